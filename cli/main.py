@@ -1,0 +1,43 @@
+"""The `istok` command. Commands import what they need when they run, so `--help` stays instant."""
+
+import io
+import sys
+
+import click
+
+from istok.cli import evaluate, questions, service, sources
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="istok")
+def istok() -> None:
+    """Cited answers from your team's documents, code and chats, in Russian and English."""
+
+
+for module in (sources, questions, service, evaluate):
+    for command in module.COMMANDS:
+        istok.add_command(command)
+
+
+def main() -> None:
+    from istok.config.errors import IstokError, UsageError
+
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A pipe on Windows or under cron may default to an encoding with no Cyrillic.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        if not {"-h", "--help", "--version"}.intersection(sys.argv[1:]) and sys.argv[1:]:
+            from istok.config.logs import configure_logging
+
+            configure_logging()
+        istok()
+    except IstokError as error:
+        from istok.config.logs import redact
+
+        click.echo(f"Error: {redact(str(error))}", err=True)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+"""Results go to stdout; warnings go to stderr."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import click
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def show(text: str, *, newline: bool = True, stderr: bool = False) -> None:
+    """Print text that may come from documents, which must not drive the terminal."""
+    click.echo(_CONTROL.sub("", text), nl=newline, err=stderr)
+
+
+def show_json(value: Any) -> None:
+    click.echo(json.dumps(value, ensure_ascii=False, indent=2))
+
+
+def show_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        show(f"Warning: {warning}", stderr=True)

@@ -1,0 +1,128 @@
+"""Settings, read from the environment and from `.env` in the working folder."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import unquote, urlsplit
+
+from platformdirs import user_cache_path, user_data_path
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from istok.config.errors import SettingsError
+
+Style = Literal["engineering", "concise"]
+
+ENV_FILE = ".env"
+
+
+def _web_address(value: str | None) -> str | None:
+    if value is None:
+        return None
+    try:
+        parts = urlsplit(value)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ValueError("it must be an http:// or https:// address")
+    return value.rstrip("/")
+
+
+def _postgres_address(value: str | None) -> str | None:
+    if value and not value.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        raise ValueError("it must look like postgresql://user:password@host/database")
+    return value
+
+
+def _folder(value: Path) -> Path:
+    folder = value.expanduser().resolve()
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"{folder} is a file, and a folder is needed")
+    return folder
+
+
+Address = Annotated[str | None, AfterValidator(_web_address)]
+Folder = Annotated[Path, AfterValidator(_folder)]
+Secret = Annotated[str | None, Field(repr=False)]
+LogLevel = Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)]
+
+
+class Settings(BaseSettings):
+    """Every setting, under the name of its environment variable. docs/settings.md explains each."""
+
+    model_config = SettingsConfigDict(
+        env_file=ENV_FILE,
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+        frozen=True,
+        hide_input_in_errors=True,
+        str_strip_whitespace=True,
+    )
+
+    ISTOK_HOME: Folder = Field(default_factory=lambda: user_data_path("istok"))
+    ISTOK_CACHE: Folder = Field(default_factory=lambda: user_cache_path("istok"))
+    ISTOK_STYLE: Style = "engineering"
+    ISTOK_LOG_LEVEL: LogLevel = "WARNING"
+
+    GOOGLE_API_KEY: Secret = None
+    GEMINI_MODEL_SMART: str = "gemini-3.5-flash"
+    GOOGLE_GEMINI_BASE_URL: Address = None
+    OPENAI_API_KEY: Secret = None
+    OPENAI_MODEL: str = "gpt-5.4-mini"
+    OPENAI_BASE_URL: Address = None
+    ISTOK_MODEL: str | None = None
+    ISTOK_MODEL_TIMEOUT: float = Field(default=120, gt=0)
+    ISTOK_MAX_OUTPUT_TOKENS: int | None = Field(default=None, gt=0)
+
+    ISTOK_EMBEDDER: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    ISTOK_RERANKER: str = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+
+    ISTOK_MAX_FILE_MB: float = Field(default=200, gt=0)
+    ISTOK_MAX_UNPACKED_MB: float = Field(default=1000, gt=0)
+    ISTOK_FILE_TIMEOUT: float = Field(default=600, gt=0)
+
+    ISTOK_DATABASE_URL: Annotated[Secret, AfterValidator(_postgres_address)] = None
+    ISTOK_CHROMA_URL: Address = None
+    ISTOK_MAX_CONCURRENT: int = Field(default=64, gt=0)
+
+    GITLAB_URL: Address = None
+    GITLAB_TOKEN: Secret = None
+    NEXTCLOUD_URL: Address = None
+    NEXTCLOUD_USER: str | None = None
+    NEXTCLOUD_PASSWORD: Secret = None
+
+    def _secrets(self) -> list[str]:
+        found = [self.GOOGLE_API_KEY, self.OPENAI_API_KEY, self.GITLAB_TOKEN, self.NEXTCLOUD_PASSWORD]
+        for value in self.__dict__.values():
+            if isinstance(value, str) and "://" in value and "@" in value:
+                password = value.split("://", 1)[1].rpartition("@")[0].partition(":")[2]
+                found += [password, unquote(password)]
+        return [secret for secret in found if secret]
+
+
+def current_settings() -> Settings:
+    """The settings as the environment and `.env` give them now; parsed again only when those change."""
+    try:
+        stat = Path(ENV_FILE).stat()
+        env_file = (stat.st_ino, stat.st_mtime_ns, stat.st_size)
+    except OSError:
+        env_file = None
+    return _load((env_file, *(os.environ.get(name) for name in Settings.model_fields)))
+
+
+@lru_cache(maxsize=1)
+def _load(_inputs: tuple[Any, ...]) -> Settings:
+    try:
+        return Settings()
+    except UnicodeDecodeError:
+        raise SettingsError(f"{ENV_FILE} is not UTF-8 text: save it as UTF-8.") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = first["msg"].removeprefix("Value error, ")
+        raise SettingsError(
+            f"Bad setting {first['loc'][0]}: {reason[0].lower()}{reason[1:]}. "
+            f"Fix it in the environment or {ENV_FILE}."
+        ) from None

@@ -1,0 +1,139 @@
+"""The values that travel through the system: document, chunk, hit, evidence, citation, answer."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Mode = Literal["search", "rag", "analysis"]
+Kind = Literal["prose", "code", "table", "chat"]
+Intent = Literal["fact", "list", "procedure", "comparison", "report"]
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    uri: str
+    # Below its source's root, with forward slashes and no percent-encoding.
+    path: str
+    # Opaque: whatever the source offers that changes with the content.
+    version: str = ""
+    # The original on the web, without a locator.
+    url: str | None = None
+    # A GitLab uri does not say where the project's name ends, so these are kept apart.
+    project: str | None = None
+    commit: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    # Lines are joined by "\n" alone.
+    text: str
+    # One locator for each line of `text`: "L12", "page=3", "message_123"; "" where the format has none.
+    places: tuple[str, ...]
+    # The heading path ("Install > Linux") or the symbol ("Invoice.total").
+    heading: str = ""
+    kind: Kind = "prose"
+    # How many lines at the top repeat a table's header from an earlier chunk.
+    header_lines: int = 0
+
+    def line_range(self, first: int, last: int) -> tuple[int, int] | None:
+        """The file's line numbers for the chunk's lines `first` to `last` (from 0), if it has lines."""
+        start, end = self.places[first], self.places[last]
+        return (int(start[1:]), int(end[1:])) if start.startswith("L") and end.startswith("L") else None
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """A stored chunk that retrieval has chosen."""
+
+    chunk_id: str
+    chunk: Chunk
+    document: Document
+    # The chunk's place among its document's chunks, from 0, and how many of those there are.
+    position: int = 0
+    document_chunks: int = 1
+    score: float = 0.0
+
+    def uri_at(self, line: int | None = None) -> str:
+        """The uri of one of the chunk's lines (from 0); by default its first line of its own."""
+        place = self.chunk.places[self.chunk.header_lines if line is None else line]
+        return f"{self.document.uri}#{place}" if place else self.document.uri
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    role: Literal["user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """Where a question may look."""
+
+    # The asker's choice: uri prefixes, paths or file names. Empty means everywhere.
+    sources: tuple[str, ...] = ()
+    # A token's limit, as canonical uri prefixes. None means no limit.
+    allowed: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    """How much of the chosen sources an analysis has read."""
+
+    chunks: int
+    total_chunks: int
+    documents: int
+    total_documents: int
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What retrieval found for one question. `hits[0]` is `[1]`; no hits means a refusal."""
+
+    hits: tuple[Hit, ...] = ()
+    # The question as it was searched: a follow-up has its subject added from the history.
+    query: str = ""
+    intent: Intent = "fact"
+    # Good enough to quote as the answer. Weaker evidence is only worth a model's reading.
+    confident: bool = False
+    # More relevant chunks exist than fit, so a list built from these may miss items.
+    incomplete: bool = False
+    coverage: Coverage | None = None
+    warnings: tuple[str, ...] = ()
+
+
+class Citation(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    n: int
+    uri: str
+    source: str
+    chunk_id: str
+    lines: tuple[int, int] | None = None
+    quote: str
+    url: str | None = None
+
+
+class Removed(BaseModel):
+    """A piece of the model's text that the check took out."""
+
+    model_config = ConfigDict(frozen=True)
+
+    text: str
+    reason: str
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    mode: Mode
+    answer: str
+    found: bool
+    model: str | None = None
+    removed: list[Removed] = []
+    warnings: list[str] = []
+    citations: list[Citation] = []
