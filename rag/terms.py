@@ -16,16 +16,17 @@ _INVISIBLE = re.compile(r"[\u0300\u0301\u00ad\u200b-\u200d\ufeff]|\\(?=[_.\-])")
 _LONGEST_TERM = 80
 
 _STOP_WORDS = """
-a about also am an and any are as at be been being but by can could did do does doing for from had has have he
-her here him his how i if in into is it its many may me might much must my of on or our please she should so
-some such tell than that the their them then there these they this those to us was we were what when where
-which who whom whose why will with would you your s t d ll m re ve
-а бы был была были было быть в вам вас во вот вы где да для до его ее ей ему если есть еще же за зачем и из или
-им их к как какая какие каким какими каких какого какое какой каком какому какую каков какова каково каковы кем
-ко когда кого кому ком который которая которое которые которого которой котором которых кто куда ли мне меня мы
-на над нам нас не нее него ней нем ним них но ну о об он она они оно от откуда по под подскажи пожалуйста почему
-при про расскажи с скажи сколько со так такая такие такое такой там те тебя то тот тут ты у уже чего чей чем чему
-что чтобы чье чья эта эти этих это этого этой этом этот эту я можно нужно надо
+a about also am an and any are as at be been being but by can could did do does doing for from had has have
+he her here him his how i if in into is it its many may me might much must my of on or our please she should
+so some such tell than that the their them then there these they this those to us was we were what when
+where which who whom whose why will with would you your s t d ll m re ve
+а бы был была были было быть в вам вас во вот вы где да для до его ее ей ему если есть еще же за зачем и из
+или им их к как какая какие каким какими каких какого какое какой каком какому какую каков какова каково
+каковы кем ко когда кого кому ком который которая которое которые которого которой котором которых кто куда
+ли мне меня мы на над нам нас не нее него ней нем ним них но ну о об он она они оно от откуда по под
+подскажи пожалуйста почему при про расскажи с скажи сколько со так такая такие такое такой там те тебя то
+тот тут ты у уже чего чей чем чему что чтобы чье чья эта эти этих это этого этой этом этот эту я можно нужно
+надо
 """
 STOP_WORDS = frozenset(_STOP_WORDS.split())
 

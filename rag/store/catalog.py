@@ -1,0 +1,104 @@
+"""Writing documents and their chunks. Callers hold `base.ingesting()`."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from istok.rag.store.chat_tables import message_citations
+from istok.rag.store.database import Database, batches
+from istok.rag.store.embeddings import embedding_key
+from istok.rag.store.keywords import add_terms, drop_terms
+from istok.rag.store.rows import chunk_of, uri_filter
+from istok.rag.store.tables import chunks, documents, vector_queue
+from istok.rag.values import Chunk, Document
+
+
+class Catalog:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def versions(self, prefix: str) -> dict[str, str]:
+        """The stored version of each document at or below the prefix, by uri."""
+        query = sa.select(documents.c.uri, documents.c.version).where(
+            documents.c.current, uri_filter([prefix])
+        )
+        with self._database.reading() as connection:
+            return {row.uri: row.version for row in connection.execute(query)}
+
+    def save(self, batch: Sequence[tuple[Document, Sequence[Chunk]]]) -> None:
+        """Add or replace documents, all in one transaction."""
+        with self._database.writing() as connection:
+            for document, new_chunks in batch:
+                _save_document(connection, document, new_chunks)
+
+    def remove(self, document_uris: Iterable[str]) -> None:
+        for batch in batches(document_uris):
+            with self._database.writing() as connection:
+                chosen = documents.c.uri.in_(batch)
+                in_search = sa.select(chunks.c.id).join(documents).where(chosen, chunks.c.current)
+                _retire(connection, list(connection.scalars(in_search)))
+                connection.execute(documents.update().where(chosen).values(current=False, chunk_count=0))
+                cited = sa.select(chunks.c.id).where(chunks.c.document_id == documents.c.id).exists()
+                connection.execute(documents.delete().where(chosen, ~cited))
+
+
+def _save_document(connection: sa.Connection, document: Document, new_chunks: Sequence[Chunk]) -> None:
+    fields = {
+        "path": document.path,
+        "version": document.version,
+        "url": document.url,
+        "project": document.project,
+        "commit": document.commit,
+        "chunk_count": len(new_chunks),
+        "current": True,
+        "updated_at": datetime.now(UTC),
+    }
+    document_id = connection.scalar(
+        documents.update().where(documents.c.uri == document.uri).returning(documents.c.id), fields
+    ) or connection.scalar(documents.insert().returning(documents.c.id), {"uri": document.uri, **fields})
+
+    # A chunk with the same text in the same place keeps its id, so citations of it stay current.
+    wanted = dict(enumerate(new_chunks))
+    outdated = []
+    for row in connection.execute(
+        chunks.select().where(chunks.c.document_id == document_id, chunks.c.current)
+    ):
+        if wanted.get(row.position) == chunk_of(row):
+            del wanted[row.position]
+        else:
+            outdated.append(row.id)
+    _retire(connection, outdated)
+    if not wanted:
+        return
+    rows = [
+        {
+            "document_id": document_id,
+            "position": position,
+            "current": True,
+            "embedding_key": embedding_key(chunk),
+            "kind": chunk.kind,
+            "header_lines": chunk.header_lines,
+            "heading": chunk.heading,
+            "places": "\n".join(chunk.places),
+            "text": chunk.text,
+        }
+        for position, chunk in wanted.items()
+    ]
+    added = sorted(connection.execute(chunks.insert().returning(chunks.c.id, chunks.c.position), rows))
+    add_terms(connection, ((row.id, document, wanted[row.position]) for row in added))
+    connection.execute(vector_queue.insert(), [{"chunk_id": row.id} for row in added])
+
+
+def _retire(connection: sa.Connection, chunk_ids: Sequence[int]) -> None:
+    """Take chunks out of search. Those that a chat cites stay as history."""
+    drop_terms(connection, chunk_ids)
+    cited = (
+        sa.select(message_citations.c.chunk_id).where(message_citations.c.chunk_id == chunks.c.id).exists()
+    )
+    for batch in batches(chunk_ids):
+        # The update waits for a chat that is citing the row, so the delete after it sees that citation.
+        connection.execute(chunks.update().where(chunks.c.id.in_(batch)).values(current=False))
+        connection.execute(chunks.delete().where(chunks.c.id.in_(batch), ~cited))
+        connection.execute(vector_queue.delete().where(vector_queue.c.chunk_id.in_(batch)))
+        connection.execute(vector_queue.insert(), [{"chunk_id": chunk_id} for chunk_id in batch])

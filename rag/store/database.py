@@ -1,0 +1,219 @@
+"""The SQL database: SQLite in ISTOK_HOME, or PostgreSQL. Opening it brings its schema up to date."""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from filelock import FileLock
+from sqlalchemy import exc
+
+from istok.config import Settings
+from istok.config.errors import SettingsError, StoreError
+from istok.config.logs import redact
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_MIGRATIONS = Path(__file__).parent / "migrations"
+_BUSY_SECONDS = 60
+# Arbitrary keys of PostgreSQL's advisory locks.
+_MIGRATION_LOCK = 0x6973_746F_6B01
+_INGEST_LOCK = 0x6973_746F_6B02
+
+
+def batches(items: Iterable[T], size: int = 900) -> Iterator[list[T]]:
+    """Lists short enough for an `IN (...)` on any SQLite build."""
+    iterator = iter(items)
+    while batch := list(islice(iterator, size)):
+        yield batch
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        self.is_postgres = settings.ISTOK_DATABASE_URL is not None
+        self._home = settings.ISTOK_HOME
+        self.engine = (
+            _postgres_engine(settings.ISTOK_DATABASE_URL)
+            if settings.ISTOK_DATABASE_URL
+            else _sqlite_engine(self._home / "istok.db")
+        )
+        self._migrated = False
+
+    @property
+    def location(self) -> str:
+        return self.engine.url.render_as_string() if self.is_postgres else str(self.engine.url.database)
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        with self._explained():
+            self._migrate()
+            with self.engine.connect() as connection:
+                if not self.is_postgres:
+                    connection.exec_driver_sql("BEGIN")
+                yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """One transaction, committed when the block ends."""
+        with self._explained():
+            self._migrate()
+            with self._transaction() as connection:
+                yield connection
+
+    @contextmanager
+    def ingest_lock(self) -> Iterator[bool]:
+        """Try to become the only writer of documents and vectors. The lock dies with its process."""
+        if self.is_postgres:
+            with self._explained(), self.engine.connect() as connection:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+                try:
+                    yield bool(connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_INGEST_LOCK))))
+                finally:
+                    if not connection.invalidated:
+                        connection.execute(sa.select(sa.func.pg_advisory_unlock_all()))
+            return
+        self._make_home()
+        lock = FileLock(self._home / "ingest.lock")
+        try:
+            lock.acquire(blocking=False)
+        except TimeoutError:
+            held = False
+        except OSError as error:
+            raise self._unwritable(error) from error
+        else:
+            held = True
+        try:
+            yield held
+        finally:
+            lock.release()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sa.Connection]:
+        with self.engine.begin() as connection:
+            if not self.is_postgres:
+                # A transaction that starts by reading cannot wait for the write lock later; it fails at once.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (exc.IntegrityError, exc.DataError):
+            raise
+        except exc.TimeoutError as error:
+            raise StoreError(f"The database {self.location} is busy. Try again shortly.") from error
+        except exc.DBAPIError as error:
+            cause = redact(str(error.orig).strip().partition("\n")[0])
+            raise StoreError(
+                f"Cannot use the database {self.location}: {cause}. {self._advice(cause)}"
+            ) from error
+
+    def _advice(self, cause: str) -> str:
+        if "full" in cause or "space" in cause or "I/O" in cause:
+            return "Free some disk space and run the command again."
+        if self.is_postgres:
+            return "Check that PostgreSQL is running and that ISTOK_DATABASE_URL is right."
+        if "locked" in cause:
+            return "Another program holds it; try again shortly."
+        return "Check ISTOK_HOME and its permissions; restore a damaged file from a backup."
+
+    def _unwritable(self, error: OSError) -> StoreError:
+        return StoreError(f"Cannot write to {self._home}: {error.strerror}. Fix that or set ISTOK_HOME.")
+
+    def _make_home(self) -> None:
+        try:
+            self._home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise self._unwritable(error) from error
+
+    def _migrate(self) -> None:
+        if self._migrated:
+            return
+        if not self.is_postgres:
+            self._make_home()
+        known = sorted(path.name[1:5] for path in _MIGRATIONS.glob("versions/v*.py"))
+        # Alembic takes a while to import, so the usual case is settled without it.
+        with self.engine.connect() as connection:
+            stamped = sa.inspect(connection).has_table("alembic_version")
+            found = connection.scalar(sa.text("SELECT version_num FROM alembic_version")) if stamped else None
+        if found is not None and found not in known:
+            raise StoreError(
+                f"The database {self.location} has format {found}, which this Istok does not know. "
+                "Upgrade Istok, or point it at another database."
+            )
+        if found != known[-1]:
+            with _alembic_lock:
+                self._upgrade()
+        self._migrated = True
+
+    def _upgrade(self) -> None:
+        from alembic import command
+        from alembic.config import Config
+
+        config = Config()
+        config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+        with self._transaction() as connection:
+            if self.is_postgres:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+        logger.info("The schema of %s is up to date", self.location)
+
+
+# Alembic keeps the running migration in module-level state.
+_alembic_lock = threading.Lock()
+
+
+def _postgres_engine(address: str) -> sa.Engine:
+    try:
+        url = sa.make_url(address).set(drivername="postgresql+psycopg")
+    except (exc.ArgumentError, ValueError):
+        raise SettingsError(
+            "Bad setting ISTOK_DATABASE_URL: it must look like postgresql://user:password@host:port/database."
+        ) from None
+    return sa.create_engine(
+        url,
+        pool_pre_ping=True,
+        pool_size=5,
+        max_overflow=15,
+        hide_parameters=True,
+        connect_args={} if "connect_timeout" in url.query else {"connect_timeout": 5},
+    )
+
+
+def _sqlite_engine(path: Path) -> sa.Engine:
+    engine = sa.create_engine(
+        sa.URL.create("sqlite", database=str(path)),
+        max_overflow=-1,
+        hide_parameters=True,
+        # Transactions are begun by hand: the driver's own leave reads and schema changes outside.
+        connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
+        execution_options={"schema_translate_map": {"tac": None, "chat": None}},
+    )
+    sa.event.listen(engine, "connect", _prepare_sqlite)
+    return engine
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
+    connection.execute("PRAGMA foreign_keys = ON")
+    # Two processes that open a new file at once collide here, and SQLite does not wait by itself.
+    for attempts_left in range(100, -1, -1):
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not attempts_left:
+                raise
+            time.sleep(0.05)

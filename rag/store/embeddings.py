@@ -1,0 +1,47 @@
+"""Vectors in SQL, from which Chroma can always be filled without embedding again."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from istok.rag.store.database import batches
+from istok.rag.store.tables import chunks, embeddings
+from istok.rag.values import Chunk
+
+Vectors = NDArray[np.float32]
+
+# Half precision moves a cosine by less than 0.001 and halves the table.
+_STORED_TYPE = np.dtype("<f2")
+
+
+def embedding_key(chunk: Chunk) -> str:
+    """The path is neither embedded nor part of the key, so a renamed file keeps its vectors."""
+    return hashlib.blake2b(f"{chunk.heading}\n{chunk.text}".encode(), digest_size=16).hexdigest()
+
+
+def save_vectors(connection: sa.Connection, keys: Sequence[str], vectors: Vectors) -> None:
+    rows = [
+        {"key": key, "vector": vector.astype(_STORED_TYPE).tobytes()}
+        for key, vector in zip(keys, vectors, strict=True)
+    ]
+    connection.execute(embeddings.insert(), rows)
+
+
+def load_vectors(connection: sa.Connection, chunk_ids: Iterable[int]) -> dict[int, Vectors]:
+    """The vectors of those chunks that are in search and have been embedded."""
+    query = sa.select(chunks.c.id, embeddings.c.vector).join(
+        embeddings, embeddings.c.key == chunks.c.embedding_key
+    )
+    return {
+        row.id: np.frombuffer(row.vector, _STORED_TYPE).astype(np.float32)
+        for batch in batches(chunk_ids)
+        for row in connection.execute(query.where(chunks.c.id.in_(batch), chunks.c.current))
+    }
+
+
+def drop_unused_vectors(connection: sa.Connection) -> None:
+    used = sa.select(chunks.c.id).where(chunks.c.embedding_key == embeddings.c.key, chunks.c.current)
+    connection.execute(embeddings.delete().where(~used.exists()))

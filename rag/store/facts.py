@@ -1,0 +1,14 @@
+"""Named facts about the base as a whole."""
+
+import sqlalchemy as sa
+
+from istok.rag.store.tables import facts
+
+
+def read_fact(connection: sa.Connection, name: str) -> str | None:
+    return connection.scalar(sa.select(facts.c.value).where(facts.c.name == name))
+
+
+def write_fact(connection: sa.Connection, name: str, value: str) -> None:
+    connection.execute(facts.delete().where(facts.c.name == name))
+    connection.execute(facts.insert().values(name=name, value=value))

@@ -1,0 +1,109 @@
+"""The keyword index: FTS5 or PostgreSQL full text, over the same terms.
+
+Either engine only finds candidates. Their BM25 score is computed in `retrieval`, so both rank alike.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from istok.rag.progress import progress_bar
+from istok.rag.store.database import Database, batches
+from istok.rag.store.rows import Condition, count_chunks, load_hits
+from istok.rag.store.tables import chunk_terms, chunks, documents
+from istok.rag.terms import terms
+from istok.rag.values import Chunk, Document
+
+# Counting stops here: a term this common says little, and the exact figure would cost a long scan.
+COMMON_TERM_CHUNKS = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class ChunkTerms:
+    body: list[str]
+    heading: list[str]
+    path: list[str]
+
+
+def add_terms(connection: sa.Connection, added: Iterable[tuple[int, Document, Chunk]]) -> None:
+    rows = [
+        {
+            "rowid": chunk_id,
+            "body": " ".join(terms(chunk.text)),
+            "heading": " ".join(terms(chunk.heading)),
+            "path": " ".join(terms(f"{document.project or ''}/{document.path}")),
+        }
+        for chunk_id, document, chunk in added
+    ]
+    if rows:
+        connection.execute(chunk_terms.insert(), rows)
+
+
+def drop_terms(connection: sa.Connection, chunk_ids: Iterable[int]) -> None:
+    for batch in batches(chunk_ids):
+        connection.execute(chunk_terms.delete().where(chunk_terms.c.rowid.in_(batch)))
+
+
+def rebuild_keywords(database: Database) -> None:
+    """Index every chunk afresh, a batch at a time, so that search and chats go on meanwhile."""
+    with database.writing() as connection:
+        current = sa.select(chunks.c.id).where(chunks.c.current)
+        connection.execute(chunk_terms.delete().where(chunk_terms.c.rowid.not_in(current)))
+        chunk_ids = list(connection.scalars(current.order_by(chunks.c.id)))
+        total = count_chunks(connection)
+    with progress_bar("Indexing keywords", total, "chunks") as bar:
+        for batch in batches(chunk_ids):
+            with database.writing() as connection:
+                drop_terms(connection, batch)
+                hits = load_hits(connection, batch)
+                add_terms(connection, ((id_, hit.document, hit.chunk) for id_, hit in hits.items()))
+            bar.update(len(batch))
+
+
+def load_terms(connection: sa.Connection, chunk_ids: Iterable[int]) -> dict[int, ChunkTerms]:
+    return {
+        row.rowid: ChunkTerms(row.body.split(), row.heading.split(), row.path.split())
+        for batch in batches(chunk_ids)
+        for row in connection.execute(chunk_terms.select().where(chunk_terms.c.rowid.in_(batch)))
+    }
+
+
+def chunks_with(connection: sa.Connection, term: str, scope: Condition | None = None) -> int:
+    """How many chunks hold the term, up to COMMON_TERM_CHUNKS."""
+    matches = _matching(connection, [term], scope).limit(COMMON_TERM_CHUNKS).subquery()
+    return connection.scalar(sa.select(sa.func.count()).select_from(matches)) or 0
+
+
+def best_matches(
+    connection: sa.Connection, weights: Mapping[str, float], scope: Condition | None, limit: int
+) -> list[int]:
+    """Chunks in scope that hold any of the weighted terms, roughly best first."""
+    if not weights:
+        return []
+    if connection.dialect.name == "postgresql":
+        held = [sa.case((_holds(connection, [term]), weight), else_=0.0) for term, weight in weights.items()]
+        order = sum(held[1:], held[0]).desc()
+    else:
+        order = sa.func.bm25(sa.literal_column("chunk_terms"), 1.0, 2.0, 1.0).asc()
+    query = _matching(connection, weights, scope).order_by(order, chunk_terms.c.rowid).limit(limit)
+    return list(connection.scalars(query))
+
+
+def _matching(connection: sa.Connection, any_of: Iterable[str], scope: Condition | None) -> sa.Select[int]:
+    query = sa.select(chunk_terms.c.rowid).where(_holds(connection, any_of))
+    if scope is None:
+        return query
+    # EXISTS keeps the term index in charge; as a join, SQLite may run the match once for every chunk.
+    in_scope = sa.select(chunks.c.id).join(documents).where(chunks.c.id == chunk_terms.c.rowid, scope)
+    return query.where(in_scope.exists())
+
+
+def _holds(connection: sa.Connection, any_of: Iterable[str]) -> Condition:
+    # A term holds no quotes or backslashes, so quoting makes it plain text in both query languages.
+    if connection.dialect.name == "postgresql":
+        from sqlalchemy.dialects.postgresql import TSQUERY
+
+        query = " | ".join(f"'{term}'" for term in any_of)
+        return sa.literal_column("lexemes").bool_op("@@")(sa.cast(query, TSQUERY))
+    return sa.literal_column("chunk_terms").bool_op("MATCH")(" OR ".join(f'"{term}"' for term in any_of))

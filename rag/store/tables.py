@@ -1,0 +1,100 @@
+"""The `tac` tables: sources, documents, chunks and their vectors. The migrations create them."""
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+# SQLite numbers rows by itself only in a column typed exactly INTEGER.
+RowId = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+# Byte order, so that "everything below this prefix" is one range of the index.
+Uri = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+# Facts about the base as a whole, such as its id and the embedder that made its vectors.
+facts = sa.Table(
+    "facts",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, nullable=False),
+    schema="tac",
+)
+
+sources = sa.Table(
+    "sources",
+    metadata,
+    sa.Column("root", Uri, primary_key=True),
+    sa.Column("location", sa.Text, nullable=False),
+    sa.Column("ref", sa.Text),
+    sa.Column("synced_at", sa.DateTime(timezone=True)),
+    schema="tac",
+)
+
+documents = sa.Table(
+    "documents",
+    metadata,
+    sa.Column("id", RowId, primary_key=True),
+    sa.Column("uri", Uri, nullable=False, unique=True),
+    sa.Column("path", sa.Text, nullable=False),
+    sa.Column("version", sa.Text, nullable=False),
+    sa.Column("content_hash", sa.Text),
+    sa.Column("url", sa.Text),
+    sa.Column("project", sa.Text),
+    sa.Column("commit", sa.Text),
+    sa.Column("chunk_count", sa.Integer, nullable=False),
+    # Why the file has no chunks, and what is missing from a partly read one.
+    sa.Column("skipped", sa.Text),
+    sa.Column("note", sa.Text),
+    # False for a removed document that is kept only because a chat cites it.
+    sa.Column("current", sa.Boolean, nullable=False),
+    sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+    schema="tac",
+)
+
+chunks = sa.Table(
+    "chunks",
+    metadata,
+    sa.Column("id", RowId, primary_key=True),
+    sa.Column("document_id", RowId, sa.ForeignKey(documents.c.id), nullable=False),
+    sa.Column("position", sa.Integer, nullable=False),
+    # False for a chunk that is out of search and is kept only because a chat cites it.
+    sa.Column("current", sa.Boolean, nullable=False),
+    sa.Column("embedding_key", sa.Text, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("header_lines", sa.Integer, nullable=False),
+    sa.Column("heading", sa.Text, nullable=False),
+    # One locator a line, matching the lines of `text`.
+    sa.Column("places", sa.Text, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),
+    sa.Index("chunks_by_document", "document_id", "current", "position"),
+    sa.Index("chunks_by_embedding", "embedding_key", "current"),
+    schema="tac",
+    # An id is public, so it must never come to mean another chunk.
+    sqlite_autoincrement=True,
+)
+
+# Keyed by a hash of the embedded text, so that moved and repeated text is embedded once.
+embeddings = sa.Table(
+    "embeddings",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("vector", sa.LargeBinary, nullable=False),
+    schema="tac",
+)
+
+# Chunks that Chroma has yet to add or drop. Written in the chunks' transaction, so no crash loses the work.
+vector_queue = sa.Table(
+    "vector_queue",
+    metadata,
+    sa.Column("chunk_id", RowId, primary_key=True, autoincrement=False),
+    schema="tac",
+)
+
+# The keyword index: FTS5 on SQLite; on PostgreSQL a table with a generated, indexed `lexemes` column.
+chunk_terms = sa.Table(
+    "chunk_terms",
+    metadata,
+    sa.Column("rowid", RowId, primary_key=True, autoincrement=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("heading", sa.Text, nullable=False),
+    sa.Column("path", sa.Text, nullable=False),
+    schema="tac",
+)
