@@ -1,0 +1,84 @@
+"""The `chat` tables: sessions, messages, their citations, memory and tokens. The migrations create them."""
+
+import sqlalchemy as sa
+
+from istok.rag.store.tables import RowId, chunks, metadata
+
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("user_id", sa.Text, nullable=False),
+    sa.Column("title", sa.Text),
+    # Every prefix that the tokens which wrote here could read; NULL means everything.
+    sa.Column("allowed", sa.JSON(none_as_null=True)),
+    sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+    sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+    sa.Index("sessions_by_user", "user_id", "updated_at"),
+    schema="chat",
+)
+
+# A chat's order is the order of the ids: an exchange is written under its session's lock.
+messages = sa.Table(
+    "messages",
+    metadata,
+    sa.Column("id", RowId, primary_key=True),
+    sa.Column("session_id", sa.Text, sa.ForeignKey(sessions.c.id, ondelete="CASCADE"), nullable=False),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("content", sa.Text, nullable=False),
+    sa.Column("mode", sa.Text, nullable=False),
+    sa.Column("found", sa.Boolean),
+    sa.Column("model", sa.Text),
+    sa.Column("removed", sa.JSON(none_as_null=True)),
+    sa.Column("warnings", sa.JSON(none_as_null=True)),
+    sa.Column("erased", sa.Boolean, nullable=False),
+    sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+    sa.Index("messages_by_session", "session_id", "id"),
+    schema="chat",
+    sqlite_autoincrement=True,
+)
+
+message_citations = sa.Table(
+    "message_citations",
+    metadata,
+    sa.Column("message_id", RowId, sa.ForeignKey(messages.c.id, ondelete="CASCADE"), primary_key=True),
+    sa.Column("n", sa.Integer, primary_key=True),
+    sa.Column("chunk_id", RowId, sa.ForeignKey(chunks.c.id), nullable=False),
+    sa.Column("uri", sa.Text, nullable=False),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("lines", sa.JSON(none_as_null=True)),
+    sa.Column("quote", sa.Text, nullable=False),
+    sa.Column("url", sa.Text),
+    sa.Index("citations_by_chunk", "chunk_id"),
+    schema="chat",
+)
+
+# The bounded history that a follow-up is answered with: [{"role", "content"}].
+session_memory = sa.Table(
+    "session_memory",
+    metadata,
+    sa.Column("session_id", sa.Text, sa.ForeignKey(sessions.c.id, ondelete="CASCADE"), primary_key=True),
+    sa.Column("turns", sa.JSON, nullable=False),
+    schema="chat",
+)
+
+# Ids alone, so that an answer that was under way during a purge cannot bring the text back.
+erased_chunks = sa.Table(
+    "erased_chunks",
+    metadata,
+    sa.Column("chunk_id", RowId, primary_key=True, autoincrement=False),
+    schema="chat",
+)
+
+# Revoked tokens stay: a row here is what keeps the service closed.
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, nullable=False, unique=True),
+    sa.Column("user_id", sa.Text, nullable=False),
+    sa.Column("allowed", sa.JSON(none_as_null=True)),
+    sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+    sa.Column("revoked_at", sa.DateTime(timezone=True)),
+    schema="chat",
+)
