@@ -1,0 +1,1 @@
+"""Cutting a document's lines into chunks that follow its structure."""

@@ -1,0 +1,102 @@
+"""The structure of reStructuredText and of plain text, which both underline their headings."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from istok.rag.chunking import cuts
+from istok.rag.chunking.outline import MAX_TITLE_CHARS, Heading, outline_sections
+from istok.rag.chunking.packing import WHOLE_CHARS, Line, Section, keep_whole, mark_table
+
+_RULE = re.compile(r"""([=\-~^"'`#*+_.:<>])\1+""")
+_ITEM = re.compile(r"(?:[-*+•–]|\d{1,3}[.)]|#\.)\s")
+_LABEL = re.compile(r"\.\. (?:_.+:$|index::)")
+_GRID_BORDER = re.compile(r"\+[-=+]{3,}\+")
+_COLUMN_RULES = re.compile(r"=+(?: +=+)+")
+_ROLE = re.compile(r"(?::[\w:.-]{1,30}:)?`+~?([^`]+?)(?: <[^`<>]+>)?`+_{0,2}")
+_EMPHASIS = re.compile(r"(\*{1,2})(\w[^*]*)\1")
+
+
+def underlined_sections(lines: Sequence[Line]) -> list[Section]:
+    texts = [line.text.rstrip() for line in lines]
+    _mark_lists(lines, texts)
+    _mark_literal_blocks(lines, texts)
+    _mark_tables(lines, texts)
+    return outline_sections(lines, list(_headings(texts)))
+
+
+def _headings(texts: Sequence[str]) -> Iterator[Heading]:
+    # A style's level is the order in which the document first uses it.
+    levels: dict[tuple[str, bool], int] = {}
+    taken = 0
+    for index in range(1, len(texts)):
+        rule, title = texts[index], texts[index - 1]
+        if index <= taken or not _RULE.fullmatch(rule) or not _is_title(title, rule):
+            continue
+        overlined = index - 2 >= taken and texts[index - 2] == rule
+        start = index - 2 if overlined else index - 1
+        stands_apart = start == taken or not texts[start - 1] or _LABEL.match(texts[start - 1])
+        if not stands_apart or (title[0].isspace() and not overlined):
+            continue
+        # Link targets above a heading belong to it.
+        while start > taken and (not texts[start - 1] or _LABEL.match(texts[start - 1])):
+            start -= 1
+        level = levels.setdefault((rule[0], overlined), len(levels) + 1)
+        yield Heading(start, index + 1, level, _EMPHASIS.sub(r"\2", _ROLE.sub(r"\1", title.strip())))
+        taken = index + 1
+
+
+def _is_title(title: str, rule: str) -> bool:
+    is_long_enough = len(rule) >= len(title) or len(rule) >= 4
+    return is_long_enough and len(title) <= MAX_TITLE_CHARS and any(map(str.isalnum, title))
+
+
+def _indented_end(texts: Sequence[str], start: int) -> int:
+    """Where the lines indented below texts[start] end."""
+    indent = len(texts[start]) - len(texts[start].lstrip())
+    end = start + 1
+    while end < len(texts) and not texts[end][: indent + 1].strip():
+        end += 1
+    return end
+
+
+def _mark_lists(lines: Sequence[Line], texts: Sequence[str]) -> None:
+    index = 0
+    while index < len(texts):
+        first = index
+        while index < len(texts) and _ITEM.match(texts[index].lstrip()):
+            end = _indented_end(texts, index)
+            keep_whole(lines[index:end], WHOLE_CHARS["prose"])
+            index = end
+        if index == first:
+            index += 1
+        else:
+            keep_whole(lines[first:index])
+
+
+def _mark_literal_blocks(lines: Sequence[Line], texts: Sequence[str]) -> None:
+    end = 0
+    for index, text in enumerate(texts):
+        if index >= end and (text.endswith("::") or text.lstrip().startswith(".. ")):
+            block_end = _indented_end(texts, index)
+            keep_whole(lines[index:block_end])
+            # A long directive, such as a class's description, has blocks of its own inside.
+            end = block_end if block_end - index < 40 or text.startswith(" " * 12) else index
+
+
+def _mark_tables(lines: Sequence[Line], texts: Sequence[str]) -> None:
+    end = 0
+    for start, text in enumerate(texts):
+        border = text.lstrip()
+        if start < end or not (_GRID_BORDER.fullmatch(border) or _COLUMN_RULES.fullmatch(border)):
+            continue
+        end = next((index for index in range(start, len(texts)) if not texts[index]), len(texts))
+        rules = (
+            index for index in range(start + 1, end - 1) if texts[index].lstrip().startswith(("+=", "=="))
+        )
+        body = next(rules, start - 1) + 1
+        mark_table(lines[start:body], lines[body:end])
+        if border.startswith("+"):
+            # A grid's row runs from one border to the next.
+            for index in range(body + 1, end):
+                if not _GRID_BORDER.fullmatch(texts[index - 1].lstrip()):
+                    lines[index].cost_before += cuts.WORD

@@ -1,0 +1,14 @@
+"""What a reader gives back. A reader is `read(name, data) -> Reading`, and raises ReadError."""
+
+from dataclasses import dataclass
+
+from istok.rag.values import Chunk
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    chunks: tuple[Chunk, ...] = ()
+    # What is missing from a partly read file, and how to get it.
+    notes: tuple[str, ...] = ()
+    # Why the file is not for indexing, in fixed words that reports count by: "binary", "private key", "empty".
+    skipped: str | None = None
