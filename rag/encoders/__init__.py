@@ -1,0 +1,1 @@
+"""The embedder and the reranker: small local models in int8, with no PyTorch."""

@@ -1,0 +1,92 @@
+"""The knowledge base: its database, its vector index and its encoders, opened once a process."""
+
+import logging
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from istok.config import Settings
+from istok.config.environment import current_settings
+from istok.config.errors import IstokError, SettingsError
+from istok.rag.encoders.loading import Encoders
+from istok.rag.store.catalog import Catalog
+from istok.rag.store.chroma import Chroma, ChromaServer, EmbeddedChroma
+from istok.rag.store.database import Database
+from istok.rag.store.vectors import VectorIndex
+
+logger = logging.getLogger(__name__)
+
+
+class KnowledgeBase:
+    def __init__(self, settings: Settings) -> None:
+        if settings.ISTOK_DATABASE_URL and not settings.ISTOK_CHROMA_URL:
+            raise SettingsError(
+                "ISTOK_DATABASE_URL needs ISTOK_CHROMA_URL too: machines that share PostgreSQL cannot share "
+                "embedded Chroma. Start `chroma run` and set it."
+            )
+        self.database = Database(settings)
+        self.catalog = Catalog(self.database)
+        self.encoders = Encoders(settings)
+        self.chroma: Chroma = (
+            ChromaServer(settings.ISTOK_CHROMA_URL)
+            if settings.ISTOK_CHROMA_URL
+            else EmbeddedChroma(settings.ISTOK_HOME / "chroma")
+        )
+        self.vectors = VectorIndex(self.database, self.chroma, self.encoders)
+
+    @contextmanager
+    def ingesting(self) -> Iterator[None]:
+        """Wait to be the only writer of documents and vectors, across processes and machines."""
+        announced = False
+        while True:
+            with self.database.ingest_lock() as held:
+                if held:
+                    yield
+                    return
+            if not announced:
+                print("Waiting for another ingest to finish", file=sys.stderr)
+                announced = True
+            time.sleep(0.2)
+
+    def warm_up(self) -> None:
+        """Load the encoders ahead of the first question, which will report any failure."""
+        try:
+            _ = self.encoders.embedder, self.encoders.reranker
+        except IstokError as error:
+            logger.debug("Warm-up failed: %s", error)
+
+    def close(self) -> None:
+        self.chroma.close()
+        self.database.close()
+
+
+_open_bases: dict[tuple[object, ...], KnowledgeBase] = {}
+_opening = threading.Lock()
+
+
+def open_base() -> KnowledgeBase:
+    """The base that the current settings name."""
+    settings = current_settings()
+    key = (
+        settings.ISTOK_HOME,
+        settings.ISTOK_DATABASE_URL,
+        settings.ISTOK_CHROMA_URL,
+        settings.ISTOK_CACHE,
+        settings.ISTOK_EMBEDDER,
+        settings.ISTOK_RERANKER,
+    )
+    with _opening:
+        if key not in _open_bases:
+            # Two clients of one embedded Chroma folder must not live in one process.
+            for other in [other for other in _open_bases if other[0] == key[0]]:
+                _open_bases.pop(other).close()
+            _open_bases[key] = KnowledgeBase(settings)
+        return _open_bases[key]
+
+
+def close_bases() -> None:
+    with _opening:
+        while _open_bases:
+            _open_bases.popitem()[1].close()

@@ -1,0 +1,85 @@
+"""A model's files: fetched once, converted once, then read from the cache with no network."""
+
+import hashlib
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+from istok.config.errors import IstokError, SettingsError
+
+# Part of a cached folder's name: raise it when the conversion changes.
+_FORMAT = 1
+WEIGHTS = "model.safetensors"
+DESCRIPTIONS = (
+    "config.json",
+    "tokenizer.json",
+    "sentencepiece.bpe.model",
+    "sentence_bert_config.json",
+    "config_sentence_transformers.json",
+    "1_Pooling/config.json",
+)
+
+
+class EncoderUnavailableError(IstokError):
+    """A model cannot be had now. Search goes on without it."""
+
+
+def local_folder(name: str) -> Path | None:
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        return folder.resolve()
+    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name, re.ASCII):
+        raise SettingsError(f"{name} is neither a folder nor a Hugging Face model name")
+    return None
+
+
+def converted_model(name: str, cache: Path) -> Path:
+    """The folder that holds the int8 form of a hub model or of a local one."""
+    local = local_folder(name)
+    if local and not (local / WEIGHTS).is_file():
+        raise SettingsError(f"{local} holds no {WEIGHTS}")
+    origin = f"{local}:{(local / WEIGHTS).stat().st_mtime_ns}" if local else name
+    digest = hashlib.blake2b(origin.encode(), digest_size=4).hexdigest()
+    target = cache / "encoders" / f"{Path(name).name}-{digest}-v{_FORMAT}"
+    if target.is_dir():
+        return target
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{target}.lock"):
+            if not target.is_dir():
+                _convert(name, local or _download(name), target)
+    except OSError as error:
+        raise EncoderUnavailableError(f"cannot write to {cache}: {error.strerror}") from error
+    return target
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    print(f"Fetching {name} (once)", file=sys.stderr)
+    try:
+        folder = Path(snapshot_download(name, allow_patterns=[WEIGHTS, *DESCRIPTIONS]))
+    # The hub client raises many unrelated types for "offline", "refused" and "no such model".
+    except Exception as error:
+        raise EncoderUnavailableError(f"it cannot be downloaded ({type(error).__name__})") from error
+    if not (folder / WEIGHTS).is_file():
+        raise EncoderUnavailableError(f"its {WEIGHTS} cannot be downloaded")
+    return folder
+
+
+def _convert(name: str, original: Path, target: Path) -> None:
+    print(f"Converting {name} to int8 (once)", file=sys.stderr)
+    draft = Path(f"{target}.draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    # In a process of its own, because it needs over a gigabyte that Python would not give back.
+    command = [sys.executable, "-P", "-m", "istok.rag.encoders.convert", str(original), str(draft)]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    if done.returncode:
+        shutil.rmtree(draft, ignore_errors=True)
+        cause = done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
+        raise EncoderUnavailableError(f"it cannot be converted ({cause})")
+    draft.rename(target)

@@ -1,0 +1,30 @@
+"""A chunk as the encoders read it. Their windows are short, so markup must not fill them."""
+
+import re
+
+from istok.rag.terms import plain
+from istok.rag.values import Chunk
+
+_MARKUP = (
+    (re.compile(r"\\(?=[!-/:-@\[-`{-~])"), ""),  # Markdown escapes
+    (re.compile(r"\A#{1,6} .*\n"), ""),  # the heading, which the heading path repeats
+    (re.compile(r"</?(?:a|br|p|div|span|img)\b[^<>]*>"), " "),
+    (re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*(?: \"[^\"]*\")?\)"), r"\1"),  # Markdown links
+    (re.compile(r"(?::\w+:)?`([^`<>]*) <[^`<>]*>`_{0,2}"), r"\1"),  # reStructuredText links
+    (re.compile(r"^ *(?:\.\. [\w-]+::.*|\.\. _.*|```.*|[-=~^|: ]{4,})$", re.MULTILINE), ""),
+    (re.compile(r"\*\*|`"), ""),
+)
+
+
+def readable(chunk: Chunk) -> str:
+    """The chunk's own words, on one line."""
+    text = chunk.text
+    if chunk.kind != "code":
+        for pattern, replacement in _MARKUP:
+            text = pattern.sub(replacement, text)
+    return " ".join(plain(text).split())
+
+
+def embedded_text(chunk: Chunk) -> str:
+    heading = chunk.heading.replace(" > ", ". ")
+    return f"{heading}. {readable(chunk)}" if heading else readable(chunk)

@@ -1,0 +1,133 @@
+"""The embedder and the reranker on CTranslate2."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from istok.config.errors import SettingsError
+from istok.rag.encoders.vocabulary import load_vocabulary
+
+Vectors = NDArray[np.float32]
+
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+WORKERS = min(_CORES, 8)
+# Larger batches are no faster on a CPU, and small ones keep every core busy to the end.
+_BATCH_TOKENS = 256
+_MAX_TOKENS = 512
+_MAX_QUERY_TOKENS = 96
+
+
+class _Transformer:
+    """Runs token sequences through the model, one small batch a core."""
+
+    def __init__(self, folder: Path) -> None:
+        import ctranslate2
+
+        self.vocabulary = load_vocabulary(folder / "original")
+        self.config = _read_json(folder / "original/config.json")
+        # One thread to a batch is a quarter faster than several threads sharing one.
+        self._model = ctranslate2.Encoder(
+            str(folder), compute_type="int8", inter_threads=WORKERS, intra_threads=1
+        )
+        self._pool = ThreadPoolExecutor(WORKERS, thread_name_prefix="encoder")
+
+    def run(
+        self,
+        sequences: Sequence[list[int]],
+        pool: Callable[[Vectors], Vectors],
+        second_segment_at: int = _MAX_TOKENS,
+    ) -> Vectors:
+        def run_batch(batch: list[int]) -> None:
+            ids = [sequences[index] for index in batch]
+            types = [[int(at >= second_segment_at) for at in range(len(row))] for row in ids]
+            states = np.asarray(self._model.forward_batch(ids, token_type_ids=types).last_hidden_state)
+            for index, state in zip(batch, states, strict=True):
+                pooled[index] = pool(state[: len(sequences[index])])
+
+        pooled = np.empty((len(sequences), self.config["hidden_size"]), np.float32)
+        list(self._pool.map(run_batch, _batches_by_length(sequences)))
+        return pooled
+
+
+def _batches_by_length(sequences: Sequence[list[int]]) -> Iterator[list[int]]:
+    budget = min(_BATCH_TOKENS, sum(map(len, sequences)) // WORKERS)
+    longest_first = sorted(range(len(sequences)), key=lambda index: -len(sequences[index]))
+    start = 0
+    while start < len(longest_first):
+        size = max(1, budget // len(sequences[longest_first[start]]))
+        yield longest_first[start : start + size]
+        start += size
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_text(encoding="utf-8"))) if path.is_file() else {}
+
+
+class LocalEmbedder:
+    is_local = True
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name = name
+        self._transformer = _Transformer(folder)
+        original = folder / "original"
+        trained_length = _read_json(original / "sentence_bert_config.json").get("max_seq_length")
+        self._max_tokens = min(trained_length or _MAX_TOKENS, _MAX_TOKENS)
+        self._pools_first_token = _read_json(original / "1_Pooling/config.json").get("pooling_mode_cls_token")
+        prompts = _read_json(original / "config_sentence_transformers.json").get("prompts") or {}
+        # The E5 models need their prefixes but do not declare them.
+        if not any(prompts.values()) and "e5" in Path(name).name.lower().split("-"):
+            prompts = {"query": "query: ", "passage": "passage: "}
+        self._query_prefix = prompts.get("query", "")
+        self._passage_prefix = prompts.get("passage") or prompts.get("document", "")
+
+    def embed_queries(self, texts: Sequence[str]) -> Vectors:
+        return self._embed([self._query_prefix + text for text in texts])
+
+    def embed_passages(self, texts: Sequence[str]) -> Vectors:
+        return self._embed([self._passage_prefix + text for text in texts])
+
+    def _embed(self, texts: Sequence[str]) -> Vectors:
+        words = self._transformer.vocabulary
+        sequences = [
+            [words.start, *words.ids(text)[: self._max_tokens - 2], words.separator] for text in texts
+        ]
+        vectors = self._transformer.run(
+            sequences, lambda states: states[0] if self._pools_first_token else states.mean(axis=0)
+        )
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return vectors
+
+
+class Reranker:
+    def __init__(self, name: str, folder: Path) -> None:
+        if not (folder / "head.npz").is_file():
+            raise SettingsError(f"{name} is not a cross-encoder")
+        self.name = name
+        self._transformer = _Transformer(folder)
+        with np.load(folder / "head.npz") as head:
+            self._head = dict(head)
+
+    def score(self, query: str, passages: Sequence[str], max_tokens: int = 256) -> list[float]:
+        """How well each passage answers the query, as a logit. A passage is read up to `max_tokens`."""
+        words = self._transformer.vocabulary
+        opening = [words.start, *words.ids(query)[:_MAX_QUERY_TOKENS], words.separator]
+        is_bert = self._transformer.config["model_type"] == "bert"
+        if not is_bert:
+            opening.append(words.separator)
+        room = min(max_tokens, _MAX_TOKENS - len(opening) - 1)
+        sequences = [[*opening, *words.ids(passage)[:room], words.separator] for passage in passages]
+        first = self._transformer.run(
+            sequences, lambda states: states[0], len(opening) if is_bert else _MAX_TOKENS
+        )
+        # einsum keeps BLAS from waking threads of its own, which would spin on the encoder's cores.
+        hidden = np.tanh(
+            np.einsum("bi,oi->bo", first, self._head["hidden_weight"]) + self._head["hidden_bias"]
+        )
+        logits = np.einsum("bi,i->b", hidden, self._head["output_weight"][-1]) + self._head["output_bias"][-1]
+        return [float(logit) for logit in logits]
