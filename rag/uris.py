@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 SCHEMES = ("file://", "gitlab://", "nextcloud://", "chunk://")
 
 # Surrogates stand for the bytes of a file name that is not UTF-8.
-_UNSAFE = re.compile(r"[%#?\s\x00-\x1f\x7f-\x9f\udc80-\udcff]")
+_UNSAFE = re.compile(r"[%#?\s\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def encode(text: str) -> str:

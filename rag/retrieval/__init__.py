@@ -1,0 +1,1 @@
+"""From a question to evidence. Start at `evidence.py`."""

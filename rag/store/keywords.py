@@ -25,6 +25,10 @@ class ChunkTerms:
     heading: list[str]
     path: list[str]
 
+    @property
+    def all(self) -> frozenset[str]:
+        return frozenset((*self.body, *self.heading, *self.path))
+
 
 def add_terms(connection: sa.Connection, added: Iterable[tuple[int, Document, Chunk]]) -> None:
     rows = [

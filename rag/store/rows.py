@@ -44,12 +44,15 @@ def hit_of(row: Any) -> Hit:
     return Hit(str(row.id), chunk_of(row), document_of(row), row.position, row.chunk_count)
 
 
-def load_hits(connection: sa.Connection, chunk_ids: Iterable[int]) -> dict[int, Hit]:
-    """Those of the chunks that are still in search."""
+def load_hits(
+    connection: sa.Connection, chunk_ids: Iterable[int], scope: Condition | None = None
+) -> dict[int, Hit]:
+    """Those of the chunks that are in scope and still in search."""
+    rows = HIT_ROWS if scope is None else HIT_ROWS.where(scope)
     return {
         row.id: hit_of(row)
         for batch in batches(chunk_ids)
-        for row in connection.execute(HIT_ROWS.where(chunks.c.id.in_(batch), chunks.c.current))
+        for row in connection.execute(rows.where(chunks.c.id.in_(batch), chunks.c.current))
     }
 
 

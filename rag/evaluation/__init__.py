@@ -1,0 +1,1 @@
+"""`istok eval`: quality and speed on question sets."""

@@ -1,0 +1,76 @@
+"""The nearest chunks by meaning. When the vector index fails, search goes on without it and says so."""
+
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from istok.rag.base import KnowledgeBase
+from istok.rag.store.chroma import ChromaError
+from istok.rag.store.database import batches
+from istok.rag.store.embeddings import Vectors, load_vectors
+from istok.rag.store.facts import read_base_id
+from istok.rag.store.rows import Condition, count_chunks
+from istok.rag.store.tables import chunks, documents
+
+# A scope this small is compared exactly, which is quicker than Chroma's filter.
+_EXACT_SCOPE_CHUNKS = 1000
+# A lost index of this size is refilled within a search, in a few seconds. A larger one waits for a sync.
+_MEND_IN_SEARCH_CHUNKS = 10_000
+_DOCUMENTS_A_FILTER = 5000
+
+
+def nearest(
+    base: KnowledgeBase, vector: Vectors, scope: Condition | None, limit: int, warnings: list[str]
+) -> list[int]:
+    status = base.vectors.status()
+    if status.pending:
+        warnings.append(
+            "Some documents have no vectors yet and are found by keyword only; `istok sync` finishes them."
+        )
+    with base.database.reading() as connection:
+        base_id, document_ids = read_base_id(connection), None
+        if scope is not None:
+            if count_chunks(connection, scope) <= _EXACT_SCOPE_CHUNKS:
+                return _nearest_exactly(connection, vector, scope, limit)
+            document_ids = list(connection.scalars(sa.select(documents.c.id).where(scope)))
+    if not status.ready:
+        return []
+    try:
+        try:
+            return _nearest_in_chroma(base, base_id, vector, document_ids, min(limit, status.ready))
+        except ChromaError:
+            with base.database.ingest_lock() as held:
+                if not held or status.ready > _MEND_IN_SEARCH_CHUNKS:
+                    raise
+                base.vectors.mend()
+            return _nearest_in_chroma(base, base_id, vector, document_ids, min(limit, status.ready))
+    except ChromaError as error:
+        warnings.append(f"Search runs on keywords alone. {error} If this lasts, run `istok sync`.")
+        return []
+
+
+def _nearest_exactly(connection: sa.Connection, vector: Vectors, scope: Condition, limit: int) -> list[int]:
+    vectors = load_vectors(
+        connection, connection.scalars(sa.select(chunks.c.id).join(documents).where(scope)).all()
+    )
+    return sorted(vectors, key=lambda chunk_id: -float(np.dot(vectors[chunk_id], vector)))[:limit]
+
+
+def _nearest_in_chroma(
+    base: KnowledgeBase, base_id: str, vector: Vectors, document_ids: list[int] | None, limit: int
+) -> list[int]:
+    filters: list[Any] = [None]
+    if document_ids is not None:
+        filters = [{"document": {"$in": batch}} for batch in batches(document_ids, _DOCUMENTS_A_FILTER)]
+    found: list[tuple[float, str]] = []
+    with base.chroma.collection(base_id) as collection:
+        for where in filters:
+            reply = collection.query(
+                query_embeddings=[vector], n_results=limit, where=where, include=["distances"]
+            )
+            found += zip(reply["distances"][0], reply["ids"][0], strict=True)
+        lost = not found and not collection.count()
+    if lost:
+        raise ChromaError("The vector index is missing.")
+    return [int(chunk_id) for _, chunk_id in sorted(found)[:limit]]

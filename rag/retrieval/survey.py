@@ -1,0 +1,133 @@
+"""Retrieval for the `analysis` mode: a spread of chunks over the chosen documents and their sections."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, zip_longest
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from istok.rag.base import KnowledgeBase
+from istok.rag.limits import MAX_CONTEXT_CHUNKS, MAX_TOP_K
+from istok.rag.retrieval.context import bounded
+from istok.rag.retrieval.evidence import EMPTY_BASE, EVERYWHERE
+from istok.rag.retrieval.gate import is_plausible, is_relevant
+from istok.rag.retrieval.query import query_of
+from istok.rag.retrieval.question import checked_question
+from istok.rag.retrieval.ranking import rank
+from istok.rag.retrieval.scope import scope_condition
+from istok.rag.store.rows import Condition, count_chunks, load_hits
+from istok.rag.store.tables import chunks, documents
+from istok.rag.terms import terms, token_terms, tokens
+from istok.rag.values import Coverage, Evidence, Hit, Scope
+
+T = TypeVar("T")
+
+# Words that ask for a report without saying what it is about.
+_REQUEST_TERMS = frozenset(
+    terms(
+        """
+        summarise summarize summary overview report review analyse analyze analysis describe explain outline
+        recap digest tldr give make write prepare provide create produce brief briefly short quick detailed
+        general main key important points ideas topics things facts findings takeaways highlights everything all
+        whole entire content contents document documents documentation docs file files folder source sources text
+        texts notes material materials repository repo project knowledge base chosen selected say contain inside
+        sum up cover
+        сделай сделайте сделать дай дайте составь составьте подготовь подготовьте напиши напишите опиши опишите
+        объясни перескажи пересказ обзор отчет анализ проанализируй проанализировать резюме резюмируй сводка
+        сводку суммируй саммари обобщи подведи итог итоги выводы выжимка конспект краткий кратко вкратце коротко
+        подробный подробно общий главное основное ключевые важное моменты тезисы идеи темы все всего всей всем
+        всех весь содержание содержимое суть документ документов документация файл папка папок источник текст
+        заметки материал репозиторий репозитория проект база знаний выбранные данный этим здесь речь написано
+        говорится
+        """
+    )
+)
+# With chosen sources, the topic takes at most this many chunks; the rest show the sources as a whole.
+_TOPIC_CHUNKS = 14
+
+
+def survey_sources(base: KnowledgeBase, topic: str, *, scope: Scope = EVERYWHERE) -> Evidence:
+    topic = checked_question(topic)
+    with base.database.reading() as connection:
+        if not count_chunks(connection):
+            return Evidence(query=topic, intent="report", warnings=(EMPTY_BASE,))
+        condition = scope_condition(connection, scope)
+        sizes = _document_sizes(connection, condition)
+    own_terms = _REQUEST_TERMS.union(*(terms(source) for source in scope.sources))
+    subject = " ".join(token for token in tokens(topic) if not own_terms.issuperset(token_terms(token)))
+
+    on_topic: list[Hit] = []
+    warnings: tuple[str, ...] = ()
+    if subject:
+        ranking = rank(base, query_of(subject), condition, MAX_TOP_K)
+        warnings = ranking.warnings
+        if not is_plausible(ranking):
+            return Evidence(query=topic, intent="report", warnings=warnings)
+        on_topic = _by_turns([each.hit for each in ranking.best_first if is_relevant(each)])
+    spread: list[Hit] = []
+    if scope.sources or not subject:
+        with base.database.reading() as connection:
+            spread = _spread(connection, sizes)
+
+    hits = bounded(chain(on_topic[:_TOPIC_CHUNKS], spread, on_topic))
+    first_seen = list(dict.fromkeys(hit.document.uri for hit in hits))
+    in_reading_order = sorted(hits, key=lambda hit: (first_seen.index(hit.document.uri), hit.position))
+    coverage = Coverage(len(hits), sum(sizes.values()), len(first_seen), len(sizes))
+    return Evidence(
+        tuple(in_reading_order), topic, "report", bool(hits), coverage=coverage, warnings=warnings
+    )
+
+
+def _document_sizes(connection: sa.Connection, scope: Condition | None) -> dict[int, int]:
+    query = sa.select(documents.c.id, documents.c.chunk_count).where(documents.c.chunk_count > 0)
+    rows = connection.execute((query if scope is None else query.where(scope)).order_by(documents.c.uri))
+    return {row.id: row.chunk_count for row in rows}
+
+
+def _spread(connection: sa.Connection, sizes: dict[int, int]) -> list[Hit]:
+    """Chunks in an order of which every beginning is an even sample: documents take turns, then sections."""
+    # Documents that introduce the rest go first, shallowest first.
+    readmes = sa.select(documents.c.id).where(sa.func.lower(documents.c.path).like("%readme%"))
+    introductions = [
+        each
+        for each in connection.scalars(readmes.order_by(sa.func.length(documents.c.uri)))
+        if each in sizes
+    ]
+    chosen = list(dict.fromkeys([*introductions[:3], *_evenly(list(sizes))]))[:MAX_CONTEXT_CHUNKS]
+    samples = [_sample_of_document(connection, document_id) for document_id in chosen]
+    chunk_ids = list(_interleaved(samples))[: 3 * MAX_CONTEXT_CHUNKS]
+    hits = load_hits(connection, chunk_ids)
+    return [hits[chunk_id] for chunk_id in chunk_ids if chunk_id in hits]
+
+
+def _sample_of_document(connection: sa.Connection, document_id: int) -> list[int]:
+    outline = sa.select(chunks.c.id, chunks.c.heading).where(
+        chunks.c.document_id == document_id, chunks.c.current
+    )
+    sections: dict[str, list[int]] = {}
+    for row in connection.execute(outline.order_by(chunks.c.position)):
+        sections.setdefault(row.heading, []).append(row.id)
+    sampled = _evenly(list(sections.values()))[:MAX_CONTEXT_CHUNKS]
+    return list(_interleaved([_evenly(section)[:MAX_CONTEXT_CHUNKS] for section in sampled]))
+
+
+def _evenly(items: Sequence[T]) -> list[T]:
+    """The first item, the last, the middle one, the quarters and so on."""
+    order = [0, len(items) - 1] if items else []
+    parts = 2
+    while parts < 2 * len(items) and len(order) < 8 * MAX_CONTEXT_CHUNKS:
+        order += [(len(items) - 1) * step // parts for step in range(1, parts, 2)]
+        parts *= 2
+    return [items[index] for index in dict.fromkeys(order)]
+
+
+def _by_turns(hits: Sequence[Hit]) -> list[Hit]:
+    """Best first, but each document's best before any document's second."""
+    by_document: dict[str, list[Hit]] = {}
+    for hit in hits[: 2 * MAX_CONTEXT_CHUNKS]:
+        by_document.setdefault(hit.document.uri, []).append(hit)
+    return list(_interleaved(list(by_document.values())))
+
+
+def _interleaved(groups: Sequence[Sequence[T]]) -> Iterator[T]:
+    return (item for turn in zip_longest(*groups) for item in turn if item is not None)
