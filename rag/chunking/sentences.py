@@ -19,7 +19,8 @@ _LEADING = """
 """
 # These lead into a number, and otherwise may well end a sentence.
 _NUMBERING = (
-    "no nos sec ch art ver rev ext jan feb mar apr jun jul aug sep sept oct nov dec руб коп тыс млн млрд мин"
+    "no nos sec ch art ver rev ext jan feb mar apr jun jul aug sep sept oct nov dec
+    руб коп тыс млн млрд мин"
 )
 _CLOSING = "т.д т.п н.э a.m p.m"
 LEADING, NUMBERING, CLOSING = (frozenset(words.split()) for words in (_LEADING, _NUMBERING, _CLOSING))
@@ -62,8 +63,8 @@ def _is_abbreviated(before: str, following: str) -> bool:
     word = _LAST_WORD.findall(before)[0]
     rest = before.removesuffix(word)
     if word.isdigit():
-        is_item_number = len(word) <= 3 and not rest.rpartition("\n")[2].strip(" \t#*>")
-        return is_item_number
+        # A list item's number.
+        return len(word) <= 3 and not rest.rpartition("\n")[2].strip(" \t#*>")
     lowered = word.lower()
     if lowered in CLOSING or before.endswith(("т. д", "т. п", "н. э")):
         return False

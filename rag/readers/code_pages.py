@@ -1,7 +1,7 @@
 """Which code page a text that is not Unicode was saved in.
 
-General detectors need a few lines to go on, and even then confuse the Cyrillic pages. Here each likely page is
-scored by how much its words look like Russian or a Western language, which works from one word up.
+General detectors need a few lines to go on, and even then confuse the Cyrillic pages. Here each likely page
+is scored by how much its words look like Russian or a Western language, which works from one word up.
 """
 
 import math
@@ -15,14 +15,20 @@ _HIGH_BYTE = re.compile(rb"[\x80-\xff]")
 _SAMPLE_BYTES = 20000
 
 # Rough shares of the letters in Russian text, per thousand.
-_RUSSIAN = dict(
-    zip(
-        "оеаинтсрвлкмдпуяыьгзбчйхжшюцщэфёъіїєў",
-        (110, 85, 80, 74, 67, 63, 55, 47, 45, 44, 35, 32, 30, 28, 26, 20, 19, 17, 17, 16, 16, 14, 12)
-        + (10, 9, 7, 6, 5, 4, 3, 3, 2, 1, 3, 1, 1, 1),
-        strict=True,
-    )
-)
+_SHARES = {
+    100: "о",
+    80: "еаи",
+    60: "нтс",
+    45: "рвл",
+    30: "кмдпу",
+    18: "яыьгзб",
+    10: "чйхж",
+    5: "шюцщ",
+    3: "эфі",
+}
+_RUSSIAN = dict.fromkeys("ёъїєў", 1) | {
+    letter: share for share, letters in _SHARES.items() for letter in letters
+}
 _VOWELS = "аеёиоуыэюяіїє"
 _WESTERN = "éèàçêüöäßñáíóúãõâôîûùëïåøæœìò"
 _PUNCTUATION = "\xa0«»„“”‘’–—…№•·°©®™§±€£¿¡"

@@ -20,6 +20,8 @@ _UTF16_TEXT = re.compile("[\t\n\r -~\xa0-\xff\u0400-\u045f\u2010-\u2122]")
 _FAMILIAR = re.compile("[\xa0-\u017f\u0400-\u045f\u2010-\u27bf\U0001f300-\U0001faff]")
 _STRAY = re.compile("[\udc80-\udcff]")
 _STRAY_RUN = re.compile("[\udc80-\udcff]+")
+# XML's declaration, and the comment that Python and Ruby read.
+_LABEL = re.compile(rb"""^(?:<\?xml.*|#.*)coding[:=] *["']?([\w-]+)""", re.MULTILINE)
 _NON_ASCII = re.compile("[^\x00-\x7f]")
 
 
@@ -52,7 +54,7 @@ def _decode(data: bytes, declared: str | None) -> str | None:
     escaped = data.decode("utf-8", "surrogateescape")
     if _is_mostly_utf8(escaped):
         return _mended(escaped)
-    return _as_declared(data, declared) or data.decode(guess_code_page(data), "replace")
+    return _as_declared(data, declared or _own_label(data)) or data.decode(guess_code_page(data), "replace")
 
 
 def _unmarked_utf16(sample: bytes) -> str | None:
@@ -93,6 +95,11 @@ def _mended(escaped: str) -> str:
     for index, raw in foreign.items():
         lines[index] = raw.decode(code_page, "replace")
     return _STRAY_RUN.sub("\ufffd", "\n".join(lines))
+
+
+def _own_label(data: bytes) -> str | None:
+    label = _LABEL.search(data[:200])
+    return label[1].decode() if label else None
 
 
 def _as_declared(data: bytes, declared: str | None) -> str | None:

@@ -23,10 +23,39 @@ class Format:
     is_text: bool = False
 
 
+_CODE = """
+    .py .pyi .pyw .js .jsx .mjs .cjs .ts .mts .cts .tsx .c .h .cpp .cc .cxx .c++ .hpp .hh .hxx .cs .go .java
+    .kt .kts .php .rs .rb .swift .scala .groovy .gradle .dart .lua .pl .pm .r .jl .ex .exs .erl .hs .clj .fs
+    .vb .m .mm .zig .pas .bsl .asm .s .sh .bash .zsh .fish .ps1 .bat .cmd .sql .proto .thrift .graphql .gql
+    .tf .tfvars .hcl .nix .cmake .mk .css .scss .sass .less .vue .svelte .j2 .jinja .tpl .twig .diff .patch
+    .http .dockerfile dockerfile containerfile makefile jenkinsfile vagrantfile gemfile rakefile
+    cmakelists.txt go.mod
+"""
+_DATA = ".yaml .yml .toml .ini .cfg .conf .properties .jsonc .json5 .xml .xsd .xsl .wsdl .plist .csproj .svg"
+# Documents, unlike other binary files, are worth a line of their own in a report.
+_UNSUPPORTED = (
+    ".ppt",
+    ".odp",
+    ".odg",
+    ".epub",
+    ".djvu",
+    ".msg",
+    ".one",
+    ".vsd",
+    ".vsdx",
+    ".pages",
+    ".numbers",
+)
+
 PLAIN_TEXT = Format("prose", ".txt .text .rst .rest", "read_plain", is_text=True)
 FORMATS = (
     PLAIN_TEXT,
     Format("prose", ".md .markdown .mdx .mdown .mkd .rmd .qmd", "read_markdown", is_text=True),
+    Format("code", _CODE, is_text=True),
+    Format("structured", _DATA, is_text=True),
+    Format("structured", ".json .jsonl .ndjson", "read_json", is_text=True),
+    Format("notebook", ".ipynb", is_text=True),
+    Format("delimited", ".csv .tsv", is_text=True),
     Format("pdf", ".pdf"),
     Format("docx", ".docx .docm .dotx"),
     Format("doc", ".doc"),
@@ -48,9 +77,10 @@ def read_file(name: str, data: bytes) -> Reading:
     read = getattr(import_module(f"istok.rag.readers.{entry.module}"), entry.function)
     reading: Reading
     if entry.is_text:
-        text = decode_text(data)
+        # A PDF under another name may have no binary byte in it, and is still no text.
+        text = None if data.startswith(b"%PDF-") else decode_text(data)
         if text is None:
-            return Reading(skipped="binary")
+            return Reading(skipped="unsupported format" if name.lower().endswith(_UNSUPPORTED) else "binary")
         if holds_private_key(text):
             return Reading(skipped="private key")
         reading = read(name, text)

@@ -10,5 +10,5 @@ class Reading:
     chunks: tuple[Chunk, ...] = ()
     # What is missing from a partly read file, and how to get it.
     notes: tuple[str, ...] = ()
-    # Why the file is not for indexing, in fixed words that reports count by: "binary", "private key", "empty".
+    # Why the file is not for indexing, in fixed words that reports count by, such as "binary" or "empty".
     skipped: str | None = None

@@ -1,0 +1,84 @@
+"""Chat messages into sections: a reply follows what it answers, and cuts fall in the pauses."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from istok.rag.chunking import cuts
+from istok.rag.chunking.packing import Line, Section, keep_whole
+from istok.rag.uris import encode
+
+# An author's next message within this time goes on with the same thought.
+_AFTERTHOUGHT_SECONDS = 180
+# The cost of a cut after a pause of at least so many seconds. A night's pause invites one.
+_PAUSE_COSTS = ((8 * 3600, -60), (3600, 0), (600, 40))
+_NO_PAUSE_COST = 100
+_INSIDE_THREAD_COST = 450
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: str
+    author: str
+    # As the chat shows it, with no time zone.
+    date: datetime | None
+    text: str
+    reply_to: str | None = None
+
+
+def chat_section(messages: Iterable[Message], heading: str) -> Section:
+    """One chat or one of its topics, given in the order of writing."""
+    lines: list[Line] = []
+    above: Message | None = None
+    for thread in _threads(messages):
+        first = len(lines)
+        for message in thread:
+            if not message.text.strip():
+                continue
+            own = _message_lines(message)
+            keep_whole(own)
+            if above:
+                own[0].cost_before += (
+                    _INSIDE_THREAD_COST if len(lines) > first else _pause_cost(above, message)
+                )
+            lines += own
+            above = message
+    return Section(lines, heading, "chat")
+
+
+def _threads(messages: Iterable[Message]) -> list[Sequence[Message]]:
+    threads: list[list[Message]] = []
+    thread_of: dict[str | None, list[Message]] = {}
+    above: Message | None = None
+    for message in messages:
+        thread = thread_of.get(message.reply_to)
+        if thread is None and above and _is_afterthought(above, message):
+            thread = thread_of[above.id]
+        if thread is None:
+            threads.append(thread := [])
+        thread.append(message)
+        thread_of[message.id] = thread
+        above = message
+    return list(threads)
+
+
+def _is_afterthought(above: Message, message: Message) -> bool:
+    return above.author == message.author and _pause(above, message) <= _AFTERTHOUGHT_SECONDS
+
+
+def _pause_cost(above: Message, message: Message) -> int:
+    pause = _pause(above, message)
+    cost = next((cost for least, cost in _PAUSE_COSTS if pause >= least), _NO_PAUSE_COST)
+    # What follows a question is likely its answer.
+    return cost + (cuts.WORD if "?" in above.text[-80:] else 0)
+
+
+def _pause(above: Message, message: Message) -> float:
+    return abs((message.date - above.date).total_seconds()) if message.date and above.date else 0
+
+
+def _message_lines(message: Message) -> list[Line]:
+    date = f"{message.date:%Y-%m-%d %H:%M} " if message.date else ""
+    text = f"{date}{' '.join(message.author.split())}: {message.text.strip()}"
+    place = f"message_{encode(message.id.encode(errors='replace').decode())}"
+    return [Line(line, place) for line in text.split("\n")]

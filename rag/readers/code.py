@@ -1,0 +1,11 @@
+"""Source code, cited by line."""
+
+from pathlib import PurePosixPath
+
+from istok.rag.chunking.code import code_sections
+from istok.rag.chunking.packing import numbered_lines, pack
+from istok.rag.readers.reading import Reading
+
+
+def read(name: str, text: str) -> Reading:
+    return Reading(pack(code_sections(numbered_lines(text), PurePosixPath(name).suffix.lower())))
