@@ -18,16 +18,16 @@ _LEADING = """
     e.g i.e cf vs viz mr mrs ms dr prof st mt jr sr gen fig figs eq vol pp approx incl dept ph.d
 """
 # These lead into a number, and otherwise may well end a sentence.
-_NUMBERING = (
-    "no nos sec ch art ver rev ext jan feb mar apr jun jul aug sep sept oct nov dec
-    руб коп тыс млн млрд мин"
-)
+_NUMBERING = """
+    no nos sec ch art ver rev ext jan feb mar apr jun jul aug sep sept oct nov dec
+    руб коп тыс млн млрд мин
+"""
 _CLOSING = "т.д т.п н.э a.m p.m"
 LEADING, NUMBERING, CLOSING = (frozenset(words.split()) for words in (_LEADING, _NUMBERING, _CLOSING))
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:
-    """(start, end) of each sentence, without the space around it. List items and headings count as sentences."""
+    """(start, end) of each sentence, without the space around it. A list item or a heading is one too."""
     ends = sorted({0, len(text), *sentence_ends(text), *_line_ends(text)})
     spans = []
     for start, end in pairwise(ends):

@@ -12,7 +12,11 @@ from itertools import pairwise
 _CODE_PAGES = ("cp1251", "cp1252", "koi8-r", "cp866")
 _WORD = re.compile(rb"[A-Za-z]{0,2}[\x80-\xff][A-Za-z\x80-\xff]{0,40}")
 _HIGH_BYTE = re.compile(rb"[\x80-\xff]")
+_HIGH_PAIR = re.compile(rb"[\x80-\xff]{2}")
+_BETWEEN_WESTERN_WORDS = re.compile(rb"[a-z0-9] [\x80-\xff] [A-Za-z0-9]")
 _SAMPLE_BYTES = 20000
+# A text's score for each byte above ASCII is about -3 in its own code page.
+_FOREIGN_SCORE = -4.3
 
 # Rough shares of the letters in Russian text, per thousand.
 _SHARES = {
@@ -31,7 +35,7 @@ _RUSSIAN = dict.fromkeys("ёъїєў", 1) | {
 }
 _VOWELS = "аеёиоуыэюяіїє"
 _WESTERN = "éèàçêüöäßñáíóúãõâôîûùëïåøæœìò"
-_PUNCTUATION = "\xa0«»„“”‘’–—…№•·°©®™§±€£¿¡"
+_PUNCTUATION = "\xa0«»„“”‘’–—…№•·°©®™§±€£¿¡×½¼²³µ"
 _BOX_DRAWING = re.compile("[\u2500-\u259f]")
 _ODD = -9.0
 
@@ -44,9 +48,12 @@ def guess_code_page(data: bytes) -> str:
         page: sum(count * _score(word.decode(page, "replace")) for word, count in words.items())
         for page in _CODE_PAGES
     }
+    # A lone accented letter in a Western sentence, such as à, is also a Russian word.
+    if not _HIGH_PAIR.search(data) and _BETWEEN_WESTERN_WORDS.search(data):
+        scores["cp1252"] += 2 * words.total()
     best = max(_CODE_PAGES, key=scores.__getitem__)
     evidence = sum(count * len(_HIGH_BYTE.findall(word)) for word, count in words.items())
-    if evidence >= 20 and scores[best] / evidence < -5.5:
+    if evidence >= 30 and scores[best] / evidence < _FOREIGN_SCORE:
         return _detected(data[start : start + _SAMPLE_BYTES].rpartition(b"\n")[0] or data) or best
     return best
 
@@ -68,7 +75,8 @@ def _score(word: str) -> float:
         score -= 4
     if len(word) > 2 and lowered[0] in _RUSSIAN and not any(letter in _VOWELS for letter in lowered):
         score -= 2
-    return score - (1.5 if word.isupper() else 0)
+    # KOI8-R and cp1251 read each other's small letters as capitals.
+    return score - (0.6 * len(word) + 1 if word.isupper() else 0)
 
 
 def _character_score(character: str) -> float:
@@ -85,7 +93,7 @@ def _pair_score(left: str, right: str) -> float:
     if left == right and _BOX_DRAWING.match(left):
         return 7
     if not (left.isalpha() and right.isalpha()):
-        return 0
+        return 0 if left.isalpha() or right.isalpha() or left == right else -1.5
     score = -4.0 if left.islower() and right.isupper() and not (left + right).isascii() else 0.0
     left, right = left.lower(), right.lower()
     if (left in _RUSSIAN) != (right in _RUSSIAN):

@@ -18,6 +18,8 @@ _MARKS = (
 _CONTROL = re.compile("[\x00-\x06\x0e-\x19]")
 _UTF16_TEXT = re.compile("[\t\n\r -~\xa0-\xff\u0400-\u045f\u2010-\u2122]")
 _FAMILIAR = re.compile("[\xa0-\u017f\u0400-\u045f\u2010-\u27bf\U0001f300-\U0001faff]")
+_RARE_SCRIPT = re.compile("[\u1820-\u1bff\u3820-\u3bff\u4820-\u4bff]")
+_SHORT_CHARS = 200
 _STRAY = re.compile("[\udc80-\udcff]")
 _STRAY_RUN = re.compile("[\udc80-\udcff]+")
 # XML's declaration, and the comment that Python and Ruby read.
@@ -48,7 +50,8 @@ def _decode(data: bytes, declared: str | None) -> str | None:
         return data.decode(wide, "replace")
     data = data.removeprefix(codecs.BOM_UTF8)
     with suppress(UnicodeDecodeError):
-        return data.decode()
+        text = data.decode()
+        return data.decode("cp866") if _is_cp866_by_chance(text) else text
     if _is_binary(data[:_SAMPLE_BYTES].decode("latin-1")):
         return None
     escaped = data.decode("utf-8", "surrogateescape")
@@ -63,9 +66,16 @@ def _unmarked_utf16(sample: bytes) -> str | None:
         return None
     for encoding in ("utf-16-le", "utf-16-be"):
         text = sample.decode(encoding, "ignore")
-        if len(_UTF16_TEXT.findall(text)) >= 0.8 * len(text) > 0:
+        if len(_UTF16_TEXT.findall(text)) >= 0.6 * len(text) > 0:
             return encoding
     return None
+
+
+def _is_cp866_by_chance(text: str) -> bool:
+    """A word such as «секунд» is also valid UTF-8, for letters of scripts that are hardly ever met."""
+    if len(text) > _SHORT_CHARS or text.isascii():
+        return False
+    return all(_RARE_SCRIPT.match(letter) for letter in _NON_ASCII.findall(text))
 
 
 def _is_binary(text: str) -> bool:
