@@ -1,3 +1,161 @@
+"""The commands that fill the base and look after it: ingest, sync, forget, status and reindex."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
 import click
 
-COMMANDS: list[click.Command] = []
+from istok.cli.output import json_option, show, show_json, show_warnings
+
+if TYPE_CHECKING:
+    from istok.rag.ingest_report import IngestReport, Problem
+    from istok.rag.upkeep import SourceStatus
+
+_PROBLEMS_SHOWN = 50
+
+
+@click.command()
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.option("--ref", help="The GitLab branch, tag or commit to read, in place of the default branch.")
+@click.option(
+    "--as", "alias", metavar="gitlab://GROUP/REPO", help="Cite a local clone under its GitLab name."
+)
+@json_option
+def ingest(sources: tuple[str, ...], ref: str | None, alias: str | None, as_json: bool) -> None:
+    """Add or update a folder, a file, gitlab://group[/repo] or nextcloud://folder."""
+    from istok.rag import ingest as ingesting
+    from istok.rag.base import open_base
+
+    with _resumable():
+        _finish(ingesting.ingest(open_base(), sources, ref=ref, alias=alias), as_json)
+
+
+@click.command()
+@json_option
+def sync(as_json: bool) -> None:
+    """Update every source that has been ingested."""
+    from istok.rag import ingest as ingesting
+    from istok.rag.base import open_base
+
+    with _resumable():
+        _finish(ingesting.sync(open_base()), as_json)
+
+
+@click.command()
+@click.argument("source")
+@click.option(
+    "--purge", is_flag=True, help="Also erase the text that old answers cite, and every trace on disk."
+)
+@json_option
+def forget(source: str, purge: bool, as_json: bool) -> None:
+    """Remove a source, or a folder or a file in one, from the base."""
+    from istok.rag import forgetting
+    from istok.rag.base import open_base
+
+    with _resumable():
+        report = forgetting.forget(open_base(), source, purge=purge)
+    show_warnings(report.warnings)
+    if as_json:
+        show_json(report.model_dump(mode="json"))
+        return
+    show(f"{'Purged' if purge else 'Forgot'} {report.source}: {_count(report.removed, 'document')} removed.")
+    if report.left_out_of:
+        show(f"Syncs of {report.left_out_of} leave it out until you ingest it again.")
+    if report.cited_chunks:
+        fate = "erased" if purge else "kept as their evidence (--purge erases it)"
+        show(f"Cited by old answers and {fate}: {_count(report.cited_chunks, 'chunk')}.")
+
+
+@click.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Show the sources, the size of the base and the files that could not be read."""
+    from istok.rag import upkeep
+    from istok.rag.base import open_base
+
+    state = upkeep.status(open_base())
+    if as_json:
+        show_json(state.model_dump(mode="json"))
+        return
+    show(f"Base:    {state.database}")
+    show(f"Holds:   {_count(state.documents, 'document')}, {_count(state.chunks, 'chunk')}")
+    made_with = f" ({state.embedder})" if state.embedder else ""
+    pending = f"; {state.vectors_pending:,} to go, which `istok sync` makes" if state.vectors_pending else ""
+    show(f"Vectors: {state.vectors:,}{made_with}{pending}")
+    show("Sources:" if state.sources else "There are no sources yet: add one with `istok ingest SOURCE`.")
+    for source in state.sources:
+        _show_source(source)
+    for uri in state.left_out:
+        show(f"Left out: {uri}")
+    _show_problems(state.problems)
+
+
+@click.command()
+@json_option
+def reindex(as_json: bool) -> None:
+    """Rebuild the keyword and vector indexes from the stored text."""
+    from istok.rag import upkeep
+    from istok.rag.base import open_base
+
+    with _resumable():
+        report = upkeep.reindex(open_base())
+    show_warnings(report.warnings)
+    if as_json:
+        show_json(report.model_dump(mode="json"))
+    else:
+        show(f"Reindexed {_count(report.chunks, 'chunk')}; {report.chunks_embedded:,} had to be embedded.")
+        _show_problems(report.problems)
+    sys.exit(1 if report.problems else 0)
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        show("\nInterrupted. What was done is kept: run the command again to finish.", stderr=True)
+        sys.exit(1)
+
+
+def _finish(report: "IngestReport", as_json: bool) -> None:
+    show_warnings(report.warnings)
+    if as_json:
+        show_json(report.model_dump(mode="json"))
+    else:
+        show(
+            f"{report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged, "
+            f"{report.removed:,} removed, {report.skipped:,} skipped, {report.failed:,} failed; "
+            f"{_count(report.chunks_embedded, 'chunk')} embedded."
+        )
+        if report.skipped:
+            reasons = sorted(report.skipped_by_reason.items(), key=lambda item: (-item[1], item[0]))
+            show("Skipped: " + ", ".join(f"{reason} ({count:,})" for reason, count in reasons))
+        _show_problems(report.problems)
+    sys.exit(1 if report.problems else 0)
+
+
+def _show_source(source: "SourceStatus") -> None:
+    clone = f" from {source.location}" if source.location != source.uri else ""
+    show(f"  {source.uri}{f' at {source.ref}' if source.ref else ''}{clone}")
+    synced = f", synced {source.synced_at.astimezone():%Y-%m-%d %H:%M}" if source.synced_at else ""
+    show(f"    {_count(source.documents, 'document')}, {_count(source.chunks, 'chunk')}{synced}")
+    if source.error:
+        show(f"    Problem: {source.error}")
+
+
+def _show_problems(problems: "Sequence[Problem]") -> None:
+    if problems:
+        show("Problems:")
+    for problem in problems[:_PROBLEMS_SHOWN]:
+        show(f"  {problem.uri}: {problem.reason}")
+    if len(problems) > _PROBLEMS_SHOWN:
+        show(f"  and {len(problems) - _PROBLEMS_SHOWN:,} more, which --json lists")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+COMMANDS: list[click.Command] = [ingest, sync, forget, status, reindex]

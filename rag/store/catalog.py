@@ -1,6 +1,7 @@
 """Writing documents and their chunks. Callers hold `base.ingesting()`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
@@ -9,28 +10,59 @@ from istok.rag.store.chat_tables import message_citations
 from istok.rag.store.database import Database, batches
 from istok.rag.store.embeddings import embedding_key
 from istok.rag.store.keywords import add_terms, drop_terms
-from istok.rag.store.rows import chunk_of, uri_filter
+from istok.rag.store.rows import chunk_of, document_of, uri_filter
 from istok.rag.store.tables import chunks, documents, vector_queue
 from istok.rag.values import Chunk, Document
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What came of reading a file. With it, an unchanged file needs no second look."""
+
+    content_hash: str | None = None
+    # The readers' version and, for a file with a note, the tools and limits that they had.
+    reader: str | None = None
+    skipped: str | None = None
+    # What is missing from a partly read file, or why the reading failed.
+    note: str | None = None
+    # The chunks, if there are any, are those of an earlier version.
+    failed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class StoredFile:
+    document: Document
+    outcome: Outcome
+    chunk_count: int
 
 
 class Catalog:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def versions(self, prefix: str) -> dict[str, str]:
-        """The stored version of each document at or below the prefix, by uri."""
-        query = sa.select(documents.c.uri, documents.c.version).where(
-            documents.c.current, uri_filter([prefix])
-        )
+    def files(self, prefixes: Iterable[str]) -> dict[str, StoredFile]:
+        """What is known of each file at or below the prefixes, by uri."""
+        query = documents.select().where(documents.c.current, uri_filter(prefixes))
         with self._database.reading() as connection:
-            return {row.uri: row.version for row in connection.execute(query)}
+            return {
+                row.uri: StoredFile(
+                    document_of(row),
+                    Outcome(row.content_hash, row.reader, row.skipped, row.note, row.failed),
+                    row.chunk_count,
+                )
+                for row in connection.execute(query)
+            }
 
-    def save(self, batch: Sequence[tuple[Document, Sequence[Chunk]]]) -> None:
-        """Add or replace documents, all in one transaction."""
+    def save(
+        self,
+        batch: Sequence[tuple[Document, Sequence[Chunk] | None]],
+        outcomes: Mapping[str, Outcome] | None = None,
+    ) -> None:
+        """Add or replace documents, all in one transaction. With None for chunks, the stored ones stay."""
         with self._database.writing() as connection:
             for document, new_chunks in batch:
-                _save_document(connection, document, new_chunks)
+                outcome = (outcomes or {}).get(document.uri, Outcome())
+                _save_document(connection, document, new_chunks, outcome)
 
     def remove(self, document_uris: Iterable[str]) -> None:
         for batch in batches(document_uris):
@@ -43,17 +75,21 @@ class Catalog:
                 connection.execute(documents.delete().where(chosen, ~cited))
 
 
-def _save_document(connection: sa.Connection, document: Document, new_chunks: Sequence[Chunk]) -> None:
+def _save_document(
+    connection: sa.Connection, document: Document, new_chunks: Sequence[Chunk] | None, outcome: Outcome
+) -> None:
     fields = {
+        **asdict(outcome),
         "path": document.path,
         "version": document.version,
         "url": document.url,
         "project": document.project,
         "commit": document.commit,
-        "chunk_count": len(new_chunks),
-        "current": True,
-        "updated_at": datetime.now(UTC),
     }
+    if new_chunks is None:
+        connection.execute(documents.update().where(documents.c.uri == document.uri), fields)
+        return
+    fields |= {"chunk_count": len(new_chunks), "current": True, "updated_at": datetime.now(UTC)}
     document_id = connection.scalar(
         documents.update().where(documents.c.uri == document.uri).returning(documents.c.id), fields
     ) or connection.scalar(documents.insert().returning(documents.c.id), {"uri": document.uri, **fields})

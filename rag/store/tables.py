@@ -24,7 +24,10 @@ sources = sa.Table(
     sa.Column("root", Uri, primary_key=True),
     sa.Column("location", sa.Text, nullable=False),
     sa.Column("ref", sa.Text),
+    # A part of a larger source that its syncs leave out.
+    sa.Column("forgotten", sa.Boolean, nullable=False),
     sa.Column("synced_at", sa.DateTime(timezone=True)),
+    sa.Column("error", sa.Text),
     schema="tac",
 )
 
@@ -36,13 +39,15 @@ documents = sa.Table(
     sa.Column("path", sa.Text, nullable=False),
     sa.Column("version", sa.Text, nullable=False),
     sa.Column("content_hash", sa.Text),
+    sa.Column("reader", sa.Text),
     sa.Column("url", sa.Text),
     sa.Column("project", sa.Text),
     sa.Column("commit", sa.Text),
     sa.Column("chunk_count", sa.Integer, nullable=False),
-    # Why the file has no chunks, and what is missing from a partly read one.
+    # Why the file has no chunks, and what is missing from one that was read in part or failed to be read.
     sa.Column("skipped", sa.Text),
     sa.Column("note", sa.Text),
+    sa.Column("failed", sa.Boolean, nullable=False, server_default=sa.false()),
     # False for a removed document that is kept only because a chat cites it.
     sa.Column("current", sa.Boolean, nullable=False),
     sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),

@@ -1,0 +1,44 @@
+"""The closing report of an ingest or a sync."""
+
+from pydantic import BaseModel
+
+from istok.config.logs import redact
+from istok.rag.sources.listing import readable
+
+
+class Problem(BaseModel, frozen=True):
+    uri: str
+    reason: str
+
+
+class IngestReport(BaseModel):
+    sources: list[str] = []
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    # Files and whole folders that are not for indexing.
+    skipped: int = 0
+    # Files that could not be read, and folders, projects or sources that could not be listed.
+    failed: int = 0
+    skipped_by_reason: dict[str, int] = {}
+    chunks_embedded: int = 0
+    # Every failure, and every file that was read only in part.
+    problems: list[Problem] = []
+    warnings: list[str] = []
+
+    def skip(self, reason: str) -> None:
+        self.skipped += 1
+        self.skipped_by_reason[reason] = self.skipped_by_reason.get(reason, 0) + 1
+
+    def note(self, uri: str, reason: str) -> None:
+        self.problems.append(Problem(uri=uri, reason=one_line(reason)))
+
+    def fail(self, uri: str, reason: str) -> None:
+        self.failed += 1
+        self.note(uri, reason)
+
+
+def one_line(reason: str) -> str:
+    """A reason that is safe to store and show, though a parser or a server may have worded it."""
+    return redact(" ".join(readable(reason).replace("\0", "").split()))

@@ -1,0 +1,74 @@
+"""Running git, and reading a commit's tree."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from istok.config.errors import SourceError
+from istok.rag.sources.listing import ServerUnusable
+
+# Other GIT_ variables point at another repository (in a hook) or write requests, token and all, to a trace.
+_INHERITED = (
+    "GIT_SSL_",
+    "GIT_PROXY_SSL_",
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_SYSTEM",
+    "GIT_CONFIG_NOSYSTEM",
+    "GIT_EXEC_PATH",
+)
+
+
+class GitFailed(SourceError):
+    def __init__(self, output: str) -> None:
+        lines = [line for line in output.splitlines() if line.startswith(("fatal: ", "error: "))]
+        super().__init__(
+            "git failed: " + (lines[0].partition(": ")[2] if lines else " ".join(output.split()))
+        )
+        self.output = output
+
+
+@dataclass(frozen=True, slots=True)
+class TreeItem:
+    mode: str
+    object_id: str
+    path: str
+
+
+def start_git(
+    folder: Path, *arguments: str, config: Mapping[str, str] | None = None
+) -> subprocess.Popen[bytes]:
+    """`config` travels in the environment, so that a secret in it is in no file and no process list."""
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("GIT_", "SSH_ASKPASS")) or name.startswith(_INHERITED)
+    }
+    environment |= {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", "GIT_CONFIG_COUNT": str(len(config or {}))}
+    for index, (key, value) in enumerate((config or {}).items()):
+        environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    pipe = subprocess.PIPE
+    try:
+        command = ["git", "-C", str(folder), *arguments]
+        return subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, stderr=pipe)
+    except OSError as error:
+        raise ServerUnusable(f"git cannot be run ({error.strerror}): install git 2.31 or newer") from None
+
+
+def run_git(folder: Path, *arguments: str, config: Mapping[str, str] | None = None) -> str:
+    with start_git(folder, *arguments, config=config) as process:
+        output, errors = process.communicate()
+    if process.returncode:
+        raise GitFailed(errors.decode(errors="replace"))
+    return output.decode(errors="surrogateescape")
+
+
+def parse_tree(listing: str) -> list[TreeItem]:
+    """The output of `git ls-tree -r -z`."""
+    items = []
+    for line in filter(None, listing.split("\0")):
+        details, _, path = line.partition("\t")
+        mode, _, object_id = details.split()
+        items.append(TreeItem(mode, object_id, path))
+    return items

@@ -1,0 +1,152 @@
+"""A GitLab project, group or user's namespace: REST to find the projects, git to get their files."""
+
+from base64 import b64encode
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from istok.config.environment import current_settings
+from istok.config.errors import SettingsError, SourceError
+from istok.rag import uris
+from istok.rag.progress import progress_bar
+from istok.rag.sources.git import TreeItem
+from istok.rag.sources.gitlab_api import GitLabApi, Project, permalink
+from istok.rag.sources.listing import Entry, File, ServerUnusable, Skipped, Unlisted, readable, size_limit
+from istok.rag.sources.mirror import Mirror, NoSuchRef, Snapshot, drop_mirrors
+from istok.rag.sources.skips import contents_skip, file_skip, folder_skip
+from istok.rag.values import Document
+
+_SCHEME = "gitlab://"
+_PARALLEL_FETCHES = 4
+_SKIPPED_MODES = {"120000": "link", "160000": "submodule"}
+
+
+class GitLabSource:
+    def __init__(self, uri: str, ref: str | None) -> None:
+        settings = current_settings()
+        if not settings.GITLAB_URL:
+            raise SettingsError(
+                f"To read {uri}, set GITLAB_URL, and GITLAB_TOKEN unless it is public, "
+                "in the environment or .env."
+            )
+        self._uri = uri
+        self._ref = ref
+        self._token = settings.GITLAB_TOKEN
+        self._api = GitLabApi(settings.GITLAB_URL, self._token)
+        self._open_mirror: Mirror | None = None
+
+    def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
+        indexed = {document.project for document in known if document.project}
+        projects = {project.path_with_namespace: project for project in self._projects()}
+        if indexed and not projects:
+            raise SourceError("GitLab now lists no projects here: has GITLAB_TOKEN lost its access?")
+        for path in sorted(indexed - projects.keys()):
+            # Pages shift when a project is deleted during the listing, so absence from it proves nothing.
+            project = self._api.project(path)
+            if project and project.path_with_namespace == path:
+                projects[path] = project
+            elif not project and not self._token:
+                yield Unlisted(
+                    _SCHEME + uris.encode(path), "the project is gone or private: set GITLAB_TOKEN"
+                )
+            else:
+                drop_mirrors(_SCHEME + uris.encode(path))
+        chosen = [project for project in projects.values() if wanted(project.uri)]
+        pool = ThreadPoolExecutor(_PARALLEL_FETCHES)
+        try:
+            with progress_bar("Fetching", len(chosen), "projects") as bar:
+                for entries in pool.map(partial(self._project_entries, indexed), chosen):
+                    yield from (entry for entry in entries if wanted(entry.uri))
+                    bar.update()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def close(self) -> None:
+        self._api.close()
+        if self._open_mirror:
+            self._open_mirror.close()
+
+    def _projects(self) -> list[Project]:
+        path = uris.decode(self._uri.removeprefix(_SCHEME))
+        project = self._api.project(path) if "/" in path else None
+        found = [project] if project else self._api.namespace_projects(path)
+        if found is None:
+            hint = (
+                "that GITLAB_TOKEN can see" if self._token else "that is public, and GITLAB_TOKEN is not set"
+            )
+            raise SourceError(f"GitLab has no project, group or user {path} {hint} (404)")
+        inside = [project for project in found if uris.within(project.uri, self._uri)]
+        if found and not inside:
+            # GitLab answers to an old name, and to any letter case, but citations need the real one.
+            real = project.uri if project else "/".join(found[0].uri.split("/")[: self._uri.count("/") + 1])
+            raise SourceError(f"GitLab now calls it {real}: ingest it under that name")
+        return inside
+
+    def _project_entries(self, indexed: Collection[str], project: Project) -> list[Entry]:
+        name = project.path_with_namespace
+        if project.empty_repo or project.repository_access_level == "disabled":
+            return [Skipped(project.uri, "empty repository")]
+        basic = self._token and "Basic " + b64encode(f"oauth2:{self._token}".encode()).decode()
+        mirror = Mirror(name, self._api.clone_url(project), basic)
+        default = f"refs/heads/{project.default_branch}" if project.default_branch else "HEAD"
+        try:
+            snapshot = mirror.update(self._ref or default)
+        except ServerUnusable:
+            raise
+        except SourceError as error:
+            # Few branches exist in every project of a group.
+            if (
+                isinstance(error, NoSuchRef)
+                and self._ref
+                and project.uri != self._uri
+                and name not in indexed
+            ):
+                return [Skipped(project.uri, "no such ref")]
+            return [Unlisted(project.uri, str(error))]
+        if snapshot is None:
+            return [Skipped(project.uri, "empty repository")]
+        skipped = _skipped_folders(snapshot.items)
+        return [
+            *(Skipped(f"{project.uri}/{uris.encode(folder)}", reason) for folder, reason in skipped.items()),
+            *(
+                self._entry(project, mirror, snapshot, item)
+                for item in snapshot.items
+                if skipped.keys().isdisjoint(_folders_above(item.path))
+            ),
+        ]
+
+    def _entry(self, project: Project, mirror: Mirror, snapshot: Snapshot, item: TreeItem) -> Entry:
+        uri = f"{project.uri}/{uris.encode(item.path)}"
+        if reason := _SKIPPED_MODES.get(item.mode) or file_skip(item.path.rpartition("/")[2]):
+            return Skipped(uri, reason)
+        name = project.path_with_namespace
+        url = permalink(self._api.address, name, snapshot.commit, item.path)
+        document = Document(uri, readable(item.path), item.object_id, url, name, snapshot.commit)
+        size = snapshot.sizes.get(item.object_id, size_limit() + 1)
+        return File(document, size, partial(self._read, mirror, item.object_id))
+
+    def _read(self, mirror: Mirror, object_id: str) -> bytes:
+        # Files come project by project, so one git process at a time serves them all.
+        if self._open_mirror and self._open_mirror is not mirror:
+            self._open_mirror.close()
+        self._open_mirror = mirror
+        return mirror.read(object_id)
+
+
+def _folders_above(path: str) -> list[str]:
+    return [path[:index] for index, character in enumerate(path) if character == "/"]
+
+
+def _skipped_folders(items: list[TreeItem]) -> dict[str, str]:
+    """The outermost folders that are not for indexing, each with its reason."""
+    contents = defaultdict(set)
+    for item in items:
+        for folder, name in zip(_folders_above(item.path), item.path.split("/")[1:], strict=True):
+            contents[folder].add(name)
+    skipped: dict[str, str] = {}
+    for folder, names in contents.items():
+        reason = folder_skip(folder.rpartition("/")[2]) or contents_skip(names)
+        if reason and skipped.keys().isdisjoint(_folders_above(folder)):
+            skipped[folder] = reason
+    return skipped

@@ -1,0 +1,75 @@
+"""What a source is: something that lists its files, each with a version that changes with the content."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from istok.config.environment import current_settings
+from istok.config.errors import ReadError, SourceError
+from istok.rag.values import Document
+
+
+class ServerUnusable(SourceError):
+    """No other file or folder of this source can be had either."""
+
+
+class CredentialsRefused(ServerUnusable):
+    """No other source on this server may be tried either."""
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    document: Document
+    size: int
+    # Raises ReadError or SourceError.
+    fetch: Callable[[], bytes]
+
+    @property
+    def uri(self) -> str:
+        return self.document.uri
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """A file, or a whole folder, that is not for indexing."""
+
+    uri: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Unlisted:
+    """A part of the source that could not be listed. Nothing at or below `uri` may be deleted."""
+
+    uri: str
+    reason: str
+
+
+Entry = File | Skipped | Unlisted
+
+
+class Source(Protocol):
+    def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
+        """Everything in the source now. Raises SourceError when the listing cannot go on.
+
+        `known` is what earlier runs indexed, for telling "deleted" from "out of reach". A uri for which
+        `wanted` is false is another source's business: it is neither entered nor listed.
+        """
+
+    def close(self) -> None:
+        """Release connections and processes. No file is fetched after this."""
+
+
+def size_limit() -> int:
+    return int(current_settings().ISTOK_MAX_FILE_MB * 1024 * 1024)
+
+
+def check_size(size: int) -> None:
+    if size > size_limit():
+        limit = current_settings().ISTOK_MAX_FILE_MB
+        raise ReadError(f"the file is too large: the limit is {limit:g} MB (ISTOK_MAX_FILE_MB)")
+
+
+def readable(path: str) -> str:
+    """A path as text that can be stored and shown. Its uri keeps the bytes of a name that is not UTF-8."""
+    return path.encode("utf-8", "surrogateescape").decode("utf-8", "replace")

@@ -1,0 +1,86 @@
+"""From what a user typed to a source that can be listed."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from istok.config.environment import current_settings
+from istok.config.errors import UsageError
+from istok.rag import uris
+from istok.rag.sources.listing import Source, readable
+from istok.rag.sources.local import LocalSource
+from istok.rag.store.origins import Origin
+
+_FORMS = "a path, gitlab://group[/repo] or nextcloud://folder"
+_ANY_ADDRESS = re.compile(r"[a-zA-Z][\w+.-]+://|git@[\w.-]+:")
+# What `git check-ref-format` refuses, and what git would take for an option or a refspec.
+_BAD_REF = re.compile(r"^$|^[-+/]|[\s~^:?*\[\\\x00-\x1f\x7f\udc80-\udcff]|\.\.|@\{|[/.]$")
+
+
+def location_uri(text: str) -> str:
+    """The uri of a path or a uri as typed."""
+    if not text.strip():
+        raise UsageError(f"The source is blank: give {_FORMS}.")
+    if text.startswith("file://"):
+        return uris.file_uri(local_path(uris.canonical(text)))
+    if not text.startswith(("gitlab://", "nextcloud://")):
+        # The address is not repeated in the message, as it may hold a password.
+        if _ANY_ADDRESS.match(text):
+            raise UsageError(f"A source is {_FORMS}; the server goes in GITLAB_URL or NEXTCLOUD_URL.")
+        try:
+            return uris.file_uri(Path(text))
+        except (OSError, RuntimeError, ValueError) as error:
+            raise UsageError(f"{readable(text)} is not a usable path: {error}") from None
+    scheme, _, path = uris.canonical(text).partition("://")
+    parts = [part for part in path.split("/") if part]
+    if {".", ".."}.intersection(parts):
+        raise UsageError(f"A {scheme}:// source cannot have . or .. in its path.")
+    if scheme == "gitlab" and (not parts or "@" in path):
+        raise UsageError(
+            "Name a group or a project, as in gitlab://group/repo; the token goes in GITLAB_TOKEN."
+        )
+    uri = f"{scheme}://{'/'.join(parts)}"
+    return uri.removesuffix(".git") if scheme == "gitlab" else uri
+
+
+def local_path(uri: str) -> Path:
+    path = uris.decode(uri.removeprefix("file://"))
+    return Path(path[1:] if os.name == "nt" and path[2:3] == ":" else path)
+
+
+def requested_origins(locations: Sequence[str], ref: str | None, alias: str | None) -> list[Origin]:
+    found = list(dict.fromkeys(map(location_uri, locations)))
+    if ref is not None:
+        if not all(uri.startswith("gitlab://") for uri in found):
+            raise UsageError(
+                "--ref goes with gitlab:// sources only; a local clone is read as it is checked out."
+            )
+        if _BAD_REF.search(ref):
+            raise UsageError(f"--ref needs the name of a branch or a tag, or a commit; {ref!r} is none.")
+    if uris.file_uri(current_settings().ISTOK_HOME) in found:
+        raise UsageError("That folder is ISTOK_HOME, the knowledge base itself: keep documents in another.")
+    if alias is None:
+        return [Origin(uri, uri, ref) for uri in found]
+    if len(found) != 1 or not found[0].startswith("file://") or os.path.isfile(local_path(found[0])):  # noqa: PTH113
+        raise UsageError("--as goes with exactly one local folder.")
+    if not alias.startswith("gitlab://") or (root := location_uri(alias)).count("/") < 3:
+        raise UsageError("--as needs a project's name, as in --as gitlab://group/repo.")
+    return [Origin(root, found[0])]
+
+
+def open_source(origin: Origin) -> Source:
+    """Raises SettingsError when the source's server is not configured. Nothing is contacted yet."""
+    if origin.location.startswith("gitlab://"):
+        from istok.rag.sources.gitlab import GitLabSource
+
+        return GitLabSource(origin.root, origin.ref)
+    if origin.location.startswith("nextcloud://"):
+        from istok.rag.sources.nextcloud import NextcloudSource
+
+        return NextcloudSource(origin.root)
+    if origin.root != origin.location:
+        from istok.rag.sources.clone import CloneSource
+
+        return CloneSource(local_path(origin.location), origin.root)
+    return LocalSource(local_path(origin.location), origin.root)

@@ -1,0 +1,172 @@
+"""HTTP for the connectors: waits out throttling, and keeps credentials on the configured server."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from email.utils import parsedate_to_datetime
+from typing import TypeVar
+
+import httpx
+from tenacity import RetryCallState, Retrying, retry_if_exception_type
+
+from istok.config.errors import SourceError
+from istok.rag.sources.listing import CredentialsRefused, ServerUnusable, check_size
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+FIRST_PAUSE_SECONDS = 0.5
+_LONGEST_PAUSE_SECONDS = 300
+_ATTEMPTS = 4
+_THROTTLED_ATTEMPTS = 9
+_MAX_REDIRECTS = 5
+
+
+class Temporary(SourceError):
+    """The same request may work after a pause."""
+
+    def __init__(self, message: str, *, throttled: bool = False, pause: float | None = None) -> None:
+        super().__init__(message)
+        self.throttled = throttled
+        self.pause = pause
+
+
+class _Unreachable(Temporary, ServerUnusable):
+    pass
+
+
+def patiently(action: Callable[[], T]) -> T:
+    """Run `action`, and again after a pause while it raises Temporary."""
+
+    def failure(state: RetryCallState) -> Temporary:
+        error = state.outcome.exception() if state.outcome else None
+        assert isinstance(error, Temporary)
+        return error
+
+    def pause(state: RetryCallState) -> float:
+        asked = failure(state).pause
+        return FIRST_PAUSE_SECONDS * 2.0 ** (state.attempt_number - 1) if asked is None else asked
+
+    def give_up(state: RetryCallState) -> bool:
+        attempts = _THROTTLED_ATTEMPTS if failure(state).throttled else _ATTEMPTS
+        return state.attempt_number >= attempts or pause(state) > _LONGEST_PAUSE_SECONDS
+
+    def announce(state: RetryCallState) -> None:
+        level = logging.WARNING if failure(state).throttled else logging.INFO
+        logger.log(level, "%s; trying again in %.0f s", failure(state), pause(state))
+
+    retry = retry_if_exception_type(Temporary)
+    return Retrying(retry=retry, wait=pause, stop=give_up, before_sleep=announce, reraise=True)(action)
+
+
+def plain_address(address: str) -> str:
+    """A configured address without the user name and password that it may hold."""
+    return str(httpx.URL(address).copy_with(userinfo=b"")).rstrip("/")
+
+
+def same_server(first: str, second: str) -> bool:
+    try:
+        one, other = httpx.URL(first), httpx.URL(second)
+    except httpx.InvalidURL:
+        return False
+    return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
+
+
+class Server:
+    """One configured server. `advice` says which settings to check when it refuses the credentials."""
+
+    def __init__(self, name: str, address: str, headers: Mapping[str, str], advice: str) -> None:
+        self.name = name
+        self.address = plain_address(address)
+        self._advice = advice
+        if not all(value.isascii() and value.isprintable() for value in headers.values()):
+            raise CredentialsRefused(f"the credentials hold a character that none can have: {advice}")
+        # httpx brings its own list of authorities. A company's own is in the system's store, as for git.
+        trusted = httpx.create_ssl_context()
+        trusted.load_default_certs()
+        self._client = httpx.Client(headers=headers, timeout=httpx.Timeout(120, connect=15), verify=trusted)
+
+    def ask(
+        self, method: str, url: str, headers: Mapping[str, str] | None = None, body: str = ""
+    ) -> httpx.Response:
+        """The reply, unless it is a 401, 429 or 5xx."""
+        return patiently(lambda: self._exchange(method, url, headers, body, _whole))
+
+    def download(self, url: str) -> bytes:
+        """A file's content. The transfer stops at the size limit, whatever size the listing gave."""
+        return patiently(lambda: self._exchange("GET", url, None, "", self._bounded))
+
+    def unexpected(self, response: httpx.Response) -> SourceError:
+        return SourceError(self._status(response))
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _exchange(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str] | None,
+        body: str,
+        take: Callable[[httpx.Response], T],
+    ) -> T:
+        try:
+            for _ in range(_MAX_REDIRECTS):
+                with self._client.stream(method, url, headers=headers, content=body or None) as response:
+                    if not response.has_redirect_location:
+                        self._check(response)
+                        return take(response)
+                    url = self._redirect_target(response)
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            raise _Unreachable(f"{self.name} at {self.address} cannot be reached: {error}") from None
+        except httpx.RequestError as error:
+            cause = str(error) or type(error).__name__
+            raise Temporary(f"the connection to {self.name} failed: {cause}") from None
+        raise SourceError(f"{self.name} redirects in a loop")
+
+    def _redirect_target(self, response: httpx.Response) -> str:
+        target = response.url.join(response.headers["Location"])
+        if not same_server(str(target), self.address):
+            raise SourceError(
+                f"{self.name} redirects to {target.scheme}://{target.netloc.decode()}, and credentials go to "
+                f"no other server: if it has moved there, change {self.name.upper()}_URL"
+            )
+        return str(target)
+
+    def _check(self, response: httpx.Response) -> None:
+        if response.status_code == 401:
+            # Never tried again: Nextcloud throttles, and GitLab bans, an address that keeps failing.
+            raise CredentialsRefused(f"{self.name} refused the credentials (401): {self._advice}")
+        if response.status_code == 429 or response.is_server_error:
+            throttled = response.status_code == 429
+            raise Temporary(self._status(response), throttled=throttled, pause=_retry_after(response))
+
+    def _bounded(self, response: httpx.Response) -> bytes:
+        if response.status_code != 200:
+            raise self.unexpected(response)
+        data = bytearray()
+        for piece in response.iter_bytes():
+            data += piece
+            check_size(len(data))
+        return bytes(data)
+
+    def _status(self, response: httpx.Response) -> str:
+        code = response.status_code
+        return f"{self.name} answered {code} {httpx.codes.get_reason_phrase(code)}"
+
+
+def _whole(response: httpx.Response) -> httpx.Response:
+    response.read()
+    return response
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    value = response.headers.get("Retry-After", "").strip()
+    try:
+        seconds = (
+            float(value) if value[:1].isdecimal() else parsedate_to_datetime(value).timestamp() - time.time()
+        )
+    except ValueError:
+        return None
+    return max(seconds, 0)

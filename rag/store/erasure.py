@@ -1,0 +1,51 @@
+"""Erasing removed text for good: from chats' evidence, and from the database file's free space."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from istok.config.errors import StoreError
+from istok.rag.store.chat_tables import message_citations
+from istok.rag.store.chats import erase_evidence
+from istok.rag.store.database import Database
+from istok.rag.store.rows import uri_filter
+from istok.rag.store.tables import chunks, documents
+
+
+def cited_chunks(database: Database, prefixes: Sequence[str]) -> int:
+    """How many chunks at or below the prefixes are chats' evidence."""
+    cited = sa.func.count(message_citations.c.chunk_id.distinct())
+    query = sa.select(cited).where(message_citations.c.chunk_id.in_(_chunk_ids(prefixes)))
+    with database.reading() as connection:
+        return connection.scalar(query) or 0
+
+
+def erase_history(database: Database, prefixes: Sequence[str]) -> None:
+    """After this nothing at or below the prefixes is cited, so removing a document leaves no row of it."""
+    with database.writing() as connection:
+        erase_evidence(connection, list(connection.scalars(_chunk_ids(prefixes))))
+        connection.execute(chunks.delete().where(~chunks.c.current, chunks.c.id.in_(_chunk_ids(prefixes))))
+        connection.execute(documents.delete().where(~documents.c.current, uri_filter(prefixes)))
+
+
+def scrub(database: Database) -> None:
+    """Leave no deleted text in SQLite's file, its write-ahead log or the keyword index's old segments."""
+    if not database.is_postgres:
+        with database.writing() as connection:
+            connection.exec_driver_sql("INSERT INTO chunk_terms(chunk_terms) VALUES ('optimize')")
+    # VACUUM cannot run in a transaction, so the one that `reading` begins is ended first.
+    with database.reading() as connection:
+        connection.rollback()
+        if database.is_postgres:
+            connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql("VACUUM")
+            return
+        connection.exec_driver_sql("VACUUM")
+        if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+            raise StoreError(
+                f"Another program is reading {database.location}, so its log still holds the text. "
+                "Stop that program and run the purge again."
+            )
+
+
+def _chunk_ids(prefixes: Sequence[str]) -> sa.Select[int]:
+    return sa.select(chunks.c.id).join(documents).where(uri_filter(prefixes))
