@@ -1,3 +1,140 @@
+"""Commands for sharing a base: the chat service, MCP, API tokens and the move to team mode."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import click
 
-COMMANDS: list[click.Command] = []
+from istok.cli.output import json_option, show, show_json, show_warnings
+
+if TYPE_CHECKING:
+    from istok.rag.store.tokens import Tokens
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any but loopback needs a token.")
+@click.option(
+    "--port", default=8080, show_default=True, type=click.IntRange(0, 65535), help="0: any free port."
+)
+def serve(host: str, port: int) -> None:
+    """Run the chat service: a web page and a REST API."""
+    from istok.api import server
+
+    server.serve(host, port)
+
+
+@click.command()
+def mcp() -> None:
+    """Offer search and answers to an MCP client on stdio."""
+    from istok.api.mcp_server import create_server
+
+    create_server().run("stdio")
+
+
+@click.group()
+def token() -> None:
+    """Make, list and revoke the service's API tokens."""
+
+
+@token.command("create")
+@click.argument("user")
+@click.option(
+    "--source", "sources", multiple=True, metavar="PREFIX", help="Limit it to a path or uri; repeatable."
+)
+# `--source A B` limits the token to both, as it reads.
+@click.argument("more_sources", nargs=-1, metavar="")
+def create_token(user: str, sources: tuple[str, ...], more_sources: tuple[str, ...]) -> None:
+    """Print a new token for USER. From the first one on, every API request needs a token."""
+    from istok.rag import uris
+    from istok.rag.base import open_base
+    from istok.rag.store.rows import count_chunks, uri_filter
+
+    if more_sources and not sources:
+        raise click.UsageError("Give one USER; sources go after --source.")
+    sources += more_sources
+    value = _tokens().create(user, sources)
+    show(value)
+    with open_base().database.reading() as connection:
+        show_warnings(
+            f"Nothing under {prefix} is in the base now."
+            for prefix in map(uris.canonical, sources)
+            if not count_chunks(connection, uri_filter(uris.spellings(prefix)))
+        )
+
+
+@token.command("list")
+@json_option
+def list_tokens(as_json: bool) -> None:
+    """List the tokens, without their secrets."""
+    tokens = _tokens().all()
+    if as_json:
+        show_json([item.model_dump(mode="json") for item in tokens])
+        return
+    if not tokens:
+        show("No tokens: the service answers only on this machine.", stderr=True)
+    width = max((len(item.user) for item in tokens), default=0)
+    for item in tokens:
+        state = "revoked" if item.revoked_at else "active"
+        limit = ", ".join(item.sources or ["all sources"])
+        show(f"{item.id}  {item.user:{width}}  {item.created_at:%Y-%m-%d}  {state:7}  {limit}")
+
+
+@token.command("revoke")
+@click.argument("name", metavar="ID|TOKEN|USER")
+def revoke_token(name: str) -> None:
+    """Revoke a token, or all of a user's. Running services refuse it from their next request."""
+    revoked = _tokens().revoke(name)
+    for item in revoked:
+        show(f"Revoked {item.id} of {item.user}.")
+    if not revoked:
+        show("Already revoked.")
+
+
+@click.command()
+@click.option(
+    "--from", "folder", type=click.Path(path_type=Path), help="The base's folder.  [default: ISTOK_HOME]"
+)
+@json_option
+def transfer(folder: Path | None, as_json: bool) -> None:
+    """Copy a one-machine base into team mode.
+
+    Documents, vectors, chats and tokens go to ISTOK_DATABASE_URL and ISTOK_CHROMA_URL. Nothing is read or
+    embedded again, and the original stays as it is.
+    """
+    from contextlib import closing
+
+    from istok.config.environment import current_settings
+    from istok.config.errors import StoreError, UsageError
+    from istok.rag.base import open_base
+    from istok.rag.store.chroma import ChromaError
+    from istok.rag.store.database import Database
+    from istok.rag.store.transfer import copy_base
+
+    settings = current_settings()
+    if not settings.ISTOK_DATABASE_URL:
+        raise UsageError("Set ISTOK_DATABASE_URL and ISTOK_CHROMA_URL to the servers to copy the base to.")
+    home = (folder or settings.ISTOK_HOME).expanduser().resolve()
+    embedded = settings.model_copy(update={"ISTOK_HOME": home, "ISTOK_DATABASE_URL": None})
+    base = open_base()
+    with closing(Database(embedded)) as source, base.ingesting():
+        if not Path(source.location).is_file():
+            raise UsageError(f"There is no base in {home}. Name its folder with --from.")
+        counts = copy_base(source, base.database)
+        try:
+            base.vectors.mend()
+        except ChromaError as error:
+            raise StoreError(f"{error} All else is copied; `istok reindex` fills Chroma.") from error
+    if as_json:
+        show_json(counts)
+    else:
+        show("Copied " + ", ".join(f"{name}: {count}" for name, count in counts.items()) + ".")
+
+
+def _tokens() -> "Tokens":
+    from istok.rag.base import open_base
+    from istok.rag.store.tokens import Tokens
+
+    return Tokens(open_base().database)
+
+
+COMMANDS: list[click.Command] = [serve, mcp, token, transfer]

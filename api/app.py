@@ -1,0 +1,69 @@
+"""The web application: the gate, the routes, the page and the health check."""
+
+import mimetypes
+from importlib.metadata import version
+from pathlib import Path
+
+import anyio.to_thread
+import sqlalchemy as sa
+from fastapi import FastAPI
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+from istok.api.access import Gate
+from istok.api.errors import documented, handle_errors
+from istok.api.limits import MAX_BODY_BYTES, Workload
+from istok.api.routes import router
+from istok.api.schemas import Health
+from istok.config.environment import current_settings
+from istok.config.errors import StoreError
+from istok.rag.base import open_base
+from istok.rag.store.tokens import Tokens
+
+_STATIC = Path(__file__).parent / "static"
+_HEALTH_SECONDS = 3
+
+
+def create_app() -> FastAPI:
+    database = open_base().database
+    tokens = Tokens(database)
+    app = FastAPI(
+        title="Istok",
+        version=version("istok"),
+        summary="Cited, checked answers from a team's documents, code and chats.",
+        # FastAPI's documentation pages load their scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        max_body_size=MAX_BODY_BYTES,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.database = database
+    app.state.workload = Workload(current_settings().ISTOK_MAX_CONCURRENT)
+    app.add_middleware(Gate, tokens=tokens, token_required=tokens.ever_made())
+    handle_errors(app)
+    app.include_router(router)
+    # Windows takes media types from its registry, where scripts are often plain text.
+    mimetypes.add_type("text/javascript", ".js")
+    app.mount("/static", StaticFiles(directory=_STATIC))
+
+    @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(_STATIC / "index.html")
+
+    def touch_database() -> None:
+        with database.reading() as connection:
+            connection.execute(sa.select(1))
+
+    # Threads of its own: the check must not queue behind questions.
+    health_threads = anyio.CapacityLimiter(2)
+
+    @app.head("/healthz", include_in_schema=False)
+    @app.get("/healthz", responses=documented(403, 503), tags=["access"])
+    async def health() -> Health:
+        """200 while the database answers. Without Chroma the service still works, by keyword."""
+        with anyio.move_on_after(_HEALTH_SECONDS):
+            await anyio.to_thread.run_sync(touch_database, limiter=health_threads, abandon_on_cancel=True)
+            return Health()
+        raise StoreError(f"The database did not answer in {_HEALTH_SECONDS} seconds.")
+
+    return app

@@ -1,0 +1,89 @@
+"""Every failure as `{"detail": "one line"}` with a fitting status."""
+
+import logging
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from istok.api.limits import MAX_BODY_BYTES
+from istok.config.errors import IstokError, ModelError, StoreError, UsageError
+from istok.config.logs import redact
+from istok.rag.store.chats import NotFoundError
+
+logger = logging.getLogger(__name__)
+
+_LONGEST_DETAIL = 1000
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    return {status: {"model": Problem, "description": HTTPStatus(status).phrase} for status in statuses}
+
+
+def explain(error: Exception) -> tuple[int, str]:
+    """The status and the message for a client. What only the operator should read is logged instead."""
+    status, detail = _classify(error)
+    if status >= 500 and isinstance(error, IstokError):
+        logger.error("%s", error)
+    elif status >= 500:
+        logger.error("A request failed", exc_info=error)
+    # A message may repeat a client's input, which need not be valid Unicode.
+    return status, redact(detail)[:_LONGEST_DETAIL].encode(errors="replace").decode()
+
+
+def problem_response(error: Exception) -> JSONResponse:
+    status, detail = explain(error)
+    headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
+    if status in (429, 503):
+        headers["Retry-After"] = "2"
+    return JSONResponse({"detail": detail}, status, headers)
+
+
+def handle_errors(app: FastAPI) -> None:
+    async def respond(_request: Request, error: Exception) -> JSONResponse:
+        return problem_response(error)
+
+    for kind in (HTTPException, RequestValidationError, IstokError, Exception):
+        app.add_exception_handler(kind, respond)
+
+
+def _classify(error: Exception) -> tuple[int, str]:
+    match error:
+        case HTTPException(status_code=413):
+            return 413, f"The request's body is over the limit of {MAX_BODY_BYTES // 1024} KB."
+        case HTTPException(status_code=400):
+            # FastAPI's status for a body that is not UTF-8 or is nested too deeply.
+            return 422, "The body is not valid JSON in UTF-8."
+        case HTTPException():
+            return error.status_code, error.detail
+        case RequestValidationError():
+            return 422, _first_fault(error)
+        case NotFoundError():
+            return 404, str(error)
+        case UsageError():
+            return 422, str(error)
+        case ModelError():
+            return 503 if error.temporary else 502, str(error)
+        case StoreError():
+            return 503, "The database is unavailable. Try again shortly; the service's log has the cause."
+        case IstokError():
+            return 503, str(error)
+    return 500, "The service failed; its log has the cause."
+
+
+def _first_fault(error: RequestValidationError) -> str:
+    fault = error.errors()[0]
+    if fault["type"] == "json_invalid":
+        return "The body is not valid JSON in UTF-8."
+    if tuple(fault["loc"]) == ("body",):
+        return "The body must be a JSON object, sent with Content-Type: application/json."
+    field = ".".join(map(str, fault["loc"][1:]))
+    return f"{field}: {fault['msg'].removeprefix('Value error, ')}."

@@ -1,0 +1,34 @@
+"""What one request may ask of the service, and how many may ask at once."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from starlette.exceptions import HTTPException
+
+# Room for the longest question and a full list of sources, with every character escaped.
+MAX_BODY_BYTES = 256 * 1024
+MAX_TITLE_CHARS = 200
+MAX_SOURCES = 100
+MAX_SOURCE_CHARS = 2000
+MAX_PAGE_SIZE = 1000
+MAX_NEIGHBOURS = 5
+
+
+class Workload:
+    """Counts the messages being answered or waiting their turn. Used from the event loop alone."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._messages = 0
+
+    @contextmanager
+    def admit(self) -> Iterator[None]:
+        if self._messages >= self._limit:
+            raise HTTPException(
+                429, f"The service is at its limit of {self._limit} messages. Try again shortly."
+            )
+        self._messages += 1
+        try:
+            yield
+        finally:
+            self._messages -= 1

@@ -1,0 +1,134 @@
+"""The routes under /api/v1. Those written with plain `def` run in FastAPI's threads."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request
+
+from istok.api.access import LOCAL_CALLER, CurrentCaller
+from istok.api.conversation import Exchange
+from istok.api.errors import documented
+from istok.api.limits import MAX_NEIGHBOURS, MAX_PAGE_SIZE, MAX_SOURCE_CHARS
+from istok.api.markdown import render_answer
+from istok.api.schemas import (
+    Chat,
+    Identity,
+    NewMessage,
+    NewSession,
+    Reply,
+    SessionList,
+    ShownMessage,
+    SourceList,
+)
+from istok.api.streaming import EventStream
+from istok.config.errors import UsageError
+from istok.rag.store import browsing
+from istok.rag.store.chats import Chats
+from istok.rag.store.database import Database
+from istok.rag.values import Mode
+
+router = APIRouter(prefix="/api/v1", responses=documented(401, 403, 413, 422, 503))
+
+
+async def _database(request: Request) -> Database:
+    database: Database = request.app.state.database
+    return database
+
+
+Store = Annotated[Database, Depends(_database)]
+
+
+async def _chats(database: Store, caller: CurrentCaller) -> Chats:
+    return Chats(database, caller)
+
+
+OwnChats = Annotated[Chats, Depends(_chats)]
+Limit = Annotated[int, Query(ge=1, le=MAX_PAGE_SIZE)]
+Offset = Annotated[int, Query(ge=0, le=10**9)]
+WithHtml = Annotated[bool, Query(description="Add each answer as safe HTML, without its source list.")]
+
+_STREAMED = {
+    "description": "The stored answer. With `stream`: `delta` events, then one `answer` or `error` event.",
+    "content": {"text/event-stream": {}},
+}
+
+
+@router.post("/chat/sessions", status_code=201, tags=["chats"])
+def create_session(chats: OwnChats, session: NewSession | None = None) -> Chat:
+    """Start a chat. Without a title, it is named after its first question."""
+    return Chat(**dict(chats.create(session.title if session else None)), messages=[])
+
+
+@router.get("/chat/sessions", tags=["chats"])
+def list_sessions(chats: OwnChats, limit: Limit = 100, offset: Offset = 0) -> SessionList:
+    """Your own chats, the last used first."""
+    return SessionList(sessions=chats.newest(limit, offset))
+
+
+@router.get("/chat/sessions/{session_id}", responses=documented(404), tags=["chats"])
+def read_session(chats: OwnChats, session_id: str, html: WithHtml = False) -> Chat:
+    """A chat with all its messages and their citations."""
+    session, messages = chats.read(session_id)
+    shown = [ShownMessage(**dict(message)) for message in messages]
+    for message in shown:
+        if html and message.role == "assistant":
+            message.html = render_answer(message.content, {citation.n for citation in message.citations})
+    return Chat(**dict(session), messages=shown)
+
+
+@router.delete("/chat/sessions/{session_id}", status_code=204, responses=documented(404), tags=["chats"])
+def delete_session(chats: OwnChats, session_id: str) -> None:
+    """Delete a chat, and the outdated passages that were kept only for it."""
+    chats.delete(session_id)
+
+
+@router.post(
+    "/chat/sessions/{session_id}/message",
+    response_model=Reply,
+    responses={200: _STREAMED, **documented(404, 409, 429, 502)},
+    tags=["chats"],
+)
+async def post_message(
+    request: Request,
+    chats: OwnChats,
+    caller: CurrentCaller,
+    session_id: str,
+    message: NewMessage,
+    mode: Mode | None = None,
+    html: WithHtml = False,
+) -> Reply | EventStream:
+    """Ask a question. It is stored with its answer and citations before the reply is sent."""
+    if mode and message.mode and mode != message.mode:
+        raise UsageError(f"The mode is {mode} in the query string but {message.mode} in the body. Give one.")
+    chosen = message.mode or mode or "rag"
+    exchange = Exchange(request.app.state.workload, chats, caller, session_id, message, chosen, html)
+    return EventStream(exchange.stream()) if message.stream else await exchange.reply()
+
+
+@router.get("/sources", tags=["sources"])
+def list_sources(
+    database: Store,
+    caller: CurrentCaller,
+    under: Annotated[str | None, Query(max_length=MAX_SOURCE_CHARS)] = None,
+    limit: Limit = MAX_PAGE_SIZE,
+    offset: Offset = 0,
+) -> SourceList:
+    """The sources you may read or, with `under`, what lies one level below that uri."""
+    return SourceList(sources=browsing.list_sources(database, caller, under)[offset : offset + limit])
+
+
+@router.get("/chunks/{chunk_id}", responses=documented(404), tags=["sources"])
+def read_chunk(
+    database: Store,
+    caller: CurrentCaller,
+    chunk_id: str,
+    neighbours: Annotated[int, Query(ge=0, le=MAX_NEIGHBOURS)] = 1,
+) -> browsing.Passage:
+    """A cited chunk, with the chunks before and after it unless it is outdated."""
+    return browsing.read_passage(database, caller, chunk_id, neighbours)
+
+
+@router.get("/me", tags=["access"])
+async def identify(caller: CurrentCaller) -> Identity:
+    """Whose token this is, and its limit."""
+    sources = None if caller.allowed is None else list(caller.allowed)
+    return Identity(user=caller.user, sources=sources, token_required=caller is not LOCAL_CALLER)

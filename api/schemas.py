@@ -1,0 +1,88 @@
+"""The bodies of requests and replies."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from istok.api.limits import MAX_SOURCE_CHARS, MAX_SOURCES, MAX_TITLE_CHARS
+from istok.config.environment import Style
+from istok.rag.limits import MAX_QUESTION_CHARS
+from istok.rag.store.browsing import SourceEntry
+from istok.rag.store.chats import Message, Session
+from istok.rag.values import Answer, Mode
+
+_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+
+
+def _storable(text: str) -> str:
+    if _UNSTORABLE.search(text):
+        raise ValueError("Text must not hold NUL or half of a surrogate pair")
+    return text
+
+
+Storable = AfterValidator(_storable)
+Html = Annotated[
+    str | None,
+    Field(exclude_if=lambda value: value is None, description="With `html=true`: the text as safe HTML."),
+]
+
+
+class NewSession(BaseModel):
+    title: Annotated[str, Field(max_length=MAX_TITLE_CHARS), Storable] | None = None
+
+
+class NewMessage(BaseModel):
+    # A mistyped "source" must not widen a question to the whole base unnoticed.
+    model_config = ConfigDict(extra="forbid")
+
+    content: Annotated[str, Field(min_length=1, max_length=MAX_QUESTION_CHARS), Storable]
+    mode: Mode | None = Field(None, description="`rag` unless the query string names another.")
+    sources: list[Annotated[str, Field(min_length=1, max_length=MAX_SOURCE_CHARS), Storable]] | None = Field(
+        None, max_length=MAX_SOURCES, description="Uri prefixes to stay within."
+    )
+    style: Style | None = None
+    stream: bool = Field(False, description="Reply with server-sent events.")
+
+
+class Reply(Answer):
+    message_id: str
+    html: Html = None
+
+
+class Delta(BaseModel):
+    """A streamed piece of checked text. `html` is all the text so far."""
+
+    text: str
+    html: Html = None
+
+
+class StreamFailure(BaseModel):
+    status: int
+    detail: str
+
+
+class ShownMessage(Message):
+    html: Html = None
+
+
+class Chat(Session):
+    messages: list[ShownMessage]
+
+
+class SessionList(BaseModel):
+    sessions: list[Session]
+
+
+class SourceList(BaseModel):
+    sources: list[SourceEntry]
+
+
+class Identity(BaseModel):
+    user: str
+    sources: list[str] | None = Field(description="The token's limit; null when it has none.")
+    token_required: bool
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"

@@ -1,0 +1,73 @@
+"""Running the service: the socket, the check that it may be exposed, and uvicorn."""
+
+import ipaddress
+import logging
+import os
+import socket
+import sys
+from contextlib import suppress
+from importlib import import_module
+
+from istok.config.errors import IstokError, UsageError
+from istok.rag.base import open_base
+from istok.rag.store.tokens import Tokens
+
+_SHUTDOWN_SECONDS = 30
+# Longer than proxies keep idle connections, so that they never reuse one that is being closed.
+_KEEP_ALIVE_SECONDS = 75
+
+
+def serve(host: str, port: int) -> None:
+    base = open_base()
+    with _bound_socket(host, port) as listener:
+        address, port = listener.getsockname()[:2]
+        if not ipaddress.ip_address(address).is_loopback and not Tokens(base.database).ever_made():
+            raise UsageError(
+                f"Without tokens the service listens only on loopback, not on {host}. "
+                "Make one first: istok token create USER"
+            )
+        # After the checks above, which should fail at once: these imports take seconds.
+        import uvicorn
+
+        from istok.api.app import create_app
+
+        app = create_app()
+        import_module("istok.agents.running")
+        base.warm_up()
+        for warning in base.encoders.warnings:
+            logging.getLogger(__name__).warning("%s", warning)
+        config = uvicorn.Config(
+            app,
+            log_config=None,
+            ws="none",
+            server_header=False,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+        )
+        # At INFO, the level of Istok's own log brings uvicorn's line for each request too.
+        logging.getLogger("uvicorn.access").setLevel(logging.getLogger("istok").level)
+        listener.listen(config.backlog)
+        name = f"[{address}]" if ":" in address else address
+        print(f"Istok is serving on http://{name}:{port} (Ctrl+C stops it)", file=sys.stderr, flush=True)
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+def _bound_socket(host: str, port: int) -> socket.socket:
+    """Bound but not listening: until the service is ready, connections are refused instead of hanging."""
+    try:
+        choices = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise UsageError(f"{host!r} is not an address or a known host name.") from None
+    family, kind, protocol, _, address = min(choices, key=lambda choice: choice[0] != socket.AF_INET)
+    listener = socket.socket(family, kind, protocol)
+    if os.name == "posix":
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind(address)
+    except OSError as error:
+        listener.close()
+        raise IstokError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
+        ) from None
+    return listener

@@ -1,0 +1,46 @@
+import { say } from "./texts.js";
+
+export const byId = (id) => document.getElementById(id);
+
+// Strings among the children become text nodes, so text from documents is never parsed.
+export function element(tag, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children.filter(Boolean));
+  return node;
+}
+
+export function iconButton(icon, label, onclick) {
+  const svg = document.createElementNS("http://www.w3.org/2000/svg", "svg");
+  svg.appendChild(document.createElementNS(svg.namespaceURI, "use")).setAttribute("href", `#i-${icon}`);
+  return element("button", { type: "button", className: "icon", title: label, ariaLabel: label, onclick }, svg);
+}
+
+export function copyButton(text, label = say("copy")) {
+  const button = element("button", { type: "button", className: "copy" }, label);
+  // The clipboard exists only on HTTPS and localhost.
+  button.hidden = !navigator.clipboard;
+  button.onclick = async () => {
+    await navigator.clipboard.writeText(text);
+    button.textContent = say("copied");
+    setTimeout(() => (button.textContent = label), 1500);
+  };
+  return button;
+}
+
+export function readable(uri) {
+  try {
+    return decodeURIComponent(uri);
+  } catch {
+    return uri;
+  }
+}
+
+// "L40–52", "page 3", "Prices, row 14": where in its document a citation points.
+export function placeOf({ uri, lines }) {
+  if (lines) return lines[0] === lines[1] ? `L${lines[0]}` : `L${lines[0]}–${lines[1]}`;
+  const fields = (uri.split("#")[1] ?? "").split("&").map((field) => {
+    const [, name, value] = field.match(/^(?:(\w+)=)?(.*)$/);
+    return ["page", "slide", "row"].includes(name) ? `${say(name)} ${value}` : readable(value);
+  });
+  return fields.join(", ");
+}

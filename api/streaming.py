@@ -1,0 +1,60 @@
+"""Server-sent events whose status line waits for the first event, so early failures keep their status."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from fastapi import Response
+from fastapi.sse import format_sse_event
+from pydantic import BaseModel
+from starlette.types import Receive, Scope, Send
+
+from istok.api.errors import explain, problem_response
+from istok.api.schemas import Delta, Reply, StreamFailure
+
+_HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"x-accel-buffering", b"no")]
+
+
+class EventStream(Response):
+    def __init__(self, events: AsyncGenerator[Delta | Reply, None]) -> None:
+        super().__init__()
+        self._events = events
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # Plain asyncio cancellation comes once, which lets the agent's own clean-up await what it must.
+        sending = asyncio.create_task(self._send_events(scope, receive, send))
+        watching = asyncio.create_task(_client_leaves(receive))
+        try:
+            await asyncio.wait([sending, watching], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            sending.cancel()
+            watching.cancel()
+            await asyncio.wait([sending, watching])
+
+    async def _send_events(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = False
+        last = b""
+        try:
+            async with aclosing(self._events) as events:
+                async for event in events:
+                    if not started:
+                        await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
+                        started = True
+                    body = _encoded("delta" if isinstance(event, Delta) else "answer", event)
+                    await send({"type": "http.response.body", "body": body, "more_body": True})
+        except Exception as error:
+            if not started:
+                await problem_response(error)(scope, receive, send)
+                return
+            status, detail = explain(error)
+            last = _encoded("error", StreamFailure(status=status, detail=detail))
+        await send({"type": "http.response.body", "body": last})
+
+
+async def _client_leaves(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+
+
+def _encoded(name: str, event: BaseModel) -> bytes:
+    return format_sse_event(event=name, data_str=event.model_dump_json())

@@ -1,0 +1,128 @@
+"""What a caller may look through without asking a question: the tree of sources, and stored passages."""
+
+import re
+from collections import Counter
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from istok.config.errors import UsageError
+from istok.rag import uris
+from istok.rag.store.chat_tables import message_citations, messages, sessions
+from istok.rag.store.chats import NotFoundError
+from istok.rag.store.database import Database
+from istok.rag.store.rows import HIT_ROWS, Condition, chunk_of, hit_of, uri_filter
+from istok.rag.store.tables import chunks, documents, sources
+from istok.rag.store.tokens import Caller
+from istok.rag.values import Kind
+
+# At most 18 digits, so that it fits a 64-bit column.
+_CHUNK_ID = re.compile(r"[0-9]{1,18}")
+
+
+class SourceEntry(BaseModel):
+    uri: str
+    documents: int
+    folder: bool
+
+
+class StoredChunk(BaseModel):
+    chunk_id: str
+    text: str
+    # One locator for each line of `text`.
+    places: list[str]
+    heading: str
+    kind: Kind
+
+
+class Passage(StoredChunk):
+    uri: str
+    source: str
+    outdated: bool
+    before: list[StoredChunk]
+    after: list[StoredChunk]
+
+
+def list_sources(database: Database, caller: Caller, under: str | None = None) -> list[SourceEntry]:
+    """The sources that the caller may read, or the folders and documents one level below `under`."""
+    if under is not None and not uris.is_uri(under):
+        raise UsageError("`under` must be a uri from the list of sources.")
+    searchable = (documents.c.chunk_count > 0, _readable(caller))
+    with database.reading() as connection:
+        if under is None:
+            return _roots(connection, caller, searchable)
+        folder = uris.as_folder(uris.canonical(under))
+        below = connection.scalars(sa.select(documents.c.uri).where(uri_filter([folder]), *searchable))
+        children = Counter(uri.removeprefix(folder).partition("/")[:2] for uri in below)
+    entries = [
+        SourceEntry(uri=folder + name, documents=count, folder=bool(slash))
+        for (name, slash), count in children.items()
+    ]
+    return sorted(entries, key=lambda entry: (not entry.folder, entry.uri.casefold()))
+
+
+def read_passage(database: Database, caller: Caller, chunk_id: str, neighbours: int) -> Passage:
+    """A chunk, with up to `neighbours` chunks on each side while it is still in its document."""
+    missing = NotFoundError("There is no such chunk.")
+    if not _CHUNK_ID.fullmatch(chunk_id):
+        raise missing
+    # Text that has left the sources is kept for the chats that cite it, and for nobody else.
+    cited_by_caller = (
+        sa.select(sessions.c.id)
+        .select_from(message_citations.join(messages).join(sessions))
+        .where(message_citations.c.chunk_id == int(chunk_id), sessions.c.user_id == caller.user)
+        .exists()
+    )
+    query = HIT_ROWS.where(
+        chunks.c.id == int(chunk_id), _readable(caller), chunks.c.current | cited_by_caller
+    )
+    with database.reading() as connection:
+        row = connection.execute(query).first()
+        if row is None:
+            raise missing
+        nearby = chunks.select().where(
+            chunks.c.document_id == row.document_id,
+            chunks.c.current,
+            chunks.c.position.between(row.position - neighbours, row.position + neighbours),
+        )
+        around = connection.execute(nearby.order_by(chunks.c.position)).all() if row.current else []
+    hit = hit_of(row)
+    return Passage(
+        **_stored(row).model_dump(),
+        uri=hit.uri_at(),
+        source=hit.document.name,
+        outdated=not row.current,
+        before=[_stored(other) for other in around if other.position < row.position],
+        after=[_stored(other) for other in around if other.position > row.position],
+    )
+
+
+def _readable(caller: Caller) -> Condition:
+    return sa.true() if caller.allowed is None else uri_filter(caller.allowed_spellings)
+
+
+def _roots(connection: sa.Connection, caller: Caller, searchable: tuple[Condition, ...]) -> list[SourceEntry]:
+    roots = connection.scalars(sa.select(sources.c.root)).all()
+    # Where a token reaches only part of a source, that part stands in for it.
+    parts = [limit for limit in caller.allowed_spellings if any(uris.within(limit, root) for root in roots)]
+    entries = []
+    for uri in sorted({*parts, *(root for root in roots if caller.may_read([root]))}):
+        summary = sa.select(sa.func.count(), sa.func.max(documents.c.uri)).where(
+            uri_filter([uri]), *searchable
+        )
+        count, last = connection.execute(summary).one()
+        if count:
+            entries.append(SourceEntry(uri=uri, documents=count, folder=last != uri))
+    return entries
+
+
+def _stored(row: Any) -> StoredChunk:
+    chunk = chunk_of(row)
+    return StoredChunk(
+        chunk_id=str(row.id),
+        text=chunk.text,
+        places=list(chunk.places),
+        heading=chunk.heading,
+        kind=chunk.kind,
+    )

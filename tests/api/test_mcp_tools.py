@@ -1,0 +1,38 @@
+import asyncio
+import os
+import sys
+
+from mcp import Client, StdioServerParameters
+
+from istok.rag.grounding.wording import REFUSAL
+from tests.support.service import QUESTION
+
+
+def test_an_sdk_client_searches_and_asks_over_stdio(kb, model):
+    calls = [
+        ("search", {"query": "код выкладка оклад", "top_k": 2}),
+        ("ask", {"question": QUESTION, "style": "concise"}),
+        ("ask", {"question": QUESTION, "sources": [str(kb / "payroll")]}),
+        ("ask", {"question": " "}),
+        ("search", {"query": QUESTION, "sources": ["gitlab://absent"]}),
+    ]
+
+    async def talk():
+        command = StdioServerParameters(
+            command=sys.executable, args=["-m", "istok.cli.main", "mcp"], env=dict(os.environ)
+        )
+        async with Client(command) as client:
+            return (await client.list_tools()).tools, [await client.call_tool(*call) for call in calls]
+
+    tools, (found, answered, refused, blank, unmatched) = asyncio.run(talk())
+
+    assert [tool.name for tool in tools] == ["search", "ask"]
+    assert all(
+        tool.annotations.read_only_hint and "citations" in tool.output_schema["properties"] for tool in tools
+    )
+    assert len(found.structured_content["citations"]) == 2
+    assert "1234 [1] (источник: secret.txt)" in answered.content[0].text
+    assert answered.structured_content["citations"][0]["uri"].endswith("secret.txt#L1")
+    assert (refused.is_error, refused.content[0].text) == (False, REFUSAL)
+    assert blank.is_error and unmatched.is_error and "gitlab://absent" in unmatched.content[0].text
+    assert len(model.requests) == 1

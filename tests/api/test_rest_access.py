@@ -1,0 +1,111 @@
+import pytest
+
+from istok.rag.base import open_base
+from istok.rag.store.tokens import Tokens
+from istok.rag.uris import file_uri
+from tests.support.service import SESSIONS, ingested, make_token, running_service
+
+SALARY = "Какой оклад главного бухгалтера?"
+
+
+def test_without_tokens_only_local_requests_pass(client):
+    own = str(client.base_url).rstrip("/")
+    foreign = [
+        {"Host": "docs.example"},
+        {"Host": "localhost.example"},
+        {"Host": "127.0.0.1.example:80"},
+        {"Origin": "https://docs.example"},
+        {"Origin": "http://localhost:1"},
+        {"Origin": "null"},
+        {"X-Forwarded-For": "192.0.2.1"},
+    ]
+    for headers in foreign:
+        for path in ("/", SESSIONS):
+            assert client.get(path, headers=headers).status_code == 403, headers
+    for headers in ({"Origin": own}, {"Host": "LOCALHOST:9"}, {"Host": "[::1]:8080"}):
+        assert client.post(SESSIONS, headers=headers).status_code == 201, headers
+
+
+@pytest.mark.team
+def test_the_first_token_closes_every_api_route_at_once(client):
+    paths = client.get("/openapi.json").json()["paths"]
+    routes = [(method, path) for path in paths if path.startswith("/api/") for method in paths[path]]
+    assert len(routes) == 8
+    token = make_token("user1")
+    for method, path in routes:
+        for headers in ({}, {"Authorization": f"Bearer {token}x"}, {"Authorization": token}):
+            response = client.request(method, path, headers=headers, content=b"{")
+            assert (response.status_code, response.headers["www-authenticate"]) == (401, "Bearer")
+    assert client.get("/healthz").status_code == client.get("/").status_code == 200
+    me = client.acting_as(token).get("/api/v1/me", headers={"Host": "istok.example"})
+    assert me.json() == {"user": "user1", "sources": None, "token_required": True}
+
+
+def test_revoking_the_last_token_does_not_open_the_service(kb):
+    token = make_token("user1")
+    with running_service() as client:
+        assert client.acting_as(token).get(SESSIONS).status_code == 200
+        Tokens(open_base().database).revoke("user1")
+        assert client.get(SESSIONS).status_code == 401
+    with running_service() as client:
+        assert client.get(SESSIONS).status_code == 401
+
+
+@pytest.mark.team
+def test_a_user_sees_only_their_own_sessions(client):
+    owner = make_token("user1")
+    chat = client.acting_as(owner).new_chat()
+    client.acting_as(make_token("user2"))
+    assert client.get(SESSIONS).json() == {"sessions": []}
+    absent = client.get(f"{SESSIONS}/absent")
+    for response in (
+        client.get(f"{SESSIONS}/{chat}"),
+        client.send_message(chat),
+        client.delete(f"{SESSIONS}/{chat}"),
+    ):
+        assert (response.status_code, response.json()) == (404, absent.json())
+    assert client.acting_as(owner).messages(chat) == []
+
+
+@pytest.mark.team
+def test_a_limited_token_gets_nothing_from_other_sources(client, kb):
+    [salary] = client.ask(client.new_chat(), SALARY)["citations"]
+    chat = client.acting_as(make_token("user1", kb / "pay")).new_chat()
+
+    assert client.ask(chat)["found"]
+    for mode in ("search", "rag", "analysis"):
+        for sources in ([], [str(kb)], ["file:///"]):
+            for stream in (False, True):
+                text = client.send_message(chat, SALARY, mode=mode, sources=sources, stream=stream).text
+                assert "777000" not in text and "salaries" not in text
+    hidden, absent = (client.send_message(chat, sources=[name]) for name in ("salaries.txt", "absent.txt"))
+    assert hidden.status_code == 422 and hidden.text.replace("salaries", "absent") == absent.text
+    hidden, absent = (client.get(f"/api/v1/chunks/{number}") for number in (salary["chunk_id"], 999))
+    assert (hidden.status_code, hidden.text) == (404, absent.text)
+
+    only_pay = {"sources": [{"uri": file_uri(kb / "pay"), "documents": 2, "folder": True}]}
+    assert client.get("/api/v1/sources").json() == only_pay
+    assert client.get("/api/v1/sources", params={"under": file_uri(kb)}).json() == only_pay
+    assert client.get("/api/v1/sources", params={"under": file_uri(kb / "payroll")}).json() == {"sources": []}
+
+
+@pytest.mark.team
+def test_a_limited_token_cannot_read_what_a_wider_one_asked(client, kb):
+    narrow, wide = make_token("user1", kb / "pay"), make_token("user1", kb)
+    untouched, widened = client.acting_as(narrow).new_chat(), client.new_chat()
+    made_wide = client.acting_as(wide).new_chat()
+    assert "777000" in client.ask(widened, SALARY)["answer"]
+    assert len(client.get(SESSIONS).json()["sessions"]) == 3
+
+    assert [chat["id"] for chat in client.acting_as(narrow).get(SESSIONS).json()["sessions"]] == [untouched]
+    for chat in (widened, made_wide):
+        assert client.get(f"{SESSIONS}/{chat}").status_code == client.send_message(chat).status_code == 404
+
+
+def test_text_that_left_the_sources_is_only_for_those_who_cited_it(client, kb):
+    [cited] = client.ask(client.acting_as(make_token("user1")).new_chat())["citations"]
+    (kb / "pay/secret.txt").unlink()
+    ingested(kb)
+    address = f"/api/v1/chunks/{cited['chunk_id']}"
+    assert client.get(address).status_code == 200
+    assert client.acting_as(make_token("user2")).get(address).status_code == 404

@@ -1,0 +1,120 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import sqlalchemy as sa
+
+from istok.rag.base import open_base
+from istok.rag.store import chat_tables
+from istok.rag.store.chats import ERASED, Chats, erase_evidence
+from istok.rag.store.tables import chunks, documents
+from istok.rag.store.tokens import Caller
+from istok.rag.values import Answer, Citation, Removed
+from tests.support.service import ingested, wait_until
+
+pytestmark = pytest.mark.team
+
+
+@pytest.fixture
+def kb(setup, no_encoders, write_files):
+    return ingested(write_files({"secret.txt": "Пароль: hunter2", "public.txt": "Обед в полдень"}))
+
+
+@pytest.fixture
+def chats(kb):
+    return Chats(open_base().database, Caller("user1"))
+
+
+def rows(query):
+    with open_base().database.reading() as connection:
+        return connection.execute(query).all()
+
+
+def quoting(*names, removed=()):
+    found = {
+        row.path: row for row in rows(sa.select(chunks, documents.c.uri, documents.c.path).join(documents))
+    }
+    citations = [
+        Citation(
+            n=n, uri=f"{row.uri}#L1", source=row.path, chunk_id=str(row.id), lines=(1, 1), quote=row.text
+        )
+        for n, row in enumerate(map(found.get, names), 1)
+    ]
+    text = " ".join(citation.quote for citation in citations)
+    return Answer(mode="rag", answer=text, found=True, citations=citations, removed=list(removed))
+
+
+def purge(answer):
+    ids = [int(citation.chunk_id) for citation in answer.citations]
+    with open_base().database.writing() as connection:
+        erased = erase_evidence(connection, ids)
+        connection.execute(chunks.delete().where(chunks.c.id.in_(ids)))
+    return erased
+
+
+def everything_stored():
+    tables = (chat_tables.messages, chat_tables.message_citations, chat_tables.session_memory, chunks)
+    return repr([rows(table.select()) for table in tables])
+
+
+def test_a_purge_erases_the_text_wherever_a_chat_holds_it(chats):
+    chat, other = chats.create().id, chats.create().id
+    chats.record(chat, "Пароль?", quoting("secret.txt", "public.txt"), list)
+    chats.record(
+        other, "Обед?", quoting("public.txt", removed=[Removed(text="hunter2", reason="uncited")]), list
+    )
+
+    assert purge(quoting("secret.txt")) == 1
+
+    assert "hunter2" not in everything_stored()
+    question, answer = chats.read(chat)[1]
+    assert (question.content, answer.content, answer.erased, answer.citations) == (
+        "Пароль?",
+        ERASED,
+        True,
+        [],
+    )
+    assert chats.read(other)[1][1].citations[0].quote == "Обед в полдень"
+
+
+def test_an_answer_under_way_cannot_bring_purged_text_back(chats):
+    answer = quoting("secret.txt")
+    purge(answer)
+    assert chats.record(chats.create().id, "Пароль?", answer, list).erased
+    assert "hunter2" not in everything_stored()
+
+
+def test_retired_text_goes_with_the_last_chat_that_cites_it(chats, kb):
+    first, second = chats.create().id, chats.create().id
+    for chat in (first, second):
+        chats.record(chat, "Пароль?", quoting("secret.txt", "public.txt"), list)
+    (kb / "secret.txt").unlink()
+    ingested(kb)
+
+    chats.delete(first)
+    assert [citation.outdated for citation in chats.read(second)[1][1].citations] == [True, False]
+    chats.delete(second)
+    assert "hunter2" not in everything_stored()
+    assert rows(sa.select(documents.c.path)) == [("public.txt",)]
+
+
+def test_a_failure_while_storing_leaves_no_half_of_an_exchange(chats):
+    def broken(_turns):
+        raise RuntimeError
+
+    chat = chats.create().id
+    with pytest.raises(RuntimeError):
+        chats.record(chat, "Пароль?", quoting("secret.txt"), broken)
+    assert chats.read(chat)[1] == [] and rows(chat_tables.message_citations.select()) == []
+
+
+def test_a_chat_gives_way_to_an_ingest_that_locks_in_the_other_order(chats, setup):
+    if setup == "embedded":
+        pytest.skip("SQLite has one writer at a time")
+    chat, answer = chats.create().id, quoting("secret.txt", "public.txt")
+    low, high = sorted(int(citation.chunk_id) for citation in answer.citations)
+    with ThreadPoolExecutor(1) as pool, open_base().database.writing() as ingest:
+        ingest.execute(chunks.delete().where(chunks.c.id == high))
+        storing = pool.submit(chats.record, chat, "Всё?", answer, list)
+        wait_until(lambda: rows(sa.text("SELECT 1 FROM pg_locks WHERE NOT granted")))
+        ingest.execute(chunks.delete().where(chunks.c.id == low))
+    assert [citation.outdated for citation in storing.result().citations] == [True, True]
