@@ -1,0 +1,75 @@
+"""Chooses the base that a set is asked of: a scratch one for its corpus, or the user's own."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from istok.config.environment import current_settings
+from istok.config.errors import UsageError
+from istok.rag.base import KnowledgeBase, open_base
+from istok.rag.evaluation.scoring import SetReport, is_named, score_set
+from istok.rag.evaluation.sets import Question, packed_corpus, read_questions, write_corpus
+from istok.rag.ingest import ingest
+from istok.rag.store.tables import documents
+from istok.rag.values import Document
+
+
+def evaluate(
+    question_set: Path, *, corpus: Path | None = None, keep: Path | None = None, own_base: bool = False
+) -> SetReport:
+    questions = read_questions(question_set)
+    name = question_set.resolve().name
+    with ExitStack() as stack:
+        warnings: list[str] = []
+        base = (
+            open_base()
+            if own_base
+            else stack.enter_context(_scratch_base(question_set, corpus, keep, warnings))
+        )
+        warnings += _absent_sources(base, questions)
+        report = score_set(base, name, questions)
+    return report.model_copy(update={"warnings": [*warnings, *report.warnings]})
+
+
+@contextmanager
+def _scratch_base(
+    question_set: Path, corpus: Path | None, keep: Path | None, warnings: list[str]
+) -> Iterator[KnowledgeBase]:
+    with tempfile.TemporaryDirectory(prefix="istok-eval-") as temporary:
+        folder = (keep or Path(temporary)).resolve() / question_set.resolve().name
+        if packed_corpus(question_set):
+            corpus = folder / "corpus"
+            write_corpus(question_set, corpus)
+        elif (question_set / "corpus").is_dir():
+            corpus = question_set / "corpus"
+        elif corpus is None:
+            raise UsageError(
+                f"{question_set} has no corpus. Name a folder with --corpus, or ask your own base with --own-base."
+            )
+        scratch = {"ISTOK_HOME": folder / "base", "ISTOK_DATABASE_URL": None, "ISTOK_CHROMA_URL": None}
+        with closing(KnowledgeBase(current_settings().model_copy(update=scratch))) as base:
+            warnings += [
+                f"{problem.uri}: {problem.reason}" for problem in ingest(base, [str(corpus)]).problems
+            ]
+            yield base
+
+
+def _absent_sources(base: KnowledgeBase, questions: list[Question]) -> list[str]:
+    """A mistyped source would pass for a miss, so it is named."""
+    by_name: dict[str, list[Document]] = {}
+    with base.database.reading() as connection:
+        for row in connection.execute(
+            sa.select(documents.c.uri, documents.c.path).where(documents.c.chunk_count > 0)
+        ):
+            document = Document(row.uri, row.path)
+            by_name.setdefault(document.name, []).append(document)
+    everything = [document for named in by_name.values() for document in named]
+    absent = [
+        source
+        for source in dict.fromkeys(source for question in questions for source in question.sources)
+        if not any(is_named(each, source) for each in by_name.get(source.rpartition("/")[2], everything))
+    ]
+    return [f"{len(absent)} expected sources are not in the base, such as {absent[0]}."] if absent else []
