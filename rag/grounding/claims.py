@@ -1,0 +1,295 @@
+"""The check of one claim: which passages support it, or why none does."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from istok.rag.encoders.loading import Encoders
+from istok.rag.grounding import arithmetic
+from istok.rag.grounding.citations import Span
+from istok.rag.grounding.commands import UnsupportedError, check_code, find_route
+from istok.rag.grounding.conflicts import conflict
+from istok.rag.grounding.framing import FRAMING_ROOTS, clauses
+from istok.rag.grounding.literals import Claim, Exact, holds_name, holds_token
+from istok.rag.grounding.meaning import Meaning
+from istok.rag.grounding.passages import Passage, Statement, roots
+from istok.rag.grounding.quantities import Quantity
+
+# Shares of a claim's words that its passages hold. scripts/measure_check.py measures these limits.
+_WORDS_SUFFICE = 0.8
+_WORDS_SUFFICE_ALONE = 0.55
+# Likeness, plus the share of words times its weight, must reach a bar.
+_WORDS_WEIGHT = 0.5
+_BAR = 0.8
+_BAR_ACROSS_LANGUAGES = 0.5
+_BAR_FOR_CODE = 0.3
+_BAR_FOR_A_CLAUSE = 0.35
+# The reranker's logit settles what falls this far short of the bar.
+_NEAR_MISS = 0.15
+_RELEVANT = 1.0
+_MOST_ALTERNATIVES = 3
+# One answer's share of encoder time; after it, words alone decide.
+_MOST_ENCODED_CLAIMS = 150
+
+
+@dataclass(frozen=True, slots=True)
+class Support:
+    spans: tuple[Span, ...]
+    # It holds an example put together from the sources.
+    composed: bool = False
+
+
+class ClaimChecker:
+    def __init__(self, passages: Sequence[Passage], encoders: Encoders) -> None:
+        self._passages = passages
+        self._meaning = Meaning(encoders)
+        self._encoded_claims = 0
+        self._roots = frozenset().union(*(passage.roots for passage in passages))
+
+    def check(self, claim: Claim, cited: Sequence[Passage]) -> Support:
+        """Raises UnsupportedError. Words are tried on every candidate before an encoder is tried on any."""
+        failure: UnsupportedError | None = None
+        undecided = []
+        for passages in self._candidates(claim, cited):
+            try:
+                support = self._literal_support(claim, passages)
+            except UnsupportedError as error:
+                failure = failure or error
+                continue
+            if _words_suffice(claim, passages):
+                return self._narrowed(claim, passages, support, ())
+            undecided.append((passages, support))
+        self._encoded_claims += bool(undecided)
+        for passages, support in undecided:
+            nearest = self._about_the_same(claim, passages, is_cited=set(passages) <= set(cited))
+            if nearest is not None:
+                return self._narrowed(claim, passages, support, nearest)
+        raise failure or UnsupportedError("the sources do not say this")
+
+    def _candidates(self, claim: Claim, cited: Sequence[Passage]) -> Iterator[list[Passage]]:
+        """What the model cited, then the passages that fit best, then as many as hold all its parts."""
+        if cited:
+            yield list(cited)
+        held = {passage: self._parts_held(claim, passage) for passage in self._passages}
+        ranked = sorted(held, key=lambda passage: (-len(held[passage]), passage not in cited))
+        foreign = [passage for passage in ranked if not _shares_language(claim, [passage])]
+        alternatives = [passage for passage in ranked[:_MOST_ALTERNATIVES] if held[passage]]
+        if foreign and not alternatives and self._may_encode():
+            nearest = self._meaning.likeness(claim.text, foreign)
+            alternatives = [self._passages[nearest.statements[0].span.n - 1]] if nearest else foreign[:1]
+        yield from ([passage] for passage in alternatives if [passage] != list(cited))
+        together = list(cited) or ranked[:1]
+        covered = set().union(*(held[passage] for passage in together))
+        for passage in sorted(ranked, key=lambda passage: -len(held[passage] - covered)):
+            news = held[passage] - covered
+            if len(news) >= 3 or not news <= claim.roots:
+                together.append(passage)
+                covered |= news
+        if len(together) > max(1, len(cited)):
+            yield together
+
+    def _parts_held(self, claim: Claim, passage: Passage) -> set[object]:
+        parts: set[object] = set(claim.roots & passage.roots)
+        parts |= {("name", name) for name in claim.names if holds_name(passage.roots, name)}
+        parts |= {each for each in claim.quantities if _quantity_support(each, claim, [passage]) is not None}
+        for exact in claim.exact:
+            try:
+                if any(span.n == passage.n for span in self._exact_support(exact, claim, [passage]).spans):
+                    parts |= {exact, ("counts twice", exact)}
+            except UnsupportedError:
+                continue
+        return parts
+
+    def _literal_support(self, claim: Claim, passages: Sequence[Passage]) -> Support:
+        found = [self._exact_support(exact, claim, passages) for exact in claim.exact]
+        spans = [span for support in found for span in support.spans]
+        verified, derived = [], []
+        for quantity in claim.quantities:
+            if span := _quantity_support(quantity, claim, passages):
+                verified.append(quantity)
+                spans.append(span)
+            else:
+                derived.append(quantity)
+        for quantity in derived:
+            spans += self._derivation(quantity, claim, verified, passages)
+            verified.append(quantity)
+        for name in claim.names:
+            # A name is spelt otherwise in another language, unless it is kept in its own script.
+            is_comparable = _shares_language(claim, passages) or (name.isascii() and claim.language == "ru")
+            if is_comparable and not holds_name(self._roots, name):
+                raise UnsupportedError(f"the name {name} is not in the sources")
+        if reason := conflict(claim, passages, self._passages):
+            raise UnsupportedError(reason)
+        return Support(tuple(spans), any(support.composed for support in found))
+
+    def _exact_support(self, exact: Exact, claim: Claim, passages: Sequence[Passage]) -> Support:
+        # A route's prefix and a request's fields are often declared in another chunk than the route.
+        widened = [*passages, *(passage for passage in self._passages if passage not in passages)]
+        if exact.kind == "command" or (exact.kind == "path" and exact.method):
+            if exact.kind == "command":
+                code = check_code(exact.text, "", widened if exact.text.startswith("curl") else passages)
+                return Support(code.spans, code.composed)
+            return Support((find_route(exact.text, exact.method, widened),))
+        for passage in sorted(passages, key=lambda passage: -len(claim.roots & passage.roots)):
+            if holds_token(passage.text, exact.text) or _is_qualified_name(exact, passage):
+                last_part = exact.text.rpartition(".")[2]
+                holders = [each for each in passage.statements if holds_token(each.reading, exact.text)]
+                holders = holders or [
+                    each for each in passage.statements if holds_token(each.reading, last_part)
+                ]
+                return Support((passage.span_of(_closest(claim, holders or passage.statements)),))
+        if exact.kind == "path":
+            return Support((find_route(exact.text, "", widened),))
+        raise UnsupportedError(f"`{exact.text}` is not in the cited sources")
+
+    def _derivation(
+        self, quantity: Quantity, claim: Claim, verified: Sequence[Quantity], passages: Sequence[Passage]
+    ) -> list[Span]:
+        words = claim.roots | roots(claim.subject)
+        valued = [each for passage in passages for each in passage.statements if each.quantities]
+        about = sorted(valued, key=lambda statement: -len(words & statement.roots))
+        used = arithmetic.computed_from(quantity, claim, verified, about[:4])
+        if used is not None:
+            return [statement.span for statement in used]
+        for counted in (passages, self._passages):
+            if arithmetic.is_count(quantity, claim, counted):
+                return [passage.span_of([]) for passage in passages]
+        raise UnsupportedError(f"{quantity.text.strip()} is not in the cited sources")
+
+    def _may_encode(self) -> bool:
+        return self._encoded_claims <= _MOST_ENCODED_CLAIMS and self._meaning.is_available
+
+    def _about_the_same(
+        self, claim: Claim, passages: Sequence[Passage], *, is_cited: bool
+    ) -> Sequence[Statement] | None:
+        """The statements nearest in meaning, perhaps none; None if the claim is about something else."""
+        share, is_comparable = _share_of_words(claim.roots, passages), _shares_language(claim, passages)
+        subject = roots(claim.subject)
+        is_anchored = bool(
+            claim.exact or claim.quantities or any(subject & passage.roots for passage in passages)
+        )
+        is_anchored = is_anchored or any(holds_name(p.roots, name) for name in claim.names for p in passages)
+        if not self._may_encode():
+            return () if (share >= _WORDS_SUFFICE_ALONE if is_comparable else is_anchored) else None
+        is_code = all(passage.is_code for passage in passages)
+        bar = _BAR_FOR_CODE if is_code and is_anchored else _BAR if is_comparable else _BAR_ACROSS_LANGUAGES
+        bar += 0 if is_cited else 0.05
+        likeness = self._meaning.likeness(claim.text, passages)
+        if likeness is None:
+            logit = self._meaning.relevance(claim.text, passages)
+            fits = logit is not None and logit >= (
+                _RELEVANT if is_comparable or not is_anchored else -_RELEVANT
+            )
+            return (
+                ()
+                if share >= _WORDS_SUFFICE_ALONE or (fits and (share >= 0.3 or not is_comparable))
+                else None
+            )
+        score = likeness.score + _WORDS_WEIGHT * share
+        if score < bar - _NEAR_MISS or (
+            score < bar and (self._meaning.relevance(claim.text, passages) or 0) < _RELEVANT
+        ):
+            return None
+        for clause in _foreign_clauses(claim, passages) if is_comparable else ():
+            alone = self._meaning.likeness(clause, passages)
+            if alone and alone.score < _BAR_FOR_A_CLAUSE:
+                return None
+        return likeness.statements
+
+    def _narrowed(
+        self, claim: Claim, passages: Sequence[Passage], support: Support, nearest: Sequence[Statement]
+    ) -> Support:
+        """Add the statements that hold the claim's words. A cited passage that holds nothing is dropped."""
+        spans = [*support.spans, *(statement.span for statement in nearest)]
+        statements = [statement for passage in passages for statement in passage.statements]
+        taken = [each for each in statements if any(_overlap(each.span, span) for span in spans)]
+        missing = claim.roots.difference(*(statement.roots for statement in taken))
+        while statements and missing:
+            best = max(statements, key=lambda each: (len(missing & each.roots), each.form != "heading"))
+            if len(missing & best.roots) < (2 if spans else 1):
+                break
+            spans.append(best.span)
+            missing -= best.roots
+        for passage in passages:
+            closest = _closest(claim, passage.statements)
+            agrees = closest and len(claim.roots & closest[0].roots) >= max(1, 0.6 * len(claim.roots))
+            holds_values = all(_quantity_support(each, claim, [passage]) for each in claim.quantities)
+            is_named = (
+                any(holds_name(passage.label_roots, name) for name in claim.names) and len(passages) > 1
+            )
+            if all(span.n != passage.n for span in spans) and (
+                (holds_values and (agrees or is_named)) or not spans
+            ):
+                spans.append(passage.span_of(closest))
+        return Support(tuple(spans), support.composed)
+
+
+def _overlap(one: Span, other: Span) -> bool:
+    return one.n == other.n and one.start < other.end and other.start < one.end
+
+
+def _closest(claim: Claim, statements: Sequence[Statement]) -> list[Statement]:
+    words = roots(f"{claim.text} {claim.subject}")
+    return sorted(statements, key=lambda each: (-len(words & each.roots), each.form == "heading"))[:1]
+
+
+def _is_qualified_name(exact: Exact, passage: Passage) -> bool:
+    """`billing.Invoice.total` is written nowhere, but the file, the class and the method are."""
+    parts = exact.text.split(".")
+    is_file = re.fullmatch(
+        r"py|js|ts|go|java|md|txt|json|ya?ml|toml|ini|cfg|conf|sh|com|org|ru|io", parts[-1]
+    )
+    return (
+        passage.is_code
+        and len(parts) > 1
+        and not is_file
+        and all(holds_token(passage.text, p) for p in parts)
+    )
+
+
+def _quantity_support(claimed: Quantity, claim: Claim, passages: Sequence[Passage]) -> Span | None:
+    def matches(given: Quantity, passage: Passage) -> bool:
+        return arithmetic.is_same(claimed, given) or (
+            passage.is_code and arithmetic.is_converted(claimed, given)
+        )
+
+    holders = [
+        statement
+        for passage in passages
+        for statement in passage.statements
+        if any(matches(given, passage) for given in statement.quantities)
+    ]
+    if holders:
+        return _closest(claim, holders)[0].span
+    labelled = (
+        passage for passage in passages if any(matches(given, passage) for given in passage.quantities)
+    )
+    return next((passage.span_of(_closest(claim, passage.statements)) for passage in labelled), None)
+
+
+def _shares_language(claim: Claim, passages: Sequence[Passage]) -> bool:
+    return all(passage.language == claim.language and not passage.is_code for passage in passages)
+
+
+def _share_of_words(words: frozenset[str], passages: Sequence[Passage]) -> float:
+    return 1 - len(words.difference(*(passage.roots for passage in passages))) / len(words) if words else 1.0
+
+
+def _words_suffice(claim: Claim, passages: Sequence[Passage]) -> bool:
+    if not claim.roots:
+        return (
+            bool(claim.exact or claim.quantities)
+            or _share_of_words(roots(claim.text), passages) >= _WORDS_SUFFICE
+        )
+    return _share_of_words(claim.roots, passages) >= _WORDS_SUFFICE and not any(
+        _foreign_clauses(claim, passages)
+    )
+
+
+def _foreign_clauses(claim: Claim, passages: Sequence[Passage]) -> Iterator[str]:
+    """Clauses with hardly a word of the passages: an invention can ride on the tail of a true sentence."""
+    parts = [part for clause in clauses(claim.prose) for part in re.split(r" (?:и|а|and) ", clause)]
+    for part in parts if len(parts) > 1 else ():
+        words = roots(part) - FRAMING_ROOTS
+        if len(words) >= 3 and _share_of_words(words, passages) <= 0.25:
+            yield part

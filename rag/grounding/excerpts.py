@@ -1,0 +1,245 @@
+"""Which sentences or lines of the evidence answer a question, chosen without a model."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from istok.rag.encoders.loading import Encoders
+from istok.rag.grounding.citations import Span
+from istok.rag.grounding.markup import LIST_MARK, inert
+from istok.rag.grounding.passages import Passage, Statement, folded, roots
+
+_PASSAGES_READ = 3
+_STATEMENTS_RERANKED = 16
+# Scores are on the reranker's scale, where a few points part an answer from a mere neighbour.
+_ALL_WORDS_SCORE = 4.0
+_RIGHT_KIND_SCORE = 3.0
+_LOWER_PASSAGE_PENALTY = 2.0
+_CLOSE_SECOND = 4.0
+_SHORTEST_EXCERPT = 70
+
+_DATE = r"\b\d{4}\b|\d\d?[.:/]\d\d|\b[IVX]{1,5}\b|\d+ (?:год|г\.)|ежедн|кажд|понедельн|вторн|сред[аыу]|четверг|пятниц|day\b"
+_NUMBER = r"\d|\b(?:од[ин]н|дв[аеу]|тр[ие]х?\b|четыр|пят[ьи]|шест[ьи]|сем[ьи]\b|десят|one|two|three|four|five|six|ten)"
+_NAME = r"(?<=[\w,] )[«\"]?(?-i:[A-ZА-Я])"
+# What an answer looks like, by how the question asks.
+_KINDS = {
+    r"\bкогда\b|\bкак\w+ (?:год|век|числ|дат)|\bдата\b|\bwhen\b|\b(?:what|which) (?:year|date|time)": _DATE,
+    r"\bскольк|\bкак\w+ (?:\w+ )?(?:порт|верси|размер|площад|числен|высот|длин|номер|лимит|цен)"
+    r"|\bhow (?:many|much|long|old)\b|\b(?:what|which) (?:\w+ ){0,3}(?:port|version|size|limit|price)": _NUMBER,
+    r"\b(?:кто|кем|кого|кому|где|куда|откуда|who|whom|where)\b": _NAME,
+    r"\b(?:что|кто) так(?:ое|ой|ая|ие)\b": r" [—–] ",
+}
+_DEFINITION = re.compile(r"\b(?:def|class|func|function|fn|fun|interface|struct|type)\b|^\w[\w.]* *[:=]")
+_LEANS_BACK = re.compile(
+    r"(?:он[аио]?|е[её]|его|их|эт\w+|там|it|its|they|this|these|he|she)\b", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """Neighbouring statements of one passage; `span` is narrower than they are if it had to be cut."""
+
+    passage: Passage
+    statements: tuple[Statement, ...]
+    span: Span
+
+    @property
+    def text(self) -> str:
+        return self.passage.text_of(self.span)
+
+
+def _excerpt(passage: Passage, statements: Sequence[Statement]) -> Excerpt:
+    return Excerpt(passage, tuple(statements), passage.span_of(statements))
+
+
+def shown_length(statement: Statement) -> int:
+    if statement.form == "row":
+        return len(statement.reading)
+    return len(statement.text) + 4 if statement.form == "code" else len(inert(statement.text))
+
+
+class Finder:
+    def __init__(self, question: str, passages: Sequence[Passage], encoders: Encoders) -> None:
+        self._question = folded(question)
+        self._passages = passages
+        self._encoders = encoders
+        self._kind = next(
+            (kind for asks, kind in _KINDS.items() if re.search(asks, self._question, re.I)), None
+        )
+        statements = [statement for passage in passages for statement in passage.statements]
+        # A word that every sentence has tells none of them apart.
+        self._weights = {
+            word: math.log(1 + len(statements) / count)
+            for word in roots(question)
+            if (count := sum(word in statement.roots for statement in statements))
+        }
+
+    def answer(self, room: int, cost_of_another: int) -> list[Excerpt]:
+        """The best excerpt for a one-fact question, and a close second if `room` characters hold it too."""
+        ranked = self._ranked
+        if not ranked:
+            first = self._passages[0]
+            return [Excerpt(first, (), Span(first.n, 0, min(room, len(first.hit.chunk.text))))]
+        best_score, best = ranked[0]
+        chosen = [self._grown(best, room)]
+        for score, statement in ranked[1:]:
+            left = room - sum(self._length(excerpt) + cost_of_another for excerpt in chosen)
+            if best_score - score > _CLOSE_SECOND or best.form != "sentence" or statement.form != "sentence":
+                break
+            if statement in chosen[0].statements or statement.reading == best.reading:
+                continue
+            if joined := self._joined(chosen[0], statement, room):
+                return [joined]
+            if left >= min(_SHORTEST_EXCERPT, shown_length(statement)):
+                chosen.append(self._cut(statement, left))
+            break
+        return chosen
+
+    def gist(self, passage: Passage, room: int) -> Excerpt | None:
+        """What one passage of many has to say, by words alone: its best statement and those after it."""
+        statements = [statement for statement in passage.statements if statement.form != "heading"]
+        if not statements:
+            return None
+        if sum(map(shown_length, statements)) <= room:
+            return _excerpt(passage, statements)
+        best = max(statements, key=self._word_score)
+        if shown_length(best) > room:
+            return self._cut(best, room)
+        return self._extended(best, room, statements[statements.index(best) + 1 :])
+
+    def _word_score(self, statement: Statement) -> float:
+        matched = sum(weight for word, weight in self._weights.items() if word in statement.roots)
+        return matched / (sum(self._weights.values()) or 1)
+
+    @cached_property
+    def _ranked(self) -> list[tuple[float, Statement]]:
+        scores: dict[Statement, float] = {}
+        for rank, passage in enumerate(self._passages[:_PASSAGES_READ]):
+            lift = -_LOWER_PASSAGE_PENALTY * rank
+            opened_by_heading = 0.0
+            for statement in passage.statements:
+                words = self._word_score(statement)
+                if statement.form == "heading" or statement.text.endswith("?"):
+                    # A heading or a question that matches is answered by what follows it.
+                    opened_by_heading = words
+                    continue
+                scores[statement] = (
+                    lift + _ALL_WORDS_SCORE * max(words, opened_by_heading) + self._fit(statement)
+                )
+                opened_by_heading = 0.0
+        shortlist = sorted(scores, key=scores.__getitem__, reverse=True)[:_STATEMENTS_RERANKED]
+        reranker = self._encoders.reranker
+        if reranker and len(shortlist) > 1:
+            readings = [self._in_context(statement) for statement in shortlist]
+            for statement, logit in zip(
+                shortlist, reranker.score(self._question, readings, 128), strict=True
+            ):
+                scores[statement] += logit
+        return sorted(((scores[statement], statement) for statement in shortlist), key=lambda pair: -pair[0])
+
+    def _in_context(self, statement: Statement) -> str:
+        passage = self._passages[statement.span.n - 1]
+        index = passage.statements.index(statement)
+        before = passage.statements[index - 1] if index else None
+        if before and (before.form == "heading" or before.text.endswith("?")):
+            return f"{before.reading} {statement.reading}"
+        return statement.reading
+
+    def _fit(self, statement: Statement) -> float:
+        if statement.form == "code":
+            says_little = len(statement.roots) < 2 or re.match(
+                r"(?:import|from|using|package)\b", statement.text
+            )
+            return -_RIGHT_KIND_SCORE if says_little else float(bool(_DEFINITION.search(statement.text)))
+        if self._kind is None:
+            return 0.0
+        novel = " ".join(word for word in statement.reading.split() if word.strip(".,") not in self._question)
+        looked_at = statement.reading if self._kind.startswith(" ") else f"x{novel}"
+        return _RIGHT_KIND_SCORE * bool(re.search(self._kind, looked_at, re.IGNORECASE))
+
+    def _length(self, excerpt: Excerpt) -> int:
+        return len(inert(excerpt.text)) + 2
+
+    def _grown(self, best: Statement, room: int) -> Excerpt:
+        """`best` with the neighbours it cannot be understood without."""
+        passage = self._passages[best.span.n - 1]
+        if shown_length(best) > room:
+            return self._cut(best, room)
+        index = passage.statements.index(best)
+        before, after = passage.statements[:index], passage.statements[index + 1 :]
+        if best.form == "code":
+            is_whole = passage.is_code and re.match(r"\w[\w.]* *(?::[^=]+)?= .*[^(\[{,]$", best.text)
+            following = [] if is_whole else _while_same_block(after, best)
+            if not passage.is_code and before and before[-1].text.endswith(":"):
+                return self._extended(before[-1], room, [best, *following], needed=best)
+            return self._extended(best, room - 12, following)
+        if best.text.rstrip("*_").endswith(":") and after:
+            return self._extended(best, room - 16, _while_same_block(after, after[0]))
+        leans_back = before and before[-1].form == "sentence" and _LEANS_BACK.match(best.reading)
+        if leans_back and best.form == "sentence":
+            return self._extended(before[-1], room, [best], needed=best)
+        return _excerpt(passage, [best])
+
+    def _extended(
+        self, first: Statement, room: int, following: Sequence[Statement], needed: Statement | None = None
+    ) -> Excerpt:
+        taken, length = [first], shown_length(first)
+        for statement in following:
+            length += shown_length(statement) + 1
+            if length > room:
+                break
+            taken.append(statement)
+        return _excerpt(
+            self._passages[first.span.n - 1], taken if needed in (None, *taken) else [needed or first]
+        )
+
+    def _joined(self, excerpt: Excerpt, statement: Statement, room: int) -> Excerpt | None:
+        passage = excerpt.passage
+        if statement.span.n != passage.n or passage.hit.chunk.kind == "chat":
+            return None
+        span = passage.span_of([*excerpt.statements, statement])
+        between = [each for each in passage.statements if span.start <= each.span.start < span.end]
+        adjacent = len(between) == len(excerpt.statements) + 1
+        return (
+            _excerpt(passage, between) if adjacent and sum(map(shown_length, between)) + 2 <= room else None
+        )
+
+    def _cut(self, statement: Statement, room: int) -> Excerpt:
+        """The statement, or the stretch of it that holds most of the question and of the kind of answer."""
+        passage = self._passages[statement.span.n - 1]
+        if shown_length(statement) <= room or statement.form == "row":
+            return _excerpt(passage, [statement])
+        words = list(re.finditer(r"\S+", statement.text))
+        matches = [roots(word[0]) & self._weights.keys() for word in words]
+        best: tuple[float, int, int] = (-1.0, 0, room - 2)
+        for first, word in enumerate(words):
+            inside = [
+                index for index in range(first, len(words)) if words[index].end() - word.start() <= room - 2
+            ]
+            if not inside:
+                continue
+            end = words[inside[-1]].end()
+            score = sum(self._weights[each] for each in set().union(*(matches[index] for index in inside)))
+            score += 2 * bool(self._kind and re.search(self._kind, statement.text[word.start() : end], re.I))
+            # Between equals, start where a clause does, and leave room after the last match for its answer.
+            score += 0.5 * (first == 0 or words[first - 1][0][-1] in ",;:)")
+            last_match = max((index for index in inside if matches[index]), default=first)
+            score += 0.2 * min(inside[-1] - last_match, 8) + (end - word.start()) / room
+            if score > best[0]:
+                best = (score, word.start(), end)
+        start = statement.span.start
+        return Excerpt(passage, (statement,), Span(passage.n, start + best[1], start + best[2]))
+
+
+def _while_same_block(statements: Sequence[Statement], like: Statement) -> list[Statement]:
+    """The leading statements that belong to one code block, table or list with `like`."""
+    block = []
+    for statement in statements:
+        if statement.form != like.form or (
+            block and like.form == "sentence" and not LIST_MARK.match(like.text)
+        ):
+            break
+        block.append(statement)
+    return block

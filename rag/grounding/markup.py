@@ -1,0 +1,187 @@
+"""Text from documents, file names and models as Markdown that loads nothing and forges no citation."""
+
+import re
+import textwrap
+
+CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)([^\n]{1,1000}?)(?<!`)\1(?!`)")
+FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#-]*)")
+# A thematic break, a heading's underline or a table's delimiter row.
+RULE = re.compile(r"(?=.*[-=*_~])[-=*_~|:+\s]+$")
+LIST_MARK = re.compile(r"(\s*)(?:([-*+•])|(\d{1,3})[.)])\s+")
+_TARGET = r"\(\s*<?((?:[^\s()]|\([^\s()]{0,200}\)){0,2000})(?:\s+[\"'][^\n)]{0,200})?\)"
+IMAGE = re.compile(rf"!\[[^\]\n]{{0,300}}\](?:{_TARGET}|\[[^\]\n]{{0,100}}\])")
+LINK = re.compile(rf"\[((?:[^\[\]\n]|\[[^\[\]\n]{{0,50}}\]){{0,300}})\]{_TARGET}")
+LINK_DEFINITION = re.compile(r"\s*\[[^\]\n]{1,100}\]:\s*<?(?:\w+:|/)\S+")
+_ELEMENTS = "a|b|i|u|p|br|hr|em|strong|span|div|sup|sub|code|kbd|pre|ul|ol|li|td|tr|th|details|summary"
+HTML = re.compile(
+    r"<(script|style)\b[^<>]{0,500}>[^<]{0,2000}</\1>|<!--.{0,1000}?-->"
+    rf"|</[a-z]\w{{0,20}}>|<(?:{_ELEMENTS})\s?/?>|<[a-z][\w-]{{0,20}}[\s/][^<>=]{{0,200}}=[^<>]{{0,2000}}>",
+    re.IGNORECASE,
+)
+# Terminal escapes, control characters and direction overrides.
+_CONTROL = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+# `items[0]` and `args[1]` are code; "Paris[1]" and "the war.[2]" are footnotes.
+INDEXED = re.compile(
+    r"(?<![\w.])(?=[A-Za-z_])(?=[\w.]{0,60}(?:_|[a-z][A-Z]|\[0\])|(?:\w+\.)?(?:arg[sv]|items|parts|rows?)\[)"
+    r"[\w.]{1,60}(?:\[\d{1,6}\]){1,4}",
+    re.ASCII,
+)
+_UNMARKED_CODE = re.compile(
+    rf"{INDEXED.pattern}|<[A-Za-z][\w -]{{0,40}}>|\[(?:0|\d{{4,9}}|\d{{1,9}}[.,;–-][\d.,; –-]{{1,60}})\]",
+    re.ASCII,
+)
+_FOOTNOTE = re.compile(r" ?(?:\[\^?\d{1,3}\]|【[^】\n]{0,40}】)")
+_SOURCE_NOTE = re.compile(r"\(\s*(источник\w*|sources?)\s*:", re.IGNORECASE)
+_SECTION = re.compile(r"(?:\*\*|__)(Источники|Sources|Резюме|Summary|Итог|Conclusion)(:?)(?:\*\*|__)", re.I)
+_SOURCE_LINE = re.compile(r"\[(\d+)\](?=:? +\w+://)")
+_AUTOLINK = re.compile(r"<(https?://[^\s<>]{1,2000})>")
+_RST_ROLE = re.compile(r":[a-z:]{2,20}:`([^`<\n]{1,200}?)\s*(?:<[^`\n]{1,300}>)?`")
+_RST_LINK = re.compile(r"`([^`<\n]{1,200}?)\s*<([^`\s]{1,500})>`__?")
+_ESCAPED = re.compile(r"\\([-.()_+#!*\[\]<>`|{}])")
+
+
+def printable(text: str) -> str:
+    return _SURROGATE.sub("\ufffd", _CONTROL.sub("", text))
+
+
+def inert(text: str) -> str:
+    """One line of prose. Emphasis and code spans survive; images, HTML and footnotes do not."""
+    text = " ".join(printable(text).split())
+    text = _RST_LINK.sub(r"[\1](\2)", _RST_ROLE.sub(r"\1", text))
+    text = LINK.sub(_link_in_words, IMAGE.sub("", text)) if "](" in text or "![" in text else text
+    pieces, done = [], 0
+    for span in CODE_SPAN.finditer(text):
+        pieces += [_inert_words(text[done : span.start()]), code_span(span[2])]
+        done = span.end()
+    return _joined([*pieces, _inert_words(text[done:])]).strip()
+
+
+def _link_in_words(link: re.Match[str]) -> str:
+    # The address is shown, because a link's text can lie about where it leads.
+    label, address = link[1], link[2].rstrip(">")
+    if label.strip().isdigit():
+        return ""
+    return (
+        f"{label} ({address})" if address.startswith(("http://", "https://")) and label != address else label
+    )
+
+
+def _inert_words(text: str) -> str:
+    text = HTML.sub(" ", _AUTOLINK.sub(r"\1", _ESCAPED.sub(r"\1", text))).replace("`", "'")
+    pieces, done = [], 0
+    for match in _UNMARKED_CODE.finditer(text):
+        pieces += [_defused(text[done : match.start()]), code_span(match[0])]
+        done = match.end()
+    return _joined([*pieces, _defused(text[done:])])
+
+
+def _defused(text: str) -> str:
+    text = _SOURCE_NOTE.sub(r"(\1 —", _SECTION.sub(r"\1\2", _FOOTNOTE.sub("", text)))
+    # Removing one footnote can leave another behind, as in `[[1]2]`; brackets that could act become round.
+    text = re.sub(r"\[(?=\^?\s*\d)([^\[\]]{0,40})\]", r"(\1)", text)
+    text = re.sub(r"\](?=[(:\[])", "] ", text).replace("![", "! [")
+    text = re.sub(r"<(?=[A-Za-z/!?]|$)", "&lt;", re.sub(r"&(?=#|\w+;)", "&amp;", re.sub(r" {2,}", " ", text)))
+    # A backslash at the end would escape the backtick or bracket that comes next.
+    return text + " " if text.endswith("\\") else text
+
+
+def _joined(pieces: list[str]) -> str:
+    # Two code spans side by side would run their backticks together.
+    kept = [piece for piece in pieces if piece]
+    return "".join(
+        " " + piece if index and piece[0] == "`" == kept[index - 1][-1] else piece
+        for index, piece in enumerate(kept)
+    )
+
+
+def inert_line(text: str) -> str:
+    """`inert`, for text that begins a line, where it could otherwise open a block of its own."""
+    line = inert(text)
+    line = re.sub(r"^(?:[#>]+\s*|~{3,})+", "", line)
+    return "" if RULE.match(line) else line
+
+
+def code_span(code: str) -> str:
+    code = _defused_code(" ".join(code.split("\n")).strip())
+    ticks = "`" * (_longest_run(code) + 1)
+    if not code:
+        return ""
+    return f"{ticks} {code} {ticks}" if "`" in code else f"`{code}`"
+
+
+def code_block(code: str, language: str = "", indent: str = "") -> str:
+    code = textwrap.dedent(_defused_code(code)).strip("\n")
+    fence = "`" * max(3, _longest_run(code) + 1)
+    return textwrap.indent(f"{fence}{language}\n{code}\n{fence}", indent)
+
+
+def _defused_code(code: str) -> str:
+    # Code is copied and run, so it stays as it is, except where a terminal would show it as a source list.
+    return _SECTION.sub(r"\1\2", _SOURCE_LINE.sub(r"(\1)", printable(code)))
+
+
+def _longest_run(code: str) -> int:
+    return max(map(len, re.findall("`+", code)), default=0)
+
+
+def file_name(name: str) -> str:
+    """A file's name or a heading as plain text, or as code where Markdown would read something into it."""
+    name = " ".join(printable(name).split())
+    name = re.sub(r"\[(\^?\d[^\[\]]{0,30})\]", r"(\1)", name)
+    return code_span(name) if re.search(r"[\[\]<>*`\\&|~]|(?<![^\W_])_|_(?![^\W_])", name) else name
+
+
+def safe_uri(uri: str) -> str:
+    """The same address, with percent-encoding only where Markdown would see a marker, a link or a tag."""
+    if not re.search(r"[<`]|\[\^?\d|\][(\[]|!\[|\*\*", uri):
+        return uri
+    return re.sub(r"[<>`\[\]*]", lambda match: f"%{ord(match[0]):02X}", uri)
+
+
+def cells(row: str) -> list[str]:
+    return [cell.strip() for cell in re.split(r"(?<!\\)\|", row.strip().removeprefix("|").removesuffix("|"))]
+
+
+def blockquote(text: str, indent: str = "") -> str:
+    """A passage of prose with its lists, tables and code blocks, each line marked as quoted."""
+    lines: list[str] = []
+    code: list[str] = []
+    fence = ""
+
+    def end_code() -> None:
+        if any(line.strip() for line in code):
+            lines.extend(code_block("\n".join(code)).split("\n"))
+        code.clear()
+
+    for line in text.split("\n"):
+        mark = FENCE.match(line)
+        if mark and (not fence or mark[1].startswith(fence)):
+            end_code()
+            fence = "" if fence else mark[1]
+        elif (
+            fence
+            or line.lstrip().startswith("|")
+            or (_is_indented_code(line) and (code or lines[-1:] == [""]))
+        ):
+            code.append(line)
+        elif not re.match(r"\s*\.\. [\w-]+::\s*\S*$|\s*\.\. _", line):
+            end_code()
+            shown = _quoted_line(line)
+            if shown or lines[-1:] not in ([], [""]):
+                lines.append(shown)
+    end_code()
+    return "\n".join(f"{indent}> {line}".rstrip() for line in "\n".join(lines).strip("\n").split("\n"))
+
+
+def _is_indented_code(line: str) -> bool:
+    return line.startswith(("    ", "\t")) and not LIST_MARK.match(line)
+
+
+def _quoted_line(line: str) -> str:
+    if LINK_DEFINITION.match(line):
+        return ""
+    item = LIST_MARK.match(line)
+    if not item:
+        return inert_line(line)
+    return f"{item[1][:3]}{item[3] + '.' if item[3] else '-'} {inert_line(line[item.end() :])}"

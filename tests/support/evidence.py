@@ -1,0 +1,64 @@
+"""Evidence made from files' text by the real readers, with no store and no retrieval."""
+
+import re
+
+from markdown_it import MarkdownIt
+
+from istok.config import Settings
+from istok.rag import uris
+from istok.rag.encoders.loading import Encoders
+from istok.rag.grounding.stream import CheckedAnswer
+from istok.rag.readers.formats import read_file
+from istok.rag.values import Document, Evidence, Hit
+
+MARKDOWN = MarkdownIt("commonmark").enable("table")
+
+
+def evidence_of(files, **fields):
+    """Every chunk of {name: text}, in order."""
+    hits = []
+    for name, text in files.items():
+        chunks = read_file(name, text.encode()).chunks
+        document = Document(f"file:///kb/{uris.encode(name)}", name)
+        for position, chunk in enumerate(chunks):
+            hits.append(Hit(str(len(hits) + 101), chunk, document, position, len(chunks)))
+    return Evidence(tuple(hits), **{"confident": True, **fields})
+
+
+def without_encoders():
+    return Encoders(Settings(ISTOK_EMBEDDER="none", ISTOK_RERANKER="none"))
+
+
+def checked(reply, evidence, question="Что известно?", *, style="concise", encoders=None, cut_off=False):
+    checker = CheckedAnswer(
+        question, evidence, mode="rag", style=style, encoders=encoders or without_encoders(), model="scripted"
+    )
+    checker.feed(reply)
+    return checker.finish(cut_off=cut_off)
+
+
+def body_of(answer):
+    return re.split(r"\n\n\*\*(?:Источники|Sources)\*\*\n\n", answer.answer)[0]
+
+
+def assert_sound(answer, evidence):
+    """Markers, source list and JSON agree, quotes are real, and a renderer would load nothing."""
+    if not answer.found:
+        assert answer.answer.startswith("Я не знаю: данные не найдены.")
+        assert answer.citations == []
+        return
+    body, sources = re.split(r"\n\n\*\*(?:Источники|Sources)\*\*\n\n", answer.answer)
+    assert answer.citations
+    assert sources.split("\n\n") == [f"[{citation.n}] {citation.uri}" for citation in answer.citations]
+    for citation in answer.citations:
+        hit = evidence.hits[citation.n - 1]
+        assert citation.chunk_id == hit.chunk_id
+        assert citation.quote.strip()
+        assert citation.quote in hit.chunk.text
+    blocks = MARKDOWN.parse(answer.answer)
+    tokens = [token for block in blocks for token in (block, *(block.children or ()))]
+    assert not {token.type for token in tokens} & {"image", "link_open", "html_inline", "html_block"}
+    assert blocks[-2].content == sources.split("\n\n")[-1]
+    shown = [token for block in MARKDOWN.parse(body) for token in block.children or ()]
+    prose = " ".join(token.content for token in shown if token.type == "text")
+    assert {int(n) for n in re.findall(r"\[(\d+)\]", prose)} == {citation.n for citation in answer.citations}
