@@ -1,0 +1,69 @@
+"""Telling a text layer that reads as language from one that only looks right when drawn."""
+
+import re
+from collections.abc import Sequence
+
+from istok.rag.readers.pdf_words import Word
+
+_UNREADABLE = re.compile("[\x00-\x1f\x80-\x9f\ue000-\uf8ff\ufffd]")
+_LETTER = re.compile("[A-Za-zА-яЁё]")
+_VOWEL = re.compile("(?i)[aeiouyаеёиоуыэюяіїє]")
+_ACCENTED_RUN = re.compile("[\xc0-\xff]{4}")
+# Case that flips within a word, or signs in the place of letters.
+_JUMBLED = re.compile(r"[a-zа-я][A-ZА-Я]|[A-Z]{2}[a-z]|[a-z][\d\\^\[\]`|~@#$%&*+<>;!?][a-z]")
+_COMMON_WORDS = """
+    the of and to in is for on with that by be are as at or not this from it an if you
+    в и на не с по для к из о от за что как или при это до а
+"""
+_COMMON = frozenset(_COMMON_WORDS.split())
+_LEAST_LETTERS = 40
+_LONGEST_WORD = 25
+
+
+def repair_code_page(words: Sequence[Word]) -> None:
+    """Old Russian fonts put their letters where Western ones have accents: Ïðèâåò for Привет."""
+    if sum(bool(_ACCENTED_RUN.search(word.text)) for word in words) >= max(2, len(words) // 20):
+        for word in words:
+            if not word.text.isascii() and not re.search("[A-Za-z\u0100-\U0010ffff]", word.text):
+                word.text = word.text.encode("latin-1").decode("cp1251", "replace")
+                word.is_mapped = True
+
+
+def garbled_words(words: Sequence[Word]) -> list[Word]:
+    if _is_gibberish(words):
+        return list(words)
+    # Many fonts that name no letters follow ASCII all the same, so their words are judged together.
+    unmapped = [word for word in words if not word.is_mapped]
+    letters = "".join(word.text for word in unmapped if len(word.text) > 2)
+    distrusted = len(letters) >= _LEAST_LETTERS // 2 and (
+        _is_gibberish(unmapped) or len(_LETTER.findall(letters)) < 0.4 * len(letters)
+    )
+    return [word for word in words if (distrusted and not word.is_mapped) or _is_unreadable(word.text)]
+
+
+def _is_unreadable(text: str) -> bool:
+    return len(text) > 1 and 3 * len(_UNREADABLE.findall(text)) >= len(text)
+
+
+def _is_gibberish(words: Sequence[Word]) -> bool:
+    texts = [word.text for word in words]
+    whole = "".join(texts)
+    if len(whole) >= _LEAST_LETTERS // 2 and len(_UNREADABLE.findall(whole)) > 0.12 * len(whole):
+        return True
+    if sum(text.lower() in _COMMON for text in texts) > 0.08 * len(texts):
+        return False
+    # Hashes, codes and abbreviations are no language, and are no fault of the file either.
+    wordlike = [t for t in texts if 3 < len(t) <= _LONGEST_WORD and not re.search(r"\d.*\d", t)]
+    letters = "".join(_LETTER.findall("".join(wordlike)))
+    if len(letters) < _LEAST_LETTERS or len(set(wordlike)) < 8 or 2 * len("".join(wordlike)) < len(whole):
+        return False
+    vowels = len(_VOWEL.findall(letters)) / len(letters)
+    jumbled = sum(bool(_JUMBLED.search(text)) for text in wordlike) / len(wordlike)
+    return vowels < 0.2 or (vowels < 0.3 and jumbled > 0.25) or _is_lookalike_latin(wordlike, jumbled)
+
+
+def _is_lookalike_latin(texts: Sequence[str], jumbled: float) -> bool:
+    """Russian as an English-only recogniser leaves it: "TexHuueckoe 3aAaHue"."""
+    letters = "".join(texts)
+    # Identifiers flip case too, but they use the whole alphabet.
+    return jumbled > 0.5 and len(re.findall("[dfgilstv]", letters)) < 0.12 * len(letters)

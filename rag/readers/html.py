@@ -1,0 +1,182 @@
+"""Web pages, cited by section."""
+
+import re
+from collections.abc import Iterator
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from istok.config.errors import ReadError
+from istok.rag.readers.archives import whole_number
+from istok.rag.readers.blocks import (
+    Block,
+    Cell,
+    Code,
+    Heading,
+    Paragraph,
+    one_line,
+    plain_text,
+    read_blocks,
+    table_blocks,
+)
+from istok.rag.readers.decoding import decode_text
+from istok.rag.readers.list_numbers import BULLET, written
+from istok.rag.readers.reading import Reading
+from istok.rag.readers.signatures import reads
+
+_DECLARED = re.compile(
+    rb"""(?i)<(?:meta\b[^>]{0,300}?charset|\?xml\b[^>]{0,100}?encoding)\s*=\s*["']?\s*([\w-]+)"""
+)
+# XHTML may close these in the opening tag; an HTML parser would take the rest of the page for their content.
+_SELF_CLOSED = re.compile(r"(?i)<(script|style|title|textarea|iframe)\b([^<>]*)/>")
+_UNSEEN = (
+    "script, style, template, svg, iframe, select, annotation, annotation-xml, xml, title, "
+    "nav, [role=navigation], a.headerlink, a.hash-link, td.linenos, span.linenos"
+)
+_BLOCK_TAGS = """
+    address article aside blockquote caption center dd details dialog div dl dt fieldset figcaption figure
+    footer form header hr legend main noscript p section summary textarea
+"""
+_BLOCKS = frozenset(_BLOCK_TAGS.split())
+_HEADINGS = {f"h{level}": level for level in range(1, 7)}
+# Unclosed tags nest old pages thousands deep; below this depth only the text is taken.
+_MAX_DEPTH = 150
+
+
+@reads("html", "text")
+def read(_kind: str, data: bytes) -> Reading:
+    return read_blocks(html_blocks(data))
+
+
+def html_blocks(data: bytes, encoding: str | None = None) -> list[Block]:
+    declared = _DECLARED.search(data[:16384])
+    text = decode_text(data, encoding or (declared[1].decode() if declared else None))
+    if text is None:
+        raise ReadError("the file is damaged, or is no HTML file")
+    page = LexborHTMLParser(_SELF_CLOSED.sub(r"<\1\2></\1>", text))
+    title = page.css_first("head > title")
+    title_text = one_line(title.text()) if title else ""
+    # From the end, so that no node is removed after its parent.
+    for node in reversed(page.css(_UNSEEN)):
+        node.decompose()
+    blocks = _blocks(page.body, 0) if page.body else []
+    if title_text and Heading(title_text, 1) not in blocks:
+        blocks.insert(0, Heading(title_text, 0))
+    return blocks
+
+
+def _blocks(node: LexborNode, depth: int) -> list[Block]:
+    flow = _Flow()
+    flow.add_children(node, depth)
+    flow.end_paragraph()
+    return flow.blocks
+
+
+class _Flow:
+    """Gathers inline text into paragraphs, between the blocks that interrupt it."""
+
+    def __init__(self) -> None:
+        self.blocks: list[Block] = []
+        self._pieces: list[str] = []
+
+    def end_paragraph(self) -> None:
+        text, self._pieces = "".join(self._pieces), []
+        self.blocks += [Paragraph(part) for part in re.split(r"\n\s*\n", text) if part.strip()]
+
+    def add_children(self, node: LexborNode, depth: int) -> None:
+        if depth > _MAX_DEPTH:
+            self._pieces.append(node.text(separator=" "))
+            return
+        for child in node.iter(include_text=True):
+            if child.is_text_node:
+                self._pieces.append((child.text_content or "").replace("\n", " "))
+            elif child.is_element_node:
+                self._add_element(child, depth + 1)
+
+    def _add_element(self, node: LexborNode, depth: int) -> None:
+        tag = node.tag or ""
+        if tag == "br":
+            self._pieces.append("\n")
+        elif tag == "img":
+            self._pieces.append(f" {node.attributes.get('alt') or ''} ")
+        elif tag == "sup" and node.text().strip().isdigit():
+            # Or 10<sup>3</sup> would read as 103.
+            self._pieces.append("^" + node.text())
+        elif tag in _BLOCKS:
+            self.end_paragraph()
+            self.add_children(node, depth)
+            self.end_paragraph()
+        elif (blocks := _structure(node, tag, depth)) is not None:
+            self.end_paragraph()
+            self.blocks += blocks
+        else:
+            self.add_children(node, depth)
+            if tag in ("button", "label"):
+                self._pieces.append(" ")
+
+
+def _structure(node: LexborNode, tag: str, depth: int) -> list[Block] | None:
+    if tag in _HEADINGS:
+        # An unclosed heading holds the text below it too.
+        inner = _blocks(node, depth)
+        return [Heading(plain_text(inner[:1]), _HEADINGS[tag]), *inner[1:]]
+    if tag in ("ul", "ol", "menu"):
+        return list(_list(node, depth))
+    if tag == "li":
+        return list(_item(node, BULLET, depth))
+    if tag == "table":
+        return _table(node, depth)
+    return [Code(_preformatted(node))] if tag == "pre" else None
+
+
+def _list(node: LexborNode, depth: int) -> Iterator[Block]:
+    if any(
+        child.is_text_node and (child.text_content or "").strip() for child in node.iter(include_text=True)
+    ):
+        yield from _blocks(node, depth)
+        return
+    number = whole_number(node.attributes.get("start"), 1) - 1
+    for child in node.iter():
+        if child.tag == "li":
+            number = whole_number(child.attributes.get("value"), number + 1)
+            label = f"{written(number, node.attributes.get('type') or '1')}." if node.tag == "ol" else BULLET
+            yield from _item(child, label, depth + 1)
+        elif child.is_element_node:
+            yield from _structure(child, child.tag or "", depth + 1) or _blocks(child, depth + 1)
+
+
+def _item(node: LexborNode, label: str, depth: int) -> Iterator[Block]:
+    for index, block in enumerate(_blocks(node, depth)):
+        if not isinstance(block, Paragraph):
+            yield block
+        elif index or block.is_item:
+            yield Paragraph(block.text, is_item=True, depth=block.depth + 1)
+        else:
+            yield Paragraph(f"{label} {block.text}", is_item=True)
+
+
+def _table(node: LexborNode, depth: int) -> list[Block]:
+    captions = [block for part in node.iter() if part.tag == "caption" for block in _blocks(part, depth + 1)]
+    groups = sorted(node.iter(), key=lambda group: group.tag == "tfoot")
+    rows = [
+        [_cell(cell, depth + 3) for cell in row.iter() if cell.tag in ("td", "th")]
+        for group in groups
+        for row in group.iter()
+        if row.tag == "tr"
+    ]
+    return [*captions, *table_blocks(rows)]
+
+
+def _cell(node: LexborNode, depth: int) -> Cell:
+    across, down = (whole_number(node.attributes.get(name), 1) for name in ("colspan", "rowspan"))
+    return Cell(_blocks(node, depth), across, down)
+
+
+def _preformatted(node: LexborNode) -> str:
+    """Highlighters end lines with <br>, or put each in a <div>."""
+    pieces = [""]
+    for part in node.traverse(include_text=True):
+        if part.is_text_node:
+            pieces.append(part.text_content or "")
+        elif part.tag == "br" or (part.tag in ("div", "p") and not pieces[-1].endswith("\n")):
+            pieces.append("\n")
+    return "".join(pieces)

@@ -1,0 +1,97 @@
+"""PDF, cited by page. Scans and garbled text layers go through OCR."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import closing
+from itertools import groupby
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from istok.config.environment import current_settings
+from istok.config.errors import ReadError
+from istok.rag.chunking.packing import pack
+from istok.rag.readers.blocks import Table
+from istok.rag.readers.pdf_layout import page_parts
+from istok.rag.readers.pdf_margins import RunningHeads
+from istok.rag.readers.pdf_pages import Page, read_page
+from istok.rag.readers.pdf_paragraphs import Passage
+from istok.rag.readers.pdf_scans import Unread, check_text_layer, recognise_pages
+from istok.rag.readers.pdf_sections import pdf_sections
+from istok.rag.readers.pdf_tables import place_ruled_tables
+from istok.rag.readers.pdf_words import rows_of
+from istok.rag.readers.reading import Reading
+from istok.rag.readers.signatures import ENCRYPTED, reads
+
+# OCR starts no page after this share of the time limit, so that a long scan is read in part, not lost.
+_OCR_TIME_SHARE = 0.85
+
+# PDFium is not thread-safe.
+_PDFIUM = threading.Lock()
+
+
+@reads("pdf")
+def read(_kind: str, data: bytes) -> Reading:
+    deadline = time.monotonic() + _OCR_TIME_SHARE * current_settings().ISTOK_FILE_TIMEOUT
+    parts: dict[int, list[Passage | Table]] = {}
+    problems: dict[int, str] = {}
+    unread: list[Unread] = []
+    heads = RunningHeads()
+    with _PDFIUM, closing(_opened(data)) as document:
+        for number in range(1, len(document) + 1):
+            try:
+                page = _page(document, number)
+            except pdfium.PdfiumError:
+                problems[number] = "damaged"
+                continue
+            if fault := check_text_layer(page):
+                unread.append(Unread(number, page, fault))
+            else:
+                parts[number] = _laid_out(page, number, heads)
+        problems |= recognise_pages(document, unread, deadline)
+        bookmarks = {mark.get_title(): mark.level + 1 for mark in document.get_toc()}
+    parts |= {entry.number: _laid_out(entry.page, entry.number, heads) for entry in unread}
+    chunks, notes = pack(pdf_sections(parts, bookmarks)), _notes(problems)
+    if notes and not chunks:
+        raise ReadError("; ".join(notes))
+    return Reading(chunks, notes)
+
+
+def _opened(data: bytes) -> pdfium.PdfDocument:
+    try:
+        return pdfium.PdfDocument(data)
+    except pdfium.PdfiumError as error:
+        is_locked = error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
+        raise ReadError(ENCRYPTED if is_locked else "the PDF is damaged or cut short") from None
+
+
+def _page(document: pdfium.PdfDocument, number: int) -> Page:
+    if document.get_formtype() != raw.FORMTYPE_NONE:
+        # What was typed into a form becomes text only when it is merged into the page.
+        with closing(document[number - 1]) as page:
+            raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
+    with closing(document[number - 1]) as page:
+        return read_page(page)
+
+
+def _laid_out(page: Page, number: int, heads: RunningHeads) -> list[Passage | Table]:
+    place_ruled_tables(page)
+    parts = page_parts(heads.body(rows_of(page.words), number, page.height))
+    stamp = " ".join(word.text for word in page.turned)
+    return [*parts, Passage(stamp, size=0)] if stamp and heads.is_new(stamp) else parts
+
+
+def _notes(problems: Mapping[int, str]) -> tuple[str, ...]:
+    pages = defaultdict(list)
+    for number in sorted(problems):
+        pages[problems[number]].append(number)
+    return tuple(f"{_named(numbers)}: {cause}" for cause, numbers in pages.items())
+
+
+def _named(numbers: list[int]) -> str:
+    """As in "pages 1, 2, 5-9"."""
+    runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+    listed = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)
+    return f"pages {listed}" if len(numbers) > 1 else f"page {listed}"

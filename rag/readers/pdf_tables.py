@@ -1,0 +1,246 @@
+"""Tables on a page: those drawn with lines, and those that only line up."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from istok.rag.readers.blocks import MAX_REPEATED_CELL_CHARS, Table
+from istok.rag.readers.pdf_pages import Page
+from istok.rag.readers.pdf_paragraphs import LIST_MARK, joined
+from istok.rag.readers.pdf_words import Row, Rule, Word, rows_of
+
+# Lines this many points apart still meet.
+_SNAP = 3
+# In font heights. A space is a quarter of one, or half in a typewriter font.
+_CELL_GAP = 0.7
+_MAX_CELLS = 20_000
+
+Spot = tuple[int, int]
+
+
+@dataclass(slots=True, kw_only=True)
+class PlacedTable(Word):
+    """A ruled table, which stands among the page's words as one more box."""
+
+    table: Table
+
+
+def place_ruled_tables(page: Page) -> None:
+    """Replaces the words within each grid of lines by a PlacedTable."""
+    words, turned = page.words, page.turned
+    for lines in _connected(_merged(page.rules)):
+        grid = _Grid(lines)
+        cells = grid.cells([*words, *turned], page.height)
+        rows = grid.rows(cells, {id(word) for word in turned})
+        if not rows or max(sum(map(bool, row)) for row in rows) < 2:
+            continue
+        inside = [word for cell in cells.values() for word in cell]
+        taken = set(map(id, inside))
+        for group in (words, turned):
+            group[:] = [word for word in group if id(word) not in taken]
+        first = min(inside, key=lambda word: word.top)
+        left, right = min(word.left for word in inside), max(word.right for word in inside)
+        order = min(word.order for word in inside)
+        words.append(
+            PlacedTable("", left, first.top, right, first.bottom, order, first.size, table=Table(rows))
+        )
+
+
+def _merged(rules: Iterable[Rule]) -> list[Rule]:
+    """Lines are often drawn cell by cell, and twice."""
+    bands: list[list[Rule]] = []
+    for rule in sorted(rules, key=lambda rule: (rule.is_horizontal, rule.at)):
+        if bands and rule.is_horizontal == bands[-1][0].is_horizontal and rule.at - bands[-1][0].at <= _SNAP:
+            bands[-1].append(rule)
+        else:
+            bands.append([rule])
+    merged = []
+    for band in bands:
+        spans = _united(((rule.start, rule.end) for rule in band), _SNAP)
+        merged += [Rule(band[0].is_horizontal, band[0].at, start, end) for start, end in spans]
+    return merged
+
+
+def _united(spans: Iterable[tuple[float, float]], slack: float = 0) -> list[tuple[float, float]]:
+    united: list[tuple[float, float]] = []
+    for start, end in sorted(spans):
+        if united and start <= united[-1][1] + slack:
+            united[-1] = (united[-1][0], max(united[-1][1], end))
+        else:
+            united.append((start, end))
+    return united
+
+
+def _covers(rule: Rule, position: float) -> bool:
+    return rule.start - _SNAP <= position <= rule.end + _SNAP
+
+
+def _connected(rules: Sequence[Rule]) -> Iterator[list[Rule]]:
+    left = {way: [rule for rule in rules if rule.is_horizontal == way] for way in (True, False)}
+    while left[False]:
+        group = [left[False].pop()]
+        for rule in group:
+            across = left[not rule.is_horizontal]
+            met = {other for other in across if _covers(rule, other.at) and _covers(other, rule.at)}
+            across[:] = [other for other in across if other not in met] if met else across
+            group += met
+        if len(group) > 2:
+            yield group
+
+
+class _Grid:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules: defaultdict[tuple[bool, float], list[Rule]] = defaultdict(list)
+        for rule in rules:
+            self._rules[rule.is_horizontal, rule.at].append(rule)
+        self._xs, self._ys = _bounds(rules, horizontal=False), _bounds(rules, horizontal=True)
+        # For each spot of the grid, the top left spot of the merged cell that it is in.
+        self._owners: dict[Spot, Spot] = {}
+        if len(self._xs) * len(self._ys) > _MAX_CELLS:
+            return
+        for row, (top, bottom) in enumerate(pairwise(self._ys)):
+            for column, (left, right) in enumerate(pairwise(self._xs)):
+                owner = (row, column)
+                if column and not self._is_ruled(False, left, (top + bottom) / 2):
+                    owner = self._owners[row, column - 1]
+                elif row and not self._is_ruled(True, top, (left + right) / 2):
+                    owner = self._owners[row - 1, column]
+                self._owners[row, column] = owner
+
+    def _is_ruled(self, is_horizontal: bool, at: float, position: float) -> bool:
+        return any(rule.start <= position <= rule.end for rule in self._rules[is_horizontal, at])
+
+    def cells(self, words: Iterable[Word], page_height: float) -> dict[Spot, list[Word]]:
+        cells = defaultdict(list)
+        for word in words:
+            row = bisect_right(self._ys, word.middle) - 1
+            column = bisect_right(self._xs, (word.left + word.right) / 2) - 1
+            if (owner := self._owners.get((row, column))) and not isinstance(word, PlacedTable):
+                cells[owner].append(word)
+        # A frame around the page's text, as on a technical drawing, is no cell.
+        tall = [spot for spot, cell in cells.items() if cell[-1].bottom - cell[0].top > 0.3 * page_height]
+        if len(tall) == 1 and len(cells[tall[0]]) > 0.6 * sum(map(len, cells.values())):
+            spanned = {column for (_, column), owner in self._owners.items() if owner == tall[0]}
+            if self._xs[max(spanned) + 1] - self._xs[min(spanned)] > 0.85 * (self._xs[-1] - self._xs[0]):
+                del cells[tall[0]]
+        return cells
+
+    def rows(self, cells: dict[Spot, list[Word]], turned: set[int]) -> list[list[str]]:
+        lines = {
+            spot: rows_of(word for word in cell if id(word) not in turned) for spot, cell in cells.items()
+        }
+        texts = {
+            spot: joined([*(line.text for line in lines[spot]), *(w.text for w in cell if id(w) in turned)])
+            for spot, cell in cells.items()
+        }
+        columns = sorted({column for _, column in cells})
+        rows = []
+        for row in sorted({row for row, _ in cells}):
+            if stacked := _stacked_rows([lines.get((row, column), []) for column in columns]):
+                rows += stacked
+                continue
+            owners = [self._owners[row, column] for column in columns]
+            rows.append(
+                [
+                    text
+                    if owner[1] == column and (owner[0] == row or len(text) <= MAX_REPEATED_CELL_CHARS)
+                    else ""
+                    for owner, column in zip(owners, columns, strict=True)
+                    for text in [texts.get(owner, "")]
+                ]
+            )
+        return rows
+
+
+def _bounds(rules: Sequence[Rule], *, horizontal: bool) -> list[float]:
+    """Where the lines of one direction lie; a table with no outer border ends where the other lines do."""
+    bounds = sorted({rule.at for rule in rules if rule.is_horizontal == horizontal})
+    others = [rule for rule in rules if rule.is_horizontal != horizontal]
+    start, end = min(rule.start for rule in others), max(rule.end for rule in others)
+    return [*[start] * (start < bounds[0] - _SNAP), *bounds, *[end] * (end > bounds[-1] + _SNAP)]
+
+
+def _stacked_rows(cells: Sequence[Sequence[Row]]) -> list[list[str]]:
+    """The rows of a table that has lines between its columns only."""
+    filled = [cell for cell in cells if cell]
+    if len(filled) < 2 or len(filled[0]) < 3 or any(len(cell) != len(filled[0]) for cell in filled):
+        return []
+    if not any(all(not line.text[0].islower() for line in cell) for cell in filled):
+        return []
+    return [[cell[index].text if cell else "" for cell in cells] for index in range(len(filled[0]))]
+
+
+def split_cells(row: Row) -> list[Row]:
+    """The row's words in groups that wide gaps set apart."""
+    cells = [[row.words[0]]]
+    for before, word in pairwise(row.words):
+        gap = (word.left - before.right) / row.size
+        follows_mark = before is row.words[0] and gap < 3 and LIST_MARK.fullmatch(before.text)
+        if gap > _CELL_GAP and not follows_mark:
+            cells.append([])
+        cells[-1].append(word)
+    return [row] if len(cells) == 1 else [Row(cell) for cell in cells]
+
+
+def aligned_tables(rows: Sequence[Row]) -> Iterator[Row | Table]:
+    """One column's rows, with each run whose gaps line up turned into a table."""
+    right = max(row.right for row in rows)
+    split = [[row] if _is_justified(row, right) else split_cells(row) for row in rows]
+    start = 0
+    while start < len(rows):
+        end = _end_of_table(rows, split, start)
+        full = [cells for cells in split[start:end] if len(cells) > 1]
+        if len(full) > 2 or (len(full) == 2 and min(map(len, full)) > 2):
+            yield _aligned_table(split[start:end])
+            start = end
+        else:
+            yield rows[start]
+            start += 1
+
+
+def _is_justified(row: Row, right: float) -> bool:
+    gaps = [after.left - before.right for before, after in pairwise(row.words)]
+    if not gaps or right - row.right > 0.5 * row.size:
+        return False
+    is_even = max(gaps) - min(gaps[len(gaps) > 2 :]) < 0.6 * row.size
+    return is_even and (len(gaps) > 7 or any(re.match(r"\W?[a-zа-яё]", word.text) for word in row.words))
+
+
+def _columns(split: Iterable[Sequence[Row]]) -> list[tuple[float, float]]:
+    return _united((cell.left, cell.right) for cells in split for cell in cells)
+
+
+def _end_of_table(rows: Sequence[Row], split: Sequence[Sequence[Row]], start: int) -> int:
+    columns, end = _columns([split[start]]), start + 1
+    if len(columns) < 2:
+        return end
+    for index in range(start + 1, len(rows)):
+        cells, row = split[index], rows[index]
+        widened = _united([*columns, *((cell.left, cell.right) for cell in cells)])
+        distance = (row.middle - rows[index - 1].middle) / row.size
+        if distance > 3.5 or len(widened) < max(len(columns), len(cells)) or index - end > 5:
+            break
+        columns = widened
+        # A lone cell ends the table only if it is the wrapped end of one beyond the first column.
+        if len(cells) > 1 or (index == end and distance < 1.4 and row.left > columns[0][1]):
+            end = index + 1
+    return end
+
+
+def _aligned_table(split: Sequence[Sequence[Row]]) -> Table:
+    starts = [start for start, _ in _columns(split)]
+    table: list[list[str]] = []
+    for cells in split:
+        row = [""] * len(starts)
+        for cell in cells:
+            column = bisect_right(starts, cell.left) - 1
+            row[column] = joined([row[column], cell.text])
+        is_wrapped = all(cell.text[0].islower() for cell in cells) or (len(cells) == 1 and not row[0])
+        if table and is_wrapped and (not row[0] or (not all(row) and table[-1][0][:1].isupper())):
+            table[-1] = [joined(pair) for pair in zip(table[-1], row, strict=True)]
+        else:
+            table.append(row)
+    return Table(table)

@@ -1,0 +1,83 @@
+"""Words and ruled lines on a page, in points from its top left corner."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
+
+
+@dataclass(slots=True)
+class Word:
+    text: str
+    left: float
+    top: float
+    right: float
+    bottom: float
+    # Its turn in the order that the page was drawn in, which is usually the order it was written in.
+    order: int
+    # The height of its font, which the page's distances are measured against.
+    size: float
+    # False where the font does not say which letters its glyphs are.
+    is_mapped: bool = True
+    is_bold: bool = False
+
+    @property
+    def middle(self) -> float:
+        return (self.top + self.bottom) / 2
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """A horizontal or vertical line: where it lies across its direction, and its two ends along it."""
+
+    is_horizontal: bool
+    at: float
+    start: float
+    end: float
+
+
+class Row:
+    """Words side by side, from the left."""
+
+    def __init__(self, words: Iterable[Word]) -> None:
+        self.words = sorted(words, key=lambda word: word.left)
+        self.left = self.words[0].left
+        self.right = max(word.right for word in self.words)
+        self.size = median(word.size for word in self.words)
+        self.middle = median(word.middle for word in self.words)
+        self.is_bold = all(word.is_bold for word in self.words)
+
+    @property
+    def text(self) -> str:
+        rest = (_separator(before, word) + word.text for before, word in pairwise(self.words))
+        return "".join([self.words[0].text, *rest])
+
+
+def _separator(before: Word, word: Word) -> str:
+    """Touching words are one, which a change of font or level has split."""
+    if not -0.1 * before.size < word.left - before.right < 0.06 * before.size:
+        return " "
+    return "^" if word.text.isdigit() and word.bottom < before.bottom - 0.2 * before.size else ""
+
+
+def rows_of(words: Iterable[Word]) -> list[Row]:
+    groups: list[list[Word]] = []
+    anchor = None
+    for word in sorted(words, key=lambda word: word.middle):
+        if anchor and word.middle - anchor.middle < 0.45 * _line_size(anchor, word):
+            groups[-1].append(word)
+            # A superscript comes first, but must not decide where the line is.
+            anchor = word if word.size > 1.15 * anchor.size else anchor
+        else:
+            groups.append([word])
+            anchor = word
+    return [Row(group) for group in groups]
+
+
+def _line_size(first: Word, second: Word) -> float:
+    # A drop cap or a large title beside small text must not gather several of its lines.
+    return min(max(first.size, second.size), 1.6 * min(first.size, second.size))
+
+
+def words_of(rows: Sequence[Row]) -> list[Word]:
+    return [word for row in rows for word in row.words]

@@ -1,0 +1,112 @@
+"""What a file really is. Exports are often HTML, RTF or plain text under the name of a Word or Excel file."""
+
+import re
+from collections.abc import Callable
+from functools import wraps
+from io import BytesIO
+from pathlib import PurePosixPath
+
+import olefile
+
+from istok.config.errors import IstokError, ReadError
+from istok.rag.readers.archives import Archive
+from istok.rag.readers.decoding import decode_text
+from istok.rag.readers.formats import read_file
+from istok.rag.readers.reading import Reading
+
+Reader = Callable[[str, bytes], Reading]
+
+ENCRYPTED = "the file is encrypted: save a copy without the password"
+
+_HEAD_BYTES = 4096
+_OFFICE_FOLDERS = {"word": "docx", "xl": "xlsx", "ppt": "pptx"}
+_OPEN_DOCUMENTS = {b"text": "odt", b"spreadsheet": "ods", b"presentation": "odp"}
+_TEXT_SIGNS = (
+    ("rtf", re.compile(r"\A\s*\{\\rtf")),
+    ("eml", re.compile(r"(?im)\A(?:[\w-]+:.*\n(?:[ \t].*\n)*)*mime-version:")),
+    ("xml-sheet", re.compile(r"<(?:\w+:)?Workbook\b[^>]*urn:schemas-microsoft-com:office:spreadsheet")),
+    ("xml-word", re.compile(r"<w:wordDocument\b")),
+    ("html", re.compile(r"(?i)\A\s*<(?s:.*?)\b(?:html|head|body|table|div|meta)\b")),
+)
+# These have no ending of their own that leads to their reader.
+_READ_AS = {"xml-sheet": "xls", "xml-word": "docx", "odp": "odt", "ppt": "doc"}
+
+
+def reads(*kinds: str) -> Callable[[Callable[[str, bytes], Reading]], Reader]:
+    """Makes a reader of a function of `(kind, data)`.
+
+    A file of another kind goes to its own reader, and a parser's failure becomes a ReadError.
+    """
+
+    def decorate(parse: Callable[[str, bytes], Reading]) -> Reader:
+        @wraps(parse)
+        def read(name: str, data: bytes) -> Reading:
+            ending = PurePosixPath(name).suffix.lstrip(".").lower()
+            try:
+                kind = _kind_of(data)
+                if kind in kinds:
+                    return parse(kind, data)
+                return _read_as_other(name, ending, kind, data)
+            except (IstokError, MemoryError):
+                raise
+            except Exception as error:
+                # Parsers of damaged files raise anything from KeyError to zlib.error.
+                cause = " ".join(str(error).split())[:150] or type(error).__name__
+                raise ReadError(f"the file is damaged, or is no {ending.upper()} file ({cause})") from error
+
+        return read
+
+    return decorate
+
+
+def _read_as_other(name: str, ending: str, kind: str, data: bytes) -> Reading:
+    if kind == "text" and data.startswith(b"version https://git-lfs"):
+        raise ReadError("it is a Git LFS pointer, not the file itself: fetch it with `git lfs pull`")
+    if kind == "text" and ending in ("doc", "rtf", "xls"):
+        return read_file(f"{name}.{'csv' if ending == 'xls' else 'txt'}", data)
+    if kind in ("text", "unknown"):
+        raise ReadError(f"the file is damaged, or is no {ending.upper()} file")
+    return read_file(f"{name}.{_READ_AS.get(kind, kind)}", data)
+
+
+def _kind_of(data: bytes) -> str:
+    if data.startswith(b"PK\x03\x04"):
+        return _kind_of_zip(Archive(data))
+    if data.startswith(olefile.MAGIC):
+        return _kind_of_compound(data)
+    if re.match(rb"[^<]{0,1024}?(?<![ \w])%PDF-\d", data):
+        return "pdf"
+    # Excel before version 5, which some accounting programs still write.
+    if re.match(rb"\x09[\x00\x02\x04\x08][\x04\x06\x08\x10]\x00", data):
+        return "xls"
+    if data.startswith(b"{\\rtf"):
+        return "rtf"
+    head = decode_text(data[:_HEAD_BYTES])
+    if head is None:
+        return "unknown"
+    return next((kind for kind, sign in _TEXT_SIGNS if sign.search(head)), "text")
+
+
+def _kind_of_zip(archive: Archive) -> str:
+    manifest = "META-INF/manifest.xml"
+    if archive.is_encrypted or (manifest in archive and b"encryption-data" in archive.content(manifest)):
+        raise ReadError(ENCRYPTED)
+    if "mimetype" in archive:
+        family = archive.content("mimetype").strip().rpartition(b".")[2].partition(b"-")[0]
+        return _OPEN_DOCUMENTS.get(family, "unknown")
+    main = archive.main_part().lower()
+    return "xlsb" if main.endswith(".bin") else _OFFICE_FOLDERS.get(main.partition("/")[0], "unknown")
+
+
+def _kind_of_compound(data: bytes) -> str:
+    with olefile.OleFileIO(BytesIO(data)) as compound:
+        if compound.exists("EncryptedPackage") or compound.exists("EncryptedSummary"):
+            raise ReadError(ENCRYPTED)
+        if compound.exists("WordDocument"):
+            # The fEncrypted bit of the file information block.
+            if compound.openstream("WordDocument").read(12)[11] & 1:
+                raise ReadError(ENCRYPTED)
+            return "doc"
+        if compound.exists("Workbook") or compound.exists("Book"):
+            return "xls"
+        return "ppt" if compound.exists("PowerPoint Document") else "unknown"

@@ -1,0 +1,141 @@
+"""What a Word paragraph's style makes of it: a heading, code, a line of the contents, a numbered item."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from istok.rag.readers.archives import Element, attribute, whole_number
+from istok.rag.readers.list_numbers import Level, ListCounter
+
+_HEADING_NAME = re.compile(r"(?:heading|заголовок|überschrift|titre|título|titolo)[ _]*([1-9])\b")
+_TITLE_NAMES = ("title", "название", "заголовок")
+_CONTENTS_NAME = re.compile(r"(?:toc|contents|оглавление) ?\d")
+_CODE_NAME = re.compile(r"\b(?:(?:source)?code|preformatted|listing|код|листинг)\b")
+_BODY_OUTLINE_LEVEL = 9
+_NUMBER_STYLES = {
+    "lowerLetter": "a",
+    "upperLetter": "A",
+    "lowerRoman": "i",
+    "upperRoman": "I",
+    "russianLower": "а",
+    "russianUpper": "А",
+}
+
+
+def level_of_style(name: str) -> int | None:
+    """The heading level that a style's name implies; 0 is the document's title."""
+    if heading := _HEADING_NAME.match(name.lower()):
+        return int(heading[1])
+    return 0 if name.lower() in _TITLE_NAMES else None
+
+
+def is_code_style(name: str) -> bool:
+    return bool(_CODE_NAME.search(name.lower()))
+
+
+def is_contents_style(name: str) -> bool:
+    return bool(_CONTENTS_NAME.match(name.lower()))
+
+
+def setting(element: Element | None, *path: str) -> str:
+    """The `val` of the child at this path, or ""."""
+    return "" if element is None else attribute(element.find("/".join(f"{{*}}{n}" for n in path)), "val")
+
+
+@dataclass(frozen=True, slots=True)
+class Role:
+    style: str = ""
+    heading_level: int | None = None
+    list_id: str = ""
+    depth: int | None = None
+    is_code: bool = False
+    is_contents: bool = False
+
+
+class WordStyles:
+    def __init__(self, style_sheets: Iterable[Element], numberings: Iterable[Element]) -> None:
+        styles = (style for sheet in style_sheets for style in sheet.iter("{*}style"))
+        self._styles = {attribute(style, "styleId"): style for style in styles}
+        self._roles: dict[str, Role] = {"": Role()}
+        self._schemes: dict[str, Element] = {}
+        self._lists: dict[str, Element] = {}
+        for numbering in numberings:
+            self._schemes |= {attribute(e, "abstractNumId"): e for e in numbering.iter("{*}abstractNum")}
+            self._lists |= {attribute(e, "numId"): e for e in numbering.iter("{*}num")}
+        self._levels: dict[str, dict[int, Level]] = {}
+        self._counters: defaultdict[Element, ListCounter] = defaultdict(ListCounter)
+
+    def role(self, paragraph: Element) -> Role:
+        properties = paragraph.find("{*}pPr")
+        return _overridden(self._style_role(setting(properties, "pStyle")), properties)
+
+    def next_label(self, role: Role) -> str:
+        """The number or bullet of a paragraph; call it once for each, in order."""
+        scheme = self._scheme(role.list_id)
+        if scheme is None:
+            return ""
+        # Lists of one scheme count on from one another, unless one says where it starts.
+        counter = self._counters[scheme]
+        if role.list_id not in self._levels:
+            definition = self._lists[role.list_id]
+            rules = (*scheme.iter("{*}lvl"), *definition.iter("{*}lvl"))
+            self._levels[role.list_id] = {_depth(rule): _level(rule) for rule in rules}
+            for override in definition.iter("{*}lvlOverride"):
+                if start := setting(override, "startOverride"):
+                    counter.counts[_depth(override)] = whole_number(start, 1) - 1
+        depth = role.depth
+        if depth is None:
+            tied = (rule for rule in scheme.iter("{*}lvl") if setting(rule, "pStyle") == role.style)
+            depth = next(map(_depth, tied), 0)
+        return counter.next_label(self._levels[role.list_id], depth)
+
+    def _scheme(self, list_id: str) -> Element | None:
+        scheme = self._schemes.get(setting(self._lists.get(list_id), "abstractNumId"))
+        if shared := setting(scheme, "numStyleLink"):
+            return next((s for s in self._schemes.values() if setting(s, "styleLink") == shared), scheme)
+        return scheme
+
+    def _style_role(self, style_id: str) -> Role:
+        if style_id not in self._roles:
+            # Set first, as styles may be based on each other in a ring.
+            self._roles[style_id] = Role()
+            style = self._styles.get(style_id)
+            base = self._style_role(setting(style, "basedOn"))
+            name = setting(style, "name") or style_id
+            level = level_of_style(name)
+            named = Role(
+                style_id,
+                base.heading_level if level is None else level,
+                base.list_id,
+                base.depth,
+                base.is_code or is_code_style(name),
+                is_contents_style(name),
+            )
+            self._roles[style_id] = _overridden(named, None if style is None else style.find("{*}pPr"))
+        return self._roles[style_id]
+
+
+def _overridden(role: Role, properties: Element | None) -> Role:
+    level, depth = role.heading_level, role.depth
+    if outline := setting(properties, "outlineLvl"):
+        number = whole_number(outline, _BODY_OUTLINE_LEVEL)
+        level = number + 1 if number < _BODY_OUTLINE_LEVEL else None
+    if given := setting(properties, "numPr", "ilvl"):
+        depth = whole_number(given, 0)
+    list_id = setting(properties, "numPr", "numId") or role.list_id
+    return Role(role.style, level, list_id, depth, role.is_code, role.is_contents)
+
+
+def _depth(rule: Element) -> int:
+    return whole_number(attribute(rule, "ilvl"), 0)
+
+
+def _level(rule: Element) -> Level:
+    style = setting(rule, "numFmt")
+    if style == "bullet":
+        return Level()
+    pattern = setting(rule, "lvlText")
+    if style == "none":
+        pattern = re.sub(r"%\d", "", pattern)
+    return Level(pattern, _NUMBER_STYLES.get(style, "1"), whole_number(setting(rule, "start"), 1))
