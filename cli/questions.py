@@ -1,3 +1,162 @@
+"""The commands that ask: search, ask, analyze and web."""
+
+import sys
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
 import click
 
-COMMANDS: list[click.Command] = []
+from istok.cli.output import json_option, show, show_json, show_warnings
+from istok.rag.limits import DEFAULT_TOP_K, MAX_TOP_K
+
+if TYPE_CHECKING:
+    from istok.rag.values import Answer
+
+source_option = click.option(
+    "--source",
+    "sources",
+    multiple=True,
+    metavar="PREFIX...",
+    help="Stay within these uri prefixes, paths or file names.",
+)
+style_option = click.option(
+    "--style",
+    type=click.Choice(["engineering", "concise"]),
+    help="A sectioned report, or the answer and its sources alone.  [default: ISTOK_STYLE, or engineering]",
+)
+
+
+class _QuestionCommand(click.Command):
+    """Lets one `--source` take several values, which click cannot do by itself."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = ["--source" if word.startswith("--source=") else word for word in args]
+        ctx.allow_extra_args = True
+        extra = super().parse_args(ctx, args)
+        if not extra:
+            return extra
+        if "--source" not in given:
+            ctx.fail("Put the question in quotes: it must be one argument.")
+        words = [ctx.params["question"], *extra]
+        question_first = given.index(words[0]) < given.index("--source")
+        ctx.params["question"] = words.pop(0 if question_first else -1)
+        ctx.params["sources"] += tuple(words)
+        return []
+
+
+@click.command(cls=_QuestionCommand)
+@click.argument("question", metavar="QUERY")
+@click.option(
+    "--top-k",
+    type=click.IntRange(1, MAX_TOP_K),
+    default=DEFAULT_TOP_K,
+    show_default=True,
+    help="How many passages to list.",
+)
+@source_option
+@json_option
+def search(question: str, top_k: int, sources: tuple[str, ...], as_json: bool) -> None:
+    """List the passages that match QUERY. Calls no LLM and needs no key."""
+    import asyncio
+
+    _start_loading(question)
+    from istok.agents.asking import answer_async
+
+    _show_whole(asyncio.run(answer_async(question, mode="search", sources=sources, top_k=top_k)), as_json)
+
+
+@click.command(cls=_QuestionCommand)
+@click.argument("question")
+@style_option
+@source_option
+@click.option("--ingest", "locations", multiple=True, metavar="PATH", help="First add or update this source.")
+@json_option
+def ask(question: str, locations: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Answer QUESTION with checked citations. With no model set, quote the best passages."""
+    _start_loading(question)
+    complete = not locations or _ingest(locations)
+    _show_answer(question, as_json, mode="rag", **options)
+    if not complete:
+        sys.exit(1)
+
+
+@click.command(cls=_QuestionCommand)
+@click.argument("question", metavar="TOPIC")
+@style_option
+@source_option
+@json_option
+def analyze(question: str, as_json: bool, **options: Any) -> None:
+    """Write a report on TOPIC from the chosen sources, or from the whole base."""
+    _start_loading(question)
+    _show_answer(question, as_json, mode="analysis", **options)
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(1, 65535), default=8000, show_default=True)
+def web(port: int) -> None:
+    """Chat in ADK's developer page, on this machine only. For a team, use `istok serve`."""
+    from google.adk.cli.cli_tools_click import main as adk
+
+    import istok.agents
+
+    _warm_up()
+    folder = Path(istok.agents.__file__).parent
+    # Without the flag, ADK would keep its chats inside the installed package.
+    adk(["web", str(folder), "--port", str(port), "--no_use_local_storage", "--no-reload"], prog_name="adk")
+
+
+def _start_loading(question: str) -> None:
+    from istok.rag.retrieval.question import checked_question
+
+    checked_question(question)
+    _warm_up()
+
+
+def _warm_up() -> None:
+    """Load the encoders and indexes while ADK is being imported."""
+    from istok.rag.base import open_base
+
+    threading.Thread(target=open_base().warm_up).start()
+
+
+def _ingest(locations: tuple[str, ...]) -> bool:
+    """Whether every file was read. The report goes to stderr, since stdout is the answer's."""
+    from istok.rag.base import open_base
+    from istok.rag.ingest import ingest
+
+    report = ingest(open_base(), locations)
+    counts = f"{report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged"
+    show(f"Ingested: {counts}, {report.removed:,} removed, {report.skipped:,} skipped.", stderr=True)
+    show_warnings([*report.warnings, *(f"{problem.uri}: {problem.reason}" for problem in report.problems)])
+    return not report.problems
+
+
+def _show_answer(question: str, as_json: bool, **options: Any) -> None:
+    import asyncio
+
+    from istok.agents.asking import answer_async, stream_answer
+
+    async def stream() -> None:
+        async for piece in stream_answer(question, **options):
+            if isinstance(piece, str):
+                show(piece, newline=False)
+            else:
+                show("")
+                show_warnings(piece.warnings)
+
+    if as_json:
+        _show_whole(asyncio.run(answer_async(question, **options)), as_json)
+    else:
+        asyncio.run(stream())
+
+
+def _show_whole(result: "Answer", as_json: bool) -> None:
+    if as_json:
+        show_json(result.model_dump(mode="json"))
+    else:
+        show(result.answer)
+    show_warnings(result.warnings)
+
+
+COMMANDS: list[click.Command] = [search, ask, analyze, web]

@@ -1,0 +1,157 @@
+"""Asking from code. Every call is one turn of the module-level Runner, in a session of its own."""
+
+import asyncio
+import os
+import threading
+from collections.abc import AsyncGenerator, Coroutine, Iterable, Mapping
+from contextlib import aclosing
+from functools import cache
+from importlib import import_module
+from typing import Any, get_args
+
+from istok.agents.history import recent
+from istok.config.environment import Style, current_settings
+from istok.config.errors import UsageError
+from istok.rag.limits import DEFAULT_TOP_K
+from istok.rag.retrieval.question import checked_question
+from istok.rag.values import Answer, Mode, Scope, Turn
+from istok.tools.state import Request
+
+DEFAULT_USER = "default_user"
+
+Source = str | os.PathLike[str]
+Sources = Source | Iterable[Source]
+History = Iterable[Mapping[str, Any] | Turn]
+
+_starting = threading.Lock()
+
+
+def ask_question(question: str, user_id: str = DEFAULT_USER) -> str:
+    """A cited answer, or the refusal, with any warnings under it. Raises ValueError for a blank question."""
+    return answer_text(answer(question, user_id=user_id))
+
+
+async def ask_question_async(question: str, user_id: str = DEFAULT_USER) -> str:
+    """`ask_question` for code that runs in an event loop."""
+    return answer_text(await answer_async(question, user_id=user_id))
+
+
+def answer(
+    question: str,
+    *,
+    mode: Mode = "rag",
+    style: Style | None = None,
+    sources: Sources = (),
+    history: History = (),
+    user_id: str = DEFAULT_USER,
+) -> Answer:
+    """The answer with its citations. `sources` are uri prefixes, paths or file names to stay within."""
+    return _wait(_answered(_request(question, mode, style, sources, history), user_id))
+
+
+async def answer_async(
+    question: str,
+    *,
+    mode: Mode = "rag",
+    style: Style | None = None,
+    sources: Sources = (),
+    history: History = (),
+    user_id: str = DEFAULT_USER,
+    allowed: Iterable[str] | None = None,
+    top_k: int = DEFAULT_TOP_K,
+) -> Answer:
+    """`answer` for Istok's own doors. `allowed` is a token's limit; `top_k` applies to search mode."""
+    return await _answered(_request(question, mode, style, sources, history, allowed, top_k), user_id)
+
+
+async def stream_answer(
+    question: str,
+    *,
+    mode: Mode = "rag",
+    style: Style | None = None,
+    sources: Sources = (),
+    history: History = (),
+    user_id: str = DEFAULT_USER,
+    allowed: Iterable[str] | None = None,
+) -> AsyncGenerator[str | Answer, None]:
+    """Pieces of checked text that add up to `Answer.answer`, and then the Answer."""
+    request = _request(question, mode, style, sources, history, allowed)
+    shown = 0
+    async with aclosing(_turn(request, user_id, stream=True)) as pieces:
+        async for piece in pieces:
+            if isinstance(piece, str):
+                shown += len(piece)
+            elif rest := piece.answer[shown:]:
+                yield rest
+            yield piece
+
+
+def answer_text(result: Answer) -> str:
+    """The answer for a door that has only text to show, so the warnings go under it."""
+    return "\n\n".join([result.answer, *(f"Warning: {warning}" for warning in result.warnings)])
+
+
+def _request(
+    question: str,
+    mode: Mode,
+    style: Style | None,
+    sources: Sources,
+    history: History,
+    allowed: Iterable[str] | None = None,
+    top_k: int = DEFAULT_TOP_K,
+) -> Request:
+    if not isinstance(question, str):
+        raise UsageError("The question must be a string.")
+    question = checked_question(question)
+    style = style or current_settings().ISTOK_STYLE
+    for name, value, choices in (("mode", mode, get_args(Mode)), ("style", style, get_args(Style))):
+        if value not in choices:
+            raise UsageError(f"Unknown {name} {value!r}: choose one of {', '.join(choices)}.")
+    chosen = [sources] if isinstance(sources, str | os.PathLike) else list(sources or ())
+    if not all(isinstance(source, str | os.PathLike) for source in chosen):
+        raise UsageError("The sources must be uri prefixes, paths or file names.")
+    scope = Scope(tuple(map(os.fspath, chosen)), None if allowed is None else tuple(allowed))
+    return Request(
+        question, mode, style, scope, recent([_history_turn(item) for item in history or ()]), top_k
+    )
+
+
+def _history_turn(item: Mapping[str, Any] | Turn) -> Turn:
+    match item:
+        case Turn():
+            return item
+        case {"role": "user" | "assistant", "content": str()}:
+            return Turn(item["role"], item["content"])
+    raise UsageError('Each history item must be {"role": "user" or "assistant", "content": text}.')
+
+
+async def _answered(request: Request, user_id: str) -> Answer:
+    [result] = [piece async for piece in _turn(request, user_id, stream=False) if isinstance(piece, Answer)]
+    return result
+
+
+async def _turn(request: Request, user_id: str, *, stream: bool) -> AsyncGenerator[str | Answer, None]:
+    # ADK takes a second or two to import: not before the input is known to be good, and not on the loop.
+    running = await asyncio.to_thread(import_module, "istok.agents.running")
+    async with aclosing(running.run_turn(request, str(user_id), stream=stream)) as pieces:
+        async for piece in pieces:
+            yield piece
+
+
+def _wait(work: Coroutine[None, None, Answer]) -> Answer:
+    with _starting:
+        loop = _own_loop(os.getpid())
+    future = asyncio.run_coroutine_threadsafe(work, loop)
+    try:
+        return future.result()
+    finally:
+        # After Ctrl-C, the model call must not go on in the background.
+        future.cancel()
+
+
+@cache
+def _own_loop(_process: int) -> asyncio.AbstractEventLoop:
+    """The loop for blocking callers, whose own thread may be running one already, as Jupyter's does."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="istok", daemon=True).start()
+    return loop

@@ -1,0 +1,62 @@
+"""A chat's history: how much of it is kept, and what of it a model may see.
+
+History also arrives as bare text, from REST and `history=`, so earlier answers are told apart by their form.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from istok.rag.grounding.wording import WORDING
+from istok.rag.values import Turn
+
+MAX_TURNS = 12
+MAX_TURN_CHARS = 500
+# Cleaning looks no further into a turn than this, however long a caller has made it.
+_READ_CHARS = 8000
+
+
+def _either(phrases: Iterable[str]) -> str:
+    return "(?:" + "|".join(map(re.escape, phrases)) + ")"
+
+
+_QUOTE_LABEL = _either(wording.quotation for wording in WORDING.values())
+_QUOTES_NOTICE = _either(wording.quoted_from.partition("{")[0] for wording in WORDING.values())
+_SOURCES = _either(wording.sources for wording in WORDING.values())
+_SECTIONS = _either(name for wording in WORDING.values() for name in (wording.summary, wording.conclusion))
+
+# A quoted answer, a search's hits or the search tool's own listing: each is the sources' text throughout.
+_COPIED = re.compile(
+    rf"^{_QUOTE_LABEL}(?::| \[\d| \()|^{_QUOTES_NOTICE}|\A\*\*1\. .*\n\n(?:>|```)|^\[\d+\] source: ",
+    re.MULTILINE,
+)
+_NOT_OWN_WORDS = re.compile(
+    rf"""
+      ^[ \#*]*{_SOURCES}[ :*]*$ [\s\S]*                # the source list
+    | ^[ ]*\[\d+\][ ]\w+://.*                          # a line of it on its own
+    | ^[ \#*]*{_SECTIONS}[ :*]*$                       # a section's heading
+    | ^[ ]*(```+|~~~+) [\s\S]*? (?:^[ ]*\1 | \Z)       # a code block
+    | ^[ ]*>.*                                         # a block quote
+    | «[^»]{{60,}}» | “[^”]{{60,}}”                    # a quotation, as against a name in quotes
+    | [ ]?\((?:источник|source):(?:[^()\n]|\([^()\n]*\))*\)
+    | [ ]?\[\d+(?:[,–-][ ]?\d+)*\]                     # a marker, which would now mean another chunk
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
+
+
+def recent(turns: Sequence[Turn]) -> tuple[Turn, ...]:
+    return tuple(turns[-MAX_TURNS:])
+
+
+def for_model(turns: Sequence[Turn]) -> list[Turn]:
+    """The questions, and the start of what earlier answers said in their own words."""
+    shown = []
+    for turn in recent(turns):
+        text = turn.content[:_READ_CHARS].replace("\r\n", "\n").strip()
+        if turn.role == "assistant":
+            text = "" if _COPIED.search(text) else _NOT_OWN_WORDS.sub("", text)
+        if text := " ".join(text.split()):
+            shown.append(
+                Turn(turn.role, text if len(text) <= MAX_TURN_CHARS else text[:MAX_TURN_CHARS] + "…")
+            )
+    return shown

@@ -1,0 +1,64 @@
+"""Answers and failures as ADK responses, and back from the events that those become."""
+
+from collections.abc import Iterable
+
+from google.adk.events import Event
+from google.adk.models import LlmResponse
+from google.genai import types
+
+from istok.agents.asking import answer_text
+from istok.agents.history import recent
+from istok.config import errors
+from istok.config.logs import redact
+from istok.rag.values import Answer, Turn
+from istok.tools.state import Request
+
+
+def call(tool: str, **arguments: str) -> LlmResponse:
+    part = types.Part.from_function_call(name=tool, args=arguments)
+    return LlmResponse(content=types.Content(role="model", parts=[part]))
+
+
+def text(words: str, *, partial: bool = False) -> LlmResponse:
+    return LlmResponse(content=types.Content(role="model", parts=[types.Part(text=words)]), partial=partial)
+
+
+def final(request: Request, answer: Answer) -> LlmResponse:
+    """The answer as text for a chat, with the whole of it in the metadata for code."""
+    answer = answer.model_copy(update={"warnings": [*request.warnings, *answer.warnings]})
+    response = text(answer_text(answer))
+    response.custom_metadata = {"question": request.question, "answer": answer.model_dump(mode="json")}
+    return response
+
+
+def failure(error: errors.IstokError) -> LlmResponse:
+    """One line for a chat. An exception that passed through the Runner would be logged with a traceback."""
+    message = redact(str(error))
+    response = text(f"Error: {message}")
+    temporary = isinstance(error, errors.ModelError) and error.temporary
+    kind = next(kind.__name__ for kind in type(error).__mro__ if hasattr(errors, kind.__name__))
+    response.custom_metadata = {"error": kind, "message": message, "temporary": temporary}
+    return response
+
+
+def outcome_of(event: Event) -> Answer | errors.IstokError | None:
+    """What `final` or `failure` has put into an event."""
+    metadata = event.custom_metadata or {}
+    if "answer" in metadata:
+        return Answer.model_validate(metadata["answer"])
+    if "error" not in metadata:
+        return None
+    kind: type[errors.IstokError] = getattr(errors, metadata["error"])
+    if kind is errors.ModelError:
+        return errors.ModelError(metadata["message"], temporary=metadata["temporary"])
+    return kind(metadata["message"])
+
+
+def earlier_turns(events: Iterable[Event]) -> tuple[Turn, ...]:
+    """A chat's latest questions and answers, without its tool calls, help and errors."""
+    turns = []
+    for event in events:
+        metadata = event.custom_metadata or {}
+        if "answer" in metadata:
+            turns += [Turn("user", metadata["question"]), Turn("assistant", metadata["answer"]["answer"])]
+    return recent(turns)

@@ -1,0 +1,46 @@
+"""One turn of the Runner for a caller in code: a fresh session in, checked text and the Answer out."""
+
+import threading
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from google.adk.agents.run_config import RunConfig, StreamingMode
+from google.genai import types
+
+from istok.agents.application import runner
+from istok.agents.replies import outcome_of
+from istok.config.errors import IstokError
+from istok.rag.values import Answer
+from istok.tools.state import GIVEN_REQUEST, Request
+
+# InMemorySessionService is not thread-safe. Its coroutines never suspend, so a plain lock will do.
+_sessions = threading.Lock()
+
+
+async def run_turn(request: Request, user_id: str, *, stream: bool) -> AsyncGenerator[str | Answer, None]:
+    with _sessions:
+        session = await runner.session_service.create_session(
+            app_name=runner.app_name, user_id=user_id, state={GIVEN_REQUEST: request}
+        )
+    outcome: Answer | IstokError = IstokError("The agents ended their turn without an answer.")
+    try:
+        events = runner.run_async(
+            user_id=user_id,
+            session_id=session.id,
+            new_message=types.Content(role="user", parts=[types.Part(text=request.question)]),
+            run_config=RunConfig(streaming_mode=StreamingMode.SSE if stream else StreamingMode.NONE),
+        )
+        async with aclosing(events):
+            async for event in events:
+                if event.partial and event.content:
+                    yield "".join(part.text or "" for part in event.content.parts or ())
+                outcome = outcome_of(event) or outcome
+    finally:
+        # The service never evicts a session by itself.
+        with _sessions:
+            await runner.session_service.delete_session(
+                app_name=runner.app_name, user_id=user_id, session_id=session.id
+            )
+    if isinstance(outcome, IstokError):
+        raise outcome
+    yield outcome

@@ -1,0 +1,88 @@
+"""Embeddings from a provider's API: `openai:<model>`, `gemini:<model>` or `litellm:<name>`."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, cast
+
+import httpx
+import numpy as np
+from numpy.typing import NDArray
+
+from istok.config.environment import current_settings
+from istok.config.errors import ModelError, SettingsError
+from istok.rag.providers import Kind, http_options, load_litellm, provider_for
+from istok.rag.retrying import attempts, naming_failures
+
+# Gemini takes 100 texts a request, and Cohere, through LiteLLM, 96.
+BATCH_SIZE = 96
+
+
+class ProviderEmbedder:
+    is_local = False
+
+    def __init__(self, name: str) -> None:
+        kind, _, model = name.partition(":")
+        if kind not in ("openai", "gemini", "litellm") or not model.strip():
+            raise SettingsError(
+                f"Bad setting ISTOK_EMBEDDER: {name!r} names no model. "
+                "Write openai:<model>, gemini:<model> or litellm:<name>."
+            )
+        self.name = name
+        self._provider = provider_for(cast(Kind, kind), model.strip(), "ISTOK_EMBEDDER", current_settings())
+
+    def embed_queries(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return self._embed(texts, "RETRIEVAL_QUERY")
+
+    def embed_passages(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return self._embed(texts, "RETRIEVAL_DOCUMENT")
+
+    def _embed(self, texts: Sequence[str], task: str) -> NDArray[np.float32]:
+        if not texts:
+            return np.empty((0, 0), dtype=np.float32)
+        provider = self._provider
+        keyless = provider.kind == "litellm" or (provider.kind == "openai" and provider.address)
+        if not provider.key and not keyless:
+            raise ModelError(f"ISTOK_EMBEDDER={self.name} needs a key. Set {provider.key_setting}.")
+        rows: list[list[float]] = []
+        for start in range(0, len(texts), BATCH_SIZE):
+            # Providers refuse an empty text, and the whole batch with it.
+            batch = [text or " " for text in texts[start : start + BATCH_SIZE]]
+            for attempt in attempts():
+                with attempt, naming_failures(provider):
+                    rows += self._request(batch, task)
+        if len(rows) != len(texts) or len({len(row) for row in rows}) != 1:
+            raise ModelError(f"{provider} did not send one vector for each text. Check ISTOK_EMBEDDER.")
+        vectors = np.asarray(rows, dtype=np.float32)
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        if not (np.isfinite(lengths).all() and lengths.all()):
+            raise ModelError(f"{provider} sent empty or broken vectors. Check ISTOK_EMBEDDER.")
+        return cast(NDArray[np.float32], vectors / lengths)
+
+    def _request(self, texts: list[str], task: str) -> list[list[float]]:
+        provider = self._provider
+        if provider.kind == "gemini":
+            # A Content apiece: newer models make one vector of a list of plain strings.
+            contents = [{"parts": [{"text": text}]} for text in texts]
+            reply = self._client.models.embed_content(
+                model=provider.model, contents=contents, config={"task_type": task}
+            )
+            return [list(embedding.values) for embedding in reply.embeddings]
+        if provider.kind == "openai":
+            # Not every compatible server knows the SDK's default, base64.
+            reply = self._client.embeddings.create(model=provider.model, input=texts, encoding_format="float")
+        else:
+            reply = self._client.embedding(model=provider.model, input=texts, **provider.litellm_options())
+        items = sorted((dict(item) for item in reply.data), key=lambda item: item.get("index") or 0)
+        return [list(item["embedding"]) for item in items]
+
+    @cached_property
+    def _client(self) -> Any:
+        if self._provider.kind == "gemini":
+            from google import genai
+
+            return genai.Client(**self._provider.gemini_options(httpx.Client(**http_options())))
+        if self._provider.kind == "openai":
+            from openai import OpenAI
+
+            return OpenAI(**self._provider.openai_options(httpx.Client(**http_options())))
+        return load_litellm()

@@ -1,0 +1,125 @@
+"""Model providers: which one the settings choose, and how its SDK's client is set up."""
+
+import logging
+import os
+import ssl
+from dataclasses import dataclass, field
+from functools import cache
+from types import ModuleType
+from typing import Any, Literal
+
+import httpx
+
+from istok.config.environment import ENV_FILE, Settings, current_settings
+
+Kind = Literal["gemini", "openai", "litellm"]
+
+_CONNECT_TIMEOUT = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Provider:
+    """A model at a provider, with the names of the settings to point at when it fails."""
+
+    kind: Kind
+    model: str
+    model_setting: str
+    key_setting: str
+    address_setting: str
+    key: str | None = field(default=None, repr=False)
+    address: str | None = field(default=None, repr=False)
+
+    def __str__(self) -> str:
+        service = {"gemini": "Gemini", "openai": "OpenAI", "litellm": "LiteLLM"}[self.kind]
+        if self.kind == "openai" and self.address:
+            service = "OpenAI-compatible server"
+        return f"{self.model} ({service})"
+
+    def gemini_options(self, http: httpx.Client | httpx.AsyncClient) -> dict[str, Any]:
+        # The SDK loads the certificates anew for each transport that is not given them.
+        certificates = {"verify": _certificates(), "ssl": _certificates()}
+        options = {
+            "base_url": self.address,
+            "httpx_client" if isinstance(http, httpx.Client) else "httpx_async_client": http,
+            "client_args": {"verify": _certificates()},
+            "async_client_args": certificates,
+            "timeout": int(current_settings().ISTOK_MODEL_TIMEOUT * 1000),
+        }
+        return {"vertexai": False, "api_key": self.key, "http_options": options}
+
+    def openai_options(self, http: httpx.Client | httpx.AsyncClient) -> dict[str, Any]:
+        # The SDK insists on a key, which a local server does not need.
+        return {
+            "api_key": self.key or "none",
+            "base_url": self.address or "https://api.openai.com/v1",
+            "http_client": http,
+            "timeout": http.timeout,
+            "max_retries": 0,
+        }
+
+    def litellm_options(self) -> dict[str, Any]:
+        key = self.key or ("none" if self.address else None)
+        given = {name: value for name, value in (("api_key", key), ("api_base", self.address)) if value}
+        return {**given, "timeout": current_settings().ISTOK_MODEL_TIMEOUT, "max_retries": 0}
+
+
+def chat_provider(settings: Settings) -> Provider | None:
+    """The model that writes answers; None when answers are to be quoted."""
+    if settings.ISTOK_MODEL:
+        if settings.ISTOK_MODEL.lower() == "none":
+            return None
+        return provider_for("litellm", settings.ISTOK_MODEL, "ISTOK_MODEL", settings)
+    if settings.GOOGLE_API_KEY:
+        return provider_for("gemini", settings.GEMINI_MODEL_SMART, "GEMINI_MODEL_SMART", settings)
+    if settings.OPENAI_API_KEY or settings.OPENAI_BASE_URL:
+        return provider_for("openai", settings.OPENAI_MODEL, "OPENAI_MODEL", settings)
+    return None
+
+
+def provider_for(kind: Kind, model: str, model_setting: str, settings: Settings) -> Provider:
+    vendor: str = kind
+    if kind == "litellm":
+        # LiteLLM takes a bare Gemini name for Vertex AI, and goes looking for cloud credentials.
+        model = f"gemini/{model}" if model.startswith("gemini-") else model
+        vendor = "openai" if model.startswith("gpt-") else model.partition("/")[0] if "/" in model else ""
+    if vendor == "gemini":
+        key, address = settings.GOOGLE_API_KEY, settings.GOOGLE_GEMINI_BASE_URL
+        if address and kind == "litellm" and not address.endswith(("/v1", "/v1beta")):
+            address += "/v1beta"
+        return Provider(kind, model, model_setting, "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL", key, address)
+    if vendor == "openai":
+        key, address = settings.OPENAI_API_KEY, settings.OPENAI_BASE_URL
+        return Provider(kind, model, model_setting, "OPENAI_API_KEY", "OPENAI_BASE_URL", key, address)
+    prefix = vendor.removesuffix("_chat").upper() or "<PROVIDER>"
+    return Provider(kind, model, model_setting, f"{prefix}_API_KEY", f"{prefix}_API_BASE")
+
+
+def http_options() -> dict[str, Any]:
+    """Arguments for the httpx client that carries a provider's requests."""
+    seconds = current_settings().ISTOK_MODEL_TIMEOUT
+    timeout = httpx.Timeout(seconds, connect=min(seconds, _CONNECT_TIMEOUT))
+    return {"verify": _certificates(), "timeout": timeout, "follow_redirects": True}
+
+
+def load_litellm() -> ModuleType:
+    """LiteLLM, kept from fetching its price table and from printing to stdout."""
+    from dotenv import dotenv_values
+
+    # Its providers read their own variables, such as ANTHROPIC_API_KEY, and only from the environment.
+    for name, value in dotenv_values(ENV_FILE, encoding="utf-8-sig").items():
+        if value and name.upper() not in Settings.model_fields:
+            os.environ.setdefault(name, value)
+    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+    import litellm
+
+    litellm.suppress_debug_info = True
+    if "LITELLM_LOG" not in os.environ:
+        # Its log has a handler of its own, which masks no key and which ADK points at stdout.
+        logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
+    return litellm
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
