@@ -42,8 +42,9 @@ class Chunk:
 
     def line_range(self, first: int, last: int) -> tuple[int, int] | None:
         """The file's line numbers for the chunk's lines `first` to `last` (from 0), if it has lines."""
-        start, end = self.places[first], self.places[last]
-        return (int(start[1:]), int(end[1:])) if start.startswith("L") and end.startswith("L") else None
+        # They need not ascend: a notebook stores a cell's output above its source.
+        numbers = [int(place[1:]) for place in self.places[first : last + 1] if place.startswith("L")]
+        return (min(numbers), max(numbers)) if numbers else None
 
 
 @dataclass(frozen=True, slots=True)
