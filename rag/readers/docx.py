@@ -4,6 +4,7 @@ The XML is walked directly: python-docx shows no footnotes, text boxes, content 
 or list numbers.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -30,6 +31,7 @@ _UNSEEN = frozenset({"Fallback", "del", "moveFrom", "pPr", "rPr", "sdtPr", "sect
 _CHARACTERS = {"tab": " ", "ptab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _NOTE_MARKS = {"footnote": "^", "endnote": "^e", "comment": "^c"}
 _MAX_BOLD_HEADING_CHARS = 120
+_PAGE_NUMBER = re.compile(r"(?i)(?:page|of|страница|стр|лист|из|[\W\d])*")
 
 
 @reads("docx", "xml-word")
@@ -69,7 +71,7 @@ class _Document:
         margins = (
             plain_text(self._blocks(part)) for part in (*self._parts("header"), *self._parts("footer"))
         )
-        return [*(Paragraph(t) for t in dict.fromkeys(margins) if any(map(str.isalpha, t))), *body]
+        return [*(Paragraph(t) for t in dict.fromkeys(margins) if not _PAGE_NUMBER.fullmatch(t)), *body]
 
     def has_pictures(self) -> bool:
         return any(link.kind == "image" for link in self._links.values())

@@ -59,7 +59,9 @@ def html_blocks(data: bytes, encoding: str | None = None) -> list[Block]:
     for node in reversed(page.css(_UNSEEN)):
         node.decompose()
     blocks = _blocks(page.body, 0) if page.body else []
-    if title_text and Heading(title_text, 1) not in blocks:
+    # A title is mostly the page's main heading again, with the site's name.
+    main = next((block.text for block in blocks if isinstance(block, Heading) and block.level == 1), "")
+    if title_text and not (main and main in title_text):
         blocks.insert(0, Heading(title_text, 0))
     return blocks
 

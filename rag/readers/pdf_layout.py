@@ -10,7 +10,8 @@ from istok.rag.readers.pdf_paragraphs import Passage, continued, passages
 from istok.rag.readers.pdf_tables import PlacedTable, aligned_tables, split_cells
 from istok.rag.readers.pdf_words import Row, Word, rows_of, words_of
 
-# Both in font heights.
+# These three in font heights.
+_LEAP = 6
 _GUTTER = 0.6
 _NARROWEST_COLUMN = 7
 _MAX_EDGES = 12
@@ -19,7 +20,7 @@ _MAX_SPLITS = 12
 
 def page_parts(rows: Sequence[Row]) -> list[Passage | Table]:
     parts: list[Passage | Table] = []
-    for column in _columns(rows, 0):
+    for column in (column for flow in _flows(rows) for column in _columns(flow, 0)):
         found = list(_column_parts(column))
         if parts and (whole := continued(parts[-1], found[0])):
             found[0] = whole
@@ -28,8 +29,41 @@ def page_parts(rows: Sequence[Row]) -> list[Passage | Table]:
     return parts
 
 
+def _flows(rows: Sequence[Row]) -> list[Sequence[Row]]:
+    """The page cut where running text was carried up to the head of a next column.
+
+    This holds where gutters do not: around figures, formulas and tables that overrun their column.
+    """
+    drawn = sorted(words_of(rows), key=lambda word: word.order)
+    leaps = [
+        index
+        for index, (before, word) in enumerate(pairwise(drawn), 1)
+        if before.middle - word.middle > _LEAP * word.size and word.left > before.left + word.size
+    ]
+    flows: list[list[Word]] = []
+    for start, end in pairwise([0, *leaps, len(drawn)]):
+        if flows and not (_is_wrapped(rows_of(drawn[start:end])) and _is_wrapped(rows_of(flows[-1]))):
+            flows[-1] += drawn[start:end]
+        else:
+            flows.append(drawn[start:end])
+    return [rows] if len(flows) == 1 else [rows_of(flow) for flow in flows]
+
+
+def _is_wrapped(rows: Sequence[Row]) -> bool:
+    """Whether many of the lines carry on a sentence, as no column of a table or a form does."""
+    carried = sum(row.words[0].text[:1].islower() and len(row.words) > 1 for row in rows)
+    return carried >= max(3, len(rows) / 5)
+
+
+def _right_edge(rows: Sequence[Row]) -> float:
+    """That of justified text, if there is any: a table or a long address may stick out beyond it."""
+    edge, count = Counter(round(row.right / 2) * 2 for row in rows).most_common(1)[0]
+    widest = max(row.right for row in rows)
+    return edge + 1 if count >= max(4, len(rows) / 4) and _is_wrapped(rows) else widest
+
+
 def _column_parts(rows: Sequence[Row]) -> Iterator[Passage | Table]:
-    right = max(row.right for row in rows)
+    right = _right_edge(rows)
     for has_table, run in groupby(rows, lambda row: any(isinstance(w, PlacedTable) for w in row.words)):
         lines = list(run)
         if has_table:
@@ -37,7 +71,7 @@ def _column_parts(rows: Sequence[Row]) -> Iterator[Passage | Table]:
             yield from passages(rows_of(word for word in words if not isinstance(word, PlacedTable)), right)
             yield from (word.table for word in words if isinstance(word, PlacedTable))
             continue
-        for _, group in groupby(aligned_tables(lines), type):
+        for _, group in groupby(aligned_tables(lines, right), type):
             items = list(group)
             yield from passages([item for item in items if isinstance(item, Row)], right)
             yield from (item for item in items if isinstance(item, Table))
@@ -115,7 +149,7 @@ def _are_columns(left: list[Word], right: list[Word]) -> bool:
     drawn = sorted([*left, *right], key=lambda word: word.order)
     crossings = sum((id(a) in on_right) != (id(b) in on_right) for a, b in pairwise(drawn))
     if crossings <= 1 + min(map(len, sides)) // 6:
-        return any(_words_a_line(side) >= 2.5 for side in sides)
+        return any(map(_is_wrapped, sides)) or all(_words_a_line(side) >= 2.5 for side in sides)
     # Drawn line by line across the page, as a table is: only the look of the text can tell.
     return min(map(len, sides)) >= 3 and all(map(_is_running_text, sides)) and _are_alike(*sides)
 

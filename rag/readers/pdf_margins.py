@@ -48,6 +48,6 @@ class RunningHeads:
             # The same words around a number that goes up with the pages.
             for digits in re.finditer(r"(?<!\d)\d{1,4}(?!\d)", text):
                 keys.add((text[: digits.start()] + text[digits.end() :], int(digits[0]) - number, level))
-        is_repeated = bool(keys & self._seen) or bool(printed and int(printed[1]) == number)
+        is_repeated = bool(keys & self._seen) or bool(printed and int(printed[1]) <= number)
         self._seen |= keys
         return is_repeated

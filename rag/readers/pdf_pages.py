@@ -20,6 +20,7 @@ _BULLET_GLYPH = re.compile("[\ue000-\uf8ff•●▪■◦‣·\x7f\x95]")
 _BOLD_FONT = re.compile(rb"(?i)bold|black|demi|[-,]medi\b|bx\d")
 _LINE_PER_EM = 1.15
 _MAX_RULE_WIDTH = 3
+_LONGEST_UNDERSCORE = 10
 # A page with more is a map or a chart.
 _MAX_PATHS = 6000
 
@@ -179,6 +180,18 @@ def _add_graphics(found: Page, page: pdfium.PdfPage, upright: _Upright) -> None:
     found.paths = len(paths)
     if found.words and len(paths) <= _MAX_PATHS:
         found.rules = [rule for path, matrix in paths for rule in _rules(path, matrix, upright)]
+        _restore_underscores(found)
+
+
+def _restore_underscores(found: Page) -> None:
+    """TeX draws the underscore of max_connections as a line, and leaves a gap in the text."""
+    strokes = [r for r in found.rules if r.is_horizontal and r.end - r.start < _LONGEST_UNDERSCORE]
+    for word, following in pairwise(found.words) if 0 < len(strokes) < 500 else ():
+        if 0 < following.left - word.right < 0.7 * word.size and any(
+            word.right - 0.5 < r.start < r.end < following.left + 0.5 and word.middle < r.at < word.bottom + 1
+            for r in strokes
+        ):
+            word.text, word.right = word.text + "_", following.left
 
 
 def _rules(path: Any, matrix: pdfium.PdfMatrix, upright: _Upright) -> Iterator[Rule]:
@@ -190,7 +203,7 @@ def _rules(path: Any, matrix: pdfium.PdfMatrix, upright: _Upright) -> Iterator[R
         ends = [(min(xs), min(ys)), (max(xs), max(ys))] if not stroke.value else points
         for (x0, y0), (x1, y1) in pairwise(ends):
             width, height = abs(x1 - x0), abs(y1 - y0)
-            if height <= _MAX_RULE_WIDTH < width:
+            if height <= _MAX_RULE_WIDTH and width > 1 + 1.5 * height:
                 yield Rule(True, (y0 + y1) / 2, min(x0, x1), max(x0, x1))
             elif width <= _MAX_RULE_WIDTH < height:
                 yield Rule(False, (x0 + x1) / 2, min(y0, y1), max(y0, y1))

@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import median_low
 
 from istok.rag.readers.blocks import Table
-from istok.rag.readers.pdf_words import Row
+from istok.rag.readers.pdf_words import LEADER, Row
 
 LIST_MARK = re.compile(r"[-–—*•]|\(?(?:\d{1,3}|[a-zа-я]|[ivx]{1,4})\)|(?:\d{1,3}\.)+|[a-z]\.|\[\d{1,3}\]")
 
@@ -18,7 +18,7 @@ _CLOSED = re.compile(r"[.!?:;…][)\"»”]?$")
 _ALWAYS_HYPHENATED = re.compile(
     r"(?:кто|что|где|когда|как|как[ои]\w{1,3}|какая|куда|почему|чей|кого|чего|кому|чем)-то|\w+-(?:либо|нибудь)"
     r"|из-(?:за|под)|кое-\w+|в[о]?-(?:первых|вторых|третьих)|(?:self|non|well|cross)-\w{4,}"
-    r"|\w{2,}(?:но|ко|во)-\w{4,}(?:ск|н|в)(?:ий|ый|ой|ая|ое|ые|ие|ых|их|ого|ому|ую|ым|им)"
+    r"|\w{2,}(?:но|ко|во)-\w{4,}(?:ск|н|в)(?:ий|ый|ой|ая|ое|ые|ие|ых|их|ого|ому|ую|ым|им|ом|ыми|ими)"
 )
 
 
@@ -86,7 +86,7 @@ def _runs_on(above: Row, row: Row, right: float) -> bool:
         return is_dash_in_sentence and not LIST_MARK.fullmatch(above.words[0].text)
     if last[-1] in "{};" and last[-2:-1] in ("", ")", "]", '"'):
         return False
-    if above.is_bold != row.is_bold and not first.text[0].islower():
+    if LEADER in above.text or (above.is_bold != row.is_bold and not first.text[0].islower()):
         return False
     filled = (above.right - above.left) / max(right - above.left, 1)
     if is_closed:

@@ -12,7 +12,7 @@ from istok.rag.uris import locator
 
 _HEADING_SIZE = 1.18
 _MAX_HEADING_CHARS = 140
-_DOT_LEADER = re.compile(r"(?: ?\.){6,}")
+_TITLE = re.compile(r"[\W\d]*([^\W\d])[^…]*[^\W\d]{2}[^…]*(?<![,;:])")
 
 Pages = Mapping[int, Sequence[Passage | Table]]
 
@@ -58,8 +58,9 @@ class _Headings:
         if len(self._bookmarks) > 2:
             return None if "…" in text else self._bookmarks.get(_bare(text))
         is_large = passage.size >= _HEADING_SIZE * self._body_size
-        stands_out = is_large or (passage.is_bold and not self._is_body_bold and not text[0].islower())
-        is_title = stands_out and re.search(r"[^\W\d]{3}", text) and text[-1] not in ",;:" and "…" not in text
+        stands_out = is_large or (passage.is_bold and not self._is_body_bold)
+        title = _TITLE.fullmatch(text)
+        is_title = stands_out and title and not title[1].islower()
         # The larger the type, the higher the heading.
         return -round(passage.size) if is_title else None
 
@@ -75,7 +76,7 @@ def _blocks(parts: Sequence[Passage | Table], hyphens: Hyphens, headings: _Headi
         if isinstance(part, Table):
             blocks.append(Table([[hyphens.mended(cell) for cell in row] for row in part.rows]))
             continue
-        text = _DOT_LEADER.sub(" …", hyphens.mended(part.text))
+        text = hyphens.mended(part.text)
         if (level := headings.level(text, part)) is not None:
             blocks.append(Heading(text, level))
         elif part.follows_closely and blocks and isinstance(above := blocks[-1], Paragraph):

@@ -10,7 +10,7 @@ from itertools import pairwise
 from istok.rag.readers.blocks import MAX_REPEATED_CELL_CHARS, Table
 from istok.rag.readers.pdf_pages import Page
 from istok.rag.readers.pdf_paragraphs import LIST_MARK, joined
-from istok.rag.readers.pdf_words import Row, Rule, Word, rows_of
+from istok.rag.readers.pdf_words import LEADER, Row, Rule, Word, rows_of
 
 # Lines this many points apart still meet.
 _SNAP = 3
@@ -117,9 +117,11 @@ class _Grid:
         cells = defaultdict(list)
         for word in words:
             row = bisect_right(self._ys, word.middle) - 1
-            column = bisect_right(self._xs, (word.left + word.right) / 2) - 1
+            column = self._column_at((word.left + word.right) / 2)
             if (owner := self._owners.get((row, column))) and not isinstance(word, PlacedTable):
                 cells[owner].append(word)
+        for owner in list(cells):
+            cells |= self._unmerged(owner, cells.pop(owner))
         # A frame around the page's text, as on a technical drawing, is no cell.
         tall = [spot for spot, cell in cells.items() if cell[-1].bottom - cell[0].top > 0.3 * page_height]
         if len(tall) == 1 and len(cells[tall[0]]) > 0.6 * sum(map(len, cells.values())):
@@ -127,6 +129,24 @@ class _Grid:
             if self._xs[max(spanned) + 1] - self._xs[min(spanned)] > 0.85 * (self._xs[-1] - self._xs[0]):
                 del cells[tall[0]]
         return cells
+
+    def _column_at(self, x: float) -> int:
+        return bisect_right(self._xs, x) - 1
+
+    def _unmerged(self, owner: Spot, words: list[Word]) -> dict[Spot, list[Word]]:
+        """A row with no lines between its cells is not one cell if its phrases keep to the columns."""
+        if self._owners.get((owner[0], owner[1] + 1)) != owner:
+            return {owner: words}
+        parts: defaultdict[Spot, list[Word]] = defaultdict(list)
+        for phrase in (phrase for line in rows_of(words) for phrase in split_cells(line)):
+            column = self._column_at(phrase.left + 1)
+            if column != self._column_at(phrase.right - 1) or self._owners.get((owner[0], column)) != owner:
+                return {owner: words}
+            parts[owner[0], column] += phrase.words
+        if len(parts) < 2:
+            return {owner: words}
+        self._owners |= {spot: (owner[0], spot[1]) for spot, held in self._owners.items() if held == owner}
+        return parts
 
     def rows(self, cells: dict[Spot, list[Word]], turned: set[int]) -> list[list[str]]:
         lines = {
@@ -185,10 +205,9 @@ def split_cells(row: Row) -> list[Row]:
     return [row] if len(cells) == 1 else [Row(cell) for cell in cells]
 
 
-def aligned_tables(rows: Sequence[Row]) -> Iterator[Row | Table]:
+def aligned_tables(rows: Sequence[Row], right: float) -> Iterator[Row | Table]:
     """One column's rows, with each run whose gaps line up turned into a table."""
-    right = max(row.right for row in rows)
-    split = [[row] if _is_justified(row, right) else split_cells(row) for row in rows]
+    split = [[row] if LEADER in row.text or _is_justified(row, right) else split_cells(row) for row in rows]
     start = 0
     while start < len(rows):
         end = _end_of_table(rows, split, start)
@@ -203,7 +222,7 @@ def aligned_tables(rows: Sequence[Row]) -> Iterator[Row | Table]:
 
 def _is_justified(row: Row, right: float) -> bool:
     gaps = [after.left - before.right for before, after in pairwise(row.words)]
-    if not gaps or right - row.right > 0.5 * row.size:
+    if not gaps or abs(right - row.right) > 0.5 * row.size:
         return False
     is_even = max(gaps) - min(gaps[len(gaps) > 2 :]) < 0.6 * row.size
     return is_even and (len(gaps) > 7 or any(re.match(r"\W?[a-zа-яё]", word.text) for word in row.words))

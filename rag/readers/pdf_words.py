@@ -1,9 +1,15 @@
 """Words and ruled lines on a page, in points from its top left corner."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from statistics import median
+
+# Stands for the dots that lead to a page number in a table of contents.
+LEADER = " … "
+_DOTS = re.compile(r"(?: ?\.){6,} ?")
 
 
 @dataclass(slots=True)
@@ -47,10 +53,10 @@ class Row:
         self.middle = median(word.middle for word in self.words)
         self.is_bold = all(word.is_bold for word in self.words)
 
-    @property
+    @cached_property
     def text(self) -> str:
         rest = (_separator(before, word) + word.text for before, word in pairwise(self.words))
-        return "".join([self.words[0].text, *rest])
+        return _DOTS.sub(LEADER, "".join([self.words[0].text, *rest]))
 
 
 def _separator(before: Word, word: Word) -> str:

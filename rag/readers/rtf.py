@@ -48,6 +48,8 @@ class _Story:
     cell: list[Block] = field(default_factory=list)
     row: list[Cell] = field(default_factory=list)
     rows: list[list[Cell]] = field(default_factory=list)
+    # For each column of this row, and one more: whether its cell continues the one above.
+    merged_up: list[bool] = field(default_factory=lambda: [False])
 
     def end_table(self) -> None:
         self.blocks += [*table_blocks([*self.rows, self.row]), *self.cell]
@@ -166,6 +168,12 @@ class _Parser:
                 group.stand_ins = value
             case "outlinelevel":
                 group.heading_level = value + 1 if value < 9 else None
+            case "trowd":
+                group.story.merged_up = [False]
+            case "clvmrg":
+                group.story.merged_up[-1] = True
+            case "cellx":
+                group.story.merged_up.append(False)
             case "intbl":
                 group.in_table = True
             case "deleted" | "v":
@@ -207,6 +215,9 @@ class _Parser:
             story.row.append(Cell(story.cell))
             story.cell = []
         elif word == "row":
+            above = story.rows[-1] if story.rows else []
+            for column, is_merged in enumerate(story.merged_up[: min(len(above), len(story.row))]):
+                story.row[column] = above[column] if is_merged else story.row[column]
             story.rows.append(story.row)
             story.row = []
 
