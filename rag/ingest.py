@@ -102,6 +102,8 @@ class _Run:
         entries = []
         with progress_bar("Listing", None, "files") as bar:
             for entry in source.entries(known, overlap.wanted):
+                if isinstance(entry, Unlisted) and entry.uri == origin.root:
+                    raise SourceError(entry.reason)
                 entries.append(entry)
                 bar.update()
         merged = overlap.merge(entries, stored)

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import shutil
 import time
 from dataclasses import replace
 from functools import cached_property
@@ -12,6 +11,7 @@ from istok.config.errors import ReadError, SourceError
 from istok.rag.ingest_report import IngestReport, one_line
 from istok.rag.readers import formats
 from istok.rag.readers.isolation import IsolatedReader
+from istok.rag.readers.programs import installed_tools
 from istok.rag.readers.reading import Reading
 from istok.rag.sources.listing import File, ServerUnusable, check_size
 from istok.rag.store.catalog import Catalog, Outcome, StoredFile
@@ -78,10 +78,7 @@ class FileIntake:
         """All that a second try at the same bytes could gain from, as words."""
         settings = current_settings()
         limits = f"time={settings.ISTOK_FILE_TIMEOUT:g} unpacked={settings.ISTOK_MAX_UNPACKED_MB:g}"
-        tools = " ".join(
-            name for name in ("tesseract", "soffice", "antiword", "catdoc") if shutil.which(name)
-        )
-        return f"{formats.READER_VERSION} {limits} {tools}"
+        return f"{formats.READER_VERSION} {limits} {installed_tools()}"
 
     def _is_settled(self, outcome: Outcome) -> bool:
         """Whether reading the same bytes again would give nothing better."""

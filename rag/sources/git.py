@@ -59,6 +59,9 @@ def start_git(
 def run_git(folder: Path, *arguments: str, config: Mapping[str, str] | None = None) -> str:
     with start_git(folder, *arguments, config=config) as process:
         output, errors = process.communicate()
+    if process.returncode < 0:
+        # Ctrl-C reaches git too, and must not pass for a damaged mirror.
+        raise SourceError(f"git was stopped by signal {-process.returncode}")
     if process.returncode:
         raise GitFailed(errors.decode(errors="replace"))
     return output.decode(errors="surrogateescape")

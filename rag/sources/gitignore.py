@@ -10,6 +10,17 @@ from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 # pathspec lets a rule for a folder match all that lies below it, so `!docs` would bring back `docs/a.log`.
 # Git tests each path alone. This mark, which no name can hold, ends both rule and path to the same effect.
 _END = "\0"
+# Git knows these inside brackets, and pathspec does not.
+_CLASSES = {
+    "digit": "0-9",
+    "alpha": "a-zA-Z",
+    "alnum": "a-zA-Z0-9",
+    "lower": "a-z",
+    "upper": "A-Z",
+    "xdigit": "0-9a-fA-F",
+    "space": " \t",
+}
+_CLASS = re.compile(rf"\[:({'|'.join(_CLASSES)}):\]")
 _TRAILING_SPACES = re.compile(r"(?<!\\) +$")
 
 
@@ -66,7 +77,7 @@ def _lines(path: Path) -> list[str]:
 
 
 def _rule(base: str, line: str) -> _Rule | None:
-    line = _TRAILING_SPACES.sub("", line)
+    line = _CLASS.sub(lambda match: _CLASSES[match[1]], _TRAILING_SPACES.sub("", line))
     glob = line.removesuffix("/")
     if glob in ("", "!"):
         return None

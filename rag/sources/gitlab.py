@@ -39,7 +39,9 @@ class GitLabSource:
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
         indexed = {document.project for document in known if document.project}
         projects = {project.path_with_namespace: project for project in self._projects()}
-        if indexed and not projects:
+        if not projects and not self._token:
+            raise SourceError("GitLab lists no public projects here, and GITLAB_TOKEN is not set")
+        if not projects and indexed:
             raise SourceError("GitLab now lists no projects here: has GITLAB_TOKEN lost its access?")
         for path in sorted(indexed - projects.keys()):
             # Pages shift when a project is deleted during the listing, so absence from it proves nothing.

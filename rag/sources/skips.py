@@ -21,7 +21,7 @@ _FILES = {
         "version control": r"\.git",
         "system file": r"\.DS_Store|Thumbs\.db|desktop\.ini|\._.*",
         "temporary file": r"~\$.*|\.~lock\..*#|\..*\.sw[op]|\.#.*|.*~",
-        "env file": r"(?!.*[._-](example|sample|template|dist)(\.|$))(\.env(rc|[._-].*)?|.*\.env)",
+        "env file": r"(?!(.*[._-])?(example|sample|template|dist)(\.|$))(\.env(rc|[._-].*)?|.*\.env)",
         "private key": r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.*\.(key|p12|pfx|ppk|jks|keystore)|.*key\.pem",
         "credentials": r"[._]netrc|\.pgpass|\.git-credentials|\.pypirc|\.htpasswd",
         # Only kinds that are often large. The readers know other binaries by their content.

@@ -1,0 +1,133 @@
+"""GitLab on loopback: real `git http-backend` for the repositories, and a stand-in for the REST lists."""
+
+import json
+import os
+import subprocess
+from base64 import b64encode
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+
+from tests.support.loopback import LoopbackServer, reply
+
+TOKEN = "glpat-test-token-0123456789"
+SUB_PATH = "/gitlab"
+
+
+def git(folder, *arguments):
+    identity = ("-c", "user.name=user1", "-c", "user.email=user1@example.com")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    command = ["git", "-C", str(folder), *identity, *arguments]
+    return os.fsdecode(
+        subprocess.run(command, env=environment, capture_output=True, check=True).stdout
+    ).strip()
+
+
+def commit(folder, files):
+    """Commit {path: text, bytes or None to delete}, in a new repository if need be. Gives the commit."""
+    if not (folder / ".git").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        git(folder, "init", "--initial-branch=main", "--template=")
+    for name, content in files.items():
+        path = folder / name
+        if content is None:
+            path.unlink()
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    git(folder, "add", "--all", "--force")
+    git(folder, "commit", "--allow-empty", "--message=change")
+    return git(folder, "rev-parse", "HEAD")
+
+
+class GitLabServer(LoopbackServer):
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = folder
+        # By full path: the project's working copy, and its fields in the REST replies.
+        self.repositories = {}
+        self.projects = {}
+        self.users = {"user1"}
+        self.public = set()
+        self.shared_into = {}
+        # Projects that the lists miss, as when the pages shift.
+        self.missed = set()
+        # GitLab writes its own idea of its address into links.
+        self.advertised = None
+        self.git_bytes_sent = 0
+
+    @property
+    def url(self):
+        return self.origin + SUB_PATH
+
+    def push(self, path, files):
+        self.add(path, self.repositories.get(path, self.folder / path))
+        return commit(self.repositories[path], files)
+
+    def add(self, path, repository, **fields):
+        self.repositories[path] = repository
+        self.projects[path] = {"path_with_namespace": path, "default_branch": "main", **fields}
+
+    def respond(self, environ, start_response):
+        path = urlsplit(environ["REQUEST_URI"]).path.removeprefix(SUB_PATH)
+        if not path.startswith("/api/v4/"):
+            return self._git(environ, start_response, unquote(path))
+        token = environ.get("HTTP_PRIVATE_TOKEN")
+        if token not in (None, TOKEN):
+            return reply(start_response, 401, b'{"message": "401 Unauthorized"}')
+        visible = [name for name in self.projects if token or name in self.public]
+        kind, name, *rest = (unquote(part) for part in path.removeprefix("/api/v4/").split("/"))
+        if kind == "projects" and not rest:
+            for project in visible:
+                if project.lower() == name.lower():
+                    return reply(start_response, 200, json.dumps(self._fields(project)).encode())
+        elif rest == ["projects"] and (kind == "users") == (name in self.users):
+            query = dict(parse_qsl(environ["QUERY_STRING"]))
+            inside = [one for one in self.projects if one.lower().startswith(f"{name.lower()}/")]
+            if inside:
+                if query.get("include_subgroups") != "true":
+                    inside = [one for one in inside if one.count("/") == name.count("/") + 1]
+                if query.get("with_shared") != "false":
+                    inside += self.shared_into.get(name, [])
+                listed = [one for one in inside if one in visible and one not in self.missed]
+                return self._page(start_response, path, query, listed)
+        return reply(start_response, 404, b'{"message": "404 Not Found"}')
+
+    def _fields(self, project):
+        return {**self.projects[project], "http_url_to_repo": f"{self.advertised or self.url}/{project}.git"}
+
+    def _page(self, start_response, path, query, projects):
+        size, page = min(int(query.get("per_page", 20)), 100), int(query.get("page", 1))
+        headers = {}
+        if page * size < len(projects):
+            following = urlencode({**query, "page": page + 1})
+            headers["Link"] = f'<{self.advertised or self.url}{path}?{following}>; rel="next"'
+        body = json.dumps([self._fields(one) for one in projects[(page - 1) * size : page * size]])
+        return reply(start_response, 200, body.encode(), headers)
+
+    def _git(self, environ, start_response, path):
+        project, _, rest = path.lstrip("/").partition(".git/")
+        expected = "Basic " + b64encode(f"oauth2:{TOKEN}".encode()).decode()
+        if project not in self.public and environ.get("HTTP_AUTHORIZATION") != expected:
+            return reply(start_response, 401, headers={"WWW-Authenticate": 'Basic realm="GitLab"'})
+        passed = (
+            "REQUEST_METHOD",
+            "QUERY_STRING",
+            "CONTENT_TYPE",
+            "HTTP_GIT_PROTOCOL",
+            "HTTP_CONTENT_ENCODING",
+        )
+        variables = {
+            **{name: environ[name] for name in passed if name in environ},
+            "PATH": os.environ["PATH"],
+            "GIT_PROJECT_ROOT": str(self.repositories[project]),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "PATH_INFO": f"/.git/{rest}",
+        }
+        command = ["git", "-c", "uploadpack.allowFilter=true", "http-backend"]
+        output = subprocess.run(
+            command, env=variables, input=environ["wsgi.input"].read(), capture_output=True
+        )
+        head, _, body = output.stdout.partition(b"\r\n\r\n")
+        headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
+        self.git_bytes_sent += len(body)
+        return reply(start_response, int(headers.pop("Status", "200")[:3]), body, headers)
