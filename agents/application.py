@@ -1,5 +1,7 @@
 """The three agents, and the one Runner that every door goes through."""
 
+import logging
+
 from google.adk.agents import LlmAgent
 from google.adk.apps import App
 from google.adk.runners import Runner
@@ -35,6 +37,21 @@ root_agent = LlmAgent(
     sub_agents=[qa_agent, analysis_agent],
     before_model_callback=route,
 )
+
+
+def _applies(record: logging.LogRecord) -> bool:
+    """False for two ADK warnings that would reach every user's stderr, and that mean nothing here.
+
+    A transfer sends no prompt that a cache could save, and a failed call has no token counts.
+    """
+    message = record.getMessage()
+    return not message.startswith('App "agents" can transfer') and not any(
+        f"token usage metadata for agent {name} " in message for name in (QA_AGENT, ANALYSIS_AGENT)
+    )
+
+
+for module in ("runners", "telemetry._metrics"):
+    logging.getLogger(f"google_adk.google.adk.{module}").addFilter(_applies)
 
 # ADK expects an app to be named after its folder.
 app = App(name="agents", root_agent=root_agent)

@@ -19,7 +19,7 @@ _DELIMITER = re.compile(r"<(?=\s*/?\s*(?:context|chunk|history|turn|question)\b|
 
 def brief(llm_request: LlmRequest, request: Request, evidence: Evidence) -> None:
     """Replace all that ADK has gathered from the session: earlier tool results, attachments and tools."""
-    instruction = prompts.ANALYSIS_INSTRUCTION if request.mode == "analysis" else prompts.QA_INSTRUCTION
+    instruction = llm_request.config.system_instruction
     layout = prompts.layout(request.style, evidence.intent, language_of(request.wording))
     turns = [f'<turn by="{turn.role}">{_inert(turn.content)}</turn>' for turn in for_model(request.history)]
     blocks = [

@@ -72,6 +72,9 @@ class CheckedModel(BaseLlm):
         answer = await asyncio.to_thread(
             checker.finish, cut_off=bool(ending.cut_off), warnings=[ending.cut_off] if ending.cut_off else []
         )
+        if ending.cut_off and not answer.found:
+            # The model never finished, so nobody can say that the sources are silent.
+            raise ModelError(ending.cut_off)
         response = replies.final(self.request, answer)
         response.usage_metadata = ending.usage
         yield response

@@ -28,6 +28,14 @@ def final(request: Request, answer: Answer) -> LlmResponse:
     answer = answer.model_copy(update={"warnings": [*request.warnings, *answer.warnings]})
     response = text(answer_text(answer))
     response.custom_metadata = {"question": request.question, "answer": answer.model_dump(mode="json")}
+    # `adk web` shows these as links under the message.
+    links = [
+        types.GroundingChunk(web=types.GroundingChunkWeb(uri=cited.url, title=f"[{cited.n}] {cited.source}"))
+        for cited in answer.citations
+        if cited.url
+    ]
+    if links:
+        response.grounding_metadata = types.GroundingMetadata(grounding_chunks=links)
     return response
 
 

@@ -63,10 +63,11 @@ async def retrieve_first(callback_context: CallbackContext, llm_request: LlmRequ
     # The model, the check and the citations must all number the same chunks.
     evidence = state[OUTCOME] = replace(outcome, hits=outcome.hits[:MAX_CONTEXT_CHUNKS])
     try:
-        if chat_provider(current_settings()) is None:
+        if (provider := chat_provider(current_settings())) is None:
             return replies.final(request, await asyncio.to_thread(_quote, request, evidence))
     except IstokError as error:
         return replies.failure(error)
+    llm_request.model = provider.model
     brief(llm_request, request, evidence)
     return None
 

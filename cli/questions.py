@@ -103,7 +103,8 @@ def web(port: int) -> None:
     _warm_up()
     folder = Path(istok.agents.__file__).parent
     # Without the flag, ADK would keep its chats inside the installed package.
-    adk(["web", str(folder), "--port", str(port), "--no_use_local_storage", "--no-reload"], prog_name="adk")
+    arguments = [str(folder), "--port", str(port), "--no_use_local_storage", "--no-reload"]
+    adk.commands["web"].main(arguments, prog_name="istok web")
 
 
 def _start_loading(question: str) -> None:

@@ -114,6 +114,8 @@ def load_litellm() -> ModuleType:
     import litellm
 
     litellm.suppress_debug_info = True
+    # For embeddings it reads `max_retries=0` as "not given".
+    litellm.DEFAULT_MAX_RETRIES = 0  # type: ignore[attr-defined,misc]
     if "LITELLM_LOG" not in os.environ:
         # Its log has a handler of its own, which masks no key and which ADK points at stdout.
         logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)

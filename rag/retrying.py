@@ -132,7 +132,8 @@ def _named(error: Exception, provider: Provider) -> ModelError:
         return ModelError(
             f"The model {provider} is unknown or retired (HTTP {status}). Check {settings}.{said}"
         )
-    if _CONNECTION.search(kinds) or detail.endswith("Connection error."):
+    # LiteLLM gives a lost connection the status 500, and names it only in the text.
+    if _CONNECTION.search(kinds) or re.search(r"APIConnectionError|Connection error\.", str(error)):
         return _TemporaryError(
             f"The connection to {provider} failed. Check the network and {provider.address_setting}.{said}"
         )

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from istok.agents import answer
-from istok.agents.asking import stream_answer
+from istok.agents.asking import answer_async, stream_answer
 from istok.config.errors import ModelError
 from tests.support.doors import Chat, fill, text_of
 from tests.support.model_servers import PROVIDERS, Failure, Reply, model_server
@@ -108,3 +108,19 @@ def test_a_stream_that_breaks_after_text_is_shown_ends_with_its_sources_and_a_wa
     assert result.answer.endswith("gateway.md#L1")
     assert any("broke off" in warning for warning in result.warnings)
     assert len(server.requests) == 1
+
+
+def test_a_cancelled_question_is_not_asked_again(server):
+    arrived, resume = threading.Event(), threading.Event()
+
+    async def ask_and_cancel():
+        asking = asyncio.create_task(answer_async(QUESTION))
+        await asyncio.to_thread(arrived.wait, 60)
+        asking.cancel()
+        await asking
+
+    server.script(lambda request: arrived.set() or Reply(PORT, resume=resume))
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(ask_and_cancel())
+    resume.set()
+    assert (len(server.requests), server.waits) == (1, [])

@@ -182,3 +182,8 @@ def test_a_key_that_the_provider_echoes_reaches_no_log_or_error(server, caplog):
     error = failure()
     assert "Attempt 2 of 3" in caplog.text
     assert KEY not in caplog.text + "".join(traceback.format_exception(error))
+
+
+def test_a_reply_cut_off_before_it_says_anything_is_not_reported_as_not_found(server):
+    server.script(Reply("Я не знаю", finish="length"))
+    assert "ISTOK_MAX_OUTPUT_TOKENS" in str(failure())
