@@ -82,6 +82,22 @@ def plain_text(blocks: Iterable[Block]) -> str:
     return one_line(" ".join(parts))
 
 
+def whole_number(text: str | None, default: int) -> int:
+    """A count that markup gives as text, such as a cell's span."""
+    return int(text) if text and text.strip().isdecimal() and len(text) < 12 else default
+
+
+def with_code_joined(blocks: Iterable[Block]) -> list[Block]:
+    """In a word processor, each line of a listing is a paragraph of its own."""
+    joined: list[Block] = []
+    for block in blocks:
+        if isinstance(block, Code) and joined and isinstance(last := joined[-1], Code):
+            joined[-1] = Code(f"{last.text}\n{block.text}")
+        else:
+            joined.append(block)
+    return joined
+
+
 def table_blocks(rows: Sequence[Sequence[Cell]]) -> list[Block]:
     """A table, or its cells' own blocks if it only lays out the page."""
     texts = [[plain_text(cell.blocks) for cell in row] for row in rows]

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from istok.config.errors import ReadError
-from istok.rag.readers.archives import whole_number
 from istok.rag.readers.blocks import (
     Block,
     Cell,
@@ -17,6 +16,7 @@ from istok.rag.readers.blocks import (
     plain_text,
     read_blocks,
     table_blocks,
+    whole_number,
 )
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.list_numbers import BULLET, written

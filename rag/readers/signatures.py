@@ -5,11 +5,12 @@ from collections.abc import Callable
 from functools import wraps
 from io import BytesIO
 from pathlib import PurePosixPath
+from zipfile import ZipFile
 
 import olefile
 
+from istok.config.environment import current_settings
 from istok.config.errors import IstokError, ReadError
-from istok.rag.readers.archives import Archive
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.formats import read_file
 from istok.rag.readers.reading import Reading
@@ -29,7 +30,7 @@ _TEXT_SIGNS = (
     ("html", re.compile(r"(?i)\A\s*<(?s:.*?)\b(?:html|head|body|table|div|meta)\b")),
 )
 # These have no ending of their own that leads to their reader.
-_READ_AS = {"xml-sheet": "xls", "xml-word": "docx", "odp": "odt", "ppt": "doc"}
+_READ_AS = {"xml-sheet": "xls", "xml-word": "doc", "odp": "odt", "ppt": "doc"}
 
 
 def reads(*kinds: str) -> Callable[[Callable[[str, bytes], Reading]], Reader]:
@@ -71,7 +72,7 @@ def _read_as_other(name: str, ending: str, kind: str, data: bytes) -> Reading:
 
 def _kind_of(data: bytes) -> str:
     if data.startswith(b"PK\x03\x04"):
-        return _kind_of_zip(Archive(data))
+        return _kind_of_zip(ZipFile(BytesIO(data)))
     if data.startswith(olefile.MAGIC):
         return _kind_of_compound(data)
     if re.match(rb"[^<]{0,1024}?(?<![ \w])%PDF-\d", data):
@@ -87,15 +88,26 @@ def _kind_of(data: bytes) -> str:
     return next((kind for kind, sign in _TEXT_SIGNS if sign.search(head)), "text")
 
 
-def _kind_of_zip(archive: Archive) -> str:
-    manifest = "META-INF/manifest.xml"
-    if archive.is_encrypted or (manifest in archive and b"encryption-data" in archive.content(manifest)):
+def _kind_of_zip(archive: ZipFile) -> str:
+    entries = archive.infolist()
+    # zipfile never unpacks more than an entry declares, so an entry cannot cheat this sum.
+    megabytes, limit = sum(e.file_size for e in entries) / 2**20, current_settings().ISTOK_MAX_UNPACKED_MB
+    if megabytes > limit:
+        raise ReadError(
+            f"it unpacks to {megabytes:.0f} MB, over the limit of {limit:g} MB (ISTOK_MAX_UNPACKED_MB)"
+        )
+    names, manifest = archive.namelist(), "META-INF/manifest.xml"
+    if any(e.flag_bits & 1 for e in entries) or (
+        manifest in names and b"encryption-data" in archive.read(manifest)
+    ):
         raise ReadError(ENCRYPTED)
-    if "mimetype" in archive:
-        family = archive.content("mimetype").strip().rpartition(b".")[2].partition(b"-")[0]
+    if "mimetype" in names:
+        family = archive.read("mimetype").strip().rpartition(b".")[2].partition(b"-")[0]
         return _OPEN_DOCUMENTS.get(family, "unknown")
-    main = archive.main_part().lower()
-    return "xlsb" if main.endswith(".bin") else _OFFICE_FOLDERS.get(main.partition("/")[0], "unknown")
+    if "xl/workbook.bin" in names:
+        return "xlsb"
+    folders = {re.split(r"[/\\]", name)[0].lower() for name in names}
+    return next((kind for folder, kind in _OFFICE_FOLDERS.items() if folder in folders), "unknown")
 
 
 def _kind_of_compound(data: bytes) -> str:

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from istok.rag.readers.pdf_words import Row
+from istok.rag.readers.pdf.words import Row
 
 _MARGIN = 0.12
 _MAX_LINES = 4

@@ -14,14 +14,14 @@ from istok.config.environment import current_settings
 from istok.config.errors import ReadError
 from istok.rag.chunking.packing import pack
 from istok.rag.readers.blocks import Table
-from istok.rag.readers.pdf_layout import page_parts
-from istok.rag.readers.pdf_margins import RunningHeads
-from istok.rag.readers.pdf_pages import Page, read_page
-from istok.rag.readers.pdf_paragraphs import Passage
-from istok.rag.readers.pdf_scans import Unread, check_text_layer, recognise_pages
-from istok.rag.readers.pdf_sections import pdf_sections
-from istok.rag.readers.pdf_tables import place_ruled_tables
-from istok.rag.readers.pdf_words import rows_of
+from istok.rag.readers.pdf.layout import page_parts
+from istok.rag.readers.pdf.margins import RunningHeads
+from istok.rag.readers.pdf.pages import Page, read_page
+from istok.rag.readers.pdf.paragraphs import Passage
+from istok.rag.readers.pdf.scans import Unread, check_text_layer, recognise_pages
+from istok.rag.readers.pdf.sections import pdf_sections
+from istok.rag.readers.pdf.tables import place_ruled_tables
+from istok.rag.readers.pdf.words import rows_of
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import ENCRYPTED, reads
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from istok.rag.chunking.packing import Section
 from istok.rag.readers.blocks import Block, Heading, Paragraph, Table, block_sections, one_line
-from istok.rag.readers.pdf_paragraphs import Hyphens, Passage
+from istok.rag.readers.pdf.paragraphs import Hyphens, Passage
 from istok.rag.uris import locator
 
 _HEADING_SIZE = 1.18

@@ -1,10 +1,13 @@
 """The words and figures in charts and SmartArt, which Word and PowerPoint keep in parts of their own."""
 
-from istok.rag.readers.archives import Element, attribute, local_name, whole_number
-from istok.rag.readers.blocks import Block, Paragraph, Table
+from istok.rag.readers.blocks import Block, Paragraph, Table, whole_number
+from istok.rag.readers.office.ooxml import Element, attribute, local_name, parse_xml
+
+ONLY_PICTURES = "it holds only pictures: save it as PDF to have their text recognised"
 
 
-def drawing_blocks(part: Element) -> list[Block]:
+def drawing_blocks(xml: bytes) -> list[Block]:
+    part = parse_xml(xml)
     texts = ("".join(run.text or "" for run in paragraph.iter("{*}t")) for paragraph in part.iter("{*}p"))
     is_diagram = local_name(part) == "dataModel"
     blocks: list[Block] = [Paragraph(text, is_item=is_diagram) for text in texts]

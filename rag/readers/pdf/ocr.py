@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from istok.config.errors import ReadError
-from istok.rag.readers.pdf_words import Rule, Word
+from istok.rag.readers.pdf.words import Rule, Word
 from istok.rag.readers.programs import OCR_LANGUAGES, run_program
 
 # Tesseract's confidence, out of 100. Signatures, stamps and photographs give lines below the first.

@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import median_low
 
 from istok.rag.readers.blocks import Table
-from istok.rag.readers.pdf_words import LEADER, Row
+from istok.rag.readers.pdf.words import LEADER, Row
 
 LIST_MARK = re.compile(r"[-–—*•]|\(?(?:\d{1,3}|[a-zа-я]|[ivx]{1,4})\)|(?:\d{1,3}\.)+|[a-z]\.|\[\d{1,3}\]")
 

@@ -13,10 +13,10 @@ import pypdfium2 as pdfium
 
 from istok.config.errors import ReadError
 from istok.rag.progress import progress_bar
-from istok.rag.readers import ocr
-from istok.rag.readers.garbled import garbled_words, repair_code_page
-from istok.rag.readers.pdf_pages import Page
-from istok.rag.readers.pdf_words import Word
+from istok.rag.readers.pdf import ocr
+from istok.rag.readers.pdf.garbled import garbled_words, repair_code_page
+from istok.rag.readers.pdf.pages import Page
+from istok.rag.readers.pdf.words import Word
 from istok.rag.readers.programs import OCR_LANGUAGES, ocr_languages
 
 _SCANNED = "scanned, with no text layer"

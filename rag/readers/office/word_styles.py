@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from istok.rag.readers.archives import Element, attribute, whole_number
+from istok.rag.readers.blocks import whole_number
 from istok.rag.readers.list_numbers import Level, ListCounter
+from istok.rag.readers.office.ooxml import Element, attribute
 
 _HEADING_NAME = re.compile(r"(?:heading|заголовок|überschrift|titre|título|titolo)[ _]*([1-9])\b")
 _TITLE_NAMES = ("title", "название", "заголовок")
@@ -38,7 +39,7 @@ def is_contents_style(name: str) -> bool:
     return bool(_CONTENTS_NAME.match(name.lower()))
 
 
-def setting(element: Element | None, *path: str) -> str:
+def _setting(element: Element | None, *path: str) -> str:
     """The `val` of the child at this path, or ""."""
     return "" if element is None else attribute(element.find("/".join(f"{{*}}{n}" for n in path)), "val")
 
@@ -68,7 +69,7 @@ class WordStyles:
 
     def role(self, paragraph: Element) -> Role:
         properties = paragraph.find("{*}pPr")
-        return _overridden(self._style_role(setting(properties, "pStyle")), properties)
+        return _overridden(self._style_role(_setting(properties, "pStyle")), properties)
 
     def next_label(self, role: Role) -> str:
         """The number or bullet of a paragraph; call it once for each, in order."""
@@ -82,18 +83,18 @@ class WordStyles:
             rules = (*scheme.iter("{*}lvl"), *definition.iter("{*}lvl"))
             self._levels[role.list_id] = {_depth(rule): _level(rule) for rule in rules}
             for override in definition.iter("{*}lvlOverride"):
-                if start := setting(override, "startOverride"):
+                if start := _setting(override, "startOverride"):
                     counter.counts[_depth(override)] = whole_number(start, 1) - 1
         depth = role.depth
         if depth is None:
-            tied = (rule for rule in scheme.iter("{*}lvl") if setting(rule, "pStyle") == role.style)
+            tied = (rule for rule in scheme.iter("{*}lvl") if _setting(rule, "pStyle") == role.style)
             depth = next(map(_depth, tied), 0)
         return counter.next_label(self._levels[role.list_id], depth)
 
     def _scheme(self, list_id: str) -> Element | None:
-        scheme = self._schemes.get(setting(self._lists.get(list_id), "abstractNumId"))
-        if shared := setting(scheme, "numStyleLink"):
-            return next((s for s in self._schemes.values() if setting(s, "styleLink") == shared), scheme)
+        scheme = self._schemes.get(_setting(self._lists.get(list_id), "abstractNumId"))
+        if shared := _setting(scheme, "numStyleLink"):
+            return next((s for s in self._schemes.values() if _setting(s, "styleLink") == shared), scheme)
         return scheme
 
     def _style_role(self, style_id: str) -> Role:
@@ -101,8 +102,8 @@ class WordStyles:
             # Set first, as styles may be based on each other in a ring.
             self._roles[style_id] = Role()
             style = self._styles.get(style_id)
-            base = self._style_role(setting(style, "basedOn"))
-            name = setting(style, "name") or style_id
+            base = self._style_role(_setting(style, "basedOn"))
+            name = _setting(style, "name") or style_id
             level = level_of_style(name)
             named = Role(
                 style_id,
@@ -118,12 +119,12 @@ class WordStyles:
 
 def _overridden(role: Role, properties: Element | None) -> Role:
     level, depth = role.heading_level, role.depth
-    if outline := setting(properties, "outlineLvl"):
+    if outline := _setting(properties, "outlineLvl"):
         number = whole_number(outline, _BODY_OUTLINE_LEVEL)
         level = number + 1 if number < _BODY_OUTLINE_LEVEL else None
-    if given := setting(properties, "numPr", "ilvl"):
+    if given := _setting(properties, "numPr", "ilvl"):
         depth = whole_number(given, 0)
-    list_id = setting(properties, "numPr", "numId") or role.list_id
+    list_id = _setting(properties, "numPr", "numId") or role.list_id
     return Role(role.style, level, list_id, depth, role.is_code, role.is_contents)
 
 
@@ -132,10 +133,10 @@ def _depth(rule: Element) -> int:
 
 
 def _level(rule: Element) -> Level:
-    style = setting(rule, "numFmt")
+    style = _setting(rule, "numFmt")
     if style == "bullet":
         return Level()
-    pattern = setting(rule, "lvlText")
+    pattern = _setting(rule, "lvlText")
     if style == "none":
         pattern = re.sub(r"%\d", "", pattern)
-    return Level(pattern, _NUMBER_STYLES.get(style, "1"), whole_number(setting(rule, "start"), 1))
+    return Level(pattern, _NUMBER_STYLES.get(style, "1"), whole_number(_setting(rule, "start"), 1))

@@ -12,7 +12,7 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from istok.rag.readers.pdf_words import Rule, Word
+from istok.rag.readers.pdf.words import Rule, Word
 
 # PDFium writes a hyphen at the end of a line as U+0002 or U+FFFE, and leaves the line break out.
 _WORD = re.compile("[^ \t\r\n\xa0\u2002-\u200a\x02\ufffe]+[\x02\ufffe]?")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from istok.rag.readers.pdf_words import Word
+from istok.rag.readers.pdf.words import Word
 
 _UNREADABLE = re.compile("[\x00-\x1f\x80-\x9f\ue000-\uf8ff\ufffd]")
 _LETTER = re.compile("[A-Za-zА-яЁё]")

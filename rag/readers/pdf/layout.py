@@ -6,9 +6,9 @@ from itertools import groupby, pairwise
 from statistics import mean, median
 
 from istok.rag.readers.blocks import Table
-from istok.rag.readers.pdf_paragraphs import Passage, continued, passages
-from istok.rag.readers.pdf_tables import PlacedTable, aligned_tables, split_cells
-from istok.rag.readers.pdf_words import Row, Word, rows_of, words_of
+from istok.rag.readers.pdf.paragraphs import Passage, continued, passages
+from istok.rag.readers.pdf.tables import PlacedTable, aligned_tables, split_cells
+from istok.rag.readers.pdf.words import Row, Word, rows_of, words_of
 
 # These three in font heights.
 _LEAP = 6

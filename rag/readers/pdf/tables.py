@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from istok.rag.readers.blocks import MAX_REPEATED_CELL_CHARS, Table
-from istok.rag.readers.pdf_pages import Page
-from istok.rag.readers.pdf_paragraphs import LIST_MARK, joined
-from istok.rag.readers.pdf_words import LEADER, Row, Rule, Word, rows_of
+from istok.rag.readers.pdf.pages import Page
+from istok.rag.readers.pdf.paragraphs import LIST_MARK, joined
+from istok.rag.readers.pdf.words import LEADER, Row, Rule, Word, rows_of
 
 # Lines this many points apart still meet.
 _SNAP = 3

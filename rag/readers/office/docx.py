@@ -1,0 +1,196 @@
+"""Word documents, cited by section.
+
+python-docx opens the package and reads runs and cells. The tree is walked here because its `paragraphs` leave
+out footnotes, text boxes, content controls and tracked insertions.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from docx.opc.part import Part, XmlPart
+from docx.oxml.parser import parse_xml
+from docx.oxml.table import CT_Row, CT_Tc
+from docx.package import Package
+
+from istok.config.errors import ReadError
+from istok.rag.readers.blocks import (
+    Block,
+    Cell,
+    Code,
+    Heading,
+    Paragraph,
+    plain_text,
+    read_blocks,
+    table_blocks,
+    with_code_joined,
+)
+from istok.rag.readers.formats import read_file
+from istok.rag.readers.office.drawings import ONLY_PICTURES, drawing_blocks
+from istok.rag.readers.office.ooxml import Element, attribute, local_name, opened
+from istok.rag.readers.office.word_styles import WordStyles
+from istok.rag.readers.reading import Reading
+from istok.rag.readers.signatures import reads
+
+# Fallback repeats a text box for old programs; del and moveFrom are tracked deletions.
+_UNSEEN = frozenset({"Fallback", "del", "moveFrom", "pPr", "rPr", "sdtPr", "sectPr", "instrText", "rt"})
+_CHARACTERS = {"tab": " ", "ptab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_NOTE_MARKS = {"footnote": "^", "endnote": "^e", "comment": "^c"}
+_MAX_BOLD_HEADING_CHARS = 120
+_PAGE_NUMBER = re.compile(r"(?i)(?:page|of|страница|стр|лист|из|[\W\d])*")
+
+
+@reads("docx")
+def read(_kind: str, data: bytes) -> Reading:
+    # Not docx.Document(), which refuses templates and documents with macros.
+    document = _Document(opened(data, lambda file: Package.open(file).main_document_part))
+    blocks = document.blocks()
+    if not plain_text(blocks) and document.linked("image"):
+        raise ReadError(ONLY_PICTURES)
+    return read_blocks(blocks, document.problems)
+
+
+class _Document:
+    def __init__(self, main: Part) -> None:
+        self.problems: list[str] = []
+        self._main, self._root = main, _xml(main)
+        self._styles = WordStyles(map(_xml, self.linked("styles")), map(_xml, self.linked("numbering")))
+        self._notes = {
+            (kind, attribute(note, "id")): note
+            for kind in _NOTE_MARKS
+            for part in self.linked(f"{kind}s")
+            for note in _xml(part)
+        }
+        self._note_counts = dict.fromkeys(_NOTE_MARKS, 0)
+        # Many documents have no heading styles at all, only lines in bold.
+        self._bold_is_heading = not any(self._styles.role(p).heading_level for p in self._root.iter("{*}p"))
+
+    def blocks(self) -> list[Block]:
+        # Running heads carry a document's code, version or owner.
+        margins = (plain_text(self._blocks(_xml(part))) for part in self.linked("header", "footer"))
+        heads = [Paragraph(text) for text in dict.fromkeys(margins) if not _PAGE_NUMBER.fullmatch(text)]
+        return [*heads, *self._blocks(self._root)]
+
+    def linked(self, *kinds: str, link_id: str | None = None) -> list[Part]:
+        return [
+            link.target_part
+            for link in self._main.rels.values()
+            if not link.is_external
+            and link.reltype.rpartition("/")[2] in kinds
+            and link_id in (None, link.rId)
+        ]
+
+    def _blocks(self, container: Element) -> list[Block]:
+        readers = {"p": self._paragraph, "tbl": self._table, "altChunk": self._inserted_file}
+        children = _found(container, *readers)
+        return with_code_joined(block for child in children for block in readers[local_name(child)](child))
+
+    def _paragraph(self, paragraph: Element) -> list[Block]:
+        role = self._styles.role(paragraph)
+        attached: list[Block] = []
+        text = self._text(paragraph, attached)
+        if role.is_contents or (not text and paragraph.find("{*}pPr/{*}rPr/{*}del") is not None):
+            return []
+        if role.is_code:
+            return [Code(text), *attached]
+        label = self._styles.next_label(role)
+        if not text.strip():
+            return attached
+        text = f"{label} {text}"
+        if role.heading_level is not None:
+            return [Heading(text, role.heading_level), *attached]
+        if self._bold_is_heading and _is_bold_line(paragraph, text.strip()):
+            return [Heading(text, 1), *attached]
+        return [Paragraph(text, is_item=bool(label), depth=(role.depth or 0) if label else 0), *attached]
+
+    def _text(self, element: Element, attached: list[Block]) -> str:
+        """The element's own text. Its notes, text boxes and charts go to `attached`."""
+        pieces = []
+        for child in element:
+            name = local_name(child)
+            if name in _UNSEEN or (name == "r" and _is_on(child, "vanish")):
+                continue
+            if name == "t":
+                pieces.append(child.text or "")
+            elif name in _CHARACTERS:
+                pieces.append(_CHARACTERS[name])
+            elif name.endswith("Reference"):
+                pieces.append(self._note(name.removesuffix("Reference"), attribute(child, "id"), attached))
+            elif name == "txbxContent":
+                attached += self._blocks(child)
+            elif name in ("chart", "relIds"):
+                link_id = attribute(child, "id") or attribute(child, "dm")
+                for part in self.linked("chart", "diagramData", link_id=link_id):
+                    attached += drawing_blocks(part.blob)
+            elif name == "den":
+                pieces.append("/" + self._text(child, attached))
+            else:
+                pieces.append(self._text(child, attached))
+        return "".join(pieces)
+
+    def _note(self, kind: str, note_id: str, attached: list[Block]) -> str:
+        """A note follows the paragraph that refers to it, so that the two are found together."""
+        note = self._notes.pop((kind, note_id), None)
+        if note is None:
+            return ""
+        self._note_counts[kind] += 1
+        mark = f"[{_NOTE_MARKS[kind]}{self._note_counts[kind]}]"
+        attached.append(Paragraph(f"{mark}: {plain_text(self._blocks(note))}"))
+        # A comment may sit in the middle of a phrase.
+        return "" if kind == "comment" else mark
+
+    def _table(self, table: Element) -> list[Block]:
+        rows: list[list[Cell]] = []
+        # For each column: where in `rows` the cell is that a vertical merge would extend.
+        above: dict[int, tuple[int, int]] = {}
+        for row in _found(table, "tr"):
+            if not isinstance(row, CT_Row) or row.find("{*}trPr/{*}del") is not None:
+                continue
+            column = row.grid_before
+            cells = [Cell((), column)] if column else []
+            for cell in (cell for cell in _found(row, "tc") if isinstance(cell, CT_Tc)):
+                if cell.vMerge == "continue" and column in above:
+                    top, index = above[column]
+                    rows[top][index] = replace(rows[top][index], down=len(rows) - top + 1)
+                else:
+                    above[column] = (len(rows), len(cells))
+                    cells.append(Cell(self._blocks(cell), cell.grid_span))
+                column += cell.grid_span
+            rows.append(cells)
+        return table_blocks(rows)
+
+    def _inserted_file(self, element: Element) -> list[Block]:
+        """Web exporters often write a document that is only a wrapper around HTML."""
+        blocks: list[Block] = []
+        for part in self.linked("aFChunk", link_id=attribute(element, "id")):
+            try:
+                blocks += [Paragraph(chunk.text) for chunk in read_file("inserted.doc", part.blob).chunks]
+            except ReadError as error:
+                self.problems.append(f"an inserted file was not read: {error}")
+        return blocks
+
+
+def _xml(part: Part) -> Element:
+    return part.element if isinstance(part, XmlPart) else parse_xml(part.blob)
+
+
+def _found(container: Element, *names: str) -> Iterator[Element]:
+    """The nearest elements of these names, through content controls and tracked insertions."""
+    for child in container:
+        if local_name(child) in names:
+            yield child
+        elif local_name(child) not in _UNSEEN:
+            yield from _found(child, *names)
+
+
+def _is_on(run: Element, name: str) -> bool:
+    switch = run.find(f"{{*}}rPr/{{*}}{name}")
+    return switch is not None and attribute(switch, "val") not in ("0", "false", "off")
+
+
+def _is_bold_line(paragraph: Element, text: str) -> bool:
+    if len(text) > _MAX_BOLD_HEADING_CHARS or text.endswith((":", ",", ";", "!")) or "\n" in text:
+        return False
+    runs = [run for run in paragraph.iter("{*}r") if (run.findtext("{*}t") or "").strip()]
+    in_table = next(paragraph.iterancestors("{*}tc"), None) is not None
+    return bool(runs) and not in_table and all(_is_on(run, "b") for run in runs)

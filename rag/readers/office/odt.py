@@ -1,0 +1,185 @@
+"""OpenDocument texts, cited by section, and presentations, cited by slide."""
+
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from io import BytesIO
+
+from odfdo import Document, Element
+from odfdo.security import security
+
+from istok.rag.readers.blocks import (
+    Block,
+    Cell,
+    Code,
+    Heading,
+    Paragraph,
+    plain_text,
+    read_blocks,
+    table_blocks,
+    with_code_joined,
+)
+from istok.rag.readers.list_numbers import Level, ListCounter
+from istok.rag.readers.office.slides import read_slides
+from istok.rag.readers.office.word_styles import is_code_style, level_of_style
+from istok.rag.readers.reading import Reading
+from istok.rag.readers.signatures import reads
+
+ROWS = "table:table-row | */table:table-row | table:table-row-group//table:table-row"
+
+_UNSEEN = (
+    "text:tracked-changes",
+    "text:table-of-content",
+    "text:number",
+    "office:binary-data",
+    "office:forms",
+)
+_FURNITURE = ("page-number", "date-time", "header", "footer")
+_MAX_REPEATS = 100
+
+
+@reads("odt", "odp")
+def read(kind: str, data: bytes) -> Reading:
+    document = open_document(data)
+    flow = _Flow(document)
+    if kind == "odp":
+        return read_slides(map(flow.blocks, document.body.get_elements("draw:page")))
+    return read_blocks(flow.blocks(document.body))
+
+
+def open_document(data: bytes) -> Document:
+    # ISTOK_MAX_UNPACKED_MB has been checked; odfdo's own limits would refuse a long, regular table.
+    security.max_compression_ratio = security.max_uncompressed_size = sys.maxsize
+    return Document(BytesIO(data))
+
+
+def count(element: Element, name: str) -> int:
+    """An attribute that is 1 unless given."""
+    number = element.get_attribute_integer(name)
+    return 1 if number is None else number
+
+
+def inline_text(element: Element, apart: list[Element]) -> str:
+    """A paragraph's own text. The notes and shapes anchored in it go to `apart`."""
+    pieces = [_spaced(element.text)]
+    for child in element.children:
+        if child.tag == "text:s":
+            pieces.append(" " * min(count(child, "text:c"), _MAX_REPEATS))
+        elif child.tag in ("text:tab", "text:line-break"):
+            pieces.append("\t" if child.tag == "text:tab" else "\n")
+        elif child.tag.startswith("draw:") or child.tag in ("text:note", "office:annotation"):
+            pieces.append(_note_mark(child))
+            apart.append(child)
+        elif child.tag not in _UNSEEN:
+            pieces.append(inline_text(child, apart))
+        pieces.append(_spaced(child.tail))
+    return "".join(pieces)
+
+
+class _Flow:
+    def __init__(self, document: Document) -> None:
+        parts = (document.styles, document.content)
+        self._parents = {
+            _value(style, "style:name"): _value(style, "style:parent-style-name")
+            for part in parts
+            for style in part.get_elements("//style:style")
+        }
+        self._levels = {
+            _value(style, "style:name") or "Outline": _levels(style)
+            for part in parts
+            for style in part.get_elements("//text:list-style | //text:outline-style")
+        }
+        self._counters: defaultdict[str, ListCounter] = defaultdict(ListCounter)
+
+    def blocks(self, container: Element) -> list[Block]:
+        return with_code_joined(block for child in container.children for block in self._blocks_of(child))
+
+    def _blocks_of(self, element: Element) -> list[Block]:
+        role = _value(element, "presentation:class")
+        match element.tag:
+            case "text:p" | "text:h":
+                return self._paragraph(element)
+            case "text:list":
+                return list(self._list(element, "", 0))
+            case "table:table":
+                return table_blocks([self._cells(row) for row in element.get_elements(ROWS)])
+            case "text:note":
+                return [Paragraph(f"{_note_mark(element)}: {plain_text(self.blocks(element))}")]
+            case _ if role == "title":
+                return [Heading(plain_text(self.blocks(element)), 1)]
+        return [] if element.tag in _UNSEEN or role in _FURNITURE else self.blocks(element)
+
+    def _paragraph(self, element: Element, label: str | None = None, depth: int = 0) -> list[Block]:
+        apart: list[Element] = []
+        text = inline_text(element, apart)
+        attached = [block for anchored in apart for block in self._blocks_of(anchored)]
+        style = _value(element, "text:style-name")
+        names = [name.replace("_20_", " ") for name in (style, self._parents.get(style, ""))]
+        if any(map(is_code_style, names)):
+            return [Code(text), *attached]
+        if not text.strip():
+            return attached
+        level = next((level for level in map(level_of_style, names) if level is not None), None)
+        if element.tag == "text:h":
+            level = count(element, "text:outline-level")
+            outline = self._levels.get("Outline", {})
+            if label is None and level - 1 in outline and _value(element, "text:is-list-header") != "true":
+                label = self._counters["Outline"].next_label(outline, level - 1)
+        text = f"{label or ''} {text}"
+        return [
+            Paragraph(text, label is not None, depth) if level is None else Heading(text, level),
+            *attached,
+        ]
+
+    def _list(self, element: Element, style: str, depth: int) -> Iterator[Block]:
+        style = _value(element, "text:style-name") or style
+        continues = _value(element, "text:continue-numbering") == "true" or _value(
+            element, "text:continue-list"
+        )
+        if not depth and not continues:
+            self._counters[style] = ListCounter()
+        counter = self._counters[style]
+        for item in element.children:
+            if start := item.get_attribute_integer("text:start-value"):
+                counter.counts[depth] = start - 1
+            for index, child in enumerate(item.get_elements("text:p | text:h | text:list")):
+                if child.tag == "text:list":
+                    yield from self._list(child, style, depth + 1)
+                else:
+                    is_labelled = not index and item.tag == "text:list-item"
+                    label = counter.next_label(self._levels.get(style, {}), depth) if is_labelled else ""
+                    yield from self._paragraph(child, label, depth)
+
+    def _cells(self, row: Element) -> list[Cell]:
+        cells = []
+        for cell in row.get_elements("table:table-cell"):
+            across, down, repeats = (
+                count(cell, f"table:number-{name}")
+                for name in ("columns-spanned", "rows-spanned", "columns-repeated")
+            )
+            cells += [Cell(self.blocks(cell), across, down)] * min(repeats, _MAX_REPEATS)
+        return cells
+
+
+def _value(element: Element, name: str) -> str:
+    return element.get_attribute_string(name) or ""
+
+
+def _levels(style: Element) -> dict[int, Level]:
+    levels = {}
+    for rule in style.get_elements("text:list-level-style-number | text:outline-level-style"):
+        number, written = count(rule, "text:level"), _value(rule, "style:num-format")[:1]
+        shown = range(max(1, number + 1 - count(rule, "text:display-levels")), min(number, 9) + 1)
+        numbers = ".".join(f"%{level}" for level in shown) if written else ""
+        pattern = _value(rule, "style:num-prefix") + numbers + _value(rule, "style:num-suffix")
+        levels[number - 1] = Level(pattern, written, count(rule, "text:start-value"))
+    return levels
+
+
+def _note_mark(element: Element) -> str:
+    return "".join(f"[^{citation.text}]" for citation in element.get_elements("text:note-citation"))
+
+
+def _spaced(text: str | None) -> str:
+    return re.sub(r"[ \t\r\n]+", " ", text or "")
