@@ -37,8 +37,12 @@ def _postgres_address(value: str | None) -> str | None:
 
 
 def _folder(value: Path) -> Path:
-    folder = value.expanduser().resolve()
-    if folder.exists() and not folder.is_dir():
+    try:
+        folder = value.expanduser().resolve()
+        is_file = folder.exists() and not folder.is_dir()
+    except (OSError, RuntimeError):
+        raise ValueError(f"the path {value} cannot be resolved") from None
+    if is_file:
         raise ValueError(f"{folder} is a file, and a folder is needed")
     return folder
 
