@@ -110,7 +110,7 @@ def _request(
     chosen = [sources] if isinstance(sources, str | os.PathLike) else list(sources or ())
     if not all(isinstance(source, str | os.PathLike) for source in chosen):
         raise UsageError("The sources must be uri prefixes, paths or file names.")
-    scope = Scope(tuple(map(os.fspath, chosen)), None if allowed is None else tuple(allowed))
+    scope = Scope(tuple(os.fspath(source) for source in chosen), None if allowed is None else tuple(allowed))
     return Request(
         question, mode, style, scope, recent([_history_turn(item) for item in history or ()]), top_k
     )

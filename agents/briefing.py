@@ -2,7 +2,7 @@
 
 import re
 
-from google.adk.models import LlmRequest
+from google.adk.models.llm_request import LlmRequest
 from google.genai import types
 
 from istok.agents import prompts

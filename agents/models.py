@@ -7,7 +7,9 @@ from contextlib import aclosing
 from dataclasses import dataclass
 
 import httpx
-from google.adk.models import BaseLlm, LlmRequest, LlmResponse
+from google.adk.models.base_llm import BaseLlm
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
 from google.genai import types
 
 from istok.config.environment import current_settings

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from google.adk.events import Event
-from google.adk.models import LlmResponse
+from google.adk.models.llm_response import LlmResponse
 from google.genai import types
 
 from istok.agents.asking import answer_text

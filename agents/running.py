@@ -4,7 +4,7 @@ import threading
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from google.adk.agents.run_config import RunConfig, StreamingMode
+from google.adk.agents.run_config import RunConfig, StreamingMode  # type: ignore[attr-defined]
 from google.genai import types
 
 from istok.agents.application import runner

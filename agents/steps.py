@@ -4,7 +4,8 @@ import asyncio
 from dataclasses import replace
 
 from google.adk.agents.callback_context import CallbackContext
-from google.adk.models import LlmRequest, LlmResponse
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
 
 from istok.agents import replies
 from istok.agents.briefing import brief

@@ -115,7 +115,7 @@ def load_litellm() -> ModuleType:
 
     litellm.suppress_debug_info = True
     # For embeddings it reads `max_retries=0` as "not given".
-    litellm.DEFAULT_MAX_RETRIES = 0  # type: ignore[attr-defined,misc]
+    litellm.DEFAULT_MAX_RETRIES = 0  # type: ignore[attr-defined]
     if "LITELLM_LOG" not in os.environ:
         # Its log has a handler of its own, which masks no key and which ADK points at stdout.
         logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
