@@ -9,7 +9,6 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
-from starlette.routing import get_route_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from istok.api.errors import problem_response
@@ -71,7 +70,7 @@ class Gate:
                 "Without tokens the service answers only on localhost, to its own page, and not through a "
                 "proxy. Make a token with `istok token create USER`.",
             )
-        if get_route_path(scope).startswith("/api/"):
+        if scope["path"].startswith("/api/"):
             caller = await self._bearer(headers) if await self._needs_token() else LOCAL_CALLER
             scope.setdefault("state", {})["caller"] = caller
         if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:

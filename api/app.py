@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from fastapi import FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from istok.api.access import Gate
 from istok.api.errors import documented, handle_errors
@@ -34,11 +35,12 @@ def create_app() -> FastAPI:
         # FastAPI's documentation pages load their scripts from a CDN.
         docs_url=None,
         redoc_url=None,
-        max_body_size=MAX_BODY_BYTES,
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.database = database
     app.state.workload = Workload(current_settings().ISTOK_MAX_CONCURRENT)
+    # This counts the bytes of a chunked body. The gate, which runs first, refuses a declared length in JSON.
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.add_middleware(Gate, tokens=tokens, token_required=tokens.ever_made())
     handle_errors(app)
     app.include_router(router)

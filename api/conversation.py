@@ -52,7 +52,7 @@ class Exchange:
             "sources": self.message.sources or (),
             "history": await run_in_threadpool(self.chats.memory, self.session_id),
             "user_id": self.caller.user,
-            "allowed": self.caller.allowed,
+            "allowed": None if self.caller.allowed is None else sorted(self.caller.allowed_spellings),
         }
 
     async def _store(self, answer: Answer) -> Reply:
@@ -60,7 +60,11 @@ class Exchange:
             self.chats.record, self.session_id, self.message.content, answer, for_model
         )
         if stored.erased:
-            raise HTTPException(409, "A source of the answer was purged meanwhile. Ask again.")
+            raise HTTPException(
+                409,
+                "A source of the answer has just been purged. Ask again; if this repeats, "
+                "`istok forget --purge` was interrupted and must be run again.",
+            )
         cited = {citation.n for citation in answer.citations}
         html = render_answer(answer.answer, cited) if self.with_html else None
         return Reply(**dict(answer), message_id=stored.id, html=html)

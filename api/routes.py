@@ -20,7 +20,8 @@ from istok.api.schemas import (
     SourceList,
 )
 from istok.api.streaming import EventStream
-from istok.config.errors import UsageError
+from istok.config.errors import SettingsError, UsageError
+from istok.rag.base import open_base
 from istok.rag.store import browsing
 from istok.rag.store.chats import Chats
 from istok.rag.store.database import Database
@@ -99,6 +100,9 @@ async def post_message(
     """Ask a question. It is stored with its answer and citations before the reply is sent."""
     if mode and message.mode and mode != message.mode:
         raise UsageError(f"The mode is {mode} in the query string but {message.mode} in the body. Give one.")
+    # The agent follows `.env` as it changes, and one base's chats must not cite another's chunks.
+    if open_base().database.location != request.app.state.database.location:
+        raise SettingsError("The settings now name another database. Restart the service.")
     chosen = message.mode or mode or "rag"
     exchange = Exchange(request.app.state.workload, chats, caller, session_id, message, chosen, html)
     return EventStream(exchange.stream()) if message.stream else await exchange.reply()

@@ -46,7 +46,11 @@ def serve(host: str, port: int) -> None:
         )
         # At INFO, the level of Istok's own log brings uvicorn's line for each request too.
         logging.getLogger("uvicorn.access").setLevel(logging.getLogger("istok").level)
-        listener.listen(config.backlog)
+        try:
+            listener.listen(config.backlog)
+        except OSError as error:
+            # Another service that started at the same time has the port.
+            raise _cannot_listen(host, port, error) from None
         name = f"[{address}]" if ":" in address else address
         print(f"Istok is serving on http://{name}:{port} (Ctrl+C stops it)", file=sys.stderr, flush=True)
         with suppress(KeyboardInterrupt):
@@ -67,7 +71,9 @@ def _bound_socket(host: str, port: int) -> socket.socket:
         listener.bind(address)
     except OSError as error:
         listener.close()
-        raise IstokError(
-            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
-        ) from None
+        raise _cannot_listen(host, port, error) from None
     return listener
+
+
+def _cannot_listen(host: str, port: int, error: OSError) -> IstokError:
+    return IstokError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port.")

@@ -13,6 +13,8 @@ from istok.api.errors import explain, problem_response
 from istok.api.schemas import Delta, Reply, StreamFailure
 
 _HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"x-accel-buffering", b"no")]
+# JSON lets these stand unescaped, but clients that read with `splitlines` would break an event at them.
+_LINE_SEPARATORS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 class EventStream(Response):
@@ -57,4 +59,4 @@ async def _client_leaves(receive: Receive) -> None:
 
 
 def _encoded(name: str, event: BaseModel) -> bytes:
-    return format_sse_event(event=name, data_str=event.model_dump_json())
+    return format_sse_event(event=name, data_str=event.model_dump_json().translate(_LINE_SEPARATORS))

@@ -99,6 +99,11 @@ def watch(service: Service, observed: Observed, total: int, done: threading.Even
                 return
 
 
+def processor_seconds(service: Service) -> float:
+    times = psutil.Process(service.process.pid).cpu_times()
+    return float(times.user + times.system)
+
+
 def spread(seconds: list[float]) -> dict[str, int]:
     return {
         name: round(float(np.percentile(seconds, q)) * 1000)
@@ -118,7 +123,7 @@ def main() -> None:
         base.ingest_notes(range(STANDS))
         token = base.run("token", "create", "load")
         with base.serving() as service, ThreadPoolExecutor(options.clients + 2) as pool:
-            started = time.perf_counter()
+            started, idle = time.perf_counter(), processor_seconds(service)
             ingesting = pool.submit(keep_ingesting, base, done)
             watching = pool.submit(watch, service, observed, options.messages, done)
             shares = [range(first, options.messages, options.clients) for first in range(options.clients)]
@@ -128,6 +133,7 @@ def main() -> None:
                 done.set()
             elapsed = time.perf_counter() - started
             watching.result()
+            busy = processor_seconds(service) - idle
 
     warm, last = observed.megabytes[len(observed.megabytes) // 3], observed.megabytes[-1]
     if last > warm * (1 + MAX_MEMORY_GROWTH):
@@ -138,6 +144,7 @@ def main() -> None:
         "setup": "team" if base.is_team else "embedded",
         "statuses": Counter(observed.statuses),
         "seconds": round(elapsed),
+        "service_cpu_seconds": round(busy),
         "ingests": ingesting.result(),
         "message_ms": spread(observed.seconds),
         "healthz_ms": spread(observed.health_seconds),

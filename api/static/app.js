@@ -76,7 +76,9 @@ async function openChat() {
   }
   if (openId() && id !== openId()) return;
   byId("title").textContent = chat.title;
-  const stored = chat.messages.map((message) => (message.role === "user" ? questionNode(message.content) : answerNode(message)));
+  const stored = chat.messages.map((message, index, all) =>
+    message.role === "user" ? questionNode(message.content) : answerNode(message, all[index - 1].content),
+  );
   messages.replaceChildren(...stored, ...(running.get(id)?.nodes ?? []));
   showChats();
   showControls();
@@ -114,7 +116,7 @@ async function sendQuestion() {
     showControls();
     const message = { content, mode: composer.elements.mode.value, sources: chosenSources() };
     const answer = await ask(id, message, (html) => nodes[1].replaceChildren(markdownNode(html)), stopper.signal);
-    nodes[1].replaceWith(answerNode({ ...answer, content: answer.answer }));
+    nodes[1].replaceWith(answerNode({ ...answer, content: answer.answer }, content));
   } catch (error) {
     // The service keeps nothing of a failed exchange, so the question goes back into the box.
     for (const node of nodes) node.remove();

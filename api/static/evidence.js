@@ -31,7 +31,7 @@ export async function showEvidence(citation, button) {
   if (opener !== button) return;
   if (passage instanceof Error) {
     byId("evidence-about").append(element("p", { className: "notice error" }, passage.message));
-    byId("evidence-text").append(chunkNode({ text: citation.quote, places: [], kind: "prose" }, citation));
+    byId("evidence-text").append(quoteNode(citation));
     return;
   }
   if (passage.outdated) byId("evidence-about").append(element("p", { className: "notice" }, say("outdatedAbout")));
@@ -39,7 +39,8 @@ export async function showEvidence(citation, button) {
   const shown = new Set(passage.places.filter(lineNumber));
   byId("evidence-text").append(
     ...passage.before.map((chunk) => chunkNode(chunk, null, shown)),
-    chunkNode(passage, citation),
+    // A chunk that an ingest deleted mid-answer holds only what the first answer to cite it quoted.
+    passage.text.includes(citation.quote) ? chunkNode(passage, citation) : quoteNode(citation),
     ...passage.after.map((chunk) => chunkNode(chunk, null, shown)),
   );
   panel.querySelector(".supporting")?.scrollIntoView({ block: "center" });
@@ -53,28 +54,35 @@ function aboutNodes({ uri, url }) {
   ];
 }
 
+const quoteNode = (citation) => chunkNode({ text: citation.quote, places: [], kind: "prose" }, citation);
+
 const lineNumber = (place) => Number(place?.match(/^L(\d+)$/)?.[1] ?? 0);
 
+// Where the quote begins in its chunk. The same words may also stand on an earlier line.
+function quoteStart({ text, places }, { quote, lines }) {
+  const line = Math.max(places.indexOf(`L${lines?.[0]}`), 0);
+  const start = text.indexOf(quote, text.split("\n", line).join("\n").length);
+  return start < 0 ? text.indexOf(quote) : start;
+}
+
 function chunkNode(chunk, citation, shown = new Set()) {
-  const quoted = citation?.quote.split("\n").map((line) => line.trim()).filter(Boolean) ?? [];
+  const start = citation ? quoteStart(chunk, citation) : -1;
+  const end = start < 0 ? -1 : start + citation.quote.length;
+  const isWhole = end - start === chunk.text.length;
+  let next = 0;
   const rows = chunk.text.split("\n").map((text, index) => {
+    const [from, to] = [Math.max(start - next, 0), end - next];
+    next += text.length + 1;
     const number = lineNumber(chunk.places[index]);
     if (number && shown.has(`L${number}`)) return null;
-    const inRange = number && citation?.lines && citation.lines[0] <= number && number <= citation.lines[1];
-    // A quote may be one sentence of a long line, and a page of a PDF has no line numbers to go by.
-    const piece = (inRange || !citation?.lines) && quoted.findLast((line) => text.includes(line));
-    const content = piece ? marked(text, quoted.includes(text.trim()) ? text.trim() : piece) : [text];
+    const supporting = to > 0 && from < Math.max(text.length, 1);
+    const mark = supporting && !isWhole && element("mark", {}, text.slice(from, to));
     return element(
       "div",
-      { className: inRange || piece ? "line supporting" : "line" },
+      { className: supporting ? "line supporting" : "line" },
       element("span", { className: "number" }, number ? String(number) : ""),
-      element("span", {}, ...content),
+      element("span", {}, ...(mark ? [text.slice(0, from), mark, text.slice(to)] : [text])),
     );
   });
   return element("div", { className: `chunk ${chunk.kind} ${citation ? "" : "neighbour"}` }, ...rows);
-}
-
-function marked(text, piece) {
-  const start = text.indexOf(piece);
-  return [text.slice(0, start), element("mark", {}, piece), text.slice(start + piece.length)];
 }

@@ -3,6 +3,8 @@ import { copyButton, element, placeOf, readable } from "./dom.js";
 import { showEvidence } from "./evidence.js";
 import { say } from "./texts.js";
 
+const WORD = /([\p{L}\p{N}]{3,})/gu;
+
 export const questionNode = (text) => element("article", { className: "question" }, text);
 
 export const pendingNode = () =>
@@ -19,7 +21,7 @@ export function markdownNode(html) {
   return node;
 }
 
-export function answerNode(message) {
+export function answerNode(message, question) {
   const node = element("article", { className: "answer" });
   if (message.erased) {
     node.append(element("p", { className: "notice" }, say("erased")));
@@ -33,7 +35,7 @@ export function answerNode(message) {
     marker.onclick = () => showEvidence(citation, marker);
   }
   if (message.citations.length) {
-    const items = message.citations.map((citation) => element("li", {}, citationNode(citation, passages)));
+    const items = message.citations.map((citation) => element("li", {}, citationNode(citation, passages && question)));
     node.append(element("ol", { className: passages ? "hits" : "cited", ariaLabel: say("sources") }, ...items));
   }
   node.append(...message.warnings.map((warning) => element("p", { className: "notice" }, warning)));
@@ -42,7 +44,7 @@ export function answerNode(message) {
   return node;
 }
 
-function citationNode(citation, withText) {
+function citationNode(citation, query) {
   const button = element(
     "button",
     { type: "button", title: readable(citation.uri), onclick: () => showEvidence(citation, button) },
@@ -50,9 +52,23 @@ function citationNode(citation, withText) {
     element("span", { className: "name" }, citation.source),
     element("span", { className: "place" }, placeOf(citation)),
     citation.outdated && element("span", { className: "outdated" }, say("outdated")),
-    withText && element("span", { className: "excerpt" }, citation.quote.replace(/\n\s*\n/g, "\n")),
+    query && excerptNode(citation.quote, query),
   );
   return button;
+}
+
+// A hit from where the query's words are thickest, with those words marked.
+function excerptNode(text, query) {
+  // The first five letters stand in for a stem, which is close enough for showing.
+  const stem = (word) => word.toLowerCase().replaceAll("ё", "е").slice(0, 5);
+  const wanted = new Set(query.match(WORD)?.map(stem));
+  const matches = (part) => new Set(part.match(WORD)?.map(stem).filter((word) => wanted.has(word))).size;
+  const parts = text.replace(/\n\s*\n/g, "\n").split(/(?<=\n|[.!?] )/);
+  const counts = parts.map(matches);
+  const first = counts.indexOf(Math.max(...counts));
+  const pieces = parts.slice(first).join("").split(WORD);
+  const nodes = pieces.map((piece, index) => (index % 2 && wanted.has(stem(piece)) ? element("mark", {}, piece) : piece));
+  return element("span", { className: "excerpt" }, first > 0 && "… ", ...nodes);
 }
 
 function removedNode(removed) {

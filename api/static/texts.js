@@ -7,7 +7,7 @@ const TEXTS = {
   confirmDelete: ["Delete this chat for good?", "Удалить этот чат навсегда?"],
   otherLanguage: ["Русский", "English"],
   theme: ["Light or dark", "Светлая или тёмная тема"],
-  welcome: ["Ask your team's sources", "Спросите источники команды"],
+  welcome: ["Ask your team's sources", "Спросите базу знаний команды"],
   promise: [
     "Every statement points at the lines it came from. When the sources are silent, Istok says so.",
     "Каждое утверждение ведёт к строкам, из которых оно взято. Если в источниках ответа нет, Istok так и скажет.",

@@ -103,7 +103,7 @@ def _readable(caller: Caller) -> Condition:
 
 
 def _roots(connection: sa.Connection, caller: Caller, searchable: tuple[Condition, ...]) -> list[SourceEntry]:
-    roots = connection.scalars(sa.select(sources.c.root)).all()
+    roots = connection.scalars(sa.select(sources.c.root).where(~sources.c.forgotten)).all()
     # Where a token reaches only part of a source, that part stands in for it.
     parts = [limit for limit in caller.allowed_spellings if any(uris.within(limit, root) for root in roots)]
     entries = []

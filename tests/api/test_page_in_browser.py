@@ -39,7 +39,7 @@ def send(page, text=QUESTION):
     page.keyboard.press("Enter")
 
 
-def test_a_citation_opens_its_lines_even_after_the_document_changes(page, write_files):
+def test_a_citation_opens_its_lines_even_after_the_document_changes(page, model, write_files):
     ingested(
         write_files({"pay/secret.txt": "Сейф стоит в углу.\n\nСекретный код: 1234\n\nОбед в полдень.\n"})
     )
@@ -82,6 +82,7 @@ def test_text_from_documents_and_users_stays_text(page, write_files):
         page.locator(".modes").get_by_text(mode).click()
         send(page, f"Баннер витрины {markup}")
         expect(page.locator(".answer footer")).to_have_count(number)
+    expect(page.locator(".excerpt mark").first).to_have_text("Баннер")
     page.locator(".hits button").first.click()
     expect(page.locator("#evidence-text")).to_contain_text(markup)
     page.locator("#pick").click()

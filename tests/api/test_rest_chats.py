@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from istok.agents import runner
 from istok.agents.history import MAX_TURNS
 from istok.rag.base import close_bases, open_base
+from istok.rag.forgetting import forget
 from istok.rag.grounding.wording import REFUSAL
 from istok.rag.store.chat_tables import session_memory
 from tests.support.model_servers import Failure, Reply
@@ -186,3 +187,34 @@ def test_a_client_that_leaves_mid_stream_frees_its_place(kb, model, monkeypatch)
         resume.set()
         assert client.messages(chat) == []
     assert not any(runner.session_service.sessions.get(runner.app_name, {}).values())
+
+
+def test_a_change_of_base_under_a_running_service_is_refused(client, monkeypatch, tmp_path):
+    chat = client.new_chat()
+    monkeypatch.setenv("ISTOK_HOME", str(tmp_path / "other"))
+    response = client.send_message(chat)
+    assert response.status_code == 503 and "Restart" in response.json()["detail"]
+
+
+@pytest.mark.team
+def test_forget_with_purge_erases_old_answers(client, kb, model):
+    chat = client.new_chat()
+    [cited] = client.ask(chat)["citations"]
+    assert "1234" in "".join(memory_text())
+    forget(open_base(), str(kb / "pay"), purge=True)
+    answer = client.messages(chat)[1]
+    assert (answer["content"], answer["erased"], answer["citations"]) == ("[erased]", True, [])
+    assert memory_text() == [QUESTION]
+    assert client.get(f"/api/v1/chunks/{cited['chunk_id']}").status_code == 404
+
+
+def test_a_database_failure_is_a_503_that_names_no_path(client, tmp_path):
+    chat = client.new_chat()
+    stored = tmp_path / "home/istok.db"
+    open_base().database.close()
+    intact = stored.read_bytes()
+    stored.write_bytes(b"damaged" * 1000)
+    for response in (client.get(SESSIONS), client.send_message(chat, stream=True), client.get("/healthz")):
+        assert response.status_code == 503 and str(tmp_path) not in response.text
+    stored.write_bytes(intact)
+    assert client.ask(chat)["found"]

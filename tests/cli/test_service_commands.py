@@ -88,7 +88,7 @@ def test_transfer_needs_a_target():
 def test_transfer_moves_everything_without_embedding_again(write_files, monkeypatch):
     with team_environment() as team, model_server("openai", monkeypatch) as provider:
         monkeypatch.setenv("ISTOK_MODEL", "none")
-        monkeypatch.setenv("ISTOK_EMBEDDER", "openai/scripted")
+        monkeypatch.setenv("ISTOK_EMBEDDER", "openai:scripted")
         kb = ingested(write_files({"secret.txt": SECRET, "lunch.txt": "Обед в полдень."}))
         token = run("token", "create", "user1").stdout.strip()
         with running_service() as client:
