@@ -1,5 +1,6 @@
 """The tree-sitter grammars, and parsing within a time limit."""
 
+import re
 import time
 from functools import cache
 from importlib import import_module
@@ -31,12 +32,12 @@ MAX_PARSED_BYTES = 2_000_000
 MAX_PARSE_SECONDS = 3.0
 _MINIFIED_LINE_BYTES = 500
 _FEED_BYTES = 1024
+_OPERATOR_RUN = re.compile(rb"(?<![-+*/\s])\s*+(?:[-+*/]\s*+){1000}")
 
 
 def parse(suffix: str, source: bytes) -> Node | None:
-    """The syntax tree, or None for another language and for code that is generated, minified or too slow."""
-    is_minified = len(source) > _MINIFIED_LINE_BYTES * (source.count(b"\n") + 1)
-    if suffix not in GRAMMARS or is_minified or len(source) > MAX_PARSED_BYTES:
+    """The syntax tree, or None for code that is generated, minified or too slow."""
+    if len(source) > MAX_PARSED_BYTES or not _looks_written(source):
         return None
     deadline = time.thread_time() + MAX_PARSE_SECONDS
 
@@ -46,6 +47,12 @@ def parse(suffix: str, source: bytes) -> Node | None:
 
     tree = Parser(_language(*GRAMMARS[suffix])).parse(feed)
     return tree.root_node if time.thread_time() < deadline else None
+
+
+def _looks_written(source: bytes) -> bool:
+    is_minified = len(source) > _MINIFIED_LINE_BYTES * (source.count(b"\n") + 1)
+    # Long runs of bare operators are what makes the parser's memory grow without bound.
+    return not is_minified and not _OPERATOR_RUN.search(source)
 
 
 @cache

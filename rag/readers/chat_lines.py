@@ -1,6 +1,7 @@
 """Chat history as JSON Lines, one message a line: the form to convert any messenger's export into."""
 
 import json
+import re
 from collections import defaultdict
 from dataclasses import replace
 from datetime import datetime
@@ -14,6 +15,7 @@ from istok.rag.readers.reading import Reading
 
 _SAMPLE_LINES = 50
 _NAMED_LINES = 10
+_ARRAY_OF_TEXTS = re.compile(r'\s*\[\s*\{.{0,2000}?"text"', re.DOTALL)
 _DATE = TypeAdapter(datetime)
 
 
@@ -32,6 +34,7 @@ class _Record(BaseModel):
 
 def read_chat_lines(text: str) -> Reading | None:
     """None when most of the first lines are not messages."""
+    text = _array_as_lines(text) or text
     sample = [_record(line) for line in text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES] if line.strip()]
     if not sample or 2 * sample.count(None) > len(sample):
         return None
@@ -46,9 +49,21 @@ def read_chat_lines(text: str) -> Reading | None:
     return Reading(pack(sections), (_unread_note(unread),) if unread else ())
 
 
+def _array_as_lines(text: str) -> str | None:
+    """The same messages may come as one JSON array."""
+    if not _ARRAY_OF_TEXTS.match(text):
+        return None
+    try:
+        items = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    lines = [json.dumps(item) for item in items]
+    return "\n".join(lines) if all(map(_record, lines)) else None
+
+
 def _record(line: str) -> _Record | None:
     try:
-        return _Record.model_validate(json.loads(line, strict=False))
+        return _Record.model_validate(json.loads(line.rstrip(", \t"), strict=False))
     except (ValueError, RecursionError):
         return None
 

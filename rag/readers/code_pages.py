@@ -50,7 +50,7 @@ def guess_code_page(data: bytes) -> str:
     }
     # A lone accented letter in a Western sentence, such as à, is also a Russian word.
     if not _HIGH_PAIR.search(data) and _BETWEEN_WESTERN_WORDS.search(data):
-        scores["cp1252"] += 2 * words.total()
+        scores["cp1252"] += 3 * words.total()
     best = max(_CODE_PAGES, key=scores.__getitem__)
     evidence = sum(count * len(_HIGH_BYTE.findall(word)) for word, count in words.items())
     if evidence >= 30 and scores[best] / evidence < _FOREIGN_SCORE:
@@ -75,6 +75,8 @@ def _score(word: str) -> float:
         score -= 4
     if len(word) > 2 and lowered[0] in _RUSSIAN and not any(letter in _VOWELS for letter in lowered):
         score -= 2
+    if all(letter in _WESTERN for letter in lowered):
+        score -= 1
     # KOI8-R and cp1251 read each other's small letters as capitals.
     return score - (0.6 * len(word) + 1 if word.isupper() else 0)
 
@@ -90,8 +92,8 @@ def _character_score(character: str) -> float:
 
 
 def _pair_score(left: str, right: str) -> float:
-    if left == right and _BOX_DRAWING.match(left):
-        return 7
+    if _BOX_DRAWING.match(left) and _BOX_DRAWING.match(right):
+        return 7 if left == right and left in "─═" else 1
     if not (left.isalpha() and right.isalpha()):
         return 0 if left.isalpha() or right.isalpha() or left == right else -1.5
     score = -4.0 if left.islower() and right.isupper() and not (left + right).isascii() else 0.0

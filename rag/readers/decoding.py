@@ -20,6 +20,7 @@ _UTF16_TEXT = re.compile("[\t\n\r -~\xa0-\xff\u0400-\u045f\u2010-\u2122]")
 _FAMILIAR = re.compile("[\xa0-\u017f\u0400-\u045f\u2010-\u27bf\U0001f300-\U0001faff]")
 _RARE_SCRIPT = re.compile("[\u1820-\u1bff\u3820-\u3bff\u4820-\u4bff]")
 _SHORT_CHARS = 200
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _STRAY = re.compile("[\udc80-\udcff]")
 _STRAY_RUN = re.compile("[\udc80-\udcff]+")
 # XML's declaration, and the comment that Python and Ruby read.
@@ -38,7 +39,12 @@ def decode_text(data: bytes, declared: str | None = None) -> str | None:
         return None
     # \r\r\n is what a Windows program makes of a line that already ended in \r\n. DOS ends a file with ^Z.
     text = text.replace("\x00", "").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text.lstrip("\ufeff").removesuffix("\x1a")
+    return strip_colours(text).lstrip("\ufeff").removesuffix("\x1a")
+
+
+def strip_colours(text: str) -> str:
+    """A terminal's colour code would glue itself to the word after it, and hide that from search."""
+    return _COLOUR.sub("", text)
 
 
 def _decode(data: bytes, declared: str | None) -> str | None:

@@ -23,57 +23,64 @@ class Format:
     is_text: bool = False
 
 
-_CODE = """
+_PARSED_CODE = """
     .py .pyi .pyw .js .jsx .mjs .cjs .ts .mts .cts .tsx .c .h .cpp .cc .cxx .c++ .hpp .hh .hxx .cs .go .java
-    .kt .kts .php .rs .rb .swift .scala .groovy .gradle .dart .lua .pl .pm .r .jl .ex .exs .erl .hs .clj .fs
-    .vb .m .mm .zig .pas .bsl .asm .s .sh .bash .zsh .fish .ps1 .bat .cmd .sql .proto .thrift .graphql .gql
-    .tf .tfvars .hcl .nix .cmake .mk .css .scss .sass .less .vue .svelte .j2 .jinja .tpl .twig .diff .patch
-    .http .dockerfile dockerfile containerfile makefile jenkinsfile vagrantfile gemfile rakefile
-    cmakelists.txt go.mod
+    .kt .kts .php .rs
+"""
+_OTHER_CODE = """
+    .rb .swift .scala .groovy .gradle .dart .lua .pl .pm .r .jl .ex .exs .erl .hs .clj .fs .vb .m .mm .zig
+    .pas .bsl .asm .s .sh .bash .zsh .fish .ps1 .bat .cmd .sql .proto .thrift .graphql .gql .tf .tfvars .hcl
+    .nix .cmake .mk .css .scss .sass .less .vue .svelte .j2 .jinja .tpl .twig .diff .patch .http .dockerfile
+    dockerfile containerfile makefile jenkinsfile vagrantfile gemfile rakefile cmakelists.txt go.mod
 """
 _DATA = ".yaml .yml .toml .ini .cfg .conf .properties .jsonc .json5 .xml .xsd .xsl .wsdl .plist .csproj .svg"
 # Documents, unlike other binary files, are worth a line of their own in a report.
-_UNSUPPORTED = (
-    ".ppt",
-    ".odp",
-    ".odg",
-    ".epub",
-    ".djvu",
-    ".msg",
-    ".one",
-    ".vsd",
-    ".vsdx",
-    ".pages",
-    ".numbers",
-)
+_UNSUPPORTED = (".odg", ".epub", ".djvu", ".msg", ".one", ".vsd", ".vsdx", ".pages", ".numbers")
 
 PLAIN_TEXT = Format("prose", ".txt .text .rst .rest", "read_plain", is_text=True)
+PARSED_CODE = Format("code", _PARSED_CODE, is_text=True)
+OTHER_CODE = Format("code", _OTHER_CODE, "read_lines", is_text=True)
 FORMATS = (
     PLAIN_TEXT,
     Format("prose", ".md .markdown .mdx .mdown .mkd .rmd .qmd", "read_markdown", is_text=True),
-    Format("code", _CODE, is_text=True),
+    PARSED_CODE,
+    OTHER_CODE,
     Format("structured", _DATA, is_text=True),
     Format("structured", ".json .jsonl .ndjson", "read_json", is_text=True),
     Format("notebook", ".ipynb", is_text=True),
     Format("delimited", ".csv .tsv", is_text=True),
-    Format("pdf", ".pdf"),
-    Format("docx", ".docx .docm .dotx"),
-    Format("doc", ".doc"),
-    Format("slides", ".pptx"),
-    Format("sheets", ".xlsx .xlsm .xlsb .xls .ods"),
-    Format("odt", ".odt"),
-    Format("rtf", ".rtf"),
+    Format("pdf.reader", ".pdf"),
+    Format("office.docx", ".docx .docm .dotx .dotm"),
+    Format("office.doc", ".doc .ppt .pps"),
+    Format("office.slides", ".pptx .pptm .ppsx .potx"),
+    Format("office.sheets", ".xlsx .xlsm .xlsb .xltx .xls .ods .ots"),
+    Format("office.odt", ".odt .ott .odp"),
+    Format("office.rtf", ".rtf"),
     Format("html", ".html .htm .xhtml"),
-    Format("mail", ".eml"),
+    Format("mail", ".eml .mht .mhtml"),
 )
 _BY_ENDING = {ending: entry for entry in FORMATS for ending in entry.endings.split()}
 
 
 def read_file(name: str, data: bytes) -> Reading:
     """The file's chunks, or the reason to skip it. Raises ReadError when it cannot be read."""
+    return _read(_format_of(name), name, data)
+
+
+def needs_isolation(name: str) -> bool:
+    entry = _format_of(name)
+    # On rare broken input tree-sitter takes gigabytes in one step that nothing can interrupt.
+    return not entry.is_text or entry is PARSED_CODE
+
+
+def read_unparsed(name: str, data: bytes) -> Reading | None:
+    """A plainer reading of a file on which its parser hung or crashed, if the format has one."""
+    return _read(OTHER_CODE, name, data) if _format_of(name) is PARSED_CODE else None
+
+
+def _read(entry: Format, name: str, data: bytes) -> Reading:
     if not data:
         return Reading(skipped="empty")
-    entry = _format_of(name)
     read = getattr(import_module(f"istok.rag.readers.{entry.module}"), entry.function)
     reading: Reading
     if entry.is_text:
@@ -93,10 +100,8 @@ def read_file(name: str, data: bytes) -> Reading:
     )
 
 
-def needs_isolation(name: str) -> bool:
-    return not _format_of(name).is_text
-
-
 def _format_of(name: str) -> Format:
     path = PurePosixPath(name.lower())
-    return _BY_ENDING.get(path.name) or _BY_ENDING.get(path.suffix) or _BY_ENDING.get(path.stem, PLAIN_TEXT)
+    # The stem is for names like Dockerfile.prod.
+    endings = (path.name, path.suffix, path.stem.lstrip("."))
+    return next((_BY_ENDING[ending] for ending in endings if ending in _BY_ENDING), PLAIN_TEXT)

@@ -11,12 +11,13 @@ from pydantic import BaseModel
 from istok.config.errors import ReadError
 from istok.rag.chunking.markdown import markdown_sections
 from istok.rag.chunking.packing import Line, pack
+from istok.rag.readers.decoding import strip_colours
 from istok.rag.readers.reading import Reading
 
 # Longer output is a log or a dump of data.
 MAX_OUTPUT_CHARS = 3000
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"(\s*:)?')
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+# The closing quote is optional, or an unclosed string would be scanned again from every quote within it.
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?(\s*:)?')
 _EMBEDDED_FILE = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]{100,}")
 _OBJECT_ADDRESS = re.compile(r"\[?<[^\n]*>\]?")
 
@@ -105,7 +106,7 @@ def _output_lines(output: _Output) -> list[Line]:
 def _lines(text: _Text) -> list[Line]:
     lines = []
     for string in text if isinstance(text, list) else [text]:
-        clean = _EMBEDDED_FILE.sub("…", _COLOUR.sub("", string.text)).replace("\r\n", "\n").removesuffix("\n")
+        clean = _EMBEDDED_FILE.sub("…", strip_colours(string.text)).replace("\r\n", "\n").removesuffix("\n")
         # A progress bar redraws its line after each carriage return.
         lines += [
             Line(line.rstrip("\r").rpartition("\r")[2], f"L{string.line}") for line in clean.split("\n")

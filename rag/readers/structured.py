@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from dataclasses import replace
 
 from istok.rag.chunking.indentation import key_paths, mark_indentation
@@ -47,4 +48,4 @@ def _xml_character(escape: re.Match[str]) -> str:
 
 
 def _is_readable(character: str) -> bool:
-    return not character.isascii() and character.isprintable()
+    return not character.isascii() and unicodedata.category(character) not in ("Cc", "Cs", "Zl", "Zp")

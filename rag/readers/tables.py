@@ -2,52 +2,128 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 from istok.rag.chunking.outline import MAX_TITLE_CHARS
 from istok.rag.chunking.packing import Line, Section, mark_table
 
 _MAX_TITLE_ROWS = 12
+_SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"[-+−(]?[$€₽]?\d[\d\s.,:/-]*[%₽€)]?")
 _YEAR = re.compile(r"(?:19|20)\d\d")
+_NO_VALUE = frozenset(("", "-", "–", "—", "?", "n/a", "na", "nan", "null", "none", "tbd", "нет", "н/д"))
+
+
+class _Row(NamedTuple):
+    cells: list[str]
+    place: str
+
+    @property
+    def width(self) -> int:
+        # A merged cell may come repeated across its columns.
+        return len(set(self.cells) - {""})
+
+    def columns_of_numbers(self) -> set[int]:
+        return {index for index, cell in enumerate(self.cells) if _NUMBER.fullmatch(cell)}
+
+    def columns_of_words(self) -> set[int]:
+        filled = {index for index, cell in enumerate(self.cells) if cell.lower() not in _NO_VALUE}
+        return filled - self.columns_of_numbers()
+
+    def has_values(self) -> bool:
+        """Whether it holds numbers other than years, which often head columns."""
+        return any(not _YEAR.fullmatch(self.cells[index]) for index in self.columns_of_numbers())
 
 
 def table_sections(rows: Iterable[tuple[Sequence[str], str]], heading: str = "") -> list[Section]:
-    """`rows` are the cells and the place of each row. Title rows above the header join the heading."""
-    table = [(cells, place) for raw, place in rows if (cells := _clean_cells(raw))]
-    if not table:
-        return []
-    margin = min(next(index for index, cell in enumerate(cells) if cell) for cells, _ in table)
-    first = _header_index([cells for cells, _ in table[:200]])
-    titles = [Line(" | ".join(filter(None, cells)), place) for cells, place in table[:first]]
-    lines = [Line(" | ".join(cells[margin:]), place) for cells, place in table[first:]]
-    header_lines = int(_can_be_header(table[first][0]))
-    mark_table(lines[:header_lines], lines[header_lines:])
-    path = dict.fromkeys(filter(None, [heading, *(title.text[:MAX_TITLE_CHARS] for title in titles[:1])]))
-    return [Section([*titles, *lines], " > ".join(path), "table")]
+    """`rows` are the cells and the place of each row. Title rows above the header join the heading.
+
+    Empty rows are dropped. Where a new header follows one, a new section begins.
+    """
+    return [
+        _section(table, heading) for table in _tables(_Row(_clean(cells), place) for cells, place in rows)
+    ]
 
 
-def _clean_cells(raw: Sequence[str]) -> list[str]:
+def _clean(raw: Sequence[str]) -> list[str]:
     cells = [" ".join(cell.split()).replace(" | ", " \\| ") for cell in raw]
     while cells and not cells[-1]:
         cells.pop()
     return cells
 
 
-def _header_index(rows: Sequence[Sequence[str]]) -> int:
+def _tables(rows: Iterable[_Row]) -> Iterator[list[_Row]]:
+    table: list[_Row] = []
+    titles: list[_Row] = []
+    for is_filled, run in groupby(rows, key=lambda row: bool(row.cells)):
+        block = list(run) if is_filled else []
+        if all(row.width == 1 for row in block):
+            # Whose lines these are shows only in what follows.
+            titles += block
+            continue
+        if _starts_table(block, table[-5:]):
+            yield table
+            table = []
+        table += titles + block
+        titles = []
+    if table or titles:
+        yield table + titles
+
+
+def _starts_table(block: Sequence[_Row], above: Sequence[_Row]) -> bool:
+    above = [row for row in above if row.width > 1]
+    header, *body = [row for row in block[:_SAMPLE_ROWS] if row.width > 1] or block
+    if len(above) < 2 or not body or header.has_values():
+        return False
+    numbers = above[-1].columns_of_numbers() | body[0].columns_of_numbers()
+    if header.columns_of_words() & numbers:
+        return True
+    # With no numbers to go by, only another shape tells tables apart.
+    lengths = {len(row.cells) for row in (header, *body)}
+    return len(body) > 1 and len(lengths) == 1 and lengths.isdisjoint(len(row.cells) for row in above)
+
+
+def _section(table: Sequence[_Row], heading: str) -> Section:
+    first, body = _header_rows(table[:_SAMPLE_ROWS])
+    margin = min(next(index for index, cell in enumerate(row.cells) if cell) for row in table[first:])
+    titles = [Line(" | ".join(dict.fromkeys(filter(None, row.cells))), row.place) for row in table[:first]]
+    lines = [Line(" | ".join(row.cells[margin:]), row.place) for row in table[first:]]
+    mark_table(lines[: body - first], lines[body - first :])
+    path = dict.fromkeys(filter(None, [heading, *(title.text[:MAX_TITLE_CHARS] for title in titles[:1])]))
+    return Section([*titles, *lines], " > ".join(path), "table")
+
+
+def _header_rows(rows: Sequence[_Row]) -> tuple[int, int]:
+    """Where the header begins and ends."""
+    index = _first_full_row(rows)
+    header = rows[index]
+    if index and header.has_values() and rows[index - 1].width > 1 and not rows[index - 1].has_values():
+        # The row above names only some of the columns.
+        return index - 1, index
+    if header.has_values() and not header.columns_of_words():
+        return index, index
+    if index and _groups_columns(rows[index - 1]):
+        return index - 1, index + 1
+    below = rows[index + 1 : index + 3]
+    if _groups_columns(header) and len(below) == 2 and not below[0].has_values() and below[1].has_values():
+        return index, index + 2
+    return index, index + 1
+
+
+def _first_full_row(rows: Sequence[_Row]) -> int:
     """The first row about as wide as the table. Titles and notes above it fill a cell or two."""
-    # A merged title cell may come repeated across its columns.
-    widths = [len(set(cells) - {""}) for cells in rows]
-    counts = Counter(width for width in widths if width > 1)
-    if not counts:
-        return 0
-    usual = max(counts, key=lambda width: (counts[width], width))
-    for index, width in enumerate(widths[: _MAX_TITLE_ROWS + 1]):
-        spans_table = len(rows[index]) >= usual
-        if width > 1 and (width >= 0.7 * usual or (spans_table and 2 * width >= usual)):
-            return index if _can_be_header(rows[index]) else 0
+    lengths = Counter(sum(map(bool, row.cells)) for row in rows if row.width > 1)
+    usual = max(lengths, key=lambda length: (lengths[length], length), default=0)
+    for index, row in enumerate(rows[: _MAX_TITLE_ROWS + 1]):
+        share = 0.5 if len(row.cells) >= usual else 0.7
+        if row.width > 1 and sum(map(bool, row.cells)) >= share * usual:
+            return index
     return 0
 
 
-def _can_be_header(cells: Sequence[str]) -> bool:
-    return any(cell and (_YEAR.fullmatch(cell) or not _NUMBER.fullmatch(cell)) for cell in cells)
+def _groups_columns(row: _Row) -> bool:
+    """Whether its cells span several columns each, as in the upper row of a two-row header."""
+    filled = [index for index, cell in enumerate(row.cells) if cell]
+    return row.width > 1 and not row.has_values() and row.width <= filled[-1] - filled[0]
