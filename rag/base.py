@@ -14,6 +14,7 @@ from istok.rag.encoders.loading import Encoders
 from istok.rag.store.catalog import Catalog
 from istok.rag.store.chroma import Chroma, ChromaServer, EmbeddedChroma
 from istok.rag.store.database import Database
+from istok.rag.store.rows import count_chunks
 from istok.rag.store.vectors import VectorIndex
 
 logger = logging.getLogger(__name__)
@@ -53,7 +54,10 @@ class KnowledgeBase:
     def warm_up(self) -> None:
         """Load the encoders ahead of the first question, which will report any failure."""
         try:
-            _ = self.encoders.embedder, self.encoders.reranker
+            with self.database.reading() as connection:
+                is_empty = not count_chunks(connection)
+            if not is_empty:
+                _ = self.encoders.embedder, self.encoders.reranker
         except IstokError as error:
             logger.debug("Warm-up failed: %s", error)
 

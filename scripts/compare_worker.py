@@ -19,7 +19,8 @@ def start_istok(corpus: Path) -> tuple[float, Search]:
     from istok.rag.base import open_base
     from istok.rag.ingest import ingest
 
-    open_base().warm_up()
+    # Both are timed with their embedder loaded.
+    assert open_base().encoders.embedder
     started = time.perf_counter()
     ingest(open_base(), [str(corpus)])
     seconds = time.perf_counter() - started

@@ -15,7 +15,6 @@ from istok.config.errors import StoreError
 from istok.config.logs import redact
 
 _WAIT_SECONDS = 20
-_UNFINISHED = "unfinished"
 
 
 class ChromaError(StoreError):
@@ -51,8 +50,9 @@ class EmbeddedChroma:
     """Chroma's own client is unsafe across processes: it misses and even drops other processes' writes.
 
     So every use holds a file lock, and a marker file names the folder's generation: a client opened at another
-    generation is reopened. While the folder is being changed or opened the marker says so. Finding it that way
-    means that a process died there, and the folder is thrown away, to be filled from SQL.
+    generation is reopened. The marker also lists the index files as they were left, because Chroma crashes
+    the process on damaged ones, and it is void while the folder is being opened or changed. A folder that
+    does not match its marker is thrown away, to be filled from SQL.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -66,31 +66,31 @@ class EmbeddedChroma:
 
     @contextmanager
     def collection(self, base_id: str, *, writing: bool = False) -> Iterator[Any]:
-        # Imported before the lock is taken and the marker set, since it takes a second.
+        # Imported before the lock is taken and the marker is voided, since it takes a second.
         import chromadb
 
         with self._locked():
-            generation = self._read_marker()
+            generation = self._sound_generation()
             if generation is None:
                 self._discard()
                 generation = uuid.uuid4().hex
-            risky = writing or generation != self._generation
             try:
-                if risky:
+                if writing or generation != self._generation:
                     self._folder.mkdir(exist_ok=True)
-                    self._marker.write_text(_UNFINISHED)
+                    self._marker.write_text("unfinished")
                 if generation != self._generation:
                     self._close_client()
                     self._client = chromadb.PersistentClient(self._folder, _client_settings())
                     self._collection = _open_collection(self._client, base_id)
                 yield self._collection
                 self._generation = uuid.uuid4().hex if writing else generation
-                if risky:
-                    self._marker.write_text(self._generation)
+                # Even a read may write: Chroma applies its log to the index when it first needs it.
+                if self._sound_generation() != self._generation:
+                    self._write_marker(self._generation)
             except (KeyboardInterrupt, SystemExit):
                 # Python raises these between Chroma's calls, so the folder is whole.
                 self._close_client()
-                self._marker.write_text(uuid.uuid4().hex)
+                self._write_marker(uuid.uuid4().hex)
                 raise
             # A panic in Chroma's Rust core is not an Exception.
             except BaseException as error:
@@ -124,11 +124,19 @@ class EmbeddedChroma:
             finally:
                 self._file_lock.release()
 
-    def _read_marker(self) -> str | None:
+    def _sound_generation(self) -> str | None:
         try:
-            return uuid.UUID(self._marker.read_text()).hex
+            generation, separator, files = self._marker.read_text().partition("\n")
+            return generation if separator and files == self._index_files() else None
         except (OSError, ValueError):
             return None
+
+    def _write_marker(self, generation: str) -> None:
+        self._marker.write_text(f"{generation}\n{self._index_files()}")
+
+    def _index_files(self) -> str:
+        stats = ((path.name, path.stat()) for path in sorted(self._folder.glob("*/*")))
+        return "".join(f"{name} {stat.st_size} {stat.st_mtime_ns}\n" for name, stat in stats)
 
     def _discard(self) -> None:
         self._close_client()
