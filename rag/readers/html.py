@@ -117,6 +117,8 @@ class _Flow:
 
 
 def _structure(node: LexborNode, tag: str, depth: int) -> list[Block] | None:
+    if depth > _MAX_DEPTH:
+        return None
     if tag in _HEADINGS:
         # An unclosed heading holds the text below it too.
         inner = _blocks(node, depth)
@@ -143,7 +145,8 @@ def _list(node: LexborNode, depth: int) -> Iterator[Block]:
             label = f"{written(number, node.attributes.get('type') or '1')}." if node.tag == "ol" else BULLET
             yield from _item(child, label, depth + 1)
         elif child.is_element_node:
-            yield from _structure(child, child.tag or "", depth + 1) or _blocks(child, depth + 1)
+            nested = _structure(child, child.tag or "", depth + 1)
+            yield from _blocks(child, depth + 1) if nested is None else nested
 
 
 def _item(node: LexborNode, label: str, depth: int) -> Iterator[Block]:

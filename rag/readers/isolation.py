@@ -21,6 +21,7 @@ from istok.rag.readers.reading import Reading
 # Its input closes when the host ends, however that happens. A thread in the worker could not do this job,
 # since a parser stuck in native code keeps the interpreter's lock.
 _WATCHDOG = "import os, sys; sys.stdin.read(); os.killpg(int(sys.argv[1]), 9)"
+_START_SECONDS = 120
 
 
 class IsolatedReader:
@@ -40,14 +41,13 @@ class IsolatedReader:
         if not formats.needs_isolation(name):
             return formats.read_file(name, data)
         with self._lock:
-            if self._worker and not self._worker.is_running():
-                self.close()
-            self._worker = self._worker or _Worker()
             try:
-                reply = self._worker.ask(name, data, current_settings().ISTOK_FILE_TIMEOUT)
-            except BaseException:
+                reply = self._running_worker().ask(name, data, current_settings().ISTOK_FILE_TIMEOUT)
+            except BaseException as error:
                 # After Ctrl+C too: its late reply must not be taken for the next file's.
                 self.close()
+                if isinstance(error, ReadError) and (unparsed := formats.read_unparsed(name, data)):
+                    return unparsed
                 raise
         if isinstance(reply, str):
             raise ReadError(reply)
@@ -57,6 +57,14 @@ class IsolatedReader:
         worker, self._worker = self._worker, None
         if worker:
             worker.stop()
+
+    def _running_worker(self) -> "_Worker":
+        if not (self._worker and self._worker.is_running()):
+            self.close()
+            self._worker = _Worker()
+            # Its start must not count against the first file's time.
+            self._worker.ask("", b"", _START_SECONDS)
+        return self._worker
 
 
 class _Worker:

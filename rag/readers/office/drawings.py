@@ -16,7 +16,7 @@ def drawing_blocks(xml: bytes) -> list[Block]:
         names = ["".join(value.text or "" for value in one.iterfind("{*}tx//{*}v")) for one in series]
         columns = [_points(one.find("{*}val")) for one in series]
         rows = [[name, *(column.get(index, "") for column in columns)] for index, name in categories.items()]
-        blocks.append(Table([["", *names], *rows] if any(names) else rows))
+        blocks.append(Table([["-", *names], *rows] if any(names) else rows))
     return blocks
 
 

@@ -79,7 +79,7 @@ def inline_text(element: Element, apart: list[Element]) -> str:
 
 class _Flow:
     def __init__(self, document: Document) -> None:
-        parts = (document.styles, document.content)
+        parts = [*([document.styles] if "styles.xml" in document.parts else []), document.content]
         self._parents = {
             _value(style, "style:name"): _value(style, "style:parent-style-name")
             for part in parts

@@ -1,3 +1,1 @@
 """The PDF reader."""
-
-from istok.rag.readers.pdf.reader import read as read

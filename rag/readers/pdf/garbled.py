@@ -59,7 +59,13 @@ def _is_gibberish(words: Sequence[Word]) -> bool:
         return False
     vowels = len(_VOWEL.findall(letters)) / len(letters)
     jumbled = sum(bool(_JUMBLED.search(text)) for text in wordlike) / len(wordlike)
-    return vowels < 0.2 or (vowels < 0.3 and jumbled > 0.25) or _is_lookalike_latin(wordlike, jumbled)
+    # A list of commands lacks vowels too, but has not the short words of a sentence.
+    is_like_prose = sum(len(text) <= 3 for text in texts) > 0.1 * len(texts)
+    return (
+        (vowels < 0.2 and is_like_prose)
+        or (vowels < 0.3 and jumbled > 0.25)
+        or _is_lookalike_latin(wordlike, jumbled)
+    )
 
 
 def _is_lookalike_latin(texts: Sequence[str], jumbled: float) -> bool:

@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise
 
+from istok.rag.readers.pdf.tables import PlacedTable
 from istok.rag.readers.pdf.words import Row
 
 _MARGIN = 0.12
@@ -25,22 +26,25 @@ class RunningHeads:
         return is_new
 
     def body(self, rows: list[Row], number: int, height: float) -> list[Row]:
-        top = self._margin_lines(rows, number, height)
-        bottom = self._margin_lines(rows[top:][::-1], number, height)
+        is_full = len(rows) >= _FULL_PAGE_LINES
+        in_head = sum(row.middle < _MARGIN * height for row in rows)
+        in_foot = sum(row.middle > (1 - 1.5 * _MARGIN) * height for row in rows)
+        top = self._repeated_lines(rows[: in_head + 1], number, is_full)
+        bottom = self._repeated_lines(rows[::-1][: in_foot + 1], number, is_full)
         return rows[top : len(rows) - bottom]
 
-    def _margin_lines(self, rows: list[Row], number: int, height: float) -> int:
+    def _repeated_lines(self, rows: list[Row], number: int, is_full_page: bool) -> int:
         """How many of the first rows to drop. They must stand apart, or they may be a table's header."""
         dropped, is_repeated = 0, True
         for index, (row, inner) in enumerate(pairwise(rows[: _MAX_LINES + 1])):
-            if _MARGIN * height < row.middle < (1 - 1.5 * _MARGIN) * height or not row.text.strip():
+            if any(isinstance(word, PlacedTable) for word in row.words):
                 break
-            is_repeated &= self._is_repeated(row, number, is_full_page=len(rows) >= _FULL_PAGE_LINES)
+            is_repeated &= self._is_repeated(row, number, is_full_page)
             if is_repeated and abs(inner.middle - row.middle) > 1.9 * row.size:
                 dropped = index + 1
         return dropped
 
-    def _is_repeated(self, row: Row, number: int, *, is_full_page: bool) -> bool:
+    def _is_repeated(self, row: Row, number: int, is_full_page: bool) -> bool:
         text, level = row.text, round(row.middle / 6)
         keys: set[tuple[str, int | None, int]] = {(text, None, level)}
         printed = _PAGE_NUMBER.fullmatch(text)

@@ -25,9 +25,19 @@ _INK = 185
 _SHORTEST_RULE = 20
 # More are a photograph.
 _MAX_RULES = 5000
-# With both languages on, short Russian words come out in the Latin letters that look the same.
+# With both languages on, short words come out in the other alphabet's letters that look the same.
 _LOOKALIKES = str.maketrans("ABCEHKMOPTXaceopxy3", "АВСЕНКМОРТХасеорхуз")
 _SHORT_RUSSIAN = re.compile("(?i)[вскоау]|н[аео]|от|то|со|ее|за|как|так|все|ооо|о?ао")
+_SHORT_ENGLISH = {
+    "а": "a",
+    "оп": "on",
+    "ог": "or",
+    "аз": "as",
+    "ап": "an",
+    "Бе": "be",
+    "Бу": "by",
+    "ир": "up",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,13 +134,18 @@ def _words(lines: list[list[_Guess]], scale: float) -> list[Word]:
     for line in lines:
         middle = scale * mean(guess.top + guess.height / 2 for guess in line)
         text = "".join(guess.text for guess in line)
-        is_russian = 2 * len(re.findall("[А-я]", text)) > len(text)
+        russian_share = len(re.findall("[А-я]", text)) / max(len(text), 1)
         for guess in line:
             if guess.confidence < _LEGIBLE_WORD and not any(map(str.isalnum, guess.text)):
                 continue
-            russian = guess.text.translate(_LOOKALIKES)
-            is_lookalike = is_russian and not guess.text.isdigit() and _SHORT_RUSSIAN.fullmatch(russian)
             left, right = scale * guess.left, scale * (guess.left + guess.width)
-            text = russian if is_lookalike else guess.text
+            text = _in_alphabet(guess.text, russian_share)
             words.append(Word(text, left, middle - size / 2, right, middle + size / 2, len(words), size))
     return words
+
+
+def _in_alphabet(word: str, russian_share: float) -> str:
+    if russian_share < 0.15:
+        return _SHORT_ENGLISH.get(word, word)
+    russian = word.translate(_LOOKALIKES)
+    return russian if russian_share > 0.5 and _SHORT_RUSSIAN.fullmatch(russian) else word

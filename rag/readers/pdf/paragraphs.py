@@ -88,6 +88,8 @@ def _runs_on(above: Row, row: Row, right: float) -> bool:
         return False
     if LEADER in above.text or (above.is_bold != row.is_bold and not first.text[0].islower()):
         return False
+    if last[-1] == "-" and last[-2:-1].isalpha() and first.text[0].islower():
+        return True
     filled = (above.right - above.left) / max(right - above.left, 1)
     if is_closed:
         return is_full and (first.text[0].islower() or abs(row.left - above.left) < 0.5 * row.size)

@@ -1,4 +1,8 @@
-"""Tables on a page: those drawn with lines, and those that only line up."""
+"""Tables on a page: those drawn with lines, and those that only line up.
+
+pdfplumber finds closed cells alone, so it loses the outer columns of a table with open sides; it also parses
+the page a second time, and cannot work from OCR.
+"""
 
 import re
 from bisect import bisect_right
@@ -158,8 +162,10 @@ class _Grid:
         }
         columns = sorted({column for _, column in cells})
         rows = []
-        for row in sorted({row for row, _ in cells}):
-            if stacked := _stacked_rows([lines.get((row, column), []) for column in columns]):
+        bands = sorted({row for row, _ in cells})
+        for row in bands:
+            # At most a header, a body and a total.
+            if len(bands) <= 3 and (stacked := _stacked_rows([lines.get((row, c), []) for c in columns])):
                 rows += stacked
                 continue
             owners = [self._owners[row, column] for column in columns]
@@ -185,12 +191,19 @@ def _bounds(rules: Sequence[Rule], *, horizontal: bool) -> list[float]:
 
 def _stacked_rows(cells: Sequence[Sequence[Row]]) -> list[list[str]]:
     """The rows of a table that has lines between its columns only."""
-    filled = [cell for cell in cells if cell]
-    if len(filled) < 2 or len(filled[0]) < 3 or any(len(cell) != len(filled[0]) for cell in filled):
+    filled = [cell for cell in cells if len(cell) > 2]
+    # Wrapped text has lines that begin in lower case; columns of values have as many lines as each other.
+    values = [cell for cell in filled if not any(line.text[0].islower() for line in cell)]
+    lead = next((cell for cell in values if sum(len(other) == len(cell) for other in filled) > 1), None)
+    if not lead:
         return []
-    if not any(all(not line.text[0].islower() for line in cell) for cell in filled):
-        return []
-    return [[cell[index].text if cell else "" for cell in cells] for index in range(len(filled[0]))]
+    starts = [line.middle - line.size / 2 for line in lead]
+    rows = [[""] * len(cells) for _ in starts]
+    for column, cell in enumerate(cells):
+        for line in cell:
+            row = rows[max(0, bisect_right(starts, line.middle) - 1)]
+            row[column] = joined([row[column], line.text])
+    return rows
 
 
 def split_cells(row: Row) -> list[Row]:

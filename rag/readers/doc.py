@@ -1,1 +1,0 @@
-from istok.rag.readers.office.doc import read as read

@@ -1,1 +1,0 @@
-from istok.rag.readers.office.docx import read as read

@@ -1,1 +1,0 @@
-from istok.rag.readers.office.odt import read as read

@@ -1,1 +1,0 @@
-from istok.rag.readers.office.rtf import read as read

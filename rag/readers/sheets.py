@@ -1,1 +1,0 @@
-from istok.rag.readers.office.sheets import read as read

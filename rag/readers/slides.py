@@ -1,1 +1,0 @@
-from istok.rag.readers.office.slides import read as read

@@ -1,0 +1,50 @@
+import pytest
+
+from istok.rag.readers.formats import read_file
+from tests.support.office_files import lines_of, placed_lines
+
+ESCAPED = "".join(f"\\'{byte:x}" for byte in "Привет".encode("cp1251"))
+
+
+def rtf(body):
+    return f"{{\\rtf1\\ansi{body}}}".encode("cp1251")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        rf"\ansicpg1251 {ESCAPED}",
+        rf"\ansicpg1252{{\fonttbl{{\f1\fcharset204 Arial;}}}}\f1 {ESCAPED}",
+        f" {ESCAPED}",
+        r"\ansicpg1251 Привет",
+        "".join(f"\\u{ord(letter)}?" for letter in "Привет"),
+    ],
+)
+def test_cyrillic_in_every_spelling(body):
+    assert lines_of("a.rtf", rtf(body + r"\par")) == ["Привет"]
+
+
+def test_headings_and_cells_of_several_paragraphs():
+    data = rtf(
+        r"{\stylesheet{\s1\b heading 1;}}\pard\s1 Hosts\par\pard\intbl Name\cell Role\cell\row"
+        r"\pard\intbl db\cell main\par base\cell\row\pard After\par\pard\outlinelevel1 More\par\pard End"
+    )
+    assert placed_lines("a.rtf", data) == [
+        *((line, "section=Hosts") for line in ("Hosts", "Name | Role", "db | main base", "After")),
+        *((line, "section=More") for line in ("More", "End")),
+    ]
+
+
+def test_notes_and_boxes_are_kept_and_deleted_text_and_pictures_are_not():
+    link = r'{\field{\*\fldinst{HYPERLINK "http://localhost/"}}{\fldrslt{\ul link}}}'
+    data = rtf(
+        rf" Keep {{\deleted 7}}30{{\*\footnote\pard Net.\par}} days, {link} and {link}{{\pict\bin2 }}{{}}"
+        r"{\shp{\*\shpinst{\sp{\sn a}{\sv 1}}{\shptxt In a box.\par}}} \u-10179?\u-8704?\par"
+    )
+    assert lines_of("a.rtf", data) == ["Keep 30[^1] days, link and link 😀", "[^1]: Net.", "In a box."]
+
+
+def test_a_file_cut_short_says_so():
+    reading = read_file("a.rtf", rb"{\rtf1 First.\par {\b Sec")
+    assert reading.chunks[0].text == "First.\n\nSec"
+    assert reading.notes == ("the file is cut short: its end is missing",)
