@@ -84,6 +84,7 @@ def status(as_json: bool) -> None:
     made_with = f" ({state.embedder})" if state.embedder else ""
     pending = f"; {state.vectors_pending:,} to go, which `istok sync` makes" if state.vectors_pending else ""
     show(f"Vectors: {state.vectors:,}{made_with}{pending}")
+    show(f"Model:   {state.model or 'none, so answers are quoted'}")
     show("Sources:" if state.sources else "There are no sources yet: add one with `istok ingest SOURCE`.")
     for source in state.sources:
         _show_source(source)
@@ -114,7 +115,10 @@ def reindex(as_json: bool) -> None:
 def _resumable() -> Iterator[None]:
     try:
         yield
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, ImportError) as error:
+        # A native library that is interrupted while it loads reports that as an ImportError.
+        if "KeyboardInterrupt" not in f"{error!r} {error.__cause__!r}":
+            raise
         show("\nInterrupted. What was done is kept: run the command again to finish.", stderr=True)
         sys.exit(1)
 

@@ -9,6 +9,7 @@ from istok.config.environment import current_settings
 from istok.config.logs import redact
 from istok.rag.base import KnowledgeBase
 from istok.rag.ingest_report import Problem
+from istok.rag.providers import chat_provider
 from istok.rag.store.keywords import rebuild_keywords
 from istok.rag.store.origins import load_origins
 from istok.rag.store.rows import Condition, count_chunks, uri_filter
@@ -33,6 +34,8 @@ class Status(BaseModel):
     embedder: str | None
     vectors: int
     vectors_pending: int
+    # The model that writes answers. Without one, they are quoted.
+    model: str | None
     sources: list[SourceStatus]
     # Parts of those sources that `forget` has taken out.
     left_out: list[str]
@@ -48,6 +51,8 @@ class ReindexReport(BaseModel):
 
 def status(base: KnowledgeBase) -> Status:
     """Reads SQL alone, so it is quick, and works during an ingest."""
+    settings = current_settings()
+    provider = chat_provider(settings)
     origins = load_origins(base.database)
     vectors = base.vectors.status()
     troubled = documents.select().where(documents.c.current, documents.c.note.is_not(None))
@@ -58,7 +63,8 @@ def status(base: KnowledgeBase) -> Status:
             chunks=count_chunks(connection),
             embedder=vectors.embedder,
             vectors=vectors.ready,
-            vectors_pending=0 if current_settings().ISTOK_EMBEDDER.lower() == "none" else vectors.pending,
+            model=provider.model if provider else None,
+            vectors_pending=0 if settings.ISTOK_EMBEDDER.lower() == "none" else vectors.pending,
             sources=[
                 SourceStatus(
                     uri=origin.root,

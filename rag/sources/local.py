@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from istok.config.environment import current_settings
@@ -17,6 +17,7 @@ from istok.rag.values import Document
 
 # A link or a FIFO may take a file's place between the listing and the reading.
 _OPEN_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+_IF_GONE = "Nothing was removed; if it is gone for good, run `istok forget` on it."
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,16 +39,36 @@ class LocalSource:
         self._own_folders = {settings.ISTOK_HOME, settings.ISTOK_CACHE}
 
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
+        known_uris = {document.uri for document in known}
+        replaced: set[str] = set()
+        for entry in self._walk(wanted, _volume_inodes(known), replaced):
+            # A bare mount point may hold a marker such as `.keep`, which is no sign of life.
+            if isinstance(entry, File) and (entry.uri in known_uris or entry.document.name[0] != "."):
+                replaced -= {uri for uri in replaced if uris.within(entry.uri, uri)}
+            yield entry
+        for uri in sorted(replaced):
+            yield Unlisted(
+                uri, f"the folder is empty and is not the one indexed before: is it mounted? {_IF_GONE}"
+            )
+
+    def close(self) -> None:
+        pass
+
+    def _walk(
+        self, wanted: Callable[[str], bool], old_inodes: dict[str, int], replaced: set[str]
+    ) -> Iterator[Entry]:
+        """Adds to `replaced` each volume that is not the folder it was, before anything in it is given."""
         try:
             status = self._root.stat()
             rules = rules_above(self._root) if stat.S_ISDIR(status.st_mode) else None
+        except FileNotFoundError:
+            raise SourceError(f"{self._root} is missing: is its disk mounted? {_IF_GONE}") from None
         except OSError as error:
             raise SourceError(f"{self._root} cannot be read: {_cause(error)}") from None
         volume = _Volume(self._root, status.st_dev, status.st_ino)
         if rules is None:
             yield _file_entry(self._root, self._uri, self._root.name, status, volume)
             return
-        old_inodes = cache(partial(_volume_inodes, known))
         pending = [(self._root, self._uri, rules, volume)]
         while pending:
             folder, uri, rules, volume = pending.pop()
@@ -60,8 +81,8 @@ class LocalSource:
                 continue
             if status.st_dev != volume.device:
                 volume = _Volume(folder, status.st_dev, status.st_ino)
-            if not names and old_inodes().get(uri, status.st_ino) != status.st_ino:
-                yield Unlisted(uri, "the folder is empty and is not the one indexed before: is it mounted?")
+            if old_inodes.get(uri, status.st_ino) != status.st_ino:
+                replaced.add(uri)
             if folder != self._root and (reason := contents_skip(names)):
                 yield Skipped(uri, reason)
                 continue
@@ -73,9 +94,6 @@ class LocalSource:
                     yield entry
                 else:
                     pending.append((path, child, rules, volume))
-
-    def close(self) -> None:
-        pass
 
     def _entry(self, path: Path, uri: str, rules: IgnoreRules, volume: _Volume) -> Entry | None:
         """None stands for a folder to enter."""

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 from email.utils import parsedate_to_datetime
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import TypeVar
 
 import httpx
@@ -85,7 +86,10 @@ class Server:
         # httpx brings its own list of authorities. A company's own is in the system's store, as for git.
         trusted = httpx.create_ssl_context()
         trusted.load_default_certs()
-        self._client = httpx.Client(headers=headers, timeout=httpx.Timeout(120, connect=15), verify=trusted)
+        # With a session cookie, a server may take the next request for a browser's and ask for a CSRF token.
+        no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+        timeout = httpx.Timeout(120, connect=15)
+        self._client = httpx.Client(headers=headers, cookies=no_cookies, timeout=timeout, verify=trusted)
 
     def ask(
         self, method: str, url: str, headers: Mapping[str, str] | None = None, body: str = ""

@@ -84,12 +84,13 @@ def test_an_empty_base_says_what_to_do(istok, command):
     assert code == 0 and "istok ingest" in output + errors
 
 
-def test_ctrl_c_says_that_the_work_is_kept(istok, write_files, monkeypatch):
+@pytest.mark.parametrize("error", [KeyboardInterrupt(), ImportError("KeyboardInterrupt: <EMPTY MESSAGE>")])
+def test_ctrl_c_says_that_the_work_is_kept(istok, write_files, monkeypatch, error):
     def interrupt(*_):
-        raise KeyboardInterrupt
+        raise error
 
     write_files({"a.md": "one"})
-    monkeypatch.setattr("istok.rag.readers.formats.read_file", interrupt)
+    monkeypatch.setattr("istok.rag.store.vectors.VectorIndex.update", interrupt)
     code, _, errors = istok("ingest", "kb")
     assert code == 1 and "run the command again" in errors
 

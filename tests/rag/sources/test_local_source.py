@@ -109,7 +109,7 @@ def test_a_missing_folder_deletes_nothing(base, write_files):
 
     for report in (sync(base), ingest(base, [str(folder)])):
         assert counts(report) == {"failed": 1}
-        assert "no such file or directory" in report.problems[0].reason
+        assert "istok forget" in report.problems[0].reason
     assert uris_with("one")
 
 
@@ -120,13 +120,23 @@ def test_an_empty_folder_in_the_place_of_a_full_one_deletes_nothing(base, write_
     folder.rename(tmp_path / "volume")
     folder.mkdir()
 
-    for _ in range(2):
+    for leftovers in ({}, {".keep": "", "deep/.DS_Store": ""}):
+        write_files(leftovers)
         report = sync(base)
         assert counts(report) == {"failed": 1} and "mounted" in report.problems[0].reason
 
-    (tmp_path / "volume").replace(folder)
+    shutil.rmtree(folder)
+    (tmp_path / "volume").rename(folder)
     assert counts(sync(base)) == {"unchanged": 1}
     assert status(base).sources[0].error is None
+
+
+def test_a_folder_replaced_by_a_new_edition_syncs(base, write_files, tmp_path):
+    folder = write_files({"a.md": "one"})
+    ingest(base, [str(folder)])
+    folder.rename(tmp_path / "old")
+    write_files({"sub/b.md": "two"})
+    assert counts(sync(base)) == {"added": 1, "removed": 1}
 
 
 def test_deleting_the_last_file_empties_the_source(base, write_files):
