@@ -12,10 +12,13 @@ from istok.rag.grounding.passages import Passage, Statement, roots
 from istok.rag.grounding.quantities import Quantity, same_measure
 from istok.rag.grounding.routes import routes_in
 
-_SUM = re.compile(r"всего|итого|сумм|вместе|общ[иае]|совокупн|total|together|combined|sum\b|overall|\+", re.I)
+_SUM = re.compile(
+    r"\b(?:всего|итого|сумм|вместе|общ[иае]|совокупн|total|together|combined|sum\b|overall)|\+", re.IGNORECASE
+)
 _DIFFERENCE = re.compile(
-    r"разниц|больше|меньше|дороже|дешевле|дольше|выше|ниже|быстрее|раньше|позже|оста[ленв]|вырос|сниз|увелич|уменьш"
-    r"|сократ|эконом|спустя|differ|more|less|fewer|cheaper|longer|higher|lower|later|earlier|remain|left|sav|[ ][-−] ",
+    r"\b(?:разниц|оста[ленв]|эконом|сэконом|спустя|differen|remain|left|sav[ei])|[-−][^=]+="
+    r"|^(?=.*\b(?:на|by) \S)(?=.*(?:ше|же|ле|ее)\b|.*\b(?:вырос|сниз|увелич|уменьш|сократ|increas|decreas|gr[eo]w))"
+    r"|(?<!no )(?<!not )\b(?:more|less|fewer|\w+er)\b(?! than \d)(?:.*\bthan\b|\W*$)",
     re.IGNORECASE,
 )
 _PRODUCT = re.compile(r"[×*=]|\b(?:за|по|for|per|each)\b|кажд|то есть|обойд|состав|всего|итого|total", re.I)
@@ -24,6 +27,7 @@ _ROUTE_NOUNS = roots(
     "эндпоинт эндпойнт маршрут интерфейс метод операция ручка точка endpoint route interface operation"
 )
 _DEFINITION_NOUNS = roots("функция метод класс интерфейс function method class interface")
+_STEP_NOUNS = roots("шаг этап пункт действие вариант step stage item option")
 _FILE_NOUNS = roots("файл документ источник модуль file document source module")
 
 
@@ -49,35 +53,45 @@ def computed_from(
     """The statements whose values give `claimed` by the operation that the claim's words name.
 
     Any number can be had from enough others, so the operands are the claim's own `verified` numbers and those
-    of the few `statements` that it is about.
+    of the few `statements` that it is about, best first.
     """
+    own = [quantity for quantity in verified if quantity.amount][:_MOST_OPERANDS]
     if claimed.amount is None:
         return None
-    operands: list[tuple[Quantity, Statement | None]] = [(quantity, None) for quantity in verified]
-    operands += [
-        (quantity, statement)
+    if any(_gives(claimed, chosen, claim.prose, is_shown=True) for chosen in _choices(own)):
+        return []
+    unsaid = {
+        quantity: statement
         for statement in statements
         for quantity in statement.quantities
-        if not any(is_same(quantity, other) for other in verified) and not quantity.figurative
-    ]
-    usable = [(quantity, statement) for quantity, statement in operands if quantity.amount][:_MOST_OPERANDS]
-    for chosen in _choices(usable):
-        if _gives(claimed, [quantity for quantity, _ in chosen], claim.prose):
-            return [statement for _, statement in chosen if statement]
+        if quantity.amount and not quantity.figurative and not any(is_same(quantity, other) for other in own)
+    }
+    # Where the closest statement has a value of the claimed kind, the claim has changed it or else uses it.
+    stated = {
+        q for q, statement in unsaid.items() if statement is statements[0] and q.measure == claimed.measure
+    }
+    start = max((other.end for other in claim.quantities if other.end <= claimed.start), default=0)
+    end = min(
+        (other.start for other in claim.quantities if other.start >= claimed.end), default=len(claim.prose)
+    )
+    end = claimed.end + len(re.split("[,;(]", claim.prose[claimed.end : end])[0])
+    for chosen in _choices([*own, *unsaid][:_MOST_OPERANDS]):
+        uses_stated = not stated or not claimed.measure or stated & set(chosen)
+        if uses_stated and _gives(claimed, chosen, claim.prose[start:end], is_shown=False):
+            return [unsaid[quantity] for quantity in chosen if quantity in unsaid]
     return None
 
 
-def _choices(
-    operands: Sequence[tuple[Quantity, Statement | None]],
-) -> Iterator[Sequence[tuple[Quantity, Statement | None]]]:
+def _choices(operands: Sequence[Quantity]) -> Iterator[Sequence[Quantity]]:
     yield from combinations(operands, 2)
-    # A longer sum takes the claim's own numbers or all those of one unit, never a pick of them.
-    yield [operand for operand in operands if operand[1] is None]
-    for measure in {quantity.measure for quantity, _ in operands}:
-        yield [operand for operand in operands if operand[0].measure == measure]
+    # A longer sum takes all the numbers, or all those of one unit, never a pick of them.
+    yield operands
+    for measure in dict.fromkeys(quantity.measure for quantity in operands):
+        yield [quantity for quantity in operands if quantity.measure == measure]
 
 
-def _gives(claimed: Quantity, operands: Sequence[Quantity], words: str) -> bool:
+def _gives(claimed: Quantity, operands: Sequence[Quantity], words: str, *, is_shown: bool) -> bool:
+    """`is_shown`: the operands stand in the claim, where the reader can check the working."""
     if len(operands) < 2:
         return False
     target = _in_base_unit(claimed, operands)
@@ -88,23 +102,34 @@ def _gives(claimed: Quantity, operands: Sequence[Quantity], words: str) -> bool:
         return True
     if len(operands) > 2:
         return False
-    is_ratio = re.match(r" ?(?:раз|times|x\b)", words[claimed.end :]) or re.match(
-        "вдвое|втрое|вчетв|twice", claimed.text
+    is_ratio = bool(
+        re.search(rf"{re.escape(claimed.text)}(?:(?<=вдвое|втрое|twice)| ?(?:раз|times|x\b))", words)
     )
-    is_share = claimed.measure is not None and claimed.measure.dimension == "share"
+    is_share = (
+        claimed.measure is not None and claimed.measure.dimension == "share" and "share" not in dimensions
+    )
     for (one, first), (other, second) in permutations(zip(values, operands, strict=True)):
-        if is_ratio or (is_share and not alike) or (is_share and not dimensions):
-            shares = [one / other] if is_ratio else [100 * one / other, 100 * abs(one - other) / other]
-            if len(dimensions) <= 1 and any(_rounds_to(share, claimed) for share in shares):
+        if is_ratio or is_share:
+            ratios = [one / other] if is_ratio else [100 * one / other, 100 * abs(one - other) / other]
+            is_like = first.measure == second.measure or (is_shown and len(dimensions) <= 1)
+            if is_like and any(_rounds_to(ratio, claimed) for ratio in ratios):
                 return True
         elif alike and _DIFFERENCE.search(words) and one - other == target:
             return True
-        elif _PRODUCT.search(words) and (first.measure == claimed.measure or not first.measure):
-            factor = other if second.measure and second.measure.dimension == "share" else second.amount
-            amounts = (first.amount or 0) * (factor or 0), (first.amount or 0) * (1 - (factor or 0))
-            if claimed.amount in amounts and (second.measure != first.measure or not first.measure):
-                return True
+        elif is_shown and _PRODUCT.search(words) and _is_product(claimed, first, second):
+            return True
     return False
+
+
+def _is_product(claimed: Quantity, value: Quantity, factor: Quantity) -> bool:
+    if not value.amount or not factor.amount or value.measure not in (claimed.measure, None):
+        return False
+    if factor.measure and factor.measure.dimension == "share":
+        return claimed.amount in (
+            value.amount * factor.amount / 100,
+            value.amount * (1 - factor.amount / 100),
+        )
+    return claimed.amount == value.amount * factor.amount
 
 
 def _in_base_unit(quantity: Quantity, others: Sequence[Quantity]) -> Fraction:
@@ -125,7 +150,9 @@ def counted_noun(quantity: Quantity, text: str) -> frozenset[str]:
     return roots(" ".join(re.split(r"[,.;:()]", text[quantity.end :][:60])[0].split()[:2]))
 
 
-def is_count(claimed: Quantity, claim: Claim, passages: Sequence[Passage]) -> bool:
+def is_count(
+    claimed: Quantity, claim: Claim, passages: Sequence[Passage], context: Sequence[Passage]
+) -> bool:
     """Whether the passages, or the claim itself, list that many things."""
     noun = counted_noun(claimed, claim.prose)
     if claimed.measure or claimed.amount is None or not noun:
@@ -137,30 +164,48 @@ def is_count(claimed: Quantity, claim: Claim, passages: Sequence[Passage]) -> bo
         ):
             return False
     own = re.split(r"[:(—]", claim.prose[claimed.end :], maxsplit=1)[1:]
-    return claimed.amount in {*map(_enumerated, own), *_counts(noun, passages)} - {0, 1}
+    return claimed.amount in {*map(_enumerated, own), *_counts(noun, passages, context)} - {0, 1}
 
 
-def _counts(noun: frozenset[str], passages: Sequence[Passage]) -> Iterator[int]:
+def _counts(noun: frozenset[str], passages: Sequence[Passage], context: Sequence[Passage]) -> Iterator[int]:
+    # A file is counted as a whole: how it was cut into chunks means nothing to the reader.
     documents = {passage.hit.document for passage in passages}
-    if noun & _FILE_NOUNS:
-        yield len(documents)
-        yield len({passage.hit.document for passage in passages if routes_in(passage.text)})
-    for group in [passages, *([p for p in passages if p.hit.document == document] for document in documents)]:
+    files = [[passage for passage in context if passage.hit.document == document] for document in documents]
+    for group in [context, [passage for file in files for passage in file], *files]:
+        if noun & _FILE_NOUNS:
+            yield len({passage.hit.document for passage in group})
+            yield len({passage.hit.document for passage in group if routes_in(passage.text)})
         if noun & _ROUTE_NOUNS:
             yield len(
                 {(p.hit.document, route.methods, route.path) for p in group for route in routes_in(p.text)}
             )
         if noun & _DEFINITION_NOUNS:
             yield sum(len(definitions(passage.hit.chunk.text)) for passage in group if passage.is_code)
+    for group in [passages, *files]:
         statements = [statement for passage in group for statement in passage.statements]
-        is_about = any(noun & passage.roots for passage in group)
-        if is_about or noun & roots("шаг этап пункт действие step stage item"):
+        if noun & _STEP_NOUNS or any(noun & passage.roots for passage in group):
             yield sum(each.form == "sentence" and bool(LIST_MARK.match(each.text)) for each in statements)
             yield sum(each.form == "row" for each in statements)
-        yield from (_enumerated(each.reading.rpartition(":")[2]) for each in statements if noun & each.roots)
+        sentences = (each for each in statements if each.form == "sentence" and noun & each.roots)
+        yield from (_enumerated(each.reading.rpartition(":")[2]) for each in sentences)
 
 
 def _enumerated(text: str) -> int:
     return len(
         [item for item in re.split(r",? (?:и|или|and|or) |[,;] ", re.sub(r"\([^()]*\)", "", text)) if item]
     )
+
+
+def scaled_by_question(claim: Claim, given: Sequence[Quantity], asked: Sequence[Quantity]) -> list[Quantity]:
+    """The factor and the result in "10 seats at 150 cost 1500", where the question supplied the 10.
+
+    A number from the question counts only here, inside a product with a value from the source.
+    """
+    for factor, price, result in permutations(claim.quantities[:_MOST_OPERANDS], 3):
+        is_months = factor.amount == 12 and re.search(r"год|year|annual", claim.prose)
+        is_supplied = is_months or any(is_same(factor, each) for each in asked)
+        if is_supplied and price in given and factor.amount and price.amount:
+            product = factor.amount * price.amount
+            if product == result.amount and price.measure in (result.measure, None) and factor.amount != 1:
+                return [factor, result]
+    return []

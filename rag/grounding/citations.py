@@ -78,7 +78,8 @@ class Citations:
 
     def names(self, numbers: Iterable[int], most: int = 4) -> str:
         names = list(dict.fromkeys(file_name(self._hits[n - 1].document.name) for n in numbers))
-        return ", ".join(names[:most]) + ("…" if len(names) > most else "")
+        more = self._wording.and_more.format(count=len(names) - most) if len(names) > most else ""
+        return ", ".join(names[:most]) + more
 
     def reading_advice(self, *, with_others: bool) -> str:
         """Where to start reading: the first passage cited."""
@@ -88,9 +89,7 @@ class Citations:
         advice = self._wording.start_with.format(place=", ".join([file_name(hit.document.name), *place]))
         others = [n for n in others if self._hits[n - 1].document.name != hit.document.name]
         if with_others and others:
-            advice += " " + self._wording.then_read.format(names=self.names(others, most=3)).replace(
-                "….", "…"
-            )
+            advice += " " + self._wording.then_read.format(names=self.names(others, most=3))
         return advice
 
     def _place_in_words(self, place: str) -> list[str]:

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from istok.rag.encoders.loading import Encoders
 from istok.rag.grounding import arithmetic
 from istok.rag.grounding.citations import Span
 from istok.rag.grounding.commands import UnsupportedError, check_code, find_route
-from istok.rag.grounding.conflicts import conflict
-from istok.rag.grounding.framing import FRAMING_ROOTS, clauses
+from istok.rag.grounding.conflicts import says_the_opposite, swapped_name
+from istok.rag.grounding.misplaced import Values
+from istok.rag.grounding.framing import FRAMING_ROOTS, clauses, has_verb
 from istok.rag.grounding.literals import Claim, Exact, holds_name, holds_token
 from istok.rag.grounding.meaning import Meaning
-from istok.rag.grounding.passages import Passage, Statement, roots
-from istok.rag.grounding.quantities import Quantity
+from istok.rag.grounding.passages import Passage, Statement, folded, roots
+from istok.rag.grounding.quantities import Quantity, quantities
+from istok.rag.grounding.routes import routes_in
 
 # Shares of a claim's words that its passages hold. scripts/measure_check.py measures these limits.
 _WORDS_SUFFICE = 0.8
@@ -22,14 +24,19 @@ _WORDS_SUFFICE_ALONE = 0.55
 _WORDS_WEIGHT = 0.5
 _BAR = 0.8
 _BAR_ACROSS_LANGUAGES = 0.5
-_BAR_FOR_CODE = 0.3
-_BAR_FOR_A_CLAUSE = 0.35
+_BAR_FOR_CODE = 0.33
+_BAR_FOR_A_CLAUSE = 0.3
+_BAR_FOR_A_CLAUSE_ACROSS_LANGUAGES = 0.18
 # The reranker's logit settles what falls this far short of the bar.
-_NEAR_MISS = 0.15
-_RELEVANT = 1.0
+_NEAR_MISS = 0.2
+_RELEVANT = -1.0
 _MOST_ALTERNATIVES = 3
 # One answer's share of encoder time; after it, words alone decide.
 _MOST_ENCODED_CLAIMS = 150
+
+
+class ContradictedError(UnsupportedError):
+    """The sources say otherwise."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +47,9 @@ class Support:
 
 
 class ClaimChecker:
-    def __init__(self, passages: Sequence[Passage], encoders: Encoders) -> None:
+    def __init__(self, question: str, passages: Sequence[Passage], encoders: Encoders) -> None:
+        self._asked = quantities(folded(question))
+        self._values = Values(passages)
         self._passages = passages
         self._meaning = Meaning(encoders)
         self._encoded_claims = 0
@@ -49,16 +58,20 @@ class ClaimChecker:
     def check(self, claim: Claim, cited: Sequence[Passage]) -> Support:
         """Raises UnsupportedError. Words are tried on every candidate before an encoder is tried on any."""
         failure: UnsupportedError | None = None
-        undecided = []
+        undecided: list[tuple[list[Passage], Support]] = []
         for passages in self._candidates(claim, cited):
             try:
                 support = self._literal_support(claim, passages)
             except UnsupportedError as error:
                 failure = failure or error
+                if isinstance(error, ContradictedError) and not undecided:
+                    # Only a passage that has the claim's own words may overrule it.
+                    failure = error
                 continue
             if _words_suffice(claim, passages):
                 return self._narrowed(claim, passages, support, ())
-            undecided.append((passages, support))
+            if not isinstance(failure, ContradictedError):
+                undecided.append((passages, support))
         self._encoded_claims += bool(undecided)
         for passages, support in undecided:
             nearest = self._about_the_same(claim, passages, is_cited=set(passages) <= set(cited))
@@ -82,7 +95,11 @@ class ClaimChecker:
         covered = set().union(*(held[passage] for passage in together))
         for passage in sorted(ranked, key=lambda passage: -len(held[passage] - covered)):
             news = held[passage] - covered
-            if len(news) >= 3 or not news <= claim.roots:
+            # Any number is in some passage, so a number alone is no reason to add one.
+            is_related = passage.hit.document == together[0].hit.document or any(
+                not isinstance(part, Quantity) for part in held[passage]
+            )
+            if len(news) >= 3 or (is_related and not news <= claim.roots):
                 together.append(passage)
                 covered |= news
         if len(together) > max(1, len(cited)):
@@ -103,6 +120,9 @@ class ClaimChecker:
     def _literal_support(self, claim: Claim, passages: Sequence[Passage]) -> Support:
         found = [self._exact_support(exact, claim, passages) for exact in claim.exact]
         spans = [span for support in found for span in support.spans]
+        given = [each for each in claim.quantities if _quantity_support(each, claim, passages)]
+        worked_out = arithmetic.scaled_by_question(claim, given, self._asked)
+        claim = replace(claim, quantities=tuple(each for each in claim.quantities if each not in worked_out))
         verified, derived = [], []
         for quantity in claim.quantities:
             if span := _quantity_support(quantity, claim, passages):
@@ -118,8 +138,12 @@ class ClaimChecker:
             is_comparable = _shares_language(claim, passages) or (name.isascii() and claim.language == "ru")
             if is_comparable and not holds_name(self._roots, name):
                 raise UnsupportedError(f"the name {name} is not in the sources")
-        if reason := conflict(claim, passages, self._passages):
-            raise UnsupportedError(reason)
+        if misplaced := self._values.misplaced(claim, passages):
+            raise ContradictedError(f"the sources give {misplaced.text.strip()} for something else")
+        if says_the_opposite(claim, passages):
+            raise ContradictedError("the source says the opposite")
+        if swapped := swapped_name(claim, passages, self._passages):
+            raise ContradictedError(f"the source says this of another name than {swapped}")
         return Support(tuple(spans), any(support.composed for support in found))
 
     def _exact_support(self, exact: Exact, claim: Claim, passages: Sequence[Passage]) -> Support:
@@ -140,20 +164,23 @@ class ClaimChecker:
                 return Support((passage.span_of(_closest(claim, holders or passage.statements)),))
         if exact.kind == "path":
             return Support((find_route(exact.text, "", widened),))
+        for passage in passages:
+            if route := next((each for each in routes_in(passage.text) if exact.text in each.methods), None):
+                return Support((find_route(route.path, exact.text, [passage]),))
         raise UnsupportedError(f"`{exact.text}` is not in the cited sources")
 
     def _derivation(
         self, quantity: Quantity, claim: Claim, verified: Sequence[Quantity], passages: Sequence[Passage]
     ) -> list[Span]:
-        words = claim.roots | roots(claim.subject)
-        valued = [each for passage in passages for each in passage.statements if each.quantities]
+        words = roots(f"{claim.text} {claim.subject}")
+        valued = [each for p in passages for each in p.statements if each.quantities]
+        valued = [each for each in valued if words & each.roots or not _shares_language(claim, passages)]
         about = sorted(valued, key=lambda statement: -len(words & statement.roots))
         used = arithmetic.computed_from(quantity, claim, verified, about[:4])
         if used is not None:
             return [statement.span for statement in used]
-        for counted in (passages, self._passages):
-            if arithmetic.is_count(quantity, claim, counted):
-                return [passage.span_of([]) for passage in passages]
+        if arithmetic.is_count(quantity, claim, passages, self._passages):
+            return [passage.span_of([]) for passage in passages]
         raise UnsupportedError(f"{quantity.text.strip()} is not in the cited sources")
 
     def _may_encode(self) -> bool:
@@ -165,34 +192,37 @@ class ClaimChecker:
         """The statements nearest in meaning, perhaps none; None if the claim is about something else."""
         share, is_comparable = _share_of_words(claim.roots, passages), _shares_language(claim, passages)
         subject = roots(claim.subject)
-        is_anchored = bool(
-            claim.exact or claim.quantities or any(subject & passage.roots for passage in passages)
+        is_anchored = (
+            bool(claim.exact)
+            or any(_quantity_support(quantity, claim, passages) for quantity in claim.quantities)
+            or any(holds_name(p.roots, name) for p in passages for name in claim.names)
+            or any(subject & passage.roots for passage in passages)
         )
-        is_anchored = is_anchored or any(holds_name(p.roots, name) for name in claim.names for p in passages)
         if not self._may_encode():
-            return () if (share >= _WORDS_SUFFICE_ALONE if is_comparable else is_anchored) else None
+            has_words = share >= _WORDS_SUFFICE_ALONE and not any(_foreign_clauses(claim, passages))
+            return () if has_words or (is_anchored and not is_comparable) else None
         is_code = all(passage.is_code for passage in passages)
         bar = _BAR_FOR_CODE if is_code and is_anchored else _BAR if is_comparable else _BAR_ACROSS_LANGUAGES
         bar += 0 if is_cited else 0.05
         likeness = self._meaning.likeness(claim.text, passages)
         if likeness is None:
             logit = self._meaning.relevance(claim.text, passages)
-            fits = logit is not None and logit >= (
-                _RELEVANT if is_comparable or not is_anchored else -_RELEVANT
-            )
+            fits = logit is not None and logit >= _RELEVANT - (4 if is_anchored and not is_comparable else 0)
             return (
                 ()
                 if share >= _WORDS_SUFFICE_ALONE or (fits and (share >= 0.3 or not is_comparable))
                 else None
             )
         score = likeness.score + _WORDS_WEIGHT * share
-        if score < bar - _NEAR_MISS or (
-            score < bar and (self._meaning.relevance(claim.text, passages) or 0) < _RELEVANT
-        ):
-            return None
-        for clause in _foreign_clauses(claim, passages) if is_comparable else ():
+        if score < bar and not (share >= 0.65 and round((1 - share) * len(claim.roots)) == 1):
+            logit = self._meaning.relevance(claim.text, passages) if score >= bar - _NEAR_MISS else None
+            if logit is None or logit < _RELEVANT:
+                return None
+        for clause in _foreign_clauses(claim, passages):
             alone = self._meaning.likeness(clause, passages)
-            if alone and alone.score < _BAR_FOR_A_CLAUSE:
+            if alone and alone.score < (
+                _BAR_FOR_A_CLAUSE if is_comparable else _BAR_FOR_A_CLAUSE_ACROSS_LANGUAGES
+            ):
                 return None
         return likeness.statements
 
@@ -248,7 +278,13 @@ def _is_qualified_name(exact: Exact, passage: Passage) -> bool:
 
 
 def _quantity_support(claimed: Quantity, claim: Claim, passages: Sequence[Passage]) -> Span | None:
-    def matches(given: Quantity, passage: Passage) -> bool:
+    def matches(given: Quantity, passage: Passage, text: str = "") -> bool:
+        # "One of the parts" does not vouch for every 1, nor "2%" for "2 servers".
+        noun = arithmetic.counted_noun(claimed, claim.prose)
+        is_loose = given.figurative if not given.measure else bool(noun) and not claimed.measure
+        is_near = noun & roots(text[max(0, given.start - 40) : given.end + 40])
+        if is_loose and not is_near and _shares_language(claim, [passage]):
+            return False
         return arithmetic.is_same(claimed, given) or (
             passage.is_code and arithmetic.is_converted(claimed, given)
         )
@@ -257,7 +293,7 @@ def _quantity_support(claimed: Quantity, claim: Claim, passages: Sequence[Passag
         statement
         for passage in passages
         for statement in passage.statements
-        if any(matches(given, passage) for given in statement.quantities)
+        if any(matches(given, passage, statement.reading) for given in statement.quantities)
     ]
     if holders:
         return _closest(claim, holders)[0].span
@@ -291,5 +327,5 @@ def _foreign_clauses(claim: Claim, passages: Sequence[Passage]) -> Iterator[str]
     parts = [part for clause in clauses(claim.prose) for part in re.split(r" (?:и|а|and) ", clause)]
     for part in parts if len(parts) > 1 else ():
         words = roots(part) - FRAMING_ROOTS
-        if len(words) >= 3 and _share_of_words(words, passages) <= 0.25:
+        if len(words) >= 3 - has_verb(part) and _share_of_words(words, passages) <= 0.25:
             yield part

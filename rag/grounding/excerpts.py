@@ -18,6 +18,7 @@ _ALL_WORDS_SCORE = 4.0
 _RIGHT_KIND_SCORE = 3.0
 _LOWER_PASSAGE_PENALTY = 2.0
 _CLOSE_SECOND = 4.0
+_CLOSE_SECOND_BY_WORDS = 1.5
 _SHORTEST_EXCERPT = 70
 
 _DATE = r"\b\d{4}\b|\d\d?[.:/]\d\d|\b[IVX]{1,5}\b|\d+ (?:год|г\.)|ежедн|кажд|понедельн|вторн|сред[аыу]|четверг|пятниц|day\b"
@@ -84,9 +85,11 @@ class Finder:
             return [Excerpt(first, (), Span(first.n, 0, min(room, len(first.hit.chunk.text))))]
         best_score, best = ranked[0]
         chosen = [self._grown(best, room)]
+        is_chat = chosen[0].passage.hit.chunk.kind == "chat"
+        closeness = _CLOSE_SECOND if self._encoders.reranker and not is_chat else _CLOSE_SECOND_BY_WORDS
         for score, statement in ranked[1:]:
             left = room - sum(self._length(excerpt) + cost_of_another for excerpt in chosen)
-            if best_score - score > _CLOSE_SECOND or best.form != "sentence" or statement.form != "sentence":
+            if best_score - score > closeness or best.form != "sentence" or statement.form != "sentence":
                 break
             if statement in chosen[0].statements or statement.reading == best.reading:
                 continue

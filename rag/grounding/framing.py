@@ -27,7 +27,7 @@ ORDINAL_LABEL = re.compile(
 
 FRAMING_ROOTS = roots(
     """
-    да нет конечно итак также кроме того однако поэтому затем далее потом сначала после наконец например именно
+    да нет верно конечно итак также кроме того однако поэтому затем далее потом сначала после наконец например именно
     таким образом согласно всего итого общем целом обратите внимание учтите отметить стоит следует необходимо
     источник контекст документ документация фрагмент файл строка страница раздел текст материал база знаний
     информация сведения данные предоставленный приведенный найденный найдено указано сказано описано говорится
@@ -36,15 +36,15 @@ FRAMING_ROOTS = roots(
     назначение описание пример вызов вызвать использование метод контракт компонент интерфейс эндпоинт маршрут
     параметр команда шаг порядок действия выполните сделайте сравнение различия отличия сходство структура
     начните начать начинать чтение читайте прочитайте изучите изучение ознакомьтесь смотрите см посмотрите
-    откройте перейдите обратитесь уточните рекомендую лучше удобнее является составляет равен имеет можете может
-    yes no sure certainly okay well however therefore thus overall additionally furthermore moreover finally
+    откройте перейдите обратитесь уточните больше меньше дороже дешевле раза рекомендую лучше удобнее является составляет равен имеет можете может
+    yes no correct right true indeed sure certainly okay well however therefore thus overall additionally furthermore moreover finally
     first next after example instance according based note please important main key generally specifically
     source context document documentation passage file line page section text knowledge base provided given
     information details data found stated says mentioned described listed below above following follow list
     answer question summary conclusion overview brief more further rest all each both several various other
     purpose description call usage use method contract component interface endpoint route parameter command step
     procedure comparison differences similarities start begin read reading see look open refer consult check
-    recommend best need want like help hope know let include includes
+    recommend previous less times best need want like help hope know let include includes
     """
 )
 _ADVICE = re.compile(
@@ -79,7 +79,7 @@ _ASKS = re.compile(
     r"\s*(?:как\w*|где|когда|кто|почему|зачем|сколько|чем|о |об |про |\w+ ли\b|how|wh\w+|about)", re.I
 )
 _VERB = re.compile(
-    r"\b(?:[а-я]{2,}(?:[аяеу]ет|[аяеу]ют|[еиаяую]тся|[аеи]л(?:ся|ась|ись|и)|ан[ао]?|ен[ао]?|ны)|будет|будут|был\w?|нельзя|не"
+    r"\b(?:[а-я]{2,}(?:[аяеу]ет|[аяеу]ют|[еиаяую]тся|[аеи]л(?:ся|ась|ись|и)|ан[ао]?|ен[ао]?|ны|[иьй]те)|[а-я]{5,}(?:[иаяу]т|[аеия]л[ао]?)|будет|будут|был\w?|нельзя|не"
     r"|is|are|was|were|will|has|have|must|should|can|never|not|\w{3,}ed)\b",
     re.IGNORECASE,
 )
@@ -93,6 +93,10 @@ def section_of(text: str) -> tuple[Section, str] | None:
 
 def clauses(text: str) -> list[str]:
     return [clause for clause in _CLAUSE_BREAK.split(text) if clause.strip()]
+
+
+def tells_of_a_gap(text: str) -> bool:
+    return bool(_GAP.search(text))
 
 
 def is_refusal(text: str) -> bool:
@@ -121,4 +125,7 @@ def is_advice(text: str) -> bool:
 
 def has_verb(text: str) -> bool:
     """Whether a phrase looks like a statement, not like a title. Endings are all that this goes by."""
-    return any(not roots(verb) or not roots(verb) <= FRAMING_ROOTS for verb in _VERB.findall(text))
+    verbs = _VERB.findall(text)
+    return any(
+        re.search("л[аио]$", verb) or not roots(verb) or not roots(verb) <= FRAMING_ROOTS for verb in verbs
+    )

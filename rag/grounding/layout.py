@@ -126,7 +126,7 @@ class Layout:
     def leave_out_row(self) -> None:
         self._add_row([f"_{self._wording.item_left_out}_", *[""] * (self._columns - 1)])
 
-    def answer(self, *, cut_off: bool, has_losses: bool, warnings: Sequence[str]) -> Answer:
+    def answer(self, *, cut_off: bool, has_losses: bool) -> Answer:
         body, wording = self._body, self._wording
         body.drop_headings()
         if self._is_engineering and self._evidence.intent != "fact" and not self._has_list:
@@ -140,7 +140,7 @@ class Layout:
             advice = "" if self._has_advice else self._citations.reading_advice(with_others=with_others)
             closing = [f"**{wording.conclusion}**", *closing, advice]
         text = "\n\n".join([self._preamble + body.text, *filter(None, closing)])
-        return cited_answer(text, self._citations, mode=self._mode, warnings=warnings)
+        return cited_answer(text, self._citations, mode=self._mode, warnings=())
 
     def _cite(
         self, verdict: Verdict, numbers: Sequence[int] | None = None, *, name_again: bool = False

@@ -28,7 +28,7 @@ _STATUS = re.compile(
 )
 # The terms of the trade, which explain a source without being in it.
 _COMMON = frozenset(
-    """api apis rest http https json yaml xml csv url uri id ids cli ui sql curl bash shell endpoint endpoints
+    """api apis rest http https json url uri id ids cli ui sql curl bash shell endpoint endpoints
     crud get post put patch delete query body header e.g i.e u.s a.m p.m ok i ip email e-mail true false none null
     str int bool float list dict self def string python web""".split()
 )
@@ -60,7 +60,9 @@ class Claim:
 
 def read_claim(sentence: str, language: Language, subject: str = "") -> Claim:
     """`language` is the answer's, and stands for a sentence that has too few words to tell."""
-    text = _STATUS.sub("", folded(ORDINAL_LABEL.sub("", sentence))).replace("**", "")
+    text = _STATUS.sub("", folded(re.sub(r"(?<=: )1\.(?= |$)", "", ORDINAL_LABEL.sub("", sentence)))).replace(
+        "**", ""
+    )
     text = re.sub(
         rf"\b({METHODS})`? `(?=/)",
         lambda match: f"{match[1]} `" if "`" not in match[0][:-1] else f"{match[1]} ",
@@ -85,7 +87,7 @@ def read_claim(sentence: str, language: Language, subject: str = "") -> Claim:
         exact=tuple(dict.fromkeys(exact)),
         quantities=tuple(quantity for quantity in quantities(prose) if not quantity.figurative),
         names=tuple(dict.fromkeys(_names(prose, language))),
-        roots=roots(_without_quantities(prose)) - FRAMING_ROOTS - roots(" ".join(_COMMON)),
+        roots=roots(without_quantities(prose)) - FRAMING_ROOTS - roots(" ".join(_COMMON)),
         language=language,
         subject=subject,
     )
@@ -108,7 +110,9 @@ def _blanked(text: str, exact: list[Exact], *, in_code: bool) -> str:
     def blank(token: re.Match[str]) -> str:
         written = token[token.lastgroup or 0].rstrip(".,;:!?*")
         if token["word"]:
-            if written.lower() in _COMMON or _NUMBER_LIKE.fullmatch(written) or not written.strip("_"):
+            is_value = written.lower() in ("true", "false") or written in ("POST", "PUT", "PATCH", "DELETE")
+            is_common = written.lower() in _COMMON and not is_value
+            if is_common or _NUMBER_LIKE.fullmatch(written) or not written.strip("_"):
                 return token[0]
             # In «API-ключ» and "Redis-based" only the first part is a name.
             if not in_code and (mixed := re.fullmatch(r"([\w.]+)-(?:[а-я]+|based|like)", written, re.ASCII)):
@@ -116,7 +120,7 @@ def _blanked(text: str, exact: list[Exact], *, in_code: bool) -> str:
             has_digit = re.search(r"[^\W\d_]-?\d|\d[A-Za-z]+\d", written) and not re.match(
                 r"[a-zа-я]+-\d{1,4}s?$", written
             )
-            if not (in_code or has_digit or is_identifier(written)):
+            if not (in_code or has_digit or (is_value and written.isupper()) or is_identifier(written)):
                 return token[0]
             written = written.strip("_") if written[0] == "_" != written[1:2] and not in_code else written
         if token["url"] and written.count(")") > written.count("("):
@@ -130,14 +134,14 @@ def _blanked(text: str, exact: list[Exact], *, in_code: bool) -> str:
     return _TOKEN.sub(blank, text)
 
 
-def _without_quantities(prose: str) -> str:
+def without_quantities(prose: str) -> str:
     for quantity in reversed(quantities(prose)):
         prose = f"{prose[: quantity.start]} {prose[quantity.end :]}"
     return prose
 
 
 def _names(prose: str, language: Language) -> Iterator[str]:
-    prose = _without_quantities(prose.replace("_", "x_"))
+    prose = without_quantities(prose.replace("_", "x_"))
     for word in re.finditer(r"(?<!\w)[^\W\d_]{2,}(?!\w)", prose):
         name = word[0]
         if name.lower() in _COMMON or not roots(name) or (name.istitle() and roots(name) <= FRAMING_ROOTS):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from istok.rag import uris
@@ -25,9 +25,11 @@ def folded(text: str) -> str:
     return plain(text).replace("ё", "е").replace("Ё", "Е")
 
 
+@lru_cache(maxsize=50_000)
 def root(term: str) -> str:
     """A stem cut shorter, so that «настроить» meets «настройка» and "encrypted" meets "encryption"."""
-    return term.replace("й", "и")[:_ROOT_LETTERS] if term.isalpha() else term
+    # The stemmer takes «канал» for a verb and «каналы» for a noun.
+    return re.sub("(?<=..[аеия])л$", "", term.replace("й", "и"))[:_ROOT_LETTERS] if term.isalpha() else term
 
 
 def roots(text: str) -> frozenset[str]:
@@ -185,3 +187,14 @@ def _is_row(line: str, hit: Hit, neighbours: Sequence[str]) -> bool:
     if line.lstrip().startswith("|"):
         return True
     return " | " in line and (hit.chunk.kind == "table" or any("|" in other for other in neighbours))
+
+
+def neighbours_of(text: str, start: int, end: int) -> frozenset[str]:
+    """The words on either side of a stretch of text, each marked with its side."""
+    before = [
+        found for word in re.findall(r"\w+", text[max(0, start - 40) : start]) if (found := roots(word))
+    ]
+    following = re.split(r"[,;.]", text[end : end + 40])[0]
+    after = [found for word in re.findall(r"\w+", following) if (found := roots(word))]
+    sides = (("before", before[-1:]), ("after", after[:1]))
+    return frozenset(f"{side} {word}" for side, nearest in sides for found in nearest for word in found)

@@ -130,8 +130,10 @@ _PERIODS = {
     "недел[яюи]|еженедельно|week|weekly": 7 * _DAY,
     "минут[ау]|minute": 60,
     "полгода": 180 * _DAY,
-    "год|year": 365 * _DAY,
+    "месяц|ежемесячно|month|monthly": 30 * _DAY,
+    "год|ежегодно|year|yearly|annually|annual": 365 * _DAY,
 }
+_SCHEDULE = re.compile(r"(?:\b(?:кажд\w+|every|once an?) \w+|\bеже\w+|ly)$", re.IGNORECASE)
 _ROMAN = {"I": 1, "V": 5, "X": 10}
 
 _QUANTITY = re.compile(
@@ -144,7 +146,7 @@ _QUANTITY = re.compile(
     |(?P<weekday>{"|".join(_WEEKDAYS)})\b
     |(?P<time>\d\d?:\d\d(?::\d\d)?)(?!\d)
     |v?(?P<version>\d{{1,12}}(?:\.\d{{1,12}}){{2,8}})
-    |v?(?P<digits>[1-9]\d{{0,2}}(?:(?:\ \d{{3}}){{1,6}}|(?:,\d{{3}}){{1,6}}|(?:_\d{{3}}){{1,6}})(?:[.,]\d{{1,9}})?(?!\d)
+    |(?:(?<!/)v)?(?P<digits>[1-9]\d{{0,2}}(?:(?:\ \d{{3}}){{1,6}}|(?:,\d{{3}}){{1,6}}|(?:_\d{{3}}){{1,6}})(?:[.,]\d{{1,9}})?(?!\d)
         |(?<!\d,)\d{{1,40}},\d{{1,3}}(?!,?\d)|\d{{1,40}}(?:\.\d{{1,40}})?)(?![a-z]{{0,9}}\d)
     |(?P<roman>(?-i:X{{0,2}}(?:IX|IV|V?I{{1,3}}|V|X)))(?=\ (?:в\.|век|centur))
     |(?P<words>{_ANY_CARDINAL}(?:[\ -]{_ANY_CARDINAL}){{0,3}})
@@ -205,6 +207,10 @@ def _read(text: str, match: re.Match[str]) -> list[Quantity]:
     if kind == "period":
         size = next(size for pattern, size in _PERIODS.items() if re.fullmatch(pattern, written, re.I))
         measure = _measure("time", size)
+        # "Every week" is a schedule; "every day" is as often loose talk, or a source's "every night".
+        is_schedule = size != _DAY and _SCHEDULE.search(text[max(0, match.start() - 9) : match.end()])
+        if is_schedule:
+            return [Quantity(written, match.start(), match.end(), frozenset(["every"]), Fraction(1), measure)]
         return [
             Quantity(written, match.start(), match.end(), frozenset(), Fraction(1), measure, figurative=True)
         ]

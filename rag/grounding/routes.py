@@ -48,21 +48,22 @@ def prefixes_in(text: str) -> list[str]:
 
 
 def fits(path: str, template: str, prefixes: Iterable[str] = (), *, with_values: bool = False) -> bool:
-    """Whether `path` is the route `template`, perhaps below a prefix. A parameter may have another name,
-    and `with_values`, as in an example call, it may be filled in."""
+    """Whether `path` is the route `template`, perhaps below a prefix. With `with_values`, as in an
+    example call, a parameter may be filled in."""
     asked = _segments(path)
     for prefix in ("", *prefixes):
         declared = _segments(prefix + template)
         if len(asked) == len(declared) and all(
-            one == other or (_PARAMETER.fullmatch(other) and (with_values or _is_stand_in(one)))
+            one == other or (_PARAMETER.fullmatch(other) and (with_values or _is_same_parameter(one, other)))
             for one, other in zip(asked, declared, strict=True)
         ):
             return True
     return False
 
 
-def _is_stand_in(segment: str) -> bool:
-    return _PARAMETER.fullmatch(segment) is not None
+def _is_same_parameter(written: str, declared: str) -> bool:
+    name, declared_name = (re.sub(r"<\w+:|:\w+}|[\W_]", "", each).lower() for each in (written, declared))
+    return _PARAMETER.fullmatch(written) is not None and name in (declared_name, "id")
 
 
 def _segments(path: str) -> list[str]:

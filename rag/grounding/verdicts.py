@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from istok.rag.encoders.loading import Encoders
@@ -39,13 +39,16 @@ class Verdict:
 class Judge:
     def __init__(self, question: str, passages: Sequence[Passage], encoders: Encoders) -> None:
         self._passages = passages
-        self._checker = ClaimChecker(passages, encoders)
+        self._checker = ClaimChecker(question, passages, encoders)
         self._language = language_of(question)
         self._question = folded(question)
         self._asked = roots(question)
         self._known = frozenset().union(*(passage.roots for passage in passages))
         self._verdicts: dict[tuple[str, tuple[int, ...], str, bool], Verdict] = {}
         self._code_blocks = 0
+        # Over sources in another language, or code, every word of a title is its own.
+        is_translated = any(p.is_code or p.language != self._language for p in passages)
+        self._words_of_a_title = 3 if is_translated else 2
 
     def cited(self, marked: Marked) -> tuple[int, ...]:
         """The passages that a sentence points at, by number or else by file name."""
@@ -87,12 +90,17 @@ class Judge:
         if not re.search(r"[^\W_]", text):
             return Verdict("noise")
         claim = read_claim(_PLACE.sub(self._without_known_place, text), self._language, subject)
+        # A source may itself speak of data not found, as the description of an error does.
+        is_quoted = any(framing.tells_of_a_gap(self._passages[n - 1].text) for n in cited)
         if framing.is_gap(text, self._asked) and self._names_nothing_new(claim):
-            return Verdict("refusal" if framing.is_refusal(text) else "gap")
-        if framing.is_advice(text) and self._is_only_framing(claim, own_words=2, files_only=False):
+            if framing.is_refusal(text):
+                return Verdict("refusal")
+            if not is_quoted:
+                return Verdict("gap")
+        if framing.is_advice(text) and self._is_only_framing(claim, own_words=bool(claim.exact)):
             return Verdict("advice")
         has_substance = claim.roots or claim.exact or claim.quantities
-        is_label = is_title and self._is_only_framing(claim, own_words=3, files_only=True)
+        is_label = is_title and self._is_only_framing(claim, own_words=self._words_of_a_title)
         if (not has_substance and not cited) or (is_label and not cited and not claim.exact):
             return Verdict("frame")
         try:
@@ -117,14 +125,14 @@ class Judge:
             for literal in literals
         )
 
-    def _is_only_framing(self, claim: Claim, *, own_words: int, files_only: bool) -> bool:
+    def _is_only_framing(self, claim: Claim, *, own_words: int) -> bool:
         """Whether the text names only what the sources or the question do, and states nothing about it."""
-        if claim.quantities or not self._names_nothing_new(replace(claim, quantities=())):
-            return False
-        if files_only and any(exact.kind != "identifier" for exact in claim.exact):
+        is_command = any(exact.kind == "command" or exact.method for exact in claim.exact)
+        if claim.quantities or is_command or not self._names_nothing_new(claim):
             return False
         familiar = self._known | self._asked
-        if not all(holds_name(familiar, name) for name in claim.names if name.isascii() and not files_only):
+        is_title_case = claim.language == "en" and not re.search(r"\b[a-z]{4}", claim.prose)
+        if not is_title_case and not all(holds_name(familiar, name) for name in claim.names):
             return False
         unasked = " ".join(
             word for word in claim.prose.split() if not roots(word) or not roots(word) <= self._asked

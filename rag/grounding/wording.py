@@ -6,6 +6,7 @@ from istok.rag.grounding.language import Language
 
 REFUSAL = "Я не знаю: данные не найдены."
 REFUSAL_IN_ENGLISH = "I don't know: the data was not found."
+LEFT_OUT_WARNING = "Part of the model's reply was left out, because the sources do not support it."
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,7 @@ class Wording:
     purpose: str
     methods: str
     example: str
+    and_more: str
     start_with: str
     then_read: str
     # By a locator's field name; "L" is a line.
@@ -49,6 +51,7 @@ WORDING: dict[Language, Wording] = {
         purpose="Назначение",
         methods="Ключевые методы",
         example="Пример",
+        and_more=" и ещё {count}",
         start_with="Начните с {place}.",
         then_read="Затем: {names}.",
         places={
@@ -81,6 +84,7 @@ WORDING: dict[Language, Wording] = {
         purpose="Purpose",
         methods="Key methods",
         example="Example",
+        and_more=" and {count} more",
         start_with="Start with {place}.",
         then_read="Then: {names}.",
         places={

@@ -13,6 +13,44 @@ from istok.rag.values import Document, Evidence, Hit
 
 MARKDOWN = MarkdownIt("commonmark").enable("table")
 
+INVOICES = '''\
+from fastapi import APIRouter, HTTPException
+
+router = APIRouter(prefix="/api/v1/invoices")
+MAX_PAGE_SIZE = 100
+PAYMENT_TIMEOUT_SECONDS = 1800
+
+
+class InvoiceIn(BaseModel):
+    customer_id: int
+    amount: Decimal
+    currency: str = "RUB"
+
+
+@router.post("", status_code=201)
+def create_invoice(body: InvoiceIn):
+    """Create a draft invoice for a customer."""
+    return store.add(body)
+
+
+@router.get("/{invoice_id}")
+def get_invoice(invoice_id: int):
+    """Return one invoice, or 404 if there is none."""
+    return store.get(invoice_id)
+
+
+@router.get("")
+def list_invoices(status: str | None = None, limit: int = 20):
+    """List invoices, newest first."""
+    return store.list(status, min(limit, MAX_PAGE_SIZE))
+
+
+@router.post("/{invoice_id}/cancel")
+def cancel_invoice(invoice_id: int, reason: str):
+    """Cancel an unpaid invoice. A paid one gives 409."""
+    return store.cancel(invoice_id, reason)
+'''
+
 
 def evidence_of(files, **fields):
     """Every chunk of {name: text}, in order."""
