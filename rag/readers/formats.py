@@ -88,6 +88,8 @@ def _read(entry: Format, name: str, data: bytes) -> Reading:
         text = None if data.startswith(b"%PDF-") else decode_text(data)
         if text is None:
             return Reading(skipped="unsupported format" if name.lower().endswith(_UNSUPPORTED) else "binary")
+        if not text.strip():
+            return Reading(skipped="empty")
         if holds_private_key(text):
             return Reading(skipped="private key")
         reading = read(name, text)

@@ -8,7 +8,7 @@ _OPENING = re.compile(r"-{4,5} ?BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4
 _ESCAPED_LINE_END = re.compile(r"\\+[rn]|&#(?:10|13|x[aAdD]);")
 _ARMOUR_FIELD = re.compile(r"(?:Proc-Type|DEK-Info|Version|Comment|Subject): [^\n]{0,100}")
 # What surrounds the lines of a key that sits in code, a comment or a quotation.
-_WRAPPING = re.compile(r"""\s+\+\s|["']\s*\+|\+\s*["']|^\s*(?://|[#>*])\s|[\s"'`,\\]""", re.MULTILINE)
+_WRAPPING = re.compile(r"""\s\+\s|["']\s*\+|\+\s*["']|^[ \t]*(?://|[#>*])\s|[\s"'`,\\]""", re.MULTILINE)
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{60,}")
 _MAX_KEY_CHARS = 16000
 

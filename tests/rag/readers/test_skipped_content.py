@@ -1,0 +1,92 @@
+import base64
+import json
+import random
+import textwrap
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat
+
+from istok.rag.readers.formats import needs_isolation, read_file
+
+RSA = rsa.generate_private_key(65537, 1024)
+NOISE = base64.b64encode(random.Random(1).randbytes(96)).decode()
+
+
+def pem(key, form, password=None):
+    lock = serialization.BestAvailableEncryption(password) if password else serialization.NoEncryption()
+    return key.private_bytes(Encoding.PEM, form, lock).decode()
+
+
+def armoured(body):
+    return f"-----BEGIN RSA PRIVATE KEY-----\n{body}\n-----END RSA PRIVATE KEY-----"
+
+
+KEY = pem(RSA, PrivateFormat.PKCS8)
+KEYS = {
+    "rsa": pem(RSA, PrivateFormat.TraditionalOpenSSL),
+    "locked rsa": pem(RSA, PrivateFormat.TraditionalOpenSSL, b"secret"),
+    "locked pkcs8": pem(RSA, PrivateFormat.PKCS8, b"secret"),
+    "ec": pem(ec.generate_private_key(ec.SECP256R1()), PrivateFormat.TraditionalOpenSSL),
+    "ed25519": pem(ed25519.Ed25519PrivateKey.generate(), PrivateFormat.PKCS8),
+    "openssh": pem(ed25519.Ed25519PrivateKey.generate(), PrivateFormat.OpenSSH),
+    "putty": f"PuTTY-User-Key-File-3: ssh-ed25519\nPrivate-Lines: 1\n{NOISE[:48]}\nPrivate-MAC: 00",
+    "pgp": f"-----BEGIN PGP PRIVATE KEY BLOCK-----\n\n{NOISE}\n-----END PGP PRIVATE KEY BLOCK-----",
+    "json": json.dumps({"private_key": KEY}),
+    "json with escaped slashes": json.dumps({"private_key": KEY}).replace("/", "\\/"),
+    "yaml": "key: |\n" + textwrap.indent(KEY, "  "),
+    "quotation": textwrap.indent(KEY, "> "),
+    "java": " +\n".join(f'"{line}\\n"' for line in KEY.split("\n")),
+    "one line": KEY.replace("\n", " "),
+    "after a mention": f"It starts with -----BEGIN PRIVATE KEY----- like so:\n{KEY}",
+}
+
+
+@pytest.mark.parametrize("form", KEYS)
+def test_a_file_that_holds_a_private_key_is_skipped(form):
+    reading = read_file("notes.txt", f"Access\n\n{KEYS[form]}\n".encode())
+    assert (reading.skipped, reading.chunks) == ("private key", ())
+
+
+def test_a_key_is_found_in_any_encoding_and_format():
+    assert read_file("key", KEY.encode("utf-16")).skipped == "private key"
+    assert read_file("key.html", f"<pre>{KEY}</pre>".encode()).skipped == "private key"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'if text.startswith("-----BEGIN OPENSSH PRIVATE KEY-----"):\n    return load_the_key(text)',
+        armoured("<paste your key here>"),
+        armoured("X" * 64),
+        armoured("MIIEpAIBAAKCAQEA" + NOISE + "\n..."),
+        armoured("MIIEpAIBAAKCAQEAEXAMPLE" + NOISE),
+        armoured(
+            "Put the contents of the file that you have downloaded from the console between these lines"
+        ),
+        RSA.public_key().public_bytes(Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo).decode(),
+    ],
+    ids=["mention", "placeholder", "crosses", "shortened", "example", "words", "public key"],
+)
+def test_a_mention_or_placeholder_is_indexed(text):
+    assert read_file("guide.md", text.encode()).chunks
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "reason"),
+    [
+        *((f"a.{suffix}", b" \r\n\n", "empty") for suffix in ("txt", "md", "py", "json", "csv", "ipynb")),
+        ("a.pdf", b"", "empty"),
+        ("a.txt", bytes(range(256)), "binary"),
+        ("report", b"%PDF-1.4\n1 0 obj", "binary"),
+        ("book.EPUB", b"PK\x03\x04\x00\x00", "unsupported format"),
+    ],
+)
+def test_a_skip_has_its_reason(name, data, reason):
+    assert read_file(name, data).skipped == reason
+
+
+def test_native_parsers_are_isolated():
+    names = ["a.PDF", "a.docx", "a.py", "a.md", "a.csv", "README"]
+    assert [name for name in names if needs_isolation(name)] == ["a.PDF", "a.docx", "a.py"]
