@@ -9,7 +9,8 @@ from contextlib import suppress
 from importlib import import_module
 
 from istok.config.errors import IstokError, UsageError
-from istok.rag.base import open_base
+from istok.rag.base import KnowledgeBase, open_base
+from istok.rag.retrieval.evidence import find_passages
 from istok.rag.store.tokens import Tokens
 
 _SHUTDOWN_SECONDS = 30
@@ -32,10 +33,7 @@ def serve(host: str, port: int) -> None:
         from istok.api.app import create_app
 
         app = create_app()
-        import_module("istok.agents.running")
-        base.warm_up()
-        for warning in base.encoders.warnings:
-            logging.getLogger(__name__).warning("%s", warning)
+        _warm_up(base)
         config = uvicorn.Config(
             app,
             log_config=None,
@@ -55,6 +53,21 @@ def serve(host: str, port: int) -> None:
         print(f"Istok is serving on http://{name}:{port} (Ctrl+C stops it)", file=sys.stderr, flush=True)
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
+
+
+def _warm_up(base: KnowledgeBase) -> None:
+    """Load now what the first question would: imports hold the interpreter, and would stall every request."""
+    import_module("istok.agents.running")
+    base.warm_up()
+    warnings = list(base.encoders.warnings)
+    try:
+        # A provider's embedder is not called for a question that nobody asked.
+        if base.encoders.embedder is None or base.encoders.embedder.is_local:
+            warnings += find_passages(base, "Istok").warnings
+    except IstokError as error:
+        warnings.append(str(error))
+    for warning in dict.fromkeys(warnings):
+        logging.getLogger(__name__).warning("%s", warning)
 
 
 def _bound_socket(host: str, port: int) -> socket.socket:

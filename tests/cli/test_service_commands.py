@@ -72,6 +72,7 @@ def test_serve_answers_once_it_says_so_and_stops_quietly():
     command = [sys.executable, "-m", "istok.cli.main", "serve", "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
+            assert "The knowledge base is empty" in process.stderr.readline()
             address = process.stderr.readline().split()[4]
             assert httpx.get(f"{address}/healthz", trust_env=False, timeout=60).json() == {"status": "ok"}
             process.send_signal(signal.SIGINT)
