@@ -83,7 +83,8 @@ def _shortened(header: Sequence[Line]) -> tuple[Line, ...]:
     lines = [Line(line.text.rstrip(), line.place) for line in _clean_lines(header) if line.text.strip()]
     if sum(len(line.text) for line in lines) > MAX_HEADER_CHARS // 3:
         lines = [Line(_PADDING.sub(r"\1\1\1", line.text), line.place) for line in lines]
-    kept, room = [], MAX_HEADER_CHARS
+    kept: list[Line] = []
+    room = MAX_HEADER_CHARS
     for line in lines:
         if len(line.text) > room:
             return tuple(kept) or (Line(line.text[: room - 1] + "…", line.place),)

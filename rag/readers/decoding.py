@@ -85,11 +85,13 @@ def _is_cp866_by_chance(text: str) -> bool:
 
 
 def _is_binary(text: str) -> bool:
-    # Zeros at the end are padding, as after a crash; a stray control character does not make a file binary.
-    sample = text[:_SAMPLE_BYTES].rstrip("\x00")
-    return len(_CONTROL.findall(sample)) > (len(sample) >= 16) + len(sample) // 100 or bool(
-        text and not sample
-    )
+    # Zeros at either end are padding, as after a crash or a log's rotation.
+    sample = text[:_SAMPLE_BYTES].strip("\x00")
+    if not sample:
+        return bool(text)
+    # A stray control character does not make a file binary. A header of them does, whatever follows it.
+    allowed = len(sample) // 100 + (1 if len(sample) >= 16 else 0)
+    return len(_CONTROL.findall(sample)) > allowed or len(_CONTROL.findall(sample[:64])) > 6
 
 
 def _is_mostly_utf8(escaped: str) -> bool:

@@ -1,5 +1,6 @@
 """The table of formats: which reader takes which file."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import PurePosixPath
@@ -81,8 +82,7 @@ def read_unparsed(name: str, data: bytes) -> Reading | None:
 def _read(entry: Format, name: str, data: bytes) -> Reading:
     if not data:
         return Reading(skipped="empty")
-    read = getattr(import_module(f"istok.rag.readers.{entry.module}"), entry.function)
-    reading: Reading
+    read: Callable[..., Reading] = getattr(import_module(f"istok.rag.readers.{entry.module}"), entry.function)
     if entry.is_text:
         # A PDF under another name may have no binary byte in it, and is still no text.
         text = None if data.startswith(b"%PDF-") else decode_text(data)

@@ -87,8 +87,9 @@ def test_a_log_loses_its_colours_and_padding():
         b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x00\x00\x01",
         struct.pack("<100I", *range(100)),
         bytes(100),
+        b"\x00\x00\x01\x00\x01\x0077\x00\x00\x01\x00 \x00" + b"\xd2XE\xff" * 3000,
     ],
-    ids=["random", "marked", "gzip", "png", "integers", "zeros"],
+    ids=["random", "marked", "gzip", "png", "integers", "zeros", "icon"],
 )
 def test_binary_data_is_not_text(data):
     assert decode_text(data) is None
