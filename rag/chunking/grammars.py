@@ -32,6 +32,7 @@ MAX_PARSED_BYTES = 2_000_000
 MAX_PARSE_SECONDS = 3.0
 _MINIFIED_LINE_BYTES = 500
 _FEED_BYTES = 1024
+_DEEP_INDENT = re.compile(rb"\n[ \t]{250}")
 _OPERATOR_RUN = re.compile(rb"(?<![-+*/\s])\s*+(?:[-+*/]\s*+){1000}")
 
 
@@ -51,8 +52,8 @@ def parse(suffix: str, source: bytes) -> Node | None:
 
 def _looks_written(source: bytes) -> bool:
     is_minified = len(source) > _MINIFIED_LINE_BYTES * (source.count(b"\n") + 1)
-    # Long runs of bare operators are what makes the parser's memory grow without bound.
-    return not is_minified and not _OPERATOR_RUN.search(source)
+    # A long run of bare operators exhausts the parser's memory, and hundreds of indents crash Python's.
+    return not (is_minified or _OPERATOR_RUN.search(source) or _DEEP_INDENT.search(source))
 
 
 @cache

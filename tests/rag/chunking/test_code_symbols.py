@@ -69,7 +69,8 @@ def test_a_syntax_error_spares_the_functions_around_it():
     [
         ("minified.js", "function a(b){return b+1};" * 2000),
         ("nested.js", "if (a) {\n" * 3000 + "}\n" * 3000),
-        ("stairs.py", "".join(f"{' ' * depth}def f{depth}():\n" for depth in range(300))),
+        ("stairs.py", "".join(f"{' ' * depth}def f{depth}():\n" for depth in range(200))),
+        ("cliff.py", "".join(f"{' ' * depth}if x:\n" for depth in range(700)) + " " * 700 + "f'{a}'"),
         ("operators.py", "/*\n" * 1000),
         ("blob.go", 'package a\nvar b = "' + "A" * 9000 + '"\n' + "// note\n" * 50),
     ],
