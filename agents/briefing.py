@@ -20,14 +20,16 @@ _DELIMITER = re.compile(r"<(?=\s*/?\s*(?:context|chunk|history|turn|question)\b|
 def brief(llm_request: LlmRequest, request: Request, evidence: Evidence) -> None:
     """Replace all that ADK has gathered from the session: earlier tool results, attachments and tools."""
     instruction = llm_request.config.system_instruction
-    layout = prompts.layout(request.style, evidence.intent, language_of(request.wording))
+    language = language_of(request.wording)
+    layout = prompts.layout(request.style, evidence.intent, language)
     turns = [f'<turn by="{turn.role}">{_inert(turn.content)}</turn>' for turn in for_model(request.history)]
     blocks = [
         *(["<history>", *turns, "</history>\n"] if turns else []),
         "<context>",
         *(_chunk(n, hit) for n, hit in enumerate(evidence.hits, 1)),
         "</context>\n",
-        f"<question>{_inert(request.wording)}</question>",
+        f"<question>{_inert(request.wording)}</question>\n",
+        prompts.CLOSING[language],
     ]
     llm_request.contents = [types.Content(role="user", parts=[types.Part(text="\n".join(blocks))])]
     llm_request.config = types.GenerateContentConfig(system_instruction=f"{instruction}\n\n{layout}")
@@ -47,7 +49,7 @@ def _chunk(n: int, hit: Hit) -> str:
 
 
 def _label(text: str) -> str:
-    return _inert(" ".join(text.split())[:_LONGEST_LABEL]).replace('"', "'")
+    return _inert(" ".join(text.split())[:_LONGEST_LABEL]).replace('"', "'").replace(">", "›")
 
 
 def _inert(text: str) -> str:

@@ -31,7 +31,14 @@ sources, so never claim that a list is complete.
 
 {_RULES}"""
 
-_LANGUAGES = {"ru": "Отвечай по-русски.", "en": "Answer in the language of the question."}
+# The last line of a request. Without it, small models carry on the context or drift into its language.
+CLOSING: dict[Language, str] = {
+    "ru": "Ответь на этот вопрос по-русски, опираясь на фрагменты выше и указывая их номера.",
+    "en": (
+        "Answer this question from the chunks above, citing their numbers. "
+        "Write in English, unless the question is in another language."
+    ),
+}
 
 _BODIES: dict[Intent, str] = {
     "fact": "A single fact needs no list; use a bulleted one only if the answer has several parts.",
@@ -66,4 +73,4 @@ def layout(style: Style, intent: Intent, language: Language) -> str:
             f"End with the line **{wording.conclusion}** and a sentence or two: "
             "what matters, and which file to read first.",
         ]
-    return "\n".join([*lines, _LANGUAGES[language]])
+    return "\n".join(lines)

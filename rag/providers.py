@@ -11,6 +11,7 @@ from typing import Any, Literal
 import httpx
 
 from istok.config.environment import ENV_FILE, Settings, current_settings
+from istok.config.errors import SettingsError
 
 Kind = Literal["gemini", "openai", "litellm"]
 
@@ -45,12 +46,12 @@ class Provider:
             "async_client_args": certificates,
             "timeout": int(current_settings().ISTOK_MODEL_TIMEOUT * 1000),
         }
-        return {"vertexai": False, "api_key": self.key, "http_options": options}
+        return {"vertexai": False, "api_key": self._sendable_key(), "http_options": options}
 
     def openai_options(self, http: httpx.Client | httpx.AsyncClient) -> dict[str, Any]:
         # The SDK insists on a key, which a local server does not need.
         return {
-            "api_key": self.key or "none",
+            "api_key": self._sendable_key() or "none",
             "base_url": self.address or "https://api.openai.com/v1",
             "http_client": http,
             "timeout": http.timeout,
@@ -58,9 +59,16 @@ class Provider:
         }
 
     def litellm_options(self) -> dict[str, Any]:
-        key = self.key or ("none" if self.address else None)
+        key = self._sendable_key() or ("none" if self.address else None)
         given = {name: value for name, value in (("api_key", key), ("api_base", self.address)) if value}
         return {**given, "timeout": current_settings().ISTOK_MODEL_TIMEOUT, "max_retries": 0}
+
+    def _sendable_key(self) -> str | None:
+        if self.key and not (self.key.isascii() and self.key.isprintable()):
+            raise SettingsError(
+                f"Bad setting {self.key_setting}: it holds a line break or a non-Latin letter. Paste it anew."
+            )
+        return self.key
 
 
 def chat_provider(settings: Settings) -> Provider | None:
@@ -84,8 +92,9 @@ def provider_for(kind: Kind, model: str, model_setting: str, settings: Settings)
         vendor = "openai" if model.startswith("gpt-") else model.partition("/")[0] if "/" in model else ""
     if vendor == "gemini":
         key, address = settings.GOOGLE_API_KEY, settings.GOOGLE_GEMINI_BASE_URL
-        if address and kind == "litellm" and not address.endswith(("/v1", "/v1beta")):
-            address += "/v1beta"
+        if address:
+            # Google's SDK adds the API's version to the address, and LiteLLM expects it there.
+            address = address.removesuffix("/v1beta") + ("/v1beta" if kind == "litellm" else "")
         return Provider(kind, model, model_setting, "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL", key, address)
     if vendor == "openai":
         key, address = settings.OPENAI_API_KEY, settings.OPENAI_BASE_URL
@@ -111,6 +120,7 @@ def load_litellm() -> ModuleType:
             os.environ.setdefault(name, value)
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+    os.environ.setdefault("ADK_SUPPRESS_GEMINI_LITELLM_WARNINGS", "true")
     import litellm
 
     litellm.suppress_debug_info = True

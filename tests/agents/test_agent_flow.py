@@ -7,12 +7,14 @@ from google.adk.agents import LlmAgent
 from google.adk.sessions import InMemorySessionService
 from google.genai import types
 
-from istok.agents import answer, ask_question, ask_question_async, root_agent, runner
+from istok.agents import answer, ask_question, ask_question_async, replies, root_agent, runner
 from istok.agents.asking import answer_async, stream_answer
 from istok.agents.commands import chat_request
 from istok.config.errors import SettingsError, StoreError, UsageError
 from istok.rag.limits import MAX_QUESTION_CHARS
+from istok.rag.values import Answer, Citation
 from istok.tools import knowledge
+from istok.tools.state import Request
 from tests.support.doors import ASK_SECRET, REFUSAL, SECRET, SECRET_REPLY, Chat, fill
 from tests.support.model_servers import PROVIDERS, Failure, model_server
 
@@ -183,13 +185,13 @@ def test_it_works_from_threads_and_from_one_event_loop_after_another(provider, s
 
     with model_server(provider, monkeypatch) as server, ThreadPoolExecutor(8) as pool:
         server.script(SECRET_REPLY)
-        replies = [*asyncio.run(inside_a_loop()), *asyncio.run(inside_a_loop())]
-        replies += [
-            text for texts in pool.map(lambda _: asyncio.run(inside_a_loop()), range(8)) for text in texts
+        texts = [*asyncio.run(inside_a_loop()), *asyncio.run(inside_a_loop())]
+        texts += [
+            text for pair in pool.map(lambda _: asyncio.run(inside_a_loop()), range(8)) for text in pair
         ]
 
-    assert all("1234 [1]" in reply for reply in replies)
-    assert len(server.requests) == len(replies) == 20
+    assert all("1234 [1]" in reply for reply in texts)
+    assert len(server.requests) == len(texts) == 20
     assert "default_user" not in runner.session_service.sessions.get("agents", {})
 
 
@@ -222,3 +224,12 @@ def test_a_stream_that_is_abandoned_leaves_no_session(secret, server):
     server.script(f"{SECRET_REPLY}\n\nКод секретный [1].\n\n" * 20)
     assert asyncio.run(first_piece())
     assert "leaver" not in runner.session_service.sessions.get("agents", {})
+
+
+def test_a_citation_with_an_original_on_the_web_is_a_link_in_the_chat():
+    url = "https://git.example/pay/billing/-/blob/abc/api.py#L4"
+    cited = {"uri": "gitlab://pay/billing/api.py#L4", "source": "api.py", "chunk_id": "7", "quote": "x"}
+    citations = [Citation(n=1, **cited), Citation(n=2, url=url, **cited)]
+    reply = replies.final(Request("q"), Answer(mode="rag", answer="x", found=True, citations=citations))
+    [link] = reply.grounding_metadata.grounding_chunks
+    assert (link.web.title, link.web.uri) == ("[2] api.py", url)

@@ -10,9 +10,9 @@ from email.utils import formatdate
 import pytest
 
 from istok.agents import answer
-from istok.config.errors import ModelError
+from istok.config.errors import ModelError, SettingsError
 from istok.rag.retrying import LONGEST_WAIT
-from tests.support.doors import ASK_SECRET, SECRET, SECRET_REPLY, fill
+from tests.support.doors import ASK_SECRET, REFUSAL, SECRET, SECRET_REPLY, fill
 from tests.support.model_servers import KEY, PROVIDERS, Failure, Raw, Reply, model_server
 
 SETTINGS = {
@@ -185,5 +185,25 @@ def test_a_key_that_the_provider_echoes_reaches_no_log_or_error(server, caplog):
 
 
 def test_a_reply_cut_off_before_it_says_anything_is_not_reported_as_not_found(server):
-    server.script(Reply("Я не знаю", finish="length"))
+    server.script(Reply(f"{REFUSAL}\n\nХотя", finish="length"))
     assert "ISTOK_MAX_OUTPUT_TOKENS" in str(failure())
+
+
+def test_a_key_that_no_header_can_carry_is_a_bad_setting(server, monkeypatch):
+    monkeypatch.setenv(server.key_setting, "ваш-ключ")
+    with pytest.raises(SettingsError, match=server.key_setting):
+        answer(ASK_SECRET)
+    assert not server.requests
+
+
+@pytest.mark.parametrize("suffix", ["", "/v1beta/"])
+@pytest.mark.parametrize("override", ["", "gemini-3.5-flash"])
+def test_a_gemini_address_works_with_or_without_its_version(suffix, override, monkeypatch):
+    with model_server("gemini", monkeypatch) as server:
+        server.script(SECRET_REPLY)
+        monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.url + suffix)
+        monkeypatch.setenv("ISTOK_MODEL", override)
+        assert answer(ASK_SECRET).found
+    assert [request.path for request in server.requests] == [
+        "/v1beta/models/gemini-3.5-flash:generateContent"
+    ]
