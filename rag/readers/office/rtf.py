@@ -23,10 +23,9 @@ _REPLACEMENTS = {
     **{"pard": _PLAIN, "intbl": _IN_TABLE, "cell": _CELL, "row": _ROW, "nestcell": ", "},
     **dict.fromkeys(("par", "sect", "\n", "\r"), _END),
     **dict.fromkeys(("listtext", "pntext"), _ITEM),
-    # Hides the rest of the group.
-    **dict.fromkeys(("deleted", "v"), "\\*"),
 }
 _CONTROL = re.compile(r"\\(?:([a-z]+)(-?\d+)? ?|([\\\n\r]))")
+_HIDDEN = re.compile(r"(?s)(?<!\\)\\(deleted|v)\b(?:\\.|[^{}\\])*?(?=\\\1[0]|\\plain|[{}])")
 _BRACE = re.compile(r"\\bin(\d+) ?|\\[\\{}]|([{}])")
 _STYLE = re.compile(r"\{\\s(\d+)\b((?:[^{};]|\{[^{}]*\})*);")
 
@@ -37,17 +36,18 @@ def read(_kind: str, data: bytes) -> Reading:
     is_whole = _group_end(source, 0) is not None
     source = _rewritten(source, r"\{(?:\\\*)?\\(?:pict|objdata|fldinst|themedata|datastore)\b", lambda _: "")
     source = re.sub("[\x80-\xff]", lambda byte: f"\\'{ord(byte[0]):x}", source)
-    text = rtf_to_text(_marked(source), _code_page(source), "replace")
+    text = _stripped(_marked(source))
     # A character beyond the first plane comes as two surrogates.
     blocks = _blocks(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
     return read_blocks(blocks, [] if is_whole else ["the file is cut short: its end is missing"])
 
 
-def _code_page(source: str) -> str:
-    """For a file that names none."""
+def _stripped(source: str) -> str:
+    # The code page is a guess, for a file that names none.
     sample = bytes.fromhex("".join(re.findall(r"\\'([0-9a-fA-F]{2})", source[:100_000])))
     is_cyrillic = re.search(r"(?:\\'[c-fC-F]\w){4}", source) and re.search("[а-я]", decode_text(sample) or "")
-    return "cp1251" if is_cyrillic else "cp1252"
+    text: str = rtf_to_text(source, "cp1251" if is_cyrillic else "cp1252", "replace")  # type: ignore[no-untyped-call]
+    return text
 
 
 def _group_end(source: str, start: int) -> int | None:
@@ -82,10 +82,7 @@ def _marked(source: str) -> str:
         boxes = (shape[start : _group_end(shape, start)].replace("\\shptxt", "") for start in starts)
         return "".join(f"{_ASIDE}{box}{_ASIDE_END}" for box in boxes)
 
-    names = {
-        number: rtf_to_text(f"{{{style}}}", _code_page(style), "replace")
-        for number, style in _STYLE.findall(source)
-    }
+    names = {number: _stripped(f"{{{style}}}") for number, style in _STYLE.findall(source)}
     levels = {number: level_of_style(name.strip()) for number, name in names.items()}
 
     def mark(control: re.Match[str]) -> str:
@@ -96,11 +93,11 @@ def _marked(source: str) -> str:
         if level is not None and 0 <= level <= 9:
             return f"{{}}{_LEVEL}{level}"
         # The braces end the control word before, and any stand-in characters that are due.
-        return f"{{}}{_REPLACEMENTS[word]}" if word in _REPLACEMENTS and number != "0" else control[0]
+        return f"{{}}{_REPLACEMENTS[word]}" if word in _REPLACEMENTS else control[0]
 
     source = _rewritten(source, r"\{(?:\\\*)?\\footnote\b", note)
     source = _rewritten(source, r"\{\\shp(?:grp)?\b", text_boxes)
-    return _CONTROL.sub(mark, source)
+    return _CONTROL.sub(mark, _HIDDEN.sub("{}", source))
 
 
 def _blocks(text: str) -> list[Block]:

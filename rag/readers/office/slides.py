@@ -47,13 +47,19 @@ def read(_kind: str, data: bytes) -> Reading:
 
 
 def read_slides(slides: Iterable[Iterable[Block]]) -> Reading:
-    sections = (block_sections(blocks, locator(slide=number)) for number, blocks in enumerate(slides, 1))
+    titled = (sorted(blocks, key=lambda block: not isinstance(block, Heading)) for blocks in slides)
+    sections = (block_sections(blocks, locator(slide=number)) for number, blocks in enumerate(titled, 1))
     return Reading(pack(section for slide in sections for section in slide))
 
 
 def _slide(slide: Slide) -> list[Block]:
     shapes = [*slide.shapes, *(slide.notes_slide.shapes if slide.has_notes_slide else ())]
-    return sorted(_shapes(shapes), key=lambda block: not isinstance(block, Heading))
+    # python-pptx does not list a shape that holds an equation, with all its other text.
+    unlisted = slide.element.iterfind(".//{*}AlternateContent/{*}Choice/{*}sp//{*}p")
+    return [
+        *_shapes(shapes),
+        *(Paragraph("".join(run.text or "" for run in p.iter("{*}t"))) for p in unlisted),
+    ]
 
 
 def _shapes(shapes: Iterable[BaseShape]) -> Iterator[Block]:

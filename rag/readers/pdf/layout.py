@@ -6,8 +6,9 @@ from itertools import groupby, pairwise
 from statistics import mean, median
 
 from istok.rag.readers.blocks import Table
+from istok.rag.readers.pdf.aligned import aligned_tables, split_cells
 from istok.rag.readers.pdf.paragraphs import Passage, continued, passages
-from istok.rag.readers.pdf.tables import PlacedTable, aligned_tables, split_cells
+from istok.rag.readers.pdf.tables import PlacedTable
 from istok.rag.readers.pdf.words import Row, Word, rows_of, words_of
 
 # These three in font heights.
@@ -46,6 +47,11 @@ def _flows(rows: Sequence[Row]) -> list[Sequence[Row]]:
             flows[-1] += drawn[start:end]
         else:
             flows.append(drawn[start:end])
+    for flow in flows[1:]:
+        # Browsers draw the page's head last, where it would pass for the top of the last column.
+        top = flow[0].middle - 2 * flow[0].size
+        flows[0] += [word for word in flow if word.middle < top]
+        flow[:] = [word for word in flow if word.middle >= top]
     return [rows] if len(flows) == 1 else [rows_of(flow) for flow in flows]
 
 

@@ -40,7 +40,9 @@ class RunningHeads:
             if any(isinstance(word, PlacedTable) for word in row.words):
                 break
             is_repeated &= self._is_repeated(row, number, is_full_page)
-            if is_repeated and abs(inner.middle - row.middle) > 1.9 * row.size:
+            if is_repeated and (
+                abs(inner.middle - row.middle) > 1.9 * row.size or row.size < 0.8 * inner.size
+            ):
                 dropped = index + 1
         return dropped
 

@@ -14,6 +14,7 @@ LIST_MARK = re.compile(r"[-–—*•]|\(?(?:\d{1,3}|[a-zа-я]|[ivx]{1,4})\)|(?
 # Stands where a line ended in a hyphen, until the whole document can tell whether the hyphen belongs.
 _BREAK = "\ufffe"
 _BROKEN_WORD = re.compile(rf"(\w*){_BREAK}(?=(\w*))")
+_LONGEST_COMMAND = 45
 _CLOSED = re.compile(r"[.!?:;…][)\"»”]?$")
 _ALWAYS_HYPHENATED = re.compile(
     r"(?:кто|что|где|когда|как|как[ои]\w{1,3}|какая|куда|почему|чей|кого|чего|кому|чем)-то|\w+-(?:либо|нибудь)"
@@ -96,6 +97,8 @@ def _runs_on(above: Row, row: Row, right: float) -> bool:
     is_centred = abs(above.left + above.right - row.left - row.right) < row.size < abs(above.left - row.left)
     if first.text.lstrip('("«')[:1].islower() or last[-1] in ",-":
         is_code = bool(re.search(r"[=_{}<>$]|--|\w\(", above.text))
+        if is_code and len(above.text) < _LONGEST_COMMAND:
+            return False
         return is_full or is_centred or (len(above.words) > 3 and filled > 0.45 and not is_code)
     return (is_full or filled > 0.85) and len(above.words) > 1
 

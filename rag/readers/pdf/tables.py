@@ -1,10 +1,9 @@
-"""Tables on a page: those drawn with lines, and those that only line up.
+"""Tables that are drawn with lines.
 
 pdfplumber finds closed cells alone, so it loses the outer columns of a table with open sides; it also parses
 the page a second time, and cannot work from OCR.
 """
 
-import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,14 +11,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from istok.rag.readers.blocks import MAX_REPEATED_CELL_CHARS, Table
+from istok.rag.readers.pdf.aligned import split_cells, united
 from istok.rag.readers.pdf.pages import Page
-from istok.rag.readers.pdf.paragraphs import LIST_MARK, joined
-from istok.rag.readers.pdf.words import LEADER, Row, Rule, Word, rows_of
+from istok.rag.readers.pdf.paragraphs import joined
+from istok.rag.readers.pdf.words import Row, Rule, Word, rows_of
 
 # Lines this many points apart still meet.
 _SNAP = 3
-# In font heights. A space is a quarter of one, or half in a typewriter font.
-_CELL_GAP = 0.7
 _MAX_CELLS = 20_000
 
 Spot = tuple[int, int]
@@ -63,19 +61,9 @@ def _merged(rules: Iterable[Rule]) -> list[Rule]:
             bands.append([rule])
     merged = []
     for band in bands:
-        spans = _united(((rule.start, rule.end) for rule in band), _SNAP)
+        spans = united(((rule.start, rule.end) for rule in band), _SNAP)
         merged += [Rule(band[0].is_horizontal, band[0].at, start, end) for start, end in spans]
     return merged
-
-
-def _united(spans: Iterable[tuple[float, float]], slack: float = 0) -> list[tuple[float, float]]:
-    united: list[tuple[float, float]] = []
-    for start, end in sorted(spans):
-        if united and start <= united[-1][1] + slack:
-            united[-1] = (united[-1][0], max(united[-1][1], end))
-        else:
-            united.append((start, end))
-    return united
 
 
 def _covers(rule: Rule, position: float) -> bool:
@@ -204,75 +192,3 @@ def _stacked_rows(cells: Sequence[Sequence[Row]]) -> list[list[str]]:
             row = rows[max(0, bisect_right(starts, line.middle) - 1)]
             row[column] = joined([row[column], line.text])
     return rows
-
-
-def split_cells(row: Row) -> list[Row]:
-    """The row's words in groups that wide gaps set apart."""
-    cells = [[row.words[0]]]
-    for before, word in pairwise(row.words):
-        gap = (word.left - before.right) / row.size
-        follows_mark = before is row.words[0] and gap < 3 and LIST_MARK.fullmatch(before.text)
-        if gap > _CELL_GAP and not follows_mark:
-            cells.append([])
-        cells[-1].append(word)
-    return [row] if len(cells) == 1 else [Row(cell) for cell in cells]
-
-
-def aligned_tables(rows: Sequence[Row], right: float) -> Iterator[Row | Table]:
-    """One column's rows, with each run whose gaps line up turned into a table."""
-    split = [[row] if LEADER in row.text or _is_justified(row, right) else split_cells(row) for row in rows]
-    start = 0
-    while start < len(rows):
-        end = _end_of_table(rows, split, start)
-        full = [cells for cells in split[start:end] if len(cells) > 1]
-        if len(full) > 2 or (len(full) == 2 and min(map(len, full)) > 2):
-            yield _aligned_table(split[start:end])
-            start = end
-        else:
-            yield rows[start]
-            start += 1
-
-
-def _is_justified(row: Row, right: float) -> bool:
-    gaps = [after.left - before.right for before, after in pairwise(row.words)]
-    if not gaps or abs(right - row.right) > 0.5 * row.size:
-        return False
-    is_even = max(gaps) - min(gaps[len(gaps) > 2 :]) < 0.6 * row.size
-    return is_even and (len(gaps) > 7 or any(re.match(r"\W?[a-zа-яё]", word.text) for word in row.words))
-
-
-def _columns(split: Iterable[Sequence[Row]]) -> list[tuple[float, float]]:
-    return _united((cell.left, cell.right) for cells in split for cell in cells)
-
-
-def _end_of_table(rows: Sequence[Row], split: Sequence[Sequence[Row]], start: int) -> int:
-    columns, end = _columns([split[start]]), start + 1
-    if len(columns) < 2:
-        return end
-    for index in range(start + 1, len(rows)):
-        cells, row = split[index], rows[index]
-        widened = _united([*columns, *((cell.left, cell.right) for cell in cells)])
-        distance = (row.middle - rows[index - 1].middle) / row.size
-        if distance > 3.5 or len(widened) < max(len(columns), len(cells)) or index - end > 5:
-            break
-        columns = widened
-        # A lone cell ends the table only if it is the wrapped end of one beyond the first column.
-        if len(cells) > 1 or (index == end and distance < 1.4 and row.left > columns[0][1]):
-            end = index + 1
-    return end
-
-
-def _aligned_table(split: Sequence[Sequence[Row]]) -> Table:
-    starts = [start for start, _ in _columns(split)]
-    table: list[list[str]] = []
-    for cells in split:
-        row = [""] * len(starts)
-        for cell in cells:
-            column = bisect_right(starts, cell.left) - 1
-            row[column] = joined([row[column], cell.text])
-        is_wrapped = all(cell.text[0].islower() for cell in cells) or (len(cells) == 1 and not row[0])
-        if table and is_wrapped and (not row[0] or (not all(row) and table[-1][0][:1].isupper())):
-            table[-1] = [joined(pair) for pair in zip(table[-1], row, strict=True)]
-        else:
-            table.append(row)
-    return Table(table)

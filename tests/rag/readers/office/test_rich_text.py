@@ -44,6 +44,13 @@ def test_notes_and_boxes_are_kept_and_deleted_text_and_pictures_are_not():
     assert lines_of("a.rtf", data) == ["Keep 30[^1] days, link and link 😀", "[^1]: Net.", "In a box."]
 
 
+def test_hidden_text_ends_where_it_is_switched_off():
+    assert lines_of("a.rtf", rtf(r" Shown \v hidden\v0 again in C:\\v\par Next")) == [
+        "Shown again in C:\\v",
+        "Next",
+    ]
+
+
 def test_a_file_cut_short_says_so():
     reading = read_file("a.rtf", rb"{\rtf1 First.\par {\b Sec")
     assert reading.chunks[0].text == "First.\n\nSec"

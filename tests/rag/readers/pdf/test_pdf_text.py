@@ -115,6 +115,29 @@ def test_a_cell_of_several_lines_stays_one_cell(borders):
     assert lines(pdf) == [" | ".join(row) for row in rows]
 
 
+def test_a_cell_that_nearly_touches_the_next_is_still_its_own():
+    pdf, rows = (
+        new_pdf(),
+        [("Setting", "Default"), ("max_connections", "100"), ("timeout", "30"), ("ssl", "off")],
+    )
+    print_lines(pdf, [name for name, _ in rows])
+    print_lines(pdf, [value for _, value in rows], x=66 + pdf.get_string_width("max_connections"))
+    assert lines(pdf) == [" | ".join(row) for row in rows]
+
+
+def test_a_head_drawn_last_does_not_come_between_the_columns():
+    pdf = print_lines(print_lines(new_pdf(), textwrap.wrap(FIRST, 44)), textwrap.wrap(SECOND, 44), x=310)
+    pdf.text(30, 30, "Printed from the wiki")
+    assert lines(pdf) == ["Printed from the wiki", f"{FIRST} {SECOND}"]
+
+
+def test_an_underscore_drawn_as_a_line_is_part_of_the_name():
+    pdf = new_pdf()
+    end = 60 + pdf.get_string_width("max")
+    pdf.text(60, 150, "max"), pdf.line(end + 0.7, 150, end + 4, 150), pdf.text(end + 4, 150, "connections")
+    assert lines(pdf) == ["max_connections"]
+
+
 def test_a_table_takes_its_header_to_the_next_page():
     pdf = new_pdf()
     with pdf.table([ROWS[0], *((f"db{n}", str(n), "Replica") for n in range(60))], repeat_headings=0):
@@ -154,6 +177,20 @@ def test_a_watermark_does_not_break_into_the_text():
     with pdf.rotation(40, 100, 200):
         pdf.text(100, 200, "DRAFT")
     assert lines(pdf) == [FIRST, "DRAFT"]
+
+
+def test_what_was_typed_into_a_form_is_read():
+    objects = [
+        "<</Type/Catalog/Pages 2 0 R/AcroForm<</Fields[4 0 R]>>>>",
+        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
+        "<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Annots[4 0 R]>>",
+        "<</Type/Annot/Subtype/Widget/FT/Tx/T(a)/V(Typed)/F 4/Rect[150 395 300 415]/AP<</N 5 0 R>>>>",
+        "<</Subtype/Form/BBox[0 0 150 20]/Resources<</Font<</F 6 0 R>>>>/Length 32>>stream\n"
+        "BT /F 11 Tf 2 5 Td (Typed) Tj ET\nendstream",
+        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
+    ]
+    body = "".join(f"{number} 0 obj\n{entry}\nendobj\n" for number, entry in enumerate(objects, 1))
+    assert lines_of("a.pdf", f"%PDF-1.4\n{body}trailer<</Root 1 0 R>>\n%%EOF".encode()) == ["Typed"]
 
 
 def test_only_a_password_for_opening_stops_the_reading():
