@@ -22,6 +22,8 @@ from istok.rag.readers.reading import Reading
 # since a parser stuck in native code keeps the interpreter's lock.
 _WATCHDOG = "import os, sys; sys.stdin.read(); os.killpg(int(sys.argv[1]), 9)"
 _START_SECONDS = 120
+# Plain text is read in the host for speed, unless it is large enough to need the time and memory limits.
+_MAX_IN_PROCESS_BYTES = 5 * 2**20
 
 
 class IsolatedReader:
@@ -38,7 +40,7 @@ class IsolatedReader:
         self.close()
 
     def read(self, name: str, data: bytes) -> Reading:
-        if not formats.needs_isolation(name):
+        if len(data) <= _MAX_IN_PROCESS_BYTES and not formats.needs_isolation(name):
             return formats.read_file(name, data)
         with self._lock:
             try:

@@ -77,6 +77,12 @@ def test_code_whose_parser_runs_out_of_time_is_read_by_lines(monkeypatch):
     assert (reading.chunks[0].heading, reading.chunks[0].places[0]) == ("", "L1")
 
 
+def test_large_plain_text_is_under_the_time_limit_too(monkeypatch):
+    monkeypatch.setenv("ISTOK_FILE_TIMEOUT", "0.000001")
+    with IsolatedReader() as reader, pytest.raises(ReadError, match="timed out"):
+        reader.read("huge.csv", b"host,port\n" * 600_000)
+
+
 def test_an_unguarded_script_runs_once_and_its_death_ends_the_worker_and_converter(monkeypatch, tmp_path):
     only_programs(monkeypatch, tmp_path / "bin", "sleep", antiword="echo $PPID $$ > pids; exec sleep 200")
     (tmp_path / "bad.doc").write_bytes(OLD_WORD_FILE)
