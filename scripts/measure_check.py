@@ -19,7 +19,8 @@ from pathlib import Path
 import numpy as np
 
 from istok.config import Settings
-from istok.rag.encoders.loading import Embedder, Encoders, Vectors
+from istok.rag.encoders.loading import Embedder, Encoders
+from istok.rag.encoders.local import Vectors
 from istok.rag.grounding.markers import read_markers
 from istok.rag.grounding.pieces import Piece, Splitter
 from istok.rag.grounding.stream import CheckedAnswer

@@ -17,7 +17,8 @@ _SUM = re.compile(
 )
 _DIFFERENCE = re.compile(
     r"\b(?:разниц|оста[ленв]|эконом|сэконом|спустя|differen|remain|left|sav[ei])|[-−][^=]+="
-    r"|^(?=.*\b(?:на|by) \S)(?=.*(?:ше|же|ле|ее)\b|.*\b(?:вырос|сниз|увелич|уменьш|сократ|increas|decreas|gr[eo]w))"
+    r"|^(?=.*\b(?:на|by) \S)(?=.*(?:ше|же|ле|ее)\b"
+    r"|.*\b(?:вырос|сниз|увелич|уменьш|сократ|increas|decreas|gr[eo]w))"
     r"|(?<!no )(?<!not )\b(?:more|less|fewer|\w+er)\b(?! than \d)(?:.*\bthan\b|\W*$)",
     re.IGNORECASE,
 )
@@ -38,7 +39,7 @@ def is_same(claimed: Quantity, given: Quantity) -> bool:
 
 
 def is_converted(claimed: Quantity, given: Quantity) -> bool:
-    """Whether a bare number in code, in the seconds, milliseconds or bytes usual there, is the claimed one."""
+    """Whether a bare number in code, read as seconds, milliseconds or bytes, is the claimed one."""
     if not claimed.measure or given.measure or claimed.amount is None or not given.amount:
         return False
     scales = {"time": (1, 1000), "size": (1,), "share": (1,)}.get(claimed.measure.dimension, ())
@@ -114,9 +115,10 @@ def _gives(claimed: Quantity, operands: Sequence[Quantity], words: str, *, is_sh
             is_like = first.measure == second.measure or (is_shown and len(dimensions) <= 1)
             if is_like and any(_rounds_to(ratio, claimed) for ratio in ratios):
                 return True
-        elif alike and _DIFFERENCE.search(words) and one - other == target:
+            continue
+        if alike and _DIFFERENCE.search(words) and one - other == target:
             return True
-        elif is_shown and _PRODUCT.search(words) and _is_product(claimed, first, second):
+        if is_shown and _PRODUCT.search(words) and _is_product(claimed, first, second):
             return True
     return False
 
@@ -150,44 +152,50 @@ def counted_noun(quantity: Quantity, text: str) -> frozenset[str]:
     return roots(" ".join(re.split(r"[,.;:()]", text[quantity.end :][:60])[0].split()[:2]))
 
 
-def is_count(
+def counted_in(
     claimed: Quantity, claim: Claim, passages: Sequence[Passage], context: Sequence[Passage]
-) -> bool:
-    """Whether the passages, or the claim itself, list that many things."""
+) -> Sequence[Passage]:
+    """The passages that list that many things, if any do, or if the claim itself does."""
     noun = counted_noun(claimed, claim.prose)
-    if claimed.measure or claimed.amount is None or not noun:
-        return False
+    if claimed.measure or claimed.amount is None or claimed.amount < 2 or not noun:
+        return ()
     for statement in (statement for passage in passages for statement in passage.statements):
         stated = (each for each in statement.quantities if each.amount and not each.figurative)
         if statement.form == "sentence" and any(
             noun & counted_noun(each, statement.reading) for each in stated
         ):
-            return False
-    own = re.split(r"[:(—]", claim.prose[claimed.end :], maxsplit=1)[1:]
-    return claimed.amount in {*map(_enumerated, own), *_counts(noun, passages, context)} - {0, 1}
+            return ()
+    for group, counts in _counts(noun, passages, context):
+        if sum(counts) == claimed.amount:
+            return [passage for passage, count in zip(group, counts, strict=True) if count]
+    own_list = re.split(r"[:(—]", claim.prose[claimed.end :], maxsplit=1)[1:]
+    return passages if own_list and _enumerated(own_list[0]) == claimed.amount else ()
 
 
-def _counts(noun: frozenset[str], passages: Sequence[Passage], context: Sequence[Passage]) -> Iterator[int]:
+def _counts(
+    noun: frozenset[str], passages: Sequence[Passage], context: Sequence[Passage]
+) -> Iterator[tuple[Sequence[Passage], list[int]]]:
+    """Each way to count the noun: some passages, and how many of the things each holds."""
     # A file is counted as a whole: how it was cut into chunks means nothing to the reader.
-    documents = {passage.hit.document for passage in passages}
+    documents = dict.fromkeys(passage.hit.document for passage in passages)
     files = [[passage for passage in context if passage.hit.document == document] for document in documents]
-    for group in [context, [passage for file in files for passage in file], *files]:
+    with_code = [passage for passage in context if passage.is_code]
+    for group in [*files, [passage for file in files for passage in file], with_code, context]:
         if noun & _FILE_NOUNS:
-            yield len({passage.hit.document for passage in group})
-            yield len({passage.hit.document for passage in group if routes_in(passage.text)})
+            last = {passage.hit.document: passage for passage in group}
+            yield list(last.values()), [1] * len(last)
         if noun & _ROUTE_NOUNS:
-            yield len(
-                {(p.hit.document, route.methods, route.path) for p in group for route in routes_in(p.text)}
-            )
+            yield group, [len({(each.methods, each.path) for each in routes_in(p.text)}) for p in group]
         if noun & _DEFINITION_NOUNS:
-            yield sum(len(definitions(passage.hit.chunk.text)) for passage in group if passage.is_code)
+            yield group, [len(definitions(p.hit.chunk.text)) * p.is_code for p in group]
     for group in [passages, *files]:
-        statements = [statement for passage in group for statement in passage.statements]
         if noun & _STEP_NOUNS or any(noun & passage.roots for passage in group):
-            yield sum(each.form == "sentence" and bool(LIST_MARK.match(each.text)) for each in statements)
-            yield sum(each.form == "row" for each in statements)
-        sentences = (each for each in statements if each.form == "sentence" and noun & each.roots)
-        yield from (_enumerated(each.reading.rpartition(":")[2]) for each in sentences)
+            yield group, [sum(bool(LIST_MARK.match(each.text)) for each in p.statements) for p in group]
+            yield group, [sum(each.form == "row" for each in p.statements) for p in group]
+    for passage in passages:
+        for each in passage.statements:
+            if each.form == "sentence" and noun & each.roots:
+                yield [passage], [_enumerated(each.reading.rpartition(":")[2])]
 
 
 def _enumerated(text: str) -> int:

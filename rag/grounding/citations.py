@@ -67,6 +67,8 @@ class Citations:
         for span in sorted(spans, key=lambda span: span.n):
             known = self._spans.get(span.n, span)
             self._spans[span.n] = Span(span.n, min(known.start, span.start), max(known.end, span.end))
+            if f"[{span.n}]" in markers:
+                continue
             markers[f"[{span.n}]"] = None
             hit = self._hits[span.n - 1]
             place = hit.chunk.places[_lines_of(hit, span)[0]]

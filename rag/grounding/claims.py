@@ -1,7 +1,7 @@
 """The check of one claim: which passages support it, or why none does."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from istok.rag.encoders.loading import Encoders
@@ -9,30 +9,14 @@ from istok.rag.grounding import arithmetic
 from istok.rag.grounding.citations import Span
 from istok.rag.grounding.commands import UnsupportedError, check_code, find_route
 from istok.rag.grounding.conflicts import says_the_opposite, swapped_name
-from istok.rag.grounding.misplaced import Values
-from istok.rag.grounding.framing import FRAMING_ROOTS, clauses, has_verb
 from istok.rag.grounding.literals import Claim, Exact, holds_name, holds_token
-from istok.rag.grounding.meaning import Meaning
+from istok.rag.grounding.misplaced import Values
 from istok.rag.grounding.passages import Passage, Statement, folded, roots
 from istok.rag.grounding.quantities import Quantity, quantities
 from istok.rag.grounding.routes import routes_in
+from istok.rag.grounding.topics import Topics, shares_language, words_suffice
 
-# Shares of a claim's words that its passages hold. scripts/measure_check.py measures these limits.
-_WORDS_SUFFICE = 0.8
-_WORDS_SUFFICE_ALONE = 0.55
-# Likeness, plus the share of words times its weight, must reach a bar.
-_WORDS_WEIGHT = 0.5
-_BAR = 0.8
-_BAR_ACROSS_LANGUAGES = 0.5
-_BAR_FOR_CODE = 0.33
-_BAR_FOR_A_CLAUSE = 0.3
-_BAR_FOR_A_CLAUSE_ACROSS_LANGUAGES = 0.18
-# The reranker's logit settles what falls this far short of the bar.
-_NEAR_MISS = 0.2
-_RELEVANT = -1.0
 _MOST_ALTERNATIVES = 3
-# One answer's share of encoder time; after it, words alone decide.
-_MOST_ENCODED_CLAIMS = 150
 
 
 class ContradictedError(UnsupportedError):
@@ -51,8 +35,7 @@ class ClaimChecker:
         self._asked = quantities(folded(question))
         self._values = Values(passages)
         self._passages = passages
-        self._meaning = Meaning(encoders)
-        self._encoded_claims = 0
+        self._topics = Topics(encoders)
         self._roots = frozenset().union(*(passage.roots for passage in passages))
 
     def check(self, claim: Claim, cited: Sequence[Passage]) -> Support:
@@ -68,42 +51,38 @@ class ClaimChecker:
                     # Only a passage that has the claim's own words may overrule it.
                     failure = error
                 continue
-            if _words_suffice(claim, passages):
+            if words_suffice(claim, passages):
                 return self._narrowed(claim, passages, support, ())
             if not isinstance(failure, ContradictedError):
                 undecided.append((passages, support))
-        self._encoded_claims += bool(undecided)
         for passages, support in undecided:
-            nearest = self._about_the_same(claim, passages, is_cited=set(passages) <= set(cited))
+            nearest = self._topics.nearest_statements(
+                claim,
+                passages,
+                is_cited=set(passages) <= set(cited),
+                is_anchored=_is_anchored(claim, passages),
+            )
             if nearest is not None:
                 return self._narrowed(claim, passages, support, nearest)
-        raise failure or UnsupportedError("the sources do not say this")
+        if failure is None or (undecided and not cited):
+            raise UnsupportedError("the sources do not say this")
+        raise failure
 
     def _candidates(self, claim: Claim, cited: Sequence[Passage]) -> Iterator[list[Passage]]:
         """What the model cited, then the passages that fit best, then as many as hold all its parts."""
         if cited:
             yield list(cited)
         held = {passage: self._parts_held(claim, passage) for passage in self._passages}
-        ranked = sorted(held, key=lambda passage: (-len(held[passage]), passage not in cited))
-        foreign = [passage for passage in ranked if not _shares_language(claim, [passage])]
+        # An identifier or a path says more about where a claim is from than a word does.
+        weight = {p: len(parts) + sum(isinstance(part, Exact) for part in parts) for p, parts in held.items()}
+        ranked = sorted(held, key=lambda passage: (-weight[passage], passage not in cited))
+        foreign = [passage for passage in ranked if not shares_language(claim, [passage])]
         alternatives = [passage for passage in ranked[:_MOST_ALTERNATIVES] if held[passage]]
-        if foreign and not alternatives and self._may_encode():
-            nearest = self._meaning.likeness(claim.text, foreign)
-            alternatives = [self._passages[nearest.statements[0].span.n - 1]] if nearest else foreign[:1]
+        alternatives += [] if alternatives else self._topics.nearest_passage(claim, foreign)
         yield from ([passage] for passage in alternatives if [passage] != list(cited))
-        together = list(cited) or ranked[:1]
-        covered = set().union(*(held[passage] for passage in together))
-        for passage in sorted(ranked, key=lambda passage: -len(held[passage] - covered)):
-            news = held[passage] - covered
-            # Any number is in some passage, so a number alone is no reason to add one.
-            is_related = passage.hit.document == together[0].hit.document or any(
-                not isinstance(part, Quantity) for part in held[passage]
-            )
-            if len(news) >= 3 or (is_related and not news <= claim.roots):
-                together.append(passage)
-                covered |= news
-        if len(together) > max(1, len(cited)):
-            yield together
+        for first in [list(cited)] if cited else [[passage] for passage in ranked[:_MOST_ALTERNATIVES]]:
+            if len(together := _completed(first, held, claim)) > len(first):
+                yield together
 
     def _parts_held(self, claim: Claim, passage: Passage) -> set[object]:
         parts: set[object] = set(claim.roots & passage.roots)
@@ -112,7 +91,7 @@ class ClaimChecker:
         for exact in claim.exact:
             try:
                 if any(span.n == passage.n for span in self._exact_support(exact, claim, [passage]).spans):
-                    parts |= {exact, ("counts twice", exact)}
+                    parts.add(exact)
             except UnsupportedError:
                 continue
         return parts
@@ -135,7 +114,7 @@ class ClaimChecker:
             verified.append(quantity)
         for name in claim.names:
             # A name is spelt otherwise in another language, unless it is kept in its own script.
-            is_comparable = _shares_language(claim, passages) or (name.isascii() and claim.language == "ru")
+            is_comparable = shares_language(claim, passages) or (name.isascii() and claim.language == "ru")
             if is_comparable and not holds_name(self._roots, name):
                 raise UnsupportedError(f"the name {name} is not in the sources")
         if misplaced := self._values.misplaced(claim, passages):
@@ -162,7 +141,7 @@ class ClaimChecker:
                     each for each in passage.statements if holds_token(each.reading, last_part)
                 ]
                 return Support((passage.span_of(_closest(claim, holders or passage.statements)),))
-        if exact.kind == "path":
+        if exact.kind == "path" or (exact.kind == "identifier" and "/" in exact.text):
             return Support((find_route(exact.text, "", widened),))
         for passage in passages:
             if route := next((each for each in routes_in(passage.text) if exact.text in each.methods), None):
@@ -174,57 +153,14 @@ class ClaimChecker:
     ) -> list[Span]:
         words = roots(f"{claim.text} {claim.subject}")
         valued = [each for p in passages for each in p.statements if each.quantities]
-        valued = [each for each in valued if words & each.roots or not _shares_language(claim, passages)]
+        valued = [each for each in valued if words & each.roots or not shares_language(claim, passages)]
         about = sorted(valued, key=lambda statement: -len(words & statement.roots))
         used = arithmetic.computed_from(quantity, claim, verified, about[:4])
         if used is not None:
             return [statement.span for statement in used]
-        if arithmetic.is_count(quantity, claim, passages, self._passages):
-            return [passage.span_of([]) for passage in passages]
+        if counted := arithmetic.counted_in(quantity, claim, passages, self._passages):
+            return [passage.span_of([]) for passage in counted]
         raise UnsupportedError(f"{quantity.text.strip()} is not in the cited sources")
-
-    def _may_encode(self) -> bool:
-        return self._encoded_claims <= _MOST_ENCODED_CLAIMS and self._meaning.is_available
-
-    def _about_the_same(
-        self, claim: Claim, passages: Sequence[Passage], *, is_cited: bool
-    ) -> Sequence[Statement] | None:
-        """The statements nearest in meaning, perhaps none; None if the claim is about something else."""
-        share, is_comparable = _share_of_words(claim.roots, passages), _shares_language(claim, passages)
-        subject = roots(claim.subject)
-        is_anchored = (
-            bool(claim.exact)
-            or any(_quantity_support(quantity, claim, passages) for quantity in claim.quantities)
-            or any(holds_name(p.roots, name) for p in passages for name in claim.names)
-            or any(subject & passage.roots for passage in passages)
-        )
-        if not self._may_encode():
-            has_words = share >= _WORDS_SUFFICE_ALONE and not any(_foreign_clauses(claim, passages))
-            return () if has_words or (is_anchored and not is_comparable) else None
-        is_code = all(passage.is_code for passage in passages)
-        bar = _BAR_FOR_CODE if is_code and is_anchored else _BAR if is_comparable else _BAR_ACROSS_LANGUAGES
-        bar += 0 if is_cited else 0.05
-        likeness = self._meaning.likeness(claim.text, passages)
-        if likeness is None:
-            logit = self._meaning.relevance(claim.text, passages)
-            fits = logit is not None and logit >= _RELEVANT - (4 if is_anchored and not is_comparable else 0)
-            return (
-                ()
-                if share >= _WORDS_SUFFICE_ALONE or (fits and (share >= 0.3 or not is_comparable))
-                else None
-            )
-        score = likeness.score + _WORDS_WEIGHT * share
-        if score < bar and not (share >= 0.65 and round((1 - share) * len(claim.roots)) == 1):
-            logit = self._meaning.relevance(claim.text, passages) if score >= bar - _NEAR_MISS else None
-            if logit is None or logit < _RELEVANT:
-                return None
-        for clause in _foreign_clauses(claim, passages):
-            alone = self._meaning.likeness(clause, passages)
-            if alone and alone.score < (
-                _BAR_FOR_A_CLAUSE if is_comparable else _BAR_FOR_A_CLAUSE_ACROSS_LANGUAGES
-            ):
-                return None
-        return likeness.statements
 
     def _narrowed(
         self, claim: Claim, passages: Sequence[Passage], support: Support, nearest: Sequence[Statement]
@@ -252,6 +188,24 @@ class ClaimChecker:
             ):
                 spans.append(passage.span_of(closest))
         return Support(tuple(spans), support.composed)
+
+
+def _completed(first: Sequence[Passage], held: Mapping[Passage, set[object]], claim: Claim) -> list[Passage]:
+    """`first`, and the passages that hold the parts of the claim which it lacks."""
+    together = list(first)
+    while True:
+        covered = set().union(*(held[passage] for passage in together))
+        documents = {passage.hit.document for passage in together}
+        news = {
+            passage: (len(parts - covered), passage.hit.document in documents)
+            for passage, parts in held.items()
+            if len(parts - covered) >= 3 or not parts - covered <= claim.roots
+            # Any number is in some passage, so a number alone is no reason to add another document.
+            if passage.hit.document in documents or not all(isinstance(part, Quantity) for part in parts)
+        }
+        if not news:
+            return together
+        together.append(max(news, key=news.__getitem__))
 
 
 def _overlap(one: Span, other: Span) -> bool:
@@ -283,7 +237,7 @@ def _quantity_support(claimed: Quantity, claim: Claim, passages: Sequence[Passag
         noun = arithmetic.counted_noun(claimed, claim.prose)
         is_loose = given.figurative if not given.measure else bool(noun) and not claimed.measure
         is_near = noun & roots(text[max(0, given.start - 40) : given.end + 40])
-        if is_loose and not is_near and _shares_language(claim, [passage]):
+        if is_loose and not is_near and shares_language(claim, [passage]):
             return False
         return arithmetic.is_same(claimed, given) or (
             passage.is_code and arithmetic.is_converted(claimed, given)
@@ -303,29 +257,11 @@ def _quantity_support(claimed: Quantity, claim: Claim, passages: Sequence[Passag
     return next((passage.span_of(_closest(claim, passage.statements)) for passage in labelled), None)
 
 
-def _shares_language(claim: Claim, passages: Sequence[Passage]) -> bool:
-    return all(passage.language == claim.language and not passage.is_code for passage in passages)
-
-
-def _share_of_words(words: frozenset[str], passages: Sequence[Passage]) -> float:
-    return 1 - len(words.difference(*(passage.roots for passage in passages))) / len(words) if words else 1.0
-
-
-def _words_suffice(claim: Claim, passages: Sequence[Passage]) -> bool:
-    if not claim.roots:
-        return (
-            bool(claim.exact or claim.quantities)
-            or _share_of_words(roots(claim.text), passages) >= _WORDS_SUFFICE
-        )
-    return _share_of_words(claim.roots, passages) >= _WORDS_SUFFICE and not any(
-        _foreign_clauses(claim, passages)
+def _is_anchored(claim: Claim, passages: Sequence[Passage]) -> bool:
+    """Whether the claim, or the item above it, has an identifier, a number or a name of the passages."""
+    return (
+        bool(claim.exact)
+        or any(_quantity_support(quantity, claim, passages) for quantity in claim.quantities)
+        or any(holds_name(passage.roots, name) for passage in passages for name in claim.names)
+        or any(roots(claim.subject) & passage.roots for passage in passages)
     )
-
-
-def _foreign_clauses(claim: Claim, passages: Sequence[Passage]) -> Iterator[str]:
-    """Clauses with hardly a word of the passages: an invention can ride on the tail of a true sentence."""
-    parts = [part for clause in clauses(claim.prose) for part in re.split(r" (?:и|а|and) ", clause)]
-    for part in parts if len(parts) > 1 else ():
-        words = roots(part) - FRAMING_ROOTS
-        if len(words) >= 3 - has_verb(part) and _share_of_words(words, passages) <= 0.25:
-            yield part

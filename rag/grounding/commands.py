@@ -24,12 +24,8 @@ _USUAL_HEADERS = ("content-type", "accept", "authorization")
 _BODY_OPTIONS = ("-d", "--data", "--data-raw", "--data-binary", "--data-urlencode", "--json", "-F", "--form")
 _OTHER_OPTIONS = ("-X", "--request", "-H", "--header", "-u", "--user", "-o", "--output", "--url")
 _SWITCHES = re.compile(r"-[sSivLfGOg]+|--(?:silent|show-error|include|verbose|location|fail|get|compressed)")
-_SYNTAX = frozenset(
-    [
-        *keyword.kwlist,
-        *"print true false null const let var new func function nil err self this result response".split(),
-    ]
-)
+_OTHER_KEYWORDS = "print true false null const let var new func function nil err self this result response"
+_SYNTAX = frozenset([*keyword.kwlist, *_OTHER_KEYWORDS.split()])
 
 
 class UnsupportedError(Exception):
@@ -73,15 +69,18 @@ def _commands(code: str) -> Iterator[str]:
         pending = f"{pending} {line}".strip().removeprefix("$ ")
         # A request's body may run over several lines.
         if not (pending.startswith("curl ") and pending.count("'") % 2):
-            if re.search(r"\w", pending) and not _is_harmless_comment(pending):
+            if re.search(r"\w", pending) and not _is_harmless_comment(pending, code):
                 yield pending
             pending = ""
     if pending:
         yield pending
 
 
-def _is_harmless_comment(line: str) -> bool:
-    return bool(re.fullmatch(r"(?:#|//) ?(?:\d\. )?[^\d/_]{0,60}", line))
+def _is_harmless_comment(line: str, code: str) -> bool:
+    """A short comment with no number, path or identifier but those of the code itself."""
+    comment = re.fullmatch(r"(?:#|//) ?(?:\d\. )?(.{0,80})", line)
+    rest = code.replace(line, "")
+    return comment is not None and all(each in rest for each in re.findall(r"\w*[\d/_][\w/]*", comment[1]))
 
 
 def _copied(code: str, passages: Sequence[Passage]) -> Span | None:
@@ -166,9 +165,11 @@ def _curl(command: str, passages: Sequence[Passage]) -> list[Span]:
         words = iter(shlex.split(re.sub(r"\| *jq(?: +[^|;&`$]*)?$", "", command), comments=True)[1:])
     except ValueError as error:
         raise UnsupportedError("the curl command is malformed") from error
-    if re.search(r"\$\(|`", command):
+    if re.search(r"\$\((?!uuidgen\))|`", command):
         raise UnsupportedError("the curl command runs another command")
-    method, urls, fields, has_body = "", [], [], False
+    method, has_body = "", False
+    urls: list[str] = []
+    fields: list[str] = []
     for word in words:
         option, value = (word[:2], word[2:]) if re.match(r"-[XHd].", word) else (word, "")
         if option in _BODY_OPTIONS or option in _OTHER_OPTIONS:

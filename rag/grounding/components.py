@@ -17,7 +17,8 @@ _LONGEST_SIGNATURE = 200
 _MOST_METHODS = 12
 _DEFINITION = re.compile(
     r"^[ \t]*(?:(?:export|default|async|pub|public|protected|static|final|suspend|override|data|abstract) )*"
-    r"(?:(?:def|class|func|function|fn|fun|interface|struct|trait|type) +(?:\([^()\n]*\) *)?(?P<name>[^\W\d]\w*)"
+    r"(?:(?:def|class|func|function|fn|fun|interface|struct|trait|type) +"
+    r"(?:\([^()\n]*\) *)?(?P<name>[^\W\d]\w*)"
     r"|(?<=public |static )[\w<>\[\],.? ]{1,80} (?P<method>\w+)(?=\())"
     r"(?:\((?:[^()]|\([^()]*\)){0,600}\))?(?: *-> *[^:{\n]{1,80})?",
     re.MULTILINE,
@@ -88,8 +89,9 @@ class ComponentList:
         for passage in _in_reading_order(chosen):
             if passage.hit.chunk.text not in seen:
                 seen.add(passage.hit.chunk.text)
-                # Steps are quoted in full: a procedure cut short would look complete.
-                whole = intent == "procedure" and passage.hit.document == chosen[0].hit.document
+                # The steps or the list that was asked for are quoted in full.
+                is_of_best = passage.hit.document == chosen[0].hit.document
+                whole = is_of_best if intent == "procedure" else intent == "list" and passage is chosen[0]
                 of_code = self._code_items(passage) if passage.is_code else []
                 items += of_code or self._quoted_item(passage, 2 * MAX_CHUNK_CHARS if whole else room)
         return items
@@ -100,7 +102,8 @@ class ComponentList:
             return []
         title = f"- **{_title(passage)}** {self._citations.mark([excerpt.span])}"
         if is_shown_as_block(excerpt) or (passage.hit.chunk.kind == "chat" and "\n" in excerpt.text):
-            return [f"{title}\n{as_block(excerpt, _INDENT)}"]
+            is_cut = excerpt.statements[-1] != passage.statements[-1]
+            return [f"{title}\n{as_block(excerpt, _INDENT)}" + f"\n\n{_INDENT}…" * is_cut]
         return [f"{title}: {in_quotes(excerpt, self._wording, room)}"]
 
     def _code_items(self, passage: Passage) -> list[str]:

@@ -1,16 +1,17 @@
-"""Follows the structure of a model's reply, has each piece judged in its setting, and passes on what stays."""
+"""Follows the structure of a model's reply, has each piece judged in place, and passes on what stays."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from istok.rag.grounding.framing import section_of
+from istok.rag.grounding.framing import leads_in, section_of
 from istok.rag.grounding.layout import Layout
 from istok.rag.grounding.markers import Marked, read_markers
 from istok.rag.grounding.markup import CODE_SPAN, IMAGE, LINK, LINK_DEFINITION, cells, printable
 from istok.rag.grounding.page import Opening
 from istok.rag.grounding.pieces import Piece
+from istok.rag.grounding.routes import METHODS
 from istok.rag.grounding.verdicts import MAX_SENTENCE_CHARS, Judge, Verdict
 from istok.rag.values import Removed
 
@@ -140,7 +141,7 @@ class Editor:
 
     def _verdict(self, marked: Marked, cited: Sequence[int]) -> Verdict:
         is_label = self._item and not self._item.subject and re.fullmatch(r"\*\*[^*]+\*\*\W*", marked.text)
-        is_title = bool(is_label) or _leads_in(marked.text)
+        is_title = bool(is_label) or leads_in(marked.text)
         cited = cited or (() if is_title else self._inherited_markers())
         subject = (self._subject_above() or self._item.subject) if self._item else ""
         return self._judge.sentence(marked.text, cited, subject, is_title=is_title)
@@ -154,7 +155,7 @@ class Editor:
         item = self._item
         if item and not item.subject:
             item.subject, item.cited = _subject(marked.text), _numbers(verdict) or self._judge.cited(marked)
-        elif not item and _leads_in(marked.text):
+        elif not item and leads_in(marked.text):
             self._parents[-1].cited = self._judge.cited(marked) or self._parents[-1].cited
         if not self._stays(marked, verdict):
             if verdict.kind == "unsupported":
@@ -162,7 +163,7 @@ class Editor:
             return
         # "Example:" and a step such as "Press OK" may fairly come again.
         is_short_step = item is not None and item.opening.mark != "-" and len(marked.text) < 60
-        allowed = 20 if verdict.kind == "frame" and _leads_in(marked.text) else 4 if is_short_step else 1
+        allowed = 20 if verdict.kind == "frame" and leads_in(marked.text) else 4 if is_short_step else 1
         setting = self._subject_above() + (item.subject if item else self._layout.section)
         if not self._repeats(marked.text, setting, allowed=allowed):
             self._layout.sentence(marked, verdict)
@@ -206,7 +207,7 @@ class Editor:
             re.sub(r" \[\d{1,2}\]$", "", piece.text) if piece.text.lstrip().startswith("curl") else piece.text
         )
         verdict = self._judge.code(code, piece.mark, self._inherited_markers())
-        indent = self._parents[-1].opening.inner_indent
+        indent = self._parents[-1].opening.inner_indent if piece.indent else ""
         if not self._stays(Marked(code), verdict):
             self._layout.leave_out_code(indent)
         elif not self._repeats(code, self._parents[-1].subject):
@@ -224,21 +225,22 @@ class Editor:
 
     def _row(self, row: str, header: Sequence[str]) -> None:
         """Each cell is a claim about its row's label and its column's name. A row stays or goes whole."""
-        label, *values = (self._read(cell) for cell in cells(row)[: len(header)])
-        cited = tuple(dict.fromkeys(n for cell in (label, *values) for n in self._judge.cited(cell)))
-        is_numbered = label.text.strip("*. ").isdigit() and len(label.text) <= 3
-        verdicts = [Verdict("frame") if is_numbered else self._judge.sentence(label.text, (), is_title=True)]
-        if verdicts[0].kind == "unsupported" and cited:
-            verdicts = [self._judge.sentence(label.text, cited, is_title=True)]
-        for cell, name in zip(values, header[1:], strict=False):
-            markers = self._judge.cited(cell) or cited or _numbers(verdicts[0]) or self._inherited_markers()
-            verdicts.append(self._judge.sentence(cell.text, markers, f"{label.text} {name}"))
-        whole = Marked(" | ".join(cell.text for cell in (label, *values)))
+        read = [self._read(cell) for cell in cells(row)[: len(header)]]
+        texts = [cell.text for cell in read]
+        if len(texts) > 1 and re.fullmatch(rf"\W*(?:{METHODS})\W*", texts[0]):
+            texts[:2] = [f"{texts[0].strip('*` ')} {texts[1]}", ""]
+        cited = tuple(dict.fromkeys(n for cell in read for n in self._judge.cited(cell)))
+        is_numbered = texts[0].strip("*. ").isdigit() and len(texts[0]) <= 3
+        verdicts = [Verdict("frame") if is_numbered else self._judge.sentence(texts[0], cited, is_title=True)]
+        for cell, text, name in zip(read[1:], texts[1:], header[1:], strict=False):
+            markers = self._judge.cited(cell) or _numbers(verdicts[0]) or cited or self._inherited_markers()
+            verdicts.append(self._judge.sentence(text, markers, f"{texts[0]} {name}"))
+        whole = Marked(" | ".join(cell.text for cell in read))
         failed = next((verdict for verdict in verdicts if verdict.kind == "unsupported"), None)
         if not self._stays(whole, failed or Verdict("claim")):
             self._layout.leave_out_row()
         elif not self._repeats(whole.text, "|".join(header)):
-            self._layout.row([label, *values], verdicts)
+            self._layout.row(read, verdicts)
 
 
 def _is_source_field(text: str) -> bool:
@@ -246,12 +248,11 @@ def _is_source_field(text: str) -> bool:
     return rest is not None and len(text[rest.end() :].split()) <= 6
 
 
-def _leads_in(text: str) -> bool:
-    return text.rstrip("*_ ").endswith(":")
-
-
 def _subject(text: str) -> str:
-    return " ".join(re.split(r":\s| [—–-] ", text[:300])[0].split()[:_SUBJECT_WORDS])
+    """A list item's title, and the first thing that it names in code."""
+    title = " ".join(re.split(r":\s| [—–-] ", text[:300])[0].split()[:_SUBJECT_WORDS])
+    code = CODE_SPAN.search(text[:300])
+    return f"{title} {code[2]}" if code and code[2] not in title else title
 
 
 def _numbers(verdict: Verdict) -> tuple[int, ...]:

@@ -20,15 +20,22 @@ _LOWER_PASSAGE_PENALTY = 2.0
 _CLOSE_SECOND = 4.0
 _CLOSE_SECOND_BY_WORDS = 1.5
 _SHORTEST_EXCERPT = 70
+_SUBJECT_WORDS = 4
+# What a word counts for when the passage's heading has it and the statement does not.
+_OF_THE_HEADING = 0.6
 
-_DATE = r"\b\d{4}\b|\d\d?[.:/]\d\d|\b[IVX]{1,5}\b|\d+ (?:год|г\.)|ежедн|кажд|понедельн|вторн|сред[аыу]|четверг|пятниц|day\b"
-_NUMBER = r"\d|\b(?:од[ин]н|дв[аеу]|тр[ие]х?\b|четыр|пят[ьи]|шест[ьи]|сем[ьи]\b|десят|one|two|three|four|five|six|ten)"
+_DATE = (
+    r"\b\d{4}\b|\d\d?[.:/]\d\d|\b[IVX]{1,5}\b|\d+ (?:год|г\.)|ежедн|кажд|every|day\b"
+    r"|понедельн|вторн|сред[аыу]|четверг|пятниц"
+)
+_NUMBER = r"\d|\b(?:одн|дв[аеу]|тр[ие]х?\b|четыр|пят[ьи]|шест[ьи]|десят|(?:one|two|three|four|five|six)\b)"
 _NAME = r"(?<=[\w,] )[«\"]?(?-i:[A-ZА-Я])"
 # What an answer looks like, by how the question asks.
 _KINDS = {
     r"\bкогда\b|\bкак\w+ (?:год|век|числ|дат)|\bдата\b|\bwhen\b|\b(?:what|which) (?:year|date|time)": _DATE,
     r"\bскольк|\bкак\w+ (?:\w+ )?(?:порт|верси|размер|площад|числен|высот|длин|номер|лимит|цен)"
-    r"|\bhow (?:many|much|long|old)\b|\b(?:what|which) (?:\w+ ){0,3}(?:port|version|size|limit|price)": _NUMBER,
+    r"|\bhow (?:many|much|long|old)\b"
+    r"|\b(?:what|which) (?:\w+ ){0,3}(?:port|version|size|limit|price)": _NUMBER,
     r"\b(?:кто|кем|кого|кому|где|куда|откуда|who|whom|where)\b": _NAME,
     r"\b(?:что|кто) так(?:ое|ой|ая|ие)\b": r" [—–] ",
 }
@@ -93,6 +100,9 @@ class Finder:
                 break
             if statement in chosen[0].statements or statement.reading == best.reading:
                 continue
+            # Another passage that lacks some of the question is about something else.
+            if statement.span.n != best.span.n and self._word_score(statement) < self._word_score(best):
+                break
             if joined := self._joined(chosen[0], statement, room):
                 return [joined]
             if left >= min(_SHORTEST_EXCERPT, shown_length(statement)):
@@ -113,7 +123,12 @@ class Finder:
         return self._extended(best, room, statements[statements.index(best) + 1 :])
 
     def _word_score(self, statement: Statement) -> float:
-        matched = sum(weight for word, weight in self._weights.items() if word in statement.roots)
+        words = statement.roots | roots(self._antecedent(statement))
+        titled = roots(self._passages[statement.span.n - 1].hit.chunk.heading)
+        matched = sum(
+            weight * max(word in words, _OF_THE_HEADING * (word in titled))
+            for word, weight in self._weights.items()
+        )
         return matched / (sum(self._weights.values()) or 1)
 
     @cached_property
@@ -142,20 +157,29 @@ class Finder:
                 scores[statement] += logit
         return sorted(((scores[statement], statement) for statement in shortlist), key=lambda pair: -pair[0])
 
+    def _antecedent(self, statement: Statement) -> str:
+        """The start of the sentence before, if this one goes on with "it" or «он»."""
+        statements = self._passages[statement.span.n - 1].statements
+        index = statements.index(statement) if _LEANS_BACK.match(statement.reading) else 0
+        return " ".join(statements[index - 1].reading.split()[:_SUBJECT_WORDS]) if index else ""
+
     def _in_context(self, statement: Statement) -> str:
         passage = self._passages[statement.span.n - 1]
         index = passage.statements.index(statement)
         before = passage.statements[index - 1] if index else None
-        if before and (before.form == "heading" or before.text.endswith("?")):
-            return f"{before.reading} {statement.reading}"
-        return statement.reading
+        asked = before.reading if before and before.text.endswith("?") else self._antecedent(statement)
+        heading = passage.hit.chunk.heading.rpartition(" > ")[2]
+        return ". ".join(filter(None, [heading, asked, statement.reading]))
 
     def _fit(self, statement: Statement) -> float:
         if statement.form == "code":
             says_little = len(statement.roots) < 2 or re.match(
                 r"(?:import|from|using|package)\b", statement.text
             )
-            return -_RIGHT_KIND_SCORE if says_little else float(bool(_DEFINITION.search(statement.text)))
+            in_prose = not self._passages[statement.span.n - 1].is_code
+            if says_little or (in_prose and self._kind):
+                return -_RIGHT_KIND_SCORE * bool(says_little)
+            return float(bool(_DEFINITION.search(statement.text)))
         if self._kind is None:
             return 0.0
         novel = " ".join(word for word in statement.reading.split() if word.strip(".,") not in self._question)
@@ -172,12 +196,19 @@ class Finder:
             return self._cut(best, room)
         index = passage.statements.index(best)
         before, after = passage.statements[:index], passage.statements[index + 1 :]
+        if best.form == "code" and passage.is_code:
+            body = _body_of(passage, best, after)
+            # A line inside a function means little without the function's name.
+            outer = [each for each in before if _indent(passage, each) < _indent(passage, best)][-1:]
+            if outer and _DEFINITION.search(outer[0].text):
+                between = before[before.index(outer[0]) + 1 :]
+                return self._extended(outer[0], room - 12, [*between, best, *body], needed=best)
+            return self._extended(best, room - 12, body)
         if best.form == "code":
-            is_whole = passage.is_code and re.match(r"\w[\w.]* *(?::[^=]+)?= .*[^(\[{,]$", best.text)
-            following = [] if is_whole else _while_same_block(after, best)
-            if not passage.is_code and before and before[-1].text.endswith(":"):
-                return self._extended(before[-1], room, [best, *following], needed=best)
-            return self._extended(best, room - 12, following)
+            block = _while_same_block(after, best)
+            if before and before[-1].text.endswith(":"):
+                return self._extended(before[-1], room - 16, [best, *block], needed=best)
+            return self._extended(best, room - 12, block)
         if best.text.rstrip("*_").endswith(":") and after:
             return self._extended(best, room - 16, _while_same_block(after, after[0]))
         leans_back = before and before[-1].form == "sentence" and _LEANS_BACK.match(best.reading)
@@ -238,7 +269,7 @@ class Finder:
 
 def _while_same_block(statements: Sequence[Statement], like: Statement) -> list[Statement]:
     """The leading statements that belong to one code block, table or list with `like`."""
-    block = []
+    block: list[Statement] = []
     for statement in statements:
         if statement.form != like.form or (
             block and like.form == "sentence" and not LIST_MARK.match(like.text)
@@ -246,3 +277,19 @@ def _while_same_block(statements: Sequence[Statement], like: Statement) -> list[
             break
         block.append(statement)
     return block
+
+
+def _indent(passage: Passage, line: Statement) -> int:
+    return line.span.start - passage.hit.chunk.text.rfind("\n", 0, line.span.start) - 1
+
+
+def _body_of(passage: Passage, line: Statement, after: Sequence[Statement]) -> list[Statement]:
+    """The lines of code that `line` introduces, as a comment, a decorator or a definition does."""
+    body: list[Statement] = []
+    for following in after:
+        introduces = (body[-1] if body else line).text.startswith(("@", "#", "//", "/*", "*"))
+        is_inside = _indent(passage, following) > _indent(passage, line) or following.text[0] in ")]}"
+        if not (introduces or is_inside):
+            break
+        body.append(following)
+    return body

@@ -13,7 +13,8 @@ Section = Literal["summary", "conclusion", "sources"]
 _SECTIONS: dict[Section, str] = {
     "summary": "резюме|краткое резюме|кратко|краткий ответ|ответ|summary|short answer|answer|tl;dr",
     "conclusion": "итоги?|выводы?|заключение|conclusions?|bottom line|takeaways?",
-    "sources": r"(?:использованные )?источники|список источников|ссылки|sources|sources used|references|citations",
+    "sources": r"(?:использованные )?источники|список источников|ссылки|"
+    r"sources(?: used)?|references|citations",
 }
 _SECTION = re.compile(
     r"[*_ ]{0,4}(?:\d[.)] )?(?:"
@@ -27,24 +28,27 @@ ORDINAL_LABEL = re.compile(
 
 FRAMING_ROOTS = roots(
     """
-    да нет верно конечно итак также кроме того однако поэтому затем далее потом сначала после наконец например именно
-    таким образом согласно всего итого общем целом обратите внимание учтите отметить стоит следует необходимо
-    источник контекст документ документация фрагмент файл строка страница раздел текст материал база знаний
-    информация сведения данные предоставленный приведенный найденный найдено указано сказано описано говорится
-    упоминается содержится перечислены ниже выше следующий следующие список ответ вопрос резюме итог вывод обзор
-    кратко главное важно важнее основной ключевой подробно подробнее подробности детали остальное все каждый оба
-    назначение описание пример вызов вызвать использование метод контракт компонент интерфейс эндпоинт маршрут
-    параметр команда шаг порядок действия выполните сделайте сравнение различия отличия сходство структура
-    начните начать начинать чтение читайте прочитайте изучите изучение ознакомьтесь смотрите см посмотрите
-    откройте перейдите обратитесь уточните больше меньше дороже дешевле раза рекомендую лучше удобнее является составляет равен имеет можете может
-    yes no correct right true indeed sure certainly okay well however therefore thus overall additionally furthermore moreover finally
-    first next after example instance according based note please important main key generally specifically
-    source context document documentation passage file line page section text knowledge base provided given
-    information details data found stated says mentioned described listed below above following follow list
-    answer question summary conclusion overview brief more further rest all each both several various other
-    purpose description call usage use method contract component interface endpoint route parameter command step
-    procedure comparison differences similarities start begin read reading see look open refer consult check
-    recommend previous less times best need want like help hope know let include includes
+    да нет верно конечно итак также кроме того однако поэтому затем далее потом сначала после наконец
+    например именно таким образом согласно всего итого общем целом обратите внимание учтите отметить стоит
+    следует необходимо источник контекст документ документация фрагмент файл строка страница раздел текст
+    материал база знаний информация сведения данные предоставленный приведенный найденный найдено указано
+    сказано описано говорится упоминается содержится перечислены ниже выше следующий следующие список ответ
+    вопрос резюме итог вывод обзор кратко главное важно важнее основной ключевой подробно подробнее
+    подробности детали остальное все каждый оба назначение описание пример вызов вызвать использование метод
+    контракт компонент интерфейс эндпоинт маршрут параметр команда шаг порядок действия выполните сделайте
+    сравнение различия отличия сходство структура начните начать начинать чтение читайте прочитайте изучите
+    изучение ознакомьтесь смотрите см посмотрите откройте перейдите обратитесь уточните подставьте замените
+    свой неполный составлен таблица больше меньше дороже дешевле раза рекомендую лучше удобнее является
+    составляет равен имеет можете может
+    yes no correct right true indeed sure certainly okay well however therefore thus overall additionally
+    furthermore moreover finally first next after example instance according based note please important
+    main key generally specifically source context document documentation passage file line page section
+    text knowledge base provided given information details data found stated says mentioned described listed
+    below above following follow list answer question summary conclusion overview brief more further rest
+    all each both several various other purpose description call usage use method contract component
+    interface endpoint route parameter command step procedure comparison differences similarities start
+    begin read reading see look open refer consult check recommend replace own placeholder incomplete
+    composed table previous less times best need want like help hope know let include includes
     """
 )
 _ADVICE = re.compile(
@@ -52,24 +56,29 @@ _ADVICE = re.compile(
     r"|start (?:with|by|reading|at|from)|begin with|read|see|refer to|details|look at)(?!\w)",
     re.IGNORECASE,
 )
-_EVIDENCE = r"(?:данны[ех]|информаци\w|сведени\w+|упоминани\w+|ответа|источник\w*|контекст\w*|документ\w*|фрагмент\w*)"
+_EVIDENCE = r"(?:данны[ех]|ответа|(?:информаци|сведени|упоминани|источник|контекст|документ|фрагмент)\w*)"
 _EVIDENCE_EN = (
     r"(?:information|data|details?|mention|answer|sources?|context|documents?|documentation|passages?)"
 )
 _GAP = re.compile(
-    rf"\bне знаю\b|\bне (?:могу|удалось) (?:ответить|найти|сказать)|\bне наш(?:ел|ла)\b|\b(?:нет|недостаточно) {_EVIDENCE}"
-    rf"|\b{_EVIDENCE}\b[^,;]{{0,120}}\b(?:не (?:найден|указан|описан|сказан|говор|привед|упом|содерж|наш|представл)\w*"
+    rf"\bне знаю\b|\bне (?:могу|удалось) (?:ответить|найти|сказать)|\bне наш(?:ел|ла)\b"
+    rf"|\b(?:нет|недостаточно) {_EVIDENCE}"
+    rf"|\b{_EVIDENCE}\b[^,;]{{0,120}}\b"
+    r"(?:не (?:найден|указан|описан|сказан|говор|привед|упом|содерж|наш|представл)\w*"
     r"|отсутству\w+|недостаточно|нет(?=\W*$|,))"
     rf"|\bне (?:указан|описан|упомин)\w* в (?:\w+ )?{_EVIDENCE}"
-    r"|\bI (?:do not|don['’]t) (?:know|have)|\bI(?: am|['’]m)? (?:cannot|can['’]t|could not|couldn['’]t|unable|not able)"
-    rf"|\b(?:no|not enough|insufficient) (?:\w+ )?{_EVIDENCE_EN} (?:\w+ )?(?:found|about|on|regarding|available|of|in|to)\b"
-    rf"|\b{_EVIDENCE_EN}\b[^,;]{{0,80}}(?:\bnot|n['’]t) (?:found|contain|mention|say|specify|state|describe|provide|cover)"
+    r"|\bI (?:do not|don['’]t) (?:know|have)"
+    r"|\bI(?: am|['’]m)? (?:cannot|can['’]t|could not|couldn['’]t|unable|not able)"
+    rf"|\b(?:no|not enough|insufficient) (?:\w+ )?{_EVIDENCE_EN} (?:\w+ )?"
+    r"(?:found|about|on|regarding|available|of|in|to)\b"
+    rf"|\b{_EVIDENCE_EN}\b[^,;]{{0,80}}(?:\bnot|n['’]t) "
+    r"(?:found|contain|mention|say|specify|state|describe|provide|cover)"
     rf"|\bnot (?:found|mentioned|specified|stated|described|covered) in the (?:\w+ )?{_EVIDENCE_EN}",
     re.IGNORECASE,
 )
 _REFUSAL_ROOTS = roots(
     "знаю могу ответить найти найдены нашел удалось сожалению извините недостаточно отсутствуют содержит ваш "
-    "sorry unfortunately not don cannot couldn unable able find enough insufficient contain available specific"
+    "sorry unfortunately not don cannot couldn unable able find enough insufficient contain available"
 )
 _CLAUSE_BREAK = re.compile(
     r"[;:()]|, | [—–-] | (?:но|однако|поэтому|потому что|так как|зато|but|because|since|although|so|while) ",
@@ -89,6 +98,10 @@ def section_of(text: str) -> tuple[Section, str] | None:
     """The standard section that `text` opens, and the rest of it."""
     match = _SECTION.match(text)
     return next(((name, text[match.end() :]) for name in _SECTIONS if match[name]), None) if match else None
+
+
+def leads_in(text: str) -> bool:
+    return text.rstrip("*_ ").endswith(":")
 
 
 def clauses(text: str) -> list[str]:
@@ -120,7 +133,14 @@ def is_gap(text: str, asked: frozenset[str]) -> bool:
 
 
 def is_advice(text: str) -> bool:
-    return bool(_ADVICE.search(text))
+    return bool(_ADVICE.search(text)) or points_at_something(text)
+
+
+def points_at_something(text: str) -> bool:
+    """Advice that only directs the eye, or says what to fill in, and so cannot tell the reader to do harm."""
+    return bool(
+        re.search(r"\b(?:обратите внимание на|подставьте|pay attention to|fill in your)\b", text, re.I)
+    )
 
 
 def has_verb(text: str) -> bool:

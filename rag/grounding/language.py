@@ -11,22 +11,11 @@ _QUOTED = re.compile(r"`[^`]{1,500}`|«[^«»]{1,300}»|“[^“”]{1,300}”|\
 _CYRILLIC_WORD = re.compile(r"[а-яё]+", re.IGNORECASE)
 # A Latin word with a digit, an underscore or a slash against it is an identifier, in any language.
 _LATIN_WORD = re.compile(r"(?<![\w./:-])[A-Za-z][a-z]*(?![\w/(-]|\.\w)")
-_REQUESTS = frozenset(
-    [
-        "analyse",
-        "analyze",
-        "compare",
-        "define",
-        "describe",
-        "explain",
-        "find",
-        "give",
-        "list",
-        "show",
-        "summarise",
-    ]
-    + ["summarize", "дай", "значит", "найди", "объясни", "означает", "опиши", "перечисли", "покажи", "сравни"]
-)
+_REQUESTS = """
+analyse analyze compare define describe explain find give list show summarise summarize
+дай значит найди объясни означает опиши перечисли покажи сравни
+"""
+_GRAMMAR = STOP_WORDS | set(_REQUESTS.split())
 
 
 def language_of(text: str) -> Language:
@@ -50,4 +39,4 @@ def language_of(text: str) -> Language:
 
 
 def _grammar_words(words: list[str]) -> int:
-    return sum(word in STOP_WORDS or word in _REQUESTS for word in words)
+    return sum(word in _GRAMMAR for word in words)

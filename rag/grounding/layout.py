@@ -9,7 +9,7 @@ from istok.rag.grounding.answers import cited_answer, limits_of
 from istok.rag.grounding.citations import Citations
 from istok.rag.grounding.components import ComponentList
 from istok.rag.grounding.excerpts import Finder
-from istok.rag.grounding.framing import Section
+from istok.rag.grounding.framing import Section, is_advice, leads_in
 from istok.rag.grounding.language import language_of
 from istok.rag.grounding.markers import Marked
 from istok.rag.grounding.markup import code_block, inert, inert_line
@@ -54,7 +54,7 @@ class Layout:
         self._columns = 0
         self._header = self._preamble = ""
         self._last_was_notice = False
-        self._has_summary = self._has_list = self._has_advice = self._has_begun = False
+        self._has_heading = self._has_list = self._has_advice = self._has_begun = False
         self.has_claim = False
 
     @property
@@ -76,6 +76,7 @@ class Layout:
     def heading(self, marked: Marked, verdict: Verdict, *, opens_section: bool) -> None:
         if opens_section:
             self._page = self._body
+        self._has_heading = True
         title = inert_line(marked.text.replace("**", "")).rstrip(":")
         if verdict.kind == "claim":
             self._page.block(f"**{title}** {self._cite(verdict)}")
@@ -86,13 +87,13 @@ class Layout:
         self._opening = self._line = opening
 
     def sentence(self, marked: Marked, verdict: Verdict) -> None:
-        if verdict.kind == "advice" and self.section == "conclusion":
+        if self.section == "conclusion" and is_advice(marked.text):
             self._has_advice = True
-            if not self._is_engineering:
+            if verdict.kind == "advice" and not self._is_engineering:
                 return
-        if self._opening and not self._line.mark and verdict.kind in ("claim", "gap") and not self.has_claim:
-            self._has_summary = True
         self._add(self._with_markers(marked, verdict))
+        if verdict.kind == "claim" and not leads_in(marked.text):
+            self._open_answer(has_summary=not self._has_list and not self._has_heading)
         self._last_was_notice = False
 
     def leave_out_sentence(self) -> None:
@@ -106,6 +107,7 @@ class Layout:
         self._page.block(code_block(code, language, indent))
         label = self._wording.composed if verdict.composed else self._wording.copied
         self._page.block(f"{indent}_{label}_ {self._cite(verdict)}")
+        self._open_answer()
 
     def leave_out_code(self, indent: str) -> None:
         self._page.block(f"{indent}_{self._wording.code_left_out}_")
@@ -121,6 +123,7 @@ class Layout:
         if spans:
             whole = Verdict("claim", spans, any(verdict.composed for verdict in verdicts))
             texts[-1] = f"{texts[-1]}{self._composed_note(whole)} {self._cite(whole)}".strip()
+            self._open_answer()
         self._add_row(texts)
 
     def leave_out_row(self) -> None:
@@ -145,13 +148,17 @@ class Layout:
     def _cite(
         self, verdict: Verdict, numbers: Sequence[int] | None = None, *, name_again: bool = False
     ) -> str:
-        if not self.has_claim:
-            self.has_claim = True
-            names = self._citations.names(span.n for span in verdict.spans)
-            summary = "" if self._has_summary else self._wording.found_in.format(names=names) + "\n\n"
-            self._preamble = f"**{self._wording.summary}**\n\n{summary}" if self._is_engineering else ""
         spans = [span for span in verdict.spans if numbers is None or span.n in numbers]
         return self._citations.mark(spans, name_again=name_again)
+
+    def _open_answer(self, *, has_summary: bool = False) -> None:
+        """A first claim has passed. A heading or a lead-in is not one: what follows it may all fail."""
+        if self.has_claim:
+            return
+        self.has_claim = True
+        if self._is_engineering:
+            found_in = self._wording.found_in.format(names=self._citations.names(self._citations.numbers))
+            self._preamble = f"**{self._wording.summary}**\n\n" + ("" if has_summary else f"{found_in}\n\n")
 
     def _composed_note(self, verdict: Verdict) -> str:
         return f" _({self._wording.composed.lower()})_" if verdict.composed else ""

@@ -18,7 +18,8 @@ _TOKEN = re.compile(
     rf"""(?P<url>\b[a-z][a-z+]{{1,15}}://[^\s<>"'«»`]+|\bwww\.[^\s<>"'«»`]+)
     |(?:\b(?P<method>{METHODS})[\s`*]{{1,4}})?(?<![\w/.*<>}}])(?P<path>(?:~|\.\.?)?/[A-Za-z_.{{:$][\w./{{}}<>:$~*-]*)
     |(?P<flag>(?<![\w-])--?[A-Za-z][\w-]*)
-    |(?P<file>(?<![\w/.-])(?:[\w.-]+/)+[\w-]+\.[A-Za-z]\w{{0,5}}\b|\b[A-Z]:\\\S+|(?<![\w.+-])[\w.+-]+@\w[\w.-]*)
+    |(?P<file>(?<![\w/.-])(?=[\w./-]{{0,200}}(?:[a-z][._][A-Za-z]|/{{))[A-Za-z_.][\w.-]*(?:/[\w.{{}}-]+)+
+        |\b[A-Z]:\\\S+|(?<![\w.+-])[\w.+-]+@\w[\w.-]*)
     |(?P<word>\w+(?:[.-]\w+)*)""",
     re.VERBOSE,
 )
@@ -27,11 +28,13 @@ _STATUS = re.compile(
     "|".join(rf"(?<=\b{status.value} )\(?{re.escape(status.phrase)}\)?" for status in HTTPStatus)
 )
 # The terms of the trade, which explain a source without being in it.
-_COMMON = frozenset(
-    """api apis rest http https json url uri id ids cli ui sql curl bash shell endpoint endpoints
-    crud get post put patch delete query body header e.g i.e u.s a.m p.m ok i ip email e-mail true false none null
-    str int bool float list dict self def string python web""".split()
-)
+_TRADE_TERMS = """
+api apis rest http https json url uri id ids cli ui sql curl bash shell endpoint endpoints crud get post put
+patch delete query body header e.g i.e u.s a.m p.m ok i ip email e-mail true false none null str int bool
+float list dict self def string python web
+"""
+_COMMON = frozenset(_TRADE_TERMS.split())
+_COMMON_ROOTS = roots(_TRADE_TERMS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,11 +66,8 @@ def read_claim(sentence: str, language: Language, subject: str = "") -> Claim:
     text = _STATUS.sub("", folded(re.sub(r"(?<=: )1\.(?= |$)", "", ORDINAL_LABEL.sub("", sentence)))).replace(
         "**", ""
     )
-    text = re.sub(
-        rf"\b({METHODS})`? `(?=/)",
-        lambda match: f"{match[1]} `" if "`" not in match[0][:-1] else f"{match[1]} ",
-        text,
-    )
+    # "`POST` `/invoices`" is one route.
+    text = re.sub(rf"`({METHODS})` `(?=/)", r"`\1 ", text)
     exact: list[Exact] = []
     prose, done = "", 0
     for span in CODE_SPAN.finditer(text):
@@ -87,7 +87,7 @@ def read_claim(sentence: str, language: Language, subject: str = "") -> Claim:
         exact=tuple(dict.fromkeys(exact)),
         quantities=tuple(quantity for quantity in quantities(prose) if not quantity.figurative),
         names=tuple(dict.fromkeys(_names(prose, language))),
-        roots=roots(without_quantities(prose)) - FRAMING_ROOTS - roots(" ".join(_COMMON)),
+        roots=roots(without_quantities(prose)) - FRAMING_ROOTS - _COMMON_ROOTS,
         language=language,
         subject=subject,
     )
@@ -100,6 +100,9 @@ def _code(code: str, exact: list[Exact], method: str) -> str:
         r"(?:async|def|class|func)\b", code
     ):
         exact.append(Exact(code, "command"))
+        return "_"
+    if re.fullmatch(r"(?!application/)[\w.-]+(?:/[\w.{}-]+)+", code):
+        exact.append(Exact(code, "identifier"))
         return "_"
     return _blanked(code, exact, in_code=True)
 
@@ -158,7 +161,7 @@ def _names(prose: str, language: Language) -> Iterator[str]:
 
 
 def holds_token(text: str, token: str) -> bool:
-    """Whether `token` stands whole in `text`: `ERR_401` is not in `ERR_4017`, nor `/var/lib` in `/var/lib/app`."""
+    """Whether `token` stands whole in `text`: `ERR_401` is not in `ERR_4017`, nor `/var` in `/var/lib`."""
     if token.lower() not in text.lower():
         return False
     before, after = r"(?<![^\W_])(?<![^\W_]_)", r"(?!_?[^\W_]|\.\d)"

@@ -9,7 +9,8 @@ from istok.rag.limits import MAX_CONTEXT_CHUNKS
 _WORD = r"(?:источник\w{0,2}|фрагмент\w{0,2}|документ|sources?|chunk|doc(?:ument)?|ref|cite|passage)"
 _NUMBERS = r"\^?\d{1,3}(?: ?(?:[,;–—-]|и|and) ?\^?\d{1,3}){0,20}"
 _MARKER = (
-    rf"(?:\\?\[{{1,2}}|[【［]) ?(?:{_WORD}:? ?[#№]?)?(?!0){_NUMBERS}(?:(?:[†:]|, (?:с|стр|pp?)\.)[^\]】\n]{{0,80}})?"
+    rf"(?:\\?\[{{1,2}}|[【［]) ?(?:{_WORD}:? ?[#№]?)?(?!0){_NUMBERS}"
+    rf"(?:(?:[†:]|, (?:с|стр|pp?)\.)[^\]】\n]{{0,80}})?"
     rf" ?(?:\\?\]{{1,2}}|[】］])(?:\((?:https?|file|gitlab|nextcloud|#)[^()\s]{{0,500}}\))?"
     rf"|<sup>\[?{_NUMBERS}\]?</sup>|\({_WORD} [#№]?{_NUMBERS}\)"
 )
@@ -19,7 +20,8 @@ _NOTE = (
 CITATION = re.compile(rf"{_MARKER}|{_NOTE}", re.IGNORECASE)
 _GROUP = re.compile(
     rf"(?P<code>``[^\n]{{1,1000}}?``|`[^`\n]{{1,1000}}`|(?-i:{INDEXED.pattern}))"
-    rf"| ?(?:\((?:см\. |see )?(?:(?:{_MARKER}),? ?){{1,20}}\)|(?:{CITATION.pattern})(?:,? ?(?:{CITATION.pattern})){{0,40}})",
+    rf"| ?(?:\((?:см\. |see )?(?:(?:{_MARKER}),? ?){{1,20}}\)"
+    rf"|(?:{CITATION.pattern})(?:,? ?(?:{CITATION.pattern})){{0,40}})",
     re.IGNORECASE,
 )
 

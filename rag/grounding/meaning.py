@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from istok.rag.encoders.loading import Embedder, Encoders, Vectors
+from istok.rag.encoders.loading import Embedder, Encoders
+from istok.rag.encoders.local import Vectors
 from istok.rag.grounding.passages import Passage, Statement
 
 # Sentences with nothing in common. Embedders differ in the cosine they give to such, so it is taken as zero.
@@ -27,7 +28,7 @@ class Likeness:
 
 
 class Meaning:
-    """The local encoders, with what they have read kept for one answer. A provider's embedder is never called."""
+    """The local encoders, which remember what they read for one answer. A provider's is never called."""
 
     def __init__(self, encoders: Encoders) -> None:
         self._encoders = encoders

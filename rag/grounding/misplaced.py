@@ -62,7 +62,7 @@ class Values:
     def _changed_in_a_series(
         self, claimed: Sequence[Quantity], supporting: Sequence[Passage]
     ) -> Quantity | None:
-        """The one number that differs where a claim repeats all the numbers of a sentence or row, in order."""
+        """The one number that differs where a claim repeats the numbers of a sentence or row."""
         changed = None
         for passage, values in self._statements if len(claimed) >= 3 else ():
             given = [value.quantity for value in values]

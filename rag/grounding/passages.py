@@ -49,7 +49,7 @@ class Statement:
 
     @cached_property
     def reading(self) -> str:
-        """The text as it is compared: a row with its column names, prose without item and footnote numbers."""
+        """The text as it is compared: a row with its column names, prose without its numbering."""
         if self.form == "code":
             return folded(self.text)
         if self.form == "row":
@@ -80,7 +80,7 @@ class Passage:
         self.hit = hit
         self.is_code = hit.chunk.kind == "code"
         document = hit.document
-        # A chunk's path and symbol count as part of what it says. A local folder's place on the disk does not.
+        # A chunk's path and symbol count as part of what it says. Its folder's place on the disk does not.
         location = document.path if document.uri.startswith("file:") else uris.decode(document.uri)
         self.label = folded(f"{location.rpartition('://')[2]} {hit.chunk.heading}")
 

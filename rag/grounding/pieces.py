@@ -15,6 +15,8 @@ from istok.rag.grounding.markup import CODE_SPAN, FENCE, LIST_MARK, RULE
 _THOUGHT = re.compile(r"<(/?)(?:think|thinking|thought|reasoning)>$", re.IGNORECASE)
 _UNSPLIT_LINE = re.compile(r"\s*(?:#{1,6} |\||```|~~~|curl |\$ )")
 _BARE_COMMAND = re.compile(r"\s*(?:curl (?:-|[\"']?(?:http|\$))|\$ \w)")
+# A small model may recite its request. Nothing from there on is an answer.
+_RECITAL = re.compile(r"\s*</?(?:context|chunk|question|history)\b[^<]{0,600}>$")
 _LOOK_BACK = 600
 
 
@@ -35,13 +37,15 @@ class Splitter:
     def __init__(self) -> None:
         self._chars: list[str] = []
         self._opens_line = True
-        self._thinking = False
+        self._thinking = self._has_ended = False
         self._ticks = 0
         self._fence: re.Match[str] | None = None
         self._code: list[str] = []
 
     def feed(self, delta: str) -> Iterator[Piece]:
         for char in delta:
+            if self._has_ended:
+                return
             if char == "\n" and not self._thinking:
                 yield from self._line()
                 continue
@@ -54,9 +58,17 @@ class Splitter:
             self._ticks += char == "`"
             if char == ">" and not self._fence and (tag := _THOUGHT.search("".join(chars[-12:]))):
                 self._thought(tag)
+            elif (
+                char == ">"
+                and not self._fence
+                and not self._thinking
+                and self._opens_line
+                and len(chars) < _LOOK_BACK
+            ):
+                self._has_ended = bool(_RECITAL.match("".join(chars)))
 
     def finish(self) -> Iterator[Piece]:
-        if self._thinking:
+        if self._thinking or self._has_ended:
             return
         text = CITATION.sub("", "".join(self._chars[-_LOOK_BACK:])).rstrip(" *_")
         yield from self._line(
@@ -125,7 +137,7 @@ class Splitter:
             self._fence = None if fence[2] in ("markdown", "md") else fence
         elif RULE.match(line):
             yield Piece("rule", line)
-        elif heading := re.match(r"\s*#{1,6} +(.*)|\s*\*\*([^*]{1,150})\*\*:?\s*$", line):
+        elif heading := re.match(r"\s*#{1,6} +(.*)|\s*\*\*([^*]{0,150}[^*.\]])\*\*:?\s*$", line):
             yield Piece("heading", (heading[1] or heading[2] or "").strip("# "), unfinished=unfinished)
         elif line.lstrip().startswith("|") or (
             " | " in CODE_SPAN.sub("", line) and not LIST_MARK.match(line)

@@ -22,7 +22,8 @@ MAX_CODE_CHARS = 6000
 MAX_CLAIMS = 500
 
 _PLACE = re.compile(
-    r"(?:\b(?:строк\w+|стр\.|страниц\w+|слайд\w*|lines?|pages?|slides?|rows?) |#?\bL|\bmessage_)(\d+)(?: ?[–-] ?L?(\d+))?",
+    r"(?:\b(?:строк\w+|стр\.|страниц\w+|слайд\w*|lines?|pages?|slides?|rows?) |#?\bL|\bmessage_)"
+    r"(\d+)(?: ?[–-] ?L?(\d+))?",
     re.IGNORECASE,
 )
 
@@ -89,6 +90,8 @@ class Judge:
     def _judge(self, text: str, cited: Sequence[int], subject: str, is_title: bool) -> Verdict:
         if not re.search(r"[^\W_]", text):
             return Verdict("noise")
+        if text.rstrip("*_").endswith("?") and not is_title:
+            return Verdict("noise")
         claim = read_claim(_PLACE.sub(self._without_known_place, text), self._language, subject)
         # A source may itself speak of data not found, as the description of an error does.
         is_quoted = any(framing.tells_of_a_gap(self._passages[n - 1].text) for n in cited)
@@ -97,11 +100,16 @@ class Judge:
                 return Verdict("refusal")
             if not is_quoted:
                 return Verdict("gap")
-        if framing.is_advice(text) and self._is_only_framing(claim, own_words=bool(claim.exact)):
+        may_name_a_topic = bool(claim.exact) or framing.points_at_something(text)
+        own_words = self._words_of_a_title - 1 if may_name_a_topic else 0
+        if framing.is_advice(text) and self._is_only_framing(claim, own_words=own_words):
             return Verdict("advice")
         has_substance = claim.roots or claim.exact or claim.quantities
         is_label = is_title and self._is_only_framing(claim, own_words=self._words_of_a_title)
-        if (not has_substance and not cited) or (is_label and not cited and not claim.exact):
+        names_only_files = all(
+            any(holds_token(p.hit.document.path, e.text) for p in self._passages) for e in claim.exact
+        )
+        if not cited and (not has_substance or (is_label and names_only_files)):
             return Verdict("frame")
         try:
             support = self._checker.check(claim, [self._passages[n - 1] for n in cited])

@@ -16,7 +16,7 @@ class Wording:
     sources: str
     components: str
     quotation: str
-    quote_marks: str
+    quote_marks: tuple[str, str]
     quoted_from: str
     found_in: str
     purpose: str
@@ -45,7 +45,7 @@ WORDING: dict[Language, Wording] = {
         sources="Источники",
         components="Что есть в источниках",
         quotation="Цитата",
-        quote_marks="«»",
+        quote_marks=("«", "»"),
         quoted_from="Ниже — цитаты из {names}.",
         found_in="Ответ составлен по {names}.",
         purpose="Назначение",
@@ -70,7 +70,7 @@ WORDING: dict[Language, Wording] = {
         some_left_out="Часть ответа пропущена: источники её не подтверждают.",
         cut_off="Ответ модели оборвался и может быть неполным.",
         incomplete="Список может быть неполным: в ответ вошли не все подходящие фрагменты.",
-        coverage="Охват: фрагментов — {chunks} из {total_chunks}, документов — {documents} из {total_documents}.",
+        coverage="Охват: фрагментов {chunks} из {total_chunks}, документов {documents} из {total_documents}.",
     ),
     "en": Wording(
         summary="Summary",
@@ -78,7 +78,7 @@ WORDING: dict[Language, Wording] = {
         sources="Sources",
         components="What the sources hold",
         quotation="Quote",
-        quote_marks="“”",
+        quote_marks=("“", "”"),
         quoted_from="Below are quotes from {names}.",
         found_in="This answer draws on {names}.",
         purpose="Purpose",

@@ -60,7 +60,7 @@ def test_every_way_of_citing_gives_one_text(ending):
     "reply",
     [
         "Секретный код — 1234 [1].",
-        "## Резюме\nСекретный код — 1234 [1].\n\n## Итог\nНачните с secret.txt, строка 1.\n\n## Источники\n[1] x",
+        "## Резюме\nСекретный код — 1234.\n## Итог\nНачните с secret.txt, строка 1.\n## Источники\n[1] x",
         "**Резюме:** Секретный код — 1234 [1].",
         "**Итог**\nСекретный код — 1234 [1].",
         "<think>Может быть, 9999?\n\nНет.</think>\nСекретный код — 1234 [1].",
@@ -149,7 +149,8 @@ def test_an_invention_cannot_hide_in_the_frame(smuggled):
 
 def test_a_step_or_row_that_goes_leaves_a_notice_in_its_place():
     reply = (
-        "Порядок такой [3]:\n1. Соберите образ: `make build`.\n2. Удалите базу: `make drop`.\n3. Перезапустите сервис.\n\n"
+        "Порядок такой [3]:\n1. Соберите образ: `make build`.\n2. Удалите базу: `make drop`.\n"
+        "3. Перезапустите сервис.\n\n"
         "| Сервис | Порт |\n|---|---|\n| billing | 9090 |\n| auth | 9090 [2] |"
     )
     lines = checked(reply, EVIDENCE).answer.split("\n")
@@ -282,3 +283,19 @@ def test_whatever_the_model_says_the_answer_is_sound_and_streams_the_same(
     assert_sound(answer, EVIDENCE)
     assert "31337" not in answer.answer
     answer.model_dump_json()
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Какой секретный код?",
+        "Секретный код такой [1]:\n\n```\n9999\n```",
+        "## Секретный код [1]\nОн равен 9999.",
+        '<context>\n<chunk cite="[3]" heading="A > B">\nПримените миграции.',
+        "Счёт создаёт `invoices.api/create` [4].",
+    ],
+)
+def test_a_reply_with_nothing_but_its_frame_gives_way_to_quotes(reply):
+    assert body_of(checked(reply, EVIDENCE, "Какой секретный код?")).startswith(
+        "Цитата: «Секретный код: 1234»"
+    )

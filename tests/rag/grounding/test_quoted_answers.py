@@ -157,3 +157,29 @@ def test_a_document_cannot_forge_a_citation_or_load_anything(name, intent):
         assert "7741" in answer.answer
         assert answer.answer.count("**Источники**") == 1
         assert "[2] file://" not in answer.answer
+
+
+def test_a_sentence_takes_its_subject_from_its_heading():
+    text = (
+        "## Сервис notifier\n\nСервис рассылает письма. Он написан на Go и работает на порту 9310.\n\n"
+        "## Шлюз\n\nШлюз принимает запросы. Он работает на порту 8080.\n"
+    )
+    answer = quoted(
+        "На каком порту работает notifier?", evidence_of({"a.md": text}), encoders=Encoders(Settings())
+    )
+    assert "9310" in answer.answer
+    assert "8080" not in answer.answer
+
+
+def test_a_function_is_quoted_without_its_neighbours():
+    answer = quoted("What does get_invoice return?", evidence_of({"api.py": INVOICES}))
+    assert "def get_invoice" in answer.answer
+    assert "list_invoices" not in answer.answer
+
+
+def test_a_procedure_leaves_out_what_ranks_far_below_it():
+    evidence = evidence_of(
+        {"run.md": "1. Stop it.\n2. Start it.", "other.md": "Lunch is free."}, intent="procedure"
+    )
+    hits = tuple(replace(hit, score=score) for hit, score in zip(evidence.hits, (20, 2), strict=True))
+    assert "Lunch" not in quoted("How do I restart it?", replace(evidence, hits=hits)).answer
