@@ -145,7 +145,8 @@ def corruptions(piece: Piece, pattern: re.Pattern[str], change: Callable[[str], 
         is_free = "curl " in piece.text and (
             match[0].isdigit() or re.search(r"(?:\$|//|application/)$", piece.text[: match.start()])
         )
-        is_ordinal = re.match(r"\d\d?[.:] ", piece.text[match.start() :]) and len(match[0]) == 1
+        # A list's own numbers need no source.
+        is_ordinal = re.search(r"(?:^|: |Step |Option )\d(?:[.:]| -)", piece.text[: match.end() + 2][-10:])
         if not is_free and not is_ordinal and (changed := change(match[0])) != match[0]:
             yield piece.text[: match.start()] + changed + piece.text[match.end() :]
 

@@ -66,6 +66,7 @@ def computed_from(
         for statement in statements
         for quantity in statement.quantities
         if quantity.amount and not quantity.figurative and not any(is_same(quantity, other) for other in own)
+        if _may_give(quantity, claimed)
     }
     # Where the closest statement has a value of the claimed kind, the claim has changed it or else uses it.
     stated = {
@@ -81,6 +82,12 @@ def computed_from(
         if uses_stated and _gives(claimed, chosen, claim.prose[start:end], is_shown=False):
             return [unsaid[quantity] for quantity in chosen if quantity in unsaid]
     return None
+
+
+def _may_give(operand: Quantity, result: Quantity) -> bool:
+    if not operand.measure or not result.measure:
+        return True
+    return result.measure.dimension in (operand.measure.dimension, "share")
 
 
 def _choices(operands: Sequence[Quantity]) -> Iterator[Sequence[Quantity]]:

@@ -114,10 +114,12 @@ class ClaimChecker:
             verified.append(quantity)
         for name in claim.names:
             # A name is spelt otherwise in another language, unless it is kept in its own script.
-            is_comparable = shares_language(claim, passages) or (name.isascii() and claim.language == "ru")
-            if is_comparable and not holds_name(self._roots, name):
+            is_borrowed = name.isascii() and claim.language == "ru"
+            is_held = roots(name) & self._roots if is_borrowed else holds_name(self._roots, name)
+            if not is_held and (is_borrowed or shares_language(claim, passages)):
                 raise UnsupportedError(f"the name {name} is not in the sources")
-        if misplaced := self._values.misplaced(claim, passages):
+        misplaced = self._values.misplaced(claim, passages)
+        if misplaced and not arithmetic.counted_in(misplaced, claim, passages, self._passages):
             raise ContradictedError(f"the sources give {misplaced.text.strip()} for something else")
         if says_the_opposite(claim, passages):
             raise ContradictedError("the source says the opposite")

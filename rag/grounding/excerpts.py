@@ -9,7 +9,7 @@ from functools import cached_property
 from istok.rag.encoders.loading import Encoders
 from istok.rag.grounding.citations import Span
 from istok.rag.grounding.markup import LIST_MARK, inert
-from istok.rag.grounding.passages import Passage, Statement, folded, roots
+from istok.rag.grounding.passages import LEANS_BACK, Passage, Statement, folded, roots
 
 _PASSAGES_READ = 3
 _STATEMENTS_RERANKED = 16
@@ -40,9 +40,6 @@ _KINDS = {
     r"\b(?:что|кто) так(?:ое|ой|ая|ие)\b": r" [—–] ",
 }
 _DEFINITION = re.compile(r"\b(?:def|class|func|function|fn|fun|interface|struct|type)\b|^\w[\w.]* *[:=]")
-_LEANS_BACK = re.compile(
-    r"(?:он[аио]?|е[её]|его|их|эт\w+|там|it|its|they|this|these|he|she)\b", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,7 +157,7 @@ class Finder:
     def _antecedent(self, statement: Statement) -> str:
         """The start of the sentence before, if this one goes on with "it" or «он»."""
         statements = self._passages[statement.span.n - 1].statements
-        index = statements.index(statement) if _LEANS_BACK.match(statement.reading) else 0
+        index = statements.index(statement) if LEANS_BACK.match(statement.reading) else 0
         return " ".join(statements[index - 1].reading.split()[:_SUBJECT_WORDS]) if index else ""
 
     def _in_context(self, statement: Statement) -> str:
@@ -211,7 +208,7 @@ class Finder:
             return self._extended(best, room - 12, block)
         if best.text.rstrip("*_").endswith(":") and after:
             return self._extended(best, room - 16, _while_same_block(after, after[0]))
-        leans_back = before and before[-1].form == "sentence" and _LEANS_BACK.match(best.reading)
+        leans_back = before and before[-1].form == "sentence" and LEANS_BACK.match(best.reading)
         if leans_back and best.form == "sentence":
             return self._extended(before[-1], room, [best], needed=best)
         return _excerpt(passage, [best])

@@ -37,9 +37,9 @@ FRAMING_ROOTS = roots(
     подробности детали остальное все каждый оба назначение описание пример вызов вызвать использование метод
     контракт компонент интерфейс эндпоинт маршрут параметр команда шаг порядок действия выполните сделайте
     сравнение различия отличия сходство структура начните начать начинать чтение читайте прочитайте изучите
-    изучение ознакомьтесь смотрите см посмотрите откройте перейдите обратитесь уточните подставьте замените
-    свой неполный составлен таблица больше меньше дороже дешевле раза рекомендую лучше удобнее является
-    составляет равен имеет можете может
+    изучение ознакомьтесь смотрите см посмотрите откройте перейдите обратитесь уточните дайте знать
+    спрашивайте что-то убедитесь объявлены подставьте замените свой неполный составлен таблица больше меньше
+    дороже дешевле раза рекомендую лучше удобнее является составляет равен имеет можете может
     yes no correct right true indeed sure certainly okay well however therefore thus overall additionally
     furthermore moreover finally first next after example instance according based note please important
     main key generally specifically source context document documentation passage file line page section
@@ -47,8 +47,9 @@ FRAMING_ROOTS = roots(
     below above following follow list answer question summary conclusion overview brief more further rest
     all each both several various other purpose description call usage use method contract component
     interface endpoint route parameter command step procedure comparison differences similarities start
-    begin read reading see look open refer consult check recommend replace own placeholder incomplete
-    composed table previous less times best need want like help hope know let include includes
+    begin read reading see look open refer consult check recommend holds anything else declared replace own
+    placeholder incomplete composed table previous less times best need want like help hope know let include
+    includes
     """
 )
 _ADVICE = re.compile(

@@ -123,7 +123,10 @@ def _blanked(text: str, exact: list[Exact], *, in_code: bool) -> str:
             has_digit = re.search(r"[^\W\d_]-?\d|\d[A-Za-z]+\d", written) and not re.match(
                 r"[a-zа-я]+-\d{1,4}s?$", written
             )
-            if not (in_code or has_digit or (is_value and written.isupper()) or is_identifier(written)):
+            # A capital letter in mid-sentence is a label, as in "gate B".
+            is_label = re.fullmatch(r"[a-zа-я] [B-HJ-Z]", text[max(0, token.start() - 2) : token.end()])
+            is_method = is_value and written.isupper()
+            if not (in_code or has_digit or is_label or is_method or is_identifier(written)):
                 return token[0]
             written = written.strip("_") if written[0] == "_" != written[1:2] and not in_code else written
         if token["url"] and written.count(")") > written.count("("):
@@ -149,7 +152,9 @@ def _names(prose: str, language: Language) -> Iterator[str]:
         name = word[0]
         if name.lower() in _COMMON or not roots(name) or (name.istitle() and roots(name) <= FRAMING_ROOTS):
             continue
-        opens = not re.search(r"[\w,)»] +[(«\"“*]?$|\w-$", prose[max(0, word.start() - 6) : word.start()])
+        opens = not re.search(
+            r"[\w,)»] +[(«\"“*]?$|\w-$|\b[A-ZА-Я]\. $", prose[max(0, word.start() - 6) : word.start()]
+        )
         is_surname = re.search(r"[а-я]{3}(?:ов|ев|ова|ева|енко)$", name) and name.istitle()
         if (
             (name.isascii() and language == "ru")

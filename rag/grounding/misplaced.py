@@ -8,8 +8,9 @@ from itertools import pairwise
 from istok.rag.grounding.arithmetic import is_same
 from istok.rag.grounding.framing import FRAMING_ROOTS
 from istok.rag.grounding.literals import Claim, without_quantities
-from istok.rag.grounding.passages import Passage, Statement, folded, neighbours_of, roots
+from istok.rag.grounding.passages import LEANS_BACK, Passage, Statement, folded, neighbours_of, roots
 from istok.rag.grounding.quantities import Quantity, quantities
+from istok.rag.grounding.topics import shares_language
 
 _CLAUSE_END = re.compile(r"[,;] |,? (?:а|и|но|или|тогда как|против|and|but|or|while|whereas|versus) | \(|\) ")
 _ASSIGNMENT = re.compile(r"[\w.\"' -]+(?::[^=]+)?[=:] ?[\"']?[\d._]+\w*[\"']?[,;]?(?: *(?:#|//).*)?")
@@ -30,7 +31,13 @@ class Values:
     """Every number of the passages, with what it belongs to."""
 
     def __init__(self, passages: Sequence[Passage]) -> None:
-        self._statements = [(p, _of_statement(statement)) for p in passages for statement in p.statements]
+        self._statements: list[tuple[Passage, list[_Value]]] = []
+        for passage in passages:
+            subject: frozenset[str] = frozenset()
+            for statement in passage.statements:
+                if not LEANS_BACK.match(statement.reading):
+                    subject = roots(statement.reading.partition(" ")[0])
+                self._statements.append((passage, _of_statement(statement, subject)))
         self._values = [(passage, value) for passage, values in self._statements for value in values]
 
     def misplaced(self, claim: Claim, supporting: Sequence[Passage]) -> Quantity | None:
@@ -87,6 +94,9 @@ def _fits_better(
     # A subject is often named once, so what another passage says must be news to this one.
     known = home.roots if home is not passage else own.words | (home.label_roots if loss else frozenset())
     gain = (words & (other.words | (passage.label_roots if home is not passage else frozenset()))) - known
+    # Words shared with a stranger prove nothing against a source in another language; only names do.
+    if home is not passage and not shares_language(claim, [home]):
+        gain &= names
     # Words that neither has may be the claim's way of saying what the holder says.
     doubt = 0 if is_row else min(2, len(words - home.roots - passage.roots - FRAMING_ROOTS)) / 2
     lead = len(gain) + len(gain & names) - len(loss) - len(loss & names) - doubt
@@ -111,7 +121,7 @@ def _is_of_one_kind(claimed: Quantity, other: Quantity) -> bool:
     return not units_differ and kind(claimed) == kind(other)
 
 
-def _of_statement(statement: Statement) -> list[_Value]:
+def _of_statement(statement: Statement, subject: frozenset[str]) -> list[_Value]:
     if statement.form == "row":
         labels = roots(" ".join(value for _, value in statement.fields if not re.match(r"\W*\d", value)))
         return [
@@ -120,7 +130,7 @@ def _of_statement(statement: Statement) -> list[_Value]:
             for value in _of_sentence(folded(cell))
         ]
     if statement.form != "code":
-        return _of_sentence(statement.reading)
+        return _of_sentence(statement.reading, subject)
     if len(statement.reading) < 200 and _ASSIGNMENT.fullmatch(statement.reading):
         return [
             _Value(each.quantity, statement.roots, frozenset("=")) for each in _of_sentence(statement.reading)
@@ -128,20 +138,17 @@ def _of_statement(statement: Statement) -> list[_Value]:
     return []
 
 
-def _of_sentence(text: str) -> list[_Value]:
+def _of_sentence(text: str, subject: frozenset[str] = frozenset()) -> list[_Value]:
     """A number's words run from the clause break after the number before it to the one before the next."""
     stated = [quantity for quantity in quantities(text) if not quantity.figurative]
     cuts = [0]
     for before, after in pairwise(stated):
         if before.end < after.start and (cut := _CLAUSE_END.search(text, before.end, after.start)):
             cuts.append(cut.start())
-    clauses = [
-        (start, end, roots(without_quantities(text[start:end])))
-        for start, end in pairwise([*cuts, len(text)])
-    ]
-    return [
-        _Value(quantity, words, neighbours_of(text, quantity.start, quantity.end))
-        for start, end, words in clauses
-        for quantity in stated
-        if start <= quantity.start < end
-    ]
+    values = []
+    for start, end in pairwise([*cuts, len(text)]):
+        words = roots(without_quantities(text[start:end]))
+        words |= subject if LEANS_BACK.match(text[start:end].lstrip(",; ")) else frozenset()
+        inside = (quantity for quantity in stated if start <= quantity.start < end)
+        values += [_Value(each, words, neighbours_of(text, each.start, each.end)) for each in inside]
+    return values

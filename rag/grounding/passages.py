@@ -19,6 +19,8 @@ Form = Literal["sentence", "heading", "code", "row"]
 
 _FOOTNOTE = re.compile(r"(?<![A-Za-z_\])]\b)\[\d{1,3}\]|(?<=[a-z]{4})\[[1-9]\d{0,2}\](?=[ .,]|$)")
 _ROOT_LETTERS = 5
+# A sentence or clause that opens so has its subject in the one before.
+LEANS_BACK = re.compile(r"(?:он[аио]?|е[её]|ему|ей|его|их|эт\w+|там|it|its|they|this|these|s?he)\b", re.I)
 
 
 def folded(text: str) -> str:

@@ -47,7 +47,7 @@ _QUANTITY = re.compile(
     |(?P<month_first>(?:{MONTH})\.?\ \d\d?)(?:st|nd|rd|th)?(?![\w:]|[.,]\d)
     |(?P<month>(?!may\b(?!,?\ \d)|(?-i:march|august))(?:{MONTH}))\b
     |(?P<weekday>{"|".join(WEEKDAYS)})\b
-    |(?P<time>\d\d?:\d\d(?::\d\d)?)(?!\d)
+    |(?P<time>\d\d?(?::\d\d)?\ ?[ap]\.?m\b|\d\d?:\d\d(?::\d\d)?)(?!\d)
     |v?(?P<version>\d{{1,12}}(?:\.\d{{1,12}}){{2,8}})
     |(?:(?<!/)v)?(?P<digits>[1-9]\d{{0,2}}(?:(?:\ \d{{3}}){{1,6}}|(?:,\d{{3}}){{1,6}}|(?:_\d{{3}}){{1,6}})
         (?:[.,]\d{{1,9}})?(?!\d)
@@ -94,10 +94,12 @@ def _read(text: str, match: re.Match[str]) -> list[Quantity]:
         day = next(n for n, name in enumerate(WEEKDAYS) if re.compile(name, re.I).match(text, match.start()))
         return [exactly(f"weekday {day}")]
     if kind == "time":
-        clock = f"time {numbers[0]}:{numbers[1]}"
-        on_the_hour = (str(numbers[0]),) if numbers[1] == 0 else ()
-        seconds = f":{numbers[2]}" if numbers[2:] and numbers[2] else ""
-        return [exactly(clock + seconds, implies=(clock, *on_the_hour))]
+        hour, minute, second = [*numbers, 0, 0][:3]
+        if "m" in written.lower():
+            hour = hour % 12 + 12 * ("p" in written.lower())
+        clock = f"time {hour}:{minute}"
+        on_the_hour = () if minute else (str(hour), str(numbers[0]))
+        return [exactly(f"{clock}:{second}" if second else clock, implies=(clock, *on_the_hour))]
     if kind == "version":
         return [exactly(written)]
     if kind == "roman":

@@ -73,8 +73,10 @@ class Topics:
         is_code = is_anchored and any(passage.is_code for passage in passages)
         bar = _BAR_FOR_CODE if is_code else _BAR_ACROSS_LANGUAGES if is_translated else _BAR
         shortfall = bar + _RAISED_IF_NOT_CITED * (not is_cited) - likeness.score - _WORDS_WEIGHT * share
-        lacks_one_word = share >= _WORDS_SUFFICE_BUT_ONE and round((1 - share) * len(claim.roots)) == 1
-        is_near = shortfall <= 0 or lacks_one_word
+        own_words = round((1 - share) * len(claim.roots))
+        # A claim that is mostly its source's identifiers has few words to be judged by.
+        is_terse = bool(claim.exact) and not is_translated and own_words <= len(claim.exact) + 1
+        is_near = shortfall <= _NEAR_MISS * is_terse or (own_words == 1 and share >= _WORDS_SUFFICE_BUT_ONE)
         if not (is_near or (shortfall <= _NEAR_MISS and self._is_relevant(claim, passages, _RELEVANT))):
             return None
         for clause in _foreign_clauses(claim, passages):

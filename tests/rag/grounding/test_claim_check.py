@@ -164,3 +164,52 @@ def test_a_providers_embedder_is_never_called():
         "Резервные копии шифруются перед загрузкой [1].", BACKUPS, encoders=WithProvider(Settings())
     )
     assert answer.removed == []
+
+
+def test_a_pronoun_carries_its_subject_to_its_value():
+    evidence = evidence_of(
+        {"a.md": "Redis хранит сессии. Он слушает порт 6379. Nginx отдаёт файлы. Он слушает порт 81."}
+    )
+    answer = checked("Redis слушает порт 6379 [1]. Redis слушает порт 81 [1].", evidence)
+    assert [removed.text for removed in answer.removed] == ["Redis слушает порт 81."]
+
+
+def test_twelve_endpoints_with_curl_examples_come_through_whole():
+    files, lines = {}, ["**Резюме**", "В billing 12 эндпоинтов в четырёх файлах.", ""]
+    things = {"invoice": "счёт", "payment": "платёж", "refund": "возврат", "customer": "клиента"}
+    for thing, russian in things.items():
+        files[f"billing/{thing}s.py"] = f'router = APIRouter(prefix="/v1/{thing}s")\n'
+        for method, tail, verb, does in (
+            ("post", "", "create", "создаёт"),
+            ("get", "/{item_id}", "read", "возвращает"),
+            ("delete", "/{item_id}", "delete", "удаляет"),
+        ):
+            files[f"billing/{thing}s.py"] += (
+                f'\n@router.{method}("{tail}")\ndef {verb}_{thing}(item_id: int):\n'
+                f'    """{verb.title()} one {thing}."""\n'
+            )
+            lines += [
+                f"- **`{method.upper()} /v1/{thing}s{tail}`** {does} {russian}.",
+                f"  - Метод: `{verb}_{thing}(item_id)`.",
+                f"  ```bash\n  curl -X {method.upper()} $BASE_URL/v1/{thing}s{tail and '/7'}\n  ```",
+            ]
+    evidence = evidence_of(files, intent="list")
+    answer = checked("\n".join(lines), evidence, style="engineering", encoders=Encoders(Settings()))
+    assert answer.removed == []
+    assert answer.answer.count("curl -X") == answer.answer.count("Пример составлен") == 12
+    assert_sound(answer, evidence)
+
+
+@pytest.mark.parametrize(
+    ("claim", "stays"),
+    [
+        ("The secret code is 1234 [1]", True),
+        ("The warehouse opens at 09:00 [2]", True),
+        ("The warehouse opens at 9 pm [2]", False),
+        ("Deliveries are accepted at gate C [2]", False),
+    ],
+)
+def test_english_claims_over_sources_in_both_languages(claim, stays):
+    english = "The warehouse opens at 9 am. Deliveries are accepted at gate B. The door code is 77."
+    evidence = evidence_of({"secret.txt": "Секретный код: 1234", "depot.md": english})
+    assert (checked(f"{claim}.", evidence, "What is known?").removed == []) == stays
