@@ -30,6 +30,7 @@ def test_an_sdk_client_searches_and_asks_over_stdio(kb, model):
     assert all(
         tool.annotations.read_only_hint and "citations" in tool.output_schema["properties"] for tool in tools
     )
+    assert not found.is_error, found.content
     assert len(found.structured_content["citations"]) == 2
     assert "1234 [1] (источник: secret.txt)" in answered.content[0].text
     assert answered.structured_content["citations"][0]["uri"].endswith("secret.txt#L1")
