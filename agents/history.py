@@ -22,6 +22,7 @@ def _either(phrases: Iterable[str]) -> str:
 _QUOTE_LABEL = _either(wording.quotation for wording in WORDING.values())
 _QUOTES_NOTICE = _either(wording.quoted_from.partition("{")[0] for wording in WORDING.values())
 _SOURCES = _either(wording.sources for wording in WORDING.values())
+_COMPONENTS = _either(wording.components for wording in WORDING.values())
 _SECTIONS = _either(name for wording in WORDING.values() for name in (wording.summary, wording.conclusion))
 
 # A quoted answer, a search's hits or the search tool's own listing: each is the sources' text throughout.
@@ -33,6 +34,8 @@ _NOT_OWN_WORDS = re.compile(
     rf"""
       ^[ \#*]*{_SOURCES}[ :*]*$ [\s\S]*                # the source list
     | ^[ ]*\[\d+\][ ]\w+://.*                          # a line of it on its own
+    | ^\*\*{_COMPONENTS}\*\*$ [\s\S]*? (?=^\*\*|\Z)    # the quotes that code adds to a reply with no list
+    | ^[ ]*_.+_(?:[ ]\[.*)?$                           # a notice from code
     | ^[ \#*]*{_SECTIONS}[ :*]*$                       # a section's heading
     | ^[ ]*(```+|~~~+) [\s\S]*? (?:^[ ]*\1 | \Z)       # a code block
     | ^[ ]*>.*                                         # a block quote

@@ -64,7 +64,7 @@ def test_a_long_document_is_never_sent_whole(write_files, server):
     answer("Summarise this", mode="analysis")
     assert len(server.requests) == 2
     for request in server.requests:
-        assert 0 < sum(f"deploy step {n} " in request.prompt for n in range(8)) < 8
+        assert 0 < request.prompt.count("copies the build") < 8 * 30
         assert max(len(chunk.text) for chunk in request.chunks) <= 1500
 
 
