@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from istok.rag import uris
+
 Mode = Literal["search", "rag", "analysis"]
 Kind = Literal["prose", "code", "table", "chat"]
 Intent = Literal["fact", "list", "procedure", "comparison", "report"]
@@ -26,6 +28,13 @@ class Document:
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    @property
+    def repository(self) -> str:
+        """The GitLab project, or the name of the folder that `path` starts from."""
+        return self.project or uris.decode(
+            self.uri.rsplit("/", self.path.count("/") + 1)[0].rpartition("/")[2]
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +114,12 @@ class Evidence:
     incomplete: bool = False
     coverage: Coverage | None = None
     warnings: tuple[str, ...] = ()
+    # How many of the last hits are long shots, worth a model's reading but no quotation.
+    long_shots: int = 0
+
+    @property
+    def quotable(self) -> tuple[Hit, ...]:
+        return self.hits[: len(self.hits) - self.long_shots]
 
 
 class Citation(BaseModel):

@@ -3,7 +3,7 @@
 import re
 
 from istok.rag.terms import plain
-from istok.rag.values import Chunk
+from istok.rag.values import Chunk, Hit
 
 _MARKUP = (
     (re.compile(r"\\(?=[!-/:-@\[-`{-~])"), ""),  # Markdown escapes
@@ -28,3 +28,10 @@ def readable(chunk: Chunk) -> str:
 def embedded_text(chunk: Chunk) -> str:
     heading = chunk.heading.replace(" > ", ". ")
     return f"{heading}. {readable(chunk)}" if heading else readable(chunk)
+
+
+def reranked_text(hit: Hit) -> str:
+    """The embedded text after the words of the path, without the hashes and numbers in it."""
+    words = re.split(r"[\W_]+", hit.document.path.rsplit(".", 1)[0])
+    path = " ".join(word for word in words if word.isalpha() or len(word) < 5)
+    return f"{path}: {embedded_text(hit.chunk)}" if path else embedded_text(hit.chunk)

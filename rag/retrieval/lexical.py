@@ -1,12 +1,11 @@
 """BM25 over a chunk's text, heading and path."""
 
 import math
-from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from istok.rag.retrieval.query import Query
 from istok.rag.store.keywords import COMMON_TERM_CHUNKS, ChunkTerms, best_matches, chunks_with
 from istok.rag.store.rows import Condition, count_chunks
 
@@ -20,13 +19,15 @@ _CANDIDATES = 100
 
 
 @dataclass(frozen=True, slots=True)
-class KeywordSearch:
-    query: Query
-    # How many chunks in scope hold each term, and what a match of it is worth.
+class Keywords:
+    """A query's terms, measured against the chunks in scope."""
+
+    chunks: int
+    # How many chunks hold each term, and what a match of it is worth.
     frequency: dict[str, int]
     weight: dict[str, float]
 
-    def candidates(self, connection: sa.Connection, scope: Condition | None, wanted: int) -> list[int]:
+    def matches(self, connection: sa.Connection, scope: Condition | None) -> list[int]:
         # The rarest terms pick the candidates, so that the time does not grow with the base.
         picking: dict[str, float] = {}
         postings = 0
@@ -36,31 +37,24 @@ class KeywordSearch:
             if self.frequency[term]:
                 picking[term] = self.weight[term]
                 postings += self.frequency[term]
-        found = best_matches(connection, picking, scope, max(_CANDIDATES, wanted))
-        exact = {name: self.weight[name] for name in self.query.identifiers if self.frequency[name]}
-        return found + best_matches(connection, exact, scope, wanted)
+        return best_matches(connection, picking, scope, _CANDIDATES)
 
-    def score(self, chunk: ChunkTerms) -> float:
-        body, heading, path = Counter(chunk.body), set(chunk.heading), set(chunk.path)
+    def bm25(self, chunk: ChunkTerms) -> float:
         length = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(chunk.body) / _TYPICAL_TERMS
         total = 0.0
         for term, weight in self.weight.items():
-            count = body[term] / length + _HEADING_WEIGHT * (term in heading) + _PATH_WEIGHT * (term in path)
-            total += weight * count * (_SATURATION + 1) / (count + _SATURATION)
+            if term in chunk.all:
+                count = chunk.body.count(term) / length
+                count += _HEADING_WEIGHT * (term in chunk.heading) + _PATH_WEIGHT * (term in chunk.path)
+                total += weight * count * (_SATURATION + 1) / (count + _SATURATION)
         return total
 
-    def coverage(self, held: frozenset[str]) -> float:
-        """The share of the query's weight that a chunk with these terms matches."""
-        total = sum(self.weight.values())
-        return sum(weight for term, weight in self.weight.items() if term in held) / total if total else 0.0
 
-
-def keyword_search(connection: sa.Connection, query: Query, scope: Condition | None) -> KeywordSearch:
+def measure_keywords(connection: sa.Connection, terms: Iterable[str], scope: Condition | None) -> Keywords:
     total = count_chunks(connection) if scope is None else count_chunks(connection, scope)
-    frequency = {term: chunks_with(connection, term, scope) for term in query.terms}
+    frequency = {term: chunks_with(connection, term, scope) for term in terms}
     # The added chunks keep a term's weight sane in a base of one or two notes.
     weight = {
-        term: query.terms[term] * math.log(1 + (total + 20 - min(count, total)) / (count + 1))
-        for term, count in frequency.items()
+        term: math.log(1 + (max(total - count, 0) + 20) / (count + 1)) for term, count in frequency.items()
     }
-    return KeywordSearch(query, frequency, weight)
+    return Keywords(total, frequency, weight)

@@ -1,16 +1,17 @@
 """Retrieval for the `analysis` mode: a spread of chunks over the chosen documents and their sections."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, zip_longest
-from typing import TypeVar
+from collections.abc import Sequence
+from itertools import chain
 
 import sqlalchemy as sa
 
 from istok.rag.base import KnowledgeBase
-from istok.rag.limits import MAX_CONTEXT_CHUNKS, MAX_TOP_K
+from istok.rag.limits import MAX_CONTEXT_CHUNKS
 from istok.rag.retrieval.context import bounded
 from istok.rag.retrieval.evidence import EMPTY_BASE, EVERYWHERE
-from istok.rag.retrieval.gate import is_plausible, is_relevant
+from istok.rag.retrieval.gate import close_to_best, is_plausible
+from istok.rag.retrieval.interfaces import interface_chunks
+from istok.rag.retrieval.ordering import evenly, interleaved
 from istok.rag.retrieval.query import query_of
 from istok.rag.retrieval.question import checked_question
 from istok.rag.retrieval.ranking import rank
@@ -20,30 +21,30 @@ from istok.rag.store.tables import chunks, documents
 from istok.rag.terms import terms, token_terms, tokens
 from istok.rag.values import Coverage, Evidence, Hit, Scope
 
-T = TypeVar("T")
-
 # Words that ask for a report without saying what it is about.
 _REQUEST_TERMS = frozenset(
     terms(
         """
         summarise summarize summary overview report review analyse analyze analysis describe explain outline
         recap digest tldr give make write prepare provide create produce brief briefly short quick detailed
-        general main key important points ideas topics things facts findings takeaways highlights everything all
-        whole entire content contents document documents documentation docs file files folder source sources text
-        texts notes material materials repository repo project knowledge base chosen selected say contain inside
-        sum up cover
-        сделай сделайте сделать дай дайте составь составьте подготовь подготовьте напиши напишите опиши опишите
-        объясни перескажи пересказ обзор отчет анализ проанализируй проанализировать резюме резюмируй сводка
-        сводку суммируй саммари обобщи подведи итог итоги выводы выжимка конспект краткий кратко вкратце коротко
-        подробный подробно общий главное основное ключевые важное моменты тезисы идеи темы все всего всей всем
-        всех весь содержание содержимое суть документ документов документация файл папка папок источник текст
-        заметки материал репозиторий репозитория проект база знаний выбранные данный этим здесь речь написано
-        говорится
+        general main key important points ideas topics things facts findings takeaways highlights everything
+        all whole entire content contents document documents documentation docs file files folder source
+        sources text texts notes material materials repository repo project knowledge base chosen selected
+        say contain inside sum up cover
+        сделай сделайте сделать дай дайте составь составьте подготовь подготовьте напиши напишите опиши
+        опишите объясни перескажи пересказ обзор отчет анализ проанализируй проанализировать резюме
+        резюмируй сводка сводку суммируй саммари обобщи подведи итог итоги выводы выжимка конспект краткий
+        кратко вкратце коротко подробный подробно общий главное основное ключевые важное моменты тезисы идеи
+        темы все всего всей всем всех весь содержание содержимое суть документ документов документация файл
+        папка папок источник текст заметки материал репозиторий репозитория проект база знаний выбранные
+        данный этим здесь речь написано говорится
         """
     )
 )
 # With chosen sources, the topic takes at most this many chunks; the rest show the sources as a whole.
 _TOPIC_CHUNKS = 14
+# A report takes in passages twice as far from the best one as an answer does.
+_TOPIC_REACH = 2.0
 
 
 def survey_sources(base: KnowledgeBase, topic: str, *, scope: Scope = EVERYWHERE) -> Evidence:
@@ -59,11 +60,14 @@ def survey_sources(base: KnowledgeBase, topic: str, *, scope: Scope = EVERYWHERE
     on_topic: list[Hit] = []
     warnings: tuple[str, ...] = ()
     if subject:
-        ranking = rank(base, query_of(subject), condition, MAX_TOP_K)
+        ranking = rank(base, query_of(subject), condition, MAX_CONTEXT_CHUNKS, least_read=MAX_CONTEXT_CHUNKS)
         warnings = ranking.warnings
-        if not is_plausible(ranking):
+        with base.database.reading() as connection:
+            on_topic = interface_chunks(connection, ranking, condition)
+        if is_plausible(ranking):
+            on_topic += _by_turns([each.hit for each in close_to_best(ranking, _TOPIC_REACH)])
+        if not on_topic:
             return Evidence(query=topic, intent="report", warnings=warnings)
-        on_topic = _by_turns([each.hit for each in ranking.best_first if is_relevant(each)])
     spread: list[Hit] = []
     if scope.sources or not subject:
         with base.database.reading() as connection:
@@ -93,9 +97,11 @@ def _spread(connection: sa.Connection, sizes: dict[int, int]) -> list[Hit]:
         for each in connection.scalars(readmes.order_by(sa.func.length(documents.c.uri)))
         if each in sizes
     ]
-    chosen = list(dict.fromkeys([*introductions[:3], *_evenly(list(sizes))]))[:MAX_CONTEXT_CHUNKS]
+    chosen = list(dict.fromkeys([*introductions[:3], *evenly(list(sizes), MAX_CONTEXT_CHUNKS)]))[
+        :MAX_CONTEXT_CHUNKS
+    ]
     samples = [_sample_of_document(connection, document_id) for document_id in chosen]
-    chunk_ids = list(_interleaved(samples))[: 3 * MAX_CONTEXT_CHUNKS]
+    chunk_ids = list(interleaved(samples))[: 3 * MAX_CONTEXT_CHUNKS]
     hits = load_hits(connection, chunk_ids)
     return [hits[chunk_id] for chunk_id in chunk_ids if chunk_id in hits]
 
@@ -107,18 +113,8 @@ def _sample_of_document(connection: sa.Connection, document_id: int) -> list[int
     sections: dict[str, list[int]] = {}
     for row in connection.execute(outline.order_by(chunks.c.position)):
         sections.setdefault(row.heading, []).append(row.id)
-    sampled = _evenly(list(sections.values()))[:MAX_CONTEXT_CHUNKS]
-    return list(_interleaved([_evenly(section)[:MAX_CONTEXT_CHUNKS] for section in sampled]))
-
-
-def _evenly(items: Sequence[T]) -> list[T]:
-    """The first item, the last, the middle one, the quarters and so on."""
-    order = [0, len(items) - 1] if items else []
-    parts = 2
-    while parts < 2 * len(items) and len(order) < 8 * MAX_CONTEXT_CHUNKS:
-        order += [(len(items) - 1) * step // parts for step in range(1, parts, 2)]
-        parts *= 2
-    return [items[index] for index in dict.fromkeys(order)]
+    sampled = evenly(list(sections.values()), MAX_CONTEXT_CHUNKS)
+    return list(interleaved([evenly(section, MAX_CONTEXT_CHUNKS) for section in sampled]))
 
 
 def _by_turns(hits: Sequence[Hit]) -> list[Hit]:
@@ -126,8 +122,4 @@ def _by_turns(hits: Sequence[Hit]) -> list[Hit]:
     by_document: dict[str, list[Hit]] = {}
     for hit in hits[: 2 * MAX_CONTEXT_CHUNKS]:
         by_document.setdefault(hit.document.uri, []).append(hit)
-    return list(_interleaved(list(by_document.values())))
-
-
-def _interleaved(groups: Sequence[Sequence[T]]) -> Iterator[T]:
-    return (item for turn in zip_longest(*groups) for item in turn if item is not None)
+    return list(interleaved(list(by_document.values())))

@@ -53,10 +53,13 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
+        """One snapshot, whatever an ingest commits meanwhile."""
         with self._explained():
             self._migrate()
             with self.engine.connect() as connection:
-                if not self.is_postgres:
+                if self.is_postgres:
+                    connection.execution_options(isolation_level="REPEATABLE READ")
+                else:
                     connection.exec_driver_sql("BEGIN")
                 yield connection
 

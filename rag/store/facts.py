@@ -6,7 +6,8 @@ from istok.rag.store.tables import facts
 
 
 def read_fact(connection: sa.Connection, name: str) -> str | None:
-    return connection.scalar(sa.select(facts.c.value).where(facts.c.name == name))
+    value: str | None = connection.scalar(sa.select(facts.c.value).where(facts.c.name == name))
+    return value
 
 
 def write_fact(connection: sa.Connection, name: str, value: str) -> None:

@@ -24,10 +24,7 @@ class ChunkTerms:
     body: list[str]
     heading: list[str]
     path: list[str]
-
-    @property
-    def all(self) -> frozenset[str]:
-        return frozenset((*self.body, *self.heading, *self.path))
+    all: frozenset[str]
 
 
 def add_terms(connection: sa.Connection, added: Iterable[tuple[int, Document, Chunk]]) -> None:
@@ -36,7 +33,7 @@ def add_terms(connection: sa.Connection, added: Iterable[tuple[int, Document, Ch
             "rowid": chunk_id,
             "body": " ".join(terms(chunk.text)),
             "heading": " ".join(terms(chunk.heading)),
-            "path": " ".join(terms(f"{document.project or ''}/{document.path}")),
+            "path": " ".join(terms(f"{document.repository}/{document.path}")),
         }
         for chunk_id, document, chunk in added
     ]
@@ -66,11 +63,12 @@ def rebuild_keywords(database: Database) -> None:
 
 
 def load_terms(connection: sa.Connection, chunk_ids: Iterable[int]) -> dict[int, ChunkTerms]:
-    return {
-        row.rowid: ChunkTerms(row.body.split(), row.heading.split(), row.path.split())
-        for batch in batches(chunk_ids)
-        for row in connection.execute(chunk_terms.select().where(chunk_terms.c.rowid.in_(batch)))
-    }
+    loaded = {}
+    for batch in batches(chunk_ids):
+        for row in connection.execute(chunk_terms.select().where(chunk_terms.c.rowid.in_(batch))):
+            body, heading, path = row.body.split(), row.heading.split(), row.path.split()
+            loaded[row.rowid] = ChunkTerms(body, heading, path, frozenset((*body, *heading, *path)))
+    return loaded
 
 
 def chunks_with(connection: sa.Connection, term: str, scope: Condition | None = None) -> int:
