@@ -19,6 +19,8 @@ Form = Literal["sentence", "heading", "code", "row"]
 
 _FOOTNOTE = re.compile(r"(?<![A-Za-z_\])]\b)\[\d{1,3}\]|(?<=[a-z]{4})\[[1-9]\d{0,2}\](?=[ .,]|$)")
 _ROOT_LETTERS = 5
+# The stemmer cuts these off «канал» and «архив», taking them for endings, but not off «каналы» and «архиве».
+_FALSE_ENDING = re.compile("(?<=..[аеия])л$|(?<=...)[иое]в$")
 # A sentence or clause that opens so has its subject in the one before.
 LEANS_BACK = re.compile(r"(?:он[аио]?|е[её]|ему|ей|его|их|эт\w+|там|it|its|they|this|these|s?he)\b", re.I)
 
@@ -30,8 +32,7 @@ def folded(text: str) -> str:
 @lru_cache(maxsize=50_000)
 def root(term: str) -> str:
     """A stem cut shorter, so that «настроить» meets «настройка» and "encrypted" meets "encryption"."""
-    # The stemmer takes «канал» for a verb and «каналы» for a noun.
-    return re.sub("(?<=..[аеия])л$", "", term.replace("й", "и"))[:_ROOT_LETTERS] if term.isalpha() else term
+    return _FALSE_ENDING.sub("", term.replace("й", "и"))[:_ROOT_LETTERS] if term.isalpha() else term
 
 
 def roots(text: str) -> frozenset[str]:
