@@ -9,7 +9,7 @@ from istok.rag.grounding.components import ComponentList, as_block, in_quotes, i
 from istok.rag.grounding.excerpts import Excerpt, Finder
 from istok.rag.grounding.language import language_of
 from istok.rag.grounding.markup import blockquote, code_block, file_name
-from istok.rag.grounding.passages import Passage, passages_of, roots
+from istok.rag.grounding.passages import Passage, passages_of
 from istok.rag.grounding.wording import REFUSAL, REFUSAL_IN_ENGLISH, WORDING, Wording
 from istok.rag.values import Answer, Evidence, Mode
 
@@ -20,9 +20,6 @@ _SUMMARY_QUOTE = 280
 # What the quotations of a longer answer share, and the least that one passage gets.
 _LIST_CHARS = 4500
 _SHORTEST_ITEM = 240
-# In points of a hit's score, and in chunks of its document.
-_NEAR_THE_BEST = 3.0
-_NEARBY = 4
 
 
 def refusal(question: str, *, mode: Mode, warnings: Sequence[str] = ()) -> Answer:
@@ -48,10 +45,10 @@ def quoted_answer(
     question: str, evidence: Evidence, *, mode: Mode, style: Style, encoders: Encoders
 ) -> Answer:
     """The sentences or lines that answer, labelled as quotations."""
-    if not evidence.hits or not evidence.confident:
+    if not evidence.quotable or not evidence.confident:
         return refusal(question, mode=mode, warnings=evidence.warnings)
     wording = WORDING[language_of(question)]
-    passages = passages_of(evidence.hits)
+    passages = passages_of(evidence.quotable)
     finder = Finder(evidence.query or question, passages, encoders)
     if evidence.intent == "fact" and mode != "analysis":
         text, citations = _one_fact(evidence, finder, wording, style)
@@ -115,9 +112,8 @@ def _overview(
     evidence: Evidence, passages: Sequence[Passage], finder: Finder, wording: Wording, style: Style
 ) -> tuple[str, Citations]:
     citations = Citations(evidence.hits, wording)
-    chosen = [passage for passage in passages if _is_worth_quoting(passage, evidence)]
-    room = max(_SHORTEST_ITEM, _LIST_CHARS // len(chosen))
-    items = ComponentList(passages, finder, citations, wording).items(chosen, room, evidence.intent)
+    room = max(_SHORTEST_ITEM, _LIST_CHARS // len(passages))
+    items = ComponentList(passages, finder, citations, wording).items(passages, room, evidence.intent)
     if not items:
         items = [_quotations(finder.answer(_SUMMARY_QUOTE, cost_of_another=8), citations, wording, room)]
     blocks = [wording.quoted_from.format(names=citations.names(citations.numbers)), "\n".join(items)]
@@ -126,18 +122,3 @@ def _overview(
         advice = citations.reading_advice(with_others=True)
         blocks = [f"**{wording.summary}**", *blocks, f"**{wording.conclusion}**", advice]
     return "\n\n".join(blocks), citations
-
-
-def _is_worth_quoting(passage: Passage, evidence: Evidence) -> bool:
-    """Retrieval casts wide for a model, which can skip a passage. A reader should not have to."""
-    best = evidence.hits[0]
-    if evidence.coverage or passage.hit.score >= best.score - _NEAR_THE_BEST:
-        return True
-    if evidence.intent == "procedure":
-        return passage.hit.document == best.document and abs(passage.hit.position - best.position) <= _NEARBY
-    # A list's items and a comparison's second subject often rank low.
-    return (
-        passage.is_code
-        or passage.hit.document == best.document
-        or bool(roots(evidence.query) & passage.roots)
-    )

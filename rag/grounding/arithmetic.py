@@ -10,7 +10,7 @@ from istok.rag.grounding.literals import Claim
 from istok.rag.grounding.markup import LIST_MARK
 from istok.rag.grounding.passages import Passage, Statement, roots
 from istok.rag.grounding.quantities import Quantity, same_measure
-from istok.rag.grounding.routes import routes_in
+from istok.rag.routes import routes_in
 
 _SUM = re.compile(
     r"\b(?:всего|итого|сумм|вместе|общ[иае]|совокупн|total|together|combined|sum\b|overall)|\+", re.IGNORECASE

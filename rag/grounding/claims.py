@@ -13,8 +13,8 @@ from istok.rag.grounding.literals import Claim, Exact, holds_name, holds_token
 from istok.rag.grounding.misplaced import Values
 from istok.rag.grounding.passages import Passage, Statement, folded, roots
 from istok.rag.grounding.quantities import Quantity, quantities
-from istok.rag.grounding.routes import routes_in
 from istok.rag.grounding.topics import Topics, shares_language, words_suffice
+from istok.rag.routes import routes_in
 
 _MOST_ALTERNATIVES = 3
 

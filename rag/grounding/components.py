@@ -7,9 +7,9 @@ from istok.rag.grounding.citations import Citations, Span
 from istok.rag.grounding.excerpts import Excerpt, Finder
 from istok.rag.grounding.markup import blockquote, code_block, code_span, file_name, inert
 from istok.rag.grounding.passages import Passage
-from istok.rag.grounding.routes import prefixes_in, routes_in
 from istok.rag.grounding.wording import Wording
 from istok.rag.limits import MAX_CHUNK_CHARS
+from istok.rag.routes import prefixes_in, routes_in
 from istok.rag.values import Intent
 
 _INDENT = "  "

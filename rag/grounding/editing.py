@@ -11,8 +11,8 @@ from istok.rag.grounding.markers import Marked, read_markers
 from istok.rag.grounding.markup import CODE_SPAN, IMAGE, LINK, LINK_DEFINITION, cells, printable
 from istok.rag.grounding.page import Opening
 from istok.rag.grounding.pieces import Piece
-from istok.rag.grounding.routes import METHODS
 from istok.rag.grounding.verdicts import MAX_SENTENCE_CHARS, Judge, Verdict
+from istok.rag.routes import METHODS
 from istok.rag.values import Removed
 
 _DEEPEST_LIST = 5

@@ -11,7 +11,7 @@ from istok.rag.grounding.language import Language, language_of
 from istok.rag.grounding.markup import CODE_SPAN
 from istok.rag.grounding.passages import folded, roots
 from istok.rag.grounding.quantities import Quantity, quantities
-from istok.rag.grounding.routes import METHODS
+from istok.rag.routes import METHODS
 from istok.rag.terms import is_identifier
 
 _TOKEN = re.compile(

@@ -177,9 +177,8 @@ def test_a_function_is_quoted_without_its_neighbours():
     assert "list_invoices" not in answer.answer
 
 
-def test_a_procedure_leaves_out_what_ranks_far_below_it():
-    evidence = evidence_of(
-        {"run.md": "1. Stop it.\n2. Start it.", "other.md": "Lunch is free."}, intent="procedure"
+def test_long_shots_are_for_a_model_and_are_not_quoted():
+    files = {"run.md": "1. Stop it.\n2. Start it.", "other.md": "Lunch is free."}
+    assert (
+        "Lunch" not in quoted("How to restart?", evidence_of(files, intent="procedure", long_shots=1)).answer
     )
-    hits = tuple(replace(hit, score=score) for hit, score in zip(evidence.hits, (20, 2), strict=True))
-    assert "Lunch" not in quoted("How do I restart it?", replace(evidence, hits=hits)).answer
