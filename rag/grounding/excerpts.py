@@ -173,9 +173,10 @@ class Finder:
             says_little = len(statement.roots) < 2 or re.match(
                 r"(?:import|from|using|package)\b", statement.text
             )
+            # A document that states a fact in words is clearer than its example command.
             in_prose = not self._passages[statement.span.n - 1].is_code
             if says_little or (in_prose and self._kind):
-                return -_RIGHT_KIND_SCORE * bool(says_little)
+                return -_RIGHT_KIND_SCORE
             return float(bool(_DEFINITION.search(statement.text)))
         if self._kind is None:
             return 0.0
