@@ -28,8 +28,8 @@ def brief(llm_request: LlmRequest, request: Request, evidence: Evidence) -> None
         "<context>",
         *(_chunk(n, hit) for n, hit in enumerate(evidence.hits, 1)),
         "</context>\n",
-        f"<question>{_inert(request.wording)}</question>\n",
-        prompts.CLOSING[language],
+        prompts.TASK[language],
+        f"<question>{_inert(request.wording)}</question>",
     ]
     llm_request.contents = [types.Content(role="user", parts=[types.Part(text="\n".join(blocks))])]
     llm_request.config = types.GenerateContentConfig(system_instruction=f"{instruction}\n\n{layout}")

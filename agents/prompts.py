@@ -31,8 +31,8 @@ sources, so never claim that a list is complete.
 
 {_RULES}"""
 
-# The last line of a request. Without it, small models carry on the context or drift into its language.
-CLOSING: dict[Language, str] = {
+# Stands between the context and the question. It names the language, which the chunks may not share.
+TASK: dict[Language, str] = {
     "ru": "Ответь на этот вопрос по-русски, опираясь на фрагменты выше и указывая их номера.",
     "en": (
         "Answer this question from the chunks above, citing their numbers. "
