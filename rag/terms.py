@@ -14,6 +14,7 @@ _CYRILLIC = re.compile("[а-я]")
 # Stress marks, soft hyphens and zero-width characters; then Markdown's escapes, as in `ERR\_4017`.
 _INVISIBLE = re.compile(r"[\u0300\u0301\u00ad\u200b-\u200d\ufeff]|\\(?=[_.\-])")
 _LONGEST_TERM = 80
+_VERB_LIKE_ENDS = tuple("влмнт")
 
 _STOP_WORDS = """
 a about also am an and any are as at be been being but by can could did do does doing for from had has have
@@ -48,7 +49,11 @@ def tokens(text: str) -> list[str]:
 def stem(word: str) -> str:
     """The stem of a lower-case word, by its script."""
     with _stemming:
-        return str(_stemmers["russian" if _CYRILLIC.search(word) else "english"].stemWord(word))
+        if not _CYRILLIC.search(word):
+            return str(_stemmers["english"].stemWord(word))
+        # Snowball takes «канал» for a verb and gives «кана», but «канал» for «каналы». A second pass joins them.
+        first = str(_stemmers["russian"].stemWord(word))
+        return str(_stemmers["russian"].stemWord(first)) if first.endswith(_VERB_LIKE_ENDS) else first
 
 
 @lru_cache(maxsize=200_000)

@@ -7,7 +7,7 @@ from istok.config.errors import UsageError
 from istok.rag.base import KnowledgeBase
 from istok.rag.limits import DEFAULT_TOP_K, MAX_CONTEXT_CHUNKS, MAX_TOP_K
 from istok.rag.retrieval.context import bounded
-from istok.rag.retrieval.followups import query_in_chat
+from istok.rag.retrieval.followups import readings_in_chat
 from istok.rag.retrieval.gate import close_to_best, is_confident, is_plausible
 from istok.rag.retrieval.interfaces import interface_chunks
 from istok.rag.retrieval.neighbours import rest_of_section
@@ -44,7 +44,7 @@ def find_passages(
         if not count_chunks(connection):
             return Evidence(query=query, warnings=(EMPTY_BASE,))
         condition = scope_condition(connection, scope)
-    ranking = rank(base, query_in_chat(query, history), condition, top_k, least_read=top_k - 1)
+    ranking = _rank_in_chat(base, query, history, condition, top_k, least_read=top_k - 1)
     hits = ranking.top(top_k) if is_plausible(ranking) else []
     return Evidence(tuple(hits), ranking.query.text, warnings=ranking.warnings)
 
@@ -60,7 +60,7 @@ def gather_evidence(
         condition = scope_condition(connection, scope)
     intent = intent_of(question)
     least_read = MAX_CONTEXT_CHUNKS if intent == "list" else 0
-    ranking = rank(base, query_in_chat(question, history), condition, MAX_CONTEXT_CHUNKS, least_read)
+    ranking = _rank_in_chat(base, question, history, condition, MAX_CONTEXT_CHUNKS, least_read)
     evidence = Evidence((), ranking.query.text, intent, warnings=ranking.warnings)
     confident = is_confident(ranking, base.encoders.reranker)
     best = ranking.top(DEFAULT_TOP_K) if is_plausible(ranking) else []
@@ -78,6 +78,22 @@ def gather_evidence(
     return replace(
         evidence, hits=hits, confident=confident, incomplete=incomplete, long_shots=len(hits) - quoted
     )
+
+
+def _rank_in_chat(
+    base: KnowledgeBase,
+    question: str,
+    history: Sequence[Turn],
+    scope: Condition | None,
+    wanted: int,
+    least_read: int,
+) -> Ranking:
+    likeliest, *others = readings_in_chat(question, history)
+    ranking = rank(base, likeliest, scope, wanted, least_read)
+    if others and not is_confident(ranking, base.encoders.reranker):
+        alternatives = (rank(base, query, scope, wanted, least_read) for query in others)
+        return next((each for each in alternatives if is_confident(each, base.encoders.reranker)), ranking)
+    return ranking
 
 
 def _widened(

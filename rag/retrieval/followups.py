@@ -12,13 +12,14 @@ _QUESTIONS_BACK = 4
 _READ_CHARS = 400
 _SUBJECT_WORDS = 6
 
-_PRONOUN = re.compile(
-    r"\b(?:он|она|оно|они|н?его|н?е[её]|н?ему|н?ей|н?[иё]м|нем|н?их|н?ими|это(?:го|му|м|т|й)?|эт[аиу]|эти[хм]"
-    r"|там|туда|оттуда|it|its|they|them|their|he|him|his|she|her|this|these|those|that"
-    r"(?= *\?|$))\b(?!-)",
-    re.IGNORECASE,
-)
-# "Is it possible", «что это такое»: the pronoun points at nothing.
+_PERSONAL = r"он[аои]?|н?(?:его|е[её]|ему|ей|им|их|ими)|н[её]м|its?|they|them|their|he|him|his|she|her"
+_POINTING = r"это(?:го|му|м|т|й)?|эт[аиу]|эти[хм]|там|туда|оттуда|this|these|those|(?:that|one)(?= *(?:\?|$))"
+_PERSONAL_PRONOUN = re.compile(rf"\b(?:{_PERSONAL})\b", re.IGNORECASE)
+# Written in capitals, as in "IT", it is a name.
+_PRONOUN = re.compile(rf"\b(?![A-ZА-Я]{{2}})(?i:{_PERSONAL}|{_POINTING})\b(?!-)")
+_OBLIQUE_PHRASE = re.compile(r"\b(?:(?:на|в|с|по|за|через|из|для|от)(?: как\w+)?|сколько) \w+", re.IGNORECASE)
+_FINITE_VERB = re.compile(r"\w{2,}(?:[аеёя]ет|[аеуя]ют|[иа]т|ется|ится|[аяую]тся|ан|ен)")
+# In "is it possible" the pronoun points at nothing.
 _EMPTY_PRONOUN = re.compile(
     r"\b(?:is it|it is|it's) (?:possible|safe|true|ok|okay|necessary|better|allowed)\b|\bit takes?\b(?= to)",
     re.IGNORECASE,
@@ -31,26 +32,30 @@ _MORE = re.compile(
 _FRAME = re.compile(r"^\W*\w+\W*$|\(источник:[^)]*\)|\[\d+\]|^[^\n:«“\"]{0,30}: (?=[«“\"])", re.MULTILINE)
 
 
-def query_in_chat(question: str, history: Sequence[Turn]) -> Query:
+def readings_in_chat(question: str, history: Sequence[Turn]) -> list[Query]:
+    """What to search for, the likeliest reading first."""
     query = query_of(question)
     asked = [turn.content[:_READ_CHARS] for turn in history if turn.role == "user"][-_QUESTIONS_BACK:]
     if not asked:
-        return query
-    background = " ".join(reversed(asked[-2:]))
+        return [query]
+    query = replace(query, background=" ".join(reversed(asked[-2:])))
     subject = " ".join(_subject(query, asked, history))
     if not subject:
-        return replace(query, background=background)
+        return [query]
     text, replaced = _PRONOUN.subn(lambda _: subject, query.text, count=1)
     completed = query_of(text if replaced else f"{query.text.rstrip('?!. ')} {subject}?")
     own = () if _MORE.fullmatch(query.text) else query.terms
     borrowed = tuple(term for term in completed.terms if term not in own)
-    return replace(completed, borrowed=borrowed, background=background)
+    completed = replace(completed, borrowed=borrowed, background=query.background)
+    # «А отпуск?» and "in this project" may as well open a new topic; «он» and "it" cannot.
+    may_stand_alone = own and not _PERSONAL_PRONOUN.search(query.text) and not _drops_its_subject(query)
+    return [completed, query] if may_stand_alone else [completed]
 
 
 def _subject(query: Query, asked: Sequence[str], history: Sequence[Turn]) -> list[str]:
     """The words that the question leaves to the chat; none when it stands by itself."""
     topic = next((text for text in reversed(asked) if not _leans_on_chat(query_of(text))), asked[0])
-    if _points_back(query) or _MORE.fullmatch(query.text) or not query.terms:
+    if _lacks_a_subject(query):
         # «А notifier?» changes the subject as well as a full question does.
         named = next((text for text in reversed(asked) if text is topic or names_in(text)), topic)
         reply = history[-1].content if history[-1].role == "assistant" else ""
@@ -66,8 +71,21 @@ def _subject(query: Query, asked: Sequence[str], history: Sequence[Turn]) -> lis
 
 
 def _leans_on_chat(query: Query) -> bool:
+    return _lacks_a_subject(query) or _is_elliptical(query)
+
+
+def _lacks_a_subject(query: Query) -> bool:
+    asks_for_more = not query.terms or _MORE.fullmatch(query.text) is not None
+    return asks_for_more or _points_back(query) or _drops_its_subject(query)
+
+
+def _drops_its_subject(query: Query) -> bool:
+    """Russian leaves the pronoun out: «на каком порту работает?»."""
+    if query.names or re.search(r"\b(?:кто|что)\b", query.text, re.IGNORECASE):
+        return False
+    rest = _words(_OBLIQUE_PHRASE.sub("", query.text))
     return (
-        _points_back(query) or _is_elliptical(query) or not query.terms or bool(_MORE.fullmatch(query.text))
+        len(rest) == 1 and query.text.rstrip("? ").endswith(rest[0]) and bool(_FINITE_VERB.fullmatch(rest[0]))
     )
 
 

@@ -12,10 +12,11 @@ from istok.rag.encoders.local import Reranker
 from istok.rag.retrieval.ranking import Ranked, Ranking
 from istok.rag.terms import token_terms
 
-_PLAUSIBLE = -0.5
-_CONFIDENT = 3.2
+_PLAUSIBLE_WITH_TERMS = -1.5
+_PLAUSIBLE_WITHOUT_TERMS = -0.5
+_CONFIDENT = 3.4
 # A chunk that falls short by less than this is read again, a sentence at a time.
-_SECOND_LOOK = 4.0
+_SECOND_LOOK = 3.0
 _CLOSE = 4.0
 _USUAL_LEAD = 2.0
 
@@ -30,11 +31,15 @@ def is_plausible(ranking: Ranking) -> bool:
     if _asks_only_for_names(ranking) and _lacks_an_identifier(ranking, top[0]):
         return False
     coverage = max(ranking.candidates.coverage(each.candidate) for each in top)
-    cosine = max(each.candidate.cosine or 0.0 for each in top)
+    # The chat may vouch for a passage, but only for one that shares a word with the question.
+    cosine = max(
+        (each.candidate.cosine_in_chat if coverage else each.candidate.cosine) or 0.0 for each in top
+    )
     logits = [each.relevance for each in ranking.best_first if each.relevance is not None]
     if not logits:
         return coverage > 0.2 or cosine > 0.4
-    return coverage > 0.7 or max(logits) + 8 * (cosine + coverage) > _PLAUSIBLE
+    bar = _PLAUSIBLE_WITH_TERMS if coverage else _PLAUSIBLE_WITHOUT_TERMS
+    return coverage > 0.7 or max(logits) + 8 * (cosine + coverage) > bar
 
 
 def is_confident(ranking: Ranking, reranker: Reranker | None) -> bool:
@@ -59,7 +64,7 @@ def is_confident(ranking: Ranking, reranker: Reranker | None) -> bool:
     margin = _support(ranking, best, coverage, foreign) - _CONFIDENT
     relevance = max(each.relevance for each in ranking.best_first if each.relevance is not None)
     if -_SECOND_LOOK < relevance + margin <= 0:
-        relevance = max([relevance, *_sentence_scores(ranking, best, reranker)])
+        relevance = (relevance + max([relevance, *_sentence_scores(ranking, best, reranker)])) / 2
     return relevance + margin > 0
 
 
@@ -80,13 +85,13 @@ def _support(ranking: Ranking, best: Ranked, coverage: float, foreign: bool) -> 
     # Standing clear of the rest means something only where there is a rest to speak of.
     lead = best.score - ranking.best_first[1].score if len(ranking.best_first) > 1 else 0.0
     rivalry = min(ranking.candidates.keywords.chunks / 100, 1.0)
-    allowance = 3.0 if foreign else 1.5 if best.candidate.hit.chunk.kind == "code" else 0.0
+    # Across languages, words cannot match. In code they match poorly, and the reranker underrates it.
+    words = 3.5 if foreign else 3.0 * coverage + 1.5 * (best.candidate.hit.chunk.kind == "code")
     return (
-        allowance
-        + 2.0 * coverage
+        words
         + 3.0 * (0.5 if best.candidate.cosine is None else best.candidate.cosine)
-        + 0.4 * rivalry * (min(lead, 8.0) - _USUAL_LEAD)
-        - 3.0 * _missing_names(ranking, best)
+        + 0.6 * rivalry * (min(lead, 8.0) - _USUAL_LEAD)
+        - 2.5 * _missing_names(ranking, best)
     )
 
 

@@ -57,10 +57,7 @@ def like_terms(wanted: Iterable[str], vocabulary: Iterable[str]) -> dict[str, di
 
 def _share_a_beginning(one: str, other: str) -> bool:
     short, long = sorted((one, other), key=len)
-    if len(short) == 3:
-        # The Russian stemmer cuts short names unevenly: «Алан» to «ала», «Алана» to «алан».
-        return not short.isascii() and len(long) == 4
-    return long.startswith(short[:-1] if len(short) > 5 else short)
+    return len(short) > 3 and long.startswith(short[:-1] if len(short) > 5 else short)
 
 
 @lru_cache(maxsize=50_000)

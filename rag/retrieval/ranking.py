@@ -1,10 +1,12 @@
 """The second stage: the reranker reads the best candidates, until no other is likely to beat the leader."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from istok.rag.base import KnowledgeBase
 from istok.rag.encoders.inputs import reranked_text
+from istok.rag.encoders.local import Reranker
 from istok.rag.retrieval.candidates import Candidate, Candidates, find_candidates
 from istok.rag.retrieval.fusion import fuse
 from istok.rag.retrieval.query import Query
@@ -13,13 +15,15 @@ from istok.rag.values import Hit
 
 _DEPTHS = (4, 8, 12, 20)
 _WINDOW_TOKENS = 224
-# The logit that the next candidate is hoped to get, and the one that an unread candidate is given.
+# The next candidate is hoped to get this logit, or this much more than the best so far.
 _HOPED_RELEVANCE = 4.5
+_HOPED_GAIN = 1.0
 _UNREAD_RELEVANCE = -6.0
 # The reranker was trained on prose; in code, the path and the symbol say more.
 _TRUST_IN_CODE = 0.5
-# Each chunk of a document lowers the next one by this, so that one file does not fill the list.
-_REPEAT_PENALTY = 2.0
+# Each chunk of a document lowers its next one, so that one file fills neither the reranker's time nor the list.
+_REPEAT_PENALTY_IN_READING = 0.5
+_REPEAT_PENALTY_IN_RESULTS = 3.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,40 +57,51 @@ class Ranking:
 
     def top(self, count: int) -> list[Hit]:
         """The best hits, varied by document, and with every identifier that was asked for and exists."""
-        seen: Counter[str] = Counter()
-        lowered = []
-        for each in self.best_first:
-            lowered.append((each.score - _REPEAT_PENALTY * seen[each.candidate.hit.document.uri], each))
-            seen[each.candidate.hit.document.uri] += 1
-        lowered.sort(key=lambda pair: -pair[0])
+        varied = _varied(((each.score, each) for each in self.best_first), _REPEAT_PENALTY_IN_RESULTS)
         holders = (
-            next((at for at, (_, each) in enumerate(lowered) if name in each.candidate.terms.all), 0)
+            at
             for name in self.query.identifiers
+            for at in [at for at, (_, each) in enumerate(varied) if name in each.candidate.terms.all][:1]
         )
-        chosen = sorted(list(dict.fromkeys([*holders, *range(len(lowered))]))[:count]) if lowered else []
-        return [replace(lowered[at][1].candidate.hit, score=round(lowered[at][0], 3)) for at in chosen]
+        chosen = sorted(list(dict.fromkeys([*holders, *range(len(varied))]))[:count])
+        return [replace(varied[at][1].candidate.hit, score=round(varied[at][0], 3)) for at in chosen]
 
 
 def rank(
     base: KnowledgeBase, query: Query, scope: Condition | None, wanted: int, least_read: int = 0
 ) -> Ranking:
     candidates = find_candidates(base, query, scope, wanted)
-    ranked = sorted(map(Ranked, candidates.found, fuse(candidates)), key=lambda each: -each.fused)
+    ranked = list(map(Ranked, candidates.found, fuse(candidates)))
     if reranker := base.encoders.reranker:
-        read = 0
-        for depth in _DEPTHS:
-            batch = ranked[read:depth]
-            logits = reranker.score(
-                query.text, [reranked_text(each.candidate.hit) for each in batch], _WINDOW_TOKENS
-            )
-            ranked[read:depth] = [
-                replace(each, relevance=logit) for each, logit in zip(batch, logits, strict=True)
-            ]
-            read = depth
-            if read >= len(ranked):
-                break
-            leader = max(each.score for each in ranked[:read])
-            if read >= least_read and leader >= ranked[read].score_if(_HOPED_RELEVANCE):
-                break
-        ranked.sort(key=lambda each: -each.score)
+        ranked = _reranked(reranker, query, ranked, least_read)
+    ranked.sort(key=lambda each: -each.score)
     return Ranking(ranked, candidates, (*base.encoders.warnings, *candidates.warnings))
+
+
+def _reranked(reranker: Reranker, query: Query, ranked: list[Ranked], least_read: int) -> list[Ranked]:
+    unread = [
+        each for _, each in _varied(((each.fused, each) for each in ranked), _REPEAT_PENALTY_IN_READING)
+    ]
+    read: list[Ranked] = []
+    hoped = _HOPED_RELEVANCE
+    for depth in _DEPTHS:
+        batch, unread = unread[: depth - len(read)], unread[depth - len(read) :]
+        logits = reranker.score(
+            query.text, [reranked_text(each.candidate.hit) for each in batch], _WINDOW_TOKENS
+        )
+        read += [replace(each, relevance=logit) for each, logit in zip(batch, logits, strict=True)]
+        hoped = max([hoped, *(logit + _HOPED_GAIN for logit in logits)])
+        if not unread or (
+            depth >= least_read and max(each.score for each in read) >= unread[0].score_if(hoped)
+        ):
+            break
+    return read + unread
+
+
+def _varied(scored: Iterable[tuple[float, Ranked]], penalty: float) -> list[tuple[float, Ranked]]:
+    seen: Counter[str] = Counter()
+    lowered = []
+    for score, each in sorted(scored, key=lambda pair: -pair[0]):
+        lowered.append((score - penalty * seen[each.candidate.hit.document.uri], each))
+        seen[each.candidate.hit.document.uri] += 1
+    return sorted(lowered, key=lambda pair: -pair[0])

@@ -78,7 +78,8 @@ class VectorIndex:
 
     def update(self) -> VectorReport:
         """Bring the vectors up to date. With nothing to embed, no model is loaded."""
-        embedded, warnings = 0, []
+        embedded = 0
+        warnings: list[str] = []
         with self._database.writing() as connection:
             if connection.scalar(sa.select(vector_queue.c.chunk_id).limit(1)) is not None:
                 drop_unused_vectors(connection)

@@ -12,6 +12,8 @@ from istok.rag.terms import is_identifier, terms
         ("секретного кода", "Секретный код"),
         ("deployed services", "deploying a service"),
         ("счёт", "счет"),
+        ("канал", "каналы"),
+        ("архив", "архиве"),
         ("за\u0301мок", "замок"),
         ("баи\u0306т", "байт"),
         ("ERR\\_4017", "ERR_4017"),

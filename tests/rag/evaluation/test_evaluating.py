@@ -1,0 +1,93 @@
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from istok.cli.main import istok
+from istok.config.errors import UsageError
+from istok.rag.base import open_base
+from istok.rag.evaluation.running import evaluate
+from istok.rag.ingest import ingest
+
+EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
+CORPUS = {"ops/backups.md": "Backups are kept for thirty days.", "lunch.md": "The canteen opens at noon."}
+QUESTIONS = [
+    {"question": "How long are backups kept?", "sources": ["ops/backups.md"], "answers": ["Thirty days"]},
+    {"question": "When does the canteen open?", "sources": ["backups.md"], "answers": ["midnight"]},
+    {"question": "What is the weather on Mars?", "sources": []},
+    {"question": "When does the canteen open?", "sources": []},
+]
+
+
+def lines(items):
+    return "".join(json.dumps(item) + "\n" for item in items)
+
+
+@pytest.fixture
+def question_set(write_files):
+    corpus = lines({"path": path, "text": text} for path, text in CORPUS.items())
+    return write_files({"questions.jsonl": lines(QUESTIONS), "corpus.jsonl": corpus}, "set")
+
+
+@pytest.mark.usefixtures("no_encoders")
+def test_the_figures_count_what_happened_and_the_users_base_is_untouched(question_set, tmp_path):
+    [report] = json.loads(CliRunner().invoke(istok, ["eval", "set", "--json", "--misses"]).stdout)["sets"]
+    shares = ("hit_at_1", "hit_at_5", "mrr", "answered", "refused", "reach_model", "quote_holds_answer")
+    assert [report[name] for name in shares] == [0.5, 0.5, 0.5, 1.0, 0.5, 1.0, 0.5]
+    assert [miss["problem"] for miss in report["misses"]] == [
+        "not in the first five",
+        "answered, but should be refused",
+    ]
+    assert CliRunner().invoke(istok, ["eval", "set"]).stdout.splitlines()[1].split()[:3] == [
+        "set",
+        "4",
+        "0.500",
+    ]
+    assert not (tmp_path / "home").exists()
+
+
+@pytest.mark.team
+@pytest.mark.usefixtures("no_encoders")
+def test_a_team_can_ask_its_own_base_and_hears_of_a_mistyped_source(write_files):
+    ingest(open_base(), [str(write_files(CORPUS))])
+    mistyped = {"question": "When does the canteen open?", "sources": ["lnuch.md"]}
+    Path("ours.jsonl").write_text(lines([QUESTIONS[0], mistyped]))
+    report = evaluate(Path("ours.jsonl"), own_base=True)
+    assert (report.hit_at_1, report.refused) == (0.5, None)
+    assert "lnuch.md" in report.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("questions.jsonl", lines(QUESTIONS[:1]) + '{"question": "x"}', "line 2: sources"),
+        ("questions.jsonl", "\n", "no questions"),
+        ("corpus.jsonl", lines([{"path": "../../escaped.md", "text": "x"}]), "leads out of the corpus"),
+    ],
+)
+def test_a_faulty_set_is_explained(question_set, name, content, message):
+    (question_set / name).write_text(content)
+    with pytest.raises(UsageError, match=message):
+        evaluate(question_set)
+
+
+def test_quality_stays_above_its_floor_on_the_example_base():
+    report = evaluate(EXAMPLES / "eval", corpus=EXAMPLES / "kb")
+    assert report.hit_at_1 >= 0.75
+    assert report.hit_at_5 >= 0.9
+    assert report.answered >= 0.7
+    assert report.refused >= 0.8
+
+
+def test_quality_stays_above_its_floor_on_a_sample_of_tydi(shared, tmp_path):
+    tydi, sample = shared / "eval" / "tydi-ru", tmp_path / "sample"
+    sample.mkdir()
+    (sample / "corpus.jsonl.gz").symlink_to(tydi / "corpus.jsonl.gz")
+    (sample / "questions.jsonl").write_bytes(
+        b"\n".join((tydi / "questions.jsonl").read_bytes().split(b"\n")[::5])
+    )
+    report = evaluate(sample)
+    assert report.hit_at_5 >= 0.88
+    assert report.answered >= 0.8
+    assert report.refused >= 0.8
