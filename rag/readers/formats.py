@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import PurePosixPath
 
 from istok.rag.readers.decoding import decode_text
-from istok.rag.readers.private_keys import holds_private_key
+from istok.rag.readers.private_keys import without_private_keys
 from istok.rag.readers.reading import Reading
 
 # Raise it when a change gives other chunks for the same file: stored files are then read again.
@@ -90,13 +90,9 @@ def _read(entry: Format, name: str, data: bytes) -> Reading:
             return Reading(skipped="unsupported format" if name.lower().endswith(_UNSUPPORTED) else "binary")
         if not text.strip():
             return Reading(skipped="empty")
-        if holds_private_key(text):
-            return Reading(skipped="private key")
-        reading = read(name, text)
+        reading = without_private_keys(read(name, text), text)
     else:
-        reading = read(name, data)
-        if holds_private_key("\n".join(chunk.text for chunk in reading.chunks)):
-            return Reading(skipped="private key")
+        reading = without_private_keys(read(name, data))
     return (
         reading if reading.chunks or reading.notes or reading.skipped else replace(reading, skipped="empty")
     )

@@ -1,7 +1,13 @@
-"""Telling a real private key from a mention of one or a placeholder in documentation."""
+"""Keeping private keys out of chunks. A mention of one, or a placeholder in documentation, is no key."""
 
 import base64
 import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from istok.rag.readers.reading import Reading
+
+MASK = "[key]"
 
 _OPENING = re.compile(r"-{4,5} ?BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}|Private-Lines: \d+")
 # Line ends as JSON and XML escape them.
@@ -11,20 +17,70 @@ _ARMOUR_FIELD = re.compile(r"(?:Proc-Type|DEK-Info|Version|Comment|Subject): [^\
 _WRAPPING = re.compile(r"""\s\+\s|["']\s*\+|\+\s*["']|^[ \t]*(?://|[#>*])\s|[\s"'`,\\]""", re.MULTILINE)
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{60,}")
 _MAX_KEY_CHARS = 16000
+_KEY_FILE = re.compile(r"\s*(?:(?:-{4,5} ?BEGIN |Bag Attributes).*-{4}\s*|PuTTY-User-Key-File.*)", re.DOTALL)
+# An escape is matched first, so that its letter is not taken for the start of a piece.
+_PIECE = re.compile(rf"{_ESCAPED_LINE_END.pattern}|(?P<piece>(?:[A-Za-z0-9+/=]|\\+/){{6,}})")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
+_LONG_PIECE = re.compile(r"[A-Za-z0-9+/]{32,}=*")
+# So many characters in common with a key are no chance. A piece is never shorter than its mask.
+_SHARED_CHARS = 6
+_SURE_CHARS = 12
 
 
-def holds_private_key(text: str) -> bool:
-    if "PRIVATE KEY" not in text and "Private-Lines" not in text:
-        return False
-    return any(
-        _is_key(opening[0], text[opening.end() : opening.end() + _MAX_KEY_CHARS])
-        for opening in _OPENING.finditer(text)
+def without_private_keys(reading: Reading, source: str = "") -> Reading:
+    """The reading with every key masked, or a skip for a file that is nothing but a key.
+
+    `source` is the file's own text, if it has one. Keys are sought both there, where no cut has parted them,
+    and in the chunks, where markup is gone. Their pieces are then masked wherever they ended up.
+    """
+    read = "\n".join(chunk.text for chunk in reading.chunks)
+    keys = {*_keys_in(source), *_keys_in(read)}
+    if not keys:
+        return reading
+    if _KEY_FILE.fullmatch(source or read):
+        return Reading(skipped="private key")
+    stretches = {
+        part for key in keys for size in (_SHARED_CHARS, _SURE_CHARS) for part in _stretches(key, size)
+    }
+
+    def masked(match: re.Match[str]) -> str:
+        return MASK if match["piece"] and _is_of_a_key(match["piece"], stretches) else match[0]
+
+    chunks = (
+        replace(chunk, text=_PIECE.sub(masked, chunk.text), heading=_PIECE.sub(masked, chunk.heading))
+        for chunk in reading.chunks
     )
+    return replace(reading, chunks=tuple(chunk for chunk in chunks if chunk.text.replace(MASK, "").strip()))
 
 
-def _is_key(opening: str, following: str) -> bool:
-    body = re.split(r"-{4}|Private-MAC", following, maxsplit=1)[0]
-    body = _WRAPPING.sub("", _ARMOUR_FIELD.sub("", _ESCAPED_LINE_END.sub("\n", body)))
+def _is_of_a_key(piece: str, stretches: set[str]) -> bool:
+    piece = piece.replace("\\", "")
+    # The words that follow a key with no closing line are taken for a part of it.
+    if _WORD.fullmatch(piece):
+        return False
+    short = _stretches(piece, _SHARED_CHARS)
+    return stretches.issuperset(short) or not stretches.isdisjoint(_stretches(piece, _SURE_CHARS))
+
+
+def _stretches(text: str, size: int) -> Iterator[str]:
+    return (text[start : start + size] for start in range(len(text) - size + 1))
+
+
+def _keys_in(text: str) -> Iterator[str]:
+    """The base64 of each key, and what may be the rest of it after an interruption."""
+    if "PRIVATE KEY" not in text and "Private-Lines" not in text:
+        return
+    for opening in _OPENING.finditer(text):
+        following = text[opening.end() : opening.end() + _MAX_KEY_CHARS]
+        lines = _ESCAPED_LINE_END.sub("\n", re.split(r"-{4}|Private-MAC", following, maxsplit=1)[0])
+        body = _WRAPPING.sub("", _ARMOUR_FIELD.sub("", lines))
+        if _is_key(opening[0], following, body):
+            yield re.split(r"[^A-Za-z0-9+/=]", body, maxsplit=1)[0]
+            # A messenger splits a long key between messages, and a PDF between pages.
+            yield from _LONG_PIECE.findall(lines)
+
+
+def _is_key(opening: str, following: str, body: str) -> bool:
     if opening.startswith("Private-Lines"):
         return bool(re.fullmatch(r"[A-Za-z0-9+/]{40,}=*", body)) and len(set(body)) > 20
     encoded = _BASE64.match(body)

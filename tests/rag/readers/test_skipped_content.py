@@ -1,6 +1,7 @@
 import base64
 import json
 import random
+import re
 import textwrap
 
 import pytest
@@ -43,9 +44,56 @@ KEYS = {
 }
 
 
+def leaked(key, reading):
+    """The stretches of the key's base64 that are in the reading."""
+    stored = "\n".join(f"{chunk.heading}\n{chunk.text}" for chunk in reading.chunks).replace("\\/", "/")
+    lines = re.findall(r"[A-Za-z0-9+/]{24,}", key.replace("\\n", "\n").replace("\\/", "/"))
+    assert lines
+    return [line[at : at + 8] for line in lines for at in range(len(line) - 7) if line[at : at + 8] in stored]
+
+
 @pytest.mark.parametrize("form", KEYS)
-def test_a_file_that_holds_a_private_key_is_skipped(form):
-    reading = read_file("notes.txt", f"Access\n\n{KEYS[form]}\n".encode())
+@pytest.mark.parametrize("name", ["notes.txt", "notes.md", "notes.py", "notes.yaml", "notes.csv"])
+def test_a_key_stays_out_and_the_rest_of_the_file_keeps_its_lines(form, name):
+    text = f"Access to staging\n\n{KEYS[form]}\n\nThe port is 5433"
+    reading = read_file(name, text.encode())
+    assert not leaked(KEYS[form], reading)
+    last = reading.chunks[-1]
+    assert "Access to staging" in reading.chunks[0].text and last.text.endswith("The port is 5433")
+    assert last.places[-1] == f"L{len(text.splitlines())}"
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        [KEY],
+        [[KEY[:300], {"type": "bot_command", "text": KEY[300:310]}, KEY[310:]]],
+        [KEY[:483], KEY[483:]],
+        [KEY[:483]],
+    ],
+    ids=["whole", "in entities", "in two messages", "cut short"],
+)
+def test_a_key_pasted_into_a_chat_costs_no_other_message(pasted):
+    texts = ["Which port?", *pasted, "Please restart staging", "It is 5433"]
+    messages = [
+        {"id": n, "date": "2024-01-10T12:00", "from": "user1", "text": t} for n, t in enumerate(texts)
+    ]
+    reading = read_file("result.json", json.dumps({"messages": messages}, indent=1).encode())
+    assert not leaked(KEY, reading)
+    stored = "\n".join(chunk.text for chunk in reading.chunks)
+    assert all(text in stored for text in ("Which port?", "Please restart staging", "It is 5433"))
+
+
+def test_a_key_stays_out_of_a_page():
+    reading = read_file("access.html", f"<p>The port is 5433</p><pre>{KEY}</pre>".encode())
+    assert not leaked(KEY, reading) and "5433" in reading.chunks[0].text
+
+
+@pytest.mark.parametrize(
+    "form", ["rsa", "locked rsa", "locked pkcs8", "ec", "ed25519", "openssh", "putty", "pgp"]
+)
+def test_a_file_that_is_only_a_key_is_skipped(form):
+    reading = read_file("deploy", KEYS[form].encode())
     assert (reading.skipped, reading.chunks) == ("private key", ())
 
 
