@@ -1,12 +1,13 @@
 """Chat messages into sections: a reply follows what it answers, and cuts fall in the pauses."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from istok.rag.chunking import cuts
 from istok.rag.chunking.packing import Line, Section, keep_whole
-from istok.rag.uris import encode
+from istok.rag.uris import encode, locator
 
 # An author's next message within this time goes on with the same thought.
 _AFTERTHOUGHT_SECONDS = 180
@@ -24,10 +25,33 @@ class Message:
     date: datetime | None
     text: str
     reply_to: str | None = None
+    topic: str = ""
 
 
-def chat_section(messages: Iterable[Message], heading: str) -> Section:
-    """One chat or one of its topics, given in the order of writing."""
+def chat_sections(chats: Mapping[str, Sequence[Message]]) -> Iterator[Section]:
+    """A section for each topic of each chat. Chats come by name, their messages in the order of writing."""
+    uses = Counter(number for messages in chats.values() for number in {message.id for message in messages})
+    for name, messages in chats.items():
+        topics: dict[str, list[Message]] = defaultdict(list)
+        for message in messages:
+            topics[message.topic].append(message)
+        # Each chat may number its messages from 1, and a citation must still name one message.
+        places = {message.id: _place(message, name if uses[message.id] > 1 else "") for message in messages}
+        for topic, own in topics.items():
+            yield Section(_topic_lines(own, places), " > ".join(filter(None, (name, topic))), "chat")
+
+
+def _place(message: Message, chat: str) -> str:
+    place = f"message_{encode(_encodable(message.id))}"
+    return f"{place}&{locator(chat=_encodable(chat))}" if chat else place
+
+
+def _encodable(text: str) -> str:
+    """JSON can hold half of a surrogate pair."""
+    return text.encode(errors="replace").decode()
+
+
+def _topic_lines(messages: Iterable[Message], places: Mapping[str, str]) -> list[Line]:
     lines: list[Line] = []
     above: Message | None = None
     for thread in _threads(messages):
@@ -35,7 +59,7 @@ def chat_section(messages: Iterable[Message], heading: str) -> Section:
         for message in thread:
             if not message.text.strip():
                 continue
-            own = _message_lines(message)
+            own = _message_lines(message, places[message.id])
             keep_whole(own)
             if above:
                 own[0].cost_before += (
@@ -43,7 +67,7 @@ def chat_section(messages: Iterable[Message], heading: str) -> Section:
                 )
             lines += own
             above = message
-    return Section(lines, heading, "chat")
+    return lines
 
 
 def _threads(messages: Iterable[Message]) -> list[Sequence[Message]]:
@@ -77,8 +101,7 @@ def _pause(above: Message, message: Message) -> float:
     return abs((message.date - above.date).total_seconds()) if message.date and above.date else 0
 
 
-def _message_lines(message: Message) -> list[Line]:
+def _message_lines(message: Message, place: str) -> list[Line]:
     date = f"{message.date:%Y-%m-%d %H:%M} " if message.date else ""
     text = f"{date}{' '.join(message.author.split())}: {message.text.strip()}"
-    place = f"message_{encode(message.id.encode(errors='replace').decode())}"
     return [Line(line, place) for line in text.split("\n")]

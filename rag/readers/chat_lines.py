@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from istok.rag.chunking.chat import Message, chat_section
+from istok.rag.chunking.chat import Message, chat_sections
 from istok.rag.chunking.packing import pack
 from istok.rag.readers.reading import Reading
 
@@ -45,7 +45,7 @@ def read_chat_lines(text: str) -> Reading | None:
             chats[record.chat or ""].append(_message(record))
         elif line.strip():
             unread.append(number)
-    sections = (chat_section(_in_order(messages), name) for name, messages in chats.items())
+    sections = chat_sections({name: _in_order(messages) for name, messages in chats.items()})
     return Reading(pack(sections), (_unread_note(unread),) if unread else ())
 
 

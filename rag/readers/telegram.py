@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated, Any
@@ -10,8 +9,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from istok.config.errors import ReadError
-from istok.rag.chunking.chat import Message, chat_section
-from istok.rag.chunking.packing import Section, pack
+from istok.rag.chunking.chat import Message, chat_sections
+from istok.rag.chunking.packing import pack
 from istok.rag.readers.reading import Reading
 
 _MESSAGES = re.compile(r'"messages"\s*:\s*\[')
@@ -67,14 +66,18 @@ def read_export(text: str) -> Reading | None:
     chats = [chat for chat in _chats(export) if _is_chat(chat)]
     if not chats:
         return None
-    sections: list[Section] = []
+    by_name: dict[str, list[Message]] = {}
     unread = 0
-    for chat in chats:
+    for number, chat in enumerate(chats, 1):
         entries = list(_entries(chat["messages"]))
         unread += len(chat["messages"]) - len(entries)
-        sections += _topic_sections(entries, str(chat.get("name") or ""))
+        name = str(chat.get("name") or "")
+        # Chats may share a name, and one with a deleted account has none.
+        if name in by_name or (not name and len(chats) > 1):
+            name = f"{name} {chat.get('id', number)}".strip()
+        by_name.setdefault(name, []).extend(_messages(entries))
     notes = (f"messages left out because they are not in Telegram's form: {unread}",) if unread else ()
-    return Reading(pack(sections), notes)
+    return Reading(pack(chat_sections(by_name)), notes)
 
 
 def _chats(export: Any) -> Iterator[Any]:
@@ -103,9 +106,8 @@ def _entries(raw_entries: list[Any]) -> Iterator[_Entry]:
             continue
 
 
-def _topic_sections(entries: list[_Entry], name: str) -> list[Section]:
+def _messages(entries: list[_Entry]) -> Iterator[Message]:
     """In a group with topics, each message "replies" to its topic's opening or to a message within it."""
-    topics: dict[str, list[Message]] = defaultdict(list)
     topic_of: dict[str | None, str] = {}
     for entry in entries:
         if entry.action == "topic_created":
@@ -114,10 +116,7 @@ def _topic_sections(entries: list[_Entry], name: str) -> list[Section]:
         reply_to = None if entry.reply_to_peer_id else entry.reply_to_message_id
         topic = topic_of[entry.id] = topic_of.get(reply_to, "")
         date = entry.date.replace(tzinfo=None) if entry.date else None
-        topics[topic].append(Message(entry.id, _author(entry), date, _text(entry), reply_to))
-    return [
-        chat_section(messages, " > ".join(filter(None, (name, topic)))) for topic, messages in topics.items()
-    ]
+        yield Message(entry.id, _author(entry), date, _text(entry), reply_to, topic)
 
 
 def _author(entry: _Entry) -> str:

@@ -103,6 +103,21 @@ def test_a_whole_account_gives_its_chats_and_not_its_contacts():
     assert [(chunk.heading, chunk.text[-3:]) for chunk in chunks] == [("Ops", "one"), ("Old", "two")]
 
 
+def test_a_number_that_several_chats_use_is_cited_with_its_chat():
+    chats = [
+        {"name": "Ops & QA", "id": 10, "messages": [message(1, "one"), message(2, "two")]},
+        {"name": "Ops & QA", "id": 11, "messages": [message(1, "three")]},
+        {"name": None, "id": 12, "messages": [message(1, "four")]},
+    ]
+    assert [chunk.places for chunk in chunks_of("result.json", json.dumps({"chats": {"list": chats}}))] == [
+        ("message_1&chat=Ops%20%26%20QA", "message_2"),
+        ("message_1&chat=Ops%20%26%20QA%2011",),
+        ("message_1&chat=12",),
+    ]
+    chunks = chunks_of("a.jsonl", lines(QUESTION, {**QUESTION, "chat": "dev"}))
+    assert [chunk.places for chunk in chunks] == [("message_1&chat=ops",), ("message_1&chat=dev",)]
+
+
 def test_a_damaged_export_is_reported():
     text = json.dumps({"messages": [message(1, "one"), {"id": 2, "text": {}}]}, indent=1)
     assert read_file("a.json", text.encode()).notes[0].endswith("Telegram's form: 1")
