@@ -15,16 +15,18 @@ from istok.rag.readers.reading import Reading
 
 _LEAST_MEMORY_MB = 4000
 _MEMORY_PER_UNPACKED_MB = 4
+# Text of short lines takes up to 50 times its size, and a file within the size limit must not be refused.
+_MEMORY_PER_FILE_MB = 80
 
 
 def main() -> None:
     requests, replies = _take_streams()
     logging.disable()
     warnings.simplefilter("ignore")
-    _limit_memory()
     with suppress(EOFError, BrokenPipeError):
         while True:
             name, data = pickle.load(requests)
+            _limit_memory(len(data))
             pickle.dump(_reply(name, data), replies)
             replies.flush()
 
@@ -51,15 +53,21 @@ def _take_streams() -> tuple[BinaryIO, BinaryIO]:
     return requests, replies
 
 
-def _limit_memory() -> None:
+def memory_limit(file_size: int) -> int:
+    """The bytes that reading a file of this size may take."""
+    megabytes = max(_LEAST_MEMORY_MB, _MEMORY_PER_UNPACKED_MB * current_settings().ISTOK_MAX_UNPACKED_MB)
+    return max(int(megabytes * 2**20), _MEMORY_PER_FILE_MB * file_size)
+
+
+def _limit_memory(file_size: int) -> None:
     if sys.platform == "win32":
         return
     import resource
 
-    megabytes = max(_LEAST_MEMORY_MB, _MEMORY_PER_UNPACKED_MB * current_settings().ISTOK_MAX_UNPACKED_MB)
-    # A lower limit set by the host stays, and some systems take none.
+    # A lower hard limit set by the host stays, and some systems take none.
     with suppress(ValueError, OverflowError, OSError):
-        resource.setrlimit(resource.RLIMIT_DATA, (int(megabytes * 2**20),) * 2)
+        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        resource.setrlimit(resource.RLIMIT_DATA, (memory_limit(file_size), hard))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 

@@ -11,6 +11,7 @@ import pytest
 
 from istok.config.errors import ReadError
 from istok.rag.readers.isolation import IsolatedReader
+from istok.rag.readers.worker import memory_limit
 from tests.support.office_files import compound_file, only_programs
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the converters here are shell scripts")
@@ -102,3 +103,9 @@ def test_an_unguarded_script_runs_once_and_its_death_ends_the_worker_and_convert
             host.kill()
         assert host.stdout.read() == b"started\n"
     wait_until(lambda: all(has_ended(int(pid)) for pid in pids.read_text().split()))
+
+
+def test_the_memory_limit_leaves_room_for_the_largest_text_file_and_stays_tight_for_small_ones():
+    megabyte = 2**20
+    assert memory_limit(megabyte) == 4000 * megabyte
+    assert memory_limit(200 * megabyte) > 50 * 200 * megabyte
