@@ -41,7 +41,22 @@ def forget(base: KnowledgeBase, location: str, *, purge: bool = False) -> Forget
         prefixes = sorted(spellings | own_uris)
         stored = base.catalog.files(prefixes)
         cited = cited_chunks(base.database, prefixes)
-        if not (inner or stored or (purge and cited)):
+        held = [*stored, *own_uris]
+        outer = [origin for origin in origins if origin not in inner and not origin.forgotten]
+        holes = {
+            prefix: origin.root
+            for prefix in prefixes
+            for origin in outer
+            if uris.within(prefix, origin.root)
+            # A part that cannot be listed holds back its source's deletions, even if it was never read.
+            and (
+                any(uris.within(uri, prefix) for uri in held)
+                or (origin.error and prefix == origin.cited_as(typed))
+            )
+        }
+        if purge:
+            erase_history(base.database, prefixes)
+        if not (inner or stored or holes or (purge and cited)):
             if purge:
                 # An earlier `forget` or sync leaves the text in the file's free space.
                 _drop_leftovers(base, prefixes, purge=True)
@@ -50,16 +65,6 @@ def forget(base: KnowledgeBase, location: str, *, purge: bool = False) -> Forget
                 f"The base holds nothing from {typed}; `istok status` lists the sources.{scrubbed}"
             )
 
-        held = [*stored, *own_uris]
-        outer = [origin for origin in origins if origin not in inner and not origin.forgotten]
-        holes = {
-            prefix: origin.root
-            for prefix in prefixes
-            for origin in outer
-            if uris.within(prefix, origin.root) and any(uris.within(uri, prefix) for uri in held)
-        }
-        if purge:
-            erase_history(base.database, prefixes)
         # The documents go first: if this is interrupted, the source is still there to forget again.
         base.catalog.remove(stored)
         save_origins(base.database, put=[Origin(uri, uri, forgotten=True) for uri in holes], drop=inner)

@@ -1,7 +1,7 @@
 """Ingest and sync: list a source, read what changed, remove what is gone, then fill in the vectors."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -15,6 +15,7 @@ from istok.rag.readers.isolation import IsolatedReader
 from istok.rag.sources.listing import CredentialsRefused, File, Skipped, Source, Unlisted, readable
 from istok.rag.sources.locations import local_path, open_source, requested_origins
 from istok.rag.sources.overlap import Overlap, Prefixes
+from istok.rag.store.catalog import StoredFile
 from istok.rag.store.origins import Origin, load_origins, save_origins
 
 
@@ -108,13 +109,18 @@ class _Run:
                 bar.update()
         merged = overlap.merge(entries, stored)
         entries = [entry for entry in entries if overlap.wanted(entry.uri)]
+        unlisted = [entry for entry in entries if isinstance(entry, Unlisted)]
+        if unlisted and overlap.renamed:
+            # The documents under the old name would go, and not all would come back under the new one.
+            raise SourceError(
+                f"it keeps its old name until {unlisted[0].uri} is listed: {unlisted[0].reason}"
+            )
         for other in (*merged, *overlap.renamed):
             self._pending.pop(other.root, None)
         # Remembered before the reading, so that `sync` can finish an interrupted ingest.
         unfinished = replace(origin, error="the last sync has not finished")
         save_origins(self._base.database, put=[unfinished], drop=merged)
 
-        unlisted = [entry for entry in entries if isinstance(entry, Unlisted)]
         for entry in entries:
             if isinstance(entry, Skipped):
                 self._report.skip(entry.reason)
@@ -122,7 +128,6 @@ class _Run:
                 self._report.fail(entry.uri, entry.reason)
 
         files = {entry.uri: entry for entry in entries if isinstance(entry, File)}
-        foreign, out_of_reach = overlap.foreign(), Prefixes(entry.uri for entry in unlisted)
         try:
             with progress_bar("Reading", len(files), "files") as bar:
                 for uri, file in files.items():
@@ -130,10 +135,25 @@ class _Run:
                     bar.update()
         finally:
             self._intake.flush()
-        gone = [uri for uri in stored if uri not in files and uri not in foreign and uri not in out_of_reach]
-        self._base.catalog.remove(gone)
-        self._report.removed += sum(stored[uri].chunk_count > 0 for uri in gone)
+        foreign = overlap.foreign()
+        absent = {uri: file for uri, file in stored.items() if uri not in files and uri not in foreign}
+        if unlisted:
+            self._hold_back(origin, absent, unlisted)
+        else:
+            self._base.catalog.remove(absent)
+            self._report.removed += sum(file.chunk_count > 0 for file in absent.values())
 
         error = one_line(f"{unlisted[0].uri}: {unlisted[0].reason}") if unlisted else None
         finished = replace(origin, synced_at=datetime.now(UTC), error=error)
         save_origins(self._base.database, put=[finished], drop=overlap.renamed)
+
+    def _hold_back(
+        self, origin: Origin, absent: Mapping[str, StoredFile], unlisted: Sequence[Unlisted]
+    ) -> None:
+        """A partial listing deletes nothing: a file that seems gone may have moved to the unlisted part."""
+        out_of_reach = Prefixes(entry.uri for entry in unlisted)
+        if held := sum(file.chunk_count > 0 for uri, file in absent.items() if uri not in out_of_reach):
+            self._report.warnings.append(
+                f"Files that seem gone from {origin.root} stay in search ({held}), as it was listed only in "
+                "part. Mend what could not be listed, or run `istok forget` on it, and sync again."
+            )

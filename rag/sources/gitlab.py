@@ -12,7 +12,16 @@ from istok.rag import uris
 from istok.rag.progress import progress_bar
 from istok.rag.sources.git import TreeItem
 from istok.rag.sources.gitlab_api import GitLabApi, Project, permalink
-from istok.rag.sources.listing import Entry, File, ServerUnusable, Skipped, Unlisted, readable, size_limit
+from istok.rag.sources.listing import (
+    IF_GONE,
+    Entry,
+    File,
+    ServerUnusable,
+    Skipped,
+    Unlisted,
+    readable,
+    size_limit,
+)
 from istok.rag.sources.mirror import Mirror, NoSuchRef, Snapshot, drop_mirrors
 from istok.rag.sources.skips import contents_skip, file_skip, folder_skip
 from istok.rag.values import Document
@@ -45,15 +54,15 @@ class GitLabSource:
             raise SourceError("GitLab now lists no projects here: has GITLAB_TOKEN lost its access?")
         for path in sorted(indexed - projects.keys()):
             # Pages shift when a project is deleted during the listing, so absence from it proves nothing.
-            project = self._api.project(path)
+            project, uri = self._api.project(path), _SCHEME + uris.encode(path)
             if project and project.path_with_namespace == path:
                 projects[path] = project
-            elif not project and not self._token:
-                yield Unlisted(
-                    _SCHEME + uris.encode(path), "the project is gone or private: set GITLAB_TOKEN"
-                )
+            elif project:
+                drop_mirrors(uri)
             else:
-                drop_mirrors(_SCHEME + uris.encode(path))
+                # A deleted project and one that the token has lost access to both answer 404.
+                cause = "closed to GITLAB_TOKEN" if self._token else "private, and GITLAB_TOKEN is not set"
+                yield Unlisted(uri, f"the project is deleted or {cause} (404). {IF_GONE}")
         chosen = [project for project in projects.values() if wanted(project.uri)]
         pool = ThreadPoolExecutor(_PARALLEL_FETCHES)
         try:

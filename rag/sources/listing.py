@@ -8,6 +8,8 @@ from istok.config.environment import current_settings
 from istok.config.errors import ReadError, SourceError
 from istok.rag.values import Document
 
+IF_GONE = "Nothing was removed; if it is gone for good, run `istok forget` on it."
+
 
 class ServerUnusable(SourceError):
     """No other file or folder of this source can be had either."""
@@ -39,7 +41,7 @@ class Skipped:
 
 @dataclass(frozen=True, slots=True)
 class Unlisted:
-    """A part of the source that could not be listed. Nothing at or below `uri` may be deleted."""
+    """A part of the source that could not be listed. While there is one, nothing is deleted."""
 
     uri: str
     reason: str

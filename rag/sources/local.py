@@ -11,13 +11,12 @@ from istok.config.environment import current_settings
 from istok.config.errors import ReadError, SourceError
 from istok.rag import uris
 from istok.rag.sources.gitignore import IgnoreRules, rules_above
-from istok.rag.sources.listing import Entry, File, Skipped, Unlisted, check_size, readable
+from istok.rag.sources.listing import IF_GONE, Entry, File, Skipped, Unlisted, check_size, readable
 from istok.rag.sources.skips import contents_skip, file_skip, folder_skip
 from istok.rag.values import Document
 
 # A link or a FIFO may take a file's place between the listing and the reading.
 _OPEN_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
-_IF_GONE = "Nothing was removed; if it is gone for good, run `istok forget` on it."
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +47,7 @@ class LocalSource:
             yield entry
         for uri in sorted(replaced):
             yield Unlisted(
-                uri, f"the folder is empty and is not the one indexed before: is it mounted? {_IF_GONE}"
+                uri, f"the folder is empty and is not the one indexed before: is it mounted? {IF_GONE}"
             )
 
     def close(self) -> None:
@@ -62,7 +61,7 @@ class LocalSource:
             status = self._root.stat()
             rules = rules_above(self._root) if stat.S_ISDIR(status.st_mode) else None
         except FileNotFoundError:
-            raise SourceError(f"{self._root} is missing: is its disk mounted? {_IF_GONE}") from None
+            raise SourceError(f"{self._root} is missing: is its disk mounted? {IF_GONE}") from None
         except OSError as error:
             raise SourceError(f"{self._root} cannot be read: {_cause(error)}") from None
         volume = _Volume(self._root, status.st_dev, status.st_ino)
@@ -118,7 +117,7 @@ class LocalSource:
 
 
 def _file_entry(path: Path, uri: str, relative: str, status: os.stat_result, volume: _Volume) -> Entry:
-    if reason := file_skip(path.name):
+    if reason := file_skip(path.name, is_source=path == volume.path):
         return Skipped(uri, reason)
     if not stat.S_ISREG(status.st_mode):
         return Skipped(uri, "not a regular file")

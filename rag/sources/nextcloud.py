@@ -153,7 +153,7 @@ class NextcloudSource:
         )
 
     def _file_entry(self, item: _Item) -> Entry:
-        if reason := file_skip(item.name):
+        if reason := file_skip(item.name, is_source=item.path == self._root):
             return Skipped(item.uri, reason)
         relative = item.path.removeprefix(self._root).lstrip("/") or item.name
         document = Document(item.uri, readable(relative), item.version, url=self._web_link(item))

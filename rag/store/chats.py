@@ -189,13 +189,12 @@ def erase_evidence(connection: sa.Connection, chunk_ids: Iterable[int]) -> int:
             questions = [turn for turn in _memory(connection, session_id) if turn.role == "user"]
             _save_memory(connection, session_id, questions)
         connection.execute(
-            messages.update().where(messages.c.id.in_(batch)).values(content=ERASED, erased=True, warnings=[])
+            messages.update()
+            .where(messages.c.id.in_(batch))
+            .values(content=ERASED, erased=True, removed=[], warnings=[])
         )
         dropped = message_citations.delete().where(message_citations.c.message_id.in_(batch))
         cited.update(connection.scalars(dropped.returning(message_citations.c.chunk_id)))
-    # What the check took out may repeat any chunk the model saw, cited or not, so none of it can stay.
-    has_removed = sa.cast(messages.c.removed, sa.Text) != "[]"
-    connection.execute(messages.update().where(has_removed).values(removed=[]))
     cited_chunks.release(connection, sorted(cited))
     return len(quoting)
 

@@ -227,7 +227,7 @@ def test_a_subgroup_and_a_users_namespace_are_sources(base, gitlab):
     assert set(indexed_texts().values()) == {"pay/core/a", "user1/notes"}
 
 
-def test_a_project_is_removed_only_once_gitlab_confirms_that_it_is_gone(base, gitlab, tmp_path, monkeypatch):
+def test_a_project_that_answers_404_stays_until_it_is_forgotten(base, gitlab, tmp_path, monkeypatch):
     for name in ("pay/open", "pay/closed"):
         gitlab.push(name, {"a.md": name})
     gitlab.public.add("pay/open")
@@ -243,8 +243,26 @@ def test_a_project_is_removed_only_once_gitlab_confirms_that_it_is_gone(base, gi
         assert counts(sync(base)) == {"unchanged": 1, "failed": 1}
 
     del gitlab.projects["pay/closed"]
-    assert counts(sync(base)) == {"unchanged": 1, "removed": 1}
+    report = sync(base)
+    assert counts(report) == {"unchanged": 1, "failed": 1} and "istok forget" in report.problems[0].reason
+    assert forget(base, report.problems[0].uri).removed == 1
+    assert counts(sync(base)) == {"unchanged": 1}
     assert len(list((tmp_path / "home" / "gitlab").iterdir())) == 1
+
+
+def test_a_partial_listing_deletes_nothing_until_the_failing_part_is_forgotten(base, gitlab):
+    gitlab.push("pay/a", {"a.md": "one", "gone.md": "two"})
+    ingest(base, ["gitlab://pay"])
+    gitlab.push("pay/a", {"gone.md": None})
+    gitlab.push("pay/never-read", {"b.md": "three"})
+    gitlab.fail("/pay/never-read.git", 503)
+
+    report = sync(base)
+
+    assert counts(report) == {"unchanged": 1, "failed": 1} and "stay in search (1)" in report.warnings[0]
+    assert set(indexed_texts("gitlab://pay/a")) == {"a.md", "gone.md"}
+    assert forget(base, "gitlab://pay/never-read").left_out_of == "gitlab://pay"
+    assert counts(sync(base)) == {"unchanged": 1, "removed": 1}
 
 
 def test_the_token_is_in_no_uri_log_argument_or_file(base, gitlab, tmp_path, monkeypatch, caplog, capfd):

@@ -149,7 +149,7 @@ def test_deleting_the_last_file_empties_the_source(base, write_files):
     assert counts(sync(base)) == {"removed": 1}
 
 
-def test_a_closed_subfolder_keeps_its_files(base, write_files, monkeypatch):
+def test_a_closed_subfolder_holds_back_deletions_and_a_change_of_name(base, write_files, monkeypatch):
     folder = write_files({"closed/a.md": "one", "closed2/b.md": "two"})
     ingest(base, [str(folder)])
     (folder / "closed2/b.md").unlink()
@@ -164,9 +164,12 @@ def test_a_closed_subfolder_keeps_its_files(base, write_files, monkeypatch):
     monkeypatch.setattr(os, "listdir", guarded)
     report = sync(base)
 
-    assert counts(report) == {"removed": 1, "failed": 1}
+    assert counts(report) == {"failed": 1}
     assert "permission denied" in report.problems[0].reason
-    assert indexed_texts(uris.file_uri(folder)) == {"closed/a.md": "one"}
+    assert "old name" in ingest(base, [str(folder)], alias="gitlab://pay/kb").problems[0].reason
+    assert indexed_texts(uris.file_uri(folder)) == {"closed/a.md": "one", "closed2/b.md": "two"}
+    monkeypatch.setattr(os, "listdir", listdir)
+    assert counts(sync(base)) == {"unchanged": 1, "removed": 1}
 
 
 @pytest.mark.parametrize(
@@ -191,3 +194,14 @@ def test_a_wrong_request_is_refused_before_any_work(base, write_files, locations
         ingest(base, locations, **options)
     assert "hunter2" not in str(refusal.value)
     assert status(base).sources == []
+
+
+def test_lock_files_and_drawings_are_read_only_when_named(base, write_files):
+    noise = ["uv.lock", "web/package-lock.json", "web/pnpm-lock.yaml", "go.sum", "logo.SVG", "app.js.map"]
+    folder = write_files(dict.fromkeys([*noise, "lock.py", "deadlock.json", "site.map"], "text"))
+    report = ingest(base, [str(folder)])
+    assert report.added == 3
+    assert report.skipped_by_reason == {"lock file": 4, "drawing": 1, "source map": 1}
+
+    assert counts(ingest(base, [str(folder / "uv.lock")])) == {"added": 1}
+    assert counts(sync(base))["unchanged"] == 4

@@ -106,17 +106,18 @@ def test_one_file_can_be_a_source(base, cloud, write_files):
         {"status": 200, "body": b"<html>Maintenance</html>"},
     ],
 )
-def test_a_folder_that_cannot_be_listed_keeps_its_files_while_others_sync(base, cloud, write_files, fault):
+def test_a_folder_that_cannot_be_listed_holds_back_deletions_but_not_updates(base, cloud, write_files, fault):
     folder = write_files({"docs/broken/a.md": "one", "docs/broken2/b.md": "two"})
     ingest(base, ["nextcloud://docs"])
     shutil.rmtree(folder / "docs/broken2")
+    write_files({"docs/c.md": "three"})
     cloud.fail("docs/broken", **fault)
 
     report = sync(base)
 
-    assert counts(report) == {"removed": 1, "failed": 1}
+    assert counts(report) == {"added": 1, "failed": 1}
     assert report.problems[0].uri == "nextcloud://docs/broken"
-    assert indexed_texts() == {"nextcloud://docs/broken/a.md": "one"}
+    assert set(indexed_texts("nextcloud://docs")) == {"broken/a.md", "broken2/b.md", "c.md"}
 
 
 def test_a_missing_folder_or_a_server_that_is_down_deletes_nothing(base, cloud, write_files, monkeypatch):

@@ -3,11 +3,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sa
 
+from istok.config.errors import UsageError
 from istok.rag.base import open_base
+from istok.rag.forgetting import forget
 from istok.rag.store import chat_tables
 from istok.rag.store.chats import ERASED, Chats, erase_evidence
 from istok.rag.store.tables import chunks, documents
 from istok.rag.store.tokens import Caller
+from istok.rag.uris import file_uri
 from istok.rag.values import Answer, Citation, Removed
 from tests.support.service import ingested, wait_until
 
@@ -56,14 +59,14 @@ def everything_stored():
     return repr([rows(table.select()) for table in tables])
 
 
-def test_a_purge_erases_the_text_wherever_a_chat_holds_it(chats):
+def test_a_purge_erases_the_text_wherever_a_chat_holds_it(chats, kb):
     chat, other = chats.create().id, chats.create().id
     chats.record(chat, "Пароль?", quoting("secret.txt", "public.txt"), list)
     chats.record(
         other, "Обед?", quoting("public.txt", removed=[Removed(text="hunter2", reason="uncited")]), list
     )
 
-    assert purge(quoting("secret.txt")) == 1
+    forget(open_base(), str(kb / "secret.txt"), purge=True)
 
     assert "hunter2" not in everything_stored()
     question, answer = chats.read(chat)[1]
@@ -74,6 +77,25 @@ def test_a_purge_erases_the_text_wherever_a_chat_holds_it(chats):
         [],
     )
     assert chats.read(other)[1][1].citations[0].quote == "Обед в полдень"
+
+
+@pytest.mark.parametrize(("limit", "stays"), [("public.txt", True), ("secret.txt", False), (".", False)])
+def test_removed_text_outlives_a_purge_only_where_the_source_was_out_of_reach(kb, limit, stays):
+    chats = Chats(open_base().database, Caller("user2", (file_uri(kb / limit),)))
+    chat, removed = chats.create().id, [Removed(text="Обед в час", reason="unsupported")]
+    chats.record(chat, "Обед?", quoting(removed=removed), list)
+    forget(open_base(), str(kb / "secret.txt"), purge=True)
+    assert chats.read(chat)[1][1].removed == (removed if stays else [])
+
+
+def test_a_purge_after_a_plain_forget_still_erases_removed_text(chats, kb):
+    uncited = Removed(text="hunter2", reason="uncited")
+    chats.record(chats.create().id, "Обед?", quoting("public.txt", removed=[uncited]), list)
+    (kb / "secret.txt").unlink()
+    ingested(kb)
+    with pytest.raises(UsageError, match="have been erased"):
+        forget(open_base(), str(kb / "secret.txt"), purge=True)
+    assert "hunter2" not in everything_stored()
 
 
 def test_an_answer_under_way_cannot_bring_purged_text_back(chats):
