@@ -61,7 +61,8 @@ def evaluate_sets(
         for miss in report.misses if misses else ():
             show(f"\n{report.name}: {miss.problem}\n  {miss.question}")
             show(
-                f"  expected: {', '.join(miss.expected) or 'a refusal'}\n  found: {', '.join(miss.found) or 'nothing'}"
+                f"  expected: {', '.join(miss.expected) or 'a refusal'}\n"
+                f"  found: {', '.join(miss.found) or 'nothing'}"
             )
         show_warnings(f"{report.name}: {warning}" for warning in report.warnings)
 

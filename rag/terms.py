@@ -51,7 +51,8 @@ def stem(word: str) -> str:
     with _stemming:
         if not _CYRILLIC.search(word):
             return str(_stemmers["english"].stemWord(word))
-        # Snowball takes «канал» for a verb and gives «кана», but «канал» for «каналы». A second pass joins them.
+        # Snowball takes «канал» for a verb and gives «кана», but «канал» for «каналы».
+        # A second pass joins them.
         first = str(_stemmers["russian"].stemWord(word))
         return str(_stemmers["russian"].stemWord(first)) if first.endswith(_VERB_LIKE_ENDS) else first
 

@@ -113,9 +113,8 @@ def _compare(question_set: Path, haystack_python: str, most: int, scratch: Path)
             contender.start_seconds.append(time.perf_counter() - started)
 
     ours, theirs = (contender.figures() for contender in contenders)
-    print(
-        f"{question_set.name + ', ' + str(len(questions)) + ' questions':32}{'Istok':>10}{'Haystack':>10}{'ratio':>8}"
-    )
+    title = f"{question_set.name}, {len(questions)} questions"
+    print(f"{title:32}{'Istok':>10}{'Haystack':>10}{'ratio':>8}")
     for name in ours:
         ratio = "" if name.startswith("hit") else f"{theirs[name] / ours[name]:.1f}"
         print(f"{name:32}{ours[name]:10.3f}{theirs[name]:10.3f}{ratio:>8}", flush=True)

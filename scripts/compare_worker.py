@@ -1,4 +1,4 @@
-"""One contender of compare_haystack.py: `compare_worker.py istok|haystack CORPUS EMBEDDER RERANKER [QUESTION]`.
+"""One contender of compare_haystack.py. Arguments: `istok|haystack CORPUS EMBEDDER RERANKER [QUESTION]`.
 
 It loads its models, reports the time of an ingest, and then answers a question for each line of its input.
 Given a question, Haystack instead opens the store that an earlier run saved, answers and exits.

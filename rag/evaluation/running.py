@@ -46,9 +46,7 @@ def _scratch_base(
         elif (question_set / "corpus").is_dir():
             corpus = question_set / "corpus"
         elif corpus is None:
-            raise UsageError(
-                f"{question_set} has no corpus. Name a folder with --corpus, or ask your own base with --own-base."
-            )
+            raise UsageError(f"{question_set} has no corpus. Name one with --corpus, or use --own-base.")
         scratch = {"ISTOK_HOME": folder / "base", "ISTOK_DATABASE_URL": None, "ISTOK_CHROMA_URL": None}
         with closing(KnowledgeBase(current_settings().model_copy(update=scratch))) as base:
             warnings += [

@@ -115,7 +115,7 @@ def _widened(
         known = sum(is_confident(side, base.encoders.reranker) for side in sides)
         return list(interleaved([close, *each_side])), known > 1
     with base.database.reading() as connection:
-        if intent == "list" and (routes := interface_chunks(connection, ranking, scope)):
+        if routes := interface_chunks(connection, ranking, scope):
             return routes, True
         sections = [[hit, *rest_of_section(connection, hit)] for hit in close[:_SECTIONS]]
     return [*(sections[0] if sections else []), *close, *interleaved(sections[1:])], False

@@ -9,12 +9,13 @@ import re
 from istok.rag.chunking.sentences import sentence_spans
 from istok.rag.encoders.inputs import readable
 from istok.rag.encoders.local import Reranker
+from istok.rag.retrieval.query import Query
 from istok.rag.retrieval.ranking import Ranked, Ranking
-from istok.rag.terms import token_terms
+from istok.rag.terms import is_identifier, token_terms, tokens
 
-_PLAUSIBLE_WITH_TERMS = -1.5
-_PLAUSIBLE_WITHOUT_TERMS = -0.5
-_CONFIDENT = 3.4
+_PLAUSIBLE = -1.5
+_PLAUSIBLE_WITH_NO_COMMON_WORD = -0.5
+_CONFIDENT = 3.5
 # A chunk that falls short by less than this is read again, a sentence at a time.
 _SECOND_LOOK = 3.0
 _CLOSE = 4.0
@@ -28,7 +29,7 @@ def is_plausible(ranking: Ranking) -> bool:
         return False
     if any(ranking.candidates.keywords.frequency[name] for name in query.identifiers if _is_code(name)):
         return True
-    if _asks_only_for_names(ranking) and _lacks_an_identifier(ranking, top[0]):
+    if _is_lookup(query) and _lacks_an_identifier(ranking, top[0]):
         return False
     coverage = max(ranking.candidates.coverage(each.candidate) for each in top)
     # The chat may vouch for a passage, but only for one that shares a word with the question.
@@ -38,7 +39,7 @@ def is_plausible(ranking: Ranking) -> bool:
     logits = [each.relevance for each in ranking.best_first if each.relevance is not None]
     if not logits:
         return coverage > 0.2 or cosine > 0.4
-    bar = _PLAUSIBLE_WITH_TERMS if coverage else _PLAUSIBLE_WITHOUT_TERMS
+    bar = _PLAUSIBLE if coverage or _is_foreign(ranking, top[0]) else _PLAUSIBLE_WITH_NO_COMMON_WORD
     return coverage > 0.7 or max(logits) + 8 * (cosine + coverage) > bar
 
 
@@ -51,7 +52,7 @@ def is_confident(ranking: Ranking, reranker: Reranker | None) -> bool:
     foreign = _is_foreign(ranking, best)
     if _lacks_an_identifier(ranking, best):
         return False
-    if _asks_only_for_names(ranking) and coverage > 0.99:
+    if _is_lookup(query) and coverage > 0.99:
         return True
     # The subject that a follow-up has borrowed is sure to be found, and proves nothing.
     own = [term for term in query.terms if term not in query.borrowed]
@@ -90,7 +91,7 @@ def _support(ranking: Ranking, best: Ranked, coverage: float, foreign: bool) -> 
     return (
         words
         + 3.0 * (0.5 if best.candidate.cosine is None else best.candidate.cosine)
-        + 0.6 * rivalry * (min(lead, 8.0) - _USUAL_LEAD)
+        + 0.7 * rivalry * (min(lead, 8.0) - _USUAL_LEAD)
         - 2.5 * _missing_names(ranking, best)
     )
 
@@ -130,6 +131,10 @@ def _lacks_an_identifier(ranking: Ranking, each: Ranked) -> bool:
     )
 
 
-def _asks_only_for_names(ranking: Ranking) -> bool:
-    query = ranking.query
-    return len(query.text.split()) <= len(query.identifiers)
+def _is_lookup(query: Query) -> bool:
+    """Whether the question is a bare word, or asks about identifiers and nothing else."""
+    of_identifiers = {
+        term for token in tokens(query.text) if is_identifier(token) for term in token_terms(token)
+    }
+    is_bare_word = len(query.terms) == 1 and len(tokens(query.text)) <= 2
+    return is_bare_word or bool(of_identifiers and of_identifiers.issuperset(query.terms))

@@ -6,11 +6,12 @@ from collections import Counter
 import sqlalchemy as sa
 
 from istok.rag import uris
+from istok.rag.limits import MAX_CONTEXT_CHUNKS
 from istok.rag.retrieval.ranking import Ranking
 from istok.rag.routes import routes_in
 from istok.rag.store.keywords import best_matches
 from istok.rag.store.rows import Condition, load_hits, uri_filter
-from istok.rag.terms import terms
+from istok.rag.terms import terms, token_terms
 from istok.rag.values import Hit
 
 _ASKS_FOR_INTERFACES = re.compile(
@@ -34,6 +35,7 @@ _DECLARING_TERMS = dict.fromkeys(
 )
 _RPC = re.compile(r"^\s*rpc \w+\s*\(", re.MULTILINE)
 _TEST_FILE = re.compile(r"(?:^|/)(?:tests?/|test_)|[._](?:test|spec)\.")
+_LAST_ARGUMENT = re.compile(r"[,.(] ?(\w+)\)+[;,]?\s*$")
 _MOST_EXAMINED = 400
 
 
@@ -56,11 +58,30 @@ def interface_chunks(connection: sa.Connection, ranking: Ranking, scope: Conditi
         if not _TEST_FILE.search(hit.document.path)
         and (routes_in(hit.chunk.text) or _RPC.search(hit.chunk.text))
     ]
-    return sorted(declaring, key=lambda hit: (hit.chunk.kind != "code", hit.document.uri, hit.position))
+    declaring.sort(key=lambda hit: (hit.chunk.kind != "code", hit.document.uri, hit.position))
+    return declaring + _handlers(connection, declaring[:MAX_CONTEXT_CHUNKS], within)
+
+
+def _handlers(connection: sa.Connection, declaring: list[Hit], within: Condition | None) -> list[Hit]:
+    """The functions that a routing table names, as in `r.Post("/orders", createOrder)`."""
+    lines = (
+        hit.chunk.text[route.start :].partition("\n")[0]
+        for hit in declaring
+        for route in routes_in(hit.chunk.text)
+    )
+    names = {name[1] for line in lines if (name := _LAST_ARGUMENT.search(line))}
+    wanted = {term: 1.0 for name in names for term in token_terms(name)[:1]}
+    found = load_hits(connection, best_matches(connection, wanted, within, _MOST_EXAMINED))
+    return [
+        hit for hit in found.values() if names.intersection(re.findall(r"(\w+)(?:,|$)", hit.chunk.heading))
+    ]
 
 
 def _named_place(ranking: Ranking, subject: list[str]) -> str | None:
-    """The uri of the folder or file whose path holds most of the subject; of several, the likeliest."""
+    """The uri of the folder or file whose path holds most of the subject; of several, the likeliest.
+
+    None also when most of the subject is no name of a place: the question is then about one thing in it.
+    """
     like = ranking.candidates.like
     votes: Counter[tuple[int, str]] = Counter()
     for each in ranking.best_first:
@@ -74,4 +95,5 @@ def _named_place(ranking: Ranking, subject: list[str]) -> str | None:
             if own and len(matched) >= len(own) and not matched <= named:
                 named |= matched
                 votes[len(named), "/".join(segments[: at + 1])] += 1
-    return max(votes, key=lambda place: (place[0], votes[place]))[1] if votes else None
+    matches, place = max(votes, key=lambda each: (each[0], votes[each]), default=(0, ""))
+    return place if 2 * matches >= len(subject) else None

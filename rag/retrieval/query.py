@@ -10,9 +10,8 @@ _MAX_TERMS = 64
 # Words that ask for something and say nothing of what.
 _ASKING = re.compile(
     r"^\W*(?:please\W+)?(?:list|show|give|find|describe|explain|enumerate|remind|compare)\b(?= \w)"
-    r"|\b(?:all|every|mean|means|hi|hello|thanks|напомни(?:те)?|перечисли(?:те)?|покажи(?:те)?|объясни(?:те)?"
-    r"|опиши(?:те)?|подскажите|расскажите|скажите|найди(?:те)?|сравни(?:те)?|все|всё|значит|означает|привет"
-    r"|спасибо)\b",
+    r"|\b(?:all|every|means?|hi|hello|thanks|что дела[ею]т|все|всё|значит|означает|привет|спасибо"
+    r"|(?:напомни|перечисли|покажи|объясни|опиши|подскажи|расскажи|скажи|найди|сравни)(?:те)?)\b",
     re.IGNORECASE,
 )
 _SENTENCE_START = re.compile(r"(?:^|[.!?]\s)\W*(\w[\w.-]*\w|\w)")

@@ -21,7 +21,7 @@ _HOPED_GAIN = 1.0
 _UNREAD_RELEVANCE = -6.0
 # The reranker was trained on prose; in code, the path and the symbol say more.
 _TRUST_IN_CODE = 0.5
-# Each chunk of a document lowers its next one, so that one file fills neither the reranker's time nor the list.
+# Each chunk of a document lowers its next one, so that one file does not crowd out the rest.
 _REPEAT_PENALTY_IN_READING = 0.5
 _REPEAT_PENALTY_IN_RESULTS = 3.0
 

@@ -49,10 +49,10 @@ def _first_line(error: BaseException) -> str:
 class EmbeddedChroma:
     """Chroma's own client is unsafe across processes: it misses and even drops other processes' writes.
 
-    So every use holds a file lock, and a marker file names the folder's generation: a client opened at another
-    generation is reopened. The marker also lists the index files as they were left, because Chroma crashes
-    the process on damaged ones, and it is void while the folder is being opened or changed. A folder that
-    does not match its marker is thrown away, to be filled from SQL.
+    So every use holds a file lock, and a marker file names the folder's generation: a client opened at
+    another generation is reopened. The marker also lists the index files as they were left, because Chroma
+    crashes the process on damaged ones, and it is void while the folder is being opened or changed. A folder
+    that does not match its marker is thrown away, to be filled from SQL.
     """
 
     def __init__(self, folder: Path) -> None:

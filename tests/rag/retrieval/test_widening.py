@@ -58,6 +58,20 @@ def test_interfaces_come_from_the_named_repository_alone(fill, question):
     assert not gather_evidence(open_base(), "Какие интерфейсы есть в warehouse?").confident
 
 
+@pytest.mark.usefixtures("no_encoders")
+def test_a_routing_table_brings_its_handlers(fill):
+    fill(
+        {
+            "orders/router.go": 'package main\n\nfunc mount() {\n\tr.Post("/orders", h.createOrder)\n}\n',
+            "orders/create.go": "package main\n\nfunc (h *H) createOrder(w Writer) {\n\tsave(w)\n}\n",
+            "orders/store.go": "package main\n\nfunc save(w Writer) {}\n",
+        }
+    )
+    for question in ("Which endpoints does orders expose?", "How do I call the orders API?"):
+        quoted = gather_evidence(open_base(), question).quotable
+        assert [hit.document.name for hit in quoted] == ["router.go", "create.go"]
+
+
 @pytest.mark.team
 @pytest.mark.usefixtures("no_encoders")
 def test_a_list_too_long_for_the_context_is_marked_incomplete(fill):
@@ -69,11 +83,7 @@ def test_a_list_too_long_for_the_context_is_marked_incomplete(fill):
 
 def test_a_procedure_arrives_with_all_its_steps(fill):
     steps = "".join(f"### Step {n}\n\n{FILLER}\n\n" for n in range(1, 8))
-    fill(
-        {
-            "runbook.md": f"# Runbook\n\n## Rotating the certificate\n\n{steps}## Contacts\n\nCall the desk. {FILLER}"
-        }
-    )
+    fill({"runbook.md": f"# Runbook\n\n## Rotating the certificate\n\n{steps}## Contacts\n\n{FILLER}"})
     evidence = gather_evidence(open_base(), "How do I rotate the certificate?")
     assert sorted(hit.chunk.heading.rpartition(" > ")[2] for hit in evidence.quotable) == [
         f"Step {n}" for n in range(1, 8)
