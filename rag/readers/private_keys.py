@@ -10,6 +10,7 @@ from istok.rag.readers.reading import Reading
 MASK = "[key]"
 
 _OPENING = re.compile(r"-{4,5} ?BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}|Private-Lines: \d+")
+_CLOSING = re.compile(r"-+ ?END ")
 # Line ends as JSON and XML escape them.
 _ESCAPED_LINE_END = re.compile(r"\\+[rn]|&#(?:10|13|x[aAdD]);")
 _ARMOUR_FIELD = re.compile(r"(?:Proc-Type|DEK-Info|Version|Comment|Subject): [^\n]{0,100}")
@@ -21,7 +22,8 @@ _KEY_FILE = re.compile(r"\s*(?:(?:-{4,5} ?BEGIN |Bag Attributes).*-{4}\s*|PuTTY-
 # An escape is matched first, so that its letter is not taken for the start of a piece.
 _PIECE = re.compile(rf"{_ESCAPED_LINE_END.pattern}|(?P<piece>(?:[A-Za-z0-9+/=]|\\+/){{6,}})")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
-_LONG_PIECE = re.compile(r"[A-Za-z0-9+/]{32,}=*")
+_BARE_PIECE = re.compile(r"[A-Za-z0-9+/=]{6,}")
+_LONG_CHARS = 32
 # So many characters in common with a key are no chance. A piece is never shorter than its mask.
 _SHARED_CHARS = 6
 _SURE_CHARS = 12
@@ -33,7 +35,8 @@ def without_private_keys(reading: Reading, source: str = "") -> Reading:
     `source` is the file's own text, if it has one. Keys are sought both there, where no cut has parted them,
     and in the chunks, where markup is gone. Their pieces are then masked wherever they ended up.
     """
-    read = "\n".join(chunk.text for chunk in reading.chunks)
+    # A table's repeated header would stand in the middle of a key that is in two chunks.
+    read = "\n".join(chunk.text.split("\n", chunk.header_lines)[-1] for chunk in reading.chunks)
     keys = {*_keys_in(source), *_keys_in(read)}
     if not keys:
         return reading
@@ -67,17 +70,28 @@ def _stretches(text: str, size: int) -> Iterator[str]:
 
 
 def _keys_in(text: str) -> Iterator[str]:
-    """The base64 of each key, and what may be the rest of it after an interruption."""
+    """The base64 of each key, whole or in pieces."""
     if "PRIVATE KEY" not in text and "Private-Lines" not in text:
         return
     for opening in _OPENING.finditer(text):
         following = text[opening.end() : opening.end() + _MAX_KEY_CHARS]
-        lines = _ESCAPED_LINE_END.sub("\n", re.split(r"-{4}|Private-MAC", following, maxsplit=1)[0])
+        inside = re.split(r"-{4}|Private-MAC", following, maxsplit=1)[0]
+        is_closed = _CLOSING.match(following, len(inside)) is not None
+        lines = _ESCAPED_LINE_END.sub("\n", inside)
         body = _WRAPPING.sub("", _ARMOUR_FIELD.sub("", lines))
         if _is_key(opening[0], following, body):
             yield re.split(r"[^A-Za-z0-9+/=]", body, maxsplit=1)[0]
-            # A messenger splits a long key between messages, and a PDF between pages.
-            yield from _LONG_PIECE.findall(lines)
+        elif not (is_closed and _is_key(opening[0], following, _among_other_text(lines))):
+            continue
+        # Other text may stand within a key: a log's dates, a page's footer, a second message's author.
+        yield from (piece for piece in _BARE_PIECE.findall(lines) if is_closed or len(piece) >= _LONG_CHARS)
+
+
+def _among_other_text(lines: str) -> str:
+    """The body of a key that has something before or after each of its lines, as in a log or a diff."""
+    if "..." in lines or "…" in lines:
+        return ""
+    return "".join(piece for piece in _BARE_PIECE.findall(lines) if len(piece) >= _LONG_CHARS).lstrip("+")
 
 
 def _is_key(opening: str, following: str, body: str) -> bool:

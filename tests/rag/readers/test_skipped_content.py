@@ -38,6 +38,10 @@ KEYS = {
     "json with escaped slashes": json.dumps({"private_key": KEY}).replace("/", "\\/"),
     "yaml": "key: |\n" + textwrap.indent(KEY, "  "),
     "quotation": textwrap.indent(KEY, "> "),
+    "added in a diff": textwrap.indent(KEY, "+"),
+    "removed in a diff": textwrap.indent(KEY, "-"),
+    "log": textwrap.indent(KEY, "2024-01-10 12:00:01 INFO "),
+    "shell": "\n".join(f'echo "{line}" >> key' for line in KEY.splitlines()),
     "java": " +\n".join(f'"{line}\\n"' for line in KEY.split("\n")),
     "one line": KEY.replace("\n", " "),
     "after a mention": f"It starts with -----BEGIN PRIVATE KEY----- like so:\n{KEY}",
@@ -84,6 +88,13 @@ def test_a_key_pasted_into_a_chat_costs_no_other_message(pasted):
     assert all(text in stored for text in ("Which port?", "Please restart staging", "It is 5433"))
 
 
+def test_a_key_stays_out_of_a_cell_that_is_cut_between_chunks():
+    key = pem(rsa.generate_private_key(65537, 2048), PrivateFormat.PKCS8)
+    page = f"<table><tr><th>host<th>key<tr><td>db1<td>{key}<tr><td>db2<td>none</table>"
+    reading = read_file("hosts.html", page.encode())
+    assert not leaked(key, reading) and reading.chunks[-1].text.endswith("db2 | none")
+
+
 def test_a_key_stays_out_of_a_page():
     reading = read_file("access.html", f"<p>The port is 5433</p><pre>{KEY}</pre>".encode())
     assert not leaked(KEY, reading) and "5433" in reading.chunks[0].text
@@ -118,7 +129,7 @@ def test_a_key_is_found_in_any_encoding_and_format():
     ids=["mention", "placeholder", "crosses", "shortened", "example", "words", "public key"],
 )
 def test_a_mention_or_placeholder_is_indexed(text):
-    assert read_file("guide.md", text.encode()).chunks
+    assert "\n".join(chunk.text for chunk in read_file("guide.md", text.encode()).chunks) == text.strip()
 
 
 @pytest.mark.parametrize(
