@@ -1,5 +1,6 @@
 """Chat messages into sections: a reply follows what it answers, and cuts fall in the pauses."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from datetime import datetime
 
 from istok.rag.chunking import cuts
 from istok.rag.chunking.packing import Line, Section, keep_whole
-from istok.rag.uris import encode, locator
+from istok.rag.uris import encode
 
 # An author's next message within this time goes on with the same thought.
 _AFTERTHOUGHT_SECONDS = 180
@@ -31,24 +32,34 @@ class Message:
 def chat_sections(chats: Mapping[str, Sequence[Message]]) -> Iterator[Section]:
     """A section for each topic of each chat. Chats come by name, their messages in the order of writing."""
     uses = Counter(number for messages in chats.values() for number in {message.id for message in messages})
+    labels = _labels(chats)
     for name, messages in chats.items():
         topics: dict[str, list[Message]] = defaultdict(list)
         for message in messages:
             topics[message.topic].append(message)
         # Each chat may number its messages from 1, and a citation must still name one message.
-        places = {message.id: _place(message, name if uses[message.id] > 1 else "") for message in messages}
+        places = {
+            message.id: _place(message, labels[name] if uses[message.id] > 1 else None)
+            for message in messages
+        }
         for topic, own in topics.items():
             yield Section(_topic_lines(own, places), " > ".join(filter(None, (name, topic))), "chat")
 
 
-def _place(message: Message, chat: str) -> str:
-    place = f"message_{encode(_encodable(message.id))}"
-    return f"{place}&{locator(chat=_encodable(chat))}" if chat else place
+def _labels(names: Iterable[str]) -> dict[str, str]:
+    """For each chat's name, a word that reads well in a uri and that no other chat has."""
+    owners: dict[str, str] = {}
+    for number, name in enumerate(names, 1):
+        label = "_".join(re.findall(r"[^\W_]+", name))
+        while not label or label in owners:
+            label = f"{label or 'chat'}_{number}"
+        owners[label] = name
+    return {name: label for label, name in owners.items()}
 
 
-def _encodable(text: str) -> str:
-    """JSON can hold half of a surrogate pair."""
-    return text.encode(errors="replace").decode()
+def _place(message: Message, chat: str | None) -> str:
+    place = f"message_{encode(message.id.encode(errors='replace').decode())}"
+    return f"{place}_in_{chat}" if chat else place
 
 
 def _topic_lines(messages: Iterable[Message], places: Mapping[str, str]) -> list[Line]:

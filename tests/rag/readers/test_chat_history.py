@@ -108,14 +108,16 @@ def test_a_number_that_several_chats_use_is_cited_with_its_chat():
         {"name": "Ops & QA", "id": 10, "messages": [message(1, "one"), message(2, "two")]},
         {"name": "Ops & QA", "id": 11, "messages": [message(1, "three")]},
         {"name": None, "id": 12, "messages": [message(1, "four")]},
+        {"name": "Ops, QA!", "id": 13, "messages": [message(1, "five")]},
     ]
     assert [chunk.places for chunk in chunks_of("result.json", json.dumps({"chats": {"list": chats}}))] == [
-        ("message_1&chat=Ops%20%26%20QA", "message_2"),
-        ("message_1&chat=Ops%20%26%20QA%2011",),
-        ("message_1&chat=12",),
+        ("message_1_in_Ops_QA", "message_2"),
+        ("message_1_in_Ops_QA_11",),
+        ("message_1_in_12",),
+        ("message_1_in_Ops_QA_4",),
     ]
     chunks = chunks_of("a.jsonl", lines(QUESTION, {**QUESTION, "chat": "dev"}))
-    assert [chunk.places for chunk in chunks] == [("message_1&chat=ops",), ("message_1&chat=dev",)]
+    assert [chunk.places for chunk in chunks] == [("message_1_in_ops",), ("message_1_in_dev",)]
 
 
 def test_a_damaged_export_is_reported():
