@@ -30,6 +30,10 @@ class Document:
         return self.path.rpartition("/")[2]
 
     @property
+    def stem(self) -> str:
+        return self.name.rsplit(".", 1)[0]
+
+    @property
     def repository(self) -> str:
         """The GitLab project, or the name of the folder that `path` starts from."""
         return self.project or uris.decode(

@@ -3,6 +3,7 @@
 import re
 
 from istok.rag.terms import plain
+from istok.rag.transliteration import links_in_cyrillic, name_in_cyrillic
 from istok.rag.values import Chunk, Hit
 
 _MARKUP = (
@@ -22,7 +23,7 @@ def readable(chunk: Chunk) -> str:
     if chunk.kind != "code":
         for pattern, replacement in _MARKUP:
             text = pattern.sub(replacement, text)
-    return " ".join(plain(text).split())
+    return " ".join(plain(f"{text} {links_in_cyrillic(chunk.text)}").split())
 
 
 def embedded_text(chunk: Chunk) -> str:
@@ -33,5 +34,5 @@ def embedded_text(chunk: Chunk) -> str:
 def reranked_text(hit: Hit) -> str:
     """The embedded text after the words of the path, without the hashes and numbers in it."""
     words = re.split(r"[\W_]+", hit.document.path.rsplit(".", 1)[0])
-    path = " ".join(word for word in words if word.isalpha() or len(word) < 5)
+    path = name_in_cyrillic(hit.document.stem) or " ".join(w for w in words if w.isalpha() or len(w) < 5)
     return f"{path}: {embedded_text(hit.chunk)}" if path else embedded_text(hit.chunk)

@@ -30,7 +30,7 @@ def fuse(candidates: Candidates) -> list[float]:
     def score(each: Candidate) -> float:
         held = each.terms.all
         like = sum(weight[term] * share for term, share in each.matched.items() if term not in held)
-        name = set(terms(each.hit.document.name.rsplit(".", 1)[0]))
+        name = set(terms(each.hit.document.stem))
         return (
             _BM25 * each.bm25 / best_bm25
             + _COSINE * (usual_cosine if each.cosine_in_chat is None else each.cosine_in_chat)

@@ -13,6 +13,7 @@ from istok.rag.store.database import Database, batches
 from istok.rag.store.rows import Condition, count_chunks, load_hits
 from istok.rag.store.tables import chunk_terms, chunks, documents
 from istok.rag.terms import terms
+from istok.rag.transliteration import links_in_cyrillic, name_in_cyrillic
 from istok.rag.values import Chunk, Document
 
 # Counting stops here: a term this common says little, and the exact figure would cost a long scan.
@@ -31,9 +32,11 @@ def add_terms(connection: sa.Connection, added: Iterable[tuple[int, Document, Ch
     rows = [
         {
             "rowid": chunk_id,
-            "body": " ".join(terms(chunk.text)),
+            "body": " ".join(terms(f"{chunk.text} {links_in_cyrillic(chunk.text)}")),
             "heading": " ".join(terms(chunk.heading)),
-            "path": " ".join(terms(f"{document.repository}/{document.path}")),
+            "path": " ".join(
+                terms(f"{document.repository}/{document.path} {name_in_cyrillic(document.stem)}")
+            ),
         }
         for chunk_id, document, chunk in added
     ]

@@ -75,6 +75,20 @@ def test_keywords_alone_match_word_forms_and_still_refuse(folder):
     assert gather_evidence(open_base(), "What is the weather on Mars?").hits == ()
 
 
+@pytest.mark.usefixtures("no_encoders")
+def test_a_transliterated_file_name_or_link_is_found_in_cyrillic(write_files):
+    link = "See https://wiki.example.org/pages/instrukciya-dlya-novykh-dezhurnykh."
+    files = {
+        "otchet_po_prodazham.csv": "q1,q2\n5,7",
+        "links.md": link,
+        "server-setup-guide.md": "Install it.",
+    }
+    ingest(open_base(), [str(write_files(files))])
+    assert names("отчёт о продажах") == ["otchet_po_prodazham.csv"]
+    assert names("инструкции новому дежурному") == ["links.md"]
+    assert names("сервер") == []
+
+
 @pytest.mark.team
 def test_a_scope_is_applied_at_path_boundaries(folder):
     def found(**scope):
