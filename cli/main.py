@@ -1,5 +1,7 @@
 """The `istok` command. Commands import what they need when they run, so `--help` stays instant."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -20,6 +22,9 @@ for module in (sources, questions, service, evaluate):
 
 
 def main() -> None:
+    # Start-up makes a million objects that stay. Collecting among them, then and at exit, takes a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     from istok.config.errors import IstokError, UsageError
 
     for stream in (sys.stdout, sys.stderr):
