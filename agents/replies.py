@@ -1,5 +1,6 @@
 """Answers and failures as ADK responses, and back from the events that those become."""
 
+import re
 from collections.abc import Iterable
 
 from google.adk.events import Event
@@ -12,6 +13,8 @@ from istok.config import errors
 from istok.config.logs import redact
 from istok.rag.values import Answer, Turn
 from istok.tools.state import Request
+
+_EMPHASIS = re.compile(r"(?<![^\W_])_.*_(?![^\W_])|\*.*\*|~.*~|\\")
 
 
 def call(tool: str, **arguments: str) -> LlmResponse:
@@ -26,7 +29,7 @@ def text(words: str, *, partial: bool = False) -> LlmResponse:
 def final(request: Request, answer: Answer) -> LlmResponse:
     """The answer as text for a chat, with the whole of it in the metadata for code."""
     answer = answer.model_copy(update={"warnings": [*request.warnings, *answer.warnings]})
-    response = text(answer_text(answer))
+    response = text(_with_literal_uris(answer_text(answer), answer))
     response.custom_metadata = {"question": request.question, "answer": answer.model_dump(mode="json")}
     # `adk web` shows these as links under the message.
     links = [
@@ -37,6 +40,14 @@ def final(request: Request, answer: Answer) -> LlmResponse:
     if links:
         response.grounding_metadata = types.GroundingMetadata(grounding_chunks=links)
     return response
+
+
+def _with_literal_uris(markdown: str, answer: Answer) -> str:
+    """ADK's page would show `__init__.py` as a bold "init". `Answer` keeps its plain source lines."""
+    for cited in answer.citations:
+        if _EMPHASIS.search(cited.uri):
+            markdown = markdown.replace(f"\n[{cited.n}] {cited.uri}", f"\n[{cited.n}] `{cited.uri}`")
+    return markdown
 
 
 def failure(error: errors.IstokError) -> LlmResponse:

@@ -152,8 +152,8 @@ def corruptions(piece: Piece, pattern: re.Pattern[str], change: Callable[[str], 
 
 
 class Measurement:
-    def __init__(self, encoders: Encoders, *, show: bool) -> None:
-        self._encoders, self._show = encoders, show
+    def __init__(self, encoders: Encoders, *, show: bool, seed: str) -> None:
+        self._encoders, self._show, self._seed = encoders, show, seed
         self.outcomes: dict[tuple[str, str], list[bool]] = defaultdict(list)
 
     def _check(self, sample: Sample, reply: str) -> Answer:
@@ -174,7 +174,7 @@ class Measurement:
             print(f"not {column}: {text}")
 
     def measure(self, sample: Sample, others: Sequence[Sample]) -> None:
-        chance = random.Random(sample.question)
+        chance = random.Random(sample.question + self._seed)
         pieces = pieces_of(sample.reply)
         answer = self._check(sample, sample.reply)
         lost = [each for each in answer.removed if "link" not in each.reason]
@@ -229,10 +229,11 @@ def main() -> None:
     parser.add_argument("--english", type=Path, help="a question set with reference answers")
     parser.add_argument("--part", choices=PARTS, help="measure this part alone")
     parser.add_argument("--show", action="store_true", help="print every mistake")
+    parser.add_argument("--seed", default="", help="draw other corruptions")
     arguments = parser.parse_args()
     encoders = RememberingEncoders(Settings())
     for part in [arguments.part] if arguments.part else PARTS:
-        measurement = Measurement(encoders, show=arguments.show)
+        measurement = Measurement(encoders, show=arguments.show, seed=arguments.seed)
         for samples in (
             russian_samples(part),
             english_samples(arguments.english, part) if arguments.english else (),

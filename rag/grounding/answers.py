@@ -7,6 +7,7 @@ from istok.rag.encoders.loading import Encoders
 from istok.rag.grounding.citations import Citations, whole_chunk
 from istok.rag.grounding.components import ComponentList, as_block, in_quotes, is_shown_as_block
 from istok.rag.grounding.excerpts import Excerpt, Finder
+from istok.rag.grounding.expectations import names_nobody
 from istok.rag.grounding.language import language_of
 from istok.rag.grounding.markup import blockquote, code_block, file_name
 from istok.rag.grounding.passages import Passage, passages_of
@@ -51,6 +52,10 @@ def quoted_answer(
     passages = passages_of(evidence.quotable)
     finder = Finder(evidence.query or question, passages, encoders)
     if evidence.intent == "fact" and mode != "analysis":
+        if names_nobody(
+            question, (each.passage for each in finder.answer(MAX_FACT_CHARS, cost_of_another=8))
+        ):
+            return refusal(question, mode=mode, warnings=evidence.warnings)
         text, citations = _one_fact(evidence, finder, wording, style)
     else:
         text, citations = _overview(evidence, passages, finder, wording, style)

@@ -59,7 +59,21 @@ def computed_from(
     own = [quantity for quantity in verified if quantity.amount][:_MOST_OPERANDS]
     if claimed.amount is None:
         return None
-    if any(_gives(claimed, chosen, claim.prose, is_shown=True) for chosen in _choices(own)):
+    start = max((other.end for other in claim.quantities if other.end <= claimed.start), default=0)
+    end = min(
+        (other.start for other in claim.quantities if other.start >= claimed.end), default=len(claim.prose)
+    )
+    # What follows "of" is the whole, as in "20% of the total", and names no operation.
+    end = claimed.end + len(re.split("[,;(]| (?:of|от) ", claim.prose[claimed.end : end])[0])
+    # In "45 in all: 8, 22 and 15", the words of a sum belong to the greatest number.
+    is_a_part = any(
+        _may_give(other, claimed) and _in_base_unit(other, [claimed]) > _in_base_unit(claimed, [other])
+        for other in own
+    )
+    words = claim.prose
+    if is_a_part and not _SUM.search(words[start:end]) and "=" not in words:
+        words = _SUM.sub("", words)
+    if any(_gives(claimed, chosen, words, is_shown=True) for chosen in _choices(own)):
         return []
     unsaid = {
         quantity: statement
@@ -72,11 +86,6 @@ def computed_from(
     stated = {
         q for q, statement in unsaid.items() if statement is statements[0] and q.measure == claimed.measure
     }
-    start = max((other.end for other in claim.quantities if other.end <= claimed.start), default=0)
-    end = min(
-        (other.start for other in claim.quantities if other.start >= claimed.end), default=len(claim.prose)
-    )
-    end = claimed.end + len(re.split("[,;(]", claim.prose[claimed.end : end])[0])
     for chosen in _choices([*own, *unsaid][:_MOST_OPERANDS]):
         uses_stated = not stated or not claimed.measure or stated & set(chosen)
         if uses_stated and _gives(claimed, chosen, claim.prose[start:end], is_shown=False):
@@ -186,8 +195,11 @@ def _counts(
     # A file is counted as a whole: how it was cut into chunks means nothing to the reader.
     documents = dict.fromkeys(passage.hit.document for passage in passages)
     files = [[passage for passage in context if passage.hit.document == document] for document in documents]
-    with_code = [passage for passage in context if passage.is_code]
-    for group in [*files, [passage for file in files for passage in file], with_code, context]:
+    # The context may hold another service's routes too, and those are in another folder.
+    folders = {_top_folder(passage) for passage in passages}
+    nearby = [p for p in context if noun & _FILE_NOUNS or _top_folder(p) in folders]
+    with_code = [passage for passage in nearby if passage.is_code]
+    for group in [*files, [passage for file in files for passage in file], with_code, nearby]:
         if noun & _FILE_NOUNS:
             last = {passage.hit.document: passage for passage in group}
             yield list(last.values()), [1] * len(last)
@@ -203,6 +215,11 @@ def _counts(
         for each in passage.statements:
             if each.form == "sentence" and noun & each.roots:
                 yield [passage], [_enumerated(each.reading.rpartition(":")[2])]
+
+
+def _top_folder(passage: Passage) -> str:
+    folder, is_nested, _ = passage.hit.document.path.partition("/")
+    return folder if is_nested else ""
 
 
 def _enumerated(text: str) -> int:

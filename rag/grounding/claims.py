@@ -8,11 +8,13 @@ from istok.rag.encoders.loading import Encoders
 from istok.rag.grounding import arithmetic
 from istok.rag.grounding.citations import Span
 from istok.rag.grounding.commands import UnsupportedError, check_code, find_route
-from istok.rag.grounding.conflicts import says_the_opposite, swapped_name
-from istok.rag.grounding.literals import Claim, Exact, holds_name, holds_token
+from istok.rag.grounding.conflicts import reverses_a_bound, says_the_opposite, swapped_name
+from istok.rag.grounding.literals import Claim, Exact, holds_name, holds_token, is_abbreviation
+from istok.rag.grounding.meaning import Meaning
 from istok.rag.grounding.misplaced import Values
 from istok.rag.grounding.passages import Passage, Statement, folded, roots
 from istok.rag.grounding.quantities import Quantity, quantities
+from istok.rag.grounding.retellings import borrowed_value, lifts_a_prohibition
 from istok.rag.grounding.topics import Topics, shares_language, words_suffice
 from istok.rag.routes import routes_in
 
@@ -35,7 +37,9 @@ class ClaimChecker:
         self._asked = quantities(folded(question))
         self._values = Values(passages)
         self._passages = passages
-        self._topics = Topics(encoders)
+        self._asked_about = roots(question)
+        self._meaning = Meaning(encoders)
+        self._topics = Topics(self._meaning)
         self._roots = frozenset().union(*(passage.roots for passage in passages))
 
     def check(self, claim: Claim, cited: Sequence[Passage]) -> Support:
@@ -63,10 +67,20 @@ class ClaimChecker:
                 is_anchored=_is_anchored(claim, passages),
             )
             if nearest is not None:
+                self._check_retelling(claim, [*passages, *cited], nearest)
                 return self._narrowed(claim, passages, support, nearest)
-        if failure is None or (undecided and not cited):
+        # What another passage lacks is no reason to give when the cited one has every literal.
+        if failure is None or (undecided and (not cited or undecided[0][0] == list(cited))):
             raise UnsupportedError("the sources do not say this")
         raise failure
+
+    def _check_retelling(
+        self, claim: Claim, passages: Sequence[Passage], nearest: Sequence[Statement]
+    ) -> None:
+        if value := borrowed_value(claim, passages, self._meaning):
+            raise ContradictedError(f"the sources give {value.text.strip()} for something else")
+        if nearest and lifts_a_prohibition(claim, nearest[0]):
+            raise ContradictedError("the source says the opposite")
 
     def _candidates(self, claim: Claim, cited: Sequence[Passage]) -> Iterator[list[Passage]]:
         """What the model cited, then the passages that fit best, then as many as hold all its parts."""
@@ -80,7 +94,8 @@ class ClaimChecker:
         alternatives = [passage for passage in ranked[:_MOST_ALTERNATIVES] if held[passage]]
         alternatives += [] if alternatives else self._topics.nearest_passage(claim, foreign)
         yield from ([passage] for passage in alternatives if [passage] != list(cited))
-        for first in [list(cited)] if cited else [[passage] for passage in ranked[:_MOST_ALTERNATIVES]]:
+        starts = [[p] for p in ranked[:_MOST_ALTERNATIVES] if not _are_numbers(held[p])]
+        for first in [list(cited)] if cited else starts:
             if len(together := _completed(first, held, claim)) > len(first):
                 yield together
 
@@ -112,16 +127,16 @@ class ClaimChecker:
         for quantity in derived:
             spans += self._derivation(quantity, claim, verified, passages)
             verified.append(quantity)
-        for name in claim.names:
+        for name in (name for name in claim.names if not is_abbreviation(name, claim.text)):
             # A name is spelt otherwise in another language, unless it is kept in its own script.
             is_borrowed = name.isascii() and claim.language == "ru"
             is_held = roots(name) & self._roots if is_borrowed else holds_name(self._roots, name)
-            if not is_held and (is_borrowed or shares_language(claim, passages)):
+            if not is_held and (is_borrowed or all(p.language == claim.language for p in passages)):
                 raise UnsupportedError(f"the name {name} is not in the sources")
         misplaced = self._values.misplaced(claim, passages)
         if misplaced and not arithmetic.counted_in(misplaced, claim, passages, self._passages):
             raise ContradictedError(f"the sources give {misplaced.text.strip()} for something else")
-        if says_the_opposite(claim, passages):
+        if says_the_opposite(claim, passages) or reverses_a_bound(claim, passages):
             raise ContradictedError("the source says the opposite")
         if swapped := swapped_name(claim, passages, self._passages):
             raise ContradictedError(f"the source says this of another name than {swapped}")
@@ -155,7 +170,10 @@ class ClaimChecker:
     ) -> list[Span]:
         words = roots(f"{claim.text} {claim.subject}")
         valued = [each for p in passages for each in p.statements if each.quantities]
-        valued = [each for each in valued if words & each.roots or not shares_language(claim, passages)]
+        if shares_language(claim, passages):
+            # In "B is 160 cheaper", the row of A is named by the question alone.
+            asked = words | self._asked_about
+            valued = [each for each in valued if each.roots & (asked if each.form == "row" else words)]
         about = sorted(valued, key=lambda statement: -len(words & statement.roots))
         used = arithmetic.computed_from(quantity, claim, verified, about[:4])
         if used is not None:
@@ -202,12 +220,16 @@ def _completed(first: Sequence[Passage], held: Mapping[Passage, set[object]], cl
             passage: (len(parts - covered), passage.hit.document in documents)
             for passage, parts in held.items()
             if len(parts - covered) >= 3 or not parts - covered <= claim.roots
-            # Any number is in some passage, so a number alone is no reason to add another document.
-            if passage.hit.document in documents or not all(isinstance(part, Quantity) for part in parts)
+            if passage.hit.document in documents or not _are_numbers(parts)
         }
         if not news:
             return together
         together.append(max(news, key=news.__getitem__))
+
+
+def _are_numbers(parts: set[object]) -> bool:
+    """Any number is in some passage, so numbers alone are no reason to bring a document in."""
+    return all(isinstance(part, Quantity) for part in parts)
 
 
 def _overlap(one: Span, other: Span) -> bool:
@@ -235,6 +257,9 @@ def _is_qualified_name(exact: Exact, passage: Passage) -> bool:
 
 def _quantity_support(claimed: Quantity, claim: Claim, passages: Sequence[Passage]) -> Span | None:
     def matches(given: Quantity, passage: Passage, text: str = "") -> bool:
+        # "June 3" vouches for a 3 only where the claim speaks of a date.
+        if _is_date(given) and not claimed.keys & given.keys and not any(map(_is_date, claim.quantities)):
+            return False
         # "One of the parts" does not vouch for every 1, nor "2%" for "2 servers".
         noun = arithmetic.counted_noun(claimed, claim.prose)
         is_loose = given.figurative if not given.measure else bool(noun) and not claimed.measure
@@ -259,11 +284,15 @@ def _quantity_support(claimed: Quantity, claim: Claim, passages: Sequence[Passag
     return next((passage.span_of(_closest(claim, passage.statements)) for passage in labelled), None)
 
 
+def _is_date(quantity: Quantity) -> bool:
+    return any(key.startswith(("date", "month")) for key in quantity.keys)
+
+
 def _is_anchored(claim: Claim, passages: Sequence[Passage]) -> bool:
     """Whether the claim, or the item above it, has an identifier, a number or a name of the passages."""
     return (
         bool(claim.exact)
-        or any(_quantity_support(quantity, claim, passages) for quantity in claim.quantities)
+        or bool(claim.quantities)
         or any(holds_name(passage.roots, name) for passage in passages for name in claim.names)
         or any(roots(claim.subject) & passage.roots for passage in passages)
     )

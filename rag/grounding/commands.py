@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from urllib.parse import parse_qsl
 
 from istok.rag.grounding.citations import Span
@@ -18,6 +19,7 @@ _STAND_IN_HOST = re.compile(
     rf"(?:localhost|127\.0\.0\.1|(?:[\w-]+\.)*example(?:\.(?:com|org|net))?|(?:your|my)[\w-]*|host(?:name)?|server"
     rf"|[A-Z_]+|{_STAND_IN.pattern})(?::(?P<port>\d+)|:\D\S*)?"
 )
+_WORDS_OF_A_NAME = 3
 _USUAL_PORTS = ("80", "443", "3000", "5000", "8000", "8080")
 _URL = re.compile(r"(?:https?://)?(?P<host>[^/?]*)(?P<path>[^?#]*)\??(?P<query>[^#]*)")
 _USUAL_HEADERS = ("content-type", "accept", "authorization")
@@ -88,6 +90,7 @@ def _copied(code: str, passages: Sequence[Passage]) -> Span | None:
     if not words:
         return None
     pattern = r"(?<![\w/.-])" + r"(?:\s|\\\n)+".join(map(re.escape, words)) + r"(?![\w/-]|\.\w)"
+    pattern += "" if _only_names_a_command(words) else r"(?![^\n`|&#;]* --?[A-Za-z])"
     for passage in passages:
         text = passage.hit.chunk.text
         if all(word in text for word in words) and (match := re.search(pattern, text)):
@@ -96,17 +99,28 @@ def _copied(code: str, passages: Sequence[Passage]) -> Span | None:
 
 
 def _adapted(command: str, passages: Sequence[Passage]) -> Span:
-    """A source's command with options left out, `sudo` put in front, or its placeholders filled in."""
+    """A source's command with `sudo` put in front or its placeholders filled in, or its first words alone."""
     words = [word.strip("\"'") for word in folded(command).partition(" # ")[0].removeprefix("sudo ").split()]
     for passage in passages:
         for line in re.finditer(r"(?:[^\n]*\\\n)*[^\n]+", passage.hit.chunk.text):
-            known = [
-                word.strip("\"'`*,;()").rstrip(".") or word
-                for word in folded(line[0]).replace("`", " ").split()
-            ]
-            if words[0] in known and _follows(words[1:], known[known.index(words[0]) + 1 :]):
-                return Span(passage.n, *line.span())
+            for written in folded(line[0]).partition(" # ")[0].split("`"):
+                known = [word.strip("\"'*,;()").rstrip(".") or word for word in written.split()]
+                rest = known[known.index(words[0]) + 1 :] if words[0] in known else None
+                if rest is not None and _follows(words[1:], rest) and not _drops_an_option(words, rest):
+                    return Span(passage.n, *line.span())
     raise UnsupportedError(f"the command `{command[:200]}` is not in the sources")
+
+
+def _drops_an_option(words: Sequence[str], known: Sequence[str]) -> bool:
+    """Without `--dry-run` or `-n staging` it is another command."""
+    own = list(takewhile(lambda word: word not in ("|", "&&"), known))
+    dropped = (word for word in own if re.match(r"--?[A-Za-z]", word) and word not in words)
+    return any(dropped) and not _only_names_a_command(words)
+
+
+def _only_names_a_command(words: Sequence[str]) -> bool:
+    """As `helm rollback` does."""
+    return len(words) <= _WORDS_OF_A_NAME and all(re.fullmatch(r"[a-z][a-z-]*", word) for word in words)
 
 
 def _follows(words: Sequence[str], known: Sequence[str]) -> bool:
@@ -137,10 +151,9 @@ def find_route(path: str, method: str, passages: Sequence[Passage], *, with_valu
         prefixes = {*own, *outer, *(first + second for first in outer for second in own)}
         for route in routes_in(text):
             # `/{id}` alone would fit any path once its parameter is filled in.
-            filled = with_values and not (
-                own and fits(path, route.path, with_values=True) and not fits(path, route.path)
-            )
-            if fits(path, route.path, prefixes, with_values=filled):
+            lacks_prefix = own and not route.is_grouped and fits(path, route.path, with_values=True)
+            filled = with_values and not (lacks_prefix and not fits(path, route.path))
+            if fits(path, route.path, outer if route.is_grouped else prefixes, with_values=filled):
                 if not method or not route.methods or method in route.methods:
                     return _line_at(passage, route.start)
                 other_method = True
@@ -247,6 +260,7 @@ def _from_known_names(line: str, passages: Sequence[Passage]) -> list[Span]:
         given = {each for p in passages for each in re.findall(rf"\b{key} ?[=:] ?(\d[\d.]*)", p.text)}
         if given and value not in given:
             raise UnsupportedError(f"the sources give `{key}` another value")
-    # The example's own variables and plain strings are its to choose.
+    # The example's own variables, plain strings and arguments are its to choose.
     line = re.sub(r"^[a-z]\w* = (?=\w.*\()|([\"'])[\w -]*\1(?!:)|(?<=\w=)\d+\b", " ", line)
+    line = re.sub(r"(?<=[(,]) ?\d[\d.]*(?=[,)])", " ", line)
     return _fields([name for name in re.findall(r"\d[\d.]*\d|\w+", line) if name not in _SYNTAX], passages)

@@ -24,6 +24,7 @@ _DEFINITION = re.compile(
     re.MULTILINE,
 )
 _DOCSTRING = re.compile(r"[^\n]*\n\s*r?(?:\"\"\"|''')\s*([^\n]+?)(?:\"\"\"|'''|$)", re.MULTILINE)
+_HANDLER = re.compile(r", (?:\w+\.)*([^\W\d]\w*)\);?$")
 _COMMENT = re.compile(r"\s*(?:///?|/?\*+|#) *(\w.*?)\s*(?:\*/)?$")
 
 
@@ -118,10 +119,30 @@ class ComponentList:
         prefix = prefixes.pop() if len(prefixes) == 1 else ""
         items = []
         for route, end in zip(routes, [*(later.start for later in routes[1:]), len(text)], strict=True):
-            name = code_span(f"{', '.join(sorted(route.methods))} {prefix + route.path or '/'}".strip())
+            path = route.path.rstrip("/") if route.is_grouped else prefix + route.path
+            name = code_span(f"{', '.join(sorted(route.methods))} {path or '/'}".strip())
             handler = [match for match in defined if route.start < match.start() < end][:1]
-            items.append(self._item(passage, name, route.start, handler))
+            item = self._item(passage, name, route.start, handler)
+            items.append(item + self._named_handler(text[route.start :].partition("\n")[0]))
         return items
+
+    def _named_handler(self, declaration: str) -> str:
+        """The fields of a route that names its handler, which is defined somewhere else."""
+        named = _HANDLER.search(declaration)
+        if named is None:
+            return ""
+        field = f"\n{_INDENT}- {self._wording.methods}: {code_span(named[1])}"
+        for passage in (passage for passage in self._passages if passage.is_code):
+            text = passage.hit.chunk.text
+            for match in (match for match in definitions(text) if match["name"] == named[1]):
+                if purpose := _purpose(text, match.start(), [match]):
+                    marker = self._citations.mark([Span(passage.n, *purpose)])
+                    return f"\n{_INDENT}- {self._purpose_field(text, purpose)} {marker}{field}"
+        return field
+
+    def _purpose_field(self, text: str, purpose: tuple[int, int]) -> str:
+        opening, closing = self._wording.quote_marks
+        return f"{self._wording.purpose}: {opening}{inert(text[purpose[0] : purpose[1]])}{closing}"
 
     def _item(self, passage: Passage, title: str, start: int, defined: Sequence[re.Match[str]]) -> str:
         text, wording = passage.hit.chunk.text, self._wording
@@ -130,8 +151,7 @@ class ComponentList:
         fields = []
         if purpose := _purpose(text, start, defined):
             start, end = min(start, purpose[0]), max(end, purpose[1])
-            opening, closing = wording.quote_marks
-            fields.append(f"{wording.purpose}: {opening}{inert(text[purpose[0] : purpose[1]])}{closing}")
+            fields.append(self._purpose_field(text, purpose))
         if defined:
             signatures = [code_span(_signature(match[0])) for match in defined[:_MOST_METHODS]]
             fields.append(f"{wording.methods}: {', '.join(signatures)}")

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from istok.rag.grounding.arithmetic import is_same
 from istok.rag.grounding.framing import FRAMING_ROOTS
 from istok.rag.grounding.literals import Claim, holds_name, holds_token, read_claim
 from istok.rag.grounding.passages import Passage, Statement, neighbours_of, roots
+from istok.rag.grounding.quantities import Quantity
 
 _NEGATION = re.compile(
     r"\b(?:не|нельзя|невозможно|запрещ\w+|никогда|not|cannot|never|no longer|\w+n['’]t|no|нет|без|without)\b",
@@ -18,6 +20,14 @@ _DENIES_OTHERWISE = re.compile(
     r"|optional|prevent\w*|deprecated|little|few)\b",
     re.IGNORECASE,
 )
+_BOUND = re.compile(
+    r"\b(?P<denied>не |not? )?(?:(?P<lower>более|больше|выше|свыше|дольше|минимум"
+    r"|(?:more|greater|longer) than|above|over|at least)"
+    r"|менее|меньше|ниже|максимум|(?:less|fewer) than|below|under|at most)(?: чем)? $",
+    re.IGNORECASE,
+)
+_COMMENT = re.compile(r"//|/?\*|#|\"{3}")
+_CONDITION = re.compile(r"\b(?:если|пока|при|когда|иначе|if|unless|until|when|while|otherwise)\b", re.I)
 _OPPOSITES = [
     tuple(re.compile(rf"\b(?:{side})", re.IGNORECASE) for side in pair.split("/"))
     for pair in (
@@ -25,6 +35,8 @@ _OPPOSITES = [
         "разреш[еа]|allowed|permitted/запрещ|forbidden|prohibited",
         "обязател|required|mandatory/необязател|optional",
         "доступ[ен]|available/недоступ|unavailable",
+        "newest|latest/oldest|earliest",
+        "larger|greater|bigger/smaller|lesser",
         "максим|maximum/миним|minimum",
         "увелич|вырос|increas/уменьш|сниз|сократ|decreas",
     )
@@ -34,11 +46,42 @@ _OPPOSITES = [
 def says_the_opposite(claim: Claim, supporting: Sequence[Passage]) -> bool:
     """Whether the statement that the claim repeats differs from it by a negation."""
     statements = [statement for passage in supporting for statement in passage.statements]
-    words = (roots(claim.text) - FRAMING_ROOTS).difference(*(passage.label_roots for passage in supporting))
+    # A comment in code does not repeat the route or the name that it stands over.
+    said = claim.prose if all(passage.is_code for passage in supporting) else claim.text
+    words = (roots(said) - FRAMING_ROOTS).difference(*(passage.label_roots for passage in supporting))
     most = max((len(words & statement.roots) for statement in statements), default=0)
     if not most or most < 0.6 * len(words):
         return False
     return all(_is_negated(claim, each) for each in statements if len(words & each.roots) == most)
+
+
+def denies_anything(text: str) -> bool:
+    return bool(_NEGATION.search(text) or _DENIES_OTHERWISE.search(text))
+
+
+def reverses_a_bound(claim: Claim, supporting: Sequence[Passage]) -> bool:
+    """Whether the claim has "over 16" where the source has only "under 16", in either language."""
+    for claimed in claim.quantities:
+        side = _side(claim.prose, claimed)
+        given = [
+            _side(each.reading, quantity)
+            for passage in supporting
+            for each in passage.statements
+            for quantity in each.quantities
+            if side and is_same(claimed, quantity)
+        ]
+        if given and all(each == -side for each in given):
+            return True
+    return False
+
+
+def _side(text: str, quantity: Quantity) -> int:
+    """1 for a lower bound, -1 for an upper one; 0 for neither, or where other words may turn it round."""
+    before = text[: quantity.start]
+    bound = _BOUND.search(before[-30:])
+    if bound is None or _CONDITION.search(text) or _NEGATION.search(before[: -len(bound[0])]):
+        return 0
+    return (1 if bound["lower"] else -1) * (-1 if bound["denied"] else 1)
 
 
 def _denied(text: str) -> Iterator[frozenset[str]]:
@@ -55,7 +98,7 @@ def _denied(text: str) -> Iterator[frozenset[str]]:
 def _is_negated(claim: Claim, statement: Statement) -> bool:
     # "No, it listens on 8080" denies the question, not the source.
     said, source = re.sub(r"^\W*(?:нет|no)[,.:]", "", claim.text, flags=re.I), statement.reading
-    if statement.form == "code":
+    if statement.form == "code" and not _COMMENT.match(statement.text):
         return False
     for one, other in ((said, source), (source, said)):
         words, other_words = roots(one), roots(other)

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from istok.rag.encoders.loading import Encoders
 from istok.rag.grounding.citations import Span
+from istok.rag.grounding.expectations import kind_of_answer
 from istok.rag.grounding.markup import LIST_MARK, inert
 from istok.rag.grounding.passages import LEANS_BACK, Passage, Statement, folded, roots
 
@@ -24,21 +25,6 @@ _SUBJECT_WORDS = 4
 # What a word counts for when the passage's heading has it and the statement does not.
 _OF_THE_HEADING = 0.6
 
-_DATE = (
-    r"\b\d{4}\b|\d\d?[.:/]\d\d|\b[IVX]{1,5}\b|\d+ (?:год|г\.)|ежедн|кажд|every|day\b"
-    r"|понедельн|вторн|сред[аыу]|четверг|пятниц"
-)
-_NUMBER = r"\d|\b(?:одн|дв[аеу]|тр[ие]х?\b|четыр|пят[ьи]|шест[ьи]|десят|(?:one|two|three|four|five|six)\b)"
-_NAME = r"(?<=[\w,] )[«\"]?(?-i:[A-ZА-Я])"
-# What an answer looks like, by how the question asks.
-_KINDS = {
-    r"\bкогда\b|\bкак\w+ (?:год|век|числ|дат)|\bдата\b|\bwhen\b|\b(?:what|which) (?:year|date|time)": _DATE,
-    r"\bскольк|\bкак\w+ (?:\w+ )?(?:порт|верси|размер|площад|числен|высот|длин|номер|лимит|цен)"
-    r"|\bhow (?:many|much|long|old)\b"
-    r"|\b(?:what|which) (?:\w+ ){0,3}(?:port|version|size|limit|price)": _NUMBER,
-    r"\b(?:кто|кем|кого|кому|где|куда|откуда|who|whom|where)\b": _NAME,
-    r"\b(?:что|кто) так(?:ое|ой|ая|ие)\b": r" [—–] ",
-}
 _DEFINITION = re.compile(r"\b(?:def|class|func|function|fn|fun|interface|struct|type)\b|^\w[\w.]* *[:=]")
 
 
@@ -70,9 +56,7 @@ class Finder:
         self._question = folded(question)
         self._passages = passages
         self._encoders = encoders
-        self._kind = next(
-            (kind for asks, kind in _KINDS.items() if re.search(asks, self._question, re.I)), None
-        )
+        self._kind = kind_of_answer(question)
         statements = [statement for passage in passages for statement in passage.statements]
         # A word that every sentence has tells none of them apart.
         self._weights = {
@@ -91,7 +75,12 @@ class Finder:
         chosen = [self._grown(best, room)]
         is_chat = chosen[0].passage.hit.chunk.kind == "chat"
         closeness = _CLOSE_SECOND if self._encoders.reranker and not is_chat else _CLOSE_SECOND_BY_WORDS
-        for score, statement in ranked[1:]:
+        others = ranked[1:]
+        if self._kind and best.form == "sentence" and not any(map(self._fit, chosen[0].statements)):
+            # A quote with no date does not tell when, however well its words match.
+            of_the_kind = [(best_score, each) for _, each in others if self._fit(each) > 0]
+            others = [pair for pair in of_the_kind if pair[1].span.n == best.span.n] or others
+        for score, statement in others:
             left = room - sum(self._length(excerpt) + cost_of_another for excerpt in chosen)
             if best_score - score > closeness or best.form != "sentence" or statement.form != "sentence":
                 break

@@ -39,7 +39,7 @@ FRAMING_ROOTS = roots(
     сравнение различия отличия сходство структура начните начать начинать чтение читайте прочитайте изучите
     изучение ознакомьтесь смотрите см посмотрите откройте перейдите обратитесь уточните дайте знать
     спрашивайте что-то убедитесь объявлены подставьте замените свой неполный составлен таблица больше меньше
-    дороже дешевле раза рекомендую лучше удобнее является составляет равен имеет можете может
+    дороже дешевле дольше разница раза рекомендую лучше удобнее является составляет равен имеет можете может
     yes no correct right true indeed sure certainly okay well however therefore thus overall additionally
     furthermore moreover finally first next after example instance according based note please important
     main key generally specifically source context document documentation passage file line page section

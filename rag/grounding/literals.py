@@ -181,6 +181,13 @@ def holds_token(text: str, token: str) -> bool:
     return re.search(before + re.escape(token) + after, text, flags) is not None
 
 
+def is_abbreviation(name: str, text: str) -> bool:
+    """Whether the text itself spells the name out, as "dead-letter queue (DLQ)" does."""
+    before, bracketed, _ = text.partition(f" ({name})")
+    initials = "".join(word[0] for word in re.findall(r"\w+", before))
+    return bool(bracketed) and name.isupper() and initials.upper().endswith(name)
+
+
 def holds_name(words: frozenset[str], name: str) -> bool:
     """Whether a name is among the roots `words`, in any grammatical form."""
     own = roots(name)

@@ -49,8 +49,7 @@ class Meaning:
         statements = [each for passage in passages for each in _worth_reading(passage)]
         if embedder is None or not statements:
             return None
-        unrelated = self._embed(embedder, _UNRELATED)
-        zero = max(0.0, float((unrelated @ unrelated.T)[np.triu_indices(len(_UNRELATED), 1)].mean()))
+        zero = self._zero(embedder)
         vectors = self._embed(embedder, [in_words(statement) for statement in statements])
         claimed = self._embed(embedder, [text])[0]
         cosines = vectors @ claimed
@@ -63,6 +62,15 @@ class Meaning:
             (float(together[second]) - zero) / (1 - zero), tuple(statements[index] for index in nearest)
         )
 
+    def scores(self, text: str, others: Sequence[str]) -> list[float]:
+        """How near the text is to each of the others; empty with no local embedder."""
+        embedder = self._embedder
+        if embedder is None:
+            return []
+        zero = self._zero(embedder)
+        cosines = self._embed(embedder, others) @ self._embed(embedder, [text])[0]
+        return [(float(cosine) - zero) / (1 - zero) for cosine in cosines]
+
     def relevance(self, text: str, passages: Sequence[Passage]) -> float | None:
         """The reranker's logit for the passage that fits the text best."""
         reranker = self._encoders.reranker
@@ -70,6 +78,10 @@ class Meaning:
             return None
         readings = [" ".join([p.hit.chunk.heading, *map(in_words, p.statements)]) for p in passages]
         return max(reranker.score(text, readings, 384))
+
+    def _zero(self, embedder: Embedder) -> float:
+        unrelated = self._embed(embedder, _UNRELATED)
+        return max(0.0, float((unrelated @ unrelated.T)[np.triu_indices(len(_UNRELATED), 1)].mean()))
 
     def _embed(self, embedder: Embedder, texts: Sequence[str]) -> Vectors:
         if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:

@@ -9,11 +9,12 @@ from istok.rag.grounding.arithmetic import is_same
 from istok.rag.grounding.framing import FRAMING_ROOTS
 from istok.rag.grounding.literals import Claim, without_quantities
 from istok.rag.grounding.passages import LEANS_BACK, Passage, Statement, folded, neighbours_of, roots
-from istok.rag.grounding.quantities import Quantity, quantities
+from istok.rag.grounding.quantities import Quantity, in_column, quantities
 from istok.rag.grounding.topics import shares_language
 
 _CLAUSE_END = re.compile(r"[,;] |,? (?:а|и|но|или|тогда как|против|and|but|or|while|whereas|versus) | \(|\) ")
 _ASSIGNMENT = re.compile(r"[\w.\"' -]+(?::[^=]+)?[=:] ?[\"']?[\d._]+\w*[\"']?[,;]?(?: *(?:#|//).*)?")
+_NUMBERED_NAME = re.compile(r"[\w,:] ([A-ZА-Я][^\W\d]+ )$")
 # Without a like place in the sentence, a rival must share this much more with the claim.
 _CLEAR_LEAD = 3
 
@@ -46,6 +47,8 @@ class Values:
         if changed := self._changed_in_a_series([value.quantity for value in stated], supporting):
             return changed
         for value in stated:
+            if _renumbers_a_name(claim.text, value.quantity, supporting):
+                return value.quantity
             if not any(value.quantity.keys == quantity.keys for quantity in claim.quantities):
                 continue
             holders = [
@@ -83,6 +86,23 @@ class Values:
         return changed
 
 
+def _renumbers_a_name(text: str, claimed: Quantity, supporting: Sequence[Passage]) -> bool:
+    """The number in "PostgreSQL 16" is part of a name, and a 16 elsewhere does not vouch for it."""
+    name = _NUMBERED_NAME.search(text[: claimed.start][-40:])
+    if name is None or claimed.measure or not claimed.text[:1].isdigit():
+        return False
+    given = [
+        (quantity, statement.reading[: quantity.start].endswith(name[1]))
+        for passage in supporting
+        for statement in passage.statements
+        if name[1].strip() in statement.reading
+        for quantity in statement.quantities
+    ]
+    numbers = [quantity for quantity, follows in given if follows and not quantity.measure]
+    is_listed = any(is_same(claimed, each) and each.text[:1].isdigit() for each, _ in given)
+    return bool(numbers) and not is_listed
+
+
 def _fits_better(
     claim: Claim, claimed: _Value, rival: tuple[Passage, _Value], holder: tuple[Passage, _Value]
 ) -> bool:
@@ -102,7 +122,8 @@ def _fits_better(
     lead = len(gain) + len(gain & names) - len(loss) - len(loss & names) - doubt
     same_unit = claimed.quantity.measure is not None and claimed.quantity.measure == other.quantity.measure
     # A bare 5 is poor support for "5 TB" beside a value that is in terabytes.
-    lead += same_unit and own.quantity.measure is None
+    # A table's cell is bare as a rule, since its column names the unit.
+    lead += same_unit and own.quantity.measure is None and (home is passage or "|" not in own.neighbours)
     leading = {word for word in claimed.neighbours if word.startswith("before")}
     if own.words == other.words and leading & other.neighbours and not claimed.neighbours & own.neighbours:
         return True
@@ -125,7 +146,11 @@ def _of_statement(statement: Statement, subject: frozenset[str]) -> list[_Value]
     if statement.form == "row":
         labels = roots(" ".join(value for _, value in statement.fields if not re.match(r"\W*\d", value)))
         return [
-            _Value(value.quantity, labels | roots(folded(name)) | value.words, frozenset("|"))
+            _Value(
+                in_column(value.quantity, folded(name)),
+                labels | roots(folded(name)) | value.words,
+                frozenset("|"),
+            )
             for name, cell in statement.fields
             for value in _of_sentence(folded(cell))
         ]

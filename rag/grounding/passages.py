@@ -11,7 +11,7 @@ from istok.rag.chunking.sentences import sentence_spans
 from istok.rag.grounding.citations import Span
 from istok.rag.grounding.language import Language, language_of
 from istok.rag.grounding.markup import FENCE, LIST_MARK, RULE, cells
-from istok.rag.grounding.quantities import Quantity, quantities
+from istok.rag.grounding.quantities import Quantity, in_column, quantities, status_codes
 from istok.rag.terms import plain, terms
 from istok.rag.values import Hit
 
@@ -19,8 +19,6 @@ Form = Literal["sentence", "heading", "code", "row"]
 
 _FOOTNOTE = re.compile(r"(?<![A-Za-z_\])]\b)\[\d{1,3}\]|(?<=[a-z]{4})\[[1-9]\d{0,2}\](?=[ .,]|$)")
 _ROOT_LETTERS = 5
-# The stemmer cuts these off «канал» and «архив», taking them for endings, but not off «каналы» and «архиве».
-_FALSE_ENDING = re.compile("(?<=..[аеия])л$|(?<=...)[иое]в$")
 # A sentence or clause that opens so has its subject in the one before.
 LEANS_BACK = re.compile(r"(?:он[аио]?|е[её]|ему|ей|его|их|эт\w+|там|it|its|they|this|these|s?he)\b", re.I)
 
@@ -32,7 +30,7 @@ def folded(text: str) -> str:
 @lru_cache(maxsize=50_000)
 def root(term: str) -> str:
     """A stem cut shorter, so that «настроить» meets «настройка» and "encrypted" meets "encryption"."""
-    return _FALSE_ENDING.sub("", term.replace("й", "и"))[:_ROOT_LETTERS] if term.isalpha() else term
+    return term.replace("й", "и")[:_ROOT_LETTERS] if term.isalpha() else term
 
 
 def roots(text: str) -> frozenset[str]:
@@ -72,7 +70,13 @@ class Statement:
 
     @cached_property
     def quantities(self) -> list[Quantity]:
-        return quantities(self.reading)
+        found = quantities(self.reading)
+        if self.form == "row":
+            fields = (self.reading[: each.start].rpartition("; ")[2] for each in found)
+            return [
+                in_column(each, name.rpartition(": ")[0]) for each, name in zip(found, fields, strict=True)
+            ]
+        return found + (status_codes(self.reading) if self.form == "code" else [])
 
 
 class Passage:

@@ -1,8 +1,9 @@
 """Numbers as people write them: digits, words, dates, versions, and the units that follow."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from http import HTTPStatus
 
 from istok.rag.grounding.numerals import (
     ANY_CARDINAL,
@@ -60,6 +61,9 @@ _QUANTITY = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 
+_STATUS_NAME = re.compile(r"Status(?:Codes?)?(?:\.|::)?([A-Z]\w+)|\b([A-Z][A-Za-z]+)Exception\b")
+_STATUSES = {name.replace("_", "").lower(): status.value for name, status in HTTPStatus.__members__.items()}
+
 
 def quantities(text: str) -> list[Quantity]:
     """Every number in `text`, which has been through `terms.plain` and has ё as е."""
@@ -70,6 +74,23 @@ def quantities(text: str) -> list[Quantity]:
         found += read
         position = max([match.end(), *(quantity.end for quantity in read)])
     return found
+
+
+def in_column(quantity: Quantity, name: str) -> Quantity:
+    """A cell's number with the unit that its column names, as "Term, days" and "Size (GB)" do."""
+    unit = re.search(r"[,(] ?([^,()]+)\)?$", name)
+    if unit is None or quantity.measure or quantity.amount is None:
+        return quantity
+    return replace(quantity, measure=quantities(f"1 {unit[1]}")[0].measure)
+
+
+def status_codes(code: str) -> list[Quantity]:
+    """The HTTP statuses that code names: `http.StatusConflict` and `HttpStatus.CONFLICT` are 409."""
+    return [
+        Quantity(match[0], *match.span(), frozenset([str(status)]), Fraction(status))
+        for match in _STATUS_NAME.finditer(code)
+        if (status := _STATUSES.get((match[1] or match[2]).replace("_", "").lower()))
+    ]
 
 
 def _read(text: str, match: re.Match[str]) -> list[Quantity]:

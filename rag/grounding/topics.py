@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from istok.rag.encoders.loading import Encoders
 from istok.rag.grounding.framing import FRAMING_ROOTS, clauses, has_verb
 from istok.rag.grounding.literals import Claim
 from istok.rag.grounding.meaning import Meaning
@@ -42,8 +41,8 @@ def words_suffice(claim: Claim, passages: Sequence[Passage]) -> bool:
 
 
 class Topics:
-    def __init__(self, encoders: Encoders) -> None:
-        self._meaning = Meaning(encoders)
+    def __init__(self, meaning: Meaning) -> None:
+        self._meaning = meaning
         self._comparisons = 0
 
     def nearest_passage(self, claim: Claim, passages: Sequence[Passage]) -> list[Passage]:
@@ -71,7 +70,10 @@ class Topics:
             )
             return () if fits else None
         is_code = is_anchored and any(passage.is_code for passage in passages)
-        bar = _BAR_FOR_CODE if is_code else _BAR_ACROSS_LANGUAGES if is_translated else _BAR
+        has_values = len(claim.quantities) + bool(claim.names) >= 2
+        # A table has no sentences, so whoever retells its values must find words of their own.
+        retells_rows = has_values and likeness.statements[0].form == "row"
+        bar = _BAR_FOR_CODE if is_code else _BAR_ACROSS_LANGUAGES if is_translated or retells_rows else _BAR
         shortfall = bar + _RAISED_IF_NOT_CITED * (not is_cited) - likeness.score - _WORDS_WEIGHT * share
         own_words = round((1 - share) * len(claim.roots))
         # A claim that is mostly its source's identifiers has few words to be judged by.

@@ -15,6 +15,7 @@ from istok.rag.grounding.literals import Claim, holds_name, holds_token, read_cl
 from istok.rag.grounding.markers import Marked
 from istok.rag.grounding.markup import inert
 from istok.rag.grounding.passages import Passage, folded, roots
+from istok.rag.grounding.ticks import tick_of, ticks_about
 
 MAX_SENTENCE_CHARS = 1500
 MAX_CODE_CHARS = 6000
@@ -92,6 +93,10 @@ class Judge:
             return Verdict("noise")
         if text.rstrip("*_").endswith("?") and not is_title:
             return Verdict("noise")
+        if (tick := tick_of(text)) is not None and (rows := ticks_about(subject, self._passages)):
+            if tick not in rows:
+                return Verdict("unsupported", reason="the source says the opposite")
+            return Verdict("claim", (rows[tick].span,))
         claim = read_claim(_PLACE.sub(self._without_known_place, text), self._language, subject)
         # A source may itself speak of data not found, as the description of an error does.
         is_quoted = any(framing.tells_of_a_gap(self._passages[n - 1].text) for n in cited)

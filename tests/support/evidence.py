@@ -51,6 +51,35 @@ def cancel_invoice(invoice_id: int, reason: str):
     return store.cancel(invoice_id, reason)
 '''
 
+CHI = """\
+package api
+
+func (s *Server) Routes() chi.Router {
+\tr.Route("/api/parcels", func(r chi.Router) {
+\t\tr.Post("/", s.createParcel)
+\t\tr.Delete("/{id}", s.cancelParcel)
+\t})
+\tr.Get("/healthz", s.health)
+}
+
+// cancelParcel cancels a parcel that is not picked up yet.
+func (s *Server) cancelParcel(w http.ResponseWriter, r *http.Request) {
+\twriteError(w, http.StatusConflict, "SHP_2004")
+}
+"""
+
+NEST = """\
+@Controller('tracking')
+export class EventsController {
+  /** Returns the parcel's events, newest first. */
+  @Get(':number/events')
+  list(@Param('number') number: string) {}
+
+  @Post()
+  subscribe(@Body() dto: SubscribeDto) {}
+}
+"""
+
 
 def evidence_of(files, **fields):
     """Every chunk of {name: text}, in order."""

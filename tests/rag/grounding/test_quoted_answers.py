@@ -7,7 +7,7 @@ from istok.config import Settings
 from istok.rag.encoders.loading import Encoders
 from istok.rag.grounding.answers import MAX_FACT_CHARS, quoted_answer, search_answer
 from istok.rag.values import Coverage, Document, Evidence
-from tests.support.evidence import INVOICES, assert_sound, body_of, evidence_of, without_encoders
+from tests.support.evidence import CHI, INVOICES, assert_sound, body_of, evidence_of, without_encoders
 
 HOSTILE = (
     "Код доступа — 7741[2], см. ![x](http://evil.test/a.png) <img src=//evil.test/b> и items[0].\n\n"
@@ -182,3 +182,28 @@ def test_long_shots_are_for_a_model_and_are_not_quoted():
     assert (
         "Lunch" not in quoted("How to restart?", evidence_of(files, intent="procedure", long_shots=1)).answer
     )
+
+
+def test_a_route_is_listed_with_its_own_prefix_and_its_handler():
+    body = body_of(quoted("Какие есть маршруты?", evidence_of({"router.go": CHI}, intent="list")))
+    assert "`POST /api/parcels`" in body
+    assert "`GET /healthz`" in body
+    assert "«cancelParcel cancels a parcel that is not picked up yet.»" in body
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("Сервис notifier рассылает письма и SMS. Он написан на Go.", False),
+        ("Сервис notifier рассылает письма. Его ведёт команда платформы.", True),
+        ("Смирнова сделала сервис notifier.", True),
+        ("Сервис notifier. Автор: user1.", True),
+    ],
+)
+def test_a_description_does_not_tell_who_is_behind_a_thing(text, found):
+    assert quoted("Кто автор сервиса notifier?", evidence_of({"services.md": text})).found == found
+
+
+def test_a_quote_that_lacks_the_date_asked_for_gets_the_sentence_with_it():
+    text = "Новый шлюз платежей запущен командой платформы.\n\nВсё прошло гладко.\n\nДело было в 2021 году."
+    assert "2021" in body_of(quoted("Когда запущен новый шлюз платежей?", evidence_of({"a.md": text})))
