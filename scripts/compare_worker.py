@@ -48,7 +48,7 @@ def start_haystack(corpus: Path, embedder: str, reranker: str) -> tuple[float, S
         store = InMemoryDocumentStore.load_from_disk(str(saved))
     else:
         store = InMemoryDocumentStore(embedding_similarity_function="cosine")
-        document_embedder = SentenceTransformersDocumentEmbedder(embedder, progress_bar=False)
+        document_embedder = SentenceTransformersDocumentEmbedder(model=embedder, progress_bar=False)
         document_embedder.warm_up()
         started = time.perf_counter()
         files = [path for path in corpus.rglob("*") if path.is_file()]
@@ -61,7 +61,7 @@ def start_haystack(corpus: Path, embedder: str, reranker: str) -> tuple[float, S
         store.save_to_disk(str(saved))
 
     pipeline = Pipeline()
-    pipeline.add_component("embedder", SentenceTransformersTextEmbedder(embedder, progress_bar=False))
+    pipeline.add_component("embedder", SentenceTransformersTextEmbedder(model=embedder, progress_bar=False))
     pipeline.add_component("vectors", InMemoryEmbeddingRetriever(store, top_k=10))
     pipeline.add_component("keywords", InMemoryBM25Retriever(store, top_k=10))
     pipeline.add_component("joiner", DocumentJoiner())
