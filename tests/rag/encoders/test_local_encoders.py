@@ -88,6 +88,6 @@ def test_offline_search_runs_on_keywords_and_warns(write_files, tmp_path):
 
 
 def test_markup_does_not_fill_the_encoders_window():
-    text = '## Limits<a name="limits"></a>\nSee **[the guide](https://example.org/a-b)**\\.\n\n```sh\nls  -l\n```'
+    text = '## Limits<a name="limits"></a>\nSee **[the guide](../a-b.md)**\\.\n\n```sh\nls  -l\n```'
     chunk = Chunk(text, ("L1",) * 6, heading="Storage > Limits")
     assert embedded_text(chunk) == "Storage. Limits. See the guide. ls -l"
