@@ -88,7 +88,7 @@ class ComponentList:
         items: list[str] = []
         seen: set[str] = set()
         for passage in _in_reading_order(chosen):
-            if passage.hit.chunk.text not in seen:
+            if passage.hit.chunk.text not in seen and not _holds_only_handlers(passage, chosen):
                 seen.add(passage.hit.chunk.text)
                 # The steps or the list that was asked for are quoted in full.
                 is_of_best = passage.hit.document == chosen[0].hit.document
@@ -160,6 +160,16 @@ class ComponentList:
             fields.append(f"{wording.example}: {code_span(example[1])}")
         marker = self._citations.mark([Span(passage.n, start, end)])
         return "\n".join([f"- **{title}** {marker}", *(f"{_INDENT}- {field}" for field in fields)])
+
+
+def _holds_only_handlers(passage: Passage, listed: Sequence[Passage]) -> bool:
+    """Such a passage is told of under its routes."""
+    defined = {match["name"] for match in definitions(passage.hit.chunk.text)}
+    if not passage.is_code or not defined or routes_in(passage.hit.chunk.text):
+        return False
+    texts = [other.hit.chunk.text for other in listed if other.is_code]
+    lines = (text[route.start :].partition("\n")[0] for text in texts for route in routes_in(text))
+    return defined <= {named[1] for line in lines if (named := _HANDLER.search(line))}
 
 
 def _in_reading_order(passages: Sequence[Passage]) -> list[Passage]:

@@ -12,7 +12,7 @@ from istok.rag.grounding.markup import CODE_SPAN, IMAGE, LINK, LINK_DEFINITION, 
 from istok.rag.grounding.page import Opening
 from istok.rag.grounding.pieces import Piece
 from istok.rag.grounding.verdicts import MAX_SENTENCE_CHARS, Judge, Verdict
-from istok.rag.routes import METHODS
+from istok.rag.routes import METHODS, routes_in
 from istok.rag.values import Removed
 
 _DEEPEST_LIST = 5
@@ -232,9 +232,11 @@ class Editor:
         cited = tuple(dict.fromkeys(n for cell in read for n in self._judge.cited(cell)))
         is_numbered = texts[0].strip("*. ").isdigit() and len(texts[0]) <= 3
         verdicts = [Verdict("frame") if is_numbered else self._judge.sentence(texts[0], cited, is_title=True)]
+        # Code seldom says what a route is for, so a bare label beside a real one stands as a title does.
+        is_route = verdicts[0].kind == "claim" and bool(routes_in(texts[0]))
         for cell, text, name in zip(read[1:], texts[1:], header[1:], strict=False):
             markers = self._judge.cited(cell) or _numbers(verdicts[0]) or cited or self._inherited_markers()
-            verdicts.append(self._judge.sentence(text, markers, f"{texts[0]} {name}"))
+            verdicts.append(self._judge.sentence(text, markers, f"{texts[0]} {name}", is_title=is_route))
         whole = Marked(" | ".join(cell.text for cell in read))
         failed = next((verdict for verdict in verdicts if verdict.kind == "unsupported"), None)
         if not self._stays(whole, failed or Verdict("claim")):

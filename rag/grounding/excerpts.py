@@ -185,11 +185,12 @@ class Finder:
         before, after = passage.statements[:index], passage.statements[index + 1 :]
         if best.form == "code" and passage.is_code:
             body = _body_of(passage, best, after)
-            # A line inside a function means little without the function's name.
-            outer = [each for each in before if _indent(passage, each) < _indent(passage, best)][-1:]
-            if outer and _DEFINITION.search(outer[0].text):
-                between = before[before.index(outer[0]) + 1 :]
-                return self._extended(outer[0], room - 12, [*between, best, *body], needed=best)
+            # A line inside a function means little without the function's name, or else its condition.
+            for outer in _enclosing(passage, best, before):
+                between = before[before.index(outer) + 1 :]
+                grown = self._extended(outer, room - 12, [*between, best, *body], needed=best)
+                if outer in grown.statements:
+                    return grown
             return self._extended(best, room - 12, body)
         if best.form == "code":
             block = _while_same_block(after, best)
@@ -268,6 +269,17 @@ def _while_same_block(statements: Sequence[Statement], like: Statement) -> list[
 
 def _indent(passage: Passage, line: Statement) -> int:
     return line.span.start - passage.hit.chunk.text.rfind("\n", 0, line.span.start) - 1
+
+
+def _enclosing(passage: Passage, line: Statement, before: Sequence[Statement]) -> list[Statement]:
+    """The lines that open the blocks around `line`, from its definition inwards."""
+    outer: list[Statement] = []
+    for each in reversed(before):
+        if _indent(passage, each) < _indent(passage, outer[0] if outer else line):
+            outer.insert(0, each)
+            if _DEFINITION.search(each.text):
+                break
+    return outer
 
 
 def _body_of(passage: Passage, line: Statement, after: Sequence[Statement]) -> list[Statement]:

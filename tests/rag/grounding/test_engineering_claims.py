@@ -46,6 +46,7 @@ def assert_only_the_lie_goes(reply, true, false, encoders=None):
         ("```sh\ncurl -X DELETE http://localhost/api/parcels/42\n```", "/api/parcels", ""),
         ("```sh\ncurl http://localhost/tracking/RU1/events\n```", "curl", "curl -X PUT"),
         ("`GET /tracking/:number/events` returns the parcel's events, newest first.", "newest", "oldest"),
+        ("| Путь | Зачем |\n|---|---|\n| `GET /healthz` | Проверка работоспособности |", "GET", "PUT"),
         ("`cancelParcel` — 409 и `SHP_2004`.", "409", "404"),
         ("В router.go 3 маршрута.", "3", "5"),
         ("```python\nweight = billable_weight(2.5, 40)\n```", "billable", "chargeable"),

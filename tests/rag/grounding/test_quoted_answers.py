@@ -207,3 +207,14 @@ def test_a_description_does_not_tell_who_is_behind_a_thing(text, found):
 def test_a_quote_that_lacks_the_date_asked_for_gets_the_sentence_with_it():
     text = "Новый шлюз платежей запущен командой платформы.\n\nВсё прошло гладко.\n\nДело было в 2021 году."
     assert "2021" in body_of(quoted("Когда запущен новый шлюз платежей?", evidence_of({"a.md": text})))
+
+
+def test_handlers_are_not_listed_again_after_their_routes():
+    routes, _, handlers = CHI.partition("// ")
+    evidence = evidence_of({"routes.go": routes, "handlers.go": f"// {handlers}"}, intent="list")
+    assert body_of(quoted("Какие есть маршруты?", evidence)).count("cancels a parcel") == 1
+
+
+def test_a_nested_line_of_code_is_quoted_with_its_function_and_condition():
+    code = 'def cancel(parcel):\n    if parcel.picked_up:\n        raise Refused("SHP_2004")\n'
+    assert code in body_of(quoted("Что означает SHP_2004?", evidence_of({"parcels.py": code})))
