@@ -207,7 +207,7 @@ def _counts(
             yield group, [len({(each.methods, each.path) for each in routes_in(p.text)}) for p in group]
         if noun & _DEFINITION_NOUNS:
             yield group, [len(definitions(p.hit.chunk.text)) * p.is_code for p in group]
-    for group in [passages, *files]:
+    for group in [list(passages), *files]:
         if noun & _STEP_NOUNS or any(noun & passage.roots for passage in group):
             yield group, [sum(bool(LIST_MARK.match(each.text)) for each in p.statements) for p in group]
             yield group, [sum(each.form == "row" for each in p.statements) for p in group]
