@@ -20,6 +20,7 @@ _RIGHT_KIND_SCORE = 3.0
 _LOWER_PASSAGE_PENALTY = 2.0
 _CLOSE_SECOND = 4.0
 _CLOSE_SECOND_BY_WORDS = 1.5
+_WORDS_OF_A_SECOND_PASSAGE = 0.75
 _SHORTEST_EXCERPT = 70
 _SUBJECT_WORDS = 4
 # What a word counts for when the passage's heading has it and the statement does not.
@@ -86,8 +87,7 @@ class Finder:
                 break
             if statement in chosen[0].statements or statement.reading == best.reading:
                 continue
-            # Another passage that lacks some of the question is about something else.
-            if statement.span.n != best.span.n and self._word_score(statement) < self._word_score(best):
+            if statement.span.n != best.span.n and not self._answers_too(statement, best):
                 break
             if joined := self._joined(chosen[0], statement, room):
                 return [joined]
@@ -107,6 +107,14 @@ class Finder:
         if shown_length(best) > room:
             return self._cut(best, room)
         return self._extended(best, room, statements[statements.index(best) + 1 :])
+
+    def _answers_too(self, statement: Statement, best: Statement) -> bool:
+        """Another passage that lacks some of the question is about something else."""
+        asked = roots(self._question)
+        held = asked & self._passages[statement.span.n - 1].roots
+        # Word scores alone cannot tell when the best passage is in another language.
+        is_on_topic = len(held) >= _WORDS_OF_A_SECOND_PASSAGE * len(asked)
+        return is_on_topic and self._word_score(statement) >= self._word_score(best)
 
     def _word_score(self, statement: Statement) -> float:
         words = statement.roots | roots(self._antecedent(statement))

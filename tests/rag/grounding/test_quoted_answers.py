@@ -218,3 +218,10 @@ def test_handlers_are_not_listed_again_after_their_routes():
 def test_a_nested_line_of_code_is_quoted_with_its_function_and_condition():
     code = 'def cancel(parcel):\n    if parcel.picked_up:\n        raise Refused("SHP_2004")\n'
     assert code in body_of(quoted("Что означает SHP_2004?", evidence_of({"parcels.py": code})))
+
+
+def test_another_document_is_not_quoted_for_half_of_the_question():
+    files = {"a.md": "Backups are kept for 30 days.", "b.md": "Kafka хранит события 7 дней."}
+    encoders = Encoders(Settings())
+    answer = quoted("Сколько дней хранятся резервные копии?", evidence_of(files), encoders=encoders)
+    assert [citation.source for citation in answer.citations] == ["a.md"]
