@@ -170,7 +170,16 @@ def test_a_failure_inside_a_stream_is_its_last_event(client, model):
         assert list(events)[-1] == ("error", {"status": 404, "detail": "There is no such session."})
 
 
+def adk_sessions():
+    return {
+        each
+        for of_user in runner.session_service.sessions.get(runner.app_name, {}).values()
+        for each in of_user
+    }
+
+
 def test_a_client_that_leaves_mid_stream_frees_its_place(kb, model, monkeypatch):
+    of_other_tests = adk_sessions()
     monkeypatch.setenv("ISTOK_MAX_CONCURRENT", "1")
     resume = threading.Event()
     model.script(Reply(PAUSED, resume=resume))
@@ -186,7 +195,7 @@ def test_a_client_that_leaves_mid_stream_frees_its_place(kb, model, monkeypatch)
         wait_until(lambda: client.send_message(other, mode="search").status_code == 200)
         resume.set()
         assert client.messages(chat) == []
-    assert not any(runner.session_service.sessions.get(runner.app_name, {}).values())
+    assert adk_sessions() == of_other_tests
 
 
 def test_a_change_of_base_under_a_running_service_is_refused(client, monkeypatch, tmp_path):
