@@ -1,4 +1,4 @@
-"""Whether what was found is evidence. docs/retrieval.md says how the weights were set.
+"""Whether what was found is evidence. docs/evaluation.md says how the weights were set.
 
 The reranker's score alone will not do: it is low for a terse note, for code and across languages, and high
 for a passage on `ERR_4017` when the question is about `ERR_4018`.
