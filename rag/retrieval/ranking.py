@@ -13,11 +13,15 @@ from istok.rag.retrieval.query import Query
 from istok.rag.store.rows import Condition
 from istok.rag.values import Hit
 
-_DEPTHS = (4, 8, 12, 20)
+_DEPTHS = range(4, 21, 2)
 _WINDOW_TOKENS = 224
-# The next candidate is hoped to get this logit, or this much more than the best so far.
-_HOPED_RELEVANCE = 4.5
-_HOPED_GAIN = 1.0
+# The next candidate is hoped to get a good logit, and always a little more than the best so far.
+_GOOD_RELEVANCE = 4.5
+_LEAST_GAIN = 1.0
+# Divided by the number read, the most it is hoped to gain: a long run of poor candidates seldom ends well.
+_FADING_GAIN = 24.0
+# Across languages the fused scores are all alike, and only this lead among the logits tells an easy question.
+_CLEAR_LEAD = 4.0
 _UNREAD_RELEVANCE = -6.0
 # The reranker was trained on prose; in code, the path and the symbol say more.
 _TRUST_IN_CODE = 0.5
@@ -83,19 +87,23 @@ def _reranked(reranker: Reranker, query: Query, ranked: list[Ranked], least_read
         each for _, each in _varied(((each.fused, each) for each in ranked), _REPEAT_PENALTY_IN_READING)
     ]
     read: list[Ranked] = []
-    hoped = _HOPED_RELEVANCE
     for depth in _DEPTHS:
         batch, unread = unread[: depth - len(read)], unread[depth - len(read) :]
         logits = reranker.score(
             query.text, [reranked_text(each.candidate.hit) for each in batch], _WINDOW_TOKENS
         )
         read += [replace(each, relevance=logit) for each, logit in zip(batch, logits, strict=True)]
-        hoped = max([hoped, *(logit + _HOPED_GAIN for logit in logits)])
-        if not unread or (
-            depth >= least_read and max(each.score for each in read) >= unread[0].score_if(hoped)
-        ):
+        if not unread or (depth >= least_read and _is_settled(read, unread[0])):
             break
     return read + unread
+
+
+def _is_settled(read: list[Ranked], next_up: Ranked) -> bool:
+    *_, second, best = sorted(each.relevance for each in read if each.relevance is not None)
+    if best > max(0.0, second + _CLEAR_LEAD):
+        return True
+    hoped = max(best + _LEAST_GAIN, min(_GOOD_RELEVANCE, best + _FADING_GAIN / len(read)))
+    return max(each.score for each in read) >= next_up.score_if(hoped)
 
 
 def _varied(scored: Iterable[tuple[float, Ranked]], penalty: float) -> list[tuple[float, Ranked]]:

@@ -9,6 +9,8 @@ from istok.rag.ingest import ingest
 from istok.rag.limits import MAX_QUESTION_CHARS
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
 from istok.rag.retrieval.likeness import like_terms
+from istok.rag.retrieval.query import query_of
+from istok.rag.retrieval.ranking import rank
 from istok.rag.terms import terms
 from istok.rag.values import Scope
 
@@ -161,3 +163,15 @@ def test_query_syntax_in_a_question_is_only_text(folder):
 def test_transliterations_and_clipped_words_are_alike(asked, written, alike):
     [term], [other] = terms(asked), terms(written)
     assert (other in like_terms([term], [other])[term]) == alike
+
+
+def test_the_reranker_stops_at_a_clear_leader_and_reads_on_among_equals(write_files):
+    notes = {f"room{number}.md": f"Room {number} has a whiteboard." for number in range(30)}
+    ingest(open_base(), [str(write_files({**notes, **FILES}))])
+
+    def read(question):
+        ranking = rank(open_base(), query_of(question), None, 5)
+        return sum(each.relevance is not None for each in ranking.best_first)
+
+    assert read("Сколько дней хранятся резервные копии?") == 4
+    assert read("Which room has a whiteboard?") == 20
