@@ -14,7 +14,7 @@ from istok.rag.encoders.loading import Encoders
 from istok.rag.store.catalog import Catalog
 from istok.rag.store.chroma import Chroma, ChromaServer, EmbeddedChroma
 from istok.rag.store.database import Database
-from istok.rag.store.rows import count_chunks
+from istok.rag.store.rows import is_empty
 from istok.rag.store.vectors import VectorIndex
 
 logger = logging.getLogger(__name__)
@@ -55,9 +55,9 @@ class KnowledgeBase:
         """Load the encoders ahead of the first question, which will report any failure."""
         try:
             with self.database.reading() as connection:
-                is_empty = not count_chunks(connection)
-            if not is_empty:
-                _ = self.encoders.embedder, self.encoders.reranker
+                if is_empty(connection):
+                    return
+            _ = self.encoders.embedder, self.encoders.reranker
         except IstokError as error:
             logger.debug("Warm-up failed: %s", error)
 

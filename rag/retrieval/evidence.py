@@ -16,7 +16,7 @@ from istok.rag.retrieval.query import query_of
 from istok.rag.retrieval.question import checked_question, compared_subjects, intent_of
 from istok.rag.retrieval.ranking import Ranking, rank
 from istok.rag.retrieval.scope import scope_condition
-from istok.rag.store.rows import Condition, count_chunks
+from istok.rag.store.rows import Condition, is_empty
 from istok.rag.values import Evidence, Hit, Intent, Scope, Turn
 
 EVERYWHERE = Scope()
@@ -41,7 +41,7 @@ def find_passages(
     if not 1 <= top_k <= MAX_TOP_K:
         raise UsageError(f"top_k must be from 1 to {MAX_TOP_K}, not {top_k}.")
     with base.database.reading() as connection:
-        if not count_chunks(connection):
+        if is_empty(connection):
             return Evidence(query=query, warnings=(EMPTY_BASE,))
         condition = scope_condition(connection, scope)
     ranking = _rank_in_chat(base, query, history, condition, top_k, least_read=top_k - 1)
@@ -55,7 +55,7 @@ def gather_evidence(
     """What an answer may rest on: five chunks for a fact, up to twenty for a list, steps or a comparison."""
     question = checked_question(question)
     with base.database.reading() as connection:
-        if not count_chunks(connection):
+        if is_empty(connection):
             return Evidence(query=question, warnings=(EMPTY_BASE,))
         condition = scope_condition(connection, scope)
     intent = intent_of(question)

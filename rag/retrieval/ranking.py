@@ -22,6 +22,8 @@ _LEAST_GAIN = 1.0
 _FADING_GAIN = 24.0
 # Across languages the fused scores are all alike, and only this lead among the logits tells an easy question.
 _CLEAR_LEAD = 4.0
+# Versions of one page score alike, and would keep the reading going. They share this much of their terms.
+_NEAR_COPY = 0.75
 _UNREAD_RELEVANCE = -6.0
 # The reranker was trained on prose; in code, the path and the symbol say more.
 _TRUST_IN_CODE = 0.5
@@ -38,8 +40,12 @@ class Ranked:
     relevance: float | None = None
 
     @property
+    def logit(self) -> float:
+        return _UNREAD_RELEVANCE if self.relevance is None else self.relevance
+
+    @property
     def score(self) -> float:
-        return self.score_if(_UNREAD_RELEVANCE if self.relevance is None else self.relevance)
+        return self.score_if(self.logit)
 
     def score_if(self, relevance: float) -> float:
         return self.fused + relevance * (_TRUST_IN_CODE if self.candidate.hit.chunk.kind == "code" else 1.0)
@@ -83,9 +89,7 @@ def rank(
 
 
 def _reranked(reranker: Reranker, query: Query, ranked: list[Ranked], least_read: int) -> list[Ranked]:
-    unread = [
-        each for _, each in _varied(((each.fused, each) for each in ranked), _REPEAT_PENALTY_IN_READING)
-    ]
+    unread, passed_over = _reading_list(ranked, max(least_read, _DEPTHS[0]))
     read: list[Ranked] = []
     for depth in _DEPTHS:
         batch, unread = unread[: depth - len(read)], unread[depth - len(read) :]
@@ -95,14 +99,36 @@ def _reranked(reranker: Reranker, query: Query, ranked: list[Ranked], least_read
         read += [replace(each, relevance=logit) for each, logit in zip(batch, logits, strict=True)]
         if not unread or (depth >= least_read and _is_settled(read, unread[0])):
             break
-    return read + unread
+    return read + unread + passed_over
+
+
+def _reading_list(ranked: list[Ranked], surely_read: int) -> tuple[list[Ranked], list[Ranked]]:
+    """The candidates that may be read, in order, and the rest. Only the first few may be near-copies."""
+    chosen: list[Ranked] = []
+    passed_over = []
+    for _, each in _varied(((each.fused, each) for each in ranked), _REPEAT_PENALTY_IN_READING):
+        if len(chosen) < surely_read or (
+            len(chosen) < _DEPTHS[-1] and not any(_repeats(each, other) for other in chosen)
+        ):
+            chosen.append(each)
+        else:
+            passed_over.append(each)
+    return chosen, passed_over
+
+
+def _repeats(one: Ranked, other: Ranked) -> bool:
+    """Whether `one` is nearly the same text as `other`, with no more of the question's words."""
+    own, others = one.candidate.terms.all, other.candidate.terms.all
+    is_alike = len(own & others) >= _NEAR_COPY * max(len(own), len(others))
+    return is_alike and one.candidate.matched.keys() <= other.candidate.matched.keys()
 
 
 def _is_settled(read: list[Ranked], next_up: Ranked) -> bool:
-    *_, second, best = sorted(each.relevance for each in read if each.relevance is not None)
-    if best > max(0.0, second + _CLEAR_LEAD):
+    leader, *others = sorted(read, key=lambda each: -each.logit)
+    rival = next((each for each in others if not _repeats(each, leader)), None)
+    if rival and leader.logit > max(0.0, rival.logit + _CLEAR_LEAD):
         return True
-    hoped = max(best + _LEAST_GAIN, min(_GOOD_RELEVANCE, best + _FADING_GAIN / len(read)))
+    hoped = max(leader.logit + _LEAST_GAIN, min(_GOOD_RELEVANCE, leader.logit + _FADING_GAIN / len(read)))
     return max(each.score for each in read) >= next_up.score_if(hoped)
 
 

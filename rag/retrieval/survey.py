@@ -16,7 +16,7 @@ from istok.rag.retrieval.query import query_of
 from istok.rag.retrieval.question import checked_question
 from istok.rag.retrieval.ranking import rank
 from istok.rag.retrieval.scope import scope_condition
-from istok.rag.store.rows import Condition, count_chunks, load_hits
+from istok.rag.store.rows import Condition, is_empty, load_hits
 from istok.rag.store.tables import chunks, documents
 from istok.rag.terms import terms, token_terms, tokens
 from istok.rag.values import Coverage, Evidence, Hit, Scope
@@ -50,7 +50,7 @@ _TOPIC_REACH = 2.0
 def survey_sources(base: KnowledgeBase, topic: str, *, scope: Scope = EVERYWHERE) -> Evidence:
     topic = checked_question(topic)
     with base.database.reading() as connection:
-        if not count_chunks(connection):
+        if is_empty(connection):
             return Evidence(query=topic, intent="report", warnings=(EMPTY_BASE,))
         condition = scope_condition(connection, scope)
         sizes = _document_sizes(connection, condition)

@@ -59,3 +59,8 @@ def load_hits(
 def count_chunks(connection: sa.Connection, *conditions: Condition) -> int:
     """How many chunks are in search, in the documents that meet the conditions."""
     return int(connection.scalar(sa.select(sa.func.sum(documents.c.chunk_count)).where(*conditions)) or 0)
+
+
+def is_empty(connection: sa.Connection) -> bool:
+    """Whether nothing is in search. Unlike a count, it takes no longer in a large base."""
+    return not connection.scalar(sa.select(sa.exists().where(documents.c.chunk_count > 0)))

@@ -68,9 +68,10 @@ class VectorIndex:
 
     def status(self) -> VectorStatus:
         with self._database.reading() as connection:
-            queued = chunks.join(vector_queue, vector_queue.c.chunk_id == chunks.c.id)
+            # EXISTS keeps the queue in charge; as a join, SQLite scans every chunk for an empty queue.
+            in_search = sa.exists().where(chunks.c.id == vector_queue.c.chunk_id, chunks.c.current)
             pending = (
-                connection.scalar(sa.select(sa.func.count()).select_from(queued).where(chunks.c.current)) or 0
+                connection.scalar(sa.select(sa.func.count(vector_queue.c.chunk_id)).where(in_search)) or 0
             )
             return VectorStatus(
                 read_fact(connection, "embedder"), count_chunks(connection) - pending, pending

@@ -165,13 +165,24 @@ def test_transliterations_and_clipped_words_are_alike(asked, written, alike):
     assert (other in like_terms([term], [other])[term]) == alike
 
 
+def reranked(question, least_read=0):
+    ranking = rank(open_base(), query_of(question), None, 5, least_read)
+    return [each.hit.document.name for each in ranking.best_first if each.relevance is not None]
+
+
 def test_the_reranker_stops_at_a_clear_leader_and_reads_on_among_equals(write_files):
     notes = {f"room{number}.md": f"Room {number} has a whiteboard." for number in range(30)}
     ingest(open_base(), [str(write_files({**notes, **FILES}))])
 
-    def read(question):
-        ranking = rank(open_base(), query_of(question), None, 5)
-        return sum(each.relevance is not None for each in ranking.best_first)
+    assert len(reranked("Сколько дней хранятся резервные копии?")) == 4
+    assert len(reranked("Which room has a whiteboard?")) == 20
 
-    assert read("Сколько дней хранятся резервные копии?") == 4
-    assert read("Which room has a whiteboard?") == 20
+
+def test_versions_of_one_page_are_not_all_read_unless_a_list_is_wanted(write_files):
+    page = "Snapshots of the ledger database are encrypted, copied to cold storage and kept for {} days."
+    versions = {f"v{days}/snapshots.md": page.format(days) for days in range(30, 42)}
+    ingest(open_base(), [str(write_files({**versions, **FILES}))])
+    question = "How long are snapshots kept?"
+
+    assert reranked(question).count("snapshots.md") == 4
+    assert reranked(question, least_read=20).count("snapshots.md") == 12
