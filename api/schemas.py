@@ -1,22 +1,19 @@
 """The bodies of requests and replies."""
 
-import re
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from istok.api.limits import MAX_SOURCE_CHARS, MAX_SOURCES, MAX_TITLE_CHARS
 from istok.config.environment import Style
-from istok.rag.limits import MAX_QUESTION_CHARS
+from istok.rag.limits import MAX_QUESTION_CHARS, UNSTORABLE
 from istok.rag.store.browsing import SourceEntry
 from istok.rag.store.chats import Message, Session
 from istok.rag.values import Answer, Mode
 
-_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
-
 
 def _storable(text: str) -> str:
-    if _UNSTORABLE.search(text):
+    if UNSTORABLE.search(text):
         raise ValueError("Text must not hold NUL or half of a surrogate pair")
     return text
 

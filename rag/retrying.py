@@ -7,8 +7,7 @@ import re
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from email.utils import parsedate_to_datetime
+from contextlib import contextmanager
 from typing import Any
 
 from tenacity import (
@@ -23,6 +22,7 @@ from tenacity import (
 from istok.config.errors import IstokError, ModelError
 from istok.config.logs import redact
 from istok.rag.providers import Provider
+from istok.rag.retry_after import asked_pause
 
 logger = logging.getLogger(__name__)
 
@@ -181,11 +181,8 @@ def _retry_after(error: Exception) -> float:
     headers = getattr(error, "litellm_response_headers", None) or getattr(
         getattr(error, "response", None), "headers", {}
     )
-    value = str(headers.get("retry-after", "")).strip()
-    if re.fullmatch(r"\d{1,9}(\.\d+)?", value):
-        return float(value)
-    with suppress(ValueError, OverflowError):
-        return max(0, parsedate_to_datetime(value).timestamp() - time.time())
+    if (pause := asked_pause(str(headers.get("retry-after", "")))) is not None:
+        return pause
     delay = re.search(
         r'"retryDelay": "(\d{1,9}(?:\.\d+)?)s"', json.dumps(getattr(error, "details", None), default=str)
     )

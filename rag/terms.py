@@ -41,9 +41,14 @@ def plain(text: str) -> str:
     return _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
 
 
+def folded(text: str) -> str:
+    """Plain text with ё as е."""
+    return plain(text).replace("ё", "е").replace("Ё", "Е")
+
+
 def tokens(text: str) -> list[str]:
     """Words and whole identifiers, as written, with ё as е."""
-    return _TOKEN.findall(plain(text).replace("ё", "е").replace("Ё", "Е"))
+    return _TOKEN.findall(folded(text))
 
 
 def stem(word: str) -> str:

@@ -13,8 +13,8 @@ from pathlib import Path
 from istok.config import Settings
 from istok.rag.encoders.loading import Encoders
 from istok.rag.grounding.answers import quoted_answer
-from istok.rag.grounding.passages import folded
 from istok.rag.readers.formats import read_file
+from istok.rag.terms import folded
 from istok.rag.values import Document, Evidence, Hit
 
 

@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 from istok.rag.chunking import cuts
 from istok.rag.chunking.cuts import Cut
 from istok.rag.chunking.sentences import is_wrapped
-from istok.rag.limits import MAX_CHUNK_CHARS
+from istok.rag.limits import MAX_CHUNK_CHARS, UNSTORABLE
 from istok.rag.values import Chunk, Kind
 
 TARGET_CHARS: dict[Kind, int] = {"prose": 700, "table": 700, "chat": 700, "code": 1000}
@@ -17,8 +17,6 @@ MAX_HEADING_CHARS = 300
 MAX_HEADER_CHARS = 700
 _MAX_INDENT = 120
 
-# PostgreSQL refuses NUL, and a lone surrogate cannot be encoded at all.
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _NOT_ONE_CLEAN_LINE = re.compile("[\n\r\x00\ud800-\udfff]")
 _LINE_END = re.compile(r"\r\n?|\n")
 _PADDING = re.compile(r"([ -])\1{3,}")
@@ -167,4 +165,4 @@ def _clean_heading(heading: str) -> str:
 
 
 def _storable(text: str) -> str:
-    return _UNSTORABLE.sub(lambda match: "" if match[0] == "\x00" else "\ufffd", text)
+    return UNSTORABLE.sub(lambda match: "" if match[0] == "\x00" else "\ufffd", text)

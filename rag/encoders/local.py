@@ -1,7 +1,6 @@
 """The embedder and the reranker on CTranslate2."""
 
 import json
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,11 +11,10 @@ from numpy.typing import NDArray
 
 from istok.config.errors import SettingsError
 from istok.rag.encoders.vocabulary import load_vocabulary
+from istok.rag.limits import WORKERS
 
 Vectors = NDArray[np.float32]
 
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-WORKERS = min(_CORES, 8)
 # Larger batches are no faster on a CPU, and small ones keep every core busy to the end.
 _BATCH_TOKENS = 256
 _MAX_TOKENS = 512

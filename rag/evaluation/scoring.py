@@ -14,7 +14,7 @@ from istok.rag.evaluation.sets import Question
 from istok.rag.grounding.answers import quoted_answer
 from istok.rag.progress import progress_bar
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
-from istok.rag.terms import plain
+from istok.rag.terms import folded
 from istok.rag.values import Answer, Document
 
 # The answer that is searched for the expected words: everything before its source list, up to this length.
@@ -132,7 +132,7 @@ def _ask(base: KnowledgeBase, question: Question) -> _Outcome:
 
 
 def _comparable(text: str) -> str:
-    return " ".join(plain(text).replace("\\", "").casefold().replace("ё", "е").split())
+    return " ".join(folded(text).replace("\\", "").casefold().split())
 
 
 def _mean(values: Iterable[float]) -> float | None:

@@ -12,11 +12,12 @@ from istok.rag.grounding.conflicts import reverses_a_bound, says_the_opposite, s
 from istok.rag.grounding.literals import Claim, Exact, holds_name, holds_token, is_abbreviation
 from istok.rag.grounding.meaning import Meaning
 from istok.rag.grounding.misplaced import Values
-from istok.rag.grounding.passages import Passage, Statement, folded, roots
+from istok.rag.grounding.passages import Passage, Statement, roots
 from istok.rag.grounding.quantities import Quantity, quantities
 from istok.rag.grounding.retellings import borrowed_value, lifts_a_prohibition
 from istok.rag.grounding.topics import Topics, shares_language, words_suffice
 from istok.rag.routes import routes_in
+from istok.rag.terms import folded
 
 _MOST_ALTERNATIVES = 3
 

@@ -10,8 +10,9 @@ from urllib.parse import parse_qsl
 
 from istok.rag.grounding.citations import Span
 from istok.rag.grounding.literals import holds_token
-from istok.rag.grounding.passages import Passage, folded
+from istok.rag.grounding.passages import Passage
 from istok.rag.routes import METHODS, fits, prefixes_in, routes_in
+from istok.rag.terms import folded
 
 _SHELLS = frozenset(["", "bash", "sh", "shell", "console", "zsh", "text", "powershell", "cmd", "http"])
 _STAND_IN = re.compile(r"<[^<>]+>|\$\{?\w+\}?|\{\{?\w+\}\}?|\.\.\.|…")

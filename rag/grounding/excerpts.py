@@ -10,7 +10,8 @@ from istok.rag.encoders.loading import Encoders
 from istok.rag.grounding.citations import Span
 from istok.rag.grounding.expectations import kind_of_answer
 from istok.rag.grounding.markup import LIST_MARK, inert
-from istok.rag.grounding.passages import LEANS_BACK, Passage, Statement, folded, roots
+from istok.rag.grounding.passages import LEANS_BACK, Passage, Statement, roots
+from istok.rag.terms import folded
 
 _PASSAGES_READ = 3
 _STATEMENTS_RERANKED = 16

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from istok.rag.grounding.passages import Passage, folded
+from istok.rag.grounding.passages import Passage
+from istok.rag.terms import folded
 
 _DATE = (
     r"\b\d{4}\b|\d\d?[.:/]\d\d|\b[IVX]{1,5}\b|\d+ (?:год|г\.)|ежедн|кажд|every|day\b"

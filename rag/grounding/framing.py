@@ -6,7 +6,8 @@ Such text needs no source, but only while it says nothing else.
 import re
 from typing import Literal
 
-from istok.rag.grounding.passages import folded, roots
+from istok.rag.grounding.passages import roots
+from istok.rag.terms import folded
 
 Section = Literal["summary", "conclusion", "sources"]
 

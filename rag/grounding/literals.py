@@ -9,10 +9,10 @@ from typing import Literal
 from istok.rag.grounding.framing import FRAMING_ROOTS, ORDINAL_LABEL
 from istok.rag.grounding.language import Language, language_of
 from istok.rag.grounding.markup import CODE_SPAN
-from istok.rag.grounding.passages import folded, roots
+from istok.rag.grounding.passages import roots
 from istok.rag.grounding.quantities import Quantity, quantities
 from istok.rag.routes import METHODS
-from istok.rag.terms import is_identifier
+from istok.rag.terms import folded, is_identifier
 
 _TOKEN = re.compile(
     rf"""(?P<url>\b[a-z][a-z+]{{1,15}}://[^\s<>"'«»`]+|\bwww\.[^\s<>"'«»`]+)

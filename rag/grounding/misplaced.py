@@ -8,9 +8,10 @@ from itertools import pairwise
 from istok.rag.grounding.arithmetic import is_same
 from istok.rag.grounding.framing import FRAMING_ROOTS
 from istok.rag.grounding.literals import Claim, without_quantities
-from istok.rag.grounding.passages import LEANS_BACK, Passage, Statement, folded, neighbours_of, roots
+from istok.rag.grounding.passages import LEANS_BACK, Passage, Statement, neighbours_of, roots
 from istok.rag.grounding.quantities import Quantity, in_column, quantities
 from istok.rag.grounding.topics import shares_language
+from istok.rag.terms import folded
 
 _CLAUSE_END = re.compile(r"[,;] |,? (?:а|и|но|или|тогда как|против|and|but|or|while|whereas|versus) | \(|\) ")
 _ASSIGNMENT = re.compile(r"[\w.\"' -]+(?::[^=]+)?[=:] ?[\"']?[\d._]+\w*[\"']?[,;]?(?: *(?:#|//).*)?")

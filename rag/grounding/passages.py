@@ -12,7 +12,7 @@ from istok.rag.grounding.citations import Span
 from istok.rag.grounding.language import Language, language_of
 from istok.rag.grounding.markup import FENCE, LIST_MARK, RULE, cells
 from istok.rag.grounding.quantities import Quantity, in_column, quantities, status_codes
-from istok.rag.terms import plain, terms
+from istok.rag.terms import folded, terms
 from istok.rag.values import Hit
 
 Form = Literal["sentence", "heading", "code", "row"]
@@ -21,10 +21,6 @@ _FOOTNOTE = re.compile(r"(?<![A-Za-z_\])]\b)\[\d{1,3}\]|(?<=[a-z]{4})\[[1-9]\d{0
 _ROOT_LETTERS = 5
 # A sentence or clause that opens so has its subject in the one before.
 LEANS_BACK = re.compile(r"(?:он[аио]?|е[её]|ему|ей|его|их|эт\w+|там|it|its|they|this|these|s?he)\b", re.I)
-
-
-def folded(text: str) -> str:
-    return plain(text).replace("ё", "е").replace("Ё", "Е")
 
 
 @lru_cache(maxsize=50_000)

@@ -66,7 +66,7 @@ _STATUSES = {name.replace("_", "").lower(): status.value for name, status in HTT
 
 
 def quantities(text: str) -> list[Quantity]:
-    """Every number in `text`, which has been through `terms.plain` and has ё as е."""
+    """Every number in `text`, which has been through `terms.folded`."""
     found: list[Quantity] = []
     position = 0
     while match := _QUANTITY.search(text, position):

@@ -14,8 +14,9 @@ from istok.rag.grounding.language import language_of
 from istok.rag.grounding.literals import Claim, holds_name, holds_token, read_claim
 from istok.rag.grounding.markers import Marked
 from istok.rag.grounding.markup import inert
-from istok.rag.grounding.passages import Passage, folded, roots
+from istok.rag.grounding.passages import Passage, roots
 from istok.rag.grounding.ticks import tick_of, ticks_about
+from istok.rag.terms import folded
 
 MAX_SENTENCE_CHARS = 1500
 MAX_CODE_CHARS = 6000

@@ -3,11 +3,9 @@
 import re
 
 from istok.config.errors import UsageError
-from istok.rag.limits import MAX_QUESTION_CHARS
+from istok.rag.limits import MAX_QUESTION_CHARS, UNSTORABLE
 from istok.rag.values import Intent
 
-# Neither database can store these, and no tokenizer reads them.
-_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _BLANK = re.compile(r"[\s\u200b-\u200d\u2060\ufeff]*")
 
 _COMPARISON = re.compile(
@@ -38,7 +36,7 @@ def checked_question(text: str) -> str:
         raise UsageError(
             f"The question has {len(text)} characters, and the limit is {MAX_QUESTION_CHARS}. Shorten it."
         )
-    question = _UNSTORABLE.sub(" ", text).strip()
+    question = UNSTORABLE.sub(" ", text).strip()
     if _BLANK.fullmatch(question):
         raise UsageError("The question is blank. Type what you want to know.")
     return question

@@ -1,9 +1,7 @@
 """HTTP for the connectors: waits out throttling, and keeps credentials on the configured server."""
 
 import logging
-import time
 from collections.abc import Callable, Mapping
-from email.utils import parsedate_to_datetime
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import TypeVar
 
@@ -11,6 +9,7 @@ import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
 from istok.config.errors import SourceError
+from istok.rag.retry_after import asked_pause
 from istok.rag.sources.listing import CredentialsRefused, ServerUnusable, check_size
 
 logger = logging.getLogger(__name__)
@@ -144,7 +143,8 @@ class Server:
             raise CredentialsRefused(f"{self.name} refused the credentials (401): {self._advice}")
         if response.status_code == 429 or response.is_server_error:
             throttled = response.status_code == 429
-            raise Temporary(self._status(response), throttled=throttled, pause=_retry_after(response))
+            pause = asked_pause(response.headers.get("Retry-After", ""))
+            raise Temporary(self._status(response), throttled=throttled, pause=pause)
 
     def _bounded(self, response: httpx.Response) -> bytes:
         if response.status_code != 200:
@@ -163,14 +163,3 @@ class Server:
 def _whole(response: httpx.Response) -> httpx.Response:
     response.read()
     return response
-
-
-def _retry_after(response: httpx.Response) -> float | None:
-    value = response.headers.get("Retry-After", "").strip()
-    try:
-        seconds = (
-            float(value) if value[:1].isdecimal() else parsedate_to_datetime(value).timestamp() - time.time()
-        )
-    except ValueError:
-        return None
-    return max(seconds, 0)

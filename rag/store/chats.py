@@ -17,8 +17,9 @@ from istok.config.errors import IstokError
 from istok.rag.store import cited_chunks
 from istok.rag.store.chat_tables import erased_chunks, message_citations, messages, session_memory, sessions
 from istok.rag.store.database import Database, batches
+from istok.rag.store.moments import Moment
 from istok.rag.store.tables import chunks
-from istok.rag.store.tokens import Caller, Moment
+from istok.rag.store.tokens import Caller
 from istok.rag.values import Answer, Citation, Mode, Removed, Turn
 
 ERASED = "[erased]"

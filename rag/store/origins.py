@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 from istok.rag import uris
 from istok.rag.store.database import Database, batches
+from istok.rag.store.moments import in_utc
 from istok.rag.store.tables import sources
 
 
@@ -33,7 +34,9 @@ def load_origins(database: Database) -> list[Origin]:
     with database.reading() as connection:
         rows = connection.execute(sources.select().order_by(sources.c.root)).all()
     return [
-        Origin(row.root, row.location, row.ref, row.forgotten, _in_utc(row.synced_at), row.error)
+        Origin(
+            row.root, row.location, row.ref, row.forgotten, row.synced_at and in_utc(row.synced_at), row.error
+        )
         for row in rows
     ]
 
@@ -45,8 +48,3 @@ def save_origins(database: Database, *, put: Iterable[Origin] = (), drop: Iterab
             connection.execute(sources.delete().where(sources.c.root.in_(roots)))
         if rows:
             connection.execute(sources.insert(), rows)
-
-
-def _in_utc(moment: datetime | None) -> datetime | None:
-    # SQLite keeps no time zone.
-    return moment and (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC))

@@ -5,22 +5,17 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated
 
 import sqlalchemy as sa
-from pydantic import AfterValidator, BaseModel
+from pydantic import BaseModel
 
 from istok.config.errors import UsageError
 from istok.rag import uris
 from istok.rag.store.chat_tables import tokens
 from istok.rag.store.database import Database
+from istok.rag.store.moments import Moment
 
 MAX_USER_CHARS = 100
-
-# SQLite forgets the zone; what is stored is always UTC.
-Moment = Annotated[
-    datetime, AfterValidator(lambda time: time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC))
-]
 
 
 @dataclass(frozen=True, slots=True)

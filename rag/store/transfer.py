@@ -1,6 +1,6 @@
 """Copying a one-machine base into PostgreSQL: documents, vectors, chats and tokens, with their ids."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,6 +10,7 @@ from istok.rag.progress import progress_bar
 from istok.rag.store.chat_tables import messages, sessions, tokens
 from istok.rag.store.database import Database
 from istok.rag.store.facts import write_fact
+from istok.rag.store.moments import in_utc
 from istok.rag.store.tables import chunks, documents, facts, metadata
 
 _BATCH_ROWS = 1000
@@ -46,7 +47,7 @@ def _count(connection: sa.Connection, table: sa.Table) -> int:
 
 
 def _zoned(value: Any) -> Any:
-    return value.replace(tzinfo=UTC) if isinstance(value, datetime) else value
+    return in_utc(value) if isinstance(value, datetime) else value
 
 
 def _continue_numbering(reading: sa.Connection, writing: sa.Connection, table: sa.Table) -> None:

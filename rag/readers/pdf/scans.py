@@ -1,7 +1,6 @@
 """The pages of a PDF whose text is missing or garbled: finding them, and filling them in by OCR."""
 
 import math
-import os
 import threading
 import time
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 import pypdfium2 as pdfium
 
 from istok.config.errors import ReadError
+from istok.rag.limits import WORKERS
 from istok.rag.progress import progress_bar
 from istok.rag.readers.pdf import ocr
 from istok.rag.readers.pdf.garbled import garbled_words, repair_code_page
@@ -25,7 +25,6 @@ _INSTALL = "install Tesseract with Russian and English (apt install tesseract-oc
 
 _DPI = 250
 _MAX_PIXELS = 25_000_000
-_MAX_JOBS = 8
 # Text over a picture of the page that is no more than a scanner's or a signature's stamp.
 _STAMP_CHARS = 100
 # Letters turned into outlines are drawn as this many shapes at least.
@@ -87,8 +86,7 @@ def recognise_pages(
         return None if entry.page.words and entry.fault == _SCANNED else "OCR found no legible text"
 
     problems = {}
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with ThreadPoolExecutor(min(cores, _MAX_JOBS)) as pool, progress_bar("OCR", len(unread), "pages") as bar:
+    with ThreadPoolExecutor(WORKERS) as pool, progress_bar("OCR", len(unread), "pages") as bar:
         for entry, cause in zip(unread, pool.map(obstacle, unread), strict=True):
             bar.update()
             if cause:
