@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from istok.config.errors import SettingsError
+from istok.rag.encoders.processor import prefer_avx512
 from istok.rag.encoders.vocabulary import load_vocabulary
 from istok.rag.limits import WORKERS
 
@@ -25,6 +26,7 @@ class _Transformer:
     """Runs token sequences through the model, one small batch a core."""
 
     def __init__(self, folder: Path) -> None:
+        prefer_avx512()
         import ctranslate2
 
         self.vocabulary = load_vocabulary(folder / "original")
