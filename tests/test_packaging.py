@@ -61,3 +61,10 @@ def test_the_wheel_answers_beside_a_users_own_modules(built, tmp_path, write_fil
     assert printed.startswith(f"{site / 'istok' / 'agents' / '__init__.py'} user user user engineering")
     assert "1234" in printed
     assert "secret.txt#L1" in printed
+
+
+def test_a_build_leaves_no_copy_of_the_agent_for_adk_web_to_list(built):
+    tree, _ = built
+    seen = [path.relative_to(tree) for path in tree.rglob("agent.py")]
+    # ADK searches every folder but the hidden ones.
+    assert [path.as_posix() for path in seen if not path.parts[0].startswith(".")] == ["agents/agent.py"]
