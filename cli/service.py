@@ -47,7 +47,7 @@ def create_token(user: str, sources: tuple[str, ...], more_sources: tuple[str, .
     """Print a new token for USER. From the first one on, every API request needs a token."""
     from istok.rag import uris
     from istok.rag.base import open_base
-    from istok.rag.store.rows import count_chunks, uri_filter
+    from istok.rag.store.rows import is_empty, uri_filter
 
     if more_sources and not sources:
         raise click.UsageError("Give one USER; sources go after --source.")
@@ -58,7 +58,7 @@ def create_token(user: str, sources: tuple[str, ...], more_sources: tuple[str, .
         show_warnings(
             f"Nothing under {prefix} is in the base now."
             for prefix in map(uris.canonical, sources)
-            if not count_chunks(connection, uri_filter(uris.spellings(prefix)))
+            if is_empty(connection, uri_filter(uris.spellings(prefix)))
         )
 
 

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from istok.config.errors import UsageError
 from istok.rag import uris
-from istok.rag.store.rows import Condition, count_chunks, uri_filter
+from istok.rag.store.rows import Condition, is_empty, uri_filter
 from istok.rag.store.tables import documents
 from istok.rag.values import Scope
 
@@ -36,7 +36,7 @@ def named(name: str) -> Condition:
 def _selection(connection: sa.Connection, source: str, limits: list[Condition]) -> Condition:
     # A source outside a token's limits gets the same words as one that does not exist.
     for reading in _readings(source):
-        if count_chunks(connection, reading, *limits):
+        if not is_empty(connection, reading, *limits):
             return reading
     shown = source[:200].encode(errors="replace").decode()
     raise UsageError(f"No indexed document matches the source {shown!r}. `istok status` lists the sources.")

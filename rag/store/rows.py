@@ -61,6 +61,6 @@ def count_chunks(connection: sa.Connection, *conditions: Condition) -> int:
     return int(connection.scalar(sa.select(sa.func.sum(documents.c.chunk_count)).where(*conditions)) or 0)
 
 
-def is_empty(connection: sa.Connection) -> bool:
-    """Whether nothing is in search. Unlike a count, it takes no longer in a large base."""
-    return not connection.scalar(sa.select(sa.exists().where(documents.c.chunk_count > 0)))
+def is_empty(connection: sa.Connection, *conditions: Condition) -> bool:
+    """Whether `count_chunks` would give 0. Unlike a count, it stops at the first document."""
+    return not connection.scalar(sa.select(sa.exists().where(documents.c.chunk_count > 0, *conditions)))

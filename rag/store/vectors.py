@@ -26,10 +26,9 @@ _EMBED_BATCH = 128
 _CHROMA_BATCH = 900
 
 _EMBEDDED = sa.select(embeddings.c.key).where(embeddings.c.key == chunks.c.embedding_key).exists()
-_QUEUED_UNEMBEDDED = (
-    chunks.select()
-    .join(vector_queue, vector_queue.c.chunk_id == chunks.c.id)
-    .where(chunks.c.current, ~_EMBEDDED)
+# IN keeps the queue in charge; as a join, SQLite scans every chunk for an empty queue.
+_COUNT_PENDING = sa.select(sa.func.count(chunks.c.id)).where(
+    chunks.c.id.in_(sa.select(vector_queue.c.chunk_id)), chunks.c.current
 )
 
 
@@ -68,11 +67,7 @@ class VectorIndex:
 
     def status(self) -> VectorStatus:
         with self._database.reading() as connection:
-            # EXISTS keeps the queue in charge; as a join, SQLite scans every chunk for an empty queue.
-            in_search = sa.exists().where(chunks.c.id == vector_queue.c.chunk_id, chunks.c.current)
-            pending = (
-                connection.scalar(sa.select(sa.func.count(vector_queue.c.chunk_id)).where(in_search)) or 0
-            )
+            pending = connection.scalar(_COUNT_PENDING) or 0
             return VectorStatus(
                 read_fact(connection, "embedder"), count_chunks(connection) - pending, pending
             )
@@ -84,7 +79,7 @@ class VectorIndex:
         with self._database.writing() as connection:
             if connection.scalar(sa.select(vector_queue.c.chunk_id).limit(1)) is not None:
                 drop_unused_vectors(connection)
-            missing = connection.scalar(sa.select(sa.func.count()).select_from(_QUEUED_UNEMBEDDED.subquery()))
+            missing = connection.scalar(_COUNT_PENDING.where(~_EMBEDDED))
         try:
             if missing and (embedder := self._usable_embedder(warnings)):
                 with progress_bar("Embedding", missing, "chunks") as bar:
@@ -154,7 +149,9 @@ class VectorIndex:
     def _embed(self, embedder: Embedder, chunk_ids: Sequence[int]) -> tuple[int, int]:
         """Gives how many texts were embedded, and how many chunks of the queue those serve."""
         with self._database.reading() as connection:
-            rows = connection.execute(_QUEUED_UNEMBEDDED.where(chunks.c.id.in_(chunk_ids)))
+            rows = connection.execute(
+                chunks.select().where(chunks.c.id.in_(chunk_ids), chunks.c.current, ~_EMBEDDED)
+            )
             texts = {row.embedding_key: embedded_text(chunk_of(row)) for row in rows}
         if not texts:
             return 0, 0
