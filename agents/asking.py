@@ -12,7 +12,7 @@ from typing import Any, get_args
 from istok.agents.history import recent
 from istok.config.environment import Style, current_settings
 from istok.config.errors import UsageError
-from istok.rag.grounding.wording import LEFT_OUT_WARNING
+from istok.rag.answers.wording import LEFT_OUT_WARNING
 from istok.rag.limits import DEFAULT_TOP_K
 from istok.rag.retrieval.question import checked_question
 from istok.rag.values import Answer, Mode, Scope, Turn

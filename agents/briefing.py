@@ -7,8 +7,8 @@ from google.genai import types
 
 from istok.agents import prompts
 from istok.agents.history import for_model
-from istok.rag.grounding.language import language_of
 from istok.rag.limits import MAX_CHUNK_CHARS
+from istok.rag.text.language import language_of
 from istok.rag.values import Evidence, Hit
 from istok.tools.state import Request
 

@@ -16,10 +16,10 @@ from istok.agents import replies
 from istok.agents.models import Ending, model_reply
 from istok.config.environment import current_settings
 from istok.config.errors import IstokError, ModelError
+from istok.rag.answers.check.stream import CheckedAnswer
 from istok.rag.base import open_base
-from istok.rag.grounding.stream import CheckedAnswer
-from istok.rag.providers import Provider, chat_provider
-from istok.rag.retrying import async_attempts
+from istok.rag.providers.models import Provider, chat_provider
+from istok.rag.providers.retrying import async_attempts
 from istok.rag.values import Evidence
 from istok.tools.state import OUTCOME, REQUEST, Request
 

@@ -6,7 +6,7 @@ History also arrives as bare text, from REST and `history=`, so earlier answers 
 import re
 from collections.abc import Iterable, Sequence
 
-from istok.rag.grounding.wording import WORDING
+from istok.rag.answers.wording import WORDING
 from istok.rag.values import Turn
 
 MAX_TURNS = 12

@@ -14,8 +14,8 @@ from google.genai import types
 
 from istok.config.environment import current_settings
 from istok.config.errors import ModelError
-from istok.rag.providers import Provider, http_options, load_litellm
-from istok.rag.retrying import naming_failures
+from istok.rag.providers.models import Provider, http_options, load_litellm
+from istok.rag.providers.retrying import naming_failures
 
 _THINKING = re.compile(r"\s*<(think|thinking|thought)>")
 _TOKEN_LIMIT = "Raise ISTOK_MAX_OUTPUT_TOKENS or ask a narrower question."
@@ -64,7 +64,7 @@ async def model_reply(
 
 
 def _adk_model(provider: Provider, http: httpx.AsyncClient) -> BaseLlm:
-    """Imports only the SDK that is used. None of them may retry: rag/retrying.py counts the attempts."""
+    """Imports only the SDK that is used. None of them may retry, since Istok counts the attempts itself."""
     if provider.kind == "gemini":
         from google import genai
         from google.adk.models.google_llm import Gemini

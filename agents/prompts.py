@@ -1,8 +1,8 @@
 """Everything that a model is told. No braces: ADK reads them in an instruction as state variables."""
 
 from istok.config.environment import Style
-from istok.rag.grounding.language import Language
-from istok.rag.grounding.wording import REFUSAL, WORDING
+from istok.rag.answers.wording import REFUSAL, WORDING
+from istok.rag.text.language import Language
 from istok.rag.values import Intent
 
 _RULES = f"""\

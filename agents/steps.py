@@ -12,10 +12,10 @@ from istok.agents.briefing import brief
 from istok.agents.commands import HELP, asks_for_help, chat_request
 from istok.config.environment import current_settings
 from istok.config.errors import IstokError
+from istok.rag.answers.plain import quoted_answer, refusal, search_answer
 from istok.rag.base import open_base
-from istok.rag.grounding.answers import quoted_answer, refusal, search_answer
 from istok.rag.limits import MAX_CONTEXT_CHUNKS
-from istok.rag.providers import chat_provider
+from istok.rag.providers.models import chat_provider
 from istok.rag.values import Answer, Evidence
 from istok.tools.knowledge import search_tool, survey_tool
 from istok.tools.state import GIVEN_REQUEST, OUTCOME, REQUEST, Request

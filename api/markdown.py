@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
 
-from istok.rag.grounding.wording import WORDING
+from istok.rag.answers.wording import WORDING
 
 _SOURCE_LIST = re.compile(rf"^\*\*(?:{'|'.join(words.sources for words in WORDING.values())})\*\*$", re.M)
 _MARKER = re.compile(r"\[([0-9]{1,3})\]")

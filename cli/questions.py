@@ -124,7 +124,7 @@ def _warm_up() -> None:
 def _ingest(locations: tuple[str, ...]) -> bool:
     """Whether every file was read. The report goes to stderr, since stdout is the answer's."""
     from istok.rag.base import open_base
-    from istok.rag.ingest import ingest
+    from istok.rag.ingest.sync import ingest
 
     report = ingest(open_base(), locations)
     counts = f"{report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged"

@@ -10,8 +10,8 @@ import click
 from istok.cli.output import json_option, show, show_json, show_warnings
 
 if TYPE_CHECKING:
-    from istok.rag.ingest_report import IngestReport, Problem
-    from istok.rag.upkeep import SourceStatus
+    from istok.rag.ingest.report import IngestReport, Problem
+    from istok.rag.ingest.upkeep import SourceStatus
 
 _PROBLEMS_SHOWN = 50
 
@@ -25,8 +25,8 @@ _PROBLEMS_SHOWN = 50
 @json_option
 def ingest(sources: tuple[str, ...], ref: str | None, alias: str | None, as_json: bool) -> None:
     """Add or update a folder, a file, gitlab://group[/repo] or nextcloud://folder."""
-    from istok.rag import ingest as ingesting
     from istok.rag.base import open_base
+    from istok.rag.ingest import sync as ingesting
 
     with _resumable():
         _finish(ingesting.ingest(open_base(), sources, ref=ref, alias=alias), as_json)
@@ -36,8 +36,8 @@ def ingest(sources: tuple[str, ...], ref: str | None, alias: str | None, as_json
 @json_option
 def sync(as_json: bool) -> None:
     """Update every source that has been ingested."""
-    from istok.rag import ingest as ingesting
     from istok.rag.base import open_base
+    from istok.rag.ingest import sync as ingesting
 
     with _resumable():
         _finish(ingesting.sync(open_base()), as_json)
@@ -51,8 +51,8 @@ def sync(as_json: bool) -> None:
 @json_option
 def forget(source: str, purge: bool, as_json: bool) -> None:
     """Remove a source, or a folder or a file in one, from the base."""
-    from istok.rag import forgetting
     from istok.rag.base import open_base
+    from istok.rag.ingest import forget as forgetting
 
     with _resumable():
         report = forgetting.forget(open_base(), source, purge=purge)
@@ -72,8 +72,8 @@ def forget(source: str, purge: bool, as_json: bool) -> None:
 @json_option
 def status(as_json: bool) -> None:
     """Show the sources, the size of the base and the files that could not be read."""
-    from istok.rag import upkeep
     from istok.rag.base import open_base
+    from istok.rag.ingest import upkeep
 
     state = upkeep.status(open_base())
     if as_json:
@@ -97,8 +97,8 @@ def status(as_json: bool) -> None:
 @json_option
 def reindex(as_json: bool) -> None:
     """Rebuild the keyword and vector indexes from the stored text."""
-    from istok.rag import upkeep
     from istok.rag.base import open_base
+    from istok.rag.ingest import upkeep
 
     with _resumable():
         report = upkeep.reindex(open_base())

@@ -80,6 +80,8 @@ class Settings(BaseSettings):
     ISTOK_MODEL: str | None = None
     ISTOK_MODEL_TIMEOUT: float = Field(default=120, gt=0)
     ISTOK_MAX_OUTPUT_TOKENS: int | None = Field(default=None, gt=0)
+    ISTOK_EXTRA_SEARCHES: int = Field(default=2, ge=0, le=2)
+    ISTOK_SHORT_NOTE_CHUNKS: int = Field(default=5, ge=1, le=5)
 
     ISTOK_EMBEDDER: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     ISTOK_RERANKER: str = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"

@@ -1,4 +1,4 @@
-"""Knowledge, with no ADK import: sources -> readers -> chunking -> store -> retrieval -> grounding."""
+"""Knowledge, with no ADK import: sources -> readers -> chunking -> store -> retrieval -> answers."""
 
 from istok.rag.vector_store import VectorStore
 

@@ -27,6 +27,7 @@ class KnowledgeBase:
                 "ISTOK_DATABASE_URL needs ISTOK_CHROMA_URL too: machines that share PostgreSQL cannot share "
                 "embedded Chroma. Start `chroma run` and set it."
             )
+        self.settings = settings
         self.database = Database(settings)
         self.catalog = Catalog(self.database)
         self.encoders = Encoders(settings)
@@ -87,6 +88,8 @@ def open_base() -> KnowledgeBase:
             for other in [other for other in _open_bases if other[0] == key[0]]:
                 _open_bases.pop(other).close()
             _open_bases[key] = KnowledgeBase(settings)
+        # The settings outside the key may have changed since the base was opened.
+        _open_bases[key].settings = settings
         return _open_bases[key]
 
 

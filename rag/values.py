@@ -71,6 +71,9 @@ class Hit:
     position: int = 0
     document_chunks: int = 1
     score: float = 0.0
+    # Its service, and the date that its source gives it (2026-09-14), where they are known.
+    service: str = ""
+    date: str = ""
 
     def uri_at(self, line: int | None = None) -> str:
         """The uri of one of the chunk's lines (from 0); by default its first line of its own."""
@@ -120,6 +123,8 @@ class Evidence:
     warnings: tuple[str, ...] = ()
     # How many of the last hits are long shots, worth a model's reading but no quotation.
     long_shots: int = 0
+    # The near misses that a refusal offers as places to look.
+    related: tuple[Hit, ...] = ()
 
     @property
     def quotable(self) -> tuple[Hit, ...]:
@@ -157,3 +162,7 @@ class Answer(BaseModel):
     removed: list[Removed] = []
     warnings: list[str] = []
     citations: list[Citation] = []
+    # Which check a model's text has had; None when no model wrote it.
+    checked: Literal["review", "local"] | None = None
+    # A refusal's near misses, as places to look. They are no evidence, and `answer` never mentions them.
+    related: list[Citation] = []

@@ -16,7 +16,7 @@ import agents, config, tools
 import istok.agents
 from istok.config import settings
 from istok.rag.base import open_base
-from istok.rag.ingest import ingest
+from istok.rag.ingest.sync import ingest
 
 ingest(open_base(), ["kb"])
 print(istok.agents.__file__, agents.OWNER, config.OWNER, tools.OWNER, settings.ISTOK_STYLE)

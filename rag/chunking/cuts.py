@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from istok.rag.chunking.sentences import sentence_ends
 from istok.rag.limits import MAX_CHUNK_CHARS
+from istok.rag.text.sentences import sentence_ends
 
 # What a cut costs. For scale: a chunk of half the target size costs 25, and the largest one about 400.
 PARAGRAPH = 0

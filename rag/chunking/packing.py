@@ -7,8 +7,8 @@ from itertools import accumulate, pairwise
 
 from istok.rag.chunking import cuts
 from istok.rag.chunking.cuts import Cut
-from istok.rag.chunking.sentences import is_wrapped
 from istok.rag.limits import MAX_CHUNK_CHARS, UNSTORABLE
+from istok.rag.text.sentences import is_wrapped
 from istok.rag.values import Chunk, Kind
 
 TARGET_CHARS: dict[Kind, int] = {"prose": 700, "table": 700, "chat": 700, "code": 1000}

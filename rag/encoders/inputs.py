@@ -2,8 +2,8 @@
 
 import re
 
-from istok.rag.terms import plain
-from istok.rag.transliteration import links_in_cyrillic, name_in_cyrillic
+from istok.rag.text.terms import plain
+from istok.rag.text.transliteration import links_in_cyrillic, name_in_cyrillic
 from istok.rag.values import Chunk, Hit
 
 _MARKUP = (

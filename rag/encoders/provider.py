@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from istok.config.environment import current_settings
 from istok.config.errors import ModelError, SettingsError
-from istok.rag.providers import Kind, http_options, load_litellm, provider_for
-from istok.rag.retrying import attempts, naming_failures
+from istok.rag.providers.models import Kind, http_options, load_litellm, provider_for
+from istok.rag.providers.retrying import attempts, naming_failures
 
 # Gemini takes 100 texts a request, and Cohere, through LiteLLM, 96.
 BATCH_SIZE = 96

@@ -12,7 +12,7 @@ from istok.config.errors import UsageError
 from istok.rag.base import KnowledgeBase, open_base
 from istok.rag.evaluation.scoring import SetReport, is_named, score_set
 from istok.rag.evaluation.sets import Question, packed_corpus, read_questions, write_corpus
-from istok.rag.ingest import ingest
+from istok.rag.ingest.sync import ingest
 from istok.rag.store.tables import documents
 from istok.rag.values import Document
 

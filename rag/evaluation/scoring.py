@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from istok.rag import uris
+from istok.rag.answers.plain import quoted_answer
 from istok.rag.base import KnowledgeBase
 from istok.rag.evaluation.sets import Question
-from istok.rag.grounding.answers import quoted_answer
 from istok.rag.progress import progress_bar
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
-from istok.rag.terms import folded
+from istok.rag.text.terms import folded
 from istok.rag.values import Answer, Document
 
 # The answer that is searched for the expected words: everything before its source list, up to this length.

@@ -76,7 +76,12 @@ def gather_evidence(
     hits, quoted = bounded([*quotable, *best]), len(bounded(quotable))
     incomplete = intent != "fact" and len({hit.chunk_id for hit in quotable}) > quoted
     return replace(
-        evidence, hits=hits, confident=confident, incomplete=incomplete, long_shots=len(hits) - quoted
+        evidence,
+        related=hits[:3],
+        hits=hits,
+        confident=confident,
+        incomplete=incomplete,
+        long_shots=len(hits) - quoted,
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from istok.rag.retrieval.query import Query, names_in, query_of
-from istok.rag.terms import token_terms, tokens
+from istok.rag.text.terms import token_terms, tokens
 from istok.rag.values import Turn
 
 _QUESTIONS_BACK = 4

@@ -1,7 +1,7 @@
 """One first-stage score for each candidate, in the reranker's units. docs/retrieval.md gives the method."""
 
 from istok.rag.retrieval.candidates import Candidate, Candidates
-from istok.rag.terms import terms, tokens
+from istok.rag.text.terms import terms, tokens
 
 _BM25 = 3.0
 _COSINE = 7.0

@@ -6,12 +6,12 @@ for a passage on `ERR_4017` when the question is about `ERR_4018`.
 
 import re
 
-from istok.rag.chunking.sentences import sentence_spans
 from istok.rag.encoders.inputs import readable
 from istok.rag.encoders.local import Reranker
 from istok.rag.retrieval.query import Query
 from istok.rag.retrieval.ranking import Ranked, Ranking
-from istok.rag.terms import is_identifier, token_terms, tokens
+from istok.rag.text.sentences import sentence_spans
+from istok.rag.text.terms import is_identifier, token_terms, tokens
 
 _PLAUSIBLE = -1.5
 _PLAUSIBLE_WITH_NO_COMMON_WORD = -0.5

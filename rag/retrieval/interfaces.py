@@ -11,7 +11,7 @@ from istok.rag.retrieval.ranking import Ranking
 from istok.rag.routes import routes_in
 from istok.rag.store.keywords import best_matches
 from istok.rag.store.rows import Condition, load_hits, uri_filter
-from istok.rag.terms import terms, token_terms
+from istok.rag.text.terms import terms, token_terms
 from istok.rag.values import Hit
 
 _ASKS_FOR_INTERFACES = re.compile(

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from istok.rag.terms import is_identifier, plain, terms, token_terms, tokens
+from istok.rag.text.terms import is_identifier, plain, terms, token_terms, tokens
 
 # A pasted log must not turn into hundreds of index look-ups.
 _MAX_TERMS = 64

@@ -9,7 +9,7 @@ from istok.rag.base import KnowledgeBase
 from istok.rag.store.chroma import ChromaError
 from istok.rag.store.database import batches
 from istok.rag.store.embeddings import Vectors, load_vectors
-from istok.rag.store.facts import read_base_id
+from istok.rag.store.properties import read_base_id
 from istok.rag.store.rows import Condition, count_chunks
 from istok.rag.store.tables import chunks, documents
 

@@ -18,7 +18,7 @@ from istok.rag.retrieval.ranking import rank
 from istok.rag.retrieval.scope import scope_condition
 from istok.rag.store.rows import Condition, is_empty, load_hits
 from istok.rag.store.tables import chunks, documents
-from istok.rag.terms import terms, token_terms, tokens
+from istok.rag.text.terms import terms, token_terms, tokens
 from istok.rag.values import Coverage, Evidence, Hit, Scope
 
 # Words that ask for a report without saying what it is about.

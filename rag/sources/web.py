@@ -9,7 +9,7 @@ import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
 from istok.config.errors import SourceError
-from istok.rag.retry_after import asked_pause
+from istok.rag.providers.retry_after import asked_pause
 from istok.rag.sources.listing import CredentialsRefused, ServerUnusable, check_size
 
 logger = logging.getLogger(__name__)

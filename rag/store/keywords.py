@@ -12,8 +12,8 @@ from istok.rag.progress import progress_bar
 from istok.rag.store.database import Database, batches
 from istok.rag.store.rows import Condition, count_chunks, load_hits
 from istok.rag.store.tables import chunk_terms, chunks, documents
-from istok.rag.terms import terms
-from istok.rag.transliteration import links_in_cyrillic, name_in_cyrillic
+from istok.rag.text.terms import terms
+from istok.rag.text.transliteration import links_in_cyrillic, name_in_cyrillic
 from istok.rag.values import Chunk, Document
 
 # Counting stops here: a term this common says little, and the exact figure would cost a long scan.

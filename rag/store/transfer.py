@@ -9,8 +9,8 @@ from istok.config.errors import UsageError
 from istok.rag.progress import progress_bar
 from istok.rag.store.chat_tables import messages, sessions, tokens
 from istok.rag.store.database import Database
-from istok.rag.store.facts import write_fact
 from istok.rag.store.moments import in_utc
+from istok.rag.store.properties import write_fact
 from istok.rag.store.tables import chunks, documents, facts, metadata
 
 _BATCH_ROWS = 1000

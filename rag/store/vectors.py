@@ -14,7 +14,7 @@ from istok.rag.progress import progress_bar
 from istok.rag.store.chroma import Chroma, ChromaError
 from istok.rag.store.database import Database, batches
 from istok.rag.store.embeddings import drop_unused_vectors, load_vectors, save_vectors
-from istok.rag.store.facts import read_base_id, read_fact, write_fact
+from istok.rag.store.properties import read_base_id, read_fact, write_fact
 from istok.rag.store.rows import chunk_of, count_chunks
 from istok.rag.store.tables import chunks, embeddings, vector_queue
 

@@ -1,5 +1,5 @@
 from istok.agents import replies
-from istok.rag.grounding.answers import search_answer
+from istok.rag.answers.plain import search_answer
 from istok.rag.values import Scope
 from istok.tools.state import Request
 from tests.support.evidence import MARKDOWN, evidence_of

@@ -4,7 +4,7 @@ import sys
 
 from mcp import Client, StdioServerParameters
 
-from istok.rag.grounding.wording import REFUSAL
+from istok.rag.answers.wording import REFUSAL
 from tests.support.service import QUESTION
 
 

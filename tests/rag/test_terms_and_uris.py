@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from istok.rag import uris
-from istok.rag.terms import is_identifier, terms
+from istok.rag.text.terms import is_identifier, terms
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from google.genai import types
 from istok.agents import runner
 from istok.cli.main import main
 from istok.rag.base import open_base
-from istok.rag.ingest import ingest
+from istok.rag.ingest.sync import ingest
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "examples" / "kb"

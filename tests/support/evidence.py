@@ -6,8 +6,8 @@ from markdown_it import MarkdownIt
 
 from istok.config import Settings
 from istok.rag import uris
+from istok.rag.answers.check.stream import CheckedAnswer
 from istok.rag.encoders.loading import Encoders
-from istok.rag.grounding.stream import CheckedAnswer
 from istok.rag.readers.formats import read_file
 from istok.rag.values import Document, Evidence, Hit
 

@@ -6,7 +6,7 @@ from istok.rag.base import open_base
 from istok.rag.store.keywords import best_matches
 from istok.rag.store.rows import HIT_ROWS, hit_of, load_hits
 from istok.rag.store.tables import chunk_terms, chunks
-from istok.rag.terms import terms
+from istok.rag.text.terms import terms
 
 
 def indexed_hits():

@@ -263,8 +263,8 @@ def model_server(provider, monkeypatch=None):
         async def record_wait(seconds):
             server.waits.append(seconds)
 
-        monkeypatch.setattr("istok.rag.retrying.sleep", server.waits.append)
-        monkeypatch.setattr("istok.rag.retrying.async_sleep", record_wait)
+        monkeypatch.setattr("istok.rag.providers.retrying.sleep", server.waits.append)
+        monkeypatch.setattr("istok.rag.providers.retrying.async_sleep", record_wait)
         for name, value in server.environment.items():
             monkeypatch.setenv(name, value)
     try:

@@ -11,7 +11,7 @@ import uvicorn
 
 from istok.api.app import create_app
 from istok.rag.base import open_base
-from istok.rag.ingest import ingest
+from istok.rag.ingest.sync import ingest
 from istok.rag.store.tokens import Tokens
 
 SESSIONS = "/api/v1/chat/sessions"

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from istok.rag.chunking.sentences import sentence_spans
+from istok.rag.text.sentences import sentence_spans
 
 
 @pytest.mark.parametrize(

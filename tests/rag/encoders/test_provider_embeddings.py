@@ -5,7 +5,7 @@ from istok.config.errors import ModelError, SettingsError
 from istok.rag import VectorStore
 from istok.rag.base import open_base
 from istok.rag.encoders.provider import BATCH_SIZE, ProviderEmbedder
-from istok.rag.ingest import ingest
+from istok.rag.ingest.sync import ingest
 from tests.support.model_servers import KEY, Failure, Raw, Reply, model_server, vector_of
 
 NAMES = {"gemini": "gemini:embedder", "openai": "openai:embedder", "litellm": "litellm:openai/embedder"}

@@ -8,7 +8,7 @@ from istok.cli.main import istok
 from istok.config.errors import UsageError
 from istok.rag.base import open_base
 from istok.rag.evaluation.running import evaluate
-from istok.rag.ingest import ingest
+from istok.rag.ingest.sync import ingest
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
 CORPUS = {"ops/backups.md": "Backups are kept for thirty days.", "lunch.md": "The canteen opens at noon."}

@@ -5,13 +5,13 @@ from hypothesis import strategies as st
 from istok.config.errors import UsageError
 from istok.rag import VectorStore
 from istok.rag.base import open_base
-from istok.rag.ingest import ingest
+from istok.rag.ingest.sync import ingest
 from istok.rag.limits import MAX_QUESTION_CHARS
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
 from istok.rag.retrieval.likeness import like_terms
 from istok.rag.retrieval.query import query_of
 from istok.rag.retrieval.ranking import rank
-from istok.rag.terms import terms
+from istok.rag.text.terms import terms
 from istok.rag.values import Scope
 
 FILES = {

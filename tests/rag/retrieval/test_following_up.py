@@ -1,7 +1,7 @@
 import pytest
 
 from istok.rag.base import open_base
-from istok.rag.ingest import ingest
+from istok.rag.ingest.sync import ingest
 from istok.rag.retrieval.evidence import gather_evidence
 from istok.rag.retrieval.followups import readings_in_chat
 from istok.rag.values import Turn

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from istok.config.errors import UsageError
 from istok.rag.base import open_base
-from istok.rag.ingest import ingest
+from istok.rag.ingest.sync import ingest
 from istok.rag.retrieval.context import bounded
 from istok.rag.retrieval.evidence import gather_evidence
 from istok.rag.retrieval.question import intent_of

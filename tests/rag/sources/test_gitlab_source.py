@@ -9,9 +9,9 @@ import pytest
 
 from istok.config.errors import SettingsError, UsageError
 from istok.rag import uris
-from istok.rag.forgetting import forget
-from istok.rag.ingest import ingest, sync
-from istok.rag.upkeep import status
+from istok.rag.ingest.forget import forget
+from istok.rag.ingest.sync import ingest, sync
+from istok.rag.ingest.upkeep import status
 from tests.support.gitlab_server import TOKEN, GitLabServer, commit, git
 from tests.support.indexed import counts, files_holding, indexed_hits, indexed_texts
 from tests.support.loopback import LoopbackServer

@@ -3,14 +3,15 @@ import os
 import pytest
 
 from istok.config.errors import ReadError
-from istok.rag import ingest_files, uris
+from istok.rag import uris
 from istok.rag.base import open_base
-from istok.rag.ingest import ingest, sync
+from istok.rag.ingest import files as ingest_files
+from istok.rag.ingest.sync import ingest, sync
+from istok.rag.ingest.upkeep import reindex, status
 from istok.rag.readers import formats
 from istok.rag.readers.isolation import IsolatedReader
 from istok.rag.readers.reading import Reading
 from istok.rag.sources import local
-from istok.rag.upkeep import reindex, status
 from istok.rag.values import Chunk
 from tests.support.indexed import counts, indexed_hits, indexed_texts, uris_with
 

@@ -6,10 +6,10 @@ import pytest
 
 from istok.config.errors import ReadError, UsageError
 from istok.rag import uris
-from istok.rag.ingest import ingest, sync
+from istok.rag.ingest.sync import ingest, sync
+from istok.rag.ingest.upkeep import status
 from istok.rag.sources import local
 from istok.rag.sources.skips import file_skip
-from istok.rag.upkeep import status
 from tests.support.indexed import counts, indexed_hits, indexed_texts, uris_with
 
 

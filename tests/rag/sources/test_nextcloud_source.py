@@ -4,7 +4,7 @@ import unicodedata
 import pytest
 
 from istok.config.errors import SettingsError
-from istok.rag.ingest import ingest, sync
+from istok.rag.ingest.sync import ingest, sync
 from tests.support.indexed import counts, files_holding, indexed_hits, indexed_texts
 from tests.support.loopback import LoopbackServer
 from tests.support.nextcloud_server import LOGIN, PASSWORD, NextcloudServer

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from istok.rag import uris
-from istok.rag.ingest import ingest, sync
-from istok.rag.upkeep import status
+from istok.rag.ingest.sync import ingest, sync
+from istok.rag.ingest.upkeep import status
 from tests.support.indexed import counts, indexed_hits, indexed_texts
 
 

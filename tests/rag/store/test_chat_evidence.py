@@ -5,7 +5,7 @@ import sqlalchemy as sa
 
 from istok.config.errors import UsageError
 from istok.rag.base import open_base
-from istok.rag.forgetting import forget
+from istok.rag.ingest.forget import forget
 from istok.rag.store import chat_tables
 from istok.rag.store.chats import ERASED, Chats, erase_evidence
 from istok.rag.store.tables import chunks, documents

@@ -5,11 +5,11 @@ import sys
 import pytest
 
 from istok.rag.base import close_bases, open_base
-from istok.rag.ingest import ingest
+from istok.rag.ingest.sync import ingest
+from istok.rag.ingest.upkeep import reindex
 from istok.rag.retrieval.evidence import find_passages
 from istok.rag.store import vectors
-from istok.rag.store.facts import read_base_id
-from istok.rag.upkeep import reindex
+from istok.rag.store.properties import read_base_id
 
 FILES = {
     "backups.md": "Backups are kept for thirty days.",

@@ -1,0 +1,1 @@
+"""Evidence into an answer: its citations, layout and wording."""

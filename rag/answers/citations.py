@@ -1,0 +1,114 @@
+"""Markers, inline source names, the source list and the JSON citations, all written from one record."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from istok.rag import uris
+from istok.rag.answers.markup import file_name, safe_uri
+from istok.rag.answers.wording import Wording
+from istok.rag.values import Citation, Hit
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """The characters of chunk `[n]` that support a statement."""
+
+    n: int
+    start: int
+    end: int
+
+
+def whole_chunk(n: int, hit: Hit) -> Span:
+    return Span(n, 0, len(hit.chunk.text))
+
+
+def _lines_of(hit: Hit, span: Span) -> tuple[int, int]:
+    text = hit.chunk.text
+    first, last = text.count("\n", 0, span.start), text.count("\n", 0, max(span.start, span.end - 1))
+    # A header repeated from an earlier chunk is not where this passage is.
+    return (max(first, hit.chunk.header_lines) if last >= hit.chunk.header_lines else first), last
+
+
+def citation_of(hit: Hit, span: Span) -> Citation:
+    first, last = _lines_of(hit, span)
+    lines = hit.chunk.line_range(first, last)
+    url = hit.document.url
+    if url and lines and hit.document.uri.startswith("gitlab://"):
+        url += f"#L{lines[0]}" if lines[0] == lines[1] else f"#L{lines[0]}-{lines[1]}"
+    return Citation(
+        n=span.n,
+        uri=safe_uri(hit.uri_at(first)) if uris.is_uri(hit.document.uri) else f"chunk://{hit.chunk_id}",
+        source=hit.document.name,
+        chunk_id=hit.chunk_id,
+        lines=lines,
+        quote=hit.chunk.text[span.start : span.end],
+        url=url,
+    )
+
+
+class Citations:
+    """What one answer has cited so far. A marker can be had only from `mark`, which records it."""
+
+    def __init__(self, hits: Sequence[Hit], wording: Wording) -> None:
+        self._hits = hits
+        self._wording = wording
+        # In the order of first citation.
+        self._spans: dict[int, Span] = {}
+        self._named: set[tuple[str, str]] = set()
+
+    @property
+    def numbers(self) -> list[int]:
+        return list(self._spans)
+
+    def mark(self, spans: Iterable[Span], *, name_again: bool = False) -> str:
+        """`[1][2]`, followed by `(источник: name)` for each source not named before."""
+        markers: dict[str, None] = {}
+        notes: dict[str, None] = {}
+        for span in sorted(spans, key=lambda span: span.n):
+            known = self._spans.get(span.n, span)
+            self._spans[span.n] = Span(span.n, min(known.start, span.start), max(known.end, span.end))
+            if f"[{span.n}]" in markers:
+                continue
+            markers[f"[{span.n}]"] = None
+            hit = self._hits[span.n - 1]
+            place = hit.chunk.places[_lines_of(hit, span)[0]]
+            message = f", {file_name(place)}" if place.startswith("message_") else ""
+            if name_again or (hit.document.uri, message) not in self._named:
+                self._named.add((hit.document.uri, message))
+                notes[f" (источник: {file_name(hit.document.name)}{message})"] = None
+        return "".join([*markers, *notes])
+
+    def names(self, numbers: Iterable[int], most: int = 4) -> str:
+        names = list(dict.fromkeys(file_name(self._hits[n - 1].document.name) for n in numbers))
+        more = self._wording.and_more.format(count=len(names) - most) if len(names) > most else ""
+        return ", ".join(names[:most]) + more
+
+    def reading_advice(self, *, with_others: bool) -> str:
+        """Where to start reading: the first passage cited."""
+        first, *others = self._spans
+        hit = self._hits[first - 1]
+        place = self._place_in_words(hit.chunk.places[_lines_of(hit, self._spans[first])[0]])
+        advice = self._wording.start_with.format(place=", ".join([file_name(hit.document.name), *place]))
+        others = [n for n in others if self._hits[n - 1].document.name != hit.document.name]
+        if with_others and others:
+            advice += " " + self._wording.then_read.format(names=self.names(others, most=3))
+        return advice
+
+    def _place_in_words(self, place: str) -> list[str]:
+        if place.startswith("L"):
+            place = f"L={place[1:]}"
+        if "=" not in place:
+            return [file_name(place)] if place else []
+        fields = (field.partition("=") for field in place.split("&"))
+        return [
+            f"{self._wording.places.get(key, key)} {file_name(uris.decode(value))}"
+            for key, _, value in fields
+        ]
+
+    def as_list(self) -> list[Citation]:
+        return [citation_of(self._hits[n - 1], self._spans[n]) for n in sorted(self._spans)]
+
+    def source_list(self) -> str:
+        # A blank line is the only line break that Markdown shows and that adds nothing to the line itself.
+        lines = [f"[{citation.n}] {citation.uri}" for citation in self.as_list()]
+        return "\n\n".join([f"**{self._wording.sources}**", *lines])

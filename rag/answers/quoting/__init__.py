@@ -1,0 +1,1 @@
+"""Answers that no model has written, made of quotations."""

@@ -1,0 +1,108 @@
+"""Every phrase that code itself writes into an answer."""
+
+from dataclasses import dataclass
+
+from istok.rag.text.language import Language
+
+REFUSAL = "Я не знаю: данные не найдены."
+REFUSAL_IN_ENGLISH = "I don't know: the data was not found."
+LEFT_OUT_WARNING = "Part of the model's reply was left out, because the sources do not support it."
+
+
+@dataclass(frozen=True, slots=True)
+class Wording:
+    summary: str
+    conclusion: str
+    sources: str
+    components: str
+    quotation: str
+    quote_marks: tuple[str, str]
+    quoted_from: str
+    found_in: str
+    purpose: str
+    methods: str
+    example: str
+    and_more: str
+    start_with: str
+    then_read: str
+    # By a locator's field name; "L" is a line.
+    places: dict[str, str]
+    copied: str
+    composed: str
+    step_left_out: str
+    item_left_out: str
+    code_left_out: str
+    some_left_out: str
+    cut_off: str
+    incomplete: str
+    coverage: str
+
+
+WORDING: dict[Language, Wording] = {
+    "ru": Wording(
+        summary="Резюме",
+        conclusion="Итог",
+        sources="Источники",
+        components="Что есть в источниках",
+        quotation="Цитата",
+        quote_marks=("«", "»"),
+        quoted_from="Ниже — цитаты из {names}.",
+        found_in="Ответ составлен по {names}.",
+        purpose="Назначение",
+        methods="Ключевые методы",
+        example="Пример",
+        and_more=" и ещё {count}",
+        start_with="Начните с {place}.",
+        then_read="Затем: {names}.",
+        places={
+            "L": "строка",
+            "page": "страница",
+            "slide": "слайд",
+            "sheet": "лист",
+            "row": "строка",
+            "section": "раздел",
+        },
+        copied="Из источника",
+        composed="Пример составлен по источникам",
+        step_left_out="Шаг пропущен: источники его не подтверждают.",
+        item_left_out="Пропущено: источники этого не подтверждают.",
+        code_left_out="Блок кода пропущен: источники его не подтверждают.",
+        some_left_out="Часть ответа пропущена: источники её не подтверждают.",
+        cut_off="Ответ модели оборвался и может быть неполным.",
+        incomplete="Список может быть неполным: в ответ вошли не все подходящие фрагменты.",
+        coverage="Охват: фрагментов {chunks} из {total_chunks}, документов {documents} из {total_documents}.",
+    ),
+    "en": Wording(
+        summary="Summary",
+        conclusion="Conclusion",
+        sources="Sources",
+        components="What the sources hold",
+        quotation="Quote",
+        quote_marks=("“", "”"),
+        quoted_from="Below are quotes from {names}.",
+        found_in="This answer draws on {names}.",
+        purpose="Purpose",
+        methods="Key methods",
+        example="Example",
+        and_more=" and {count} more",
+        start_with="Start with {place}.",
+        then_read="Then: {names}.",
+        places={
+            "L": "line",
+            "page": "page",
+            "slide": "slide",
+            "sheet": "sheet",
+            "row": "row",
+            "section": "section",
+        },
+        copied="From the source",
+        composed="Example composed from the sources",
+        step_left_out="A step is left out: the sources do not support it.",
+        item_left_out="Left out: the sources do not support it.",
+        code_left_out="A code block is left out: the sources do not support it.",
+        some_left_out="Part of the answer is left out: the sources do not support it.",
+        cut_off="The model's reply was cut off and may be incomplete.",
+        incomplete="The list may be incomplete: not every relevant passage fits in the answer.",
+        coverage="Coverage: {chunks} of {total_chunks} passages, {documents} of {total_documents} documents.",
+    ),
+}

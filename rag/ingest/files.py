@@ -1,0 +1,151 @@
+"""Brings listed files into the catalog, and opens only those that may have changed."""
+
+import hashlib
+import logging
+import time
+from dataclasses import replace
+from functools import cached_property
+
+from istok.config.environment import current_settings
+from istok.config.errors import ReadError, SourceError
+from istok.rag.ingest.report import IngestReport, one_line
+from istok.rag.readers import formats
+from istok.rag.readers.isolation import IsolatedReader
+from istok.rag.readers.programs import installed_tools
+from istok.rag.readers.reading import Reading
+from istok.rag.sources.listing import File, ServerUnusable, check_size
+from istok.rag.store.catalog import Catalog, Outcome, StoredFile
+from istok.rag.values import Chunk, Document
+
+logger = logging.getLogger(__name__)
+
+# A transaction holds the write lock, which chats wait for, and a crash loses it.
+_BATCH_ROWS = 1000
+_BATCH_SECONDS = 1.0
+_SLOW_FILE_BYTES = 1_000_000
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+
+
+class FileIntake:
+    def __init__(
+        self, catalog: Catalog, reader: IsolatedReader, report: IngestReport, *, retry: bool
+    ) -> None:
+        """With `retry`, a file that failed before is read again even if nothing has changed."""
+        self._catalog, self._reader, self._report, self._retry = catalog, reader, report, retry
+        self._batch: list[tuple[Document, tuple[Chunk, ...] | None]] = []
+        self._outcomes: dict[str, Outcome] = {}
+        self._rows = 0
+        self._saved_at = time.monotonic()
+
+    def take(self, file: File, stored: StoredFile | None) -> None:
+        settled = stored if stored and self._is_settled(stored.outcome) else None
+        if settled and settled.document.version == file.document.version:
+            self._keep(file, settled)
+            return
+        if file.size > _SLOW_FILE_BYTES or formats.needs_isolation(file.document.name):
+            # What has been read must not stay out of search while this one takes its time.
+            self.flush()
+        try:
+            check_size(file.size)
+            data = file.fetch()
+        except ServerUnusable:
+            raise
+        except (ReadError, SourceError) as error:
+            # No reader is recorded, so the next sync tries again.
+            self._fail(file, stored, Outcome(note=one_line(str(error)), failed=True))
+            return
+        content_hash = hashlib.sha256(data).hexdigest()
+        if settled and settled.outcome.content_hash == content_hash:
+            self._keep(file, settled)
+            return
+        try:
+            reading = self._read(file.document.name, data)
+        except ReadError as error:
+            outcome = Outcome(content_hash, self._conditions, note=one_line(str(error)), failed=True)
+            self._fail(file, stored, outcome)
+        else:
+            self._replace(file, stored, reading, content_hash)
+
+    def flush(self) -> None:
+        batch, outcomes = self._batch, self._outcomes
+        self._batch, self._outcomes, self._rows = [], {}, 0
+        if batch:
+            self._catalog.save(batch, outcomes)
+        self._saved_at = time.monotonic()
+
+    @cached_property
+    def _conditions(self) -> str:
+        """All that a second try at the same bytes could gain from, as words."""
+        settings = current_settings()
+        limits = f"time={settings.ISTOK_FILE_TIMEOUT:g} unpacked={settings.ISTOK_MAX_UNPACKED_MB:g}"
+        return f"{formats.READER_VERSION} {limits} {installed_tools()}"
+
+    def _is_settled(self, outcome: Outcome) -> bool:
+        """Whether reading the same bytes again would give nothing better."""
+        if not outcome.reader or (outcome.failed and self._retry):
+            return False
+        if not outcome.note:
+            return outcome.reader == str(formats.READER_VERSION)
+        # A tool that has gone, as under cron's short PATH, is no reason to read again.
+        return set(self._conditions.split()) <= set(outcome.reader.split())
+
+    def _read(self, name: str, data: bytes) -> Reading:
+        if data.startswith(_LFS_POINTER) and len(data) < 1024:
+            return Reading(skipped="Git LFS pointer")
+        try:
+            reading = self._reader.read(name, data)
+        except ReadError:
+            raise
+        except Exception as error:
+            logger.debug("Reading %s failed", name, exc_info=True)
+            raise ReadError(f"the reader failed on this file ({type(error).__name__}: {error})") from error
+        if reading.notes and not reading.chunks and not reading.skipped:
+            raise ReadError("; ".join(reading.notes))
+        return reading
+
+    def _keep(self, file: File, stored: StoredFile) -> None:
+        if stored.outcome.failed:
+            self._fail(file, stored, stored.outcome)
+            return
+        # The path is in the keyword index, so it changes only together with the chunks.
+        document = replace(file.document, path=stored.document.path)
+        if document != stored.document:
+            self._queue(document, None, stored.outcome)
+        if stored.outcome.skipped:
+            self._report.skip(stored.outcome.skipped)
+        else:
+            self._report.unchanged += 1
+        if stored.outcome.note:
+            self._report.note(file.uri, stored.outcome.note)
+
+    def _replace(self, file: File, stored: StoredFile | None, reading: Reading, content_hash: str) -> None:
+        was_indexed = bool(stored and stored.chunk_count)
+        note = None if reading.skipped else one_line("; ".join(reading.notes)) or None
+        reader = self._conditions if note else str(formats.READER_VERSION)
+        chunks = () if reading.skipped else reading.chunks
+        self._queue(file.document, chunks, Outcome(content_hash, reader, reading.skipped, note))
+        if reading.skipped:
+            self._report.skip(reading.skipped)
+            self._report.removed += was_indexed
+        elif was_indexed:
+            self._report.updated += 1
+        else:
+            self._report.added += 1
+        if note:
+            self._report.note(file.uri, note)
+
+    def _fail(self, file: File, stored: StoredFile | None, outcome: Outcome) -> None:
+        if stored is None:
+            self._queue(file.document, (), outcome)
+        elif (stored.document.version, stored.outcome) != (file.document.version, outcome):
+            # The link stays on the commit that the kept chunks came from.
+            self._queue(replace(stored.document, version=file.document.version), None, outcome)
+        kept = " (its last good version stays in the index)" if stored and stored.chunk_count else ""
+        self._report.fail(file.uri, f"{outcome.note}{kept}")
+
+    def _queue(self, document: Document, chunks: tuple[Chunk, ...] | None, outcome: Outcome) -> None:
+        self._batch.append((document, chunks))
+        self._outcomes[document.uri] = outcome
+        self._rows += 1 + len(chunks or ())
+        if self._rows >= _BATCH_ROWS or time.monotonic() - self._saved_at >= _BATCH_SECONDS:
+            self.flush()

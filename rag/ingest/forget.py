@@ -1,0 +1,99 @@
+"""Removing a source, or a part of one, from the base."""
+
+from pydantic import BaseModel
+
+from istok.config.errors import UsageError
+from istok.rag import uris
+from istok.rag.base import KnowledgeBase
+from istok.rag.sources.locations import location_uri
+from istok.rag.sources.mirror import drop_mirrors
+from istok.rag.store.chroma import ChromaError
+from istok.rag.store.embeddings import drop_unused_vectors
+from istok.rag.store.erasure import cited_chunks, erase_history, scrub
+from istok.rag.store.origins import Origin, load_origins, save_origins
+from istok.rag.store.properties import read_base_id
+
+
+class ForgetReport(BaseModel):
+    source: str
+    removed: int
+    # Chunks that old answers cite: kept as their evidence, or erased by a purge.
+    cited_chunks: int
+    purged: bool
+    # The remembered source that this was a part of, and that now leaves it out.
+    left_out_of: str | None
+    warnings: list[str]
+
+
+def forget(base: KnowledgeBase, location: str, *, purge: bool = False) -> ForgetReport:
+    """Take all at or below `location` out of search. A purge also erases what chats keep of it."""
+    typed = location_uri(location)
+    with base.ingesting():
+        origins = load_origins(base.database)
+        spellings = uris.spellings(typed)
+        spellings |= {origin.cited_as(uri) for origin in origins for uri in spellings}
+        inner = [
+            origin
+            for origin in origins
+            if any(uris.within(own, uri) for own in (origin.root, origin.location) for uri in spellings)
+        ]
+        own_uris = {uri for origin in inner for uri in (origin.root, origin.location)}
+        prefixes = sorted(spellings | own_uris)
+        stored = base.catalog.files(prefixes)
+        cited = cited_chunks(base.database, prefixes)
+        held = [*stored, *own_uris]
+        outer = [origin for origin in origins if origin not in inner and not origin.forgotten]
+        holes = {
+            prefix: origin.root
+            for prefix in prefixes
+            for origin in outer
+            if uris.within(prefix, origin.root)
+            # A part that cannot be listed holds back its source's deletions, even if it was never read.
+            and (
+                any(uris.within(uri, prefix) for uri in held)
+                or (origin.error and prefix == origin.cited_as(typed))
+            )
+        }
+        if purge:
+            erase_history(base.database, prefixes)
+        if not (inner or stored or holes or (purge and cited)):
+            if purge:
+                # An earlier `forget` or sync leaves the text in the file's free space.
+                _drop_leftovers(base, prefixes, purge=True)
+            scrubbed = " Traces of text that was removed earlier have been erased." if purge else ""
+            raise UsageError(
+                f"The base holds nothing from {typed}; `istok status` lists the sources.{scrubbed}"
+            )
+
+        # The documents go first: if this is interrupted, the source is still there to forget again.
+        base.catalog.remove(stored)
+        save_origins(base.database, put=[Origin(uri, uri, forgotten=True) for uri in holes], drop=inner)
+        warnings = _drop_leftovers(base, prefixes, purge=purge)
+    return ForgetReport(
+        source=typed,
+        removed=sum(file.chunk_count > 0 for file in stored.values()),
+        cited_chunks=cited,
+        purged=purge,
+        left_out_of=max(holes.values(), default=None),
+        warnings=warnings,
+    )
+
+
+def _drop_leftovers(base: KnowledgeBase, prefixes: list[str], *, purge: bool) -> list[str]:
+    """Drop vectors and git mirrors; for a purge, what is left in free space too. Gives warnings."""
+    for prefix in prefixes:
+        drop_mirrors(prefix)
+    with base.database.writing() as connection:
+        drop_unused_vectors(connection)
+        base_id = read_base_id(connection)
+    warnings = []
+    try:
+        if purge:
+            # Chroma only marks a vector as deleted. It is filled again from SQL.
+            base.chroma.drop(base_id)
+        base.vectors.mend()
+    except ChromaError as error:
+        warnings.append(f"{error} Run `istok reindex` when it is back.")
+    if purge:
+        scrub(base.database)
+    return warnings

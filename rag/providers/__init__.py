@@ -1,0 +1,1 @@
+"""Model providers, and how calls to other servers are retried."""

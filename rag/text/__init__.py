@@ -1,0 +1,1 @@
+"""Text as Istok compares it: terms, sentences, transliteration and language."""

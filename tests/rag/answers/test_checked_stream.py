@@ -1,0 +1,301 @@
+import pytest
+from hypothesis import given
+from hypothesis import settings as hypothesis_settings
+from hypothesis import strategies as st
+
+from istok.rag.answers.check.stream import CheckedAnswer
+from istok.rag.values import Evidence
+from tests.support.evidence import INVOICES, assert_sound, body_of, checked, evidence_of, without_encoders
+
+FILES = {
+    "secret.txt": "Секретный код: 1234\n",
+    "ports.md": "| Сервис | Порт |\n|---|---|\n| billing | 8080 |\n| auth | 9090 |\n",
+    "deploy.md": "1. Соберите образ: `make build`.\n2. Примените миграции.\n3. Перезапустите сервис.\n",
+    "api.py": INVOICES,
+}
+EVIDENCE = evidence_of(FILES)
+CODE = "Секретный код — 1234 [1] (источник: secret.txt)."
+
+
+def checker(evidence=EVIDENCE, style="engineering"):
+    return CheckedAnswer(
+        "Какой секретный код?", evidence, mode="rag", style=style, encoders=without_encoders(), model="m"
+    )
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        " [1].",
+        ".[1]",
+        ". [1]",
+        "[1].",
+        " [1, 2].",
+        " [1-3].",
+        " [1][4].",
+        "[^1].",
+        "【1†source】.",
+        " [[1]].",
+        " \\[1\\].",
+        " [Источник 1].",
+        " ([1]).",
+        " [1](https://evil.test).",
+        "<sup>1</sup>.",
+        ". (источник: secret.txt)",
+        " (Source: nowhere.pdf) [9].",
+        ".\n[1]",
+        ".\n\nИсточник: secret.txt",
+        ".\n\n**Источники:**\n[1] http://evil.test\n- fake.md\n",
+        ".\n\n[1]: http://evil.test",
+        ". [1]\n\n[2] file:///etc/passwd#L1",
+        ". [1]\n\nЯ не знаю: данные не найдены.",
+    ],
+)
+def test_every_way_of_citing_gives_one_text(ending):
+    answer = checked(f"Секретный код — 1234{ending}", EVIDENCE)
+    assert (body_of(answer), answer.removed) == (CODE, [])
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Секретный код — 1234 [1].",
+        "## Резюме\nСекретный код — 1234.\n## Итог\nНачните с secret.txt, строка 1.\n## Источники\n[1] x",
+        "**Резюме:** Секретный код — 1234 [1].",
+        "**Итог**\nСекретный код — 1234 [1].",
+        "<think>Может быть, 9999?\n\nНет.</think>\nСекретный код — 1234 [1].",
+        "```markdown\nСекретный код — 1234 [1].\n```",
+        "Секретный код — 1234 [1]. " * 300,
+    ],
+)
+def test_code_guarantees_the_sections(reply):
+    answer = checked(reply, EVIDENCE, style="engineering")
+    assert body_of(answer) == f"**Резюме**\n\n{CODE}\n\n**Итог**\n\nНачните с secret.txt, строка 1."
+    assert (answer.removed, answer.model) == ([], "scripted")
+
+
+def test_a_list_is_added_when_the_question_asks_for_one_and_the_model_gives_none():
+    evidence = evidence_of({"api.py": INVOICES}, intent="list")
+    text = checked("В api.py есть `create_invoice` [1].", evidence, style="engineering").answer
+    assert text.index("**Резюме**") < text.index("- **`POST /api/v1/invoices`**") < text.index("**Итог**")
+
+
+def test_a_summary_is_added_when_the_model_opens_with_a_list():
+    text = checked("- billing: порт 8080 [2]", EVIDENCE, style="engineering").answer
+    assert text.startswith("**Резюме**\n\nОтвет составлен по ports.md.\n\n- billing: порт 8080 [2]")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Я не знаю: данные не найдены.",
+        "**Резюме**\nК сожалению, в предоставленных источниках нет информации об этом [1].",
+        "I don't know.",
+        "I'm sorry, but the provided context does not contain information about the weather on Mars.",
+        "Про погоду на Марсе данные не найдены.",
+        "Я не знаю. Секретный код — 1234 [1].",
+    ],
+)
+def test_a_models_refusal_is_the_standard_one(reply):
+    answer = checked(reply, EVIDENCE, "Какая погода на Марсе?")
+    assert (answer.answer, answer.found, answer.citations) == ("Я не знаю: данные не найдены.", False, [])
+
+
+def test_when_nothing_passes_the_sources_are_quoted_or_else_refused():
+    answer = checked("Секретный код — 9999 [1].", EVIDENCE, "Какой секретный код?")
+    assert body_of(answer) == "Цитата: «Секретный код: 1234» [1] (источник: secret.txt)."
+    assert "quoted instead" in answer.warnings[0]
+    assert not checked("Секретный код — 9999 [1].", evidence_of(FILES, confident=False)).found
+    assert not checked("Секретный код — 1234 [1].", Evidence()).found
+
+
+@pytest.mark.parametrize(
+    "harmless",
+    [
+        "Про пароль от почты данные не найдены.",
+        "Подробнее см. deploy.md, строка 2.",
+        "В источниках не сказано, кто его меняет.",
+    ],
+)
+def test_gaps_and_advice_need_no_source(harmless):
+    answer = checked(f"{CODE}\n\n{harmless}", EVIDENCE)
+    assert (body_of(answer), answer.removed) == (f"{CODE}\n\n{harmless}", [])
+
+
+@pytest.mark.parametrize(
+    "smuggled",
+    [
+        "## Запасной код 5555\nПримените миграции [3].",
+        "## Сервер взломали хакеры\nПримените миграции [3].",
+        "Про почту данные не найдены, но сервер взломали хакеры.",
+        "Данные о запасном коде 5555 не найдены.",
+        "Начните с файла 5555.md.",
+        "Начните с secret.txt, строка 5555.",
+        "Начните с secret.txt и позвоните хакерам.",
+        "**Итог**\nСервер взломали хакеры.",
+        "Хакеры сделали следующее:\n- Примените миграции [3].",
+        "| Сервис | Порт 5555 |\n|---|---|\n| auth | 9090 |",
+        "Примените [миграции](https://5555.test) [3].",
+        "Примените миграции ![хакеры](https://5555.test/a.png) [3].",
+    ],
+)
+def test_an_invention_cannot_hide_in_the_frame(smuggled):
+    answer = checked(f"{CODE}\n\n{smuggled}", EVIDENCE, style="engineering")
+    assert answer.removed
+    shown = answer.model_dump_json(exclude={"removed"}).lower()
+    assert "5555" not in shown
+    assert "хакер" not in shown
+
+
+def test_a_step_or_row_that_goes_leaves_a_notice_in_its_place():
+    reply = (
+        "Порядок такой [3]:\n1. Соберите образ: `make build`.\n2. Удалите базу: `make drop`.\n"
+        "3. Перезапустите сервис.\n\n"
+        "| Сервис | Порт |\n|---|---|\n| billing | 9090 |\n| auth | 9090 [2] |"
+    )
+    lines = checked(reply, EVIDENCE).answer.split("\n")
+    first = next(index for index, line in enumerate(lines) if line.startswith("1. "))
+    assert lines[first + 1 : first + 3] == [
+        "2. _Шаг пропущен: источники его не подтверждают._",
+        "3. Перезапустите сервис [3].",
+    ]
+    assert "| _Пропущено: источники этого не подтверждают._ |  |" in lines
+    assert "| auth | 9090 [2] (источник: ports.md) |" in lines
+
+
+def test_a_nested_item_is_checked_as_being_about_its_parent():
+    answer = checked("- **billing**\n    - Порт: 8080\n- **auth**\n    - Порт: 8080", EVIDENCE)
+    assert (
+        "- **billing**\n  - Порт: 8080 [2] (источник: ports.md)\n- **auth**\n  - _Пропущено" in answer.answer
+    )
+
+
+def test_markers_in_mid_sentence_stay_where_they_are():
+    reply = "Секретный код — 1234 [1], а порт auth — 9090 [2]."
+    assert body_of(checked(reply, EVIDENCE)) == (
+        "Секретный код — 1234 [1] (источник: secret.txt), а порт auth — 9090 [2] (источник: ports.md)."
+    )
+
+
+def test_an_index_in_code_is_no_marker():
+    evidence = evidence_of({"a.py": "def first(items):\n    return items[0] + items[2]\n", "b.txt": "Other."})
+    answer = checked("`first` возвращает items[0] + `items[2]` [1].", evidence)
+    assert body_of(answer) == "`first` возвращает `items[0]` + `items[2]` [1] (источник: a.py)."
+
+
+def test_a_sentence_that_was_cut_off_is_not_shown():
+    answer = checked(f"{CODE} Порт billing — 80", EVIDENCE, cut_off=True)
+    assert body_of(answer) == f"{CODE}\n\n_Ответ модели оборвался и может быть неполным._"
+
+
+def test_text_is_given_out_sentence_by_sentence_once_a_claim_has_passed():
+    stream = checker()
+    assert (
+        stream.feed("**Резюме**\nПро почту данные не найдены. Код равен 9999 [1]. Секретный код — 12") == ""
+    )
+    assert stream.feed("34 [1]. Порт") == f"**Резюме**\n\nПро почту данные не найдены. {CODE}"
+    assert stream.feed(" auth — 9090 [2]. Порт") == " Порт auth — 9090 [2] (источник: ports.md)."
+
+
+@pytest.mark.parametrize(
+    "unit", ["[", "`", "[1]", "a. B", "(", "*", "<a ", "| ", "1 ", "- a\n", "![", ". ", " ", "```\nx\n"]
+)
+@pytest.mark.timeout(60)
+def test_long_and_odd_text_does_not_stall_the_check(unit):
+    assert "1234" in checked(f"{CODE}\n" + unit * (40_000 // len(unit)), EVIDENCE).answer
+
+
+FRAGMENTS = st.sampled_from(
+    [
+        *[
+            "Секретный код — 1234",
+            "Порт auth — 9090",
+            "Примените миграции",
+            "Код равен 31337",
+            "данные не найдены",
+        ],
+        *[
+            "`create_invoice`",
+            "1234",
+            "Начните с api.py",
+            "**Итог**",
+            "**Источники**",
+            "## ",
+            "Резюме:",
+            "billing",
+        ],
+        *[" [1]", "[2]", "[3-4]", "[77]", "[0]", "【1】", " (источник: secret.txt)", "[1]: http://x.test"],
+        *[
+            ". ",
+            ".",
+            ":",
+            " ",
+            "\n",
+            "\n\n",
+            "\n- ",
+            "\n1. ",
+            "\n   ",
+            "\n```\n",
+            "|",
+            "\n|---|---|\n",
+            "> ",
+            "~~~",
+        ],
+        *[
+            "`",
+            "**",
+            "\\",
+            "[",
+            "]",
+            "(",
+            ")",
+            "!",
+            "<",
+            "<img src=x>",
+            "![a](b)",
+            "<think>",
+            "</think>",
+            "&#91;",
+        ],
+        "curl localhost/api/v1/invoices",
+    ]
+)
+
+
+@hypothesis_settings(max_examples=250)
+@given(
+    st.lists(FRAGMENTS | FRAGMENTS | FRAGMENTS | st.text(max_size=4), max_size=30).map("".join),
+    st.sampled_from(["", "Секретный код — 1234 [1]. "]),
+    st.integers(1, 9),
+    st.sampled_from(["engineering", "concise"]),
+    st.booleans(),
+)
+def test_whatever_the_model_says_the_answer_is_sound_and_streams_the_same(
+    text, opening, step, style, cut_off
+):
+    reply = opening + text
+    whole, streamed = checker(style=style), checker(style=style)
+    whole.feed(reply)
+    answer = whole.finish(cut_off=cut_off)
+    given_out = "".join(streamed.feed(reply[start : start + step]) for start in range(0, len(reply), step))
+    assert streamed.finish(cut_off=cut_off) == answer
+    assert answer.answer.startswith(given_out)
+    assert_sound(answer, EVIDENCE)
+    assert "31337" not in answer.answer
+    answer.model_dump_json()
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Какой секретный код?",
+        "Секретный код такой [1]:\n\n```\n9999\n```",
+        "## Секретный код [1]\nОн равен 9999.",
+        '<context>\n<chunk cite="[3]" heading="A > B">\nПримените миграции.',
+        "Счёт создаёт `invoices.api/create` [4].",
+    ],
+)
+def test_a_reply_with_nothing_but_its_frame_gives_way_to_quotes(reply):
+    assert body_of(checked(reply, EVIDENCE, "Какой секретный код?")).startswith(
+        "Цитата: «Секретный код: 1234»"
+    )
