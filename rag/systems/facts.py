@@ -1,0 +1,58 @@
+"""What a file declares, as typed facts with their exact lines."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from istok.rag.values import Document
+
+FactKind = Literal["service", "endpoint", "setting", "table", "definition", "call", "link", "mount"]
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """One thing that one file states. `name` and `value` depend on the kind:
+
+    | kind       | name                                   | value                                       |
+    |------------|----------------------------------------|---------------------------------------------|
+    | service    | the service's name                     | its folder, relative to the file, if stated |
+    | endpoint   | `GET /owners/{id}` or `Cart/AddItem`   | the handler's symbol, or a gateway's target |
+    | setting    | `server.port` or `DATABASE_HOST`       | the value, or the default                   |
+    | table      | the table's name                       |                                             |
+    | definition | the symbol, without its owner          | `function` or `type`                        |
+    | call       | the symbol that is called              | the receiver, as written                    |
+    | link       | a host, service or client it refers to | the address, as written                     |
+    | mount      | the router that is mounted, as written | the prefix that it is mounted at            |
+    """
+
+    kind: FactKind
+    name: str
+    # The line that states it, and all the lines of its declaration, counted from 1.
+    line: int
+    lines: tuple[int, int]
+    value: str = ""
+    # The symbol that it lies within (`Owner.save`), or the router that an endpoint or a mount is added to.
+    owner: str = ""
+    # The service, where the file itself says whose it is, as a compose file's block does.
+    service: str = ""
+    # A service's other names, a table's columns, a type's fields, or the names of an endpoint's parameters.
+    members: tuple[str, ...] = ()
+    # The names of the types that an endpoint takes and returns.
+    takes: tuple[str, ...] = ()
+    returns: tuple[str, ...] = ()
+    # Other lines of the file that it rests on, such as the controller's line that gives a path its prefix.
+    context_lines: tuple[int, ...] = ()
+    # For a setting: whether it is an environment variable.
+    is_variable: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class StoredFact:
+    """A fact, and the chunk that holds its `line`."""
+
+    fact: Fact
+    chunk_id: int
+    document: Document
+
+    @property
+    def uri(self) -> str:
+        return f"{self.document.uri}#L{self.fact.line}"
