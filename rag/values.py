@@ -9,6 +9,7 @@ from istok.rag import uris
 
 Mode = Literal["search", "rag", "analysis"]
 Kind = Literal["prose", "code", "table", "chat"]
+Pleasantry = Literal["greeting", "thanks", "help"]
 Intent = Literal["fact", "list", "procedure", "comparison", "report"]
 
 
@@ -131,6 +132,13 @@ class Evidence:
         return self.hits[: len(self.hits) - self.long_shots]
 
 
+@dataclass(frozen=True, slots=True)
+class Stage:
+    """What is being done while an answer is awaited."""
+
+    name: Literal["searching", "writing", "checking"]
+
+
 class Citation(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -166,3 +174,5 @@ class Answer(BaseModel):
     checked: Literal["review", "local"] | None = None
     # A refusal's near misses, as places to look. They are no evidence, and `answer` never mentions them.
     related: list[Citation] = []
+    # Set when the message was no question. `found` is false then too, but `answer` is a fixed reply.
+    pleasantry: Pleasantry | None = None
