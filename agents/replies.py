@@ -11,6 +11,7 @@ from istok.agents.asking import answer_text
 from istok.agents.history import recent
 from istok.config import errors
 from istok.config.logs import redact
+from istok.config.notices import Notice, Wording
 from istok.rag.values import Answer, Turn
 from istok.tools.state import Request
 
@@ -57,6 +58,7 @@ def failure(error: errors.IstokError) -> LlmResponse:
     temporary = isinstance(error, errors.ModelError) and error.temporary
     kind = next(kind.__name__ for kind in type(error).__mro__ if hasattr(errors, kind.__name__))
     response.custom_metadata = {"error": kind, "message": message, "temporary": temporary}
+    response.custom_metadata["wording"] = error.wording.model_dump()
     return response
 
 
@@ -68,9 +70,10 @@ def outcome_of(event: Event) -> Answer | errors.IstokError | None:
     if "error" not in metadata:
         return None
     kind: type[errors.IstokError] = getattr(errors, metadata["error"])
+    message = Notice.of(metadata["message"], Wording(**metadata["wording"]))
     if kind is errors.ModelError:
-        return errors.ModelError(metadata["message"], temporary=metadata["temporary"])
-    return kind(metadata["message"])
+        return errors.ModelError(message, temporary=metadata["temporary"])
+    return kind(message)
 
 
 def earlier_turns(events: Iterable[Event]) -> tuple[Turn, ...]:

@@ -1,10 +1,11 @@
 """The values that travel through the system: document, chunk, hit, evidence, citation, answer."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, computed_field, field_serializer, field_validator, model_validator
 
+from istok.config.notices import Notice, Wording, wording_of
 from istok.rag import uris
 
 Mode = Literal["search", "rag", "analysis"]
@@ -158,9 +159,53 @@ class Removed(BaseModel):
 
     text: str
     reason: str
+    # The reason as a chat user reads it. Filled in from `reason`.
+    code: str = ""
+    ru: str = ""
+    en: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _word_the_reason(cls, data: Any) -> Any:
+        if isinstance(data, dict) and isinstance(data.get("reason"), str):
+            return dict(wording_of(data["reason"])) | data
+        return data
 
 
-class Answer(BaseModel):
+class Warned(BaseModel):
+    """`warnings` are strings for whoever runs Istok. `notices` are the same warnings for a chat user."""
+
+    warnings: list[str] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def notices(self) -> list[Wording]:
+        return [wording_of(warning) for warning in self.warnings]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _attach_notices(cls, data: Any) -> Any:
+        """For a model that is read back from its JSON."""
+        if not (isinstance(data, dict) and data.get("notices")):
+            return data
+        pairs = zip(data.get("warnings", ()), data["notices"], strict=True)
+        return data | {"warnings": [Notice.of(text, Wording.model_validate(said)) for text, said in pairs]}
+
+    @field_validator("warnings", mode="wrap")
+    @classmethod
+    def _keep_notices(cls, given: Any, validate: Any) -> list[str]:
+        """Validation would turn each Notice into a plain string."""
+        return [
+            each if isinstance(each, Notice) else plain
+            for each, plain in zip(given, validate(given), strict=True)
+        ]
+
+    @field_serializer("warnings")
+    def _plain_warnings(self, warnings: list[str]) -> list[str]:
+        return [str(warning) for warning in warnings]
+
+
+class Answer(Warned):
     model_config = ConfigDict(frozen=True)
 
     mode: Mode
@@ -168,7 +213,6 @@ class Answer(BaseModel):
     found: bool
     model: str | None = None
     removed: list[Removed] = []
-    warnings: list[str] = []
     citations: list[Citation] = []
     # Which check a model's text has had; None when no model wrote it.
     checked: Literal["review", "local"] | None = None

@@ -1,0 +1,96 @@
+"""What a chat user is told about an error, a warning or a removal: a stable code, in Russian and English.
+
+To add a message, add a member to `Code`. Then call it wherever a plain string would go:
+
+    raise ModelError(Code.MODEL_TIMEOUT(f"{provider} timed out. Raise ISTOK_MODEL_TIMEOUT."))
+    warnings.append(Code.KEYWORDS_ONLY(f"Search runs on keywords alone. {error}"))
+    Removed(text=claim, reason=Code.NOT_IN_SOURCES(what="`--force`"))
+
+The wording in `Code` says what happened. The optional first argument is for whoever runs Istok, so it may
+name a setting or a command: it is the string that Python, the CLI and the log get. The result is a `str`
+that carries the wording along to `error.wording`, `Answer.notices` and `Removed`. Pass it on as it is,
+since a string that is built from it is a plain one again. A member's name is public: never rename one.
+"""
+
+from enum import Enum, unique
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Wording(BaseModel):
+    """One message as a chat user reads it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    code: str
+    ru: str
+    en: str
+
+    def text(self, language: Literal["ru", "en"]) -> str:
+        return self.ru if language == "ru" else self.en
+
+
+class Notice(str):
+    """The text for whoever runs Istok, with the wording for a chat user attached."""
+
+    wording: Wording
+
+    @classmethod
+    def of(cls, detail: str, wording: Wording) -> Self:
+        notice = cls(detail)
+        notice.wording = wording
+        return notice
+
+
+def wording_of(text: str) -> Wording:
+    """A plain string, such as a warning that an earlier version stored, stands for itself."""
+    return text.wording if isinstance(text, Notice) else Wording(code="other", ru=text, en=text)
+
+
+@unique
+class Code(Enum):
+    """Each value is the Russian and the English wording. `{name}` is filled from the call's keywords."""
+
+    def __call__(self, detail: str = "", /, **values: object) -> Notice:
+        ru, en = (template.format(**values) for template in self.value)
+        return Notice.of(detail or en, Wording(code=self.name.lower(), ru=ru, en=en))
+
+    # Errors that have no wording of their own get their class's.
+    FAILED = (
+        "В сервисе произошла ошибка. Причина записана в его журнале.",
+        "The service failed. Its log has the cause.",
+    )
+    BAD_REQUEST = ("Запрос составлен неверно.", "The request is not valid.")
+    BAD_SETTINGS = (
+        "Сервис настроен неверно. Сообщите администратору: причина записана в журнале.",
+        "The service is set up wrongly. Tell its administrator: the log has the cause.",
+    )
+    STORE_UNAVAILABLE = (
+        "База данных недоступна. Повторите чуть позже.",
+        "The database is unavailable. Try again shortly.",
+    )
+    MODEL_FAILED = (
+        "Модель не смогла ответить. Если это повторится, сообщите администратору.",
+        "The model could not answer. If this happens again, tell the administrator.",
+    )
+    MODEL_UNAVAILABLE = (
+        "Модель сейчас недоступна. Повторите чуть позже.",
+        "The model is unavailable at the moment. Try again shortly.",
+    )
+
+    # The question
+
+    # The service
+
+    # Retrieval
+    KEYWORDS_ONLY = (
+        "Поиск по смыслу сейчас не работает, поэтому искали только по словам.",
+        "Search by meaning is not working at the moment, so only keywords were used.",
+    )
+
+    # Models
+    MODEL_TIMEOUT = ("Модель не ответила вовремя.", "The model did not answer in time.")
+
+    # The check: its warnings, and its reasons for a removal
+    NOT_IN_SOURCES = ("в указанных источниках нет {what}", "{what} is not in the cited sources")
