@@ -1,0 +1,1 @@
+"""The facts that one source file states, read from its syntax tree."""

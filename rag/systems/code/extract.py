@@ -1,0 +1,25 @@
+"""The facts of one source file."""
+
+from pathlib import PurePosixPath
+
+from istok.rag.chunking.grammars import GRAMMARS, parse
+from istok.rag.systems.code.source import SourceFile
+from istok.rag.systems.code.symbols import calls, definitions
+from istok.rag.systems.code.syntax import Syntax
+from istok.rag.systems.facts import Fact
+
+_FINDERS = (definitions, calls)
+# These share their frameworks.
+_FAMILIES = {"typescript": "javascript", "kotlin": "java", "cpp": "c"}
+
+
+def code_facts(name: str, text: str) -> list[Fact]:
+    """In the order of their lines. A file with syntax errors gives the facts of the parts that parse."""
+    suffix = PurePosixPath(name).suffix.lower()
+    source = text.encode(errors="replace")
+    if suffix not in GRAMMARS or (root := parse(suffix, source)) is None:
+        return []
+    grammar = GRAMMARS[suffix][0]
+    file = SourceFile(Syntax(root, source), _FAMILIES.get(grammar, grammar))
+    facts = dict.fromkeys(fact for find in _FINDERS for fact in find(file))
+    return sorted(facts, key=lambda fact: fact.line)
