@@ -1,8 +1,8 @@
 """`istok eval`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
@@ -25,6 +25,7 @@ _COLUMNS = {
     "median ms": "search_median_ms",
     "p95 ms": "search_p95_ms",
 }
+_EVIDENCE_COLUMNS = ("questions", "context", "quoted", "misled")
 
 
 @click.command("eval")
@@ -35,14 +36,27 @@ _COLUMNS = {
     "--keep", type=_FOLDER, help="Keep the scratch bases here, so that the next run embeds nothing."
 )
 @click.option("--misses", is_flag=True, help="List the questions that went wrong.")
+@click.option(
+    "--cases",
+    type=click.File("w", encoding="utf-8", lazy=False),
+    metavar="FILE",
+    help="Write each case's Answer to FILE as a line of JSON, in order.",
+)
 @json_option
 def evaluate_sets(
-    sets: Sequence[Path], corpus: Path | None, own_base: bool, keep: Path | None, misses: bool, as_json: bool
+    sets: Sequence[Path],
+    corpus: Path | None,
+    own_base: bool,
+    keep: Path | None,
+    misses: bool,
+    cases: TextIO | None,
+    as_json: bool,
 ) -> None:
     """Measure search, refusals and speed on question sets, with no LLM.
 
     SET is a folder with questions.jsonl and a corpus, or a questions file. Each line of the questions is
     {"question": "...", "sources": ["path/of/the/file.md"]}; with no sources, the right reply is a refusal.
+    "evidence" may list the exact texts that a full answer rests on, and "kind" may label the question.
     """
     from istok.rag.evaluation.running import evaluate
     from istok.rag.evaluation.sets import read_questions
@@ -53,11 +67,15 @@ def evaluate_sets(
     for question_set in sets:
         read_questions(question_set)
     reports = [evaluate(each, corpus=corpus, keep=keep, own_base=own_base) for each in sets]
+    if cases:
+        cases.writelines(f"{answer.model_dump_json()}\n" for report in reports for answer in report.cases)
     if as_json:
         show_json({"sets": [report.model_dump(exclude=None if misses else {"misses"}) for report in reports]})
         return
-    _show_table(reports)
+    _show_table(_COLUMNS, ([_cell(report, field) for field in _COLUMNS.values()] for report in reports))
     for report in reports:
+        if report.misled is not None:
+            _show_evidence(report)
         for miss in report.misses if misses else ():
             show(f"\n{report.name}: {miss.problem}\n  {miss.question}")
             show(
@@ -67,13 +85,28 @@ def evaluate_sets(
         show_warnings(f"{report.name}: {warning}" for warning in report.warnings)
 
 
-def _show_table(reports: Sequence["SetReport"]) -> None:
-    def cell(field: str, value: object) -> str:
-        if isinstance(value, float):
-            return f"{value:.0f}" if field.endswith("_ms") else f"{value:.3f}"
-        return "-" if value is None else str(value)
+def _show_evidence(report: "SetReport") -> None:
+    show("")
+    _show_table(
+        [report.name, *_EVIDENCE_COLUMNS],
+        (
+            [kind, *(_cell(shares, field) for field in _EVIDENCE_COLUMNS)]
+            for kind, shares in [("all", report), *report.by_kind.items()]
+        ),
+    )
+    if report.answer_median_chars is not None:
+        show(f"The median answer has {report.answer_median_chars:.0f} characters with its quotes.")
 
-    rows = [list(_COLUMNS), *([cell(f, getattr(report, f)) for f in _COLUMNS.values()] for report in reports)]
+
+def _cell(figures: object, field: str) -> str:
+    value = getattr(figures, field)
+    if isinstance(value, float):
+        return f"{value:.0f}" if field.endswith("_ms") else f"{value:.3f}"
+    return "-" if value is None else str(value)
+
+
+def _show_table(header: Iterable[str], body: Iterable[list[str]]) -> None:
+    rows = [list(header), *body]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for name, *figures in rows:
         show("  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]))

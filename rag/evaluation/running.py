@@ -27,7 +27,7 @@ def evaluate(
         base = (
             open_base()
             if own_base
-            else stack.enter_context(_scratch_base(question_set, corpus, keep, warnings))
+            else stack.enter_context(scratch_base(question_set, corpus, keep, warnings))
         )
         warnings += _absent_sources(base, questions)
         report = score_set(base, name, questions)
@@ -35,24 +35,30 @@ def evaluate(
 
 
 @contextmanager
-def _scratch_base(
+def scratch_base(
     question_set: Path, corpus: Path | None, keep: Path | None, warnings: list[str]
 ) -> Iterator[KnowledgeBase]:
     with tempfile.TemporaryDirectory(prefix="istok-eval-") as temporary:
         folder = (keep or Path(temporary)).resolve() / question_set.resolve().name
-        if packed_corpus(question_set):
-            corpus = folder / "corpus"
-            write_corpus(question_set, corpus)
-        elif (question_set / "corpus").is_dir():
-            corpus = question_set / "corpus"
-        elif corpus is None:
-            raise UsageError(f"{question_set} has no corpus. Name one with --corpus, or use --own-base.")
+        sources = _sources(question_set, corpus, folder / "corpus")
         scratch = {"ISTOK_HOME": folder / "base", "ISTOK_DATABASE_URL": None, "ISTOK_CHROMA_URL": None}
         with closing(KnowledgeBase(current_settings().model_copy(update=scratch))) as base:
-            warnings += [
-                f"{problem.uri}: {problem.reason}" for problem in ingest(base, [str(corpus)]).problems
-            ]
+            problems = ingest(base, [str(source) for source in sources]).problems
+            warnings += [f"{problem.uri}: {problem.reason}" for problem in problems]
             yield base
+
+
+def _sources(question_set: Path, corpus: Path | None, unpacked: Path) -> list[Path]:
+    if packed_corpus(question_set):
+        write_corpus(question_set, unpacked)
+        return [unpacked]
+    if (own := question_set / "corpus").is_dir():
+        # A corpus of folders alone stands for a team's repositories, each a source of its own.
+        entries = sorted(entry for entry in own.iterdir() if not entry.name.startswith("."))
+        return entries if entries and all(entry.is_dir() for entry in entries) else [own]
+    if corpus is None:
+        raise UsageError(f"{question_set} has no corpus. Name one with --corpus, or use --own-base.")
+    return [corpus]
 
 
 def _absent_sources(base: KnowledgeBase, questions: list[Question]) -> list[str]:

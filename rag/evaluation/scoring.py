@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from istok.rag import uris
 from istok.rag.answers.plain import quoted_answer
@@ -15,7 +15,7 @@ from istok.rag.evaluation.sets import Question
 from istok.rag.progress import progress_bar
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
 from istok.rag.text.terms import folded
-from istok.rag.values import Answer, Document
+from istok.rag.values import Answer, Document, Hit
 
 # The answer that is searched for the expected words: everything before its source list, up to this length.
 _QUOTED_CHARS = 400
@@ -28,11 +28,22 @@ class Miss(BaseModel):
     found: list[str]
 
 
-class SetReport(BaseModel):
+class EvidenceShares(BaseModel):
+    """Counted over the questions that list their `evidence`; None where there are none."""
+
+    questions: int
+    # Answerable questions with all of their evidence in a model's first request.
+    context: float | None
+    # Answerable questions with all of their evidence in the answer with no model, or in its quotes.
+    quoted: float | None
+    # All questions that get, with no model, an answer that holds none of their evidence.
+    misled: float | None
+
+
+class SetReport(EvidenceShares):
     """Shares are from 0 to 1, and None where the set has no question of that kind."""
 
     name: str
-    questions: int
     answerable: int
     hit_at_1: float | None
     hit_at_5: float | None
@@ -44,10 +55,15 @@ class SetReport(BaseModel):
     reach_model: float | None
     # Answerable questions with expected `answers` whose quoted answer holds one.
     quote_holds_answer: float | None
+    by_kind: dict[str, EvidenceShares]
+    # Of the answers that are not refusals, with their citations' quotes.
+    answer_median_chars: float | None
     search_median_ms: float
     search_p95_ms: float
     warnings: list[str]
     misses: list[Miss]
+    # Each question's answer with no model, in order.
+    cases: list[Answer] = Field(exclude=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +71,7 @@ class _Outcome:
     question: Question
     documents: list[Document]
     seconds: float
-    reaches_model: bool
+    context: tuple[Hit, ...]
     answer: Answer
 
     @property
@@ -70,9 +86,28 @@ class _Outcome:
         return any(_comparable(expected) in quoted for expected in self.question.answers)
 
     @property
+    def in_context(self) -> list[bool]:
+        return holds_evidence(self.question, (hit.chunk.text for hit in self.context))
+
+    @property
+    def in_answer(self) -> list[bool]:
+        quotes = (citation.quote for citation in self.answer.citations)
+        return holds_evidence(self.question, [self.answer.answer, *quotes])
+
+    @property
+    def is_misled(self) -> bool:
+        return self.answer.found and not any(self.in_answer)
+
+    @property
     def problem(self) -> str | None:
         if not self.question.sources:
             return "answered, but should be refused" if self.answer.found else None
+        if self.question.evidence:
+            if self.is_misled:
+                return "the answer holds none of the evidence"
+            if not all(self.in_context):
+                return "evidence is missing from the context"
+            return None if all(self.in_answer) else "evidence is in the context, but not in the answer"
         if self.rank != 1:
             return f"ranked {self.rank}" if self.rank else "not in the first five"
         return None if self.answer.found else "found, but refused"
@@ -81,6 +116,12 @@ class _Outcome:
 def is_named(document: Document, source: str) -> bool:
     uri, name = (unicodedata.normalize("NFC", text) for text in (uris.decode(document.uri), source))
     return uri == uris.decode(name) or uri.endswith("/" + name.removeprefix("./").lstrip("/"))
+
+
+def holds_evidence(question: Question, texts: Iterable[str]) -> list[bool]:
+    """For each piece of the question's evidence, whether one of the texts holds it exactly."""
+    texts = list(texts)
+    return [any(piece in text for text in texts) for piece in question.evidence or ()]
 
 
 def score_set(base: KnowledgeBase, name: str, questions: Sequence[Question]) -> SetReport:
@@ -93,16 +134,28 @@ def score_set(base: KnowledgeBase, name: str, questions: Sequence[Question]) -> 
             bar.update()
     answerable = [each for each in outcomes if each.question.sources]
     milliseconds = sorted(1000 * each.seconds for each in outcomes)
+    kinds = dict.fromkeys(question.kind for question in questions if question.kind)
+    lengths = [
+        len(each.answer.answer) + sum(len(citation.quote) for citation in each.answer.citations)
+        for each in outcomes
+        if each.answer.found
+    ]
     return SetReport(
+        **_evidence_shares(outcomes).model_dump(),
         name=name,
-        questions=len(outcomes),
+        by_kind={
+            kind: _evidence_shares([each for each in outcomes if each.question.kind == kind])
+            for kind in kinds
+        },
+        answer_median_chars=statistics.median(lengths) if lengths else None,
+        cases=[each.answer for each in outcomes],
         answerable=len(answerable),
         hit_at_1=_mean(each.rank == 1 for each in answerable),
         hit_at_5=_mean(each.rank is not None for each in answerable),
         mrr=_mean(1 / each.rank if each.rank else 0 for each in answerable),
         answered=_mean(each.answer.found for each in answerable),
         refused=_mean(not each.answer.found for each in outcomes if not each.question.sources),
-        reach_model=_mean(each.reaches_model for each in answerable),
+        reach_model=_mean(bool(each.context) for each in answerable),
         quote_holds_answer=_mean(each.holds_answer for each in answerable if each.question.answers),
         search_median_ms=round(statistics.median(milliseconds), 1),
         search_p95_ms=round(milliseconds[int(0.95 * len(milliseconds))], 1),
@@ -120,6 +173,17 @@ def score_set(base: KnowledgeBase, name: str, questions: Sequence[Question]) -> 
     )
 
 
+def _evidence_shares(outcomes: Sequence[_Outcome]) -> EvidenceShares:
+    listed = [each for each in outcomes if each.question.evidence is not None]
+    answerable = [each for each in listed if each.question.evidence]
+    return EvidenceShares(
+        questions=len(outcomes),
+        context=_mean(all(each.in_context) for each in answerable),
+        quoted=_mean(all(each.in_answer) for each in answerable),
+        misled=_mean(each.is_misled for each in listed),
+    )
+
+
 def _ask(base: KnowledgeBase, question: Question) -> _Outcome:
     started = time.perf_counter()
     passages = find_passages(base, question.question, history=question.history)
@@ -128,7 +192,7 @@ def _ask(base: KnowledgeBase, question: Question) -> _Outcome:
     answer = quoted_answer(
         question.question, evidence, mode="rag", style="engineering", encoders=base.encoders
     )
-    return _Outcome(question, [hit.document for hit in passages.hits], seconds, bool(evidence.hits), answer)
+    return _Outcome(question, [hit.document for hit in passages.hits], seconds, evidence.hits, answer)
 
 
 def _comparable(text: str) -> str:

@@ -19,6 +19,10 @@ class Question(BaseModel):
     # The files that answer it, by the end of their path. With none, the right reply is a refusal.
     sources: list[str]
     answers: list[str] = []
+    # The exact texts that a full answer rests on: empty for a refusal, None where they are not listed.
+    evidence: list[str] | None = None
+    # Any label, for figures by kind of question.
+    kind: str | None = None
     history: list[Turn] = []
 
     _check = field_validator("question")(checked_question)

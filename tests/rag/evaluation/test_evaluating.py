@@ -47,6 +47,28 @@ def test_the_figures_count_what_happened_and_the_users_base_is_untouched(questio
     assert not (tmp_path / "home").exists()
 
 
+@pytest.mark.usefixtures("no_encoders")
+def test_evidence_is_counted_in_all_and_by_kind_and_each_answer_is_written_out(question_set):
+    backups, canteen, mars, _ = QUESTIONS
+    questions = [
+        {**backups, "kind": "fact", "evidence": ["thirty days"]},
+        {**backups, "kind": "fact", "evidence": ["thirty days", "nowhere"]},
+        {**canteen, "kind": "wrong", "evidence": ["midnight"]},
+        {**mars, "kind": "absent", "evidence": []},
+    ]
+    (question_set / "questions.jsonl").write_text(lines(questions))
+    result = CliRunner().invoke(istok, ["eval", "set", "--json", "--cases", "cases.jsonl"])
+
+    [report] = json.loads(result.stdout)["sets"]
+    assert (report["context"], report["quoted"], report["misled"]) == (0.333, 0.333, 0.25)
+    assert report["by_kind"]["fact"] == {"questions": 2, "context": 0.5, "quoted": 0.5, "misled": 0.0}
+    assert report["by_kind"]["absent"] == {"questions": 1, "context": None, "quoted": None, "misled": 0.0}
+    cases = [json.loads(line) for line in Path("cases.jsonl").read_text().splitlines()]
+    assert [case["found"] for case in cases] == [True, True, True, False]
+    table = CliRunner().invoke(istok, ["eval", "set"]).stdout.splitlines()
+    assert ["wrong", "1", "0.000", "0.000", "1.000"] in [row.split() for row in table]
+
+
 @pytest.mark.team
 @pytest.mark.usefixtures("no_encoders")
 def test_a_team_can_ask_its_own_base_and_hears_of_a_mistyped_source(write_files):
