@@ -9,6 +9,7 @@ from tree_sitter import Node
 from istok.rag.chunking.cuts import TINY_CHARS
 from istok.rag.chunking.grammars import parse
 from istok.rag.chunking.indentation import mark_indentation
+from istok.rag.chunking.licence import licence_sections
 from istok.rag.chunking.packing import MAX_HEADING_CHARS, Line, Section
 from istok.rag.chunking.symbols import definition, is_preamble, is_scope
 from istok.rag.limits import MAX_CHUNK_CHARS
@@ -35,11 +36,15 @@ def code_sections(lines: Sequence[Line], suffix: str) -> list[Section]:
     mark_indentation(lines)
     source = "\n".join(line.text for line in lines).encode(errors="replace")
     root = parse(suffix, source)
+    licence = licence_sections(lines)
+    start = len(licence[0].lines) if licence else 0
     if root is None:
-        return [Section(lines, kind="code")]
+        return [*licence, Section(lines[start:], kind="code")]
     file = _File(lines, source)
-    pieces = file.merged(list(file.pieces(root, 0, len(lines), "", 0)))
-    return [Section(lines[piece.start : piece.end], ", ".join(piece.symbols), "code") for piece in pieces]
+    pieces = file.merged(list(file.pieces(root, start, len(lines), "", 0)))
+    return licence + [
+        Section(lines[each.start : each.end], ", ".join(each.symbols), "code") for each in pieces
+    ]
 
 
 class _File:

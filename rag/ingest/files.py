@@ -15,6 +15,7 @@ from istok.rag.readers.programs import installed_tools
 from istok.rag.readers.reading import Reading
 from istok.rag.sources.listing import File, ServerUnusable, check_size
 from istok.rag.store.catalog import Catalog, Outcome, StoredFile
+from istok.rag.systems.facts import Fact
 from istok.rag.values import Chunk, Document
 
 logger = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ class FileIntake:
         self._catalog, self._reader, self._report, self._retry = catalog, reader, report, retry
         self._batch: list[tuple[Document, tuple[Chunk, ...] | None]] = []
         self._outcomes: dict[str, Outcome] = {}
+        self._facts: dict[str, tuple[Fact, ...]] = {}
         self._rows = 0
         self._saved_at = time.monotonic()
 
@@ -67,10 +69,10 @@ class FileIntake:
             self._replace(file, stored, reading, content_hash)
 
     def flush(self) -> None:
-        batch, outcomes = self._batch, self._outcomes
-        self._batch, self._outcomes, self._rows = [], {}, 0
+        batch, outcomes, facts = self._batch, self._outcomes, self._facts
+        self._batch, self._outcomes, self._facts, self._rows = [], {}, {}, 0
         if batch:
-            self._catalog.save(batch, outcomes)
+            self._catalog.save(batch, outcomes, facts)
         self._saved_at = time.monotonic()
 
     @cached_property
@@ -123,6 +125,7 @@ class FileIntake:
         note = None if reading.skipped else one_line("; ".join(reading.notes)) or None
         reader = self._conditions if note else str(formats.READER_VERSION)
         chunks = () if reading.skipped else reading.chunks
+        self._facts[file.uri] = reading.facts
         self._queue(file.document, chunks, Outcome(content_hash, reader, reading.skipped, note))
         if reading.skipped:
             self._report.skip(reading.skipped)

@@ -53,7 +53,14 @@ def without_private_keys(reading: Reading, source: str = "") -> Reading:
         replace(chunk, text=_PIECE.sub(masked, chunk.text), heading=_PIECE.sub(masked, chunk.heading))
         for chunk in reading.chunks
     )
-    return replace(reading, chunks=tuple(chunk for chunk in chunks if chunk.text.replace(MASK, "").strip()))
+    # A key in a setting's value is masked, and a piece of one that was taken for a name states nothing.
+    facts = (
+        replace(fact, value=_PIECE.sub(masked, fact.value))
+        for fact in reading.facts
+        if _PIECE.sub(masked, fact.name) == fact.name
+    )
+    kept = tuple(chunk for chunk in chunks if chunk.text.replace(MASK, "").strip())
+    return replace(reading, chunks=kept, facts=tuple(facts))
 
 
 def _is_of_a_key(piece: str, stretches: set[str]) -> bool:

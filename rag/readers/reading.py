@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from istok.rag.systems.facts import Fact
 from istok.rag.values import Chunk
 
 
@@ -12,3 +13,5 @@ class Reading:
     notes: tuple[str, ...] = ()
     # Why the file is not for indexing, in fixed words that reports count by, such as "binary" or "empty".
     skipped: str | None = None
+    # What the file declares, for the map of the team's systems.
+    facts: tuple[Fact, ...] = ()

@@ -10,8 +10,10 @@ from istok.rag.store.chat_tables import message_citations
 from istok.rag.store.database import Database, batches
 from istok.rag.store.embeddings import embedding_key
 from istok.rag.store.keywords import add_terms, drop_terms
+from istok.rag.store.map_facts import add_facts, drop_facts, renew_map_version
 from istok.rag.store.rows import chunk_of, document_of, uri_filter
 from istok.rag.store.tables import chunks, documents, vector_queue
+from istok.rag.systems.facts import Fact
 from istok.rag.values import Chunk, Document
 
 
@@ -57,12 +59,19 @@ class Catalog:
         self,
         batch: Sequence[tuple[Document, Sequence[Chunk] | None]],
         outcomes: Mapping[str, Outcome] | None = None,
+        facts: Mapping[str, Sequence[Fact]] | None = None,
     ) -> None:
-        """Add or replace documents, all in one transaction. With None for chunks, the stored ones stay."""
+        """Add or replace documents, all in one transaction. With None for chunks, the stored ones stay.
+
+        `outcomes` and `facts` go by uri. A document's facts are replaced whenever its chunks are.
+        """
+        facts = facts or {}
         with self._database.writing() as connection:
             for document, new_chunks in batch:
                 outcome = (outcomes or {}).get(document.uri, Outcome())
-                _save_document(connection, document, new_chunks, outcome)
+                _save_document(connection, document, new_chunks, outcome, facts.get(document.uri, ()))
+            if any(new_chunks is not None for _, new_chunks in batch):
+                renew_map_version(connection)
 
     def remove(self, document_uris: Iterable[str]) -> None:
         for batch in batches(document_uris):
@@ -73,10 +82,15 @@ class Catalog:
                 connection.execute(documents.update().where(chosen).values(current=False, chunk_count=0))
                 cited = sa.select(chunks.c.id).where(chunks.c.document_id == documents.c.id).exists()
                 connection.execute(documents.delete().where(chosen, ~cited))
+                renew_map_version(connection)
 
 
 def _save_document(
-    connection: sa.Connection, document: Document, new_chunks: Sequence[Chunk] | None, outcome: Outcome
+    connection: sa.Connection,
+    document: Document,
+    new_chunks: Sequence[Chunk] | None,
+    outcome: Outcome,
+    facts: Sequence[Fact],
 ) -> None:
     fields = {
         **asdict(outcome),
@@ -96,17 +110,28 @@ def _save_document(
 
     # A chunk with the same text in the same place keeps its id, so citations of it stay current.
     wanted = dict(enumerate(new_chunks))
+    ids: dict[int, int] = {}
     outdated = []
     for row in connection.execute(
         chunks.select().where(chunks.c.document_id == document_id, chunks.c.current)
     ):
         if wanted.get(row.position) == chunk_of(row):
             del wanted[row.position]
+            ids[row.position] = row.id
         else:
             outdated.append(row.id)
     _retire(connection, outdated)
+    drop_facts(connection, ids.values())
+    ids |= _add_chunks(connection, document, document_id, wanted)
+    add_facts(connection, facts, [(ids[position], chunk) for position, chunk in enumerate(new_chunks)])
+
+
+def _add_chunks(
+    connection: sa.Connection, document: Document, document_id: int | None, wanted: Mapping[int, Chunk]
+) -> dict[int, int]:
+    """Gives the new chunks' ids by position."""
     if not wanted:
-        return
+        return {}
     rows = [
         {
             "document_id": document_id,
@@ -124,11 +149,13 @@ def _save_document(
     added = sorted(connection.execute(chunks.insert().returning(chunks.c.id, chunks.c.position), rows))
     add_terms(connection, ((row.id, document, wanted[row.position]) for row in added))
     connection.execute(vector_queue.insert(), [{"chunk_id": row.id} for row in added])
+    return {row.position: row.id for row in added}
 
 
 def _retire(connection: sa.Connection, chunk_ids: Sequence[int]) -> None:
     """Take chunks out of search. Those that a chat cites stay as history."""
     drop_terms(connection, chunk_ids)
+    drop_facts(connection, chunk_ids)
     cited = (
         sa.select(message_citations.c.chunk_id).where(message_citations.c.chunk_id == chunks.c.id).exists()
     )

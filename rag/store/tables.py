@@ -76,6 +76,22 @@ chunks = sa.Table(
     sqlite_autoincrement=True,
 )
 
+# What the files declare (see systems/facts.py), each fact under the chunk that holds its line.
+map_facts = sa.Table(
+    "map_facts",
+    metadata,
+    sa.Column("chunk_id", RowId, sa.ForeignKey(chunks.c.id), primary_key=True, autoincrement=False),
+    # Its place among its document's facts.
+    sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    # The name without letter case, for looking it up.
+    sa.Column("key", sa.Text, nullable=False),
+    # The fact's other fields, as JSON.
+    sa.Column("fields", sa.Text, nullable=False),
+    sa.Index("map_facts_by_name", "kind", "key"),
+    schema="tac",
+)
+
 # Keyed by a hash of the embedded text, so that moved and repeated text is embedded once.
 embeddings = sa.Table(
     "embeddings",

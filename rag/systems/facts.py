@@ -5,7 +5,7 @@ from typing import Literal
 
 from istok.rag.values import Document
 
-FactKind = Literal["service", "endpoint", "setting", "table", "definition", "call", "link", "mount"]
+FactKind = Literal["service", "module", "endpoint", "setting", "table", "definition", "call", "link", "mount"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,9 +15,10 @@ class Fact:
     | kind       | name                                   | value                                       |
     |------------|----------------------------------------|---------------------------------------------|
     | service    | the service's name                     | its folder, relative to the file, if stated |
+    | module     | what a build file calls its project    |                                             |
     | endpoint   | `GET /owners/{id}` or `Cart/AddItem`   | the handler's symbol, or a gateway's target |
     | setting    | `server.port` or `DATABASE_HOST`       | the value, or the default                   |
-    | table      | the table's name                       |                                             |
+    | table      | the table's name                       | `alter` for a change to an existing table   |
     | definition | the symbol, without its owner          | `function` or `type`                        |
     | call       | the symbol that is called              | the receiver, as written                    |
     | link       | a host, service or client it refers to | the address, as written                     |
@@ -31,6 +32,7 @@ class Fact:
     lines: tuple[int, int]
     value: str = ""
     # The symbol that it lies within (`Owner.save`), or the router that an endpoint or a mount is added to.
+    # For a service, what declares it (`compose`, `Deployment`); for a setting, its profile or ConfigMap.
     owner: str = ""
     # The service, where the file itself says whose it is, as a compose file's block does.
     service: str = ""
@@ -43,6 +45,12 @@ class Fact:
     context_lines: tuple[int, ...] = ()
     # For a setting: whether it is an environment variable.
     is_variable: bool = False
+    # For a deployed service: its image, its Dockerfile relative to the file, the labels that its pods have or
+    # that it selects (`app=vote`), and the ConfigMaps that it reads.
+    image: str = ""
+    dockerfile: str = ""
+    labels: tuple[str, ...] = ()
+    config_maps: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

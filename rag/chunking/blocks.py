@@ -1,0 +1,102 @@
+"""The nested blocks that a parser has found in YAML, JSON, proto or SQL, into sections."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, takewhile
+
+from istok.rag.chunking.cuts import TINY_CHARS
+from istok.rag.chunking.indentation import mark_indentation
+from istok.rag.chunking.licence import licence_sections
+from istok.rag.chunking.packing import MAX_HEADING_CHARS, TARGET_CHARS, Line, Section
+from istok.rag.limits import MAX_CHUNK_CHARS
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    # Its whole heading, outermost name first.
+    path: tuple[str, ...]
+    # Its first and last line, counted from 1.
+    lines: tuple[int, int]
+    children: Sequence["Block"] = ()
+    # A thing of its own, such as a service or a table, which shares no chunk with its neighbours.
+    stands_alone: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class _Piece:
+    """lines[start:end], and the paths of the blocks in them."""
+
+    start: int
+    end: int
+    paths: tuple[tuple[str, ...], ...]
+    # The block that stands alone and that it is the whole or a part of.
+    within: Block | None
+
+
+def block_sections(lines: Sequence[Line], blocks: Sequence[Block]) -> list[Section]:
+    """A block stays whole where it fits, with the comments above it. A longer one is cut between its own."""
+    mark_indentation(lines)
+    licence = licence_sections(lines)
+    file = _File(lines)
+    whole = _Piece(len(licence[0].lines) if licence else 0, len(lines), ((),), None)
+    pieces = file.merged(file.pieces(whole, blocks))
+    return [*licence, *(Section(lines[each.start : each.end], _heading(each), "code") for each in pieces)]
+
+
+class _File:
+    def __init__(self, lines: Sequence[Line]) -> None:
+        self._lines = lines
+        self._offsets = list(accumulate((len(line.text) + 1 for line in lines), initial=0))
+
+    def pieces(self, outer: _Piece, blocks: Sequence[Block]) -> Iterator[_Piece]:
+        """Covers the lines of `outer` with its blocks and what lies between them."""
+        done = outer.start
+        for block in blocks:
+            # Where blocks share a line, the first one has it.
+            first, end = max(block.lines[0] - 1, done), min(block.lines[1], outer.end)
+            if first >= end:
+                continue
+            is_split = self._size(first, end) > MAX_CHUNK_CHARS or _holds_one_that_stands_alone(block)
+            # Comments and the opening line of the outer block go with it, unless that would get it cut.
+            lead = self._size(done, first if is_split else end)
+            if lead > MAX_CHUNK_CHARS:
+                yield replace(outer, start=done, end=first)
+                done = first
+            piece = _Piece(done, end, (block.path,), block if block.stands_alone else outer.within)
+            yield from self.pieces(piece, block.children) if is_split else (piece,)
+            done = end
+        if any(line.text.strip() for line in self._lines[done : outer.end]):
+            # A scrap with no path, such as a closing brace, joins whatever is above it.
+            is_scrap = done > outer.start and self._size(done, outer.end) < TINY_CHARS
+            yield replace(outer, start=done, paths=() if is_scrap else outer.paths)
+
+    def merged(self, pieces: Iterator[_Piece]) -> list[_Piece]:
+        merged: list[_Piece] = []
+        for piece in pieces:
+            if merged and self._belong_together(merged[-1], piece):
+                paths = tuple(dict.fromkeys(merged[-1].paths + piece.paths))
+                merged[-1] = replace(merged[-1], end=piece.end, paths=paths)
+            else:
+                merged.append(piece)
+        return merged
+
+    def _belong_together(self, above: _Piece, below: _Piece) -> bool:
+        if below.paths and above.within is not below.within:
+            return False
+        has_scrap = not below.paths or self._size(above.start, above.end) < TINY_CHARS
+        limit = MAX_CHUNK_CHARS if has_scrap or above.within else TARGET_CHARS["code"]
+        return self._size(above.start, below.end) <= limit
+
+    def _size(self, start: int, end: int) -> int:
+        return self._offsets[end] - self._offsets[start] - 1
+
+
+def _holds_one_that_stands_alone(block: Block) -> bool:
+    return any(child.stands_alone or _holds_one_that_stands_alone(child) for child in block.children)
+
+
+def _heading(piece: _Piece) -> str:
+    """The path that its blocks have in common, or else their outermost names."""
+    levels = takewhile(lambda names: len(set(names)) == 1, zip(*piece.paths, strict=False))
+    outermost = ", ".join(dict.fromkeys(path[0] for path in piece.paths if path))
+    return " > ".join(names[0] for names in levels) or outermost[:MAX_HEADING_CHARS]

@@ -1,0 +1,157 @@
+"""The facts of the map in SQL. Only chunks that are in search have any."""
+
+import json
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from typing import Any
+
+import sqlalchemy as sa
+
+from istok.rag.limits import UNSTORABLE
+from istok.rag.store.database import batches
+from istok.rag.store.properties import read_fact, write_fact
+from istok.rag.store.rows import Condition, document_of
+from istok.rag.store.tables import chunks, documents, map_facts
+from istok.rag.systems.facts import Fact, FactKind, StoredFact
+from istok.rag.values import Chunk, Document
+
+_VERSION = "map_version"
+# PostgreSQL refuses to index a long text.
+_MAX_KEY_CHARS = 200
+_DEFAULTS = {field.name: field.default for field in fields(Fact) if field.name != "kind"}
+_ROWS = sa.select(
+    map_facts, *(documents.c[name] for name in ("uri", "path", "version", "url", "project", "commit"))
+).select_from(map_facts.join(chunks).join(documents))
+_FILE_ORDER = (documents.c.uri, map_facts.c.position)
+
+
+def add_facts(connection: sa.Connection, facts: Sequence[Fact], stored: Sequence[tuple[int, Chunk]]) -> None:
+    """Store a document's facts, given its chunks with their ids. A fact on a line in no chunk is left out."""
+    if not facts:
+        return
+    holders: dict[str, list[tuple[int, Chunk]]] = {}
+    for holder in stored:
+        for place in holder[1].places[holder[1].header_lines :]:
+            holders.setdefault(place, []).append(holder)
+    rows = [
+        {
+            "chunk_id": _holder_of(fact, on_line),
+            "position": position,
+            "kind": fact.kind,
+            "key": _key(fact.name),
+            "fields": _as_json(fact),
+        }
+        for position, fact in enumerate(facts)
+        if (on_line := holders.get(f"L{fact.line}"))
+    ]
+    if rows:
+        connection.execute(map_facts.insert(), rows)
+
+
+def drop_facts(connection: sa.Connection, chunk_ids: Iterable[int]) -> None:
+    for batch in batches(chunk_ids):
+        connection.execute(map_facts.delete().where(map_facts.c.chunk_id.in_(batch)))
+
+
+def renew_map_version(connection: sa.Connection) -> None:
+    """Tell every process that its map is out of date. Call it in the transaction that changed documents."""
+    has_facts = connection.scalar(sa.select(map_facts.c.chunk_id).limit(1)) is not None
+    write_fact(connection, _VERSION, uuid.uuid4().hex if has_facts else "")
+
+
+def map_version(connection: sa.Connection) -> str:
+    """Names this state of this base among all others. It is empty while the base has no facts."""
+    return read_fact(connection, _VERSION) or ""
+
+
+def facts_of_kinds(
+    connection: sa.Connection, kinds: Iterable[FactKind], scope: Condition | None
+) -> list[StoredFact]:
+    query = _within(scope).where(map_facts.c.kind.in_(kinds))
+    return _stored(connection.execute(query.order_by(*_FILE_ORDER)))
+
+
+def facts_named(
+    connection: sa.Connection,
+    kind: FactKind,
+    names: Iterable[str],
+    scope: Condition | None = None,
+    limit: int | None = None,
+) -> list[StoredFact]:
+    """Facts with any of the names, whatever their letter case, in the order of their files and lines."""
+    found: list[StoredFact] = []
+    for batch in batches(sorted({_key(name) for name in names})):
+        query = _within(scope).where(map_facts.c.kind == kind, map_facts.c.key.in_(batch))
+        found += _stored(connection.execute(query.order_by(*_FILE_ORDER).limit(limit)))
+    return sorted(found, key=lambda each: (each.document.uri, each.fact.line))[:limit]
+
+
+def facts_in(
+    connection: sa.Connection, chunk_ids: Iterable[int], kinds: Iterable[FactKind] | None = None
+) -> list[StoredFact]:
+    """The facts whose `line` is in one of the chunks, which the caller has found within its scope."""
+    wanted = None if kinds is None else set(kinds)
+    # The kinds are told apart here: given them, SQLite may walk their whole index instead of the chunks'.
+    return _stored(
+        row
+        for batch in batches(chunk_ids)
+        for row in connection.execute(_ROWS.where(map_facts.c.chunk_id.in_(batch)).order_by(*_FILE_ORDER))
+        if wanted is None or row.kind in wanted
+    )
+
+
+def chunks_at(connection: sa.Connection, document_uri: str, first_line: int, last_line: int) -> list[int]:
+    """The ids of the chunks that hold any of these lines of a document, in order."""
+    query = (
+        sa.select(chunks.c.id, chunks.c.places, chunks.c.header_lines)
+        .join(documents)
+        .where(documents.c.uri == document_uri, chunks.c.current)
+        .order_by(chunks.c.position)
+    )
+    return [
+        row.id
+        for row in connection.execute(query)
+        if any(
+            place.startswith("L") and first_line <= int(place[1:]) <= last_line
+            for place in row.places.split("\n")[row.header_lines :]
+        )
+    ]
+
+
+def uris_in_search(connection: sa.Connection, scope: Condition | None) -> list[str]:
+    query = sa.select(documents.c.uri).where(documents.c.chunk_count > 0)
+    return list(connection.scalars(query if scope is None else query.where(scope)))
+
+
+def _within(scope: Condition | None) -> sa.Select[*tuple[Any, ...]]:
+    return _ROWS if scope is None else _ROWS.where(scope)
+
+
+def _holder_of(fact: Fact, on_line: Sequence[tuple[int, Chunk]]) -> int:
+    """A very long line is cut into several chunks: the one that has the fact's name is taken."""
+    name = fact.name.rpartition(" ")[2]
+    return next((chunk_id for chunk_id, chunk in on_line if name in chunk.text), on_line[0][0])
+
+
+def _key(name: str) -> str:
+    return UNSTORABLE.sub("", name.casefold())[:_MAX_KEY_CHARS]
+
+
+def _as_json(fact: Fact) -> str:
+    stated = {name: value for name, default in _DEFAULTS.items() if (value := getattr(fact, name)) != default}
+    return UNSTORABLE.sub("\ufffd", json.dumps(stated, ensure_ascii=False, separators=(",", ":")))
+
+
+def _stored(rows: Iterable[Any]) -> list[StoredFact]:
+    found = []
+    document: Document | None = None
+    for row in rows:
+        if document is None or document.uri != row.uri:
+            document = document_of(row)
+        stated: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in json.loads(row.fields).items()
+        }
+        found.append(StoredFact(Fact(row.kind, **stated), row.chunk_id, document))
+    return found
