@@ -56,6 +56,7 @@ class _File:
             first, end = max(block.lines[0] - 1, done), min(block.lines[1], outer.end)
             if first >= end:
                 continue
+            end = self._after_comments(first, end, outer.end)
             is_split = self._size(first, end) > MAX_CHUNK_CHARS or _holds_one_that_stands_alone(block)
             # Comments and the opening line of the outer block go with it, unless that would get it cut.
             lead = self._size(done, first if is_split else end)
@@ -74,18 +75,33 @@ class _File:
         merged: list[_Piece] = []
         for piece in pieces:
             if merged and self._belong_together(merged[-1], piece):
-                paths = tuple(dict.fromkeys(merged[-1].paths + piece.paths))
-                merged[-1] = replace(merged[-1], end=piece.end, paths=paths)
+                above = merged[-1]
+                if self._is_nameless_scrap(above) and piece.within:
+                    merged[-1] = replace(piece, start=above.start)
+                else:
+                    paths = tuple(dict.fromkeys(above.paths + piece.paths))
+                    merged[-1] = replace(above, end=piece.end, paths=paths)
             else:
                 merged.append(piece)
         return merged
 
     def _belong_together(self, above: _Piece, below: _Piece) -> bool:
-        if below.paths and above.within is not below.within:
+        if below.paths and above.within is not below.within and not self._is_nameless_scrap(above):
             return False
         has_scrap = not below.paths or self._size(above.start, above.end) < TINY_CHARS
         limit = MAX_CHUNK_CHARS if has_scrap or above.within else TARGET_CHARS["code"]
         return self._size(above.start, below.end) <= limit
+
+    def _is_nameless_scrap(self, piece: _Piece) -> bool:
+        """Such as the `version` above a compose file's first service."""
+        return not any(piece.paths) and self._size(piece.start, piece.end) < TINY_CHARS
+
+    def _after_comments(self, first: int, end: int, limit: int) -> int:
+        """Comments just below a block that are indented further than its first line are a part of it."""
+        inner = " " * (len(self._lines[first].text) - len(self._lines[first].text.lstrip()) + 1)
+        while end < limit and (text := self._lines[end].text).startswith(inner) and text.lstrip()[:1] == "#":
+            end += 1
+        return end
 
     def _size(self, start: int, end: int) -> int:
         return self._offsets[end] - self._offsets[start] - 1

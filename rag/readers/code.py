@@ -2,17 +2,22 @@
 
 from pathlib import PurePosixPath
 
+from istok.rag.chunking.blocks import block_sections
 from istok.rag.chunking.code import code_sections
-from istok.rag.chunking.indentation import mark_indentation
-from istok.rag.chunking.packing import Section, numbered_lines, pack
+from istok.rag.chunking.packing import numbered_lines, pack
 from istok.rag.readers.reading import Reading
+from istok.rag.systems.code.extract import code_facts
+from istok.rag.systems.roles import is_marked_generated
 
 
 def read(name: str, text: str) -> Reading:
-    return Reading(pack(code_sections(numbered_lines(text), PurePosixPath(name).suffix.lower())))
+    chunks = pack(code_sections(numbered_lines(text), PurePosixPath(name).suffix.lower()))
+    facts = code_facts(name, text)
+    if is_marked_generated(text):
+        # A generated client or server lists all that it could serve or call, not what the service does.
+        facts = [fact for fact in facts if fact.kind not in ("endpoint", "link")]
+    return Reading(chunks, facts=tuple(facts))
 
 
 def read_lines(name: str, text: str) -> Reading:
-    lines = numbered_lines(text)
-    mark_indentation(lines)
-    return Reading(pack([Section(lines, kind="code")]))
+    return Reading(pack(block_sections(numbered_lines(text), ())))

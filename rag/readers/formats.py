@@ -8,9 +8,10 @@ from pathlib import PurePosixPath
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.private_keys import without_private_keys
 from istok.rag.readers.reading import Reading
+from istok.rag.systems.config.named_files import named_file_facts
 
-# Raise it when a change gives other chunks for the same file: stored files are then read again.
-READER_VERSION = 1
+# Raise it when a change gives other chunks or facts for the same file: stored files are then read again.
+READER_VERSION = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,11 +31,11 @@ _PARSED_CODE = """
 """
 _OTHER_CODE = """
     .rb .swift .scala .groovy .gradle .dart .lua .pl .pm .r .jl .ex .exs .erl .hs .clj .fs .vb .m .mm .zig
-    .pas .bsl .asm .s .sh .bash .zsh .fish .ps1 .bat .cmd .sql .proto .thrift .graphql .gql .tf .tfvars .hcl
+    .pas .bsl .asm .s .sh .bash .zsh .fish .ps1 .bat .cmd .thrift .graphql .gql .tf .tfvars .hcl
     .nix .cmake .mk .css .scss .sass .less .vue .svelte .j2 .jinja .tpl .twig .diff .patch .http .dockerfile
     dockerfile containerfile makefile jenkinsfile vagrantfile gemfile rakefile cmakelists.txt go.mod
 """
-_DATA = ".yaml .yml .toml .ini .cfg .conf .properties .jsonc .json5 .xml .xsd .xsl .wsdl .plist .csproj .svg"
+_DATA = ".toml .ini .cfg .conf .properties .json5 .xml .xsd .xsl .wsdl .plist .csproj .svg"
 # Documents, unlike other binary files, are worth a line of their own in a report.
 _UNSUPPORTED = (".odg", ".epub", ".djvu", ".msg", ".one", ".vsd", ".vsdx", ".pages", ".numbers")
 
@@ -47,7 +48,10 @@ FORMATS = (
     PARSED_CODE,
     OTHER_CODE,
     Format("structured", _DATA, is_text=True),
-    Format("structured", ".json .jsonl .ndjson", "read_json", is_text=True),
+    Format("schemas", ".sql", "read_sql", is_text=True),
+    Format("schemas", ".proto", "read_proto", is_text=True),
+    Format("structured", ".yaml .yml", "read_yaml", is_text=True),
+    Format("structured", ".json .jsonc .jsonl .ndjson", "read_json", is_text=True),
     Format("notebook", ".ipynb", is_text=True),
     Format("delimited", ".csv .tsv", is_text=True),
     Format("pdf.reader", ".pdf"),
@@ -90,7 +94,9 @@ def _read(entry: Format, name: str, data: bytes) -> Reading:
             return Reading(skipped="unsupported format" if name.lower().endswith(_UNSUPPORTED) else "binary")
         if not text.strip():
             return Reading(skipped="empty")
-        reading = without_private_keys(read(name, text), text)
+        reading = read(name, text)
+        reading = replace(reading, facts=(*reading.facts, *named_file_facts(name, text)))
+        reading = without_private_keys(reading, text)
     else:
         reading = without_private_keys(read(name, data))
     return (

@@ -3,13 +3,18 @@
 import json
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import replace
 
-from istok.rag.chunking.indentation import key_paths, mark_indentation
-from istok.rag.chunking.packing import MAX_HEADING_CHARS, Section, numbered_lines, pack
+from istok.rag.chunking.blocks import block_sections
+from istok.rag.chunking.indentation import key_paths
+from istok.rag.chunking.packing import MAX_HEADING_CHARS, numbered_lines, pack
 from istok.rag.readers.chat_lines import read_chat_lines
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.telegram import read_export
+from istok.rag.systems.config.documents import read_documents
+from istok.rag.systems.config.tree import Node, parse_json, parse_yaml
+from istok.rag.values import Chunk
 
 _JSON_ESCAPE = re.compile(
     r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}"
@@ -18,18 +23,34 @@ _XML_ESCAPE = re.compile(r"&#(?:(\d{3,5})|x([0-9a-fA-F]{2,4}));")
 
 
 def read(name: str, text: str) -> Reading:
-    lines = numbered_lines(_unescaped(text))
-    mark_indentation(lines)
-    paths = key_paths(lines)
-    chunks = pack([Section(lines, kind="code")])
-    headings = (" > ".join(paths[int(chunk.places[0][1:]) - 1])[-MAX_HEADING_CHARS:] for chunk in chunks)
-    return Reading(
-        tuple(replace(chunk, heading=heading) for chunk, heading in zip(chunks, headings, strict=True))
-    )
+    return _by_indentation(_unescaped(text))
+
+
+def read_yaml(name: str, text: str) -> Reading:
+    return _by_structure(name, _unescaped(text), parse_yaml)
 
 
 def read_json(name: str, text: str) -> Reading:
-    return read_export(text) or read_chat_lines(text) or read(name, text)
+    return read_export(text) or read_chat_lines(text) or _by_structure(name, _unescaped(text), parse_json)
+
+
+def _by_structure(name: str, text: str, parse: Callable[[str], list[Node]]) -> Reading:
+    blocks, facts = read_documents(name, parse(text))
+    if not blocks:
+        return _by_indentation(text)
+    return Reading(pack(block_sections(numbered_lines(text), blocks)), facts=tuple(facts))
+
+
+def _by_indentation(text: str) -> Reading:
+    """For the formats that have no parser here, and for a file that is broken or too large to parse."""
+    lines = numbered_lines(text)
+    paths = key_paths(lines)
+
+    def headed(chunk: Chunk) -> Chunk:
+        keys = " > ".join(paths[int(chunk.places[0][1:]) - 1])[-MAX_HEADING_CHARS:]
+        return replace(chunk, heading=chunk.heading or keys)
+
+    return Reading(tuple(map(headed, pack(block_sections(lines, ())))))
 
 
 def _unescaped(text: str) -> str:

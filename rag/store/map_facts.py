@@ -119,9 +119,10 @@ def chunks_at(connection: sa.Connection, document_uri: str, first_line: int, las
     ]
 
 
-def uris_in_search(connection: sa.Connection, scope: Condition | None) -> list[str]:
-    query = sa.select(documents.c.uri).where(documents.c.chunk_count > 0)
-    return list(connection.scalars(query if scope is None else query.where(scope)))
+def files_in_search(connection: sa.Connection, scope: Condition | None) -> list[tuple[str, str]]:
+    """The uri and the path of each."""
+    query = sa.select(documents.c.uri, documents.c.path).where(documents.c.chunk_count > 0)
+    return [(uri, path) for uri, path in connection.execute(query if scope is None else query.where(scope))]
 
 
 def _within(scope: Condition | None) -> sa.Select[*tuple[Any, ...]]:

@@ -32,7 +32,8 @@ class Fact:
     lines: tuple[int, int]
     value: str = ""
     # The symbol that it lies within (`Owner.save`), or the router that an endpoint or a mount is added to.
-    # For a service, what declares it (`compose`, `Deployment`); for a setting, its profile or ConfigMap.
+    # For a service, what declares it (`compose`, `Deployment`); for a setting, its profile; for a link in
+    # configuration, its key; for an endpoint there, `OpenAPI`, `gateway` or the gRPC service.
     owner: str = ""
     # The service, where the file itself says whose it is, as a compose file's block does.
     service: str = ""
@@ -46,7 +47,7 @@ class Fact:
     # For a setting: whether it is an environment variable.
     is_variable: bool = False
     # For a deployed service: its image, its Dockerfile relative to the file, the labels that its pods have or
-    # that it selects (`app=vote`), and the ConfigMaps that it reads.
+    # that it selects (`app=vote`), and the ConfigMaps that it reads. A ConfigMap's own facts name it there too.
     image: str = ""
     dockerfile: str = ""
     labels: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""Facts from configuration: deployments, API descriptions, settings and build files."""

@@ -1,0 +1,100 @@
+"""The projects that build files and Dockerfiles declare.
+
+One that is plainly a program that keeps running is a `service`. Any other is a `module`, which may be a mere
+library: the map counts it as a service only if it is deployed or has endpoints. A name is empty where the file
+gives none.
+"""
+
+import io
+import tomllib
+from contextlib import suppress
+from pathlib import PurePosixPath
+
+from dockerfile_parse import DockerfileParser
+from dockerfile_parse.util import extract_key_values
+from lxml import etree
+
+from istok.rag.systems.config.settings import setting
+from istok.rag.systems.facts import Fact
+
+_SERVER_PLUGINS = frozenset(
+    ("spring-boot-maven-plugin", "quarkus-maven-plugin", "micronaut-maven-plugin", "jib-maven-plugin")
+)
+_SERVER_SDKS = ("Microsoft.NET.Sdk.Web", "Microsoft.NET.Sdk.Worker")
+
+
+def maven_facts(name: str, text: str) -> list[Fact]:
+    project = _xml(text)
+    artifact = None if project is None else project.find("{*}artifactId")
+    if project is None or artifact is None or (packaging := project.findtext("{*}packaging")) == "pom":
+        return []
+    plugins = {each.text for each in project.iterfind("{*}build/{*}plugins/{*}plugin/{*}artifactId")}
+    is_run = packaging == "war" or bool(plugins & _SERVER_PLUGINS)
+    return [_project((artifact.text or "").strip(), "Maven", artifact.sourceline or 1, is_run=is_run)]
+
+
+def dotnet_facts(name: str, text: str) -> list[Fact]:
+    if (project := _xml(text)) is None:
+        return []
+    is_run = project.get("Sdk", "").startswith(_SERVER_SDKS)
+    return [_project(PurePosixPath(name).stem, ".NET", project.sourceline or 1, is_run=is_run)]
+
+
+def gradle_facts(name: str, text: str) -> list[Fact]:
+    """The script is a program, so only its presence is read. Gradle names a project after its folder."""
+    return [_project("", "Gradle", _line_of(text, ""))]
+
+
+def go_facts(name: str, text: str) -> list[Fact]:
+    for number, line in enumerate(text.split("\n"), 1):
+        match line.replace('"', "").split():
+            case ["module", path, *_]:
+                # The path may end with a major version.
+                parts = [part for part in path.split("/") if not (part[:1] == "v" and part[1:].isdigit())]
+                return [_project(parts[-1], "Go", number)] if parts else []
+    return []
+
+
+def toml_facts(name: str, text: str) -> list[Fact]:
+    """pyproject.toml or Cargo.toml. A workspace's own file names no project."""
+    with suppress(tomllib.TOMLDecodeError, RecursionError, AttributeError):
+        tables = tomllib.loads(text)
+        project = tables.get("project") or tables.get("package") or tables.get("tool", {}).get("poetry", {})
+        if isinstance(called := project.get("name"), str):
+            return [_project(called, name, _line_of(text, "name", called))]
+    return []
+
+
+def dockerfile_facts(name: str, text: str) -> list[Fact]:
+    """The image, with the ports and variables of its last stage."""
+    facts: list[Fact] = []
+    for step in DockerfileParser(fileobj=io.BytesIO(text.encode(errors="replace"))).structure:
+        lines = (step["startline"] + 1, step["endline"] + 1)
+        if step["instruction"] == "FROM":
+            facts = [Fact("module", "", lines[0], lines, owner="Dockerfile")]
+        elif step["instruction"] == "EXPOSE" and facts:
+            facts.append(setting("EXPOSE", step["value"], lines)[0])
+        elif step["instruction"] == "ENV" and facts:
+            with suppress(ValueError):
+                for key, value in extract_key_values(False, {}, {}, step["value"]):
+                    facts += setting(key, value, lines, is_variable=True)
+    return facts
+
+
+def _project(name: str, tool: str, line: int, *, is_run: bool = False) -> Fact:
+    return Fact("service" if is_run else "module", name, line, (line, line), owner=tool)
+
+
+def _line_of(text: str, start: str, part: str = "") -> int:
+    """The first line that starts so and holds `part`. tomllib keeps no lines."""
+    lines = enumerate(map(str.strip, text.split("\n")), 1)
+    return next((number for number, line in lines if line and line.startswith(start) and part in line), 1)
+
+
+def _xml(text: str) -> etree._Element | None:
+    # The text is decoded already, whatever its declaration says.
+    parser = etree.XMLParser(encoding="utf-8", resolve_entities=False)
+    try:
+        return etree.fromstring(text.encode(errors="replace"), parser)
+    except etree.XMLSyntaxError:
+        return None

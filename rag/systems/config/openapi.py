@@ -1,0 +1,63 @@
+"""The operations and schemas of an OpenAPI 3 or Swagger 2 description."""
+
+from collections.abc import Iterable, Iterator
+from urllib.parse import unquote
+
+from istok.rag.systems.config.tree import Node
+from istok.rag.systems.facts import Fact
+
+_METHODS = frozenset(("get", "put", "post", "delete", "options", "head", "patch", "trace"))
+
+
+def is_openapi(document: Node) -> bool:
+    return bool((document["openapi"].text or document["swagger"].text) and document["info"])
+
+
+def openapi_facts(document: Node) -> Iterator[tuple[Node, Fact]]:
+    """Each operation and schema, with its fact."""
+    base = document["basePath"] or next(iter(document["servers"].items), Node())["url"]
+    prefix = base.text.rstrip("/")
+    if "//" in prefix or not prefix.startswith("/"):
+        prefix = "".join(prefix.split("//", 1)[-1].partition("/")[1:])
+    for path in document["paths"].entries.values():
+        for operation in path.entries.values():
+            if operation.key not in _METHODS:
+                continue
+            listed = (*path["parameters"].items, *operation["parameters"].items)
+            parameters = [_resolved(document, parameter) for parameter in listed]
+            answers = operation["responses"].entries.values()
+            fact = Fact(
+                "endpoint",
+                f"{operation.key.upper()} {prefix}{path.key}",
+                # The path's own line is in the same chunk only for its first operation.
+                path.first if [operation] == path.children[:1] else operation.first,
+                operation.lines,
+                operation["operationId"].text,
+                owner="OpenAPI",
+                members=tuple(each["name"].text for each in parameters if each["name"].text),
+                takes=_types([_resolved(document, operation["requestBody"]), *parameters]),
+                returns=_types(_resolved(document, each) for each in answers if each.key.startswith("2")),
+                context_lines=(path.first, base.first) if prefix else (path.first,),
+            )
+            yield operation, fact
+    for schema in (document["components"]["schemas"] or document["definitions"]).entries.values():
+        fields = (name for part in (schema, *schema["allOf"].items) for name in part["properties"].entries)
+        yield (
+            schema,
+            Fact("definition", schema.key, schema.first, schema.lines, "type", members=tuple(fields)),
+        )
+
+
+def _resolved(document: Node, node: Node) -> Node:
+    """What a reference to a shared parameter, body or response of the same file stands for."""
+    if not node["$ref"].text.startswith("#/"):
+        return node
+    found = document
+    for key in node["$ref"].text.split("/")[1:]:
+        found = found[unquote(key)]
+    return found
+
+
+def _types(nodes: Iterable[Node]) -> tuple[str, ...]:
+    references = (inner.text for node in nodes for inner in node.walk() if inner.key == "$ref")
+    return tuple(dict.fromkeys(each.rpartition("/")[2] for each in references if "/examples/" not in each))

@@ -1,0 +1,133 @@
+"""Settings from YAML, JSON, properties and sample .env files, and the addresses in their values."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+import javaproperties
+from dotenv.parser import parse_stream
+
+from istok.rag.systems.config.tree import Node
+from istok.rag.systems.facts import Fact
+
+# A file with more values than this is data, such as translations or fixtures.
+MAX_SETTINGS = 3000
+_MAX_VALUE_CHARS = 300
+_MAX_DEPTH = 12
+
+# A host may be a Helm action, which the map fills in from the chart's values.
+_HOST = r"((?:\{\{[^{}]*\}\}|[A-Za-z])(?:\{\{[^{}]*\}\}|[\w.-])*+)"
+_ADDRESS = re.compile(
+    rf"://+(?:[^/@\s]*@)?{_HOST}|(?:^|[\s,=]|:-?(?=[A-Za-z])){_HOST}:(?:\d{{2,5}}\b|\{{\{{)"
+    rf"|(?:^|[;\s])(?i:server|host|data source)=(?:tcp:)?{_HOST}"
+)
+_BARE_HOST = re.compile(rf"(?:\$\{{[\w.]+:-?)?{_HOST}\}}?")
+_HOST_KEY = re.compile(r"(?:host(?:name)?|addr(?:ess)?|server|service[-_]?id)s?$", re.IGNORECASE)
+_ROUTE_KEY = re.compile(r"((?:spring\.cloud\.gateway\.(?:[\w.]+\.)?|zuul\.)routes(?:\[\d+\]|\.[\w-]+))\.(.+)")
+
+
+def setting(name: str, value: str, lines: tuple[int, int], *, is_variable: bool = False) -> list[Fact]:
+    """A setting, and a link to each host in its value."""
+    value = " ".join(value[: 10 * _MAX_VALUE_CHARS].split())
+    shown = value if len(value) <= _MAX_VALUE_CHARS else value[: _MAX_VALUE_CHARS - 1] + "…"
+    hosts = [found[found.lastindex or 0] for found in _ADDRESS.finditer(shown)]
+    if not hosts and _HOST_KEY.search(name) and (bare := _BARE_HOST.fullmatch(shown)):
+        hosts = [bare[1]]
+    return [
+        Fact("setting", name, lines[0], lines, shown, is_variable=is_variable),
+        *(Fact("link", host, lines[0], lines, shown, owner=name) for host in dict.fromkeys(hosts)),
+    ]
+
+
+def tree_settings(node: Node, prefix: str = "") -> list[Fact]:
+    """Every value under its dotted key."""
+    leaves = list(islice(_leaves(node, prefix, 0), MAX_SETTINGS + 1))
+    if len(leaves) > MAX_SETTINGS:
+        return []
+    return [fact for key, value, lines in leaves if key for fact in setting(key, value, lines)]
+
+
+def properties_facts(name: str, text: str) -> list[Fact]:
+    facts, line = [], 1
+    try:
+        for element in islice(javaproperties.parse(text), 3 * MAX_SETTINGS):
+            last = line + element.source.rstrip("\n").count("\n")
+            if isinstance(element, javaproperties.KeyValue):
+                facts += setting(element.key, element.value, (line, last))
+            line += element.source.count("\n")
+    except javaproperties.InvalidUEscapeError:
+        return []
+    return with_spring_facts(facts) if len(facts) <= MAX_SETTINGS else []
+
+
+def dotenv_facts(name: str, text: str) -> list[Fact]:
+    facts = []
+    for binding in islice(parse_stream(io.StringIO(text)), MAX_SETTINGS):
+        # A binding starts with the blank lines above it.
+        written = binding.original.string
+        first = binding.original.line + written[: len(written) - len(written.lstrip())].count("\n")
+        if binding.key and binding.value is not None:
+            lines = (first, first + written.strip().count("\n"))
+            facts += setting(binding.key, binding.value, lines, is_variable=True)
+    return facts
+
+
+def with_spring_facts(facts: list[Fact]) -> list[Fact]:
+    """One document's settings, each with its profile, and the application and routes that they declare."""
+    settings = {fact.name: fact for fact in facts if fact.kind == "setting"}
+    found = list(_routes(settings))
+    if application := settings.get("spring.application.name"):
+        name = re.sub(r"\$\{[^:}]*:?([^}]*)\}", r"\1", application.value)
+        found += [Fact("service", name, application.line, application.lines, owner="Spring")] if name else []
+    profile = settings.get("spring.config.activate.on-profile") or settings.get("spring.profiles")
+    if profile:
+        facts = [replace(fact, owner=profile.value) if fact.kind == "setting" else fact for fact in facts]
+    return facts + found
+
+
+def _routes(settings: dict[str, Fact]) -> Iterator[Fact]:
+    """The routes of Spring Cloud Gateway and of Zuul."""
+    routes: dict[str, dict[str, Fact]] = {}
+    for key, fact in settings.items():
+        if part := _ROUTE_KEY.fullmatch(key):
+            routes.setdefault(part[1], {})[part[2]] = fact
+    for route in routes.values():
+        target = next((route[key] for key in ("uri", "url", "serviceId", "service-id") if key in route), None)
+        if target is None:
+            continue
+        lines = (min(fact.line for fact in route.values()), max(fact.lines[1] for fact in route.values()))
+        methods = [method for method, _ in _predicate(route, "Method")] or ["ANY"]
+        paths = [(route["path"].value, route["path"].line)] if "path" in route else _predicate(route, "Path")
+        for path, line in paths:
+            for method in methods:
+                name = f"{method.upper()} {path}"
+                yield Fact(
+                    "endpoint", name, line, lines, target.value, "gateway", context_lines=(target.line,)
+                )
+
+
+def _predicate(route: dict[str, Fact], name: str) -> list[tuple[str, int]]:
+    """A predicate's arguments with their lines, from `Path=/a,/b` or from its `name` and `args`."""
+    written = []
+    for key, fact in route.items():
+        if key.startswith("predicates") and fact.value.startswith(f"{name}="):
+            written.append((fact.value.partition("=")[2], fact.line))
+        elif key.startswith("predicates") and key.endswith(".name") and fact.value == name:
+            arguments = key.removesuffix("name") + "args"
+            written += [
+                (each.value, each.line) for other, each in route.items() if other.startswith(arguments)
+            ]
+    parts = ((part.strip(), line) for text, line in written for part in text.split(","))
+    return [(part, line) for part, line in parts if name != "Path" or part.startswith(("/", "$"))]
+
+
+def _leaves(node: Node, key: str, depth: int) -> Iterator[tuple[str, str, tuple[int, int]]]:
+    if depth > _MAX_DEPTH or not (node.entries or node.items):
+        yield key, node.text, node.lines
+        return
+    for name, value in node.entries.items():
+        yield from _leaves(value, f"{key}.{name}" if key else name, depth + 1)
+    for index, item in enumerate(node.items):
+        yield from _leaves(item, f"{key}[{index}]", depth + 1)

@@ -1,0 +1,206 @@
+"""Which service each fact belongs to, and which service a name or an address means."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from istok.rag import uris
+from istok.rag.systems.deployments import deployed_services
+from istok.rag.systems.facts import FactKind, StoredFact
+from istok.rag.systems.layout import Layout, name_key, nearest, parent, repository_of, upwards
+from istok.rag.systems.projects import Draft, Projects
+from istok.rag.systems.roles import role_of_path
+
+# Looks up facts of a kind by their names, within the scope.
+FactFinder = Callable[[FactKind, Iterable[str]], list[StoredFact]]
+
+# Below these a host's first label is a service's name, which it is not in `api.github.com`.
+_INNER_DOMAINS = frozenset(("svc", "local", "internal", "consul", "default"))
+
+
+def is_proto(stored: StoredFact) -> bool:
+    return stored.document.name.lower().endswith(".proto")
+
+
+class Owners:
+    def __init__(self, layout: Layout, facts: Sequence[StoredFact], find: FactFinder) -> None:
+        self._layout = layout
+        deployed, built = [], []
+        for each in facts:
+            if each.fact.kind in ("service", "module"):
+                # A config server's `billing.yml` names the application, but lies in another's folder.
+                is_remote = each.fact.owner == "Spring" and not each.document.name.startswith(
+                    ("application", "bootstrap")
+                )
+                (deployed if each.fact.service or each.fact.owner == "Chart" or is_remote else built).append(
+                    each
+                )
+        self._projects = Projects(layout, built)
+        apart = deployed_services(layout, self._projects, deployed, facts)
+        self._add_services_with_endpoints([each for each in facts if each.fact.kind == "endpoint"])
+        self.services = [*(draft for draft in self._projects.drafts() if draft.is_service), *apart]
+        self.folders = {
+            folder: draft for folder, draft in self._projects.by_folder.items() if draft.is_service
+        }
+
+        self._named: defaultdict[str, list[Draft]] = defaultdict(list)
+        self._declared: dict[tuple[str, str], Draft] = {}
+        self._readers: defaultdict[tuple[str, str], list[Draft]] = defaultdict(list)
+        self._charts: dict[str, Draft] = {}
+        for draft in self.services:
+            self._index(draft)
+        self.files = self._files_named_after_services(facts)
+        self._servers = self._grpc_servers([each for each in facts if is_proto(each)], find)
+
+    def of(self, stored: StoredFact) -> list[Draft]:
+        """A ConfigMap's facts belong to all that read it, and any other fact to one service or none."""
+        fact, document = stored.fact, stored.document
+        if fact.service:
+            found = self._declared.get((document.uri, fact.service))
+        elif fact.config_maps:
+            return list(dict.fromkeys(self._readers[self._layout.system_of(document), fact.config_maps[0]]))
+        elif is_proto(stored):
+            found = self._servers.get((document.uri, fact.owner))
+        elif document.name.startswith("values") and fact.kind in ("setting", "link"):
+            key = fact.name if fact.kind == "setting" else fact.owner
+            found = self._in_system(key.partition(".")[0], stored) or self._charts.get(parent(document.uri))
+        else:
+            found = self.files.get(document.uri) or self._projects.owner_of(document.uri)
+        return [found] if found else []
+
+    def holder_of(self, uri: str) -> Draft | None:
+        """The service with the deepest folder that holds it."""
+        return self._projects.owner_of(uri)
+
+    def meant_by(self, name: str, stated: StoredFact) -> Draft | None:
+        """The service that a host or a client's name means where it is stated."""
+        first, *domain = name.split(".")
+        if domain and _INNER_DOMAINS.intersection(domain):
+            name = first
+        if found := self._in_system(name, stated):
+            return found
+        # Another system's `db` or `redis` is its own affair, unless it only deploys what others share.
+        shared = [
+            draft
+            for draft in self._named.get(name_key(name), ())
+            if any(self._layout.code[folder] for folder in draft.folders)
+            or not self._layout.code[draft.system]
+        ]
+        return _the_one(name, shared)
+
+    def _in_system(self, name: str, stated: StoredFact) -> Draft | None:
+        named = self._named.get(name_key(name), ())
+        system = self._layout.system_of(stated.document) if named else ""
+        return _the_one(name, [draft for draft in named if draft.system == system])
+
+    def _index(self, draft: Draft) -> None:
+        for key in draft.keys:
+            self._named[key].append(draft)
+        for each in draft.declarations:
+            self._declared[each.document.uri, each.fact.service] = draft
+            for name in each.fact.config_maps:
+                self._readers[self._layout.system_of(each.document), name].append(draft)
+            if each.fact.owner == "Chart":
+                self._charts[parent(each.document.uri)] = draft
+
+    def _add_services_with_endpoints(self, endpoints: Sequence[StoredFact]) -> None:
+        """Code that serves requests is a service, even if nothing declares it."""
+        projects = self._projects
+        with_services = {
+            above
+            for draft in projects.drafts()
+            if draft.is_service
+            for each in draft.folders
+            for above in upwards(each)
+        }
+        unowned = [each for each in endpoints if not projects.owner_of(each.document.uri)]
+        described = [each for each in unowned if is_proto(each) or each.fact.owner == "OpenAPI"]
+        in_code = [each for each in unowned if not (is_proto(each) or each.fact.owner == "OpenAPI")]
+        modules = set(projects.by_folder)
+        for each in in_code:
+            projects.at(self._folder_for(each, modules, with_services), each).is_service = True
+        # A description counts only where it is all there is: beside services, it is of one of them.
+        served = {draft.repository for draft in projects.drafts() if draft.is_service}
+        for each in described:
+            if repository_of(each.document) not in served and not is_proto(each):
+                projects.at(self._folder_for(each, modules, with_services), each).is_service = True
+
+    def _folder_for(self, endpoint: StoredFact, modules: set[str], with_services: set[str]) -> str:
+        uri, repository = endpoint.document.uri, repository_of(endpoint.document)
+        free = [
+            each
+            for each in upwards(parent(uri))
+            if uris.within(each, repository) and each not in with_services
+        ]
+        marked = (folder for folder in free if folder in self._layout.projects)
+        return nearest(uri, modules) or next(marked, free[-1] if free else parent(uri))
+
+    def _files_named_after_services(self, facts: Sequence[StoredFact]) -> dict[str, Draft]:
+        """Such as a config server's `billing.yml`, or `api/billing.yaml` in a folder of descriptions."""
+        named = {}
+        for each in {each.document.uri: each for each in facts}.values():
+            if each.document.name.endswith((".yml", ".yaml", ".json", ".properties", ".sql")):
+                draft = self.meant_by(each.document.stem, each)
+                if draft and any(self._layout.code[folder] for folder in draft.folders):
+                    named[each.document.uri] = draft
+        # One such file within a service, as `config/auth.yml`, is that service's own.
+        neighbours = Counter(map(parent, named))
+        return {
+            uri: draft
+            for uri, draft in named.items()
+            if neighbours[parent(uri)] > 1 or not self._projects.owner_of(uri)
+        }
+
+    def _grpc_servers(self, methods: Sequence[StoredFact], find: FactFinder) -> dict[tuple[str, str], Draft]:
+        """By file and gRPC service: the service that bears its name, implements it, or holds its only copy."""
+        copies: defaultdict[tuple[str, str], dict[str, StoredFact]] = defaultdict(dict)
+        names: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        for each in methods:
+            key = (self._layout.system_of(each.document), each.fact.owner)
+            copies[key][each.document.uri] = each
+            names[key].add(each.fact.value.casefold())
+        servers = {}
+        for key, files in copies.items():
+            name, (stated, *other_copies) = key[1], files.values()
+            server = (
+                self._in_system(name, stated)
+                or self._in_system(name.removesuffix("Service"), stated)
+                or self._implementer(name, names[key], stated, find)
+                or self.meant_by(name, stated)
+                or (None if other_copies else self._projects.owner_of(stated.document.uri))
+            )
+            if server:
+                servers |= {(uri, name): server for uri in files}
+                if name_key(name) not in server.keys:
+                    server.names.append(name)
+                    self._named[name_key(name)].append(server)
+        return servers
+
+    def _implementer(
+        self, name: str, methods: set[str], stated: StoredFact, find: FactFinder
+    ) -> Draft | None:
+        """The one service that registers a server for it, or else that defines all of its methods."""
+        registering = self._by_owner(find("call", (f"Register{name}Server", f"add_{name}Servicer_to_server")))
+        found = list(registering) or [
+            draft
+            for draft, defined in self._by_owner(find("definition", methods)).items()
+            if defined >= methods
+        ]
+        system = self._layout.system_of(stated.document)
+        # Only a repository of contracts has its servers elsewhere.
+        found = [draft for draft in found if draft.system == system or not self._layout.code[system]]
+        return found[0] if len(found) == 1 else None
+
+    def _by_owner(self, facts: Iterable[StoredFact]) -> dict[Draft, set[str]]:
+        names: defaultdict[Draft, set[str]] = defaultdict(set)
+        for each in facts:
+            if role_of_path(each.document.path) == "source" and (
+                owner := self._projects.owner_of(each.document.uri)
+            ):
+                names[owner].add(each.fact.name.casefold())
+        return names
+
+
+def _the_one(name: str, drafts: Sequence[Draft]) -> Draft | None:
+    """The only one that is called so, or else the only one that has it as another name."""
+    found = [draft for draft in drafts if name_key(draft.names[0]) == name_key(name)] or drafts
+    return found[0] if len(found) == 1 else None

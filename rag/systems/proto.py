@@ -1,0 +1,111 @@
+"""The services, methods and messages of a Protocol Buffers file."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from antlr4 import CommonTokenStream, InputStream, ParserRuleContext, PredictionMode
+from antlr4.ListTokenSource import ListTokenSource
+from proto_schema_parser.antlr.ProtobufLexer import ProtobufLexer
+from proto_schema_parser.antlr.ProtobufParser import ProtobufParser
+
+from istok.rag.chunking.blocks import Block
+from istok.rag.systems.facts import Fact
+
+# The parser is slow, and a longer file is read as plain lines.
+MAX_PARSED_CHARS = 300_000
+
+_COMMENTS = (ProtobufLexer.LINE_COMMENT, ProtobufLexer.BLOCK_COMMENT)
+_HTTP_METHODS = ("get", "put", "post", "delete", "patch")
+_TYPES = ("messageDecl", "enumDecl")
+_MEMBERS = ("fieldName", "enumValueName")
+
+
+def read_proto(text: str) -> tuple[list[Block], list[Fact]]:
+    """Of a file with a syntax error, the parts that parse."""
+    if len(text) > MAX_PARSED_CHARS:
+        return [], []
+    lexer = ProtobufLexer(InputStream(text))
+    lexer.removeErrorListeners()
+    # The grammar allows comments only between declarations.
+    tokens = [token for token in lexer.getAllTokens() if token.type not in _COMMENTS]
+    if not tokens:
+        return [], []
+    parser = ProtobufParser(CommonTokenStream(ListTokenSource(tokens)))
+    parser.removeErrorListeners()
+    parser._interp.predictionMode = PredictionMode.SLL
+    facts: list[Fact] = []
+    try:
+        return _blocks(parser.file_(), (), facts), facts
+    except RecursionError:
+        return [], []
+
+
+def _blocks(outer: Any, path: tuple[str, ...], facts: list[Fact]) -> list[Block]:
+    """The declarations within `outer`. Their facts are added to `facts`."""
+    blocks = []
+    for node in _within(outer, "serviceDecl", "methodDecl", *_TYPES):
+        name = _first(node, "serviceName", "methodName", "messageName", "enumName")
+        if not name.isidentifier():
+            continue
+        lines = (node.start.line, max(node.start.line, (node.stop or node.start).line))
+        if _rule(node) == "methodDecl":
+            facts += _endpoints(node, name, path[-1], lines, outer.start.line)
+        else:
+            found = _within(node, "methodName", *_MEMBERS, *_TYPES)
+            members = tuple(each.getText() for each in found if _rule(each) not in _TYPES)
+            facts.append(Fact("definition", name, lines[0], lines, "type", ".".join(path), members=members))
+        inner = _blocks(node, (*path, name), facts)
+        blocks.append(Block((*path, name), lines, inner, stands_alone=_rule(node) == "serviceDecl"))
+    return blocks
+
+
+def _endpoints(method: Any, name: str, service: str, lines: tuple[int, int], above: int) -> Iterator[Fact]:
+    """The gRPC method, and the HTTP paths that a `google.api.http` option gives it."""
+    takes, returns = (
+        tuple(_first(side, "methodDeclTypeName").rpartition(".")[2] for side in _within(method, rule))
+        for rule in ("inputType", "outputType")
+    )
+    names = [(f"{service}/{name}", lines[0])]
+    for option in _within(method, "optionDecl"):
+        if "google.api.http" in _first(option, "optionName"):
+            words = [token for token in _tokens(option) if token.text not in (":", "=")]
+            names += [
+                (f"{key.text.upper()} {value.text[1:-1]}", value.line)
+                for key, value in pairwise(words)
+                if key.text in _HTTP_METHODS
+            ]
+    for called, line in names:
+        yield Fact(
+            "endpoint",
+            called,
+            line,
+            lines,
+            name,
+            service,
+            takes=takes,
+            returns=returns,
+            context_lines=(above,),
+        )
+
+
+def _within(node: Any, *rules: str) -> Iterator[Any]:
+    """The outermost nodes of these rules below `node`."""
+    for child in node.getChildren(lambda each: isinstance(each, ParserRuleContext)):
+        if _rule(child) in rules:
+            yield child
+        else:
+            yield from _within(child, *rules)
+
+
+def _first(node: Any, *rules: str) -> str:
+    return next((str(found.getText()) for found in _within(node, *rules)), "")
+
+
+def _rule(node: Any) -> str:
+    return str(ProtobufParser.ruleNames[node.getRuleIndex()])
+
+
+def _tokens(node: Any) -> Iterator[Any]:
+    for child in node.getChildren():
+        yield from _tokens(child) if isinstance(child, ParserRuleContext) else (child.symbol,)
