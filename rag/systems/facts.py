@@ -47,7 +47,7 @@ class Fact:
     # For a setting: whether it is an environment variable.
     is_variable: bool = False
     # For a deployed service: its image, its Dockerfile relative to the file, the labels that its pods have or
-    # that it selects (`app=vote`), and the ConfigMaps that it reads. A ConfigMap's own facts name it there too.
+    # that it selects (`app=vote`), and the ConfigMaps that it reads. A ConfigMap's facts name it there too.
     image: str = ""
     dockerfile: str = ""
     labels: tuple[str, ...] = ()

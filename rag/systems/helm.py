@@ -15,7 +15,7 @@ _DEFAULT = re.compile(r'\bdefault "([^"]*)"')
 
 
 def with_chart_values(facts: Sequence[StoredFact]) -> list[StoredFact]:
-    """Services and hosts get the names that the chart gives them. A setting's value stays as it is written."""
+    """Services and hosts get the names that the chart gives them. A setting's value stays as written."""
     values: defaultdict[str, dict[str, str]] = defaultdict(dict)
     names = {}
     for each in facts:

@@ -1,4 +1,4 @@
-"""The folders of the files in scope: which of them hold code, and where one system ends and the next begins."""
+"""The folders of the files in scope: which hold code, and where one system ends and the next begins."""
 
 import re
 from collections import Counter, defaultdict

@@ -151,7 +151,7 @@ class Owners:
         }
 
     def _grpc_servers(self, methods: Sequence[StoredFact], find: FactFinder) -> dict[tuple[str, str], Draft]:
-        """By file and gRPC service: the service that bears its name, implements it, or holds its only copy."""
+        """By file and gRPC service: the service that bears its name, implements it, or has its only copy."""
         copies: defaultdict[tuple[str, str], dict[str, StoredFact]] = defaultdict(dict)
         names: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         for each in methods:

@@ -98,7 +98,7 @@ def _of_kind(facts: Sequence[StoredFact], *kinds: FactKind) -> tuple[StoredFact,
 
 
 def _endpoints(facts: Sequence[StoredFact], draft: Draft | None, owners: Owners) -> tuple[StoredFact, ...]:
-    """Those in code first. Of a proto file's copies one is taken: the service's own, or else the shared one."""
+    """Those in code first. Of a proto file's copies one is taken: the service's own, or else a shared one."""
     routed = _of_kind(facts, "endpoint", "mount")
     described = [each for each in routed if is_proto(each) or each.fact.owner in ("OpenAPI", "gateway")]
     in_code = [

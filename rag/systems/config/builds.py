@@ -1,8 +1,8 @@
 """The projects that build files and Dockerfiles declare.
 
 One that is plainly a program that keeps running is a `service`. Any other is a `module`, which may be a mere
-library: the map counts it as a service only if it is deployed or has endpoints. A name is empty where the file
-gives none.
+library: the map counts it as a service only if it is deployed or has endpoints. A name is empty where the
+file gives none.
 """
 
 import io
