@@ -6,26 +6,40 @@ from google.adk.agents import LlmAgent
 from google.adk.apps import App
 from google.adk.runners import Runner
 from google.adk.sessions import InMemorySessionService
+from google.adk.tools.function_tool import FunctionTool
 
 from istok.agents import prompts
-from istok.agents.grounded import GroundedAgent, NoModel
+from istok.agents.grounded import CheckedModel, NoModel
 from istok.agents.steps import ANALYSIS_AGENT, QA_AGENT, retrieve_first, route
 from istok.tools.knowledge import search_tool, survey_tool
 
-qa_agent = GroundedAgent(
-    name=QA_AGENT,
-    description="Answers a question from the passages that a search finds, with checked citations.",
-    instruction=prompts.QA_INSTRUCTION,
-    tools=[search_tool],
-    before_model_callback=retrieve_first,
-)
 
-analysis_agent = GroundedAgent(
-    name=ANALYSIS_AGENT,
-    description="Writes a report on the chosen sources, with checked citations.",
-    instruction=prompts.ANALYSIS_INSTRUCTION,
-    tools=[survey_tool],
-    before_model_callback=retrieve_first,
+def _grounded(name: str, description: str, instruction: str, tool: FunctionTool) -> LlmAgent:
+    return LlmAgent(
+        name=name,
+        description=description,
+        instruction=instruction,
+        model=CheckedModel(),
+        include_contents="none",
+        tools=[tool],
+        before_model_callback=retrieve_first,
+        # Otherwise the next message would stay with this agent, and `/search` would reach a model.
+        disallow_transfer_to_parent=True,
+        disallow_transfer_to_peers=True,
+    )
+
+
+qa_agent = _grounded(
+    QA_AGENT,
+    "Answers a question from the passages that a search finds, with checked citations.",
+    prompts.QA_INSTRUCTION,
+    search_tool,
+)
+analysis_agent = _grounded(
+    ANALYSIS_AGENT,
+    "Writes a report on the chosen sources, with checked citations.",
+    prompts.ANALYSIS_INSTRUCTION,
+    survey_tool,
 )
 
 root_agent = LlmAgent(

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import AsyncGenerator, Coroutine, Iterable, Mapping
 from contextlib import aclosing
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from typing import Any, get_args
@@ -15,7 +16,7 @@ from istok.config.errors import UsageError
 from istok.rag.answers.wording import LEFT_OUT_WARNING
 from istok.rag.limits import DEFAULT_TOP_K
 from istok.rag.retrieval.question import checked_question
-from istok.rag.values import Answer, Mode, Scope, Turn
+from istok.rag.values import Answer, Mode, Scope, Stage, Turn
 from istok.tools.state import Request
 
 DEFAULT_USER = "default_user"
@@ -74,14 +75,25 @@ async def stream_answer(
     history: History = (),
     user_id: str = DEFAULT_USER,
     allowed: Iterable[str] | None = None,
-) -> AsyncGenerator[str | Answer, None]:
-    """Pieces of checked text that add up to `Answer.answer`, and then the Answer."""
-    request = _request(question, mode, style, sources, history, allowed)
+    stages: bool = False,
+) -> AsyncGenerator[str | Stage | Answer, None]:
+    """Pieces of checked text that add up to `Answer.answer`, and then the Answer.
+
+    With `stages`, a Stage comes among them whenever the work moves on.
+    """
+    request = replace(_request(question, mode, style, sources, history, allowed), stages=stages)
     shown = 0
+    stage = Stage("searching")
+    if stages:
+        yield stage
     async with aclosing(_turn(request, user_id, stream=True)) as pieces:
         async for piece in pieces:
             if isinstance(piece, str):
                 shown += len(piece)
+            elif isinstance(piece, Stage):
+                if piece == stage:
+                    continue
+                stage = piece
             elif rest := piece.answer[shown:]:
                 yield rest
             yield piece
@@ -133,7 +145,9 @@ async def _answered(request: Request, user_id: str) -> Answer:
     return result
 
 
-async def _turn(request: Request, user_id: str, *, stream: bool) -> AsyncGenerator[str | Answer, None]:
+async def _turn(
+    request: Request, user_id: str, *, stream: bool
+) -> AsyncGenerator[str | Stage | Answer, None]:
     # ADK takes a second or two to import: not before the input is known to be good, and not on the loop.
     running = await asyncio.to_thread(import_module, "istok.agents.running")
     async with aclosing(running.run_turn(request, str(user_id), stream=stream)) as pieces:

@@ -1,27 +1,35 @@
-"""An answer's one model call. The check sits inside it, so ADK's events and traces hold checked text only."""
+"""The agents' model. The check sits inside it, so ADK's events and traces hold checked text only."""
 
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import Literal
+from weakref import WeakValueDictionary
 
-from google.adk.agents import LlmAgent
-from google.adk.agents.readonly_context import ReadonlyContext
 from google.adk.models.base_llm import BaseLlm
 from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
-from pydantic import Field, InstanceOf
+from google.genai import types
 
 from istok.agents import replies
+from istok.agents.briefing import brief
 from istok.agents.models import Ending, model_reply
+from istok.agents.thinking import StartOver
 from istok.config.environment import current_settings
 from istok.config.errors import IstokError, ModelError
+from istok.config.notices import Code
 from istok.rag.answers.check.stream import CheckedAnswer
+from istok.rag.answers.plain import refusal
 from istok.rag.base import open_base
-from istok.rag.providers.models import Provider, chat_provider
+from istok.rag.providers.models import Provider
 from istok.rag.providers.retrying import async_attempts
-from istok.rag.values import Evidence
-from istok.tools.state import OUTCOME, REQUEST, Request
+from istok.rag.values import Answer
+from istok.tools.knowledge import search_tool
+from istok.tools.state import Inquiry
+
+_GAP = "\n\n"
+_LABEL = "istok_writer"
+# ADK hands a model the request alone, so a label on the request names the writer that is waiting for it.
+_writers: WeakValueDictionary[str, "Writer"] = WeakValueDictionary()
 
 
 class NoModel(BaseLlm):
@@ -36,75 +44,132 @@ class NoModel(BaseLlm):
 
 
 class CheckedModel(BaseLlm):
-    """The configured model for one turn, with the retries before it and the check behind it."""
+    """The model that the settings choose at each turn, with the retries before it and the check behind it."""
 
-    provider: InstanceOf[Provider] = Field(exclude=True)
-    request: InstanceOf[Request] = Field(exclude=True)
-    evidence: InstanceOf[Evidence] = Field(exclude=True)
+    model: str = "istok"
 
     async def generate_content_async(
         self, llm_request: LlmRequest, stream: bool = False
     ) -> AsyncGenerator[LlmResponse, None]:
+        writer = _writers[(llm_request.config.labels or {})[_LABEL]]
         try:
-            async for attempt in async_attempts():
-                with attempt:
-                    async with aclosing(self._attempt(llm_request, stream)) as responses:
-                        async for response in responses:
-                            yield response
+            async with aclosing(writer.write(llm_request, stream)) as responses:
+                async for response in responses:
+                    yield response
         except IstokError as error:
-            yield replies.failure(error)
+            yield replies.failure(error, writer.inquiry.request)
+
+
+class Writer:
+    """One question's dealings with the model: its searches, if it asks for any, and then its draft."""
+
+    def __init__(self, inquiry: Inquiry, provider: Provider) -> None:
+        self.inquiry = inquiry
+        self._provider = provider
+        self._searches_left = current_settings().ISTOK_EXTRA_SEARCHES if inquiry.request.mode == "rag" else 0
+        # The model's turns that called the tool.
+        self._calls: list[types.Content] = []
+        # What has been shown cannot be taken back, so the text that it came from opens every later draft.
+        self._shown_from = ""
+        _writers[str(id(self))] = self
+
+    def prepare(self, llm_request: LlmRequest) -> None:
+        brief(llm_request, self.inquiry, self._calls, may_search=self._searches_left > 0)
+        llm_request.model = self._provider.model
+        llm_request.config.labels = {_LABEL: str(id(self))}
+
+    async def write(self, llm_request: LlmRequest, stream: bool) -> AsyncGenerator[LlmResponse, None]:
+        """Checked text as it comes and then the answer, or else a call of the search tool."""
+        if self.inquiry.request.stages:
+            yield replies.stage("writing")
+        async for attempt in async_attempts(self.inquiry.deadline):
+            with attempt:
+                async with aclosing(self._attempt(llm_request, stream)) as responses:
+                    async for response in responses:
+                        yield response
 
     async def _attempt(self, llm_request: LlmRequest, stream: bool) -> AsyncGenerator[LlmResponse, None]:
         checker = await asyncio.to_thread(self._checker)
+        draft, gap = self._shown_from, _GAP if self._shown_from else ""
         ending = Ending()
-        shown = False
         try:
-            async with aclosing(model_reply(self.provider, llm_request, stream=stream)) as pieces:
+            reply = model_reply(self._provider, llm_request, stream=stream, deadline=self.inquiry.deadline)
+            async with aclosing(reply) as pieces:
                 async for piece in pieces:
                     if isinstance(piece, Ending):
                         ending = piece
-                    elif (checked := await asyncio.to_thread(checker.feed, piece)) and stream:
-                        shown = True
-                        yield replies.text(checked, partial=True)
+                    elif isinstance(piece, StartOver):
+                        checker = await asyncio.to_thread(self._checker)
+                        draft, gap = self._shown_from, _GAP if self._shown_from else ""
+                    else:
+                        piece, gap = gap + piece, ""
+                        draft += piece
+                        if (checked := await asyncio.to_thread(checker.feed, piece)) and stream:
+                            self._shown_from = draft
+                            yield replies.text(checked, partial=True)
         except ModelError as error:
-            if not shown:
+            if not self._shown_from:
                 raise
             # A second attempt would word things anew, and what has been read cannot be taken back.
-            ending = Ending(cut_off=f"The answer broke off. {error}")
-        answer = await asyncio.to_thread(
-            checker.finish, cut_off=bool(ending.cut_off), warnings=[ending.cut_off] if ending.cut_off else []
-        )
-        if ending.cut_off and not answer.found:
-            # The model never finished, so nobody can say that the sources are silent.
-            raise ModelError(ending.cut_off)
-        response = replies.final(self.request, answer)
+            ending = Ending(cut_off=Code.REPLY_BROKE_OFF(f"The answer broke off. {error}"))
+
+        if ending.calling and self._searches_left:
+            if query := self._take_searches(ending.calling):
+                response = replies.call(search_tool.name, query=query)
+                response.usage_metadata = ending.usage
+                yield response
+            else:
+                llm_request.config.tools = None
+                async with aclosing(self._attempt(llm_request, stream)) as responses:
+                    async for response in responses:
+                        yield response
+            return
+
+        if self.inquiry.request.stages:
+            yield replies.stage("checking")
+        response = replies.final(self.inquiry.request, await asyncio.to_thread(self._finish, checker, ending))
         response.usage_metadata = ending.usage
         yield response
 
+    def _take_searches(self, calling: types.Content) -> str | None:
+        """Queues the searches that the model may still make, and gives the first. A bad call ends them."""
+        asked = [
+            (call.args or {}).get("query")
+            for part in calling.parts or ()
+            if (call := part.function_call) and call.name == search_tool.name
+        ]
+        searches = self.inquiry.searches
+        usable = (query for query in asked if isinstance(query, str) and query.strip())
+        queries = [query for query in dict.fromkeys(usable) if query not in searches][: self._searches_left]
+        if not queries:
+            self._searches_left = 0
+            return None
+        self._searches_left -= len(queries)
+        self._calls.append(calling)
+        searches.update(dict.fromkeys(queries))
+        return queries[0]
+
     def _checker(self) -> CheckedAnswer:
-        return CheckedAnswer(
-            self.request.wording,
-            self.evidence,
-            mode=self.request.mode,
-            style=self.request.style,
+        request = self.inquiry.request
+        checker = CheckedAnswer(
+            request.wording,
+            self.inquiry.evidence,
+            mode=request.mode,
+            style=request.style,
             encoders=open_base().encoders,
-            model=self.model,
+            model=self._provider.model,
         )
+        checker.feed(self._shown_from)
+        return checker
 
-
-class GroundedAgent(LlmAgent):
-    """An agent whose model is chosen from the settings at each turn, and only once there is evidence."""
-
-    model: str | BaseLlm = Field(default_factory=NoModel)
-    include_contents: Literal["default", "none"] = "none"
-    # Otherwise the next message would stay with this agent, and `/search` would reach a model.
-    disallow_transfer_to_parent: bool = True
-    disallow_transfer_to_peers: bool = True
-
-    async def canonical_model_async(self, ctx: ReadonlyContext) -> BaseLlm:
-        evidence = ctx.state.get(OUTCOME)
-        if isinstance(evidence, Evidence) and (provider := chat_provider(current_settings())):
-            return CheckedModel(
-                model=provider.model, provider=provider, request=ctx.state[REQUEST], evidence=evidence
-            )
-        return self.canonical_model
+    def _finish(self, checker: CheckedAnswer, ending: Ending) -> Answer:
+        problems = [problem for problem in (ending.cut_off, ending.cut_prompt) if problem]
+        answer = checker.finish(cut_off=bool(ending.cut_off), warnings=problems)
+        if answer.found:
+            return answer
+        if problems:
+            # The model never read or wrote it all, so nobody can say that the sources are silent.
+            raise ModelError(problems[0])
+        request = self.inquiry.request
+        near = refusal(request.wording, mode=request.mode, related=self.inquiry.evidence.related)
+        return answer.model_copy(update={"related": near.related})

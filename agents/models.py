@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import httpx
 from google.adk.models.base_llm import BaseLlm
@@ -12,13 +12,20 @@ from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.genai import types
 
-from istok.config.environment import current_settings
+from istok.agents.thinking import StartOver, ThinkingFilter
 from istok.config.errors import ModelError
-from istok.rag.providers.models import Provider, http_options, load_litellm
-from istok.rag.providers.retrying import naming_failures
+from istok.config.notices import Code
+from istok.rag.providers.abilities import Abilities, abilities_of, remember
+from istok.rag.providers.deadline import Deadline
+from istok.rag.providers.models import Provider, load_litellm
+from istok.rag.providers.retrying import ProviderError, naming_failures
 
-_THINKING = re.compile(r"\s*<(think|thinking|thought)>")
-_TOKEN_LIMIT = "Raise ISTOK_MAX_OUTPUT_TOKENS or ask a narrower question."
+# Past this a model is going round in circles: the longest report is a tenth of it.
+MAX_REPLY_CHARS = 100_000
+# No tokenizer joins two words into one token, so their count is the least that a prompt can measure.
+_WORD = re.compile(r"[^\W_]+")
+# A server that reports fewer prompt tokens than any window holds is not counting them.
+_SMALLEST_WINDOW = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,44 +33,101 @@ class Ending:
     # Why the text stops short, as a warning for the user; empty when it is whole.
     cut_off: str = ""
     usage: types.GenerateContentResponseUsageMetadata | None = None
+    # A warning that the server has read only a part of the request; empty when it has read all.
+    cut_prompt: str = ""
+    # The model's whole turn, when it calls a tool. It must go back as it came, with its thought signatures.
+    calling: types.Content | None = None
+
+
+Piece = str | StartOver | Ending
 
 
 async def model_reply(
-    provider: Provider, llm_request: LlmRequest, *, stream: bool
-) -> AsyncGenerator[str | Ending, None]:
-    """The reply's text as it comes, without the model's thinking, and then its Ending. Raises ModelError."""
-    settings = current_settings()
+    provider: Provider, llm_request: LlmRequest, *, stream: bool, deadline: Deadline
+) -> AsyncGenerator[Piece, None]:
+    """The reply's text as it comes, without the model's thinking, and then its Ending. Raises ModelError.
+
+    A StartOver takes back the text before it. It comes only when `stream` is true.
+    """
+    known = abilities_of(provider)
+    has_called = len(llm_request.contents) > 1
+    using = replace(
+        known,
+        calls_tools=known.calls_tools and bool(llm_request.config.tools or has_called),
+        streams=known.streams and stream,
+    )
+    lacking: dict[str, bool] = {}
+    while True:
+        started = False
+        try:
+            async with aclosing(_reply(provider, llm_request, using, deadline)) as pieces:
+                async for piece in pieces:
+                    if not started:
+                        remember(provider, renames_limit=using.renames_limit, **lacking)
+                    started = True
+                    yield piece
+            return
+        except ProviderError as error:
+            if started or (simpler := using.after(error, provider)) is None:
+                raise
+            # A slip of the model's, or trouble with its earlier calls, says nothing of the next question.
+            if error.status and simpler.calls_tools != using.calls_tools and not has_called:
+                lacking["calls_tools"] = False
+            if simpler.streams != using.streams and (error.status or error.is_unexplained):
+                lacking["streams"] = False
+            using = simpler
+
+
+async def _reply(
+    provider: Provider, llm_request: LlmRequest, using: Abilities, deadline: Deadline
+) -> AsyncGenerator[Piece, None]:
     config = types.GenerateContentConfig(
         system_instruction=llm_request.config.system_instruction,
-        max_output_tokens=settings.ISTOK_MAX_OUTPUT_TOKENS,
+        max_output_tokens=provider.max_output_tokens,
+        tools=llm_request.config.tools if using.calls_tools else None,
     )
-    request = LlmRequest(model=provider.model, contents=list(llm_request.contents), config=config)
-    streamed = whole = given = ""
+    # The first message holds every chunk, so the model's own calls and their results can be left out.
+    contents = llm_request.contents if using.calls_tools else llm_request.contents[:1]
+    request = LlmRequest(model=provider.model, contents=list(contents), config=config)
+    prompt = f"{config.system_instruction or ''} {_text(contents[0].parts or [])}"
+    thinking = ThinkingFilter(expects_closing=using.thinks_untagged or not using.streams)
+    parts: list[types.Part] = []
     last = LlmResponse()
+    streamed = False
+    length = 0
     with naming_failures(provider):
         # Connections belong to one event loop, and callers bring many, so each call has its own.
-        async with await asyncio.to_thread(lambda: httpx.AsyncClient(**http_options())) as http:
-            model = await asyncio.to_thread(_adk_model, provider, http)
-            async with aclosing(model.generate_content_async(request, stream=stream)) as responses:
-                while True:
-                    async with asyncio.timeout(settings.ISTOK_MODEL_TIMEOUT):
-                        response = await anext(responses, None)
-                    if response is None:
-                        break
-                    # ADK repeats the streamed text in a closing response.
-                    if response.partial:
-                        streamed += _text(response)
-                    else:
-                        whole += _text(response)
+        async with await asyncio.to_thread(lambda: httpx.AsyncClient(**provider.http_options())) as http:
+            model = await asyncio.to_thread(_adk_model, provider, http, using, len(prompt))
+            async with aclosing(model.generate_content_async(request, stream=using.streams)) as responses:
+                while response := await deadline.wait_for(anext(responses, None), provider):
+                    new = (response.content and response.content.parts) or []
+                    parts += [] if response.partial else new
                     if response.finish_reason or response.error_code:
                         last = response
-                    if new := _after_thinking(streamed or whole)[len(given) :]:
-                        given += new
-                        yield new
-    yield Ending(_cut_off(provider, last, has_text=bool(given.strip()), stream=stream), last.usage_metadata)
+                    # ADK repeats the streamed text in a closing response.
+                    if (text := _text(new)) and (response.partial or not streamed):
+                        streamed = bool(response.partial)
+                        for piece in thinking.feed(text):
+                            length = length + len(piece.strip()) if isinstance(piece, str) else 0
+                            if using.streams or isinstance(piece, str):
+                                yield piece
+                    if length > MAX_REPLY_CHARS:
+                        last = LlmResponse(finish_reason=types.FinishReason.MAX_TOKENS)
+                        break
+    # Text that was held back for a closing tag is still thinking if the limit came first.
+    if not (using.thinks_untagged and last.finish_reason == types.FinishReason.MAX_TOKENS):
+        for rest in thinking.finish():
+            length += len(str(rest).strip())
+            yield rest
+    if thinking.saw_lone_closing:
+        remember(provider, thinks_untagged=True)
+    calling = _calling(parts)
+    cut_off = _cut_off(provider, last, has_content=bool(length or calling), stream=using.streams)
+    yield Ending(cut_off, last.usage_metadata, _cut_prompt(provider, prompt, last), calling)
 
 
-def _adk_model(provider: Provider, http: httpx.AsyncClient) -> BaseLlm:
+def _adk_model(provider: Provider, http: httpx.AsyncClient, using: Abilities, prompt_chars: int) -> BaseLlm:
     """Imports only the SDK that is used. None of them may retry, since Istok counts the attempts itself."""
     if provider.kind == "gemini":
         from google import genai
@@ -75,41 +139,65 @@ def _adk_model(provider: Provider, http: httpx.AsyncClient) -> BaseLlm:
 
         from istok.agents.openai_client import OpenAIClient
 
-        return OpenAILlm(model=provider.model, client=OpenAIClient(**provider.openai_options(http)))
+        client = OpenAIClient(**provider.openai_options(http))
+        client.sends_limit, client.renames_limit = bool(provider.max_output_tokens), using.renames_limit
+        return OpenAILlm(model=provider.model, client=client)
     load_litellm()
     from google.adk.models.lite_llm import LiteLlm
 
-    return LiteLlm(model=provider.model, **provider.litellm_options())
+    return LiteLlm(model=provider.model, **provider.litellm_options(), **provider.window_option(prompt_chars))
 
 
-def _text(response: LlmResponse) -> str:
-    parts = (response.content and response.content.parts) or ()
+def _text(parts: list[types.Part]) -> str:
     return "".join(part.text or "" for part in parts if not part.thought)
 
 
-def _after_thinking(text: str) -> str:
-    """Local reasoning models put their thinking at the head of the reply itself, between tags."""
-    if opening := _THINKING.match(text):
-        return text.partition(f"</{opening[1]}>")[2].lstrip()
-    return "" if re.fullmatch(r"\s*(<[a-z]{0,8})?", text) else text
+def _calling(parts: list[types.Part]) -> types.Content | None:
+    calls = [part.function_call for part in parts if part.function_call]
+    for call in calls:
+        # ADK makes these up for a stream's calls, and Gemini would not know them.
+        if (call.id or "").startswith("adk-"):
+            call.id = None
+    return types.Content(role="model", parts=parts) if calls else None
 
 
-def _cut_off(provider: Provider, last: LlmResponse, *, has_text: bool, stream: bool) -> str:
-    """The warning for a reply that stops short. A reply with no text at all is a failure."""
+def _cut_off(provider: Provider, last: LlmResponse, *, has_content: bool, stream: bool) -> str:
+    """The warning for a reply that stops short. A reply with nothing in it is a failure."""
     reason = last.finish_reason or last.error_code
     name = getattr(reason, "name", reason)
     if name == "MAX_TOKENS":
-        problem = f"The reply of {provider} was cut off at the output limit. {_TOKEN_LIMIT}"
-    elif name is None and stream and has_text:
+        problem = Code.REPLY_TOO_LONG(
+            f"The reply of {provider} was cut off at the output limit. "
+            "Raise ISTOK_MAX_OUTPUT_TOKENS or ask a narrower question."
+        )
+    elif name is None and stream and has_content:
         raise ModelError(f"{provider} closed the connection in mid-reply. Ask again.", temporary=True)
     elif name not in (None, "STOP", "OTHER", "FINISH_REASON_UNSPECIFIED"):
-        problem = (
+        problem = Code.REPLY_BLOCKED(
             f"{provider} blocked the reply ({name}). Reword the question or change {provider.model_setting}."
         )
-    elif has_text:
+    elif has_content:
         return ""
     else:
-        problem = f"{provider} sent an empty reply. Ask again, or change {provider.model_setting}."
-    if not has_text:
-        raise ModelError(problem)
+        problem = Code.REPLY_EMPTY(
+            f"{provider} sent an empty reply. Ask again, or change {provider.model_setting}."
+        )
+        # To an SDK, a server that ignores `stream`, or a web page, is a stream with no events.
+        raise ProviderError(problem, said="empty stream" if stream else "", is_unexplained=name is None)
+    if not has_content:
+        raise ProviderError(problem, said=str(name))
     return problem
+
+
+def _cut_prompt(provider: Provider, prompt: str, last: LlmResponse) -> str:
+    """Ollama drops the start of a prompt that is past its window, and only its token count shows that."""
+    read = (last.usage_metadata and last.usage_metadata.prompt_token_count) or 0
+    # The count stops at the window, a power of two, give or take the chat template's own tokens.
+    fills_a_window = any(abs(read - 2**power) <= 8 for power in range(10, 15))
+    if read < _SMALLEST_WINDOW or read >= (len(prompt) / 3 if fills_a_window else len(_WORD.findall(prompt))):
+        return ""
+    return Code.PROMPT_CUT(
+        f"{provider} read only {read} tokens of a request of {len(prompt)} characters: its context window is "
+        "too small. Give it 16,384 tokens or more: for Ollama, set OLLAMA_CONTEXT_LENGTH on the server, or "
+        "ISTOK_MODEL=ollama_chat/<model> here."
+    )

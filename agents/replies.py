@@ -12,7 +12,7 @@ from istok.agents.history import recent
 from istok.config import errors
 from istok.config.logs import redact
 from istok.config.notices import Notice, Wording
-from istok.rag.values import Answer, Turn
+from istok.rag.values import Answer, StageName, Turn
 from istok.tools.state import Request
 
 _EMPHASIS = re.compile(r"(?<![^\W_])_.*_(?![^\W_])|\*.*\*|~.*~|\\")
@@ -25,6 +25,12 @@ def call(tool: str, **arguments: str) -> LlmResponse:
 
 def text(words: str, *, partial: bool = False) -> LlmResponse:
     return LlmResponse(content=types.Content(role="model", parts=[types.Part(text=words)]), partial=partial)
+
+
+def stage(name: StageName) -> LlmResponse:
+    # ADK drops a response that has no content at all.
+    content = types.Content(role="model", parts=[])
+    return LlmResponse(content=content, partial=True, custom_metadata={"stage": name})
 
 
 def final(request: Request, answer: Answer) -> LlmResponse:
@@ -51,7 +57,7 @@ def _with_literal_uris(markdown: str, answer: Answer) -> str:
     return markdown
 
 
-def failure(error: errors.IstokError) -> LlmResponse:
+def failure(error: errors.IstokError, request: Request | None = None) -> LlmResponse:
     """One line for a chat. An exception that passed through the Runner would be logged with a traceback."""
     message = redact(str(error))
     response = text(f"Error: {message}")

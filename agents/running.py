@@ -10,14 +10,16 @@ from google.genai import types
 from istok.agents.application import runner
 from istok.agents.replies import outcome_of
 from istok.config.errors import IstokError
-from istok.rag.values import Answer
+from istok.rag.values import Answer, Stage
 from istok.tools.state import GIVEN_REQUEST, Request
 
 # InMemorySessionService is not thread-safe. Its coroutines never suspend, so a plain lock will do.
 _sessions = threading.Lock()
 
 
-async def run_turn(request: Request, user_id: str, *, stream: bool) -> AsyncGenerator[str | Answer, None]:
+async def run_turn(
+    request: Request, user_id: str, *, stream: bool
+) -> AsyncGenerator[str | Stage | Answer, None]:
     with _sessions:
         session = await runner.session_service.create_session(
             app_name=runner.app_name, user_id=user_id, state={GIVEN_REQUEST: request}
@@ -32,7 +34,11 @@ async def run_turn(request: Request, user_id: str, *, stream: bool) -> AsyncGene
         )
         async with aclosing(events):
             async for event in events:
-                if event.partial and event.content:
+                if name := (event.custom_metadata or {}).get("stage"):
+                    yield Stage(name)
+                elif request.stages and event.get_function_calls():
+                    yield Stage("searching")
+                elif event.partial and event.content:
                     yield "".join(part.text or "" for part in event.content.parts or ())
                 outcome = outcome_of(event) or outcome
     finally:

@@ -91,6 +91,43 @@ class Code(Enum):
 
     # Models
     MODEL_TIMEOUT = ("Модель не ответила вовремя.", "The model did not answer in time.")
+    QUESTION_TIMEOUT = (
+        "Ответ не удалось получить за {seconds} с. Повторите вопрос.",
+        "No answer came within {seconds} s. Ask again.",
+    )
+    MODEL_BUSY = (
+        "К модели сейчас слишком много запросов. Повторите чуть позже.",
+        "The model has too many requests at the moment. Try again shortly.",
+    )
+    MODEL_NO_QUOTA = (
+        "У модели закончилась оплаченная квота. Сообщите администратору.",
+        "The model's paid quota has run out. Tell the administrator.",
+    )
+    MODEL_REGION = (
+        "Провайдер модели не работает в этом регионе. Сообщите администратору.",
+        "The model's provider does not serve this region. Tell the administrator.",
+    )
+    MODEL_KEY = (
+        "Провайдер модели не принял ключ. Сообщите администратору.",
+        "The model's provider did not accept the key. Tell the administrator.",
+    )
+    PROMPT_CUT = (
+        "Модель прочла только часть найденных фрагментов: у неё слишком маленькое окно контекста.",
+        "The model read only a part of the passages: its context window is too small.",
+    )
+    REPLY_TOO_LONG = (
+        "Ответ модели не поместился в лимит длины. Задайте более узкий вопрос.",
+        "The model's reply ran past its length limit. Ask a narrower question.",
+    )
+    REPLY_BLOCKED = (
+        "Провайдер модели заблокировал ответ. Сформулируйте вопрос иначе.",
+        "The model's provider blocked the reply. Reword the question.",
+    )
+    REPLY_EMPTY = (
+        "Модель прислала пустой ответ. Повторите вопрос.",
+        "The model's reply was empty. Ask again.",
+    )
+    REPLY_BROKE_OFF = ("Модель прервалась на середине ответа.", "The model broke off in mid-reply.")
 
     # The check: its warnings, and its reasons for a removal
     NOT_IN_SOURCES = ("в указанных источниках нет {what}", "{what} is not in the cited sources")

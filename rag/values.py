@@ -10,6 +10,7 @@ from istok.rag import uris
 
 Mode = Literal["search", "rag", "analysis"]
 Kind = Literal["prose", "code", "table", "chat"]
+StageName = Literal["searching", "writing", "checking"]
 Pleasantry = Literal["greeting", "thanks", "help"]
 Intent = Literal["fact", "list", "procedure", "comparison", "report"]
 
@@ -137,7 +138,7 @@ class Evidence:
 class Stage:
     """What is being done while an answer is awaited."""
 
-    name: Literal["searching", "writing", "checking"]
+    name: StageName
 
 
 class Citation(BaseModel):

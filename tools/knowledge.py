@@ -4,19 +4,22 @@ import asyncio
 import functools
 import logging
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.tool_context import ToolContext
 
-from istok.config.errors import IstokError
+from istok.config.environment import current_settings
+from istok.config.errors import IstokError, UsageError
 from istok.config.logs import redact
 from istok.rag.base import open_base
+from istok.rag.retrieval.context import Context
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
 from istok.rag.retrieval.survey import survey_sources
 from istok.rag.values import Evidence
-from istok.tools.state import OUTCOME, REQUEST, Request
+from istok.tools.state import INQUIRY, Inquiry, Request
 
 logger = logging.getLogger(__name__)
 
@@ -55,28 +58,41 @@ def survey_knowledge_base(topic: str, tool_context: ToolContext | None = None) -
     )
 
 
-def _report(retrieve: Callable[[Request], Evidence], query: str, context: ToolContext | None) -> str:
-    request: Request | None = context.state.get(REQUEST) if context else None
-    outcome: Evidence | IstokError
+def _report(retrieve: Callable[[Request], Evidence], query: str, tool_context: ToolContext | None) -> str:
+    inquiry: Inquiry | None = tool_context.state.get(INQUIRY) if tool_context else None
     try:
-        outcome = retrieve(request or Request(query, mode="search"))
+        if inquiry is None:
+            return _listing(retrieve(Request(query, mode="search")))
+        note_chunks = current_settings().ISTOK_SHORT_NOTE_CHUNKS
+        if inquiry.context is None:
+            evidence = retrieve(inquiry.request)
+            for_a_model = inquiry.request.mode != "search"
+            inquiry.context = Context.first(evidence, note_chunks) if for_a_model else Context(evidence)
+            return _listing(inquiry.evidence)
+        inquiry.searches[query] = ()
+        # The model has read the chat, so its query stands by itself.
+        inquiry.context = inquiry.context.widened(retrieve(replace(inquiry.request, history=())), note_chunks)
+        inquiry.searches[query] = inquiry.context.found
+        return _listing(inquiry.evidence, inquiry.context.found)
     except IstokError as error:
-        outcome = error
+        failure = error
     except Exception as error:
         # An exception would end the turn of whichever agent has called the tool.
         logger.debug("The search failed: %s", redact(traceback.format_exc()))
-        outcome = IstokError(
+        failure = IstokError(
             f"The search failed ({type(error).__name__}: {error}). ISTOK_LOG_LEVEL=DEBUG shows where."
         )
-    if context and request:
-        context.state[OUTCOME] = outcome
-    return f"Error: {redact(str(outcome))}" if isinstance(outcome, IstokError) else _listing(outcome)
+    # A query of the model's that cannot be searched for has merely found nothing.
+    if inquiry and not (inquiry.context and isinstance(failure, UsageError)):
+        inquiry.error = failure
+    return f"Error: {redact(str(failure))}"
 
 
-def _listing(evidence: Evidence) -> str:
+def _listing(evidence: Evidence, numbers: Iterable[int] | None = None) -> str:
+    hits = dict(enumerate(evidence.hits, 1))
     passages = [
         f"[{n}] source: {hit.document.name}, chunk_id: {hit.chunk_id}, uri: {hit.uri_at()}\n{hit.chunk.text}"
-        for n, hit in enumerate(evidence.hits, 1)
+        for n, hit in (hits.items() if numbers is None else ((n, hits[n]) for n in numbers))
     ]
     warnings = [f"Warning: {warning}" for warning in evidence.warnings]
     return "\n\n".join([*(passages or ["Nothing found: данные не найдены."]), *warnings])
@@ -86,7 +102,15 @@ def _threaded(function: Callable[..., str]) -> FunctionTool:
     # ADK calls a plain function on the event loop, where a search would hold up every other request.
     @functools.wraps(function)
     async def in_thread(**arguments: Any) -> str:
-        return await asyncio.to_thread(function, **arguments)
+        search = asyncio.to_thread(function, **arguments)
+        inquiry: Inquiry | None = arguments["tool_context"].state.get(INQUIRY)
+        if inquiry is None:
+            return await search
+        try:
+            return await inquiry.deadline.wait_for(search, "the search")
+        except IstokError as error:
+            inquiry.error = error
+            return f"Error: {error}"
 
     return FunctionTool(in_thread)
 

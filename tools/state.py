@@ -1,17 +1,18 @@
 """What agents and tools hand one another through ADK's session state."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from istok.config.environment import Style
+from istok.config.errors import IstokError
 from istok.rag.limits import DEFAULT_TOP_K
-from istok.rag.values import Mode, Scope, Turn
+from istok.rag.providers.deadline import Deadline
+from istok.rag.retrieval.context import Context
+from istok.rag.values import Evidence, Mode, Scope, Turn
 
 # A Request, put there by code that has already chosen the mode. Without it, the message is read as chat.
 GIVEN_REQUEST = "istok_request"
 # ADK keeps `temp:` values for one turn and never stores them, so one turn's chunks cannot reach the next.
-REQUEST = "temp:istok_request"
-# What the tool came back with: Evidence, or the IstokError that stopped it.
-OUTCOME = "temp:istok_outcome"
+INQUIRY = "temp:istok_inquiry"
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +28,29 @@ class Request:
     # The chat command that came before the question. It is not searched for, but it shows the language.
     command: str = ""
     warnings: tuple[str, ...] = ()
+    # The caller wants to be told of each Stage.
+    stages: bool = False
 
     @property
     def wording(self) -> str:
         """The question as the asker put it."""
         return f"{self.command} {self.question}".strip()
+
+
+@dataclass(slots=True)
+class Inquiry:
+    """What the searches for one Request have come back with so far."""
+
+    request: Request
+    deadline: Deadline
+    # None until the first search has run.
+    context: Context | None = None
+    # What stopped a search.
+    error: IstokError | None = None
+    # The model's own queries, each with the numbers of the chunks that it found; None until it has run.
+    searches: dict[str, tuple[int, ...] | None] = field(default_factory=dict)
+
+    @property
+    def evidence(self) -> Evidence:
+        """Every hit so far, in order of number. There may be more than one request holds."""
+        return self.context.evidence if self.context else Evidence()

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from istok.config.environment import current_settings
 from istok.config.errors import ModelError, SettingsError
-from istok.rag.providers.models import Kind, http_options, load_litellm, provider_for
+from istok.rag.providers.models import Kind, load_litellm, provider_for
 from istok.rag.providers.retrying import attempts, naming_failures
 
 # Gemini takes 100 texts a request, and Cohere, through LiteLLM, 96.
@@ -80,9 +80,11 @@ class ProviderEmbedder:
         if self._provider.kind == "gemini":
             from google import genai
 
-            return genai.Client(**self._provider.gemini_options(httpx.Client(**http_options())))
+            return genai.Client(
+                **self._provider.gemini_options(httpx.Client(**self._provider.http_options()))
+            )
         if self._provider.kind == "openai":
             from openai import OpenAI
 
-            return OpenAI(**self._provider.openai_options(httpx.Client(**http_options())))
+            return OpenAI(**self._provider.openai_options(httpx.Client(**self._provider.http_options())))
         return load_litellm()

@@ -1,6 +1,7 @@
 """Model providers: which one the settings choose, and how its SDK's client is set up."""
 
 import logging
+import math
 import os
 import ssl
 from dataclasses import dataclass, field
@@ -10,12 +11,17 @@ from typing import Any, Literal
 
 import httpx
 
-from istok.config.environment import ENV_FILE, Settings, current_settings
+from istok.config.environment import ENV_FILE, Settings
 from istok.config.errors import SettingsError
 
 Kind = Literal["gemini", "openai", "litellm"]
 
 _CONNECT_TIMEOUT = 10
+# Ollama loads a model anew for each size of window, so there are few sizes.
+_WINDOW_STEP = 16_384
+# Russian takes about 2.5 characters a token, English and code more.
+_CHARS_A_TOKEN = 2.5
+_REPLY_TOKENS = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +35,9 @@ class Provider:
     address_setting: str
     key: str | None = field(default=None, repr=False)
     address: str | None = field(default=None, repr=False)
+    # Seconds of silence that end an attempt.
+    timeout: float = 120
+    max_output_tokens: int | None = None
 
     def __str__(self) -> str:
         service = {"gemini": "Gemini", "openai": "OpenAI", "litellm": "LiteLLM"}[self.kind]
@@ -44,7 +53,7 @@ class Provider:
             "httpx_client" if isinstance(http, httpx.Client) else "httpx_async_client": http,
             "client_args": {"verify": _certificates()},
             "async_client_args": certificates,
-            "timeout": int(current_settings().ISTOK_MODEL_TIMEOUT * 1000),
+            "timeout": int(self.timeout * 1000),
         }
         return {"vertexai": False, "api_key": self._sendable_key(), "http_options": options}
 
@@ -61,7 +70,19 @@ class Provider:
     def litellm_options(self) -> dict[str, Any]:
         key = self._sendable_key() or ("none" if self.address else None)
         given = {name: value for name, value in (("api_key", key), ("api_base", self.address)) if value}
-        return {**given, "timeout": current_settings().ISTOK_MODEL_TIMEOUT, "max_retries": 0}
+        return {**given, "timeout": self.timeout, "max_retries": 0}
+
+    def window_option(self, prompt_chars: int) -> dict[str, int]:
+        """Ollama's default window is 4,096 tokens, and it cuts a longer prompt without a word."""
+        if self.model.partition("/")[0] not in ("ollama", "ollama_chat"):
+            return {}
+        tokens = prompt_chars / _CHARS_A_TOKEN + (self.max_output_tokens or _REPLY_TOKENS)
+        return {"num_ctx": _WINDOW_STEP * math.ceil(tokens / _WINDOW_STEP)}
+
+    def http_options(self) -> dict[str, Any]:
+        """Arguments for the httpx client that carries the requests."""
+        timeout = httpx.Timeout(self.timeout, connect=min(self.timeout, _CONNECT_TIMEOUT))
+        return {"verify": _certificates(), "timeout": timeout, "follow_redirects": True}
 
     def _sendable_key(self) -> str | None:
         if self.key and not (self.key.isascii() and self.key.isprintable()):
@@ -90,24 +111,21 @@ def provider_for(kind: Kind, model: str, model_setting: str, settings: Settings)
         # LiteLLM takes a bare Gemini name for Vertex AI, and goes looking for cloud credentials.
         model = f"gemini/{model}" if model.startswith("gemini-") else model
         vendor = "openai" if model.startswith("gpt-") else model.partition("/")[0] if "/" in model else ""
+    key = address = None
     if vendor == "gemini":
+        key_setting, address_setting = "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL"
         key, address = settings.GOOGLE_API_KEY, settings.GOOGLE_GEMINI_BASE_URL
         if address:
             # Google's SDK adds the API's version to the address, and LiteLLM expects it there.
             address = address.removesuffix("/v1beta") + ("/v1beta" if kind == "litellm" else "")
-        return Provider(kind, model, model_setting, "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL", key, address)
-    if vendor == "openai":
+    elif vendor == "openai":
+        key_setting, address_setting = "OPENAI_API_KEY", "OPENAI_BASE_URL"
         key, address = settings.OPENAI_API_KEY, settings.OPENAI_BASE_URL
-        return Provider(kind, model, model_setting, "OPENAI_API_KEY", "OPENAI_BASE_URL", key, address)
-    prefix = vendor.removesuffix("_chat").upper() or "<PROVIDER>"
-    return Provider(kind, model, model_setting, f"{prefix}_API_KEY", f"{prefix}_API_BASE")
-
-
-def http_options() -> dict[str, Any]:
-    """Arguments for the httpx client that carries a provider's requests."""
-    seconds = current_settings().ISTOK_MODEL_TIMEOUT
-    timeout = httpx.Timeout(seconds, connect=min(seconds, _CONNECT_TIMEOUT))
-    return {"verify": _certificates(), "timeout": timeout, "follow_redirects": True}
+    else:
+        prefix = vendor.removesuffix("_chat").upper() or "<PROVIDER>"
+        key_setting, address_setting = f"{prefix}_API_KEY", f"{prefix}_API_BASE"
+    limits = (settings.ISTOK_MODEL_TIMEOUT, settings.ISTOK_MAX_OUTPUT_TOKENS)
+    return Provider(kind, model, model_setting, key_setting, address_setting, key, address, *limits)
 
 
 def load_litellm() -> ModuleType:

@@ -21,6 +21,8 @@ from tenacity import (
 
 from istok.config.errors import IstokError, ModelError
 from istok.config.logs import redact
+from istok.config.notices import Code
+from istok.rag.providers.deadline import Deadline
 from istok.rag.providers.models import Provider
 from istok.rag.providers.retry_after import asked_pause
 
@@ -43,7 +45,35 @@ _BAD_MODEL = re.compile(
     r"|(invalid|unknown|unsupported) model|provider not provided",
     re.IGNORECASE,
 )
+OUTPUT_LIMIT = re.compile(r"max_(completion_)?tokens")
+_NO_QUOTA = re.compile("insufficient_quota")
+_REGION = re.compile(r"location is not supported|unsupported_country", re.IGNORECASE)
 _TOO_LONG = re.compile(r"context[ _](length|window|size)|too (long|many tokens)|token count", re.IGNORECASE)
+
+
+class ProviderError(ModelError):
+    """A failure with what the server said of it, from which Istok tells what to leave out of a request."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        temporary: bool = False,
+        retry_after: float = 0,
+        said: str = "",
+        is_unexplained: bool = False,
+    ) -> None:
+        super().__init__(message, temporary=temporary)
+        self.retry_after = retry_after
+        self.said = said
+        # The cause is none of those that Istok can name.
+        self.is_unexplained = is_unexplained
+        self.status: int | None = None
+
+    @property
+    def is_rejection(self) -> bool:
+        """Whether the form of the request may be the cause. llama.cpp rejects tools with a 500."""
+        return self.status in (400, 404, 422, 500, 501) or not (self.status or self.temporary)
 
 
 def sleep(seconds: float) -> None:
@@ -59,8 +89,11 @@ def attempts() -> Retrying:
     return Retrying(sleep=sleep, **_policy())
 
 
-def async_attempts() -> AsyncRetrying:
-    return AsyncRetrying(sleep=async_sleep, **_policy())
+def async_attempts(deadline: Deadline) -> AsyncRetrying:
+    """Like `attempts`, but with no pause that would end past the deadline."""
+    policy = _policy()
+    policy["stop"] |= lambda state: state.upcoming_sleep >= deadline.left
+    return AsyncRetrying(sleep=async_sleep, **policy)
 
 
 @contextmanager
@@ -73,13 +106,9 @@ def naming_failures(provider: Provider) -> Iterator[None]:
     except Exception as error:
         logger.debug("%s failed: %s", provider, redact(traceback.format_exc()))
         # The SDK's own exception may quote the key, so it is not chained.
-        raise _named(error, provider) from None
-
-
-class _TemporaryError(ModelError):
-    def __init__(self, message: str, retry_after: float = 0) -> None:
-        super().__init__(message, temporary=True)
-        self.retry_after = retry_after
+        named = _named(error, provider)
+        named.status, named.said = _status(error), redact(f"{error} {getattr(error, 'body', '')}")
+        raise named from None
 
 
 def _policy() -> dict[str, Any]:
@@ -105,58 +134,89 @@ def _policy() -> dict[str, Any]:
 
 
 def _asked_wait(error: object) -> float:
-    return error.retry_after if isinstance(error, _TemporaryError) else 0
+    return error.retry_after if isinstance(error, ProviderError) else 0
 
 
-def _named(error: Exception, provider: Provider) -> ModelError:
+def _named(error: Exception, provider: Provider) -> ProviderError:
     status = _status(error)
     kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
+    # LiteLLM keeps only the message of the error that it wraps, and drops its code.
+    everything = f"{error} {getattr(error, 'body', '')} {error.__context__}"
     detail = _detail(error, provider)
     said = f" It said: {detail}" if detail else ""
     wait = _retry_after(error)
     later = f"Try again in {wait:.0f} s" if wait else "Try again later"
 
+    def temporary(message: str) -> ProviderError:
+        return ProviderError(message, temporary=True, retry_after=wait)
+
     if (_TIMEOUT.search(kinds) and "Connect" not in type(error).__name__) or status == 408:
-        return _TemporaryError(f"{provider} timed out. Try again, or raise ISTOK_MODEL_TIMEOUT.")
+        return temporary(
+            Code.MODEL_TIMEOUT(f"{provider} timed out. Try again, or raise ISTOK_MODEL_TIMEOUT.")
+        )
+    if status == 402 or (status and _NO_QUOTA.search(everything)):
+        return ProviderError(
+            Code.MODEL_NO_QUOTA(
+                f"{provider} has no quota left (HTTP {status}), and waiting will not help. "
+                f"Check the plan and billing of {provider.key_setting}.{said}"
+            )
+        )
     if status == 429:
-        return _TemporaryError(
-            f"{provider} is over its rate limit or quota (HTTP 429). "
-            f"{later}, or check the quota of {provider.key_setting}.{said}",
-            wait,
+        return temporary(
+            Code.MODEL_BUSY(
+                f"{provider} is over its rate limit or quota (HTTP 429). "
+                f"{later}, or check the quota of {provider.key_setting}.{said}"
+            )
+        )
+    if status and _REGION.search(everything):
+        return ProviderError(
+            Code.MODEL_REGION(
+                f"{provider} does not serve this region (HTTP {status}). Set {provider.address_setting} to "
+                f"a gateway that it serves, or choose another provider with ISTOK_MODEL.{said}"
+            )
         )
     if status in (401, 403) or (_BAD_KEY.search(detail) and (status == 400 or "Missing" in detail)):
         code = f" (HTTP {status})" if status else ""
-        return ModelError(f"{provider} did not accept the API key{code}. Check {provider.key_setting}.{said}")
+        return ProviderError(
+            Code.MODEL_KEY(
+                f"{provider} did not accept the API key{code}. Check {provider.key_setting}.{said}"
+            )
+        )
+    if status == 413 or (status and status < 500 and _TOO_LONG.search(detail)):
+        return ProviderError(
+            f"The request is too long for {provider}. Give the model a larger context window, lower "
+            f"ISTOK_MAX_OUTPUT_TOKENS or change {provider.model_setting}.{said}"
+        )
+    if status in (400, 422) and OUTPUT_LIMIT.search(everything):
+        return ProviderError(
+            f"{provider} rejected the output limit (HTTP {status}). Unset ISTOK_MAX_OUTPUT_TOKENS.{said}",
+            is_unexplained=True,
+        )
     if status in (404, 410) or (status == 400 and _BAD_MODEL.search(detail)):
         settings = provider.model_setting + (f" and {provider.address_setting}" if provider.address else "")
-        return ModelError(
+        return ProviderError(
             f"The model {provider} is unknown or retired (HTTP {status}). Check {settings}.{said}"
         )
     # LiteLLM gives a lost connection the status 500, and names it only in the text.
     if _CONNECTION.search(kinds) or re.search(r"APIConnectionError|Connection error\.", str(error)):
-        return _TemporaryError(
+        return temporary(
             f"The connection to {provider} failed. Check the network and {provider.address_setting}.{said}"
         )
     if status and status >= 500:
-        return _TemporaryError(
-            f"{provider} is unavailable (HTTP {status}). {later}, or change {provider.model_setting}.{said}",
-            wait,
-        )
-    if status == 413 or (status and _TOO_LONG.search(detail)):
-        return ModelError(
-            f"The request is too long for {provider}. Give the model a larger context window, lower "
-            f"ISTOK_MAX_OUTPUT_TOKENS or change {provider.model_setting}.{said}"
+        return temporary(
+            f"{provider} is unavailable (HTTP {status}). {later}, or change {provider.model_setting}.{said}"
         )
     if status:
-        return ModelError(
-            f"{provider} refused the request (HTTP {status}). Check {provider.model_setting}.{said}"
+        return ProviderError(
+            f"{provider} refused the request (HTTP {status}). Check {provider.model_setting}.{said}",
+            is_unexplained=True,
         )
     if type(error).__name__ == "APIError":
         # How the OpenAI SDK reports an error event inside a stream that began well.
-        return _TemporaryError(f"{provider} failed in mid-reply. {later}.{said}")
-    return ModelError(
-        f"The reply of {provider} cannot be read ({type(error).__name__}: {detail}). "
-        f"Check {provider.address_setting}."
+        return temporary(f"{provider} failed in mid-reply. {later}.{said}")
+    return ProviderError(
+        f"The reply of {provider} cannot be read ({type(error).__name__}: {detail}): it may be a web page "
+        f"or another protocol. Check {provider.address_setting}."
     )
 
 

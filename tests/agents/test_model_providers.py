@@ -68,6 +68,7 @@ def test_a_compatible_server_needs_no_key_and_gets_a_plain_request(monkeypatch):
         monkeypatch.delenv("OPENAI_API_KEY")
         monkeypatch.setenv("OPENAI_MODEL", "qwen3:8b")
         monkeypatch.setenv("ISTOK_MAX_OUTPUT_TOKENS", "300")
+        monkeypatch.setenv("ISTOK_EXTRA_SEARCHES", "0")
         server.script(SECRET_REPLY)
         assert answer(ASK_SECRET).model == "qwen3:8b"
     body = server.requests[0].body

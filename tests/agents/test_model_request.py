@@ -43,7 +43,6 @@ def test_the_tenth_turn_of_a_chat_still_sends_at_most_twenty_chunks(provider, wr
         assert 5 < len(request.chunks) <= 20
         assert [chunk.n for chunk in request.chunks] == list(range(1, len(request.chunks) + 1))
         assert request.prompt.count("The queue number") == len(request.chunks)
-        assert "tools" not in request.body
     assert "List all queues" in history_of(server.requests[-1])
 
 

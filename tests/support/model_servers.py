@@ -10,6 +10,7 @@ The retry policy's pauses are recorded in `waits` and not slept, in this process
 `server.environment`, which `monkeypatch` has also set.
 """
 
+import base64
 import json
 import re
 import threading
@@ -33,6 +34,14 @@ class Reply:
     thinking: str = ""
     # With `resume`, the reply stops at a "|" in the text (or before its first byte) until the event is set.
     resume: threading.Event | None = None
+    # Tool calls, each a name and its arguments.
+    calls: tuple = ()
+    prompt_tokens: int = 100
+
+
+def searching(*queries, text=""):
+    """A reply that calls the search tool."""
+    return Reply(text, calls=tuple(("search_knowledge_base", {"query": query}) for query in queries))
 
 
 @dataclass
@@ -41,6 +50,7 @@ class Failure:
     message: str = "scripted failure"
     headers: dict = field(default_factory=dict)
     details: list = field(default_factory=list)
+    code: str = ""
 
 
 @dataclass
@@ -82,8 +92,9 @@ class Request:
     def prompt(self):
         """Everything but the system instruction."""
         if self.is_gemini:
-            return "\n".join(part["text"] for content in self.body["contents"] for part in content["parts"])
-        return "\n".join(message["content"] for message in self.body["messages"][1:])
+            parts = [part for content in self.body["contents"] for part in content["parts"]]
+            return "\n".join(part.get("text") or json.dumps(part, ensure_ascii=False) for part in parts)
+        return "\n".join(message.get("content") or "" for message in self.body["messages"][1:])
 
     @property
     def chunks(self):
@@ -159,7 +170,7 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
         reply = self.server.next_reply(request)
         if isinstance(reply, Failure):
-            error = {"code": reply.status, "message": reply.message, "details": reply.details}
+            error = {"code": reply.code or reply.status, "message": reply.message, "details": reply.details}
             self._send(reply.status, json.dumps({"error": error}), reply.headers)
         elif isinstance(reply, Raw):
             self._send(200, reply.body, {"Content-Type": reply.content_type})
@@ -187,7 +198,7 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.finish == "drop":
             self.close_connection = True
         else:
-            self._send(200, json.dumps(_message(request, text, reply.thinking, reply.finish)))
+            self._send(200, json.dumps(_message(request, text, reply.thinking, reply.finish, reply)))
 
     def _stream(self, request, reply):
         self.send_response(200)
@@ -207,7 +218,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         if reply.finish:
-            self._event(json.dumps(_message(request, "", finish=reply.finish)))
+            self._event(json.dumps(_message(request, "", finish=reply.finish, reply=reply)))
             if not request.is_gemini:
                 self._event("[DONE]")
         self.wfile.write(b"0\r\n\r\n")
@@ -222,15 +233,39 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(b"%x\r\n%s\r\n" % (len(event), event))
 
 
-def _message(request, text, thinking="", finish=None):
+def signature_of(arguments):
+    """The thought signature that the server gives a call with these arguments."""
+    return base64.b64encode(b"signed%d" % zlib.crc32(json.dumps(arguments).encode())).decode()
+
+
+def _message(request, text, thinking="", finish=None, reply=None):
+    calls, read = (reply.calls, reply.prompt_tokens) if reply else ((), 100)
     if request.is_gemini:
         parts = [{"text": thinking, "thought": True}] * bool(thinking) + [{"text": text}] * bool(text)
+        parts += [{"functionCall": {"name": name, "args": arguments}} for name, arguments in calls]
+        if calls:
+            # Gemini signs only the first of the calls that it makes at once.
+            parts[-len(calls)]["thoughtSignature"] = signature_of(calls[0][1])
         candidate = {"content": {"role": "model", "parts": parts}, "index": 0}
         if finish:
             candidate["finishReason"] = _GEMINI_FINISH[finish]
-        usage = {"promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110}
+        usage = {"promptTokenCount": read, "candidatesTokenCount": 10, "totalTokenCount": 110}
         return {"candidates": [candidate], "usageMetadata": usage}
     message = {"role": "assistant", "content": text, **({"reasoning_content": thinking} if thinking else {})}
+    if calls:
+        finish = "tool_calls"
+        message["tool_calls"] = [
+            {
+                "index": n,
+                "id": f"call_{len(request.body['messages'])}_{n}",
+                "type": "function",
+                "function": {
+                    "name": name,
+                    "arguments": given if isinstance(given, str) else json.dumps(given),
+                },
+            }
+            for n, (name, given) in enumerate(calls)
+        ]
     return {
         "id": "chatcmpl-1",
         "object": "chat.completion.chunk" if request.streams else "chat.completion",
@@ -239,7 +274,7 @@ def _message(request, text, thinking="", finish=None):
         "choices": [
             {"index": 0, "delta" if request.streams else "message": message, "finish_reason": finish}
         ],
-        "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110} if finish else None,
+        "usage": {"prompt_tokens": read, "completion_tokens": 10, "total_tokens": 110} if finish else None,
     }
 
 
@@ -265,6 +300,7 @@ def model_server(provider, monkeypatch=None):
 
         monkeypatch.setattr("istok.rag.providers.retrying.sleep", server.waits.append)
         monkeypatch.setattr("istok.rag.providers.retrying.async_sleep", record_wait)
+        monkeypatch.setattr("istok.rag.providers.abilities._known", {})
         for name, value in server.environment.items():
             monkeypatch.setenv(name, value)
     try:
