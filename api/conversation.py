@@ -41,7 +41,7 @@ class Exchange:
                 async for piece in pieces:
                     if isinstance(piece, Answer):
                         yield await self._store(piece)
-                    else:
+                    elif isinstance(piece, str):
                         text += piece
                         yield Delta(text=piece, html=render_answer(text) if self.with_html else None)
 

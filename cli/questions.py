@@ -137,12 +137,13 @@ def _show_answer(question: str, as_json: bool, **options: Any) -> None:
     import asyncio
 
     from istok.agents.asking import answer_async, stream_answer
+    from istok.rag.values import Answer
 
     async def stream() -> None:
         async for piece in stream_answer(question, **options):
             if isinstance(piece, str):
                 show(piece, newline=False)
-            else:
+            elif isinstance(piece, Answer):
                 show("")
                 show_warnings(piece.warnings)
 
