@@ -3,12 +3,29 @@
 from pathlib import PurePosixPath
 
 from istok.rag.chunking.grammars import GRAMMARS, parse
+from istok.rag.systems.code.endpoints.constants import path_constants
+from istok.rag.systems.code.endpoints.controllers import controller_endpoints
+from istok.rag.systems.code.endpoints.django import django_endpoints
+from istok.rag.systems.code.endpoints.registered import registered_endpoints
+from istok.rag.systems.code.endpoints.spring_functions import spring_function_endpoints
+from istok.rag.systems.code.links import links
+from istok.rag.systems.code.settings import settings
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.symbols import calls, definitions
 from istok.rag.systems.code.syntax import Syntax
 from istok.rag.systems.facts import Fact
 
-_FINDERS = (definitions, calls)
+_FINDERS = (
+    definitions,
+    calls,
+    controller_endpoints,
+    registered_endpoints,
+    spring_function_endpoints,
+    django_endpoints,
+    path_constants,
+    settings,
+    links,
+)
 # These share their frameworks.
 _FAMILIES = {"typescript": "javascript", "kotlin": "java", "cpp": "c"}
 
@@ -20,6 +37,6 @@ def code_facts(name: str, text: str) -> list[Fact]:
     if suffix not in GRAMMARS or (root := parse(suffix, source)) is None:
         return []
     grammar = GRAMMARS[suffix][0]
-    file = SourceFile(Syntax(root, source), _FAMILIES.get(grammar, grammar))
+    file = SourceFile(Syntax(root, source), PurePosixPath(name).stem, _FAMILIES.get(grammar, grammar))
     facts = dict.fromkeys(fact for find in _FINDERS for fact in find(file))
     return sorted(facts, key=lambda fact: fact.line)

@@ -1,7 +1,8 @@
 """One pass over a file's syntax tree, which gathers what the finders of facts look at."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from typing import TypeVar
 
 from istok.rag.chunking.symbols import definition
 from istok.rag.systems.code.declarations import (
@@ -12,15 +13,17 @@ from istok.rag.systems.code.declarations import (
     parameters,
     variables,
 )
-from istok.rag.systems.code.expressions import CALLS, Call, as_call, dotted, member
+from istok.rag.systems.code.expressions import CALLS, Call, as_call, dotted, enclosing_call, member
 from istok.rag.systems.code.syntax import FUNCTIONS, MAX_DEPTH, Syntax
 
+_Placed = TypeVar("_Placed", Call, Variable)
 _SELVES = ("self", "this", "$this", "cls")
 
 
 class SourceFile:
-    def __init__(self, root: Syntax, language: str) -> None:
+    def __init__(self, root: Syntax, stem: str, language: str) -> None:
         self.root = root
+        self.stem = stem
         self.language = language
         self.definitions: list[Definition] = []
         self.calls: list[Call] = []
@@ -29,6 +32,9 @@ class SourceFile:
         self._named: dict[str, list[Definition]] = defaultdict(list)
         # By scope and name. Members such as `self.router` are known throughout the file.
         self._bound: dict[tuple[Syntax | None, str], list[Variable]] = defaultdict(list)
+        self._holders: dict[Syntax, Variable] = {}
+        self._fields: dict[str, Variable] = {}
+        self._parameters: dict[Definition, list[Variable]] = {}
         self._read()
 
     def nodes(self, *types: str) -> list[Syntax]:
@@ -51,16 +57,52 @@ class SourceFile:
         found = self._named.get(name, ())
         return found[0] if len(found) == 1 else None
 
-    def calls_in(self, node: Syntax) -> list[Call]:
-        first, end = (
-            bisect_right(self.calls, edge - 1, key=lambda call: call.node.start)
-            for edge in (node.start, node.end)
-        )
-        return self.calls[first:end]
+    def parameters(self, function: Definition) -> list[Variable]:
+        if function not in self._parameters:
+            self._parameters[function] = parameters(function.function)
+        return self._parameters[function]
 
-    def variable(self, node: Syntax) -> Variable | None:
+    def decorated_by(self, call: Call) -> Definition | None:
+        decorator = call.node.parent
+        if not (decorator and decorator.type == "decorator" and decorator.parent):
+            return None
+        decorated = decorator.parent.field("definition")
+        return decorated and self.definition_at(decorated)
+
+    def calls_in(self, node: Syntax) -> list[Call]:
+        return _within(self.calls, node)
+
+    def variables_in(self, node: Syntax) -> list[Variable]:
+        return _within(self.variables, node)
+
+    def field_named(self, name: str) -> Variable | None:
+        return self._fields.get(name)
+
+    def variable_holding(self, value: Syntax) -> Variable | None:
+        return self._holders.get(value)
+
+    def next_assignment(self, variable: Variable) -> Variable | None:
+        bound = self._bound.get(_key(variable), [])
+        index = bisect_right(bound, variable.node.start, key=lambda other: other.node.start)
+        return bound[index] if index < len(bound) else None
+
+    def looped_over(self, node: Syntax) -> Syntax | None:
+        """The list whose items a loop gives to `node`, which is `item` or `item.key`."""
+        name = dotted(node).partition(".")[0]
+        for outer in node.ancestors():
+            listed = None
+            if outer.type in ("for_statement", "for_in_statement") and dotted(outer.field("left")) == name:
+                listed = outer.field("right")
+            elif outer.type in FUNCTIONS and (call := enclosing_call(outer)) and call.name == "forEach":
+                listed = call.receiver
+            if name and listed:
+                variable = self.variable(listed)
+                return variable.value if variable else listed
+        return None
+
+    def variable(self, node: Syntax, name: str = "") -> Variable | None:
         """The declaration or the latest assignment that gives a name its value at this place."""
-        if not (name := dotted(node)):
+        if not (name := name or dotted(node)):
             return None
         for scope in (*node.scopes(), None):
             if bound := self._bound.get((scope, name)):
@@ -103,23 +145,38 @@ class SourceFile:
                 outer = wrappers.setdefault(inner.id, node)
                 if inner == node.raw and (found := as_definition(node, outer, symbol, parent)):
                     self.definitions.append(found)
-                    self._named[found.name].append(found)
+                    for name in {found.name, found.symbol}:
+                        self._named[name].append(found)
                     around.append(found)
 
     def _bind(self, variable: Variable, around: Definition | None) -> None:
         scope = variable.node.scope
         self.variables.append(variable)
-        self._bound[None if "." in variable.name else scope, variable.name].append(variable)
+        if variable.value:
+            self._holders[variable.value] = variable
+        self._bound[_key(variable)].append(variable)
         if around is None or scope is None:
             return
         if around.kind == "type" and scope.type not in FUNCTIONS:
             is_of_method = variable.is_parameter and around.node.type == "interface_declaration"
             if not is_of_method and (scope.scope == around.node.scope or scope.start <= around.node.start):
                 around.fields.append(variable)
+                self._fields[variable.name] = variable
         elif around.name in ("__init__", "constructor", "__construct") and around.parent:
             is_promoted = variable.node.child("accessibility_modifier", "visibility_modifier")
             if is_promoted or variable.name.partition(".")[0] in _SELVES:
                 around.parent.fields.append(variable)
+
+
+def _key(variable: Variable) -> tuple[Syntax | None, str]:
+    return None if "." in variable.name else variable.node.scope, variable.name
+
+
+def _within(found: list[_Placed], node: Syntax) -> list[_Placed]:
+    first, end = (
+        bisect_left(found, edge, key=lambda item: item.node.start) for edge in (node.start, node.end)
+    )
+    return found[first:end]
 
 
 def _is_half_a_call(node: Syntax) -> bool:

@@ -1,0 +1,40 @@
+"""The hosts in a URL or a connection string."""
+
+import re
+from collections.abc import Iterator
+
+_HOST = r"[A-Za-z][\w.-]*"
+_URL = re.compile(r"(?:[a-z][\w+.-]*:){1,3}//+(?:\S*@(?=[^@/\s]*(?:/|$)))?([^/?#;\s]*)\S*", re.IGNORECASE)
+_AUTHORITY = re.compile(
+    rf"({_HOST})(?::(?:\d+|\$\{{[^{{}}]*\}}|%[sdv]|\{{\w*\}})?)?(?:\$\{{[^{{}}]*\}}|%[sv])*"
+)
+_WITH_PORT = re.compile(rf"{_HOST}:(?:\d{{2,5}})(?:,\s?{_HOST}:\d{{2,5}})*(?:,\w+=\S*)?")
+_KEYED = re.compile(rf"(?:^|[;\s])(?:host|server|data source)\s?=\s?(?:tcp:)?({_HOST})(?=$|[;,:\s\\])", re.I)
+# As Go's MySQL driver writes it.
+_DIALLED = re.compile(rf"@tcp\(({_HOST})[:)]")
+_CREDENTIALS = re.compile(r"(^|//)([^:/@\s]*):(?!//)\S*@")
+_KEYED_SECRET = re.compile(
+    r"""(password|pwd|secret|token|key|sig)(\s?=\s?)(?:'[^']*'|"[^"]*"|[^;&]*?(?=$|[;&]|\s\w+=))""", re.I
+)
+MAX_ADDRESS_CHARS = 500
+
+
+def hosts(address: str) -> Iterator[str]:
+    if len(address) > MAX_ADDRESS_CHARS:
+        return
+    if url := _URL.fullmatch(address):
+        found = [match[1] for part in url[1].split(",") if (match := _AUTHORITY.fullmatch(part))]
+    elif _WITH_PORT.fullmatch(address):
+        found = [part.partition(":")[0].strip() for part in address.split(",") if "=" not in part]
+    else:
+        found = _KEYED.findall(address) + _DIALLED.findall(address)
+    yield from filter(is_remote_host, found)
+
+
+def is_remote_host(name: str) -> bool:
+    return bool(re.fullmatch(_HOST, name)) and name.lower() != "localhost"
+
+
+def without_password(address: str) -> str:
+    address = _CREDENTIALS.sub(r"\1\2:***@", address[:MAX_ADDRESS_CHARS])
+    return _KEYED_SECRET.sub(r"\1\2***", address)

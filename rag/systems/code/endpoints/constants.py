@@ -1,0 +1,20 @@
+"""Constants that hold paths, which routes in other files may be built from."""
+
+import re
+from collections.abc import Iterator
+
+from istok.rag.systems.code.expressions import is_function
+from istok.rag.systems.code.routing import Role, mount
+from istok.rag.systems.code.source import SourceFile
+from istok.rag.systems.code.strings import string
+from istok.rag.systems.facts import Fact
+
+_PATH = re.compile(r"(?:/|api\b|\$\{[\w.]+\}/)[\w/{}$:.<>*-]{0,200}")
+
+
+def path_constants(file: SourceFile) -> Iterator[Fact]:
+    for variable in file.variables:
+        if variable.value and not is_function(variable.node.scope):
+            path = string(file, variable.value)
+            if path and _PATH.fullmatch(path):
+                yield mount(Role.CONSTANT, variable.name, variable.line, path, file.owner(variable.node))

@@ -1,0 +1,161 @@
+"""Which router an expression stands for, and under which prefix."""
+
+import re
+from dataclasses import dataclass, replace
+
+from istok.rag.systems.code.declarations import Variable, parameters
+from istok.rag.systems.code.endpoints.frameworks import PREFIX_KEYWORDS, ROUTER_NAMES, Routers
+from istok.rag.systems.code.expressions import (
+    Call,
+    as_call,
+    chained_after,
+    dotted,
+    enclosing_call,
+    is_function,
+    last_name,
+    member,
+)
+from istok.rag.systems.code.imports import DEFAULT, imports, required
+from istok.rag.systems.code.routing import join
+from istok.rag.systems.code.source import SourceFile
+from istok.rag.systems.code.strings import Evaluation
+from istok.rag.systems.code.syntax import MAX_DEPTH, Syntax
+
+
+@dataclass(frozen=True, slots=True)
+class Router:
+    reference: str
+    # Whether the file shows it to be a router, by its value or its type.
+    is_certain: bool = False
+    prefix: str = ""
+    lines: tuple[int, ...] = ()
+
+
+class References:
+    """Names the things of a file in the way that routing.py describes."""
+
+    def __init__(self, file: SourceFile) -> None:
+        self.file = file
+        self.imports = imports(file)
+
+    def imported(self, node: Syntax) -> str | None:
+        name = dotted(node)
+        if origin := required(node) or self.imports.get(name):
+            return origin
+        owner, last = member(node)
+        if not (name and owner and last and (origin := self.imported(owner))):
+            return None
+        module, _, symbol = origin.rpartition(":")
+        if self.file.language == "python":
+            return f"{module}/{symbol}:{last.text}".lstrip("/")
+        return f"{'?' * (self.file.language == 'go')}{module}:{last.text}"
+
+    def local(self, variable: Variable) -> str:
+        scope = variable.node.scope
+        owner = self.file.owner(scope) if scope and scope.scope and "." not in variable.name else ""
+        return f"{owner}.{variable.name}" if owner else variable.name
+
+    def function(self, call: Call) -> str:
+        """The function that is called, which may be in any file."""
+        callee = call.node.field("function")
+        if callee and (origin := self.imported(callee)):
+            return origin
+        if not call.receiver and (found := self.file.definition_named(call.name)):
+            return found.symbol
+        variable = self.file.variable(call.receiver) if call.receiver else None
+        nodes = (call.receiver, variable and variable.type, variable and variable.value)
+        hints = re.findall(r"\w+", " ".join(node.text.partition("(")[0] for node in nodes if node))
+        return f"?{' '.join(hints)}:{call.name}"
+
+
+class RouterReferences(References):
+    def __init__(self, file: SourceFile, framework: Routers) -> None:
+        super().__init__(file)
+        self._framework = framework
+        self._known: dict[Syntax, Router | None] = {}
+        self._depth = 0
+
+    def router(self, node: Syntax | None) -> Router | None:
+        """None if it is plainly something else."""
+        if node is None or self._depth > MAX_DEPTH:
+            return None
+        node = node.bare
+        if node not in self._known:
+            self._depth += 1
+            self._known[node] = self._router(node)
+            self._depth -= 1
+        return self._known[node]
+
+    def is_likely(self, node: Syntax | None) -> bool:
+        router = self.router(node)
+        return bool(router and (router.is_certain or last_name(node).lower() in ROUTER_NAMES))
+
+    def makes_router(self, call: Call) -> bool:
+        makers = self._framework.makers
+        callee = call.node.field("function", "constructor")
+        if call.receiver and self.file.language == "python":
+            return call.name in makers
+        is_required = callee and (required(callee) or "").startswith("express:")
+        return call.full_name in makers or bool(is_required)
+
+    def _router(self, node: Syntax) -> Router | None:
+        if origin := self.imported(node):
+            return Router(origin)
+        if call := as_call(node):
+            return self._result(call)
+        if variable := self.file.variable(node):
+            return self._held(variable)
+        if not (name := dotted(node)):
+            return None
+        field = self.file.field_named(last_name(node)) if "." in name else None
+        return Router(name, bool(field and self._has_router_type(field)))
+
+    def _result(self, call: Call) -> Router | None:
+        callee = call.node.field("function")
+        if self.makes_router(call):
+            made = Router(self._name_of_new(call), is_certain=True)
+            return self._below(made, call, call.argument(None, *PREFIX_KEYWORDS))
+        if callee and (origin := required(callee)):
+            return Router(origin)
+        outer = self.router(call.receiver)
+        if outer and call.name in self._framework.groups:
+            path = next((given for given in call.arguments[:1] if not is_function(given)), None)
+            is_certain = self.is_likely(call.receiver) or "/" in (Evaluation(self.file).text(path) or "")
+            return self._below(replace(outer, is_certain=is_certain), call, path)
+        # A router's other calls, such as `With(middleware)`, give the router.
+        if outer and outer.is_certain:
+            return outer
+        return Router(self.function(call))
+
+    def _below(self, router: Router, call: Call, path: Syntax | None) -> Router:
+        if path is None:
+            return router
+        evaluation = Evaluation(self.file)
+        prefix = join(router.prefix, evaluation.part(path))
+        return replace(router, prefix=prefix, lines=(*router.lines, call.line, *evaluation.lines))
+
+    def _held(self, variable: Variable) -> Router | None:
+        is_typed = self._has_router_type(variable)
+        if variable.is_parameter and (function := variable.node.scope):
+            call = enclosing_call(function)
+            if call and call.name in self._framework.groups:
+                return self.router(call.node)
+            names = [parameter.name for parameter in parameters(function)]
+            position = names.index(variable.name) if variable.name in names else 0
+            return Router(f"{self.file.owner(function) or DEFAULT}({position})", is_typed)
+        router = self.router(variable.value) if variable.value else Router(self.local(variable))
+        return router and replace(router, is_certain=router.is_certain or is_typed)
+
+    def _has_router_type(self, variable: Variable) -> bool:
+        name = variable.type.text.lstrip("*: ").removeprefix("express.") if variable.type else ""
+        return name in self._framework.types
+
+    def _name_of_new(self, call: Call) -> str:
+        """The variable that a new router is put in, or else the function that makes it."""
+        whole = [call, *chained_after(call.node)][-1].node
+        variable = self.file.variable_holding(whole)
+        if variable and variable.name != "module.exports":
+            return self.local(variable)
+        if enclosing_call(whole):
+            return f"line {call.line}"
+        return self.file.owner(whole) or DEFAULT

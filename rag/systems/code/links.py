@@ -1,0 +1,92 @@
+"""Hosts, service names and gRPC clients that a file refers to. Which of them are services is decided later."""
+
+import re
+from collections.abc import Iterator
+
+from istok.rag.systems.code.addresses import MAX_ADDRESS_CHARS, hosts, is_remote_host, without_password
+from istok.rag.systems.code.expressions import PAIRS, Call, chained_after, enclosing_call, type_names
+from istok.rag.systems.code.source import SourceFile
+from istok.rag.systems.code.strings import FORMATTERS, UNKNOWN, string, whole_strings
+from istok.rag.systems.code.syntax import Syntax, words
+from istok.rag.systems.facts import Fact
+
+HOST_NAME = re.compile(r"host_?(?:name)?['\"]?$", re.IGNORECASE)
+# Calls and annotations whose first argument is a service's name.
+_LOOKUPS = words("FeignClient ReactiveFeignClient GrpcClient getInstances getNextServerFromEureka forAddress")
+# How each language's generated gRPC client is made, matched against `receiver.name`.
+_STUBS = {
+    "go": re.compile(r"(?:\w+\.)?New(\w+)Client"),
+    "python": re.compile(r"(?:[\w.]+\.)?([A-Z]\w*)Stub"),
+    "java": re.compile(r"(?:[\w.]+\.)?(?:(\w+)Grpc\.new\w*Stub|(\w+)CoroutineStub)"),
+    "c_sharp": re.compile(r"(?:[\w.]+\.)?(?:(\w+)\.\1|(\w+Service))Client"),
+    "c": re.compile(r"(?:\w+::)*(\w+)\.NewStub"),
+    "rust": re.compile(r"(?:\w+::)*(\w+)Client\.connect"),
+}
+
+
+def links(file: SourceFile) -> Iterator[Fact]:
+    for whole, literal in whole_strings(file):
+        if whole.end - whole.start <= 2 * MAX_ADDRESS_CHARS and re.search("[:=]", whole.whole_text):
+            yield from _addresses(file, whole, literal)
+    for variable in file.variables:
+        if variable.value and HOST_NAME.search(variable.name):
+            yield from _host(file, variable.value)
+    for pair in file.nodes(*PAIRS):
+        if (parts := pair.children) and HOST_NAME.search(parts[0].text):
+            yield from _host(file, parts[-1])
+    for call in file.calls:
+        yield from _passed_hosts(file, call)
+        if service := _stub(file, call):
+            yield _link(file, call.node, service, call.full_name, call.line)
+    for found in file.definitions if file.language == "java" else ():
+        marks = [*found.annotations, *(mark for field in found.fields for mark in field.annotations)]
+        for mark in marks:
+            if mark.name in _LOOKUPS:
+                yield from _host(file, mark.argument(0, "name", "value"))
+
+
+def _addresses(file: SourceFile, whole: Syntax, literal: Syntax) -> Iterator[Fact]:
+    # A format string is read with its values.
+    call = enclosing_call(whole) or next(chained_after(whole), None)
+    is_template = call and call.name in FORMATTERS and whole in (call.receiver, call.argument(0))
+    address = _with_defaults(string(file, call.node if call and is_template else whole) or "")
+    for host in hosts(address):
+        yield _link(file, whole, host, without_password(address), literal.line)
+
+
+def _host(file: SourceFile, node: Syntax | None) -> Iterator[Fact]:
+    name = _with_defaults(string(file, node) or "")
+    if node and is_remote_host(name):
+        yield _link(file, node, name, name, node.line)
+
+
+def _passed_hosts(file: SourceFile, call: Call) -> Iterator[Fact]:
+    if call.name in _LOOKUPS:
+        yield from _host(file, call.argument(0))
+    elif call.arguments and (called := file.definition_named(call.name)) and called.kind == "function":
+        for parameter, given in zip(file.parameters(called), call.arguments, strict=False):
+            if HOST_NAME.search(parameter.name):
+                yield from _host(file, given)
+
+
+def _stub(file: SourceFile, call: Call) -> str | None:
+    if call.name == "AddGrpcClient":
+        return "".join(type_names(call.type_arguments)[-1:]).removesuffix("Client")
+    if file.language == "javascript":
+        # As in `new proto.CartService(address, grpc.credentials.createInsecure())`.
+        has_credentials = call.constructs and any(
+            "credentials" in given.text.lower() for given in call.arguments[1:2]
+        )
+        return call.name.removesuffix("Client") if has_credentials else None
+    pattern = _STUBS.get(file.language)
+    match = pattern.fullmatch(call.full_name) if pattern and len(call.arguments) == 1 else None
+    return match[match.lastindex or 0] if match else None
+
+
+def _with_defaults(text: str) -> str:
+    """Spring's `${name:default}` as its default."""
+    return UNKNOWN.sub(lambda unknown: unknown[1].partition(":")[2] or unknown[0], text)
+
+
+def _link(file: SourceFile, node: Syntax, name: str, address: str, line: int) -> Fact:
+    return Fact("link", name, line, node.lines, address, file.owner(node))

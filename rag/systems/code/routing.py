@@ -1,0 +1,64 @@
+"""How endpoints and mounts are written as facts, for the code that finds them and the code that joins them.
+
+A router is named by a reference:
+
+- `router`, or `create_app.router` within a function: a variable of the same file;
+- `Register(0)`: the first parameter of a function of the same file;
+- `./users:default` or `app/api/items:router`: a symbol of an imported module;
+- `?users handler:Register(0)`: a symbol of any file, and words that tell its namesakes apart.
+
+A mount fact's first member is its role.
+"""
+
+import re
+from collections.abc import Iterable
+from enum import StrEnum
+
+from istok.rag.systems.facts import Fact
+
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
+ANY = "ANY"
+_PARAMETER = re.compile(r"(?<!\$)\{\**(\w+)[^/]*?\}|<(?:\w+:)?(\w+)>|/[:*](\w+)")
+
+
+class Role(StrEnum):
+    # The router `name` is added to the router `owner` under the prefix `value`.
+    ADDS = "adds"
+    # The same, and the prefix takes the place of the router's own.
+    OVERRIDES = "overrides"
+    # The router `name` has its own prefix, which the paths in its own file already begin with.
+    PREFIX = "prefix"
+    # The router `name` is exported or returned as `owner`.
+    ALIAS = "alias"
+    # The constant `name` holds a path.
+    CONSTANT = "constant"
+    # Every annotated controller is under the prefix, except the paths in the other members.
+    GLOBAL = "global"
+    # The view `owner` answers `name`, such as `GET /{pk}/`, below any path that it is given, in `value`.
+    VIEW = "view"
+
+
+def mount(role: Role, name: str, line: int, value: str = "", owner: str = "") -> Fact:
+    return Fact("mount", name, line, (line, line), value, owner, members=(role.value,))
+
+
+def join(prefix: str, path: str, *, keep_slash: bool = False) -> str:
+    """With one slash between the two. To most frameworks, the path `/` is just the prefix."""
+    if not path or (path == "/" and prefix and not keep_slash):
+        return prefix
+    return f"{prefix.rstrip('/')}/{path.lstrip('/')}"
+
+
+def path_parameters(path: str) -> list[str]:
+    return ["".join(groups) for groups in _PARAMETER.findall(path)]
+
+
+def unique(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names))
+
+
+def fill_tokens(path: str, handler: str) -> str:
+    """ASP.NET's `[controller]` and `[action]`."""
+    *_, controller, action = "", *handler.split(".")
+    path = path.replace("[controller]", controller.removesuffix("Controller"))
+    return path.replace("[action]", action.removesuffix("Async"))
