@@ -43,6 +43,8 @@ _SCOPES = _types("""
     linkage_specification declaration_list compound_statement statement_block block class_body
     field_declaration_list type_declaration preproc_if preproc_ifdef preproc_else preproc_elif ERROR
 """)
+# No other node defines anything.
+DEFINING = _NAMED | _NAMED_WITH_BODY | _WRAPPERS | {"impl_item", *_ASSIGNMENTS}
 _PREAMBLES = frozenset(("decorator", "attribute_item", "annotation", "annotated_expression"))
 _MAX_NAME_BYTES = 200
 _GENERICS = re.compile(r"(?<!operator)(?:<[\w\s,:'&*<>]+>|\[[\w\s,]+\])")

@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterator
 
 _HOST = r"[A-Za-z][\w.-]*"
-_URL = re.compile(r"(?:[a-z][\w+.-]*:){1,3}//+(?:\S*@(?=[^@/\s]*(?:/|$)))?([^/?#;\s]*)\S*", re.IGNORECASE)
+_URL = re.compile(r"(?:[a-z][\w+.-]*:){1,3}//(?:\S*@(?=[^@/\s]*(?:/|$)))?([^/?#;\s]*)\S*", re.IGNORECASE)
 _AUTHORITY = re.compile(
     rf"({_HOST})(?::(?:\d+|\$\{{[^{{}}]*\}}|%[sdv]|\{{\w*\}})?)?(?:\$\{{[^{{}}]*\}}|%[sv])*"
 )
 _WITH_PORT = re.compile(rf"{_HOST}:(?:\d{{2,5}})(?:,\s?{_HOST}:\d{{2,5}})*(?:,\w+=\S*)?")
-_KEYED = re.compile(rf"(?:^|[;\s])(?:host|server|data source)\s?=\s?(?:tcp:)?({_HOST})(?=$|[;,:\s\\])", re.I)
+_KEYED = re.compile(rf"(?:^|[;:\s])(?:host|server|data source)\s?=\s?(?:tcp:)?({_HOST})(?=$|[;,:\s\\])", re.I)
 # As Go's MySQL driver writes it.
 _DIALLED = re.compile(rf"@tcp\(({_HOST})[:)]")
 _CREDENTIALS = re.compile(r"(^|//)([^:/@\s]*):(?!//)\S*@")
+_TOKEN = re.compile(r"//[^:/@\s]+@")
 _KEYED_SECRET = re.compile(
     r"""(password|pwd|secret|token|key|sig)(\s?=\s?)(?:'[^']*'|"[^"]*"|[^;&]*?(?=$|[;&]|\s\w+=))""", re.I
 )
@@ -22,7 +23,8 @@ MAX_ADDRESS_CHARS = 500
 def hosts(address: str) -> Iterator[str]:
     if len(address) > MAX_ADDRESS_CHARS:
         return
-    if url := _URL.fullmatch(address):
+    # This is how gRPC names a host.
+    if url := _URL.fullmatch(address.replace("dns:///", "dns://", 1)):
         found = [match[1] for part in url[1].split(",") if (match := _AUTHORITY.fullmatch(part))]
     elif _WITH_PORT.fullmatch(address):
         found = [part.partition(":")[0].strip() for part in address.split(",") if "=" not in part]
@@ -36,5 +38,8 @@ def is_remote_host(name: str) -> bool:
 
 
 def without_password(address: str) -> str:
-    address = _CREDENTIALS.sub(r"\1\2:***@", address[:MAX_ADDRESS_CHARS])
+    """A user's name with no password may well be a token, so it goes too."""
+    if len(address) > MAX_ADDRESS_CHARS:
+        return ""
+    address = _TOKEN.sub("//***@", _CREDENTIALS.sub(r"\1\2:***@", address))
     return _KEYED_SECRET.sub(r"\1\2***", address)

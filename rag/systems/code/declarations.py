@@ -19,6 +19,7 @@ VARIABLES = PARAMETERS | words("""
     const_spec var_spec field_declaration property_declaration public_field_definition field_definition
     property_signature const_element property_element let_declaration const_item static_item init_declarator
     enum_constant enum_entry enum_member_declaration enum_variant enum_assignment enumerator enum_case
+    enum_body
 """)
 _PARAMETER_LISTS = ("function_value_parameters", "lambda_parameters", "parameter_list", "primary_constructor")
 _BASES = words("""
@@ -126,6 +127,9 @@ def as_definition(node: Syntax, outer: Syntax, symbol: str, parent: Definition |
 
 def variables(node: Syntax) -> Iterator[Variable]:
     """What a node of one of the types in VARIABLES declares or assigns."""
+    if node.type == "enum_body":
+        yield from (Variable(node, name.text, name.line) for name in node.fields("name"))
+        return
     holder = node.child("variable_declaration") if node.type == "property_declaration" else None
     holder = holder or node
     names = holder.fields("name") or _listed(holder.field("left", "pattern", "property"))

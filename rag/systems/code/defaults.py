@@ -24,7 +24,7 @@ def written(file: SourceFile, node: Syntax | None) -> str:
         node = call.receiver
     if node is None or node.text in _NOTHING or "throw" in node.type:
         return ""
-    if (text := string(file, node)) is not None:
+    if (text := string(file, node)) is not None and "${}" not in text:
         return text
     variable = file.variable(node)
     is_number = variable and variable.value and variable.value.text[:1].isdigit()

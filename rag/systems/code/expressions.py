@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from istok.rag.systems.code.syntax import FUNCTIONS, MAX_DEPTH, Syntax, words
 
@@ -49,11 +49,19 @@ class Call:
     receiver: Syntax | None = None
     arguments: list[Syntax] = field(default_factory=list)
     keywords: dict[str, Syntax] = field(default_factory=dict)
-    type_arguments: Syntax | None = None
+    # The receiver's text, if it is a name.
+    qualifier: str = ""
 
     @property
     def full_name(self) -> str:
-        return f"{dotted(self.receiver)}.{self.name}" if self.receiver else self.name
+        return f"{self.qualifier}.{self.name}" if self.receiver else self.name
+
+    @property
+    def type_arguments(self) -> Syntax | None:
+        inner = member(self.node.field("function", "name"))[1]
+        return self.node.child(*_TYPE_ARGUMENTS) or (
+            inner and inner.parent and inner.parent.child(*_TYPE_ARGUMENTS)
+        )
 
     @property
     def constructs(self) -> bool:
@@ -75,13 +83,20 @@ class Call:
 def as_call(node: Syntax | None) -> Call | None:
     if node is None or node.type not in CALLS:
         return None
+    read: dict[int, Call | None] = node.calls
+    if node.raw.id not in read:
+        read[node.raw.id] = _read_call(node)
+    return read[node.raw.id]
+
+
+def _read_call(node: Syntax) -> Call | None:
     if node.type == "method_reference":
         return _call(node, node)
     callee = node.field("function", "constructor", "name", "macro", "type") or node.first
     if callee and callee.type == "call_expression" and (block := node.child("annotated_lambda")):
         # Kotlin's `f(a) { ... }` is one call.
         call = _call(callee, callee.first)
-        return call and Call(node, call.name, call.line, call.receiver, [*call.arguments, block.bare])
+        return call and replace(call, node=node, arguments=[*call.arguments, block.bare])
     return _call(node, callee)
 
 
@@ -109,7 +124,9 @@ def last_name(node: Syntax | None) -> str:
 
 def dotted(node: Syntax | None) -> str:
     """Its text if it is a name such as `self.db.session`, and otherwise nothing."""
-    text = "".join(node.text.split()) if node and (node.type in NAMES or node.type in MEMBERS) else ""
+    if node is None or node.type not in MEMBERS:
+        return node.text if node and node.type in NAMES else ""
+    text = "".join(node.text.split())
     return text if _DOTTED.fullmatch(text) else ""
 
 
@@ -162,7 +179,7 @@ def entries(node: Syntax | None) -> dict[str, Syntax]:
 
 def annotations(node: Syntax) -> list[Call]:
     """The decorators, annotations or attributes of a declaration."""
-    holders = []
+    holders: list[Syntax] = []
     for sibling in node.earlier_siblings():
         if sibling.type in ("decorator", "attribute_item", "parameter_modifiers"):
             holders.insert(0, sibling)
@@ -214,8 +231,7 @@ def _call(node: Syntax, callee: Syntax | None) -> Call | None:
     if block := node.child("annotated_lambda"):
         arguments.append(block.bare)
     keywords |= entries(node.field("initializer"))
-    types = node.child(*_TYPE_ARGUMENTS) or (name.parent and name.parent.child(*_TYPE_ARGUMENTS))
-    return Call(node, name.text, name.line, receiver, arguments, keywords, types)
+    return Call(node, name.text, name.line, receiver, arguments, keywords, dotted(receiver))
 
 
 def _keyed(node: Syntax) -> tuple[str, Syntax]:

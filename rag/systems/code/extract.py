@@ -13,6 +13,7 @@ from istok.rag.systems.code.settings import settings
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.symbols import calls, definitions
 from istok.rag.systems.code.syntax import Syntax
+from istok.rag.systems.code.tables import tables
 from istok.rag.systems.facts import Fact
 
 _FINDERS = (
@@ -25,6 +26,7 @@ _FINDERS = (
     path_constants,
     settings,
     links,
+    tables,
 )
 # These share their frameworks.
 _FAMILIES = {"typescript": "javascript", "kotlin": "java", "cpp": "c"}

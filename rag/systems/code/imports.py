@@ -12,7 +12,7 @@ DEFAULT = "default"
 
 
 def imports(file: SourceFile) -> dict[str, str]:
-    """By local name, `module:symbol`. Modules are written with slashes, and relative ones begin with a dot."""
+    """By local name, `module:symbol`. Modules have slashes, and relative ones begin with a dot."""
     read = {"python": _python, "javascript": _javascript, "go": _go}.get(file.language)
     return dict(read(file)) if read else {}
 
@@ -27,6 +27,8 @@ def python_origin(name: str) -> str:
 
 def required(node: Syntax | None) -> str | None:
     """The origin of `require("./api")` or `require("./api").router`."""
+    if node is None or b"require" not in node.source[node.start : node.start + 8]:
+        return None
     owner, name = member(node)
     call = as_call(owner or node)
     if call and call.name == "require" and (module := call.argument(0)):

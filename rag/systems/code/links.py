@@ -1,4 +1,4 @@
-"""Hosts, service names and gRPC clients that a file refers to. Which of them are services is decided later."""
+"""Hosts, service names and gRPC clients that a file refers to. Not all of them are services."""
 
 import re
 from collections.abc import Iterator

@@ -12,6 +12,7 @@ from istok.rag.chunking.grammars import GRAMMARS
 from istok.rag.systems.code.routing import ANY, Role, fill_tokens, join, path_parameters, unique
 from istok.rag.systems.code.strings import UNKNOWN
 from istok.rag.systems.facts import StoredFact
+from istok.rag.systems.roles import role_of_path
 
 # A router that is mounted twice at each of many levels has too many paths to list.
 MAX_PATHS = 16
@@ -47,7 +48,7 @@ class _Service:
             _Router(_module(alias), alias.fact.owner): alias for alias in self._roles[Role.ALIAS]
         }
         self._prefixes = {
-            _Router(_module(own), own.fact.name): own.fact.value for own in self._roles[Role.PREFIX]
+            _Router(_module(own), own.fact.name): join("", own.fact.value) for own in self._roles[Role.PREFIX]
         }
         self._constants: dict[str, list[StoredFact]] = defaultdict(list)
         for constant in self._roles[Role.CONSTANT]:
@@ -58,8 +59,11 @@ class _Service:
         self._found: dict[tuple[str, str], list[_Router]] = {}
         self._mounts: dict[_Router, list[StoredFact]] = defaultdict(list)
         for stored in (*self._roles[Role.ADDS], *self._roles[Role.OVERRIDES]):
+            # A test mounts the real routers in its own way.
+            is_test = role_of_path(stored.document.path) == "test"
             for router in self._resolve(stored, stored.fact.name):
-                self._mounts[router].append(stored)
+                if not is_test or router.module == _module(stored):
+                    self._mounts[router].append(stored)
         self._bases: dict[_Router, list[tuple[str, tuple[StoredFact, ...]]]] = {}
 
     def endpoints(self, stored: StoredFact) -> Iterator[StoredFact]:
@@ -113,9 +117,7 @@ class _Service:
             self._found[key] = [
                 original
                 for router in self._candidates(stored, reference)
-                for original in (
-                    self._originals(router)
-                )
+                for original in (self._originals(router))
             ]
         return self._found[key]
 

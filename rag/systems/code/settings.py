@@ -7,7 +7,7 @@ from typing import NamedTuple
 from istok.rag.systems.code.addresses import is_remote_host, without_password
 from istok.rag.systems.code.declarations import Definition, Variable
 from istok.rag.systems.code.defaults import default_around, written
-from istok.rag.systems.code.expressions import Call, as_call, dotted, items
+from istok.rag.systems.code.expressions import Call, as_call, items
 from istok.rag.systems.code.imports import imports
 from istok.rag.systems.code.links import HOST_NAME
 from istok.rag.systems.code.source import SourceFile
@@ -18,9 +18,10 @@ from istok.rag.systems.facts import Fact
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9_]+")
 _KEY = re.compile(r"[A-Za-z_][\w.:-]{0,199}")
 # The environment as a mapping.
-_ENVIRONMENTS = words("os.environ process.env import.meta.env Bun.env Deno.env $_ENV")
+_ENVIRONMENTS = words("os.environ process.env import.meta.env Bun.env Deno.env $_ENV System.getenv()")
+_MAPPING_READS = words("get getOrDefault setdefault")
 # Calls that read the environment, whatever the name looks like.
-_READERS = re.compile(r"(?:^|\.)(?:[gG]etenv|LookupEnv|GetEnvironmentVariable|env\.var(?:_os)?)$")
+_READERS = re.compile(r"(?:^|[.:])(?:[gG]etenv|LookupEnv|GetEnvironmentVariable|env\.var(?:_os)?)$")
 # Calls of libraries and helpers, such as `env.int`, `getEnvOr` or `env!`, which count for a name in capitals.
 _LIKELY_READERS = re.compile(r"(?:^|\.)_?env\.\w+$|(?:(?<![A-Za-z])(?:get)?env|Env)(?![a-z])\w*$|^config$")
 _WRITERS = re.compile(r"(?:^|_)(?:un)?(?:set|put|del|remove|clear|stub|with|add)", re.IGNORECASE)
@@ -118,13 +119,15 @@ class _Reads:
 
     def _reads_variable(self, call: Call) -> bool | None:
         """False for a setting that need not be a variable, and None for any other call."""
-        is_mapping = call.name in ("get", "setdefault") and dotted(call.receiver) in self._environments
+        is_mapping = (
+            call.name in _MAPPING_READS and call.receiver and call.receiver.text in self._environments
+        )
         if is_mapping or _READERS.search(call.full_name):
             return True
         return False if self._configuration and self._configuration.search(call.full_name) else None
 
     def _mapped(self) -> Iterator[_Read]:
-        """As in `os.environ["A"]`, `process.env.A` and `const {A = 1} = process.env`."""
+        """As in `os.environ["A"]`, `"A" in os.environ`, `process.env.A` and `const {A = 1} = process.env`."""
         file = self._file
         for node in file.nodes(*_SUBSCRIPTS, "member_expression"):
             parts = node.children
@@ -140,6 +143,9 @@ class _Reads:
                 yield from self._read(node, key, None)
             elif self._configuration and self._configuration.search(holder) and (argument := key.first):
                 yield from self._read(node, argument.first, None, is_variable=False)
+        for node in file.nodes("comparison_operator"):
+            if (parts := node.children) and parts[-1].text in self._environments:
+                yield from self._read(node, parts[0], None)
         for node in file.nodes("object_pattern"):
             value = node.parent and node.parent.field("value")
             for part in node.children if value and value.bare.text in self._environments else ():
@@ -203,6 +209,9 @@ def _declared(file: SourceFile) -> Iterator[_Read]:
 def _tagged(field: Variable) -> Iterator[_Read]:
     tag = field.node.field("tag")
     tags = dict(_TAG.findall(tag.whole_text[:1000])) if tag else {}
+    # With this tag, envconfig takes the name from the field.
+    if tags.get("split_words") == "true":
+        tags.setdefault("envconfig", _split(field.name, "_").upper())
     if _VARIABLE.fullmatch(tags.get("mapstructure", "")):
         tags.setdefault("env", tags["mapstructure"])
     name, _, options = next((tags[key] for key in _NAME_TAGS if key in tags), "").partition(",")
@@ -225,8 +234,12 @@ def _properties(file: SourceFile, holder: Definition) -> Iterator[_Read]:
         ):
             for field in holder.fields:
                 if not field.name.isupper():
-                    name = re.sub("(?<=[a-z0-9])(?=[A-Z])", "-", field.name).lower()
+                    name = _split(field.name, "-").lower()
                     yield _Read(field.node, f"{prefix}.{name}", written(file, field.value), field.line, False)
+
+
+def _split(name: str, separator: str) -> str:
+    return re.sub("(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", separator, name)
 
 
 def _env_prefix(file: SourceFile, holder: Definition) -> str:

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from typing import TypeVar
 
-from istok.rag.chunking.symbols import definition
+from istok.rag.chunking.symbols import DEFINING, definition
 from istok.rag.systems.code.declarations import (
     VARIABLES,
     Definition,
@@ -13,7 +13,15 @@ from istok.rag.systems.code.declarations import (
     parameters,
     variables,
 )
-from istok.rag.systems.code.expressions import CALLS, Call, as_call, dotted, enclosing_call, member
+from istok.rag.systems.code.expressions import (
+    CALLS,
+    Call,
+    as_call,
+    dotted,
+    enclosing_call,
+    is_function,
+    member,
+)
 from istok.rag.systems.code.syntax import FUNCTIONS, MAX_DEPTH, Syntax
 
 _Placed = TypeVar("_Placed", Call, Variable)
@@ -67,7 +75,7 @@ class SourceFile:
         if not (decorator and decorator.type == "decorator" and decorator.parent):
             return None
         decorated = decorator.parent.field("definition")
-        return decorated and self.definition_at(decorated)
+        return self.definition_at(decorated) if decorated else None
 
     def calls_in(self, node: Syntax) -> list[Call]:
         return _within(self.calls, node)
@@ -124,9 +132,7 @@ class SourceFile:
     def _read(self) -> None:
         wrappers: dict[int, Syntax] = {}
         around: list[Definition] = []
-        for node in self.root.walk():
-            if not node.raw.child_count:
-                continue
+        for node in self.root.walk(leaves=False):
             self._nodes[node.type].append(node)
             while around and around[-1].node.end <= node.start:
                 around.pop()
@@ -140,7 +146,11 @@ class SourceFile:
                         self._bind(variable, None)
             elif node.type in CALLS and not _is_half_a_call(node) and (call := as_call(node)):
                 self.calls.append(call)
-            if len(around) < MAX_DEPTH and (named := definition(node.raw, node.source)):
+            if (
+                node.type in DEFINING
+                and len(around) < MAX_DEPTH
+                and (named := definition(node.raw, node.source))
+            ):
                 symbol, inner = named
                 outer = wrappers.setdefault(inner.id, node)
                 if inner == node.raw and (found := as_definition(node, outer, symbol, parent)):
@@ -159,7 +169,9 @@ class SourceFile:
             return
         if around.kind == "type" and scope.type not in FUNCTIONS:
             is_of_method = variable.is_parameter and around.node.type == "interface_declaration"
-            if not is_of_method and (scope.scope == around.node.scope or scope.start <= around.node.start):
+            if not (is_of_method or is_function(variable.value)) and (
+                scope.scope == around.node.scope or scope.start <= around.node.start
+            ):
                 around.fields.append(variable)
                 self._fields[variable.name] = variable
         elif around.name in ("__init__", "constructor", "__construct") and around.parent:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from istok.rag.systems.code.declarations import Variable
 from istok.rag.systems.code.expressions import Call, as_call, dotted, last_name
 from istok.rag.systems.code.source import SourceFile
-from istok.rag.systems.code.syntax import Syntax, words
+from istok.rag.systems.code.syntax import MAX_DEPTH, Syntax, words
 
 STRINGS = words("""
     string string_literal interpreted_string_literal raw_string_literal verbatim_string_literal
@@ -20,25 +21,33 @@ _CONTENT = re.compile(r"content|fragment|escape|nowdoc_string")
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\r": "\r"}
 FORMATTERS = words("Sprintf sprintf format Format formatted")
 _FORMAT_FIELD = re.compile(r"%[sdv]|\{\d?\}")
-_KOTLIN_NAME = re.compile(r"(?<!\\)\$(?=[^\W\d])(\w+)")
+_KOTLIN_NAME = re.compile(r"[^\W\d]\w*")
 # Constants built from constants can double in length at every step.
-_MAX_STEPS = 100
+_MAX_CONSTANTS = 16
+_MAX_CONSTANT_BYTES = 2000
 
 
 class Evaluation:
     """Joins literals, constants and format calls, and notes the lines of the constants."""
 
-    def __init__(self, file: SourceFile) -> None:
+    def __init__(self, file: SourceFile, unset: str | None = "") -> None:
         self._file = file
-        self._steps = 0
+        # What Go's `os.Getenv` stands for. An optional prefix of a path is as a rule empty.
+        self._unset = unset
+        self._constants = 0
+        self._depth = 0
         self.lines: list[int] = []
 
     def text(self, node: Syntax | None) -> str | None:
         """None if it is not known to be a string."""
-        self._steps += 1
-        if node is None or self._steps > _MAX_STEPS:
+        if node is None or self._depth > MAX_DEPTH:
             return None
-        node = node.bare
+        self._depth += 1
+        text = self._text(node.bare)
+        self._depth -= 1
+        return text
+
+    def _text(self, node: Syntax) -> str | None:
         if node.type in STRINGS:
             return "".join(self._pieces(node))
         if node.type == "concatenated_string":
@@ -47,10 +56,16 @@ class Evaluation:
             return self._operation(node)
         if call := as_call(node):
             return self._result(call)
-        if (variable := self._file.variable(node)) and (text := self.text(variable.value)) is not None:
+        return self._constant(self._file.variable(node))
+
+    def _constant(self, variable: Variable | None) -> str | None:
+        value = variable.value if variable and self._constants < _MAX_CONSTANTS else None
+        if not (variable and value) or value.end - value.start > _MAX_CONSTANT_BYTES:
+            return None
+        self._constants += 1
+        if (text := self.text(value)) is not None:
             self.lines.append(variable.line)
-            return text
-        return None
+        return text
 
     def part(self, node: Syntax) -> str:
         text = self.text(node)
@@ -58,8 +73,13 @@ class Evaluation:
 
     def _operation(self, node: Syntax) -> str | None:
         left, right = node.field("left"), node.field("right")
-        if left and right and node.operator in ("+", "."):
-            texts = {side: self.text(side) for side in (left, right)}
+        if _is_sum(node):
+            # A long sum is a deep tree, which is unrolled here to spare the stack.
+            terms = []
+            while _is_sum(node) and (left := node.field("left")) and (right := node.field("right")):
+                terms.append(right)
+                node = left
+            texts = {term: self.text(term) for term in (node, *reversed(terms))} if terms else {}
             if any(text is not None for text in texts.values()):
                 return "".join(_unknown(side) if text is None else text for side, text in texts.items())
         elif node.operator in FALLBACK_OPERATORS:
@@ -75,6 +95,8 @@ class Evaluation:
             return self._formatted(call.argument(0), call.arguments[1:])
         if call.name == "nameof":
             return last_name(call.argument(0))
+        if call.full_name == "os.Getenv":
+            return self._unset
         # A variable of the environment stands for its default.
         return self.text(call.argument(1, "default")) if "env" in call.full_name.lower() else None
 
@@ -98,18 +120,18 @@ class Evaluation:
                 text = child.whole_text
                 # Kotlin's grammar leaves `$name` as two pieces of text.
                 if is_kotlin_name:
-                    text = _KOTLIN_NAME.sub(lambda name, at=child: self._named(name[1], at), "$" + text, 1)
+                    name = _KOTLIN_NAME.match(text)
+                    text = self._named(name[0], child) + text[name.end() :] if name else f"${text}"
                 is_kotlin_name = text == "$" and self._file.language == "java" and child.end < node.end - 1
                 yield "" if is_kotlin_name else text
 
     def _named(self, name: str, place: Syntax) -> str:
-        variable = self._file.variable(place, name)
-        text = self.text(variable.value) if variable else None
+        text = self._constant(self._file.variable(place, name))
         return f"${{{name}}}" if text is None else text
 
 
 def string(file: SourceFile, node: Syntax | None) -> str | None:
-    return Evaluation(file).text(node)
+    return Evaluation(file, unset=None).text(node)
 
 
 def whole_strings(file: SourceFile) -> Iterator[tuple[Syntax, Syntax]]:
@@ -119,14 +141,15 @@ def whole_strings(file: SourceFile) -> Iterator[tuple[Syntax, Syntax]]:
         if literal.start < end:
             continue
         whole = literal
-        for outer in literal.ancestors():
-            is_sum = outer.type in BINARY and outer.operator in ("+", ".")
-            if not (is_sum or outer.type == "concatenated_string"):
-                break
-            whole = outer
+        while whole.parent and (_is_sum(whole.parent) or whole.parent.type == "concatenated_string"):
+            whole = whole.parent
         end = whole.end
         if whole.parent and whole.parent.type != "expression_statement":
             yield whole, literal
+
+
+def _is_sum(node: Syntax) -> bool:
+    return node.type in BINARY and node.operator in ("+", ".")
 
 
 def _unknown(node: Syntax) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from istok.rag.systems.code.expressions import dotted
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.facts import Fact
 
@@ -20,7 +19,7 @@ def calls(file: SourceFile) -> Iterator[Fact]:
     """Only the first of a function's calls to the same thing."""
     seen = set()
     for call in sorted(file.calls, key=lambda call: call.line):
-        key = (call.name, dotted(call.receiver), file.owner(call.node))
+        key = (call.name, call.qualifier, file.owner(call.node))
         if key not in seen:
             seen.add(key)
             yield Fact("call", call.name, call.line, (call.line, call.node.lines[1]), *key[1:])

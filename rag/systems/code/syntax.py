@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 from tree_sitter import Node
 
@@ -36,13 +37,16 @@ _TRANSPARENT = words("""
 class Syntax:
     """Tree-sitter finds a parent or a sibling by searching from the root, so they are kept here."""
 
-    __slots__ = ("parent", "previous", "raw", "scope", "source", "type")
+    __slots__ = ("calls", "end", "parent", "previous", "raw", "scope", "source", "start", "type")
 
     def __init__(self, raw: Node, source: bytes, parent: "Syntax | None" = None) -> None:
         self.raw = raw
         self.type = raw.type
+        self.start, self.end = raw.byte_range
         self.source = source
         self.parent = parent
+        # The calls of the whole tree that have been read, by node.
+        self.calls: dict[int, Any] = parent.calls if parent else {}
         self.previous: Syntax | None = None
         # The function or type around it, or the whole file.
         self.scope: Syntax | None = parent and (
@@ -54,14 +58,6 @@ class Syntax:
 
     def __hash__(self) -> int:
         return self.raw.id
-
-    @property
-    def start(self) -> int:
-        return self.raw.start_byte
-
-    @property
-    def end(self) -> int:
-        return self.raw.end_byte
 
     @property
     def line(self) -> int:
@@ -80,11 +76,13 @@ class Syntax:
     @property
     def text(self) -> str:
         """Empty if it is too long to be a name."""
-        return self.whole_text if self.end - self.start <= MAX_NAME_BYTES else ""
+        if self.end - self.start > MAX_NAME_BYTES:
+            return ""
+        return self.source[self.start : self.end].decode(errors="replace")
 
     @property
     def children(self) -> list["Syntax"]:
-        return [child for child in self._children_and_comments() if not child.type.endswith("comment")]
+        return self._linked([raw for raw in self.raw.named_children if not raw.type.endswith("comment")])
 
     @property
     def first(self) -> "Syntax | None":
@@ -118,8 +116,10 @@ class Syntax:
         return [Syntax(raw, self.source, self) for raw in found if raw.is_named]
 
     def child(self, *types: str) -> "Syntax | None":
-        raw = next((raw for raw in self.raw.named_children if raw.type in types), None)
-        return Syntax(raw, self.source, self) if raw else None
+        for raw in self.raw.named_children:
+            if raw.type in types:
+                return Syntax(raw, self.source, self)
+        return None
 
     def after(self, *tokens: str) -> "Syntax | None":
         """The child that follows one of these signs, for grammars that give it no field."""
@@ -137,24 +137,25 @@ class Syntax:
     def earlier_siblings(self) -> Iterator["Syntax"]:
         return self._chain("previous")
 
-    def walk(self) -> Iterator["Syntax"]:
-        """This node and all within it, in the order of the text."""
+    def walk(self, *, leaves: bool = True) -> Iterator["Syntax"]:
+        """This node and all within it, in the order of the text. Comments count as more than leaves."""
         stack = [self]
         while stack:
             node = stack.pop()
             yield node
-            if node.raw.named_child_count:
-                stack += reversed(node._children_and_comments())
+            inner = [raw for raw in node.raw.named_children if leaves or raw.child_count or raw.is_extra]
+            if inner:
+                stack += reversed(node._linked(inner))
 
     def _chain(self, link: str) -> Iterator["Syntax"]:
         node = self
         while node := getattr(node, link):
             yield node
 
-    def _children_and_comments(self) -> list["Syntax"]:
+    def _linked(self, nodes: list[Node]) -> list["Syntax"]:
         children = []
         previous = None
-        for raw in self.raw.named_children:
+        for raw in nodes:
             child = Syntax(raw, self.source, self)
             child.previous = previous
             children.append(previous := child)

@@ -91,9 +91,8 @@ def _pattern(references: References, call: Call) -> Iterator[Fact]:
         return
     handler = Handler(given_handler(file, view).symbol)
     # As in `Orders.as_view({"get": "list"})`.
-    actions = {
-        key.upper(): string(file, value) for key, value in entries(given and given.argument(0)).items()
-    }
+    listed = entries(given.argument(0)) if given else {}
+    actions = {key.upper(): string(file, value) for key, value in listed.items()}
     for method, action in (actions or {ANY: None}).items():
         own = Handler(f"{handler.symbol}.{action}") if action else handler
         yield endpoint(method, path, call.line, call.node.lines, own, owner, context)
@@ -139,7 +138,7 @@ def _own_path(file: SourceFile, call: Call) -> str:
 
 
 def _readable(pattern: str) -> str:
-    return _GROUP.sub(r"<\1>", pattern).lstrip("^").rstrip("$").replace("/?", "/").replace("\\", "")
+    return _GROUP.sub(r"<\1>", pattern).lstrip("^").rstrip("$").removesuffix("/?").replace("\\", "")
 
 
 def _views(file: SourceFile) -> Iterator[Fact]:
@@ -152,7 +151,8 @@ def _views(file: SourceFile) -> Iterator[Fact]:
             types = own_types(serializers)
             for name, (symbol, line) in dict(_answers(file, found, methods[found])).items():
                 fact = mount(Role.VIEW, name, line, symbol, found.name)
-                yield replace(fact, takes=types if name.startswith("P") else (), returns=types)
+                has_body, deletes = name.startswith(("POST", "PUT", "PATCH")), name.startswith("DELETE")
+                yield replace(fact, takes=types if has_body else (), returns=() if deletes else types)
         elif found.kind == "function":
             for mark in found.annotations:
                 if mark.name in _METHOD_DECORATORS:

@@ -1,5 +1,6 @@
 """What each web framework calls its routers, routes, groups and annotations."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -25,6 +26,8 @@ class Routers:
     # The calls that give a router with a longer prefix, or pass one to a function.
     groups: frozenset[str] = frozenset()
     mounts: Mapping[str, Role] = field(default_factory=dict)
+    # Routes that the framework itself answers, with no handler.
+    built_in: frozenset[str] = frozenset()
     # Whether `router.Extend()` may pass the router to an extension method.
     has_extensions: bool = False
 
@@ -74,6 +77,7 @@ ROUTERS = {
         },
         verbs={"Map": ANY},
         groups=words("MapGroup"),
+        built_in=words("MapHealthChecks"),
         has_extensions=True,
     ),
 }
@@ -134,6 +138,10 @@ SUPPLIED_MARKS = words("""
     CancellationToken ClaimsPrincipal AuthenticationPrincipal Principal HttpServletRequest HttpServletResponse
     Model ModelMap BindingResult RedirectAttributes
 """)
+# ASP.NET and FastAPI supply services by their type alone, and these are known by their usual names.
+SUPPLIED_TYPE = re.compile(
+    r"(?:Context|Service|Manager|Client|Provider|Repository|Factory|Dep)$|^I[A-Z][a-z]+er$"
+)
 # Go's handlers name their types only where they decode and encode them.
 DECODERS = words(
     "Decode Unmarshal Bind BindJSON ShouldBind ShouldBindJSON ShouldBindQuery BodyParser DecodeJSON"

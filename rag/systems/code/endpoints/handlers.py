@@ -10,6 +10,7 @@ from istok.rag.systems.code.endpoints.frameworks import (
     REQUEST_MARKS,
     STANDARD_TYPES,
     SUPPLIED_MARKS,
+    SUPPLIED_TYPE,
 )
 from istok.rag.systems.code.expressions import (
     Call,
@@ -26,6 +27,9 @@ from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.strings import string
 from istok.rag.systems.code.syntax import MAX_DEPTH, Syntax
 from istok.rag.systems.facts import Fact
+
+# One function may be the handler of very many routes.
+_MAX_HANDLER_CALLS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +139,7 @@ def _named(file: SourceFile, owner: Syntax | None, name: str) -> Handler:
 
 def _makes_handler(file: SourceFile, call: Call) -> bool:
     """Whether it is `listUsers(db)`, rather than `logged(listUsers)`."""
-    variables = (file.variable(given) for given in call.arguments)
+    variables = (file.variable(given) or file.field_named(last_name(given)) for given in call.arguments)
     return all(variable and not is_function(variable.value) for variable in variables)
 
 
@@ -145,10 +149,15 @@ def _may_be_handler(file: SourceFile, node: Syntax) -> bool:
 
 def _is_from_request(parameter: Variable) -> bool:
     marks = {mark.name for mark in parameter.annotations}
-    marks.update(type_names(parameter.type), type_names(parameter.value))
-    return not marks & SUPPLIED_MARKS
+    if marks & REQUEST_MARKS:
+        return True
+    types = type_names(parameter.type)
+    marks.update(types, type_names(parameter.value))
+    return not (marks & SUPPLIED_MARKS or any(map(SUPPLIED_TYPE.search, types[:1])))
 
 
 def _coded(file: SourceFile, function: Syntax, coders: frozenset[str]) -> tuple[str, ...]:
-    names = (type_of(file, call.argument(-1)) for call in file.calls_in(function) if call.name in coders)
-    return unique(name for name in names if name and name not in STANDARD_TYPES | {"string", "any"})
+    calls = file.calls_in(function)[:_MAX_HANDLER_CALLS]
+    names = (type_of(file, call.argument(-1)) for call in calls if call.name in coders)
+    own = (name for name in names if name and name not in STANDARD_TYPES and not SUPPLIED_TYPE.search(name))
+    return unique(name for name in own if name not in ("string", "any", "byte", "error"))

@@ -1,7 +1,8 @@
 """Endpoints and mounts that are calls on a router: FastAPI, Flask, Express, Go and ASP.NET's minimal APIs."""
 
+import re
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice, product
 
 from istok.rag.systems.code.declarations import parameters
 from istok.rag.systems.code.endpoints.frameworks import (
@@ -33,6 +34,9 @@ from istok.rag.systems.facts import Fact
 
 # These files gather what their folder's modules export.
 _INDEXES = ("__init__", "index")
+_MAX_WRAPPERS = 6
+_MAX_LINKS = 8
+_PREFIX_NAME = re.compile(r"prefix|path|url|base", re.IGNORECASE)
 
 
 def registered_endpoints(file: SourceFile) -> Iterator[Fact]:
@@ -51,7 +55,8 @@ class _Registrations:
         framework = self._framework
         # Inner calls come first, so that a long chain is resolved link by link.
         calls = sorted(self._file.calls, key=lambda call: call.node.end)
-        found, others = [], []
+        found: list[Fact] = []
+        others = []
         for call in calls:
             if call.name in framework.routes or call.name in framework.verbs:
                 found += self._route(call)
@@ -84,11 +89,13 @@ class _Registrations:
         evaluation = Evaluation(file)
         methods, paths, handlers = self._arguments(call, evaluation)
         decorated = file.decorated_by(call)
-        if not (decorated or handlers or call.name == "MapHealthChecks"):
+        if call.name in self._framework.built_in:
+            handlers = []
+        elif not (decorated or handlers):
             return
         if not self._is_route(call, router, paths, handlers, is_decorator=bool(decorated)):
             return
-        if handlers and (inner := self._served_router(handlers[-1])):
+        if handlers and file.language == "go" and (inner := self._served_router(handlers[-1])):
             yield mount(Role.ADDS, inner[0], call.line, join(router.prefix, inner[1]), router.reference)
             return
         if decorated:
@@ -98,21 +105,24 @@ class _Registrations:
         else:
             handler = given_handler(file, handlers[0 if self._is_handler_first else -1] if handlers else None)
             lines = call.line, call.node.lines[1]
-        for link in (*chained_before(call.receiver), *chained_after(call.node)):
+        for link in (
+            *islice(chained_before(call.receiver), _MAX_LINKS),
+            *islice(chained_after(call.node), _MAX_LINKS),
+        ):
             if link.name == "Methods":
                 methods += (method for given in link.arguments for method in http_methods(file, given))
         default = {**self._framework.routes, **self._framework.verbs}[call.name]
         for method, path in product(methods or [default], paths or [""]):
             # Go's patterns may begin with the method.
             verb, _, rest = path.partition(" ")
-            if verb in METHODS:
+            if (verb := verb.removeprefix("${http.Method").removesuffix("}").upper()) in METHODS:
                 method, path = verb, rest.strip()
             full = join(router.prefix, path, keep_slash=file.language == "python")
             context = (*router.lines, *evaluation.lines)
             yield endpoint(method, full, call.line, lines, handler, router.reference, context)
 
     def _arguments(self, call: Call, evaluation: Evaluation) -> tuple[list[str], list[str], list[Syntax]]:
-        """Frameworks order the methods, the paths and the handlers differently, so each is known by its look."""
+        """The methods, the paths and the handlers. Frameworks order them differently."""
         file = self._file
         methods = http_methods(file, call.keywords.get("methods"))
         given = [call.keywords[key] for key in PATH_KEYWORDS if key in call.keywords] + call.arguments
@@ -121,8 +131,7 @@ class _Registrations:
             del given[0 if http_methods(file, given[0]) else 1]
         if call.name == "add_resource":
             return methods, [evaluation.part(path) for path in given[1:]], given[:1]
-        before = next(chained_before(call.receiver), None)
-        has_own_path = self._file.language != "javascript" or not (before and self._is_on_route(call))
+        has_own_path = file.language != "javascript" or not self._is_on_route(call)
         paths = []
         if given and has_own_path and call.name not in ("Handler", "HandlerFunc"):
             paths = [evaluation.part(item) for item in items(given.pop(0))]
@@ -132,7 +141,9 @@ class _Registrations:
 
     def _is_on_route(self, call: Call) -> bool:
         """As in `router.route("/x").get(handler)`."""
-        return any(link.name in self._framework.groups for link in chained_before(call.receiver))
+        return any(
+            link.name in self._framework.groups for link in islice(chained_before(call.receiver), _MAX_LINKS)
+        )
 
     def _is_route(
         self, call: Call, router: Router, paths: list[str], handlers: list[Syntax], *, is_decorator: bool
@@ -160,8 +171,22 @@ class _Registrations:
         call, prefix = as_call(handler), ""
         if call and call.name == "StripPrefix" and len(call.arguments) == 2:
             prefix, handler = Evaluation(self._file).part(call.arguments[0]), call.arguments[1]
-        inner = self._references.router(handler)
-        return (inner.reference, prefix) if inner and inner.is_certain else None
+        # It may be wrapped in middleware, here or where a variable is given its value.
+        node: Syntax | None = handler
+        for _ in range(_MAX_WRAPPERS):
+            if (inner := self._references.router(node)) and (
+                inner.is_certain or self._is_stripped_for(node, prefix)
+            ):
+                return inner.reference, prefix
+            variable = self._file.variable(node) if node else None
+            call = as_call(variable.value if variable else node)
+            node = call.argument(-1) if call else None
+        return None
+
+    def _is_stripped_for(self, node: Syntax | None, prefix: str) -> bool:
+        """What a function with no arguments gives is taken for a router, unlike `http.FileServer(folder)`."""
+        call = as_call(node)
+        return bool(prefix and call and not call.arguments)
 
     def _mounts(self, call: Call, role: Role) -> Iterator[Fact]:
         if not (outer := self._references.router(call.receiver)):
@@ -177,18 +202,21 @@ class _Registrations:
                 full = join(outer.prefix, Evaluation(self._file).part(prefix) if prefix else "")
                 yield mount(role if prefix else Role.ADDS, router.reference, call.line, full, outer.reference)
 
-    def _may_be_router(self, node: Syntax) -> bool:
-        """Rather than a prefix that is not in the file, such as `config.prefix`."""
-        name = dotted(node)
-        is_package = not (self._references.imported(node) or ".").startswith(".")
-        return not name or is_package or not (name.isupper() or "." in name)
+    def _is_prefix(self, node: Syntax) -> bool:
+        """Whether it is a string, or looks like a constant of another file, such as `config.prefix`."""
+        if any(string(self._file, item) is not None for item in items(node)):
+            return True
+        return bool(
+            dotted(node).isupper() or _PREFIX_NAME.search(dotted(node)) or self._file.looped_over(node)
+        )
 
     def _listed(self, path: Syntax | None, given: list[Syntax]) -> Iterator[tuple[Syntax | None, Syntax]]:
         """Also reads `routes.forEach(route => router.use(route.path, route.router))`."""
         keys = [dotted(node).partition(".")[2] for node in (path, *given[-1:])]
         loop = self._file.looped_over(given[-1]) if given else None
         if loop is None:
-            yield from product(items(path) or [None], [item for node in given for item in items(node)])
+            paths: list[Syntax | None] = [*items(path)] or [None]
+            yield from product(paths, [item for node in given for item in items(node)])
             return
         for item in items(loop):
             if not keys[1]:
@@ -219,10 +247,8 @@ class _Registrations:
         values += ((node.field("value"), DEFAULT) for node in file.nodes("export_statement"))
         for variable in file.variables:
             if variable.name == "module.exports":
-                values += (
-                    (value, key)
-                    for key, value in (entries(variable.value) or {DEFAULT: variable.value}).items()
-                )
+                values += ((value, key) for key, value in entries(variable.value).items())
+                values.append((variable.value, DEFAULT))
             elif variable.name.startswith(("exports.", "module.exports.")):
                 values.append((variable.value, variable.name.rpartition(".")[2]))
         for node in file.nodes("export_specifier"):

@@ -74,6 +74,9 @@ class RouterReferences(References):
         self._framework = framework
         self._known: dict[Syntax, Router | None] = {}
         self._depth = 0
+        self._packages = {
+            origin.rpartition(":")[0] for origin in self.imports.values() if origin[0] not in ".@~"
+        }
 
     def router(self, node: Syntax | None) -> Router | None:
         """None if it is plainly something else."""
@@ -88,21 +91,27 @@ class RouterReferences(References):
 
     def is_likely(self, node: Syntax | None) -> bool:
         router = self.router(node)
-        return bool(router and (router.is_certain or last_name(node).lower() in ROUTER_NAMES))
+        if router is None or router.is_certain:
+            return router is not None
+        # What a package's function made is no router, whatever it is called.
+        module, colon, _ = router.reference.lstrip("?").rpartition(":")
+        is_foreign = colon and self.file.language == "javascript" and module in self._packages
+        return last_name(node).lower() in ROUTER_NAMES and not is_foreign
 
     def makes_router(self, call: Call) -> bool:
         makers = self._framework.makers
-        callee = call.node.field("function", "constructor")
-        if call.receiver and self.file.language == "python":
+        if self.file.language == "python" or required(call.receiver):
             return call.name in makers
-        is_required = callee and (required(callee) or "").startswith("express:")
-        return call.full_name in makers or bool(is_required)
+        return call.full_name in makers
 
     def _router(self, node: Syntax) -> Router | None:
         if origin := self.imported(node):
             return Router(origin)
         if call := as_call(node):
             return self._result(call)
+        # As in `require("express")()` and `require("./routes")(database)`.
+        if origin := required(node.field("function")):
+            return Router("app", is_certain=True) if origin == f"express:{DEFAULT}" else Router(origin)
         if variable := self.file.variable(node):
             return self._held(variable)
         if not (name := dotted(node)):
@@ -111,12 +120,9 @@ class RouterReferences(References):
         return Router(name, bool(field and self._has_router_type(field)))
 
     def _result(self, call: Call) -> Router | None:
-        callee = call.node.field("function")
         if self.makes_router(call):
             made = Router(self._name_of_new(call), is_certain=True)
             return self._below(made, call, call.argument(None, *PREFIX_KEYWORDS))
-        if callee and (origin := required(callee)):
-            return Router(origin)
         outer = self.router(call.receiver)
         if outer and call.name in self._framework.groups:
             path = next((given for given in call.arguments[:1] if not is_function(given)), None)
@@ -128,7 +134,7 @@ class RouterReferences(References):
         return Router(self.function(call))
 
     def _below(self, router: Router, call: Call, path: Syntax | None) -> Router:
-        if path is None:
+        if path is None or len(router.lines) > MAX_DEPTH:
             return router
         evaluation = Evaluation(self.file)
         prefix = join(router.prefix, evaluation.part(path))
