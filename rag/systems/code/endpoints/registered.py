@@ -193,9 +193,7 @@ class _Registrations:
             return
         given = [*call.arguments, *(call.keywords[key] for key in ("router", "app") if key in call.keywords)]
         path = call.argument(None, *PREFIX_KEYWORDS)
-        if (
-            given[1:] and (string(self._file, items(given[0])[0] if items(given[0]) else None) is not None)
-        ) or (given[1:] and not self._may_be_router(given[0])):
+        if given[1:] and self._is_prefix(given[0]):
             path = given.pop(0)
         for prefix, inner in self._listed(path, given):
             if router := self._references.router(inner):
