@@ -21,7 +21,7 @@ MAX_ADDRESS_CHARS = 500
 
 
 def hosts(address: str) -> Iterator[str]:
-    if len(address) > MAX_ADDRESS_CHARS:
+    if len(address) > MAX_ADDRESS_CHARS or address.startswith("file:"):
         return
     # This is how gRPC names a host.
     if url := _URL.fullmatch(address.replace("dns:///", "dns://", 1)):

@@ -40,5 +40,5 @@ def code_facts(name: str, text: str) -> list[Fact]:
         return []
     grammar = GRAMMARS[suffix][0]
     file = SourceFile(Syntax(root, source), PurePosixPath(name).stem, _FAMILIES.get(grammar, grammar))
-    facts = dict.fromkeys(fact for find in _FINDERS for fact in find(file))
+    facts = dict.fromkeys(fact for find in _FINDERS for fact in find(file) if fact.name)
     return sorted(facts, key=lambda fact: fact.line)

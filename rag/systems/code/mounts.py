@@ -44,6 +44,11 @@ class _Service:
                 is_prefix = fact.kind == "mount" and fact.members[0] == Role.PREFIX
                 if (symbol := fact.name if is_prefix else fact.owner) and ":" not in symbol:
                     self._routers[symbol.rpartition(".")[2]].add(_Router(_module(stored), symbol))
+        # Most routers are called `router`, so imports look them up by their file or folder as well.
+        self._placed: dict[tuple[str, str], list[_Router]] = defaultdict(list)
+        for router in sorted(router for namesakes in self._routers.values() for router in namesakes):
+            for part in set(router.module.split("/")[-2:]):
+                self._placed[part, router.symbol].append(router)
         self._aliases = {
             _Router(_module(alias), alias.fact.owner): alias for alias in self._roles[Role.ALIAS]
         }
@@ -56,6 +61,11 @@ class _Service:
         self._views: dict[str, list[StoredFact]] = defaultdict(list)
         for view in self._roles[Role.VIEW]:
             self._views[view.fact.owner].append(view)
+        self._empty_paths = {(_module(route), route.fact.line) for route in self._roles[Role.EMPTY]}
+        self._versions = {
+            _Router("" if found.fact.name == "*" else _module(found), found.fact.name): found.fact.value
+            for found in self._roles[Role.VERSION]
+        }
         self._found: dict[tuple[str, str], list[_Router]] = {}
         self._mounts: dict[_Router, list[StoredFact]] = defaultdict(list)
         for stored in (*self._roles[Role.ADDS], *self._roles[Role.OVERRIDES]):
@@ -73,6 +83,8 @@ class _Service:
         if not space or posixpath.splitext(stored.document.path)[1].lower() not in GRAMMARS:
             yield stored
             return
+        if (_module(stored), fact.line) in self._empty_paths:
+            own_path = ""
         for path, mounts in self._paths(stored, own_path, 0):
             path = fill_tokens(self._filled(self._under_global_prefix(stored, path), 0), fact.value)
             lines = {found.fact.line for found in mounts if found.document == stored.document}
@@ -129,18 +141,16 @@ class _Service:
         module, colon, symbol = reference.rpartition(":")
         if not colon:
             return [_Router(_module(stored), symbol)] if symbol else []
-        namesakes = sorted(self._routers.get(symbol, ()))
         if module.startswith("?"):
-            return _likeliest(namesakes, module, _module(stored))
-        namesakes = [router for router in namesakes if router.symbol == symbol]
+            return _likeliest(sorted(self._routers.get(symbol, ())), module, _module(stored))
         if module.startswith("."):
             path = _without_suffix(posixpath.join(posixpath.dirname(stored.document.path), module))
             wanted = f"{stored.document.repository}/{path}".removesuffix("/.")
-            found = [router for router in namesakes if router.module == wanted]
-        else:
+            else:
             # The root of absolute imports is not known, and bundlers write it as `@/` or `~/`.
             wanted = "/" + _without_suffix(re.sub(r"^[@~#]/?", "", module))
-            found = [router for router in namesakes if router.module.endswith(wanted)]
+        namesakes = self._placed.get((posixpath.basename(wanted), symbol), [])
+        found = [router for router in namesakes if router.module.endswith(wanted)]
         # A package may export what one of its modules defines.
         found = found or [router for router in namesakes if posixpath.dirname(router.module).endswith(wanted)]
         if not found and _is_python(stored) and symbol != "urlpatterns":
@@ -149,10 +159,18 @@ class _Service:
 
     def _under_global_prefix(self, stored: StoredFact, path: str) -> str:
         is_controller = stored.fact.owner and stored.fact.value.startswith(f"{stored.fact.owner}.")
-        if not (is_controller and stored.document.path.endswith((".ts", ".js")) and self._roles[Role.GLOBAL]):
+        if not (is_controller and stored.document.path.endswith((".ts", ".js"))):
             return path
-        nearest = max(self._roles[Role.GLOBAL], key=lambda found: _nearness(_module(found), _module(stored)))
-        return path if path in nearest.fact.members[1:] else join(join("", nearest.fact.value), path)
+        module = _module(stored)
+        nearest = max(
+            self._roles[Role.GLOBAL], key=lambda found: _nearness(_module(found), module), default=None
+        )
+        prefix = join("", nearest.fact.value) if nearest and path not in nearest.fact.members[1:] else ""
+        if (version := self._versions.get(_Router("", "*"))) is not None:
+            for symbol in (stored.fact.owner, stored.fact.value):
+                version = self._versions.get(_Router(module, symbol), version)
+            prefix += f"/v{version}" if version else ""
+        return join(prefix, path)
 
     def _filled(self, path: str, depth: int) -> str:
         """With the values of other files' constants."""

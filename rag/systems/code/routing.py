@@ -34,6 +34,10 @@ class Role(StrEnum):
     CONSTANT = "constant"
     # Every annotated controller is under the prefix, except the paths in the other members.
     GLOBAL = "global"
+    # Paths have a version after the global prefix: `value` for the controller or handler `name`, or for `*`.
+    VERSION = "version"
+    # The route on this line has the path `""`, which Python's frameworks tell from `"/"`.
+    EMPTY = "empty"
     # The view `owner` answers `name`, such as `GET /{pk}/`, below any path that it is given, in `value`.
     VIEW = "view"
 

@@ -199,9 +199,10 @@ def _declared(file: SourceFile) -> Iterator[_Read]:
             yield from _injected(file, found.node, found.annotations)
             yield from _properties(file, found)
     elif file.language == "python":
+        # A subclass of `BaseSettings` from another file is known only by its name.
         prefixes: dict[str, str] = {}
         for found in file.definitions:
-            if inherited := [base for base in found.bases if base == "BaseSettings" or base in prefixes]:
+            if inherited := [base for base in found.bases if base.endswith("Settings") or base in prefixes]:
                 prefixes[found.name] = _env_prefix(file, found) or prefixes.get(inherited[0], "")
                 yield from _pydantic_fields(file, found, prefixes[found.name])
 

@@ -21,6 +21,7 @@ _CONTENT = re.compile(r"content|fragment|escape|nowdoc_string")
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\r": "\r"}
 FORMATTERS = words("Sprintf sprintf format Format formatted")
 _FORMAT_FIELD = re.compile(r"%[sdv]|\{\d?\}")
+_KEY = re.compile(r"[\w.]+")
 _KOTLIN_NAME = re.compile(r"[^\W\d]\w*")
 # Constants built from constants can double in length at every step.
 _MAX_CONSTANTS = 16
@@ -153,4 +154,9 @@ def _is_sum(node: Syntax) -> bool:
 
 
 def _unknown(node: Syntax) -> str:
-    return f"${{{dotted(node.bare)}}}"
+    """A lookup such as `config.get("app.prefix")` goes by its key."""
+    call = as_call(node.bare)
+    key = (
+        call.arguments[0].text.strip("\"'") if call and call.name.startswith("get") and call.arguments else ""
+    )
+    return f"${{{key if _KEY.fullmatch(key) else dotted(node.bare)}}}"

@@ -1,5 +1,6 @@
 """Endpoints that are annotated methods of a class: Spring, NestJS and ASP.NET."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,13 +9,14 @@ from itertools import product
 from istok.rag.systems.code.declarations import Definition
 from istok.rag.systems.code.endpoints.frameworks import CONTROLLERS, Controllers
 from istok.rag.systems.code.endpoints.handlers import endpoint, function_handler, http_methods
-from istok.rag.systems.code.expressions import Call, as_call, entries, items
+from istok.rag.systems.code.expressions import Call, as_call, entries, items, last_name
 from istok.rag.systems.code.routing import ANY, Role, fill_tokens, join, mount
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.strings import Evaluation, string
 from istok.rag.systems.code.syntax import Syntax
 from istok.rag.systems.facts import Fact
 
+_SUCCESS = re.compile(r"20\d|\.(?:OK|Created|Accepted)")
 _FRAMEWORK_BASES = ("Controller", "ControllerBase")
 
 
@@ -31,6 +33,10 @@ def controller_endpoints(file: SourceFile) -> Iterator[Fact]:
     for call in file.calls:
         if call.name == "setGlobalPrefix" and call.arguments:
             yield _global_prefix(file, call)
+        elif call.name == "enableVersioning" and (last_name(call.argument(None, "type")) or "URI") == "URI":
+            yield mount(
+                Role.VERSION, "*", call.line, string(file, call.argument(None, "defaultVersion")) or ""
+            )
 
 
 def _controller(
@@ -42,6 +48,8 @@ def _controller(
         return
     prefixes = [prefix for mark in holders for prefix in _paths(file, mark)]
     bases = [] if holders else [base for base in controller.bases[:1] if base not in _FRAMEWORK_BASES]
+    if framework.needs_prefix:
+        yield from _versions(file, controller, methods)
     found = False
     for method in methods:
         for verb, (path, lines), mark in _routes(file, framework, method):
@@ -88,11 +96,21 @@ def _paths(file: SourceFile, mark: Call) -> list[tuple[str, list[int]]]:
     return paths or [("", [mark.line])]
 
 
+def _versions(file: SourceFile, controller: Definition, methods: list[Definition]) -> Iterator[Fact]:
+    """From NestJS's `@Controller({version: "1"})` and `@Version("2")`."""
+    for found in (controller, *methods):
+        for mark in found.annotations:
+            given = mark.argument(0) if mark.name == "Version" else mark.argument(None, "version")
+            if given and mark.name in ("Version", "Controller"):
+                first = next(iter(items(given)), None)
+                yield mount(Role.VERSION, found.symbol, mark.line, string(file, first) or "")
+
+
 def _stated_type(mark: Call) -> Syntax | None:
     """From `[ProducesResponseType(typeof(Order), 200)]` or `@ApiOkResponse({type: Order})`."""
     if mark.name in ("ApiOkResponse", "ApiCreatedResponse"):
         return mark.argument(None, "type")
-    if mark.name == "ProducesResponseType" and "20" in mark.node.text:
+    if mark.name == "ProducesResponseType" and _SUCCESS.search(mark.node.text):
         return mark.type_arguments or next((given for given in mark.arguments if given.field("type")), None)
     return None
 

@@ -128,11 +128,12 @@ CONTROLLERS = {
     ),
 }
 
-# The annotations of a parameter that is the request's body or query, and the annotations and types of one
-# that the framework supplies.
+# The annotations of a parameter that is the request's body or query, and of one that is a single value.
 REQUEST_MARKS = words(
     "RequestBody ModelAttribute RequestPart Body Query FromBody FromForm FromQuery AsParameters"
 )
+SCALAR_MARKS = words("PathVariable Param FromRoute RequestHeader Headers FromHeader")
+# The annotations and types of a parameter that the framework supplies.
 SUPPLIED_MARKS = words("""
     Depends Security BackgroundTasks Request Response NextFunction Req Res FromServices HttpContext
     CancellationToken ClaimsPrincipal AuthenticationPrincipal Principal HttpServletRequest HttpServletResponse

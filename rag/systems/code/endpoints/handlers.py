@@ -8,6 +8,7 @@ from istok.rag.systems.code.endpoints.frameworks import (
     DECODERS,
     ENCODERS,
     REQUEST_MARKS,
+    SCALAR_MARKS,
     STANDARD_TYPES,
     SUPPLIED_MARKS,
     SUPPLIED_TYPE,
@@ -80,13 +81,12 @@ def function_handler(
     if file.language == "go":
         return Handler(symbol, (), _coded(file, function, DECODERS), _coded(file, function, ENCODERS))
     given = [parameter for parameter in parameters(function) if _is_from_request(parameter)]
-    marked = [
-        parameter for parameter in given if REQUEST_MARKS & {mark.name for mark in parameter.annotations}
-    ]
+    marked = [parameter for parameter in given if REQUEST_MARKS & _marks(parameter)]
+    others = [parameter for parameter in given if not SCALAR_MARKS & _marks(parameter)]
     return Handler(
         symbol,
         tuple(parameter.name for parameter in given if parameter.type),
-        own_types(parameter.type for parameter in marked or given),
+        own_types(parameter.type for parameter in marked or others),
         own_types(stated) or own_types([return_type(function)]),
     )
 
@@ -147,8 +147,12 @@ def _may_be_handler(file: SourceFile, node: Syntax) -> bool:
     return bool(as_call(node) or (dotted(node) and string(file, node) is None))
 
 
+def _marks(parameter: Variable) -> set[str]:
+    return {mark.name for mark in parameter.annotations}
+
+
 def _is_from_request(parameter: Variable) -> bool:
-    marks = {mark.name for mark in parameter.annotations}
+    marks = _marks(parameter)
     if marks & REQUEST_MARKS:
         return True
     types = type_names(parameter.type)

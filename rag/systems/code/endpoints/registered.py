@@ -118,6 +118,8 @@ class _Registrations:
             if (verb := verb.removeprefix("${http.Method").removesuffix("}").upper()) in METHODS:
                 method, path = verb, rest.strip()
             full = join(router.prefix, path, keep_slash=file.language == "python")
+            if not full and file.language == "python":
+                yield mount(Role.EMPTY, router.reference, call.line)
             context = (*router.lines, *evaluation.lines)
             yield endpoint(method, full, call.line, lines, handler, router.reference, context)
 

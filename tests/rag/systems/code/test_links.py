@@ -68,6 +68,6 @@ def test_prose_local_addresses_and_unknown_hosts_are_no_links():
     text = '''
         """http://cart/docs"""
         # http://cart/docs
-        a = ["see http://cart for more", "http://localhost:80", "12:30", "sqlite:///shop.db", f"http://{host}/a"]
+        a = ["see http://cart for more", "http://localhost:80", "12:30", "file://cart", "sqlite:///shop.db", f"http://{host}/a"]
     '''
     assert facts_of("link", "a.py", text) == []

@@ -130,6 +130,24 @@ def test_nests_global_prefix():
     assert paths(files) == ["GET /api/carts", "GET /health"]
 
 
+def test_nests_versions_follow_a_prefix_from_the_settings():
+    files = {
+        "config.ts": 'export default () => ({ apiPrefix: process.env.PREFIX || "api" });',
+        "main.ts": 'app.setGlobalPrefix(config.get("app.apiPrefix")); app.enableVersioning({ defaultVersion: "1" });',
+        "a.ts": """
+            @Controller("a") class A { @Get() read() {} }
+            @Controller({ path: "b", version: "2" }) class B { @Get() read() {} @Version("3") @Put() put() {} }
+        """,
+    }
+    assert paths(files) == ["GET /api/v1/a", "GET /api/v2/b", "PUT /api/v3/b"]
+
+
+def test_python_tells_an_empty_path_from_a_slash():
+    routes = 'router = APIRouter()\n@router.get("")\n@router.put("/")\ndef carts(): ...'
+    main = 'import carts\napp.include_router(carts.router, prefix="/carts")'
+    assert paths({"carts.py": routes, "main.py": main}) == ["GET /carts", "PUT /carts/"]
+
+
 def test_go_groups_passed_to_namesakes_and_routers_that_are_returned():
     register = 'package a\nfunc (h *Handler) Register(db DB, g *gin.RouterGroup) { g.GET("/%s", h.read) }'
     files = {
