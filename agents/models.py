@@ -192,9 +192,10 @@ def _cut_off(provider: Provider, last: LlmResponse, *, has_content: bool, stream
 def _cut_prompt(provider: Provider, prompt: str, last: LlmResponse) -> str:
     """Ollama drops the start of a prompt that is past its window, and only its token count shows that."""
     read = (last.usage_metadata and last.usage_metadata.prompt_token_count) or 0
-    # The count stops at the window, a power of two, give or take the chat template's own tokens.
-    fills_a_window = any(abs(read - 2**power) <= 8 for power in range(10, 15))
-    if read < _SMALLEST_WINDOW or read >= (len(prompt) / 3 if fills_a_window else len(_WORD.findall(prompt))):
+    # The count stops at the window, a power of two, give or take the tokens that are always kept.
+    may_be_local = provider.address or provider.kind == "litellm"
+    fills_a_window = may_be_local and any(abs(read - 2**power) <= 3 for power in range(10, 15))
+    if read < _SMALLEST_WINDOW or read >= (len(prompt) / 2 if fills_a_window else len(_WORD.findall(prompt))):
         return ""
     return Code.PROMPT_CUT(
         f"{provider} read only {read} tokens of a request of {len(prompt)} characters: its context window is "

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 from istok.config import Settings
@@ -63,7 +62,7 @@ class Encoders:
         self._embedder = _Slot(
             "ISTOK_EMBEDDER",
             settings.ISTOK_EMBEDDER,
-            lambda name: _embedder(name, cache),
+            lambda name: _embedder(name, settings),
             "Search runs on keywords alone",
         )
         self._reranker = _Slot(
@@ -87,12 +86,12 @@ class Encoders:
         return tuple(slot.warning for slot in (self._embedder, self._reranker) if slot.warning)
 
 
-def _embedder(name: str, cache: Path) -> Embedder:
+def _embedder(name: str, settings: Settings) -> Embedder:
     if name.startswith(_PROVIDERS):
         from istok.rag.encoders.provider import ProviderEmbedder
 
-        return ProviderEmbedder(name)
-    return _local_embedder(name, converted_model(name, cache))
+        return ProviderEmbedder(name, settings)
+    return _local_embedder(name, converted_model(name, settings.ISTOK_CACHE))
 
 
 # Bases in one process share the loaded models.

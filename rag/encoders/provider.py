@@ -8,19 +8,19 @@ import httpx
 import numpy as np
 from numpy.typing import NDArray
 
-from istok.config.environment import current_settings
+from istok.config.environment import Settings
 from istok.config.errors import ModelError, SettingsError
 from istok.rag.providers.models import Kind, load_litellm, provider_for
-from istok.rag.providers.retrying import attempts, naming_failures
+from istok.rag.providers.retrying import ProviderError, attempts, naming_failures
 
-# Gemini takes 100 texts a request, and Cohere, through LiteLLM, 96.
+# Gemini takes 100 texts a request, and Cohere, through LiteLLM, 96. A server that takes fewer gets fewer.
 BATCH_SIZE = 96
 
 
 class ProviderEmbedder:
     is_local = False
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, settings: Settings) -> None:
         kind, _, model = name.partition(":")
         if kind not in ("openai", "gemini", "litellm") or not model.strip():
             raise SettingsError(
@@ -28,7 +28,8 @@ class ProviderEmbedder:
                 "Write openai:<model>, gemini:<model> or litellm:<name>."
             )
         self.name = name
-        self._provider = provider_for(cast(Kind, kind), model.strip(), "ISTOK_EMBEDDER", current_settings())
+        self._provider = provider_for(cast(Kind, kind), model.strip(), "ISTOK_EMBEDDER", settings)
+        self._batch_size = BATCH_SIZE
 
     def embed_queries(self, texts: Sequence[str]) -> NDArray[np.float32]:
         return self._embed(texts, "RETRIEVAL_QUERY")
@@ -43,13 +44,8 @@ class ProviderEmbedder:
         keyless = provider.kind == "litellm" or (provider.kind == "openai" and provider.address)
         if not provider.key and not keyless:
             raise ModelError(f"ISTOK_EMBEDDER={self.name} needs a key. Set {provider.key_setting}.")
-        rows: list[list[float]] = []
-        for start in range(0, len(texts), BATCH_SIZE):
-            # Providers refuse an empty text, and the whole batch with it.
-            batch = [text or " " for text in texts[start : start + BATCH_SIZE]]
-            for attempt in attempts():
-                with attempt, naming_failures(provider):
-                    rows += self._request(batch, task)
+        # Providers refuse an empty text, and the whole batch with it.
+        rows = self._in_batches([text or " " for text in texts], task)
         if len(rows) != len(texts) or len({len(row) for row in rows}) != 1:
             raise ModelError(f"{provider} did not send one vector for each text. Check ISTOK_EMBEDDER.")
         vectors = np.asarray(rows, dtype=np.float32)
@@ -57,6 +53,23 @@ class ProviderEmbedder:
         if not (np.isfinite(lengths).all() and lengths.all()):
             raise ModelError(f"{provider} sent empty or broken vectors. Check ISTOK_EMBEDDER.")
         return cast(NDArray[np.float32], vectors / lengths)
+
+    def _in_batches(self, texts: list[str], task: str) -> list[list[float]]:
+        rows: list[list[float]] = []
+        size, start = self._batch_size, 0
+        while batch := texts[start : start + size]:
+            try:
+                for attempt in attempts():
+                    with attempt, naming_failures(self._provider):
+                        rows += self._request(batch, task)
+                start += len(batch)
+            except ProviderError as error:
+                if len(batch) == 1 or not (error.is_too_long or error.is_unexplained):
+                    raise
+                size = len(batch) // 2
+        # Not before the end, since one text that no batch can hold would bring the size down to 1.
+        self._batch_size = size
+        return rows
 
     def _request(self, texts: list[str], task: str) -> list[list[float]]:
         provider = self._provider

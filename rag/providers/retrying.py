@@ -62,12 +62,14 @@ class ProviderError(ModelError):
         retry_after: float = 0,
         said: str = "",
         is_unexplained: bool = False,
+        is_too_long: bool = False,
     ) -> None:
         super().__init__(message, temporary=temporary)
         self.retry_after = retry_after
         self.said = said
         # The cause is none of those that Istok can name.
         self.is_unexplained = is_unexplained
+        self.is_too_long = is_too_long
         self.status: int | None = None
 
     @property
@@ -185,7 +187,8 @@ def _named(error: Exception, provider: Provider) -> ProviderError:
     if status == 413 or (status and status < 500 and _TOO_LONG.search(detail)):
         return ProviderError(
             f"The request is too long for {provider}. Give the model a larger context window, lower "
-            f"ISTOK_MAX_OUTPUT_TOKENS or change {provider.model_setting}.{said}"
+            f"ISTOK_MAX_OUTPUT_TOKENS or change {provider.model_setting}.{said}",
+            is_too_long=True,
         )
     if status in (400, 422) and OUTPUT_LIMIT.search(everything):
         return ProviderError(
@@ -197,6 +200,13 @@ def _named(error: Exception, provider: Provider) -> ProviderError:
         return ProviderError(
             f"The model {provider} is unknown or retired (HTTP {status}). Check {settings}.{said}"
         )
+    unreadable = ProviderError(
+        f"The reply of {provider} cannot be read ({type(error).__name__}: {detail}): it may be a web page "
+        f"or another protocol. Check {provider.address_setting}."
+    )
+    # LiteLLM gives a 200 that is no JSON the status 500.
+    if "invalid response from LLM endpoint" in detail:
+        return unreadable
     # LiteLLM gives a lost connection the status 500, and names it only in the text.
     if _CONNECTION.search(kinds) or re.search(r"APIConnectionError|Connection error\.", str(error)):
         return temporary(
@@ -214,10 +224,7 @@ def _named(error: Exception, provider: Provider) -> ProviderError:
     if type(error).__name__ == "APIError":
         # How the OpenAI SDK reports an error event inside a stream that began well.
         return temporary(f"{provider} failed in mid-reply. {later}.{said}")
-    return ProviderError(
-        f"The reply of {provider} cannot be read ({type(error).__name__}: {detail}): it may be a web page "
-        f"or another protocol. Check {provider.address_setting}."
-    )
+    return unreadable
 
 
 def _status(error: Exception) -> int | None:

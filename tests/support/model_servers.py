@@ -14,6 +14,7 @@ import base64
 import json
 import re
 import threading
+import time
 import zlib
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -37,6 +38,10 @@ class Reply:
     # Tool calls, each a name and its arguments.
     calls: tuple = ()
     prompt_tokens: int = 100
+    # A stream first thinks aloud for this many seconds, in small pieces.
+    thinks_for: float = 0
+    # It comes as one JSON body even when a stream was asked for.
+    whole: bool = False
 
 
 def searching(*queries, text=""):
@@ -168,7 +173,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
-        reply = self.server.next_reply(request)
+        # LiteLLM asks Ollama about the model first.
+        reply = Raw("{}") if self.path == "/api/show" else self.server.next_reply(request)
         if isinstance(reply, Failure):
             error = {"code": reply.code or reply.status, "message": reply.message, "details": reply.details}
             self._send(reply.status, json.dumps({"error": error}), reply.headers)
@@ -176,6 +182,11 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(200, reply.body, {"Content-Type": reply.content_type})
         elif "embed" in self.path.lower().rpartition("/")[2]:
             self._send(200, json.dumps(_embeddings(request)))
+        elif self.path == "/api/chat":
+            message = {"role": "assistant", "content": reply.text}
+            self._send(200, json.dumps({"model": body["model"], "message": message, "done": True}) + "\n")
+        elif reply.whole:
+            self._reply_whole(Request(self.path, request.headers, {**body, "stream": False}), reply)
         elif request.streams:
             self._stream(request, reply)
         else:
@@ -208,6 +219,10 @@ class _Handler(BaseHTTPRequestHandler):
         before, after = "", reply.text
         if reply.resume and "|" in reply.text:
             before, _, after = reply.text.partition("|")
+        end = time.monotonic() + reply.thinks_for
+        while time.monotonic() < end:
+            self._event(json.dumps(_message(request, "", f"{time.monotonic()} ")))
+            time.sleep(0.05)
         if reply.thinking:
             self._event(json.dumps(_message(request, "", reply.thinking)))
         self._pieces(request, before)

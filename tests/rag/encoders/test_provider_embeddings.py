@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from istok.config import Settings
 from istok.config.errors import ModelError, SettingsError
 from istok.rag import VectorStore
 from istok.rag.base import open_base
@@ -14,7 +15,7 @@ NAMES = {"gemini": "gemini:embedder", "openai": "openai:embedder", "litellm": "l
 @pytest.fixture(params=NAMES)
 def served(request, monkeypatch):
     with model_server(request.param, monkeypatch) as server:
-        yield server, ProviderEmbedder(NAMES[request.param])
+        yield server, ProviderEmbedder(NAMES[request.param], Settings())
 
 
 def test_texts_go_in_batches_and_come_back_as_unit_rows_in_order(served):
@@ -27,6 +28,29 @@ def test_texts_go_in_batches_and_come_back_as_unit_rows_in_order(served):
     expected = np.array([vector_of(text) for text in texts])
     assert vectors.dtype == np.float32
     assert np.allclose(vectors, expected / np.linalg.norm(expected, axis=1, keepdims=True), atol=1e-6)
+
+
+def test_a_server_with_a_smaller_batch_limit_gets_smaller_batches_from_then_on(served):
+    server, embedder = served
+    too_many = Failure(413, "batch size 96 > maximum allowed batch size 32")
+    server.script(lambda request: too_many if len(request.texts) > 32 else Reply())
+    texts = [f"счёт номер {n}" for n in range(BATCH_SIZE + 4)]
+
+    vectors = embedder.embed_passages(texts)
+    server.requests.clear()
+
+    assert list(vectors.argmax(axis=1)) == [np.argmax(vector_of(text)) for text in texts]
+    assert np.array_equal(embedder.embed_passages(texts), vectors)
+    assert [len(request.texts) for request in server.requests] == [24, 24, 24, 24, 4]
+
+
+def test_a_text_that_no_batch_can_hold_is_an_error_and_shrinks_no_later_batch(served):
+    server, embedder = served
+    server.script(lambda request: Failure(413, "too many tokens") if "long" in request.texts else Reply())
+    with pytest.raises(ModelError, match="ISTOK_EMBEDDER"):
+        embedder.embed_passages(["a", "long", "b", "c"])
+    embedder.embed_passages(["a", "b", "c"])
+    assert server.requests[-1].texts == ["a", "b", "c"]
 
 
 def test_a_busy_provider_gets_three_attempts(served):
@@ -52,7 +76,7 @@ def test_a_rejected_key_is_named_and_not_shown(served):
 
 def test_gemini_is_told_queries_from_passages(monkeypatch):
     with model_server("gemini", monkeypatch) as server:
-        embedder = ProviderEmbedder("gemini:embedder")
+        embedder = ProviderEmbedder("gemini:embedder", Settings())
         embedder.embed_queries(["a"])
         embedder.embed_passages(["a"])
     tasks = [request.body["requests"][0]["taskType"] for request in server.requests]
@@ -70,14 +94,14 @@ def test_gemini_is_told_queries_from_passages(monkeypatch):
 def test_missing_or_empty_vectors_are_an_error(monkeypatch, body):
     with model_server("openai", monkeypatch) as server, pytest.raises(ModelError):
         server.script(Raw(body))
-        ProviderEmbedder("openai:embedder").embed_passages(["a", "b"])
+        ProviderEmbedder("openai:embedder", Settings()).embed_passages(["a", "b"])
 
 
 def test_a_missing_key_or_model_name_is_named():
     with pytest.raises(ModelError, match="Set GOOGLE_API_KEY"):
-        ProviderEmbedder("gemini:embedder").embed_queries(["a"])
+        ProviderEmbedder("gemini:embedder", Settings()).embed_queries(["a"])
     with pytest.raises(SettingsError, match="ISTOK_EMBEDDER"):
-        ProviderEmbedder("openai:")
+        ProviderEmbedder("openai:", Settings())
 
 
 def test_the_setting_sends_passages_and_queries_to_the_provider(monkeypatch, write_files):
