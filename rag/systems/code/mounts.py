@@ -146,7 +146,7 @@ class _Service:
         if module.startswith("."):
             path = _without_suffix(posixpath.join(posixpath.dirname(stored.document.path), module))
             wanted = f"{stored.document.repository}/{path}".removesuffix("/.")
-            else:
+        else:
             # The root of absolute imports is not known, and bundlers write it as `@/` or `~/`.
             wanted = "/" + _without_suffix(re.sub(r"^[@~#]/?", "", module))
         namesakes = self._placed.get((posixpath.basename(wanted), symbol), [])
