@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from istok.api.errors import problem_response
 from istok.api.limits import MAX_BODY_BYTES
 from istok.config.errors import IstokError
+from istok.config.notices import Code
 from istok.rag.store.tokens import Caller, Tokens
 
 # Everyone, until the first token is made.
@@ -65,11 +66,11 @@ class Gate:
     async def _admit(self, scope: Scope) -> None:
         headers = Headers(scope=scope)
         if not _is_local(headers) and not await self._needs_token():
-            raise HTTPException(
-                403,
+            detail = Code.LOCAL_ONLY(
                 "Without tokens the service answers only on localhost, to its own page, and not through a "
-                "proxy. Make a token with `istok token create USER`.",
+                "proxy. Make a token with `istok token create USER`."
             )
+            raise HTTPException(403, detail)
         if scope["path"].startswith("/api/"):
             caller = await self._bearer(headers) if await self._needs_token() else LOCAL_CALLER
             scope.setdefault("state", {})["caller"] = caller
@@ -84,11 +85,11 @@ class Gate:
     async def _bearer(self, headers: Headers) -> Caller:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
-            detail = "This service needs a token: send `Authorization: Bearer TOKEN`."
+            detail = Code.TOKEN_NEEDED("This service needs a token: send `Authorization: Bearer TOKEN`.")
         elif caller := await run_in_threadpool(self._tokens.caller, token.strip()):
             return caller
         else:
-            detail = "The token is unknown or revoked."
+            detail = Code.TOKEN_INVALID()
         raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
 

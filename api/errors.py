@@ -1,4 +1,4 @@
-"""Every failure as `{"detail": "one line"}` with a fitting status."""
+"""Every failure as a status and a body: `detail` for a developer, and a chat user's wording beside it."""
 
 import logging
 from http import HTTPStatus
@@ -7,12 +7,13 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from istok.api.limits import MAX_BODY_BYTES
+from istok.api.limits import MAX_BODY_BYTES, MAX_SOURCES
 from istok.config.errors import IstokError, ModelError, StoreError, UsageError
 from istok.config.logs import redact
+from istok.config.notices import Code, Notice, Wording
+from istok.rag.limits import MAX_QUESTION_CHARS
 from istok.rag.store.chats import NotFoundError
 
 logger = logging.getLogger(__name__)
@@ -20,7 +21,7 @@ logger = logging.getLogger(__name__)
 _LONGEST_DETAIL = 1000
 
 
-class Problem(BaseModel):
+class Problem(Wording):
     detail: str
 
 
@@ -28,23 +29,33 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": Problem, "description": HTTPStatus(status).phrase} for status in statuses}
 
 
-def explain(error: Exception) -> tuple[int, str]:
-    """The status and the message for a client. What only the operator should read is logged instead."""
+def explain(error: Exception) -> tuple[int, Problem]:
+    """The status and the body for a client. What only the operator should read is logged instead."""
     status, detail = _classify(error)
     if status >= 500 and isinstance(error, IstokError):
         logger.error("%s", error)
     elif status >= 500:
         logger.error("A request failed", exc_info=error)
     # A message may repeat a client's input, which need not be valid Unicode.
-    return status, redact(detail)[:_LONGEST_DETAIL].encode(errors="replace").decode()
+    detail = redact(detail)[:_LONGEST_DETAIL].encode(errors="replace").decode()
+    return status, Problem(detail=detail, **dict(wording_for(error)))
+
+
+def wording_for(error: Exception) -> Wording:
+    if isinstance(error, IstokError):
+        return error.wording
+    status, detail = _classify(error)
+    if isinstance(detail, Notice):
+        return detail.wording
+    return (Code.NOT_FOUND if status == 404 else Code.BAD_REQUEST if status < 500 else Code.FAILED)().wording
 
 
 def problem_response(error: Exception) -> JSONResponse:
-    status, detail = explain(error)
+    status, problem = explain(error)
     headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
     if status in (429, 503):
         headers["Retry-After"] = "2"
-    return JSONResponse({"detail": detail}, status, headers)
+    return JSONResponse(problem.model_dump(), status, headers)
 
 
 def handle_errors(app: FastAPI) -> None:
@@ -58,7 +69,10 @@ def handle_errors(app: FastAPI) -> None:
 def _classify(error: Exception) -> tuple[int, str]:
     match error:
         case HTTPException(status_code=413):
-            return 413, f"The request's body is over the limit of {MAX_BODY_BYTES // 1024} KB."
+            limit = MAX_BODY_BYTES // 1024
+            return 413, Code.REQUEST_TOO_LARGE(
+                f"The request's body is over the limit of {limit} KB.", limit=limit
+            )
         case HTTPException(status_code=400):
             # FastAPI's status for a body that is not UTF-8 or is nested too deeply.
             return 422, "The body is not valid JSON in UTF-8."
@@ -86,4 +100,13 @@ def _first_fault(error: RequestValidationError) -> str:
     if tuple(fault["loc"]) == ("body",):
         return "The body must be a JSON object, sent with Content-Type: application/json."
     field = ".".join(map(str, fault["loc"][1:]))
-    return f"{field}: {fault['msg'].removeprefix('Value error, ')}."
+    detail = f"{field}: {fault['msg'].removeprefix('Value error, ')}."
+    # What a person can get wrong on the page. The rest is a program's fault.
+    match field, fault["type"]:
+        case "content", "string_too_long":
+            return Code.QUESTION_TOO_LONG(detail, length=len(fault["input"]), limit=MAX_QUESTION_CHARS)
+        case "content", "string_too_short":
+            return Code.QUESTION_BLANK(detail)
+        case "sources", "too_long":
+            return Code.TOO_MANY_SOURCES(detail, limit=MAX_SOURCES)
+    return detail

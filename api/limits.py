@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 from starlette.exceptions import HTTPException
 
+from istok.config.notices import Code
+
 # Room for the longest question and a full list of sources, with every character escaped.
 MAX_BODY_BYTES = 256 * 1024
 MAX_TITLE_CHARS = 200
@@ -25,7 +27,7 @@ class Workload:
     def admit(self) -> Iterator[None]:
         if self._messages >= self._limit:
             raise HTTPException(
-                429, f"The service is at its limit of {self._limit} messages. Try again shortly."
+                429, Code.BUSY(f"The service is at its limit of {self._limit} messages. Try again shortly.")
             )
         self._messages += 1
         try:

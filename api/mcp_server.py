@@ -13,7 +13,9 @@ from istok.agents.asking import answer_async, answer_text
 from istok.config.environment import Style
 from istok.config.errors import IstokError
 from istok.config.logs import redact
+from istok.rag.answers.remarks import places_to_look
 from istok.rag.limits import DEFAULT_TOP_K, MAX_CONTEXT_CHUNKS
+from istok.rag.text.language import language_of
 from istok.rag.values import Answer
 
 Sources = Annotated[
@@ -65,7 +67,8 @@ async def _answered(question: str, **arguments: Any) -> CallToolResult:
         answer = await answer_async(question, **arguments)
     except IstokError as error:
         raise ToolError(redact(str(error))) from None
+    texts = [answer_text(answer), places_to_look(answer, language_of(question))]
     return CallToolResult(
-        content=[TextContent(type="text", text=answer_text(answer))],
+        content=[TextContent(type="text", text=text) for text in texts if text],
         structured_content=answer.model_dump(mode="json"),
     )

@@ -48,7 +48,7 @@ Offset = Annotated[int, Query(ge=0, le=10**9)]
 WithHtml = Annotated[bool, Query(description="Add each answer as safe HTML, without its source list.")]
 
 _STREAMED = {
-    "description": "The stored answer. With `stream`: `delta` events, then one `answer` or `error` event.",
+    "description": "The stored answer. With `stream`: `stage` and `delta` events, then `answer` or `error`.",
     "content": {"text/event-stream": {}},
 }
 
@@ -56,7 +56,7 @@ _STREAMED = {
 @router.post("/chat/sessions", status_code=201, tags=["chats"])
 def create_session(chats: OwnChats, session: NewSession | None = None) -> Chat:
     """Start a chat. Without a title, it is named after its first question."""
-    return Chat(**dict(chats.create(session.title if session else None)), messages=[])
+    return Chat(**dict(chats.create(session.title if session else None)), messages=[], unanswered=[])
 
 
 @router.get("/chat/sessions", tags=["chats"])
@@ -68,18 +68,29 @@ def list_sessions(chats: OwnChats, limit: Limit = 100, offset: Offset = 0) -> Se
 @router.get("/chat/sessions/{session_id}", responses=documented(404), tags=["chats"])
 def read_session(chats: OwnChats, session_id: str, html: WithHtml = False) -> Chat:
     """A chat with all its messages and their citations."""
-    session, messages = chats.read(session_id)
+    session, messages, unanswered = chats.read(session_id)
     shown = [ShownMessage(**dict(message)) for message in messages]
     for message in shown:
         if html and message.role == "assistant":
             message.html = render_answer(message.content, {citation.n for citation in message.citations})
-    return Chat(**dict(session), messages=shown)
+    return Chat(**dict(session), messages=shown, unanswered=unanswered)
 
 
 @router.delete("/chat/sessions/{session_id}", status_code=204, responses=documented(404), tags=["chats"])
 def delete_session(chats: OwnChats, session_id: str) -> None:
     """Delete a chat, and the outdated passages that were kept only for it."""
     chats.delete(session_id)
+
+
+@router.delete(
+    "/chat/sessions/{session_id}/unanswered/{question_id}",
+    status_code=204,
+    responses=documented(404),
+    tags=["chats"],
+)
+def dismiss_question(chats: OwnChats, session_id: str, question_id: str) -> None:
+    """Delete a question that got no answer. To try it again instead, send the same text."""
+    chats.dismiss(session_id, question_id)
 
 
 @router.post(

@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from istok.api.errors import Problem
 from istok.api.limits import MAX_SOURCE_CHARS, MAX_SOURCES, MAX_TITLE_CHARS
 from istok.config.environment import Style
 from istok.rag.limits import MAX_QUESTION_CHARS, UNSTORABLE
 from istok.rag.store.browsing import SourceEntry
-from istok.rag.store.chats import Message, Session
+from istok.rag.store.chat_messages import Message, Question, Session
 from istok.rag.values import Answer, Mode
 
 
@@ -40,6 +41,10 @@ class NewMessage(BaseModel):
     )
     style: Style | None = None
     stream: bool = Field(False, description="Reply with server-sent events.")
+    stages: bool = Field(
+        False,
+        description="With `stream`: add `stage` events. The status is then sent before the answer is tried.",
+    )
 
 
 class Reply(Answer):
@@ -54,9 +59,12 @@ class Delta(BaseModel):
     html: Html = None
 
 
-class StreamFailure(BaseModel):
+class Progress(BaseModel):
+    stage: Literal["searching", "writing", "checking"]
+
+
+class StreamFailure(Problem):
     status: int
-    detail: str
 
 
 class ShownMessage(Message):
@@ -65,6 +73,7 @@ class ShownMessage(Message):
 
 class Chat(Session):
     messages: list[ShownMessage]
+    unanswered: list[Question]
 
 
 class SessionList(BaseModel):

@@ -10,15 +10,16 @@ from pydantic import BaseModel
 from starlette.types import Receive, Scope, Send
 
 from istok.api.errors import explain, problem_response
-from istok.api.schemas import Delta, Reply, StreamFailure
+from istok.api.schemas import Delta, Progress, Reply, StreamFailure
 
+_EVENT_NAMES = {Progress: "stage", Delta: "delta", Reply: "answer"}
 _HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"x-accel-buffering", b"no")]
 # JSON lets these stand unescaped, but clients that read with `splitlines` would break an event at them.
 _LINE_SEPARATORS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 class EventStream(Response):
-    def __init__(self, events: AsyncGenerator[Delta | Reply, None]) -> None:
+    def __init__(self, events: AsyncGenerator[Progress | Delta | Reply, None]) -> None:
         super().__init__()
         self._events = events
 
@@ -42,14 +43,14 @@ class EventStream(Response):
                     if not started:
                         await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
                         started = True
-                    body = _encoded("delta" if isinstance(event, Delta) else "answer", event)
+                    body = _encoded(_EVENT_NAMES[type(event)], event)
                     await send({"type": "http.response.body", "body": body, "more_body": True})
         except Exception as error:
             if not started:
                 await problem_response(error)(scope, receive, send)
                 return
-            status, detail = explain(error)
-            last = _encoded("error", StreamFailure(status=status, detail=detail))
+            status, problem = explain(error)
+            last = _encoded("error", StreamFailure(status=status, **dict(problem)))
         await send({"type": "http.response.body", "body": last})
 
 

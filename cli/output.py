@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,6 +16,12 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 def show(text: str, *, newline: bool = True, stderr: bool = False) -> None:
     """Print text that may come from documents, which must not drive the terminal."""
     click.echo(_CONTROL.sub("", text), nl=newline, err=stderr)
+
+
+def show_status(text: str) -> None:
+    """On a terminal, a line that whatever comes next is written over. "" clears it."""
+    if sys.stderr.isatty():
+        click.echo(f"\r\x1b[K{text}\r", nl=False, err=True)
 
 
 def show_json(value: Any) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from istok.cli.output import json_option, show, show_json, show_warnings
+from istok.cli.output import json_option, show, show_json, show_status, show_warnings
 from istok.rag.limits import DEFAULT_TOP_K, MAX_TOP_K
 
 if TYPE_CHECKING:
@@ -63,7 +63,8 @@ def search(question: str, top_k: int, sources: tuple[str, ...], as_json: bool) -
     _start_loading(question)
     from istok.agents.asking import answer_async
 
-    _show_whole(asyncio.run(answer_async(question, mode="search", sources=sources, top_k=top_k)), as_json)
+    result = asyncio.run(answer_async(question, mode="search", sources=sources, top_k=top_k))
+    _show_whole(question, result, as_json)
 
 
 @click.command(cls=_QuestionCommand)
@@ -136,28 +137,55 @@ def _ingest(locations: tuple[str, ...]) -> bool:
 def _show_answer(question: str, as_json: bool, **options: Any) -> None:
     import asyncio
 
-    from istok.agents.asking import answer_async, stream_answer
-    from istok.rag.values import Answer
-
-    async def stream() -> None:
-        async for piece in stream_answer(question, **options):
-            if isinstance(piece, str):
-                show(piece, newline=False)
-            elif isinstance(piece, Answer):
-                show("")
-                show_warnings(piece.warnings)
+    from istok.agents.asking import answer_async
 
     if as_json:
-        _show_whole(asyncio.run(answer_async(question, **options)), as_json)
+        _show_whole(question, asyncio.run(answer_async(question, **options)), as_json)
     else:
-        asyncio.run(stream())
+        asyncio.run(_stream(question, options))
 
 
-def _show_whole(result: "Answer", as_json: bool) -> None:
+async def _stream(question: str, options: dict[str, Any]) -> None:
+    from istok.agents.asking import stream_answer
+    from istok.rag.answers.wording import WORDING
+    from istok.rag.text.language import language_of
+    from istok.rag.values import Stage
+
+    stages = WORDING[language_of(question)].stages
+    has_text = False
+    try:
+        async for piece in stream_answer(question, stages=True, **options):
+            # Once the answer has begun, its last line is no place for a status.
+            if not has_text:
+                show_status(stages[piece.name] if isinstance(piece, Stage) else "")
+            if isinstance(piece, str):
+                has_text = True
+                show(piece, newline=False)
+            elif not isinstance(piece, Stage):
+                show("")
+                _show_remarks(question, piece)
+    finally:
+        if not has_text:
+            show_status("")
+
+
+def _show_whole(question: str, result: "Answer", as_json: bool) -> None:
     if as_json:
         show_json(result.model_dump(mode="json"))
+        show_warnings(result.warnings)
     else:
         show(result.answer)
+        _show_remarks(question, result)
+
+
+def _show_remarks(question: str, result: "Answer") -> None:
+    """On stderr, so that stdout holds the answer or the refusal and nothing else."""
+    from istok.rag.answers.remarks import check_note, places_to_look
+    from istok.rag.text.language import language_of
+
+    language = language_of(question)
+    if remark := places_to_look(result, language) or check_note(result, language):
+        show(f"\n{remark}", stderr=True)
     show_warnings(result.warnings)
 
 

@@ -80,8 +80,39 @@ class Code(Enum):
     )
 
     # The question
+    QUESTION_BLANK = (
+        "Вопрос пуст. Напишите, что нужно узнать.",
+        "The question is blank. Type what you want to know.",
+    )
+    QUESTION_TOO_LONG = (
+        "Вопрос слишком длинный: символов в нём {length}, а можно не больше {limit}. Сократите его.",
+        "The question has {length} characters, and the limit is {limit}. Shorten it.",
+    )
+    TOO_MANY_SOURCES = (
+        "Можно выбрать не больше {limit} источников. Выберите вместо них папку.",
+        "At most {limit} sources can be chosen. Choose their folder instead.",
+    )
 
     # The service
+    TOKEN_NEEDED = ("Нужен токен доступа.", "An access token is needed.")
+    TOKEN_INVALID = ("Этот токен неизвестен или отозван.", "The token is unknown or revoked.")
+    LOCAL_ONLY = (
+        "Пока нет токенов доступа, сервис отвечает только на той машине, где он запущен.",
+        "Until there are access tokens, the service answers only on the machine where it runs.",
+    )
+    NOT_FOUND = ("Этого здесь нет.", "There is no such thing here.")
+    NO_SUCH_CHAT = ("Такого чата нет.", "There is no such chat.")
+    NO_SUCH_PASSAGE = ("Этого фрагмента больше нет в базе.", "This passage is no longer in the base.")
+    REQUEST_TOO_LARGE = (
+        "Запрос больше {limit} КБ. Сократите его.",
+        "The request is over {limit} KB. Shorten it.",
+    )
+    BUSY = ("Сервис занят. Повторите чуть позже.", "The service is busy. Try again shortly.")
+    SOURCE_PURGED = (
+        "Источник этого ответа только что стёрли из базы. Спросите ещё раз.",
+        "A source of this answer has just been erased from the base. Ask again.",
+    )
+    INTERRUPTED = ("Ответ был прерван.", "The answer was interrupted.")
 
     # Retrieval
     KEYWORDS_ONLY = (

@@ -1,7 +1,7 @@
 """The values that travel through the system: document, chunk, hit, evidence, citation, answer."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, computed_field, field_serializer, field_validator, model_validator
 
@@ -176,7 +176,9 @@ class Removed(BaseModel):
 class Warned(BaseModel):
     """`warnings` are strings for whoever runs Istok. `notices` are the same warnings for a chat user."""
 
-    warnings: list[str] = []
+    # A subclass declares the field, so that it keeps its place in the JSON.
+    if TYPE_CHECKING:
+        warnings: list[str] = []
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -192,7 +194,7 @@ class Warned(BaseModel):
         pairs = zip(data.get("warnings", ()), data["notices"], strict=True)
         return data | {"warnings": [Notice.of(text, Wording.model_validate(said)) for text, said in pairs]}
 
-    @field_validator("warnings", mode="wrap")
+    @field_validator("warnings", mode="wrap", check_fields=False)
     @classmethod
     def _keep_notices(cls, given: Any, validate: Any) -> list[str]:
         """Validation would turn each Notice into a plain string."""
@@ -201,7 +203,7 @@ class Warned(BaseModel):
             for each, plain in zip(given, validate(given), strict=True)
         ]
 
-    @field_serializer("warnings")
+    @field_serializer("warnings", check_fields=False)
     def _plain_warnings(self, warnings: list[str]) -> list[str]:
         return [str(warning) for warning in warnings]
 
@@ -214,6 +216,7 @@ class Answer(Warned):
     found: bool
     model: str | None = None
     removed: list[Removed] = []
+    warnings: list[str] = []
     citations: list[Citation] = []
     # Which check a model's text has had; None when no model wrote it.
     checked: Literal["review", "local"] | None = None

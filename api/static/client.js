@@ -1,53 +1,67 @@
 // The REST API, as docs/service.md describes it.
-import { say } from "./texts.js";
+import { wording } from "./texts.js";
 
+// `wording` is { ru, en }, so that a failure follows the page's language.
 export class ServiceError extends Error {
-  constructor(status, detail) {
-    super({ 0: say("offline"), 429: say("busy") }[status] ?? `${say("failed")} ${detail ?? `HTTP ${status}`}`);
+  constructor(status, problem) {
+    super(problem?.detail ?? `HTTP ${status}`);
     this.status = status;
+    // A reply without one comes from a proxy in front of the service.
+    this.wording = problem?.ru ? { ru: problem.ru, en: problem.en } : wording("offline");
   }
 }
 
-export const savedToken = () => localStorage.getItem("istok.token");
-export const saveToken = (token) => localStorage.setItem("istok.token", token);
-export const dropToken = () => localStorage.removeItem("istok.token");
+// A tab keeps the token that it started with, so it can never act as a user who has signed in since.
+let token = "";
+let onRefused = () => {};
+
+export function useToken(value, whenRefused = () => {}) {
+  token = value;
+  onRefused = whenRefused;
+}
 
 async function send(method, path, body, signal) {
   const headers = body ? { "Content-Type": "application/json" } : {};
   // A header holds only ASCII. A real token passes unchanged; anything else pasted gets a plain 401.
-  if (savedToken()) headers.Authorization = `Bearer ${savedToken().replace(/[^!-~]/g, "?")}`;
-  let response;
-  try {
-    response = await fetch(`api/v1/${path}`, { method, headers, signal, body: body && JSON.stringify(body) });
-  } catch {
-    throw new ServiceError(0);
-  }
+  if (token) headers.Authorization = `Bearer ${token.replace(/[^!-~]/g, "?")}`;
+  const request = { method, headers, signal, body: body && JSON.stringify(body) };
+  const response = await fetch(`api/v1/${path}`, request).catch(unreachable);
   if (response.ok) return response;
-  throw new ServiceError(response.status, (await response.json().catch(() => ({}))).detail);
+  if (response.status === 401) onRefused();
+  throw new ServiceError(response.status, await response.json().catch(() => null));
+}
+
+function unreachable() {
+  throw new ServiceError(0);
 }
 
 export async function call(method, path, body) {
   const response = await send(method, path, body);
-  return response.status === 204 ? null : response.json();
+  return response.status === 204 ? null : response.json().catch(unreachable);
 }
 
-// Gives the stored answer; `onHtml` sees the checked text as it grows.
-export async function ask(chatId, message, onHtml, signal) {
+// For a deletion: what is already gone is no failure.
+export function unlessGone(error) {
+  if (error.status !== 404) throw error;
+}
+
+// Gives the stored answer. `listeners.stage` and `listeners.delta` get the events before it.
+export async function ask(chatId, message, listeners, signal) {
   const path = `chat/sessions/${chatId}/message?html=true`;
-  const response = await send("POST", path, { ...message, stream: true }, signal);
+  const response = await send("POST", path, { ...message, stream: true, stages: true }, signal);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let unread = "";
   for (;;) {
-    const { value, done } = await reader.read().catch(() => ({ done: true }));
-    if (done) throw new ServiceError(0);
+    const { value, done } = await reader.read().catch(unreachable);
+    if (done) unreachable();
     const events = (unread + value).split("\n\n");
     unread = events.pop();
     for (const event of events) {
       const [, name, json] = event.match(/^event: (\w+)\ndata: (.*)$/s);
       const data = JSON.parse(json);
       if (name === "answer") return data;
-      if (name === "error") throw new ServiceError(data.status, data.detail);
-      onHtml(data.html);
+      if (name === "error") throw new ServiceError(data.status, data);
+      listeners[name](data);
     }
   }
 }

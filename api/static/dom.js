@@ -1,6 +1,15 @@
-import { say } from "./texts.js";
+import { say, sayIn } from "./texts.js";
 
 export const byId = (id) => document.getElementById(id);
+
+export const openId = () => encodeURIComponent(location.hash.slice(1));
+
+export const hideProblem = () => (byId("problem").hidden = true);
+
+export function showProblem(wording) {
+  sayIn(byId("problem"), wording);
+  byId("problem").hidden = false;
+}
 
 // Strings among the children become text nodes, so text from documents is never parsed.
 export function element(tag, properties = {}, ...children) {
@@ -34,6 +43,8 @@ export function readable(uri) {
     return uri;
   }
 }
+
+export const lastPart = (uri) => readable(uri.split("/").at(-1) || uri);
 
 // "L40–52", "page 3", "Prices, row 14": where in its document a citation points.
 export function placeOf({ uri, lines }) {

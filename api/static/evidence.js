@@ -1,36 +1,52 @@
 // The side panel: a cited passage among its neighbours, with the supporting lines marked.
 import { call } from "./client.js";
 import { byId, copyButton, element, placeOf, readable } from "./dom.js";
-import { say } from "./texts.js";
+import { say, worded } from "./texts.js";
 
 const panel = byId("evidence");
 let opener = null;
 
+// On a phone the panel covers the chat. It then has an entry in the history, so that Back closes it.
+const coversChat = matchMedia("(max-width: 800px)");
+const shieldChat = () => (document.querySelector("main").inert = !panel.hidden && coversChat.matches);
+coversChat.onchange = shieldChat;
+window.onpopstate = hide;
+// A reload closes the panel.
+if (history.state?.evidence) history.replaceState(null, "");
+
 export function closeEvidence() {
+  if (!panel.hidden && history.state?.evidence) history.back();
+  hide();
+}
+
+function hide() {
   panel.hidden = true;
+  shieldChat();
   opener?.classList.remove("open");
   opener?.focus();
   opener = null;
 }
 
 export async function showEvidence(citation, button) {
+  if (coversChat.matches && !history.state?.evidence) history.pushState({ evidence: true }, "");
   opener?.classList.remove("open");
   opener = button;
   button.classList.add("open");
   byId("evidence-title").replaceChildren(
-    element("span", { className: "cite" }, String(citation.n)),
+    citation.n ? element("span", { className: "cite" }, String(citation.n)) : "",
     element("span", { className: "name" }, citation.source),
     element("span", { className: "place" }, placeOf(citation)),
   );
   byId("evidence-about").replaceChildren(...aboutNodes(citation));
   byId("evidence-text").replaceChildren();
   panel.hidden = false;
+  shieldChat();
   panel.focus();
 
   const passage = await call("GET", `chunks/${citation.chunk_id}`).catch((error) => error);
   if (opener !== button) return;
   if (passage instanceof Error) {
-    byId("evidence-about").append(element("p", { className: "notice error" }, passage.message));
+    byId("evidence-about").append(element("p", { className: "notice error" }, worded(passage.wording)));
     byId("evidence-text").append(quoteNode(citation));
     return;
   }

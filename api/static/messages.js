@@ -1,17 +1,43 @@
 // Questions and answers as DOM nodes.
-import { copyButton, element, placeOf, readable } from "./dom.js";
+import { copyButton, element, lastPart, placeOf, readable } from "./dom.js";
 import { showEvidence } from "./evidence.js";
-import { say } from "./texts.js";
+import { say, sayIn, worded, wording } from "./texts.js";
 
 const WORD = /([\p{L}\p{N}]{3,})/gu;
 
-export const questionNode = (text) => element("article", { className: "question" }, text);
+const sourceNames = (sources) => element("span", { title: sources.map(readable).join("\n") }, sources.map(lastPart).join(", "));
 
-export const pendingNode = () =>
-  element("article", { className: "answer pending", ariaBusy: "true" }, element("p", { className: "working" }, say("working")));
+const action = (key, onclick, className = "") => element("button", { type: "button", className: `outlined ${className}`, onclick }, say(key));
+
+export function questionNode({ content, mode, sources }) {
+  const filter = sources.length > 0 && element("span", { className: "filter" }, `${say("onlyIn")}: `, sourceNames(sources));
+  const how = [mode !== "rag" && element("span", {}, say(mode)), filter].filter(Boolean);
+  return element("article", { className: "question" }, element("p", {}, content), how.length > 0 && element("footer", {}, ...how));
+}
+
+// The node of an answer under way, and what to do on each event. Stop is here, out of reach of a double click on Send.
+export function pendingAnswer(stop) {
+  const status = sayIn(element("span", { className: "working", role: "status" }), wording("searching"));
+  const button = sayIn(action("stop", stop), wording("stop"));
+  const text = element("div");
+  return {
+    node: element("article", { className: "answer pending", ariaBusy: "true" }, element("p", { className: "progress" }, status, button), text),
+    stage: ({ stage }) => sayIn(status, wording(stage)),
+    delta: ({ html }) => text.replaceChildren(markdownNode(html)),
+  };
+}
+
+// With no `failure`, the answer is being written for another tab.
+export function failureNode(failure, question, { retry, edit, dismiss }) {
+  const reason = failure
+    ? element("p", { className: "notice error", role: "alert" }, worded(failure))
+    : element("p", { className: "working" }, say("elsewhere"));
+  const buttons = [action("retry", () => retry(question), "asks"), action("edit", () => edit(question)), action("dismiss", () => dismiss(question))];
+  return element("article", { className: failure ? "answer failed" : "answer" }, reason, element("p", { className: "choices" }, ...buttons));
+}
 
 // The page's only use of innerHTML. The service renders it from Markdown with raw HTML, links and images off.
-export function markdownNode(html) {
+function markdownNode(html) {
   const node = element("div", { className: "markdown", innerHTML: html });
   for (const block of node.querySelectorAll("pre")) {
     const frame = element("div", { className: "code-block" }, copyButton(block.textContent));
@@ -21,7 +47,7 @@ export function markdownNode(html) {
   return node;
 }
 
-export function answerNode(message, question) {
+export function answerNode(message, question, { askEverywhere }) {
   const node = element("article", { className: "answer" });
   if (message.erased) {
     node.append(element("p", { className: "notice" }, say("erased")));
@@ -34,21 +60,40 @@ export function answerNode(message, question) {
     marker.title = `${citation.source} ${placeOf(citation)}`;
     marker.onclick = () => showEvidence(citation, marker);
   }
-  if (message.citations.length) {
-    const items = message.citations.map((citation) => element("li", {}, citationNode(citation, passages && question)));
-    node.append(element("ol", { className: passages ? "hits" : "cited", ariaLabel: say("sources") }, ...items));
-  }
-  node.append(...message.warnings.map((warning) => element("p", { className: "notice" }, warning)));
+  if (passages) node.append(citationList("hits", message.citations, question.content));
+  else if (message.found) node.append(citationList("cited", message.citations));
+  else if (!message.pleasantry) addToRefusal(node, message.related, question, askEverywhere);
+  node.append(...message.notices.map((notice) => element("p", { className: "notice" }, worded(notice))));
   if (message.removed.length) node.append(removedNode(message.removed));
-  if (message.found) node.append(element("footer", {}, copyButton(message.content), message.model));
+  if (message.found) {
+    const check = message.checked && element("span", { className: "checked" }, say(message.checked));
+    node.append(element("footer", {}, copyButton(message.content), check, message.model && element("span", {}, message.model)));
+  }
   return node;
+}
+
+function addToRefusal(node, related, question, askEverywhere) {
+  node.classList.add("refusal");
+  if (question.sources.length) {
+    const filter = element("span", { className: "filter" }, `${say("searchedOnly")} `, sourceNames(question.sources));
+    node.append(element("p", { className: "choices" }, filter, action("everywhere", () => askEverywhere(question), "asks")));
+  }
+  if (!related.length) return;
+  // They have no numbers, since no statement cites them.
+  const places = related.map((place) => ({ ...place, n: null }));
+  node.append(element("h3", {}, say("related")), citationList("hits related", places, question.content, "related"));
+}
+
+function citationList(className, citations, query, label = "sources") {
+  const items = citations.map((citation) => element("li", {}, citationNode(citation, query)));
+  return element("ol", { className, ariaLabel: say(label) }, ...items);
 }
 
 function citationNode(citation, query) {
   const button = element(
     "button",
     { type: "button", title: readable(citation.uri), onclick: () => showEvidence(citation, button) },
-    element("span", { className: "cite" }, String(citation.n)),
+    citation.n && element("span", { className: "cite" }, String(citation.n)),
     element("span", { className: "name" }, citation.source),
     element("span", { className: "place" }, placeOf(citation)),
     citation.outdated && element("span", { className: "outdated" }, say("outdated")),
@@ -72,7 +117,7 @@ function excerptNode(text, query) {
 }
 
 function removedNode(removed) {
-  const items = removed.map(({ text, reason }) => element("li", {}, element("del", {}, text), ` ${reason}`));
+  const items = removed.map((piece) => element("li", {}, element("del", {}, piece.text), ` — ${worded(piece)}`));
   const summary = element("summary", {}, `${say("removed")}: ${removed.length}`);
   return element("details", { className: "removed" }, summary, element("ul", {}, ...items));
 }

@@ -37,7 +37,24 @@ const TEXTS = {
   copy: ["Copy", "Копировать"],
   copied: ["Copied", "Скопировано"],
   copyAddress: ["Copy the address", "Копировать адрес"],
-  working: ["Reading the sources…", "Читаю источники…"],
+  searching: ["Searching the sources…", "Ищу в источниках…"],
+  writing: ["Writing the answer…", "Пишу ответ…"],
+  checking: ["Checking it against the sources…", "Сверяю с источниками…"],
+  review: ["Checked by code and a reviewing model", "Проверено кодом и моделью-рецензентом"],
+  local: ["Checked by code only", "Проверено только кодом"],
+  related: ["Places to look", "Где можно поискать"],
+  onlyIn: ["Only in", "Только в"],
+  searchedOnly: ["Only these sources were searched:", "Искали только здесь:"],
+  everywhere: ["Search all sources", "Искать во всех источниках"],
+  interrupted: ["The answer was interrupted.", "Ответ был прерван."],
+  elsewhere: ["The answer is still being written…", "Ответ ещё готовится…"],
+  retry: ["Retry", "Повторить"],
+  edit: ["Edit", "Изменить"],
+  dismiss: ["Delete", "Удалить"],
+  tooMany: [
+    "At most 100 items can be ticked. Tick their folder instead.",
+    "Отметить можно не больше 100 элементов. Отметьте вместо них папку.",
+  ],
   sources: ["Sources", "Источники"],
   allSources: ["All sources", "Все источники"],
   pickerAbout: ["Questions stay within what you tick.", "Поиск пойдёт только по отмеченному."],
@@ -48,8 +65,8 @@ const TEXTS = {
   original: ["Open the original", "Открыть оригинал"],
   outdated: ["outdated", "устарело"],
   outdatedAbout: [
-    "The document has changed or gone since. This is the text that the answer relied on.",
-    "С тех пор документ изменён или удалён. Здесь текст, на который опирался ответ.",
+    "The document has changed or gone since. This is its text at the time of the answer.",
+    "С тех пор документ изменён или удалён. Здесь его текст на момент ответа.",
   ],
   erased: [
     "This answer was erased together with its source.",
@@ -68,23 +85,34 @@ const TEXTS = {
   ],
   badToken: ["This token is unknown or revoked.", "Этот токен неизвестен или отозван."],
   offline: ["The service cannot be reached. Try again.", "Сервис не отвечает. Попробуйте ещё раз."],
-  failed: ["That did not work.", "Не получилось."],
-  busy: ["The service is busy. Try again in a moment.", "Сервис занят. Повторите чуть позже."],
-  noChat: ["There is no such chat.", "Такого чата нет."],
 };
 
 let language = localStorage.getItem("istok.language") ?? (navigator.language.startsWith("ru") ? "ru" : "en");
 
-export const say = (key) => TEXTS[key][language === "ru" ? 1 : 0];
+export const currentLanguage = () => language;
+
+// A wording is { ru, en }, which is also how the service words its errors, warnings and removals.
+export const wording = (key) => ({ en: TEXTS[key][0], ru: TEXTS[key][1] });
+export const worded = (both) => (language === "ru" ? both.ru : both.en);
+export const say = (key) => worded(wording(key));
+
+// For a node that stays on the screen when the language is switched.
+export function sayIn(node, { ru, en }) {
+  Object.assign(node.dataset, { ru, en });
+  node.textContent = worded({ ru, en });
+  return node;
+}
 
 export function switchLanguage() {
   language = language === "ru" ? "en" : "ru";
   localStorage.setItem("istok.language", language);
+  translatePage();
 }
 
 export function translatePage() {
   document.documentElement.lang = language;
   for (const node of document.querySelectorAll("[data-text]")) node.textContent = say(node.dataset.text);
+  for (const node of document.querySelectorAll("[data-ru]")) node.textContent = worded(node.dataset);
   for (const node of document.querySelectorAll("[data-label]")) {
     node.setAttribute("aria-label", say(node.dataset.label));
     if (node.matches("button")) node.title = say(node.dataset.label);

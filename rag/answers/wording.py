@@ -36,6 +36,10 @@ class Wording:
     cut_off: str
     incomplete: str
     coverage: str
+    # Shown beside an answer. The last two are by `Answer.checked` and by `Stage.name`.
+    places_to_look: str
+    checked: dict[str, str]
+    stages: dict[str, str]
 
 
 WORDING: dict[Language, Wording] = {
@@ -71,6 +75,13 @@ WORDING: dict[Language, Wording] = {
         cut_off="Ответ модели оборвался и может быть неполным.",
         incomplete="Список может быть неполным: в ответ вошли не все подходящие фрагменты.",
         coverage="Охват: фрагментов {chunks} из {total_chunks}, документов {documents} из {total_documents}.",
+        places_to_look="Где можно поискать:",
+        checked={"review": "Проверено кодом и моделью-рецензентом.", "local": "Проверено только кодом."},
+        stages={
+            "searching": "Ищу в источниках…",
+            "writing": "Пишу ответ…",
+            "checking": "Сверяю с источниками…",
+        },
     ),
     "en": Wording(
         summary="Summary",
@@ -104,5 +115,12 @@ WORDING: dict[Language, Wording] = {
         cut_off="The model's reply was cut off and may be incomplete.",
         incomplete="The list may be incomplete: not every relevant passage fits in the answer.",
         coverage="Coverage: {chunks} of {total_chunks} passages, {documents} of {total_documents} documents.",
+        places_to_look="Places to look:",
+        checked={"review": "Checked by code and a reviewing model.", "local": "Checked by code only."},
+        stages={
+            "searching": "Searching the sources…",
+            "writing": "Writing the answer…",
+            "checking": "Checking it against the sources…",
+        },
     ),
 }

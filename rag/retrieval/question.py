@@ -3,6 +3,7 @@
 import re
 
 from istok.config.errors import UsageError
+from istok.config.notices import Code
 from istok.rag.limits import MAX_QUESTION_CHARS, UNSTORABLE
 from istok.rag.values import Intent
 
@@ -33,12 +34,10 @@ _COMPARISON_FILLER = re.compile(r"\b(?:между|собой|between)\b", re.IGN
 
 def checked_question(text: str) -> str:
     if len(text) > MAX_QUESTION_CHARS:
-        raise UsageError(
-            f"The question has {len(text)} characters, and the limit is {MAX_QUESTION_CHARS}. Shorten it."
-        )
+        raise UsageError(Code.QUESTION_TOO_LONG(length=len(text), limit=MAX_QUESTION_CHARS))
     question = UNSTORABLE.sub(" ", text).strip()
     if _BLANK.fullmatch(question):
-        raise UsageError("The question is blank. Type what you want to know.")
+        raise UsageError(Code.QUESTION_BLANK())
     return question
 
 

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from istok.config.errors import UsageError
+from istok.config.notices import Code
 from istok.rag import uris
 from istok.rag.store.chat_tables import message_citations, messages, sessions
 from istok.rag.store.chats import NotFoundError
@@ -64,7 +65,7 @@ def list_sources(database: Database, caller: Caller, under: str | None = None) -
 
 def read_passage(database: Database, caller: Caller, chunk_id: str, neighbours: int) -> Passage:
     """A chunk, with up to `neighbours` chunks on each side while it is still in its document."""
-    missing = NotFoundError("There is no such chunk.")
+    missing = NotFoundError(Code.NO_SUCH_PASSAGE("There is no such chunk."))
     if not _CHUNK_ID.fullmatch(chunk_id):
         raise missing
     # Text that has left the sources is kept for the chats that cite it, and for nobody else.

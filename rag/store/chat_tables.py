@@ -33,11 +33,33 @@ messages = sa.Table(
     sa.Column("warnings", sa.JSON(none_as_null=True)),
     sa.Column("erased", sa.Boolean, nullable=False),
     sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+    sa.Column("sources", sa.JSON(none_as_null=True)),
+    # One for each of `warnings`; NULL in messages that are older than this column.
+    sa.Column("notices", sa.JSON(none_as_null=True)),
+    sa.Column("checked", sa.Text),
+    sa.Column("pleasantry", sa.Text),
     sa.Index("messages_by_session", "session_id", "id"),
     schema="chat",
     sqlite_autoincrement=True,
 )
 
+# A question is here from the moment it is asked until its answer is stored.
+unanswered = sa.Table(
+    "unanswered",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("session_id", sa.Text, sa.ForeignKey(sessions.c.id, ondelete="CASCADE"), nullable=False),
+    sa.Column("content", sa.Text, nullable=False),
+    sa.Column("mode", sa.Text, nullable=False),
+    sa.Column("sources", sa.JSON, nullable=False),
+    sa.Column("failure", sa.JSON(none_as_null=True)),
+    sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+    sa.Column("deadline", sa.DateTime(timezone=True), nullable=False),
+    sa.Index("unanswered_by_session", "session_id"),
+    schema="chat",
+)
+
+# A refusal cites nothing, so its rows here are its near misses (`related`).
 message_citations = sa.Table(
     "message_citations",
     metadata,

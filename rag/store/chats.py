@@ -1,28 +1,37 @@
 """Durable chats. Everything here is done for one caller, who never sees another's sessions."""
 
 import uuid
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Any, Literal
+from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 
 from istok.config.errors import IstokError
+from istok.config.notices import Code, Wording
 from istok.rag.store import cited_chunks
-from istok.rag.store.chat_tables import erased_chunks, message_citations, messages, session_memory, sessions
+from istok.rag.store.chat_messages import Message, Question, Session, read_messages, read_unanswered
+from istok.rag.store.chat_tables import (
+    erased_chunks,
+    message_citations,
+    messages,
+    session_memory,
+    sessions,
+    unanswered,
+)
 from istok.rag.store.database import Database, batches
-from istok.rag.store.moments import Moment
 from istok.rag.store.tables import chunks
 from istok.rag.store.tokens import Caller
-from istok.rag.values import Answer, Citation, Mode, Removed, Turn
+from istok.rag.values import Answer, Turn
 
 ERASED = "[erased]"
+# What is left of an answer after a purge.
+ERASED_ANSWER = {"content": ERASED, "erased": True, "removed": [], "warnings": [], "notices": []}
+_NO_SUCH_CHAT = Code.NO_SUCH_CHAT("There is no such session.")
 _TITLE_CHARS = 80
 _LOCK_NOT_AVAILABLE = "55P03"
 
@@ -30,31 +39,7 @@ _LOCK_NOT_AVAILABLE = "55P03"
 class NotFoundError(IstokError):
     """The thing does not exist, or is not the caller's to see. The two are never told apart."""
 
-
-class Session(BaseModel):
-    id: str
-    title: str | None
-    created_at: Moment
-    updated_at: Moment
-
-
-class StoredCitation(Citation):
-    # The cited text is no longer in its document as it was.
-    outdated: bool
-
-
-class Message(BaseModel):
-    id: str
-    role: Literal["user", "assistant"]
-    content: str
-    mode: Mode
-    citations: list[StoredCitation]
-    found: bool | None
-    model: str | None
-    removed: list[Removed]
-    warnings: list[str]
-    erased: bool
-    created_at: Moment
+    _default = Code.NOT_FOUND
 
 
 def _met_a_lock(error: BaseException) -> bool:
@@ -89,11 +74,12 @@ class Chats:
             visible = (row for row in rows if self._caller.may_read(row.allowed))
             return [_session_of(row) for row in islice(visible, offset, offset + limit)]
 
-    def read(self, session_id: str) -> tuple[Session, list[Message]]:
+    def read(self, session_id: str) -> tuple[Session, list[Message], list[Question]]:
         with self._database.reading() as connection:
-            found = _messages(connection, messages.c.session_id == _checked(session_id))
+            found = read_messages(connection, messages.c.session_id == _checked(session_id))
+            waiting = read_unanswered(connection, session_id)
             # Checked last: a wider token may have written since the reading began.
-            return _session_of(self._own(connection, session_id)), found
+            return _session_of(self._own(connection, session_id)), found, waiting
 
     def memory(self, session_id: str) -> list[Turn]:
         with self._database.reading() as connection:
@@ -102,47 +88,54 @@ class Chats:
             return turns
 
     @_retry_on_locks
+    def begin(self, session_id: str, question: Question, deadline: datetime) -> None:
+        """Keep a question until it is answered, in place of an earlier try at it."""
+        with self._writing() as connection:
+            session = self._own(connection, session_id, lock=True)
+            _drop_unanswered(connection, session_id, unanswered.c.content == question.content)
+            row = question.model_dump() | {"session_id": session_id, "deadline": deadline}
+            connection.execute(unanswered.insert(), row)
+            self._touch(connection, session_id, session.title or _title(question.content))
+
+    @_retry_on_locks
+    def fail(self, question_id: str, failure: Wording) -> None:
+        """Say why a question that this caller began has no answer."""
+        with self._writing() as connection:
+            this = unanswered.c.id == question_id
+            connection.execute(unanswered.update().where(this).values(failure=failure.model_dump()))
+
+    @_retry_on_locks
+    def dismiss(self, session_id: str, question_id: str) -> None:
+        with self._writing() as connection:
+            self._own(connection, session_id, lock=True)
+            this = unanswered.c.id == question_id
+            if not (question_id.isprintable() and _drop_unanswered(connection, session_id, this)):
+                raise NotFoundError("There is no such question.")
+
+    @_retry_on_locks
     def record(
         self,
         session_id: str,
         question: str,
         answer: Answer,
         remember: Callable[[Sequence[Turn]], Sequence[Turn]],
+        sources: Sequence[str] = (),
     ) -> Message:
         """Store a question, its answer and the citations, all or nothing. `remember` bounds the memory."""
-        now = datetime.now(UTC)
         with self._writing() as connection:
             session = self._own(connection, session_id, lock=True)
-            erased = not cited_chunks.hold(connection, answer.citations)
-            if erased:
-                answer = answer.model_copy(update={"answer": ERASED, "citations": [], "removed": []})
-            common = {"session_id": session_id, "mode": answer.mode, "created_at": now}
-            connection.execute(
-                messages.insert().values(role="user", content=question, erased=False, **common)
-            )
-            message_id = connection.scalar(
-                messages.insert()
-                .values(role="assistant", content=_storable(answer.answer), erased=erased, **common)
-                .values(answer.model_dump(include={"found", "model", "removed", "warnings"}))
-                .returning(messages.c.id)
-            )
-            if answer.citations:
-                rows = [
-                    citation.model_dump() | {"message_id": message_id, "chunk_id": int(citation.chunk_id)}
-                    for citation in answer.citations
-                ]
-                connection.execute(message_citations.insert(), rows)
-            turns = [*_memory(connection, session_id), Turn("user", question)]
-            if answer.mode != "search" and not erased:
-                turns.append(Turn("assistant", answer.answer))
-            _save_memory(connection, session_id, remember(turns))
-            # The caller's limit covers the session's, so from now on the session may hold that much.
-            connection.execute(
-                sessions.update()
-                .where(sessions.c.id == session_id)
-                .values(title=session.title or _title(question), allowed=self._caller.allowed, updated_at=now)
-            )
-            return _messages(connection, messages.c.id == message_id)[0]
+            # Before this pair is added.
+            title = _title(question) if _needs_title(connection, session, answer) else session.title
+            pair = {"session_id": session_id, "mode": answer.mode, "sources": list(sources)}
+            message = _add_pair(connection, question, answer, pair)
+            _drop_unanswered(connection, session_id, unanswered.c.content == question)
+            if not message.pleasantry:
+                turns = [*_memory(connection, session_id), Turn("user", question)]
+                if answer.mode != "search" and not message.erased:
+                    turns.append(Turn("assistant", answer.answer))
+                _save_memory(connection, session_id, remember(turns))
+            self._touch(connection, session_id, title)
+            return message
 
     @_retry_on_locks
     def delete(self, session_id: str) -> None:
@@ -162,18 +155,26 @@ class Chats:
                 connection.exec_driver_sql("SET LOCAL lock_timeout = '200ms'")
             yield connection
 
+    def _touch(self, connection: sa.Connection, session_id: str, title: str) -> None:
+        # The caller's limit covers the session's, so from now on the session may hold that much.
+        changes = {"title": title, "allowed": self._caller.allowed, "updated_at": datetime.now(UTC)}
+        connection.execute(sessions.update().where(sessions.c.id == session_id).values(changes))
+
     def _own(self, connection: sa.Connection, session_id: str, *, lock: bool = False) -> Any:
         query = sessions.select().where(
             sessions.c.id == _checked(session_id), sessions.c.user_id == self._caller.user
         )
         row = connection.execute(query.with_for_update() if lock else query).first()
         if row is None or not self._caller.may_read(row.allowed):
-            raise NotFoundError("There is no such session.")
+            raise NotFoundError(_NO_SUCH_CHAT)
         return row
 
 
 def erase_evidence(connection: sa.Connection, chunk_ids: Iterable[int]) -> int:
-    """Erase every answer that cites one of the chunks, which can then be deleted. Gives how many."""
+    """Erase every answer that cites one of the chunks, which can then be deleted. Gives how many.
+
+    A refusal stays, and loses those of its near misses.
+    """
     cited: set[int] = set()
     quoting: set[int] = set()
     for batch in batches(chunk_ids):
@@ -181,7 +182,11 @@ def erase_evidence(connection: sa.Connection, chunk_ids: Iterable[int]) -> int:
         connection.execute(sa.select(chunks.c.id).where(chunks.c.id.in_(batch)).with_for_update())
         marks = [{"chunk_id": chunk_id} for chunk_id in batch]
         connection.execute(cited_chunks.insert_if_absent(connection, erased_chunks), marks)
-        citing = sa.select(message_citations.c.message_id).where(message_citations.c.chunk_id.in_(batch))
+        held = message_citations.c.chunk_id.in_(batch)
+        by_refusal = sa.exists().where(messages.c.id == message_citations.c.message_id, ~messages.c.found)
+        near_misses = message_citations.delete().where(held, by_refusal)
+        cited.update(connection.scalars(near_misses.returning(message_citations.c.chunk_id)))
+        citing = sa.select(message_citations.c.message_id).where(held)
         quoting.update(connection.scalars(citing))
     for batch in batches(sorted(quoting)):
         affected = sa.select(messages.c.session_id).where(messages.c.id.in_(batch))
@@ -189,20 +194,57 @@ def erase_evidence(connection: sa.Connection, chunk_ids: Iterable[int]) -> int:
         for session_id in connection.scalars(locked).all():
             questions = [turn for turn in _memory(connection, session_id) if turn.role == "user"]
             _save_memory(connection, session_id, questions)
-        connection.execute(
-            messages.update()
-            .where(messages.c.id.in_(batch))
-            .values(content=ERASED, erased=True, removed=[], warnings=[])
-        )
+        connection.execute(messages.update().where(messages.c.id.in_(batch)).values(ERASED_ANSWER))
         dropped = message_citations.delete().where(message_citations.c.message_id.in_(batch))
         cited.update(connection.scalars(dropped.returning(message_citations.c.chunk_id)))
     cited_chunks.release(connection, sorted(cited))
     return len(quoting)
 
 
+def _add_pair(connection: sa.Connection, question: str, answer: Answer, pair: dict[str, Any]) -> Message:
+    pair = pair | {"erased": False, "created_at": datetime.now(UTC)}
+    reply = answer.model_dump(
+        include={"found", "model", "checked", "pleasantry", "removed", "warnings", "notices"}
+    ) | {"content": _storable(answer.answer)}
+    if not answer.found:
+        cited = [place for place in answer.related if cited_chunks.hold(connection, [place])]
+    elif cited_chunks.hold(connection, answer.citations):
+        cited = answer.citations
+    else:
+        cited, reply = [], reply | ERASED_ANSWER
+    connection.execute(messages.insert().values(role="user", content=question, **pair))
+    message_id = connection.scalar(
+        messages.insert().values(role="assistant", **pair | reply).returning(messages.c.id)
+    )
+    if cited:
+        rows = [
+            each.model_dump() | {"message_id": message_id, "chunk_id": int(each.chunk_id)} for each in cited
+        ]
+        connection.execute(message_citations.insert(), rows)
+    return read_messages(connection, messages.c.id == message_id)[0]
+
+
+def _drop_unanswered(connection: sa.Connection, session_id: str, which: sa.ColumnElement[bool]) -> int:
+    return connection.execute(
+        unanswered.delete().where(unanswered.c.session_id == session_id, which)
+    ).rowcount
+
+
+def _needs_title(connection: sa.Connection, session: Any, answer: Answer) -> bool:
+    """A chat that was named after a greeting is renamed after its first real question."""
+    if session.title is None:
+        return True
+    own = messages.c.session_id == session.id
+    real = sa.exists().where(own, messages.c.role == "assistant", messages.c.pleasantry.is_(None))
+    first = connection.scalar(
+        sa.select(messages.c.content).where(own, ~real.correlate(None)).order_by(messages.c.id).limit(1)
+    )
+    return not answer.pleasantry and first is not None and session.title == _title(first)
+
+
 def _checked(session_id: str) -> str:
     if not session_id.isprintable():
-        raise NotFoundError("There is no such session.")
+        raise NotFoundError(_NO_SUCH_CHAT)
     return session_id
 
 
@@ -218,28 +260,6 @@ def _title(question: str) -> str:
 
 def _session_of(row: Any) -> Session:
     return Session.model_validate(row, from_attributes=True)
-
-
-def _messages(connection: sa.Connection, which: sa.ColumnElement[bool]) -> list[Message]:
-    # Messages first: an answer that this reading sees was committed together with its citations.
-    rows = connection.execute(messages.select().where(which).order_by(messages.c.id)).mappings().all()
-    citations = defaultdict(list)
-    cited = sa.select(message_citations, chunks.c.current).select_from(message_citations)
-    for row in connection.execute(cited.join(messages).join(chunks).where(which).order_by("n")).mappings():
-        extra = {"chunk_id": str(row["chunk_id"]), "outdated": not row["current"]}
-        citations[row["message_id"]].append(StoredCitation.model_validate({**row, **extra}))
-    return [
-        Message.model_validate(
-            {
-                **row,
-                "id": str(row["id"]),
-                "citations": citations[row["id"]],
-                "removed": row["removed"] or [],
-                "warnings": row["warnings"] or [],
-            }
-        )
-        for row in rows
-    ]
 
 
 def _memory(connection: sa.Connection, session_id: str) -> list[Turn]:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from istok.config.errors import StoreError
 from istok.rag import uris
 from istok.rag.store.chat_tables import message_citations, messages, sessions
-from istok.rag.store.chats import erase_evidence
+from istok.rag.store.chats import ERASED_ANSWER, erase_evidence
 from istok.rag.store.database import Database, batches
 from istok.rag.store.rows import uri_filter
 from istok.rag.store.tables import chunks, documents
@@ -25,7 +25,7 @@ def erase_history(database: Database, prefixes: Sequence[str]) -> None:
     """After this nothing at or below the prefixes is cited, so removing a document leaves no row of it."""
     with database.writing() as connection:
         erase_evidence(connection, list(connection.scalars(_chunk_ids(prefixes))))
-        _erase_removed_text(connection, prefixes)
+        _erase_uncited_text(connection, prefixes)
         connection.execute(chunks.delete().where(~chunks.c.current, chunks.c.id.in_(_chunk_ids(prefixes))))
         connection.execute(documents.delete().where(~documents.c.current, uri_filter(prefixes)))
 
@@ -49,20 +49,21 @@ def scrub(database: Database) -> None:
             )
 
 
-def _erase_removed_text(connection: sa.Connection, prefixes: Sequence[str]) -> None:
-    """What the check took out may repeat any chunk that the model saw, cited or not.
+def _erase_uncited_text(connection: sa.Connection, prefixes: Sequence[str]) -> None:
+    """What the check took out may repeat any chunk that the model saw, and help names what the base holds.
 
-    So it stays only in chats whose tokens could never read the prefixes.
+    So both stay only in chats whose tokens could never read the prefixes.
     """
     has_removed = sa.cast(messages.c.removed, sa.Text) != "[]"
-    chats = sa.select(sessions.c.id, sessions.c.allowed).where(
-        sessions.c.id.in_(sa.select(messages.c.session_id).where(has_removed))
-    )
-    exposed = [chat.id for chat in connection.execute(chats) if _overlap(chat.allowed, prefixes)]
-    for batch in batches(exposed):
-        connection.execute(
-            messages.update().where(has_removed, messages.c.session_id.in_(batch)).values(removed=[])
+    for which, erased in ((has_removed, {"removed": []}), (messages.c.pleasantry == "help", ERASED_ANSWER)):
+        chats = sa.select(sessions.c.id, sessions.c.allowed).where(
+            sessions.c.id.in_(sa.select(messages.c.session_id).where(which))
         )
+        exposed = [chat.id for chat in connection.execute(chats) if _overlap(chat.allowed, prefixes)]
+        for batch in batches(exposed):
+            connection.execute(
+                messages.update().where(which, messages.c.session_id.in_(batch)).values(erased)
+            )
 
 
 def _overlap(allowed: Sequence[str] | None, prefixes: Sequence[str]) -> bool:

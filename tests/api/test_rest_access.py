@@ -30,7 +30,7 @@ def test_without_tokens_only_local_requests_pass(client):
 def test_the_first_token_closes_every_api_route_at_once(client):
     paths = client.get("/openapi.json").json()["paths"]
     routes = [(method, path) for path in paths if path.startswith("/api/") for method in paths[path]]
-    assert len(routes) == 8
+    assert len(routes) == 9
     token = make_token("user1")
     for method, path in routes:
         for headers in ({}, {"Authorization": f"Bearer {token}x"}, {"Authorization": token}):

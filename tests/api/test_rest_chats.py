@@ -128,7 +128,7 @@ def test_concurrent_messages_keep_their_pairs(client, write_files):
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize(("failure", "status"), [(401, 502), (503, 503)])
-def test_a_providers_failure_has_its_status_and_stores_nothing(client, model, failure, status, stream):
+def test_a_providers_failure_has_its_status_and_stores_no_message(client, model, failure, status, stream):
     chat = client.new_chat()
     model.script(Failure(failure))
     response = client.send_message(chat, stream=stream)
@@ -167,7 +167,9 @@ def test_a_failure_inside_a_stream_is_its_last_event(client, model):
         assert next(events)[0] == "delta"
         client.delete(f"{SESSIONS}/{chat}")
         resume.set()
-        assert list(events)[-1] == ("error", {"status": 404, "detail": "There is no such session."})
+        name, failure = list(events)[-1]
+    assert (name, failure["status"], failure["detail"]) == ("error", 404, "There is no such session.")
+    assert (failure["code"], failure["ru"]) == ("no_such_chat", "Такого чата нет.")
 
 
 def adk_sessions():

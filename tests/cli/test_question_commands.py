@@ -91,6 +91,21 @@ def test_a_providers_failure_is_one_line_after_three_attempts(write_files, capsy
         assert server.requests[-1].streams
 
 
+@pytest.mark.parametrize("on_terminal", [False, True])
+def test_the_check_goes_to_stderr_and_so_do_stages_on_a_terminal(
+    on_terminal, write_files, capsys, monkeypatch
+):
+    fill(write_files(SECRET))
+    monkeypatch.setenv("ISTOK_CHECK", "local")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: on_terminal)
+    with model_server("openai", monkeypatch) as server:
+        server.script(SECRET_REPLY)
+        outcome = run_istok(capsys, "ask", ASK_SECRET)
+    assert ("Пишу ответ…" in outcome.err) == on_terminal
+    assert outcome.err.endswith("\nПроверено только кодом.\n")
+    assert outcome.out.endswith("secret.txt#L1\n")
+
+
 def test_a_search_loads_no_providers_sdk(write_files, monkeypatch):
     fill(write_files(SECRET))
     program = (

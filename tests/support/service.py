@@ -42,6 +42,9 @@ class ServiceClient(httpx.Client):
             "POST", f"{SESSIONS}/{chat}/message", json={"content": content, "stream": True, **body}
         )
 
+    def unanswered(self, chat):
+        return self.get(f"{SESSIONS}/{chat}").raise_for_status().json()["unanswered"]
+
     def messages(self, chat):
         return self.get(f"{SESSIONS}/{chat}").raise_for_status().json()["messages"]
 

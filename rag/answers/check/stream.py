@@ -60,6 +60,7 @@ class CheckedAnswer:
             notes.append(f"Nothing in the model's reply could be confirmed by the sources{outcome}.")
         update = {
             "model": self._model,
+            "checked": "local" if self._layout.has_claim else None,
             "removed": list(editor.removed),
             "warnings": list(dict.fromkeys(notes)),
         }

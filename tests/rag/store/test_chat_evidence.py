@@ -7,7 +7,8 @@ from istok.config.errors import UsageError
 from istok.rag.base import open_base
 from istok.rag.ingest.forget import forget
 from istok.rag.store import chat_tables
-from istok.rag.store.chats import ERASED, Chats, erase_evidence
+from istok.rag.store.browsing import read_passage
+from istok.rag.store.chats import ERASED, Chats, NotFoundError, erase_evidence
 from istok.rag.store.tables import chunks, documents
 from istok.rag.store.tokens import Caller
 from istok.rag.uris import file_uri
@@ -103,6 +104,49 @@ def test_an_answer_under_way_cannot_bring_purged_text_back(chats):
     purge(answer)
     assert chats.record(chats.create().id, "Пароль?", answer, list).erased
     assert "hunter2" not in everything_stored()
+
+
+def refusing(*names):
+    return Answer(mode="rag", answer="Не знаю", found=False, related=quoting(*names).citations)
+
+
+def test_a_refusal_keeps_its_near_misses_until_they_are_purged(chats, kb):
+    chat, refusal = chats.create().id, refusing("secret.txt", "public.txt")
+    chats.record(chat, "Логин?", refusal, list)
+    (kb / "secret.txt").write_text("Пароля нет")
+    ingested(kb)
+    stored = chats.read(chat)[1][1]
+    assert stored.citations == []
+    assert [(place.quote, place.outdated) for place in stored.related] == [
+        ("Пароль: hunter2", True),
+        ("Обед в полдень", False),
+    ]
+
+    forget(open_base(), str(kb / "secret.txt"), purge=True)
+    # This refusal was under way during the purge.
+    chats.record(chat, "Логин?", refusal, list)
+
+    assert "hunter2" not in everything_stored()
+    for stored in chats.read(chat)[1][1::2]:
+        assert (stored.content, [place.source for place in stored.related]) == ("Не знаю", ["public.txt"])
+
+
+def test_a_purge_erases_help_that_may_name_the_source(chats, kb):
+    chat = chats.create().id
+    for kind, text in (("greeting", "Привет"), ("help", "В базе есть secret.txt")):
+        chats.record(chat, kind, Answer(mode="rag", answer=text, found=False, pleasantry=kind), list)
+    forget(open_base(), str(kb / "secret.txt"), purge=True)
+    assert [message.content for message in chats.read(chat)[1][1::2]] == ["Привет", ERASED]
+
+
+def test_near_misses_are_closed_to_a_narrower_token(chats, kb):
+    chat, refusal = chats.create().id, refusing("secret.txt")
+    chats.record(chat, "Логин?", refusal, list)
+    narrow = Caller("user1", (file_uri(kb / "public.txt"),))
+    with pytest.raises(NotFoundError):
+        Chats(open_base().database, narrow).read(chat)
+    with pytest.raises(NotFoundError):
+        read_passage(open_base().database, narrow, refusal.related[0].chunk_id, 1)
 
 
 def test_retired_text_goes_with_the_last_chat_that_cites_it(chats, kb):
