@@ -99,7 +99,8 @@ class Definition:
 
     @property
     def bases(self) -> list[str]:
-        return [name for child in self.node.children if child.type in _BASES for name in type_names(child)]
+        names = (name for child in self.node.children if child.type in _BASES for name in type_names(child))
+        return [name for name in names if name not in ("extends", "implements")]
 
 
 def as_definition(node: Syntax, outer: Syntax, symbol: str, parent: Definition | None) -> Definition | None:

@@ -148,6 +148,30 @@ def test_python_tells_an_empty_path_from_a_slash():
     assert paths({"carts.py": routes, "main.py": main}) == ["GET /carts", "PUT /carts/"]
 
 
+def test_flasks_class_based_views_in_a_mounted_application():
+    text = """
+        class Cart(MethodView):
+            def put(self): ...
+        class Item(Resource):
+            def delete(self): ...
+        app.add_url_rule("/cart", view_func=Cart.as_view("cart"))
+        api.add_resource(Item, "/items/<id>")
+        site.mount("/old", app)
+    """
+    assert handlers(service_endpoints({"app.py": text})) == {
+        "PUT /old/cart": "Cart.put",
+        "DELETE /items/<id>": "Item.delete",
+    }
+
+
+def test_a_spring_controller_inherits_its_prefix():
+    files = {
+        "Base.java": '@RequestMapping("api") abstract class Base {}',
+        "Carts.java": 'class Carts extends Base { @GetMapping("carts") void all() {} }',
+    }
+    assert paths(files) == ["GET /api/carts"]
+
+
 def test_go_groups_passed_to_namesakes_and_routers_that_are_returned():
     register = 'package a\nfunc (h *Handler) Register(db DB, g *gin.RouterGroup) { g.GET("/%s", h.read) }'
     files = {

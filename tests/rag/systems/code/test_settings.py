@@ -18,6 +18,7 @@ def go(body):
         ("a.py", 'class S(BaseSettings):\n    listen: int = Field(80, alias="PORT")\n    _own: int = 1'),
         ("a.js", "const port = parseInt(process.env.PORT, 10) || 80;"),
         ("a.py", "from .base import ShopSettings\nclass Web(ShopSettings):\n    port: int = 80"),
+        ("a.py", 'port = config("PORT", default=80, cast=int)'),
         ("a.js", "const { PORT = 80 } = process.env;"),
         ("a.js", 'const env = process.env; listen(env["PORT"] ? env["PORT"] : 80);'),
         ("a.ts", 'const port = this.configService.get<number>("PORT") ?? 80;'),
