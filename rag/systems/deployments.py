@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from istok.rag import uris
 from istok.rag.systems.facts import StoredFact
-from istok.rag.systems.layout import Layout, name_key, nearest, parent, repository_of
+from istok.rag.systems.layout import Layout, folder_name, name_key, nearest, parent, repository_of
 from istok.rag.systems.projects import Draft, Projects
 
 _TAG = re.compile(r"[:@].*")
@@ -37,10 +37,13 @@ def _by_name(layout: Layout, declarations: Sequence[StoredFact]) -> list[Draft]:
     """One draft for all that a system declares under one name, and for the Services that select its pods."""
     drafts: dict[tuple[str, str], Draft] = {}
     labelled: defaultdict[tuple[str, str], set[Draft]] = defaultdict(set)
-    for each in sorted(declarations, key=lambda each: each.fact.owner == "Service"):
+    for each in sorted(declarations, key=_precedence):
         fact, system = each.fact, layout.system_of(each.document)
         key = (system, name_key(fact.name))
-        if key not in drafts and fact.owner == "Service" and fact.labels:
+        if key not in drafts and fact.owner == "Service":
+            if not fact.labels:
+                # It selects no pods, so it is a patch or an outside address.
+                continue
             selected = set.intersection(*(labelled[system, label] for label in fact.labels))
             if len(selected) == 1:
                 drafts[key] = selected.pop()
@@ -50,6 +53,12 @@ def _by_name(layout: Layout, declarations: Sequence[StoredFact]) -> list[Draft]:
         for label in () if fact.owner == "Service" else fact.labels:
             labelled[system, label].add(draft)
     return list(dict.fromkeys(drafts.values()))
+
+
+def _precedence(declaration: StoredFact) -> tuple[bool, bool, int]:
+    """Workloads before the Services that select them, and a main file before its overrides and variants."""
+    fact = declaration.fact
+    return fact.owner == "Service", not (fact.image or fact.value), len(declaration.document.uri)
 
 
 def _images(deployment: Draft) -> list[str]:
@@ -66,6 +75,9 @@ class _ProjectFinder:
         for project in projects.drafts():
             for key in project.keys:
                 self._named[key].append(project)
+        self._image_folders: defaultdict[str, list[str]] = defaultdict(list)
+        for folder in projects.images:
+            self._image_folders[name_key(folder_name(folder))].append(folder)
 
     def project_of(self, deployment: Draft) -> Draft | None:
         built = next(self._build_folders(deployment), None)
@@ -78,6 +90,10 @@ class _ProjectFinder:
         else:
             own = self._projects.by_folder.get(folder)
             found = own if own and own.keys & deployment.keys else self._by_name(deployment, folder)
+            # `Dockerfile.e2e` builds something else from the folder than the folder's own service.
+            is_variant = name_key(deployment.names[0]) in name_key(folder_name(declaration.fact.dockerfile))
+            if not found and is_variant and folder != deployment.system:
+                return None
         return found or self._projects.at(folder, declaration)
 
     def _build_folders(self, deployment: Draft) -> Iterator[tuple[str, StoredFact]]:
@@ -108,7 +124,8 @@ class _ProjectFinder:
             # Within a project, a folder of that name is as a rule a client of the service.
             if folder in self._layout.programs or not nearest(folder, self._declared):
                 return self._projects.at(folder, deployment.declarations[0])
-        return None
+        folder = next((each for each in self._image_folders.get(own, ()) if uris.within(each, within)), "")
+        return self._projects.at(folder, deployment.declarations[0]) if folder else None
 
     def _by_first_words(self, deployment: Draft) -> Draft | None:
         """The project `orders` for `orders-grpc`, if it is built from an image that names no project."""

@@ -63,8 +63,10 @@ class Owners:
         elif document.name.startswith("values") and fact.kind in ("setting", "link"):
             key = fact.name if fact.kind == "setting" else fact.owner
             found = self._in_system(key.partition(".")[0], stored) or self._charts.get(parent(document.uri))
+        elif document.uri in self.files:
+            found = self.files[document.uri]
         else:
-            found = self.files.get(document.uri) or self._projects.owner_of(document.uri)
+            found = self.holder_of(document.uri)
         return [found] if found else []
 
     def holder_of(self, uri: str) -> Draft | None:
@@ -82,8 +84,7 @@ class Owners:
         shared = [
             draft
             for draft in self._named.get(name_key(name), ())
-            if any(self._layout.code[folder] for folder in draft.folders)
-            or not self._layout.code[draft.system]
+            if self._has_code(draft) or not self._layout.code[draft.system]
         ]
         return _the_one(name, shared)
 
@@ -134,21 +135,25 @@ class Owners:
         marked = (folder for folder in free if folder in self._layout.projects)
         return nearest(uri, modules) or next(marked, free[-1] if free else parent(uri))
 
-    def _files_named_after_services(self, facts: Sequence[StoredFact]) -> dict[str, Draft]:
+    def _files_named_after_services(self, facts: Sequence[StoredFact]) -> dict[str, Draft | None]:
         """Such as a config server's `billing.yml`, or `api/billing.yaml` in a folder of descriptions."""
-        named = {}
-        for each in {each.document.uri: each for each in facts}.values():
+        files: dict[str, Draft | None] = {}
+        for uri, each in {each.document.uri: each for each in facts}.items():
             if each.document.name.endswith((".yml", ".yaml", ".json", ".properties", ".sql")):
                 draft = self.meant_by(each.document.stem, each)
-                if draft and any(self._layout.code[folder] for folder in draft.folders):
-                    named[each.document.uri] = draft
-        # One such file within a service, as `config/auth.yml`, is that service's own.
-        neighbours = Counter(map(parent, named))
+                files[uri] = draft if draft and self._has_code(draft) else None
+        # One such file within a service, as `config/auth.yml`, is that service's own. Where there are more,
+        # the folder is kept for others, and so are its other files.
+        named = Counter(parent(uri) for uri, draft in files.items() if draft)
         return {
             uri: draft
-            for uri, draft in named.items()
-            if neighbours[parent(uri)] > 1 or not self._projects.owner_of(uri)
+            for uri, draft in files.items()
+            if (named[parent(uri)] > 1 and parent(uri) not in self.folders)
+            or (draft and not self.holder_of(uri))
         }
+
+    def _has_code(self, draft: Draft) -> bool:
+        return any(self._layout.code[folder] for folder in draft.folders)
 
     def _grpc_servers(self, methods: Sequence[StoredFact], find: FactFinder) -> dict[tuple[str, str], Draft]:
         """By file and gRPC service: the service that bears its name, implements it, or has its only copy."""

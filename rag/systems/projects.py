@@ -41,6 +41,8 @@ class Projects:
     def __init__(self, layout: Layout, declarations: Sequence[StoredFact]) -> None:
         self._layout = layout
         self.by_folder: dict[str, Draft] = {}
+        # The Dockerfiles of folders with no code, such as a database's image with its scripts.
+        self.images: dict[str, StoredFact] = {}
         dockerfiles = [each for each in declarations if each.fact.owner == "Dockerfile"]
         for each in declarations:
             if each.fact.owner not in ("Dockerfile", "Spring"):
@@ -50,23 +52,22 @@ class Projects:
                 module, found, _ = each.document.uri.rpartition("/src/main/")
                 folder = module if found else nearest(each.document.uri, self.by_folder)
                 self._declare(folder or parent(each.document.uri), each, is_service=True)
-        apart = []
         for each in dockerfiles:
             folder = parent(each.document.uri)
             if layout.code[folder] or folder in self.by_folder:
                 self._declare(folder, each, is_service=True)
             else:
-                apart.append(each)
-        self._join_nested(apart)
+                self.images.setdefault(folder, each)
+        self._join_nested()
 
     def at(self, folder: str, seen_from: StoredFact) -> Draft:
         """The project in that folder, which is made if there is none."""
         if folder not in self.by_folder:
             system = self._layout.system_of(seen_from.document)
-            self.by_folder[folder] = Draft(system, repository_of(seen_from.document), [], [folder])
             # `cart/src` is the project `cart`.
-            named = parent(folder) if folder_name(folder) == "src" else folder
-            self.by_folder[folder].names.append(folder_name(named))
+            name = folder_name(parent(folder) if folder_name(folder) == "src" else folder)
+            image = [self.images[folder]] if folder in self.images else []
+            self.by_folder[folder] = Draft(system, repository_of(seen_from.document), [name], [folder], image)
         return self.by_folder[folder]
 
     def owner_of(self, uri: str) -> Draft | None:
@@ -88,7 +89,7 @@ class Projects:
             )
             draft.names.insert(0 if is_best else len(draft.names), name)
 
-    def _join_nested(self, dockerfiles_apart: Sequence[StoredFact]) -> None:
+    def _join_nested(self) -> None:
         """Where a service's Dockerfile and its build file are in different folders, make one of the two."""
         inner: defaultdict[str, list[str]] = defaultdict(list)
         for folder in self.by_folder:
@@ -112,7 +113,7 @@ class Projects:
                 self.by_folder.update(dict.fromkeys(draft.folders, draft))
             elif services and is_shell:
                 draft.is_service = False
-        for dockerfile in dockerfiles_apart:
+        for dockerfile in self.images.values():
             # As in `deploy/Dockerfile`. Among several projects it does not say whose it is.
             if (holder := nearest(dockerfile.document.uri, self.by_folder)) and holder not in inner:
                 self.by_folder[holder].is_service = True

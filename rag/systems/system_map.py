@@ -4,9 +4,11 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import PurePosixPath
 
 import sqlalchemy as sa
 
+from istok.rag.chunking.grammars import GRAMMARS
 from istok.rag.store.map_facts import facts_named, facts_of_kinds, files_in_search, map_version
 from istok.rag.store.rows import Condition
 from istok.rag.systems.code.mounts import with_full_paths
@@ -120,7 +122,7 @@ def _links(
 ) -> list[Link]:
     links = {}
     for source, name in names.items():
-        for each in _of_kind(owned.get(source, ()), "link"):
+        for each in _used_links(owned.get(source, ())):
             target = owners.meant_by(each.fact.name, each)
             if target and target is not source:
                 links[name, names[target], each.uri] = Link(name, names[target], each)
@@ -132,6 +134,18 @@ def _links(
         return is_deployment, is_setting and ".routes" not in fact.owner, fact.owner == "depends_on"
 
     return sorted(links.values(), key=distance)
+
+
+def _used_links(facts: Sequence[StoredFact]) -> list[StoredFact]:
+    """One ConfigMap often holds every address for all. If the code reads some of them, only those count."""
+    read = {
+        each.fact.name
+        for each in _of_kind(facts, "setting")
+        if PurePosixPath(each.document.name).suffix in GRAMMARS
+    }
+    links = _of_kind(facts, "link")
+    known = {each.fact.config_maps for each in links if each.fact.config_maps and each.fact.owner in read}
+    return [each for each in links if each.fact.config_maps not in known or each.fact.owner in read]
 
 
 def _distinct_names(drafts: Sequence[Draft]) -> dict[Draft, str]:
@@ -172,7 +186,7 @@ def _places(
                 key = (each.document.uri, symbol)
                 symbols[key] = service if symbols.get(key, service) is service else None
     prefixes: dict[str, Service | None] = {
-        prefix: services[draft] for prefix, draft in (owners.folders | owners.files).items()
+        prefix: draft and services[draft] for prefix, draft in {**owners.folders, **owners.files}.items()
     }
     prefixes |= {uri: each.pop() if len(each) == 1 else None for uri, each in about.items()}
     return Places(dict(blocks), symbols, prefixes)
