@@ -18,7 +18,7 @@ MAX_PARSED_CHARS = 300_000
 _COMMENTS = (ProtobufLexer.LINE_COMMENT, ProtobufLexer.BLOCK_COMMENT)
 _HTTP_METHODS = ("get", "put", "post", "delete", "patch")
 _TYPES = ("messageDecl", "enumDecl")
-_MEMBERS = ("fieldName", "enumValueName")
+_MEMBERS = ("methodName", "fieldName", "enumValueName")
 
 
 def read_proto(text: str) -> tuple[list[Block], list[Fact]]:
@@ -52,8 +52,8 @@ def _blocks(outer: Any, path: tuple[str, ...], facts: list[Fact]) -> list[Block]
         if _rule(node) == "methodDecl":
             facts += _endpoints(node, name, path[-1], lines, outer.start.line)
         else:
-            found = _within(node, "methodName", *_MEMBERS, *_TYPES)
-            members = tuple(each.getText() for each in found if _rule(each) not in _TYPES)
+            found = _within(node, *_MEMBERS, *_TYPES, "optionValue")
+            members = tuple(each.getText() for each in found if _rule(each) in _MEMBERS)
             facts.append(Fact("definition", name, lines[0], lines, "type", ".".join(path), members=members))
         inner = _blocks(node, (*path, name), facts)
         blocks.append(Block((*path, name), lines, inner, stands_alone=_rule(node) == "serviceDecl"))

@@ -8,10 +8,19 @@ from istok.rag import uris
 from istok.rag.base import open_base
 from istok.rag.ingest.forget import forget
 from istok.rag.ingest.sync import sync
+from istok.rag.store.chats import Chats
+from istok.rag.store.database import Database
+from istok.rag.store.tokens import Caller
+from istok.rag.store.transfer import copy_base
+from istok.rag.values import Answer, Citation
+from istok.config import Settings
 from istok.rag.store.map_facts import chunks_at, facts_in, facts_named
 from istok.rag.store.rows import uri_filter
 from istok.rag.store.tables import map_facts
+from tests.support import gitlab_server, nextcloud_server
 from tests.support.indexed import files_holding, indexed_hits
+from tests.support.team import team_environment
+from istok.rag.systems.system_map import load_map
 from tests.support.released import run_released
 from tests.support.systems import current_map, names, services_of, workload
 
@@ -87,3 +96,32 @@ def test_a_base_of_the_release_gets_its_map_from_the_next_sync_and_keeps_its_pro
     [billing] = current_map().services
     assert (billing.name, names(billing.tables)) == ("billing", ["Счета", "lines"])
     assert [hit for hit in indexed_hits() if hit.document.name == "README.md"] == prose
+
+
+def test_gitlab_and_nextcloud_sources_of_the_release_are_read_again_too(write_files, tmp_path, monkeypatch):
+    write_files({f"mail/{name}": text for name, text in BILLING.items()}, "cloud")
+    with (
+        gitlab_server.GitLabServer(tmp_path / "server").running() as gitlab,
+        nextcloud_server.NextcloudServer(tmp_path / "cloud").running() as cloud,
+    ):
+        monkeypatch.setenv("GITLAB_URL", gitlab.url)
+        monkeypatch.setenv("GITLAB_TOKEN", gitlab_server.TOKEN)
+        monkeypatch.setenv("NEXTCLOUD_URL", cloud.url)
+        monkeypatch.setenv("NEXTCLOUD_USER", nextcloud_server.LOGIN)
+        monkeypatch.setenv("NEXTCLOUD_PASSWORD", nextcloud_server.PASSWORD)
+        gitlab.push("pay/billing", BILLING)
+        run_released("ingest", "gitlab://pay", "nextcloud://mail")
+        assert not sync(open_base()).problems
+    folders = [service.folders for service in current_map().services]
+    assert folders == [("gitlab://pay/billing",), ("nextcloud://mail",)]
+
+
+def test_the_map_moves_to_postgresql_with_its_base(write_files):
+    services_of(write_files(BILLING, "billing"))
+    with team_environment() as variables:
+        target = Database(Settings(**variables))
+        copy_base(open_base().database, target)
+        with target.reading() as connection:
+            assert len(facts_named(connection, "table", ["счета", "lines"])) == 2
+            assert [service.name for service in load_map(connection, None).services] == ["billing"]
+        target.close()

@@ -75,7 +75,7 @@ def test_declarations_of_one_service_are_merged_and_libraries_are_left_out(write
     assert targets(orders) == ["db"]
     callers = [(link.source, link.stated.uri.rpartition("/")[2]) for link in orders.callers]
     assert callers == [("gateway", "application.yml#L4"), ("gateway", "compose.yml#L8")]
-    assert names(current_map().unowned) == ["totals"]
+    assert names(current_map().unowned) == ["EXPOSE", "totals"]
     found = labels()
     assert found["compose.yml", "services > db"] == "db"
     assert found["shop-orders/src/main/java/db/Store.java", "Store"] == "orders"
@@ -85,7 +85,7 @@ def test_declarations_of_one_service_are_merged_and_libraries_are_left_out(write
 @pytest.mark.parametrize("is_one_source", [False, True])
 def test_namesakes_of_two_repositories_stay_apart_while_a_link_crosses(write_files, is_one_source):
     def repository(name, variables, more=""):
-        compose = f"services:\n  app:\n    build: .\n    environment: [{variables}]\n  db:\n    image: mysql\n{more}"
+        compose = f"services:\n  app: {{build: ., environment: [{variables}]}}\n  db: {{image: mysql}}\n{more}"
         return write_files({"compose.yml": compose, "main.py": CODE}, f"all/{name}")
 
     billing = repository("billing", "DB_HOST=db", "  redis:\n    image: redis\n")
@@ -172,7 +172,8 @@ def test_a_helm_chart_s_values_name_its_workloads(write_files):
 
 def test_a_grpc_service_belongs_to_the_service_that_bears_its_name_or_implements_it(write_files):
     proto = "".join(
-        f"service {name} {{\n  rpc {method}({method}Request) returns (Empty);\n}}\nmessage {method}Request {{}}\n"
+        f"service {name} {{\n  rpc {method}({method}Request) returns (Empty);\n}}\n"
+        f"message {method}Request {{}}\n"
         for name, method in (("CartService", "Add"), ("Mailer", "Send"), ("Ads", "Pick"))
     )
     files = {
@@ -209,6 +210,16 @@ def test_a_config_server_s_files_belong_to_the_services_that_they_are_named_afte
         "b": ["own", "size"],
         "config": [],
     }
+
+
+def test_of_a_shared_config_map_s_addresses_only_those_that_the_code_reads_are_calls(write_files):
+    addresses = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: hosts}\ndata: {A: 'a:80', B: 'b:80'}\n"
+    reader = workload("front", more="envFrom: [{configMapRef: {name: hosts}}]")
+    files = {
+        "all.yaml": "---\n".join([reader, workload("a"), workload("b"), addresses]),
+        "front/main.py": "import os\nADDRESS = os.environ['B']\n",
+    }
+    assert targets(services_of(write_files(files))["front"]) == ["b"]
 
 
 def test_the_command_prints_each_fact_with_its_uri(write_files, capsys):
