@@ -4,25 +4,25 @@ import sys
 import pytest
 import sqlalchemy as sa
 
+from istok.config import Settings
 from istok.rag import uris
 from istok.rag.base import open_base
 from istok.rag.ingest.forget import forget
 from istok.rag.ingest.sync import sync
 from istok.rag.store.chats import Chats
 from istok.rag.store.database import Database
-from istok.rag.store.tokens import Caller
-from istok.rag.store.transfer import copy_base
-from istok.rag.values import Answer, Citation
-from istok.config import Settings
 from istok.rag.store.map_facts import chunks_at, facts_in, facts_named
 from istok.rag.store.rows import uri_filter
 from istok.rag.store.tables import map_facts
+from istok.rag.store.tokens import Caller
+from istok.rag.store.transfer import copy_base
+from istok.rag.systems.system_map import load_map
+from istok.rag.values import Answer, Citation
 from tests.support import gitlab_server, nextcloud_server
 from tests.support.indexed import files_holding, indexed_hits
-from tests.support.team import team_environment
-from istok.rag.systems.system_map import load_map
 from tests.support.released import run_released
 from tests.support.systems import current_map, names, services_of, workload
+from tests.support.team import team_environment
 
 pytestmark = pytest.mark.usefixtures("no_encoders")
 
@@ -125,3 +125,18 @@ def test_the_map_moves_to_postgresql_with_its_base(write_files):
             assert len(facts_named(connection, "table", ["счета", "lines"])) == 2
             assert [service.name for service in load_map(connection, None).services] == ["billing"]
         target.close()
+
+
+@pytest.mark.team
+def test_a_chunk_that_is_kept_only_as_a_chat_s_evidence_has_no_facts(write_files):
+    billing = write_files({"schema.sql": SCHEMA}, "billing")
+    services_of(billing)
+    hit = indexed_hits()[0]
+    cited = Citation(n=1, uri=hit.uri_at(), source="schema.sql", chunk_id=hit.chunk_id, quote=hit.chunk.text)
+    chats = Chats(open_base().database, Caller("user1"))
+    chats.record(
+        chats.create().id, "Таблицы?", Answer(mode="rag", answer="a", found=True, citations=[cited]), list
+    )
+    assert stored_rows() == 2
+    assert forget(open_base(), str(billing)).cited_chunks == 1
+    assert stored_rows() == 0

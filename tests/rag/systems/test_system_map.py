@@ -85,7 +85,9 @@ def test_declarations_of_one_service_are_merged_and_libraries_are_left_out(write
 @pytest.mark.parametrize("is_one_source", [False, True])
 def test_namesakes_of_two_repositories_stay_apart_while_a_link_crosses(write_files, is_one_source):
     def repository(name, variables, more=""):
-        compose = f"services:\n  app: {{build: ., environment: [{variables}]}}\n  db: {{image: mysql}}\n{more}"
+        compose = (
+            f"services:\n  app: {{build: ., environment: [{variables}]}}\n  db: {{image: mysql}}\n{more}"
+        )
         return write_files({"compose.yml": compose, "main.py": CODE}, f"all/{name}")
 
     billing = repository("billing", "DB_HOST=db", "  redis:\n    image: redis\n")
