@@ -24,7 +24,7 @@ def with_chart_values(facts: Sequence[StoredFact]) -> list[StoredFact]:
         elif each.fact.owner == "Chart":
             names[parent(each.document.uri)] = each.fact.name
     charts = {*values, *names}
-    found = []
+    found: list[StoredFact] = []
     for each in facts:
         if each.fact.service or each.fact.config_maps or "{{" in each.fact.name:
             chart = nearest(each.document.uri, charts)

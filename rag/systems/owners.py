@@ -24,7 +24,8 @@ def is_proto(stored: StoredFact) -> bool:
 class Owners:
     def __init__(self, layout: Layout, facts: Sequence[StoredFact], find: FactFinder) -> None:
         self._layout = layout
-        deployed, built = [], []
+        deployed: list[StoredFact] = []
+        built: list[StoredFact] = []
         for each in facts:
             if each.fact.kind in ("service", "module"):
                 # A config server's `billing.yml` names the application, but lies in another's folder.
@@ -163,7 +164,7 @@ class Owners:
             key = (self._layout.system_of(each.document), each.fact.owner)
             copies[key][each.document.uri] = each
             names[key].add(each.fact.value.casefold())
-        servers = {}
+        servers: dict[tuple[str, str], Draft] = {}
         for key, files in copies.items():
             name, (stated, *other_copies) = key[1], files.values()
             server = (

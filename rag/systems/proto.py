@@ -31,7 +31,7 @@ def read_proto(text: str) -> tuple[list[Block], list[Fact]]:
     tokens = [token for token in lexer.getAllTokens() if token.type not in _COMMENTS]
     if not tokens:
         return [], []
-    parser = ProtobufParser(CommonTokenStream(ListTokenSource(tokens)))
+    parser: Any = ProtobufParser(CommonTokenStream(ListTokenSource(tokens)))
     parser.removeErrorListeners()
     parser._interp.predictionMode = PredictionMode.SLL
     facts: list[Fact] = []

@@ -11,7 +11,8 @@ from itertools import groupby, takewhile
 from typing import ClassVar
 
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, Tokenizer, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokens import Tokenizer
 
 from istok.rag.chunking.blocks import Block
 from istok.rag.systems.facts import Fact

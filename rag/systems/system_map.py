@@ -60,7 +60,7 @@ def _built(connection: sa.Connection, scope: Condition | None) -> SystemMap:
     owners = Owners(layout, facts, partial(facts_named, connection, scope=scope))
     owned: defaultdict[Draft | None, list[StoredFact]] = defaultdict(list)
     for each in facts:
-        for owner in owners.of(each) or [None]:
+        for owner in owners.of(each) or (None,):
             owned[owner].append(each)
 
     names = _distinct_names(owners.services)
@@ -186,7 +186,8 @@ def _places(
                 key = (each.document.uri, symbol)
                 symbols[key] = service if symbols.get(key, service) is service else None
     prefixes: dict[str, Service | None] = {
-        prefix: draft and services[draft] for prefix, draft in {**owners.folders, **owners.files}.items()
+        prefix: services[draft] if draft else None
+        for prefix, draft in {**owners.folders, **owners.files}.items()
     }
     prefixes |= {uri: each.pop() if len(each) == 1 else None for uri, each in about.items()}
     return Places(dict(blocks), symbols, prefixes)

@@ -9,7 +9,7 @@ from istok.rag.systems.config.kubernetes import chart_facts, object_facts, objec
 from istok.rag.systems.config.openapi import is_openapi, openapi_facts
 from istok.rag.systems.config.settings import tree_settings, with_spring_facts
 from istok.rag.systems.config.tree import Node
-from istok.rag.systems.facts import Fact
+from istok.rag.systems.facts import Fact, FactKind
 
 # Most JSON is data, so it gives settings only under these names.
 _JSON_SETTINGS = re.compile(r"(?:.*[-._])?(?:appsettings|settings|config)(?:[-._].*)?\.json[c5]?")
@@ -53,7 +53,7 @@ def _package_facts(package: Node) -> list[Fact]:
     name = package["name"]
     # A package that others import may have a start script too, for its demo.
     is_run = package["scripts"]["start"] and not (package["exports"] or package["peerDependencies"])
-    kind = "service" if is_run else "module"
+    kind: FactKind = "service" if is_run else "module"
     return [Fact(kind, name.text.rpartition("/")[2], name.first or package.first, package.lines, owner="npm")]
 
 
