@@ -9,6 +9,7 @@ from itertools import islice
 import javaproperties
 from dotenv.parser import parse_stream
 
+from istok.rag.systems.code.addresses import hosts, is_remote_host, without_password
 from istok.rag.systems.config.tree import Node
 from istok.rag.systems.facts import Fact
 
@@ -17,13 +18,10 @@ MAX_SETTINGS = 3000
 _MAX_VALUE_CHARS = 300
 _MAX_DEPTH = 12
 
-# A host may be a Helm action, which the map fills in from the chart's values.
-_HOST = r"((?:\{\{[^{}]*\}\}|[A-Za-z])(?:\{\{[^{}]*\}\}|[\w.-])*+)"
-_ADDRESS = re.compile(
-    rf"://+(?:[^/@\s]*@)?{_HOST}|(?:^|[\s,=]|:-?(?=[A-Za-z])){_HOST}:(?:\d{{2,5}}\b|\{{\{{)"
-    rf"|(?:^|[;\s])(?i:server|host|data source)=(?:tcp:)?{_HOST}"
-)
-_BARE_HOST = re.compile(rf"(?:\$\{{[\w.]+:-?)?{_HOST}\}}?")
+_DEFAULTED = re.compile(r"\$\{[\w.-]+(?::-?)([^{}]*)\}")
+_ACTION = re.compile(r"\{\{[^{}]*\}\}")
+_STAND_IN = re.compile(r"action(\d+)_")
+_UNKNOWN_PORT = re.compile(r":(?:\{\{[^{}]*\}\}|\$\{[^{}]*\})(?=$|[/,\s])")
 _HOST_KEY = re.compile(r"(?:host(?:name)?|addr(?:ess)?|server|service[-_]?id)s?$", re.IGNORECASE)
 _ROUTE_KEY = re.compile(r"((?:spring\.cloud\.gateway\.(?:[\w.]+\.)?|zuul\.)routes(?:\[\d+\]|\.[\w-]+))\.(.+)")
 
@@ -32,13 +30,26 @@ def setting(name: str, value: str, lines: tuple[int, int], *, is_variable: bool 
     """A setting, and a link to each host in its value."""
     value = " ".join(value[: 10 * _MAX_VALUE_CHARS].split())
     shown = value if len(value) <= _MAX_VALUE_CHARS else value[: _MAX_VALUE_CHARS - 1] + "…"
-    hosts = [found[found.lastindex or 0] for found in _ADDRESS.finditer(shown)]
-    if not hosts and _HOST_KEY.search(name) and (bare := _BARE_HOST.fullmatch(shown)):
-        hosts = [bare[1]]
-    return [
-        Fact("setting", name, lines[0], lines, shown, is_variable=is_variable),
-        *(Fact("link", host, lines[0], lines, shown, owner=name) for host in dict.fromkeys(hosts)),
-    ]
+    links = (
+        Fact("link", host, lines[0], lines, without_password(shown), name) for host in _hosts(name, shown)
+    )
+    return [Fact("setting", name, lines[0], lines, shown, is_variable=is_variable), *links]
+
+
+def _hosts(name: str, value: str) -> list[str]:
+    is_host = _HOST_KEY.search(name) is not None
+    if not (is_host or ":" in value or "=" in value):
+        return []
+    # One default may lie within another.
+    value = _UNKNOWN_PORT.sub(":80", _DEFAULTED.sub(r"\1", _DEFAULTED.sub(r"\1", value)))
+    # A host may be a Helm action, which the map fills in from the chart's values.
+    actions = {str(number): action for number, action in enumerate(_ACTION.findall(value))}
+    for number, action in actions.items():
+        value = value.replace(action, f"action{number}_", 1)
+    found = [host for part in dict.fromkeys((value, *re.split(r"[\s,=]", value))) for host in hosts(part)]
+    if is_host and is_remote_host(value):
+        found.append(value)
+    return [_STAND_IN.sub(lambda each: actions.get(each[1], each[0]), host) for host in dict.fromkeys(found)]
 
 
 def tree_settings(node: Node, prefix: str = "") -> list[Fact]:

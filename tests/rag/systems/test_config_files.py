@@ -186,6 +186,23 @@ def test_a_gateway_s_routes_are_endpoints(name, text):
     assert routes == [("GET /a/**", "lb://vets"), ("GET /b", "lb://vets")]
 
 
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("a: optional:configserver:${URL:http://config:8888/}", ["config"]),
+        ("a: ${HOST:${OTHER:-cart}}:${PORT}", ["cart"]),
+        ("a: http://one:8761/eureka,http://two:8761/eureka", ["one", "two"]),
+        ("a: -Dproxy=gate:3128 -Xmx1g", ["gate"]),
+        ("a: amqp://user:word@rabbit/", ["rabbit"]),
+        ("db.host: store", ["store"]),
+        ("db.name: store", []),
+        ("db.host: localhost", []),
+    ],
+)
+def test_the_hosts_in_a_value(line, expected):
+    assert [each.name for each in facts_of("a.yml", line, "link")] == expected
+
+
 def test_a_broken_document_costs_only_its_own_facts():
     text = f"a: [unclosed\n---\n# one\u2028line\n{workload('vote')}"
     assert [(each.name, each.line) for each in facts_of("a.yaml", text, "service")] == [("vote", 7)]
