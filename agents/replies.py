@@ -7,11 +7,13 @@ from google.adk.events import Event
 from google.adk.models.llm_response import LlmResponse
 from google.genai import types
 
-from istok.agents.asking import answer_text
 from istok.agents.history import recent
 from istok.config import errors
-from istok.config.logs import redact
+from istok.config.logs import log_details, redact
 from istok.config.notices import Notice, Wording
+from istok.rag.answers.remarks import check_note
+from istok.rag.answers.wording import WORDING
+from istok.rag.text.language import language_of
 from istok.rag.values import Answer, StageName, Turn
 from istok.tools.state import Request
 
@@ -36,7 +38,7 @@ def stage(name: StageName) -> LlmResponse:
 def final(request: Request, answer: Answer) -> LlmResponse:
     """The answer as text for a chat, with the whole of it in the metadata for code."""
     answer = answer.model_copy(update={"warnings": [*request.warnings, *answer.warnings]})
-    response = text(_with_literal_uris(answer_text(answer), answer))
+    response = text(_with_literal_uris(_chat_text(request, answer), answer))
     response.custom_metadata = {"question": request.question, "answer": answer.model_dump(mode="json")}
     # `adk web` shows these as links under the message.
     links = [
@@ -47,6 +49,16 @@ def final(request: Request, answer: Answer) -> LlmResponse:
     if links:
         response.grounding_metadata = types.GroundingMetadata(grounding_chunks=links)
     return response
+
+
+def _chat_text(request: Request, answer: Answer) -> str:
+    if request.in_chat:
+        log_details(answer.warnings)
+    language = language_of(request.wording)
+    # The answer itself already says so when a part is left out.
+    notices = [notice.text(language) for notice in answer.notices if notice.code != "left_out"]
+    remarks = [f"{WORDING[language].warning}: {notice}" for notice in dict.fromkeys(notices)]
+    return "\n\n".join(filter(None, [answer.answer, check_note(answer, language), *remarks]))
 
 
 def _with_literal_uris(markdown: str, answer: Answer) -> str:
@@ -60,7 +72,10 @@ def _with_literal_uris(markdown: str, answer: Answer) -> str:
 def failure(error: errors.IstokError, request: Request | None = None) -> LlmResponse:
     """One line for a chat. An exception that passed through the Runner would be logged with a traceback."""
     message = redact(str(error))
-    response = text(f"Error: {message}")
+    if request and request.in_chat:
+        log_details([Notice.of(message, error.wording)])
+    language = language_of(request.wording) if request else "en"
+    response = text(f"{WORDING[language].error}: {redact(error.wording.text(language))}")
     temporary = isinstance(error, errors.ModelError) and error.temporary
     kind = next(kind.__name__ for kind in type(error).__mro__ if hasattr(errors, kind.__name__))
     response.custom_metadata = {"error": kind, "message": message, "temporary": temporary}

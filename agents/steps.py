@@ -40,7 +40,8 @@ def route(callback_context: CallbackContext, llm_request: LlmRequest) -> LlmResp
         deadline = Deadline(current_settings().ISTOK_QUESTION_TIMEOUT)
         request = state.get(GIVEN_REQUEST) or _read_chat(callback_context)
     except IstokError as error:
-        return replies.failure(error)
+        typed = Request(_typed(callback_context), in_chat=True)
+        return replies.failure(error, state.get(GIVEN_REQUEST) or typed)
     if request is None:
         return replies.text(HELP)
     state[INQUIRY] = Inquiry(request, deadline)
@@ -83,7 +84,7 @@ async def retrieve_first(callback_context: CallbackContext, llm_request: LlmRequ
 def _read_chat(context: CallbackContext) -> Request | None:
     """The request in the user's message; None when the message asks for help."""
     parts = (context.user_content and context.user_content.parts) or []
-    message = "\n".join(part.text for part in parts if part.text)
+    message = _typed(context)
     if asks_for_help(message):
         return None
     attached = any(part.inline_data or part.file_data for part in parts)
@@ -92,7 +93,13 @@ def _read_chat(context: CallbackContext) -> Request | None:
         style=current_settings().ISTOK_STYLE,
         history=replies.earlier_turns(context.session.events),
         warnings=(_ATTACHMENTS,) if attached else (),
+        in_chat=True,
     )
+
+
+def _typed(context: CallbackContext) -> str:
+    parts = (context.user_content and context.user_content.parts) or []
+    return "\n".join(part.text for part in parts if part.text)
 
 
 def _quote(request: Request, evidence: Evidence) -> Answer:

@@ -1,7 +1,6 @@
 """One exchange in a durable chat: keep the question, ask the agent, store the pair, and only then reply."""
 
 import asyncio
-import logging
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
@@ -20,14 +19,13 @@ from istok.api.markdown import render_answer
 from istok.api.schemas import Delta, NewMessage, Progress, Reply
 from istok.config.environment import current_settings
 from istok.config.errors import IstokError
+from istok.config.logs import log_details
 from istok.config.notices import Code
 from istok.rag.retrieval.question import checked_question
 from istok.rag.store.chat_messages import Question
 from istok.rag.store.chats import Chats
 from istok.rag.store.tokens import Caller
 from istok.rag.values import Answer, Mode, Stage
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,10 +108,7 @@ class Exchange:
                 "`istok forget --purge` was interrupted and must be run again."
             )
             raise HTTPException(409, detail)
-        for warning, notice in zip(answer.warnings, answer.notices, strict=True):
-            # The page shows only the notice, so the cause and the setting must reach the log.
-            if warning != notice.en:
-                logger.warning("%s", warning)
+        log_details(answer.warnings)
         kept = {place.n for place in stored.related}
         answer = answer.model_copy(update={"related": [place for place in answer.related if place.n in kept]})
         cited = {citation.n for citation in answer.citations}

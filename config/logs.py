@@ -3,10 +3,12 @@
 import logging
 import os
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 
 from istok.config.environment import current_settings
 from istok.config.errors import SettingsError
+from istok.config.notices import wording_of
 
 # Shorter values are placeholders such as "none" for a local server; masking them would garble ordinary words.
 _SHORTEST_SECRET = 6
@@ -21,6 +23,13 @@ def redact(text: str) -> str:
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, "***")
     return text
+
+
+def log_details(texts: Iterable[str]) -> None:
+    """A chat user reads only a notice's wording, so whatever more its text says must reach the log."""
+    for text in texts:
+        if text != wording_of(text).en:
+            logging.getLogger(__name__).warning("%s", redact(text))
 
 
 class _RedactingFormatter(logging.Formatter):

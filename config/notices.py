@@ -92,6 +92,10 @@ class Code(Enum):
         "Можно выбрать не больше {limit} источников. Выберите вместо них папку.",
         "At most {limit} sources can be chosen. Choose their folder instead.",
     )
+    NO_SUCH_SOURCE = (
+        "В базе нет документов из источника «{source}». Выберите другой источник.",
+        "No indexed document matches the source “{source}”. Choose another source.",
+    )
 
     # The service
     TOKEN_NEEDED = ("Нужен токен доступа.", "An access token is needed.")
@@ -118,6 +122,18 @@ class Code(Enum):
     KEYWORDS_ONLY = (
         "Поиск по смыслу сейчас не работает, поэтому искали только по словам.",
         "Search by meaning is not working at the moment, so only keywords were used.",
+    )
+    PARTLY_INDEXED = (
+        "Часть документов ещё индексируется, поэтому в них искали только по словам.",
+        "Some documents are still being indexed, so they were searched by keyword only.",
+    )
+    ROUGH_RANKING = (
+        "Точное ранжирование сейчас не работает, поэтому ответ может быть хуже обычного.",
+        "Precise ranking is not working at the moment, so the answer may be worse than usual.",
+    )
+    EMPTY_BASE = (
+        "База знаний пуста. Добавьте документы командой `istok ingest ПУТЬ`.",
+        "The knowledge base is empty. Add documents with `istok ingest PATH`.",
     )
 
     # Models

@@ -30,6 +30,8 @@ class Request:
     warnings: tuple[str, ...] = ()
     # The caller wants to be told of each Stage.
     stages: bool = False
+    # A person typed it in ADK's chat, and reads the reply's text. Code reads the Answer instead.
+    in_chat: bool = False
 
     @property
     def wording(self) -> str:

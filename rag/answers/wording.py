@@ -37,6 +37,8 @@ class Wording:
     incomplete: str
     coverage: str
     # Shown beside an answer. The last two are by `Answer.checked` and by `Stage.name`.
+    error: str
+    warning: str
     places_to_look: str
     checked: dict[str, str]
     stages: dict[str, str]
@@ -75,6 +77,8 @@ WORDING: dict[Language, Wording] = {
         cut_off="Ответ модели оборвался и может быть неполным.",
         incomplete="Список может быть неполным: в ответ вошли не все подходящие фрагменты.",
         coverage="Охват: фрагментов {chunks} из {total_chunks}, документов {documents} из {total_documents}.",
+        error="Ошибка",
+        warning="Внимание",
         places_to_look="Где можно поискать:",
         checked={"review": "Проверено кодом и моделью-рецензентом.", "local": "Проверено только кодом."},
         stages={
@@ -115,6 +119,8 @@ WORDING: dict[Language, Wording] = {
         cut_off="The model's reply was cut off and may be incomplete.",
         incomplete="The list may be incomplete: not every relevant passage fits in the answer.",
         coverage="Coverage: {chunks} of {total_chunks} passages, {documents} of {total_documents} documents.",
+        error="Error",
+        warning="Warning",
         places_to_look="Places to look:",
         checked={"review": "Checked by code and a reviewing model.", "local": "Checked by code only."},
         stages={

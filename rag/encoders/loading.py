@@ -8,12 +8,14 @@ from typing import Generic, Protocol, TypeVar
 
 from istok.config import Settings
 from istok.config.errors import SettingsError
+from istok.config.notices import Code
 from istok.rag.encoders.files import EncoderUnavailableError, converted_model
 from istok.rag.encoders.local import LocalEmbedder, Reranker, Vectors
 
 T = TypeVar("T")
 
 _PROVIDERS = ("openai:", "gemini:", "litellm:")
+_CODES = {"ISTOK_EMBEDDER": Code.KEYWORDS_ONLY, "ISTOK_RERANKER": Code.ROUGH_RANKING}
 _RETRY_SECONDS = 300
 
 
@@ -49,7 +51,7 @@ class _Slot(Generic[T]):
                     ) from None
                 except EncoderUnavailableError as error:
                     self._retry_at = time.monotonic() + _RETRY_SECONDS
-                    self.warning = (
+                    self.warning = _CODES[self._setting](
                         f"{self._consequence}: {self._name} is unavailable, as {error}. "
                         f"Go online, or set {self._setting} to a local folder or to none."
                     )

@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from istok.config.errors import UsageError
+from istok.config.notices import Code
 from istok.rag import uris
 from istok.rag.store.rows import Condition, is_empty, uri_filter
 from istok.rag.store.tables import documents
@@ -15,7 +16,7 @@ _LONGEST_SOURCE = 4096
 def scope_condition(connection: sa.Connection, scope: Scope) -> Condition | None:
     """None means the whole base."""
     if len(scope.sources) > MAX_SOURCES:
-        raise UsageError(f"At most {MAX_SOURCES} sources can be chosen. Choose their folder instead.")
+        raise UsageError(Code.TOO_MANY_SOURCES(limit=MAX_SOURCES))
     limits = [] if scope.allowed is None else [uri_filter(scope.allowed)]
     chosen = [_selection(connection, source, limits) for source in scope.sources]
     conditions = [*limits, sa.or_(*chosen)] if chosen else limits
@@ -39,7 +40,8 @@ def _selection(connection: sa.Connection, source: str, limits: list[Condition]) 
         if not is_empty(connection, reading, *limits):
             return reading
     shown = source[:200].encode(errors="replace").decode()
-    raise UsageError(f"No indexed document matches the source {shown!r}. `istok status` lists the sources.")
+    detail = f"No indexed document matches the source {shown!r}. `istok status` lists the sources."
+    raise UsageError(Code.NO_SUCH_SOURCE(detail, source=" ".join(shown.split())))
 
 
 def _readings(source: str) -> list[Condition]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
+from istok.config.notices import Code
 from istok.rag.base import KnowledgeBase
 from istok.rag.store.chroma import ChromaError
 from istok.rag.store.database import batches
@@ -25,9 +26,10 @@ def nearest(
 ) -> list[int]:
     status = base.vectors.status()
     if status.pending:
-        warnings.append(
+        detail = (
             "Some documents have no vectors yet and are found by keyword only; `istok sync` finishes them."
         )
+        warnings.append(Code.PARTLY_INDEXED(detail))
     with base.database.reading() as connection:
         base_id, document_ids = read_base_id(connection), None
         if scope is not None:
@@ -46,7 +48,9 @@ def nearest(
                 base.vectors.mend()
             return _nearest_in_chroma(base, base_id, vector, document_ids, min(limit, status.ready))
     except ChromaError as error:
-        warnings.append(f"Search runs on keywords alone. {error} If this lasts, run `istok sync`.")
+        warnings.append(
+            Code.KEYWORDS_ONLY(f"Search runs on keywords alone. {error} If this lasts, run `istok sync`.")
+        )
         return []
 
 

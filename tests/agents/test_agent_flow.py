@@ -142,8 +142,8 @@ def test_bad_input_is_a_value_error(question, options, complaint):
 
 
 def test_text_doors_show_warnings_under_the_answer():
-    for text in (ask_question(ASK_SECRET), Chat().say(ASK_SECRET)):
-        assert text.startswith(f"{REFUSAL}\n\nWarning: ")
+    for text, label in ((ask_question(ASK_SECRET), "Warning"), (Chat().say(ASK_SECRET), "Внимание")):
+        assert text.startswith(f"{REFUSAL}\n\n{label}: ")
         assert "istok ingest" in text
     assert answer(ASK_SECRET).answer == REFUSAL
 
@@ -153,8 +153,9 @@ def test_a_failure_is_an_exception_in_python_and_one_line_in_a_chat(secret, serv
         with pytest.raises(error, match=words):
             answer(ASK_SECRET, sources=sources)
         line = Chat().say(" ".join([ASK_SECRET, *(f"in:{source}" for source in sources)]))
-        assert line.startswith("Error: ")
-        assert words in line
+        assert line.startswith("Ошибка: ")
+        assert "_" not in line, "a setting's name is for the log"
+        assert words in caplog.records[-1].getMessage()
         assert "\n" not in line
 
     sources = ["nowhere"]
