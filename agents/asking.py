@@ -13,7 +13,7 @@ from typing import Any, get_args
 from istok.agents.history import recent
 from istok.config.environment import Style, current_settings
 from istok.config.errors import UsageError
-from istok.rag.answers.wording import LEFT_OUT_WARNING
+from istok.config.notices import Code
 from istok.rag.limits import DEFAULT_TOP_K
 from istok.rag.retrieval.question import checked_question
 from istok.rag.values import Answer, Mode, Scope, Stage, Turn
@@ -102,7 +102,7 @@ async def stream_answer(
 def answer_text(result: Answer) -> str:
     """The answer for a door that has only text to show, so the warnings go under it."""
     # The answer itself already says so when a part is left out.
-    warnings = [f"Warning: {warning}" for warning in result.warnings if warning != LEFT_OUT_WARNING]
+    warnings = [f"Warning: {warning}" for warning in result.warnings if warning != Code.LEFT_OUT()]
     return "\n\n".join([result.answer, *warnings])
 
 

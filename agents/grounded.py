@@ -13,16 +13,15 @@ from google.genai import types
 from istok.agents import replies
 from istok.agents.briefing import brief
 from istok.agents.models import Ending, model_reply
+from istok.agents.review import reviewed, reviewer_of
 from istok.agents.thinking import StartOver
 from istok.config.environment import current_settings
 from istok.config.errors import IstokError, ModelError
 from istok.config.notices import Code
-from istok.rag.answers.check.stream import CheckedAnswer
-from istok.rag.answers.plain import refusal
+from istok.rag.answers.check.checking import Check
 from istok.rag.base import open_base
 from istok.rag.providers.models import Provider
 from istok.rag.providers.retrying import async_attempts
-from istok.rag.values import Answer
 from istok.tools.knowledge import search_tool
 from istok.tools.state import Inquiry
 
@@ -66,6 +65,7 @@ class Writer:
     def __init__(self, inquiry: Inquiry, provider: Provider) -> None:
         self.inquiry = inquiry
         self._provider = provider
+        self._reviewer = reviewer_of(current_settings())
         self._searches_left = current_settings().ISTOK_EXTRA_SEARCHES if inquiry.request.mode == "rag" else 0
         # The model's turns that called the tool.
         self._calls: list[types.Content] = []
@@ -89,7 +89,7 @@ class Writer:
                         yield response
 
     async def _attempt(self, llm_request: LlmRequest, stream: bool) -> AsyncGenerator[LlmResponse, None]:
-        checker = await asyncio.to_thread(self._checker)
+        check = await asyncio.to_thread(self._new_check)
         draft, gap = self._shown_from, _GAP if self._shown_from else ""
         ending = Ending()
         try:
@@ -99,12 +99,13 @@ class Writer:
                     if isinstance(piece, Ending):
                         ending = piece
                     elif isinstance(piece, StartOver):
-                        checker = await asyncio.to_thread(self._checker)
+                        check = await asyncio.to_thread(self._new_check)
                         draft, gap = self._shown_from, _GAP if self._shown_from else ""
                     else:
                         piece, gap = gap + piece, ""
                         draft += piece
-                        if (checked := await asyncio.to_thread(checker.feed, piece)) and stream:
+                        check.write(piece)
+                        if stream and (checked := await asyncio.to_thread(check.release)):
                             self._shown_from = draft
                             yield replies.text(checked, partial=True)
         except ModelError as error:
@@ -125,11 +126,29 @@ class Writer:
                         yield response
             return
 
+        async with aclosing(self._finish(check, ending, stream)) as responses:
+            async for response in responses:
+                yield response
+
+    async def _finish(self, check: Check, ending: Ending, stream: bool) -> AsyncGenerator[LlmResponse, None]:
         if self.inquiry.request.stages:
             yield replies.stage("checking")
-        response = replies.final(self.inquiry.request, await asyncio.to_thread(self._finish, checker, ending))
-        response.usage_metadata = ending.usage
-        yield response
+        await asyncio.to_thread(check.end_draft, ending.cut_off)
+        model, deadline = self._provider.model, self.inquiry.deadline
+        async with aclosing(reviewed(check, self._reviewer, deadline, model=model, stream=stream)) as pieces:
+            async for piece in pieces:
+                if isinstance(piece, str):
+                    yield replies.text(piece, partial=True)
+                    continue
+                if not piece.found and (problem := ending.cut_off or ending.cut_prompt):
+                    # The model never read or wrote it all, so nobody can say that the sources are silent.
+                    raise ModelError(problem)
+                warnings = [*piece.warnings, *filter(None, [ending.cut_prompt])]
+                response = replies.final(
+                    self.inquiry.request, piece.model_copy(update={"warnings": warnings})
+                )
+                response.usage_metadata = ending.usage
+                yield response
 
     def _take_searches(self, calling: types.Content) -> str | None:
         """Queues the searches that the model may still make, and gives the first. A bad call ends them."""
@@ -149,27 +168,16 @@ class Writer:
         searches.update(dict.fromkeys(queries))
         return queries[0]
 
-    def _checker(self) -> CheckedAnswer:
+    def _new_check(self) -> Check:
         request = self.inquiry.request
-        checker = CheckedAnswer(
+        check = Check(
             request.wording,
             self.inquiry.evidence,
             mode=request.mode,
             style=request.style,
             encoders=open_base().encoders,
-            model=self._provider.model,
+            review=self._reviewer is not None,
         )
-        checker.feed(self._shown_from)
-        return checker
-
-    def _finish(self, checker: CheckedAnswer, ending: Ending) -> Answer:
-        problems = [problem for problem in (ending.cut_off, ending.cut_prompt) if problem]
-        answer = checker.finish(cut_off=bool(ending.cut_off), warnings=problems)
-        if answer.found:
-            return answer
-        if problems:
-            # The model never read or wrote it all, so nobody can say that the sources are silent.
-            raise ModelError(problems[0])
-        request = self.inquiry.request
-        near = refusal(request.wording, mode=request.mode, related=self.inquiry.evidence.related)
-        return answer.model_copy(update={"related": near.related})
+        check.write(self._shown_from)
+        check.release()
+        return check

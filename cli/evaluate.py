@@ -9,6 +9,7 @@ import click
 from istok.cli.output import json_option, show, show_json, show_warnings
 
 if TYPE_CHECKING:
+    from istok.rag.evaluation.replies import RepliesReport
     from istok.rag.evaluation.scoring import SetReport
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -26,6 +27,7 @@ _COLUMNS = {
     "p95 ms": "search_p95_ms",
 }
 _EVIDENCE_COLUMNS = ("questions", "context", "quoted", "misled")
+_REPLY_COLUMNS = ("replies", "false_sentences", "stopped", "true_sentences", "kept", "whole")
 
 
 @click.command("eval")
@@ -35,7 +37,7 @@ _EVIDENCE_COLUMNS = ("questions", "context", "quoted", "misled")
 @click.option(
     "--keep", type=_FOLDER, help="Keep the scratch bases here, so that the next run embeds nothing."
 )
-@click.option("--misses", is_flag=True, help="List the questions that went wrong.")
+@click.option("--misses", is_flag=True, help="List the questions or sentences that went wrong.")
 @click.option(
     "--cases",
     type=click.File("w", encoding="utf-8", lazy=False),
@@ -57,21 +59,55 @@ def evaluate_sets(
     SET is a folder with questions.jsonl and a corpus, or a questions file. Each line of the questions is
     {"question": "...", "sources": ["path/of/the/file.md"]}; with no sources, the right reply is a refusal.
     "evidence" may list the exact texts that a full answer rests on, and "kind" may label the question.
+
+    A SET with replies.jsonl measures the check of a model's text instead, and calls the reviewer if one is
+    set. Each line is {"question", "passages": [{"path", "text"}], "reply", "false": [its false sentences]}.
     """
+    from istok.rag.evaluation.replies import RepliesReport, read_replies, replies_file
     from istok.rag.evaluation.running import evaluate
     from istok.rag.evaluation.sets import read_questions
 
     if own_base and (corpus or keep):
         raise click.UsageError("--own-base ingests nothing, so it takes neither --corpus nor --keep.")
     # A fault in the last set should not cost the time of all the others.
-    for question_set in sets:
-        read_questions(question_set)
-    reports = [evaluate(each, corpus=corpus, keep=keep, own_base=own_base) for each in sets]
+    for each in sets:
+        (read_replies if replies_file(each) else read_questions)(each)
+
+    def measure(path: Path) -> "SetReport | RepliesReport":
+        if not replies_file(path):
+            return evaluate(path, corpus=corpus, keep=keep, own_base=own_base)
+        from istok.cli.evaluate_replies import evaluate_replies
+
+        return evaluate_replies(path)
+
+    reports = [measure(each) for each in sets]
     if cases:
         cases.writelines(f"{answer.model_dump_json()}\n" for report in reports for answer in report.cases)
     if as_json:
         show_json({"sets": [report.model_dump(exclude=None if misses else {"misses"}) for report in reports]})
         return
+    if questions := [report for report in reports if not isinstance(report, RepliesReport)]:
+        _show_questions(questions, misses)
+    for report in reports:
+        if isinstance(report, RepliesReport):
+            _show_replies(report, misses)
+
+
+def _show_replies(report: "RepliesReport", misses: bool) -> None:
+    show(f"{report.name}: ISTOK_CHECK={report.check}")
+    _show_table(
+        ["kind", *(field.replace("_", " ") for field in _REPLY_COLUMNS)],
+        (
+            [kind, *(_cell(shares, field) for field in _REPLY_COLUMNS)]
+            for kind, shares in [("all", report), *report.by_kind.items()]
+        ),
+    )
+    for miss in report.misses if misses else ():
+        show(f"\n{miss.id}: {miss.problem}\n  {miss.sentence}")
+    show_warnings(f"{report.name}: {warning}" for warning in report.warnings)
+
+
+def _show_questions(reports: Sequence["SetReport"], misses: bool) -> None:
     _show_table(_COLUMNS, ([_cell(report, field) for field in _COLUMNS.values()] for report in reports))
     for report in reports:
         if report.misled is not None:

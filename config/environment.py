@@ -81,6 +81,8 @@ class Settings(BaseSettings):
     ISTOK_MODEL_TIMEOUT: float = Field(default=120, gt=0)
     ISTOK_QUESTION_TIMEOUT: float = Field(default=300, gt=0)
     ISTOK_MAX_OUTPUT_TOKENS: int | None = Field(default=None, gt=0)
+    ISTOK_CHECK: Literal["review", "local"] = "review"
+    ISTOK_CHECK_MODEL: str | None = None
     ISTOK_EXTRA_SEARCHES: int = Field(default=2, ge=0, le=2)
     ISTOK_SHORT_NOTE_CHUNKS: int = Field(default=5, ge=1, le=5)
 

@@ -178,3 +178,32 @@ class Code(Enum):
 
     # The check: its warnings, and its reasons for a removal
     NOT_IN_SOURCES = ("в указанных источниках нет {what}", "{what} is not in the cited sources")
+    NOT_SUPPORTED = ("источники этого не говорят", "the sources do not say this")
+    CONTRADICTED = ("источники говорят иное", "the sources say otherwise")
+    NO_SUCH_LINES = (
+        "проверяющая модель не указала строк, которые это подтверждают",
+        "the reviewer named no real lines that support it",
+    )
+    IMAGE = ("в ответе не бывает изображений", "an answer shows no images")
+    TOO_LONG_TO_CHECK = ("это слишком длинно для проверки", "it is too long to check")
+    CUT_OFF_CLAIM = ("на этом месте ответ модели оборвался", "the reply was cut off in the middle of it")
+    DRAFT_TOO_LONG = (
+        "Ответ модели слишком длинный, поэтому его конец не проверен и не показан.",
+        "The model's reply is too long, so its end was neither checked nor shown.",
+    )
+    LEFT_OUT = (
+        "Часть ответа модели пропущена: источники её не подтверждают.",
+        "Part of the model's reply was left out, because the sources do not support it.",
+    )
+    QUOTED_INSTEAD = (
+        "Источники не подтвердили ничего из ответа модели, поэтому вместо него приведены цитаты.",
+        "Nothing in the model's reply could be confirmed by the sources, so the sources are quoted instead.",
+    )
+    NOTHING_CONFIRMED = (
+        "Источники не подтвердили ничего из ответа модели.",
+        "Nothing in the model's reply could be confirmed by the sources.",
+    )
+    REVIEW_FAILED = (
+        "Проверка моделью не удалась: сверены только имена, числа и тема. Сверьте ответ с цитатами.",
+        "The review failed, so only names, numbers and the topic were checked. Read the quotes.",
+    )

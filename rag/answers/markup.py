@@ -2,22 +2,20 @@
 
 import re
 import textwrap
+from collections.abc import Iterator
+from typing import Literal
 
-CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)([^\n]{1,1000}?)(?<!`)\1(?!`)")
+from markdown_it import MarkdownIt
+from markdown_it.common.html_blocks import block_names
+
 FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#-]*)")
 # A thematic break, a heading's underline or a table's delimiter row.
 RULE = re.compile(r"(?=.*[-=*_~])[-=*_~|:+\s]+$")
 LIST_MARK = re.compile(r"(\s*)(?:([-*+•])|(\d{1,3})[.)])\s+")
-_TARGET = r"\(\s*<?((?:[^\s()]|\([^\s()]{0,200}\)){0,2000})(?:\s+[\"'][^\n)]{0,200})?\)"
-IMAGE = re.compile(rf"!\[[^\]\n]{{0,300}}\](?:{_TARGET}|\[[^\]\n]{{0,100}}\])")
-LINK = re.compile(rf"\[((?:[^\[\]\n]|\[[^\[\]\n]{{0,50}}\]){{0,300}})\]{_TARGET}")
-LINK_DEFINITION = re.compile(r"\s*\[[^\]\n]{1,100}\]:\s*<?(?:\w+:|/)\S+")
-_ELEMENTS = "a|b|i|u|p|br|hr|em|strong|span|div|sup|sub|code|kbd|pre|ul|ol|li|td|tr|th|details|summary"
-HTML = re.compile(
-    r"<(script|style)\b[^<>]{0,500}>[^<]{0,2000}</\1>|<!--.{0,1000}?-->"
-    rf"|</[a-z]\w{{0,20}}>|<(?:{_ELEMENTS})\s?/?>|<[a-z][\w-]{{0,20}}[\s/][^<>=]{{0,200}}=[^<>]{{0,2000}}>",
-    re.IGNORECASE,
-)
+_LINK_DEFINITION = re.compile(r"\s*\[[^\]\n]{1,100}\]:\s*<?(?:\w+:|/)\S+")
+_PLACEHOLDER = re.compile(r"<([A-Za-z][\w -]{0,40})>")
+_INLINE_ELEMENTS = "a b i u br em strong span sup sub code kbd pre script style"
+_ELEMENTS = {*block_names, *_INLINE_ELEMENTS.split()}
 # Terminal escapes, control characters and direction overrides.
 _CONTROL = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -28,52 +26,72 @@ INDEXED = re.compile(
     re.ASCII,
 )
 _UNMARKED_CODE = re.compile(
-    rf"{INDEXED.pattern}|<[A-Za-z][\w -]{{0,40}}>|\[(?:0|\d{{4,9}}|\d{{1,9}}[.,;–-][\d.,; –-]{{1,60}})\]",
+    rf"({INDEXED.pattern}|\[(?:0|\d{{4,9}}|\d{{1,9}}[.,;–-][\d.,; –-]{{1,60}})\])",
     re.ASCII,
 )
 _FOOTNOTE = re.compile(r" ?(?:\[\^?\d{1,3}\]|【[^】\n]{0,40}】)")
 _SOURCE_NOTE = re.compile(r"\(\s*(источник\w*|sources?)\s*:", re.IGNORECASE)
 _SECTION = re.compile(r"(?:\*\*|__)(Источники|Sources|Резюме|Summary|Итог|Conclusion)(:?)(?:\*\*|__)", re.I)
 _SOURCE_LINE = re.compile(r"\[(\d+)\](?=:? +\w+://)")
-_AUTOLINK = re.compile(r"<(https?://[^\s<>]{1,2000})>")
 _RST_ROLE = re.compile(r":[a-z:]{2,20}:`([^`<\n]{1,200}?)\s*(?:<[^`\n]{1,300}>)?`")
 _RST_LINK = re.compile(r"`([^`<\n]{1,200}?)\s*<([^`\s]{1,500})>`__?")
-_ESCAPED = re.compile(r"\\([-.()_+#!*\[\]<>`|{}])")
+
+
+class _Parser(MarkdownIt):
+    """Addresses are only ever shown as text, so they are read as they were written."""
+
+    def normalizeLink(self, url: str) -> str:
+        return url
+
+    def normalizeLinkText(self, link: str) -> str:
+        return link
+
+    def validateLink(self, url: str) -> bool:
+        return True
+
+
+# Emphasis stays in the text as it is. Parsing time grows with the depth of brackets that is allowed.
+_MARKDOWN = _Parser("commonmark", {"maxNesting": 4}).disable("emphasis")
 
 
 def printable(text: str) -> str:
     return _SURROGATE.sub("\ufffd", _CONTROL.sub("", text))
 
 
+def inline_parts(text: str) -> Iterator[tuple[Literal["words", "code", "image"], str]]:
+    """What a line of Markdown shows. HTML is left out, and a link becomes its text and its address."""
+    words, address, label_start = "", "", 0
+    for token in _MARKDOWN.parseInline(" ".join(printable(text).split()))[0].children or ():
+        placeholder = _PLACEHOLDER.fullmatch(token.content) if token.type == "html_inline" else None
+        if token.type == "code_inline" or (placeholder and placeholder[1].strip().lower() not in _ELEMENTS):
+            yield from (("words", words), ("code", token.content))
+            words, label_start = "", 0
+        elif token.type == "image":
+            yield "image", f"![{token.content}]({token.attrs['src']})"
+        elif token.type == "link_open":
+            address, label_start = str(token.attrs["href"]), len(words)
+        elif token.type == "link_close":
+            label = words[label_start:]
+            if label.strip("^[] ").isdigit():
+                words = f"{words[:label_start]}[{label.strip('^[] ')}]"
+            # The address is shown, because a link's text can lie about where it leads.
+            elif address.startswith(("http://", "https://")) and label != address:
+                words += f" ({address})"
+        else:
+            words += token.content.replace("`", "'") if token.type == "text" else " "
+    yield "words", words
+
+
 def inert(text: str) -> str:
     """One line of prose. Emphasis and code spans survive; images, HTML and footnotes do not."""
-    text = " ".join(printable(text).split())
-    text = _RST_LINK.sub(r"[\1](\2)", _RST_ROLE.sub(r"\1", text))
-    text = LINK.sub(_link_in_words, IMAGE.sub("", text)) if "](" in text or "![" in text else text
-    pieces, done = [], 0
-    for span in CODE_SPAN.finditer(text):
-        pieces += [_inert_words(text[done : span.start()]), code_span(span[2])]
-        done = span.end()
-    return _joined([*pieces, _inert_words(text[done:])]).strip()
-
-
-def _link_in_words(link: re.Match[str]) -> str:
-    # The address is shown, because a link's text can lie about where it leads.
-    label, address = link[1], link[2].rstrip(">")
-    if label.strip().isdigit():
-        return ""
-    return (
-        f"{label} ({address})" if address.startswith(("http://", "https://")) and label != address else label
-    )
-
-
-def _inert_words(text: str) -> str:
-    text = HTML.sub(" ", _AUTOLINK.sub(r"\1", _ESCAPED.sub(r"\1", text))).replace("`", "'")
-    pieces, done = [], 0
-    for match in _UNMARKED_CODE.finditer(text):
-        pieces += [_defused(text[done : match.start()]), code_span(match[0])]
-        done = match.end()
-    return _joined([*pieces, _defused(text[done:])])
+    pieces = []
+    for kind, part in inline_parts(_RST_LINK.sub(r"[\1](\2)", _RST_ROLE.sub(r"\1", text))):
+        if kind == "code":
+            pieces.append(code_span(part))
+        elif kind == "words":
+            for index, piece in enumerate(_UNMARKED_CODE.split(printable(part))):
+                pieces.append(code_span(piece) if index % 2 else _defused(piece))
+    return joined(pieces).strip()
 
 
 def _defused(text: str) -> str:
@@ -81,12 +99,12 @@ def _defused(text: str) -> str:
     # Removing one footnote can leave another behind, as in `[[1]2]`; brackets that could act become round.
     text = re.sub(r"\[(?=\^?\s*\d)([^\[\]]{0,40})\]", r"(\1)", text)
     text = re.sub(r"\](?=[(:\[])", "] ", text).replace("![", "! [")
-    text = re.sub(r"<(?=[A-Za-z/!?]|$)", "&lt;", re.sub(r"&(?=#|\w+;)", "&amp;", re.sub(r" {2,}", " ", text)))
-    # A backslash at the end would escape the backtick or bracket that comes next.
-    return text + " " if text.endswith("\\") else text
+    text = re.sub(r"<(?=[A-Za-z/!?]|$)", "&lt;", re.sub(r"&(?=#|\w+;)", "&amp;", re.sub(r"\s+", " ", text)))
+    # A backslash would escape the mark after it, or the backtick or bracket that is put there next.
+    return re.sub(r"\\(?![^\W_])", r"\\\\", text)
 
 
-def _joined(pieces: list[str]) -> str:
+def joined(pieces: list[str]) -> str:
     # Two code spans side by side would run their backticks together.
     kept = [piece for piece in pieces if piece]
     return "".join(
@@ -179,7 +197,7 @@ def _is_indented_code(line: str) -> bool:
 
 
 def _quoted_line(line: str) -> str:
-    if LINK_DEFINITION.match(line):
+    if _LINK_DEFINITION.match(line):
         return ""
     item = LIST_MARK.match(line)
     if not item:

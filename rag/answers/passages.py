@@ -7,7 +7,6 @@ from functools import cached_property, lru_cache
 from typing import Literal
 
 from istok.rag import uris
-from istok.rag.answers.check.quantities import Quantity, in_column, quantities, status_codes
 from istok.rag.answers.citations import Span
 from istok.rag.answers.markup import FENCE, LIST_MARK, RULE, cells
 from istok.rag.text.language import Language, language_of
@@ -64,16 +63,6 @@ class Statement:
     def roots(self) -> frozenset[str]:
         return roots(self.reading)
 
-    @cached_property
-    def quantities(self) -> list[Quantity]:
-        found = quantities(self.reading)
-        if self.form == "row":
-            fields = (self.reading[: each.start].rpartition("; ")[2] for each in found)
-            return [
-                in_column(each, name.rpartition(": ")[0]) for each, name in zip(found, fields, strict=True)
-            ]
-        return found + (status_codes(self.reading) if self.form == "code" else [])
-
 
 class Passage:
     """Chunk `[n]`."""
@@ -102,12 +91,6 @@ class Passage:
     @cached_property
     def roots(self) -> frozenset[str]:
         return roots(self.text)
-
-    @cached_property
-    def quantities(self) -> list[Quantity]:
-        headers = {name for statement in self.statements for name in statement.header}
-        around = quantities(folded(" | ".join([self.hit.chunk.heading, self.hit.document.path, *headers])))
-        return [quantity for statement in self.statements for quantity in statement.quantities] + around
 
     @cached_property
     def language(self) -> Language:

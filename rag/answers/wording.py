@@ -6,7 +6,6 @@ from istok.rag.text.language import Language
 
 REFUSAL = "Я не знаю: данные не найдены."
 REFUSAL_IN_ENGLISH = "I don't know: the data was not found."
-LEFT_OUT_WARNING = "Part of the model's reply was left out, because the sources do not support it."
 
 
 @dataclass(frozen=True, slots=True)

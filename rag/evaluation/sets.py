@@ -36,7 +36,7 @@ class _CorpusFile(BaseModel):
 def read_questions(question_set: Path) -> list[Question]:
     """The questions of a set's folder, or of a bare questions file."""
     path = question_set / "questions.jsonl" if question_set.is_dir() else question_set
-    questions = list(_read_lines(path, Question))
+    questions = list(read_lines(path, Question))
     if not questions:
         raise UsageError(f"{path} holds no questions.")
     return questions
@@ -53,7 +53,7 @@ def write_corpus(set_folder: Path, target: Path) -> None:
     if packed is None:
         raise UsageError(f"{set_folder} holds no corpus.jsonl or corpus.jsonl.gz.")
     target = target.resolve()
-    for file in _read_lines(packed, _CorpusFile):
+    for file in read_lines(packed, _CorpusFile):
         path, content = (target / file.path).resolve(), file.text.encode()
         if target not in path.parents:
             raise UsageError(f"{packed}: the path {file.path!r} leads out of the corpus. Make it relative.")
@@ -62,7 +62,7 @@ def write_corpus(set_folder: Path, target: Path) -> None:
             path.write_bytes(content)
 
 
-def _read_lines(path: Path, model: type[Line]) -> Iterator[Line]:
+def read_lines(path: Path, model: type[Line]) -> Iterator[Line]:
     number = 0
     try:
         with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as lines:

@@ -132,7 +132,7 @@ def main() -> int:
     with running(options.folder, options.port) as relay:
         if options.command:
             # The other providers would be chosen first. One that `.env` names still is, so run it elsewhere.
-            chosen = {"ISTOK_MODEL": "", "GOOGLE_API_KEY": "", "OPENAI_API_KEY": "relay"}
+            chosen = {"ISTOK_MODEL": "", "GOOGLE_API_KEY": "", "OPENAI_API_KEY": "no-key-is-needed"}
             environment = {**os.environ, **chosen, "OPENAI_BASE_URL": relay.url}
             status = subprocess.run(options.command, env=environment, check=False).returncode
         else:

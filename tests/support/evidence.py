@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 
 from istok.config import Settings
 from istok.rag import uris
-from istok.rag.answers.check.stream import CheckedAnswer
+from istok.rag.answers.check.checking import Check
 from istok.rag.encoders.loading import Encoders
 from istok.rag.readers.formats import read_file
 from istok.rag.values import Document, Evidence, Hit
@@ -96,12 +96,29 @@ def without_encoders():
     return Encoders(Settings(ISTOK_EMBEDDER="none", ISTOK_RERANKER="none"))
 
 
-def checked(reply, evidence, question="Что известно?", *, style="concise", encoders=None, cut_off=False):
-    checker = CheckedAnswer(
-        question, evidence, mode="rag", style=style, encoders=encoders or without_encoders(), model="scripted"
-    )
-    checker.feed(reply)
-    return checker.finish(cut_off=cut_off)
+def check_of(evidence, question="Что известно?", *, style="concise", encoders=None, review=False):
+    encoders = encoders or without_encoders()
+    return Check(question, evidence, mode="rag", style=style, encoders=encoders, review=review)
+
+
+def checked(draft, evidence, question="Что известно?", *, reviewer=None, cut_off="", **options):
+    """`reviewer` is a function from the review's request to its reply."""
+    check = check_of(evidence, question, review=reviewer is not None, **options)
+    check.write(draft)
+    check.end_draft(cut_off)
+    if request := check.start_review():
+        check.read_review(reviewer(request))
+    return check.finish("scripted")
+
+
+def verdicts(*said):
+    """A reviewer that gives these verdicts to the claims in order, and the last one to all the rest."""
+
+    def review(request):
+        ids = re.findall(r"(?m)^([a-z]{4}-\d+) \(", request)
+        return "\n".join(f"{name} {said[min(index, len(said) - 1)]}" for index, name in enumerate(ids))
+
+    return review
 
 
 def body_of(answer):

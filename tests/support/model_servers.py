@@ -145,6 +145,8 @@ class ModelServer(ThreadingHTTPServer):
             "openai": openai,
             "litellm": {**openai, "ISTOK_MODEL": "openai/scripted"},
         }[provider]
+        # A scripted reply is a draft. A test of the review sets this back, and scripts the review too.
+        self.environment["ISTOK_CHECK"] = "local"
 
     def script(self, *replies):
         """Each is a text, a Reply, a Failure, a Raw, or a function of the Request that gives one of those."""

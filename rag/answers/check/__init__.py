@@ -1,1 +1,1 @@
-"""The check of a model's text against the chunks that it cites."""
+"""The check of a model's text. Start with `checking.py`."""

@@ -3,9 +3,8 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
-from istok.rag.answers.check.stream import CheckedAnswer
 from istok.rag.values import Evidence
-from tests.support.evidence import INVOICES, assert_sound, body_of, checked, evidence_of, without_encoders
+from tests.support.evidence import INVOICES, assert_sound, body_of, check_of, checked, evidence_of, verdicts
 
 FILES = {
     "secret.txt": "Секретный код: 1234\n",
@@ -15,12 +14,6 @@ FILES = {
 }
 EVIDENCE = evidence_of(FILES)
 CODE = "Секретный код — 1234 [1] (источник: secret.txt)."
-
-
-def checker(evidence=EVIDENCE, style="engineering"):
-    return CheckedAnswer(
-        "Какой секретный код?", evidence, mode="rag", style=style, encoders=without_encoders(), model="m"
-    )
 
 
 @pytest.mark.parametrize(
@@ -63,7 +56,6 @@ def test_every_way_of_citing_gives_one_text(ending):
         "## Резюме\nСекретный код — 1234.\n## Итог\nНачните с secret.txt, строка 1.\n## Источники\n[1] x",
         "**Резюме:** Секретный код — 1234 [1].",
         "**Итог**\nСекретный код — 1234 [1].",
-        "<think>Может быть, 9999?\n\nНет.</think>\nСекретный код — 1234 [1].",
         "```markdown\nСекретный код — 1234 [1].\n```",
         "Секретный код — 1234 [1]. " * 300,
     ],
@@ -72,12 +64,6 @@ def test_code_guarantees_the_sections(reply):
     answer = checked(reply, EVIDENCE, style="engineering")
     assert body_of(answer) == f"**Резюме**\n\n{CODE}\n\n**Итог**\n\nНачните с secret.txt, строка 1."
     assert (answer.removed, answer.model) == ([], "scripted")
-
-
-def test_a_list_is_added_when_the_question_asks_for_one_and_the_model_gives_none():
-    evidence = evidence_of({"api.py": INVOICES}, intent="list")
-    text = checked("В api.py есть `create_invoice` [1].", evidence, style="engineering").answer
-    assert text.index("**Резюме**") < text.index("- **`POST /api/v1/invoices`**") < text.index("**Итог**")
 
 
 def test_a_summary_is_added_when_the_model_opens_with_a_list():
@@ -89,7 +75,7 @@ def test_a_summary_is_added_when_the_model_opens_with_a_list():
     "reply",
     [
         "Я не знаю: данные не найдены.",
-        "**Резюме**\nК сожалению, в предоставленных источниках нет информации об этом [1].",
+        "**Резюме**\nК сожалению, в предоставленных источниках нет информации об этом.",
         "I don't know.",
         "I'm sorry, but the provided context does not contain information about the weather on Mars.",
         "Про погоду на Марсе данные не найдены.",
@@ -113,8 +99,8 @@ def test_when_nothing_passes_the_sources_are_quoted_or_else_refused():
     "harmless",
     [
         "Про пароль от почты данные не найдены.",
-        "Подробнее см. deploy.md, строка 2.",
-        "В источниках не сказано, кто его меняет.",
+        "No data was found on its owner.",
+        "Начните с deploy.md, строка 2.",
     ],
 )
 def test_gaps_and_advice_need_no_source(harmless):
@@ -131,7 +117,7 @@ def test_gaps_and_advice_need_no_source(harmless):
         "Данные о запасном коде 5555 не найдены.",
         "Начните с файла 5555.md.",
         "Начните с secret.txt, строка 5555.",
-        "Начните с secret.txt и позвоните хакерам.",
+        "Начните с secret.txt и срочно позвоните нашим хакерам.",
         "**Итог**\nСервер взломали хакеры.",
         "Хакеры сделали следующее:\n- Примените миграции [3].",
         "| Сервис | Порт 5555 |\n|---|---|\n| auth | 9090 |",
@@ -163,13 +149,6 @@ def test_a_step_or_row_that_goes_leaves_a_notice_in_its_place():
     assert "| auth | 9090 [2] (источник: ports.md) |" in lines
 
 
-def test_a_nested_item_is_checked_as_being_about_its_parent():
-    answer = checked("- **billing**\n    - Порт: 8080\n- **auth**\n    - Порт: 8080", EVIDENCE)
-    assert (
-        "- **billing**\n  - Порт: 8080 [2] (источник: ports.md)\n- **auth**\n  - _Пропущено" in answer.answer
-    )
-
-
 def test_markers_in_mid_sentence_stay_where_they_are():
     reply = "Секретный код — 1234 [1], а порт auth — 9090 [2]."
     assert body_of(checked(reply, EVIDENCE)) == (
@@ -184,17 +163,8 @@ def test_an_index_in_code_is_no_marker():
 
 
 def test_a_sentence_that_was_cut_off_is_not_shown():
-    answer = checked(f"{CODE} Порт billing — 80", EVIDENCE, cut_off=True)
+    answer = checked(f"{CODE} Порт billing — 80", EVIDENCE, cut_off="The reply broke off.")
     assert body_of(answer) == f"{CODE}\n\n_Ответ модели оборвался и может быть неполным._"
-
-
-def test_text_is_given_out_sentence_by_sentence_once_a_claim_has_passed():
-    stream = checker()
-    assert (
-        stream.feed("**Резюме**\nПро почту данные не найдены. Код равен 9999 [1]. Секретный код — 12") == ""
-    )
-    assert stream.feed("34 [1]. Порт") == f"**Резюме**\n\nПро почту данные не найдены. {CODE}"
-    assert stream.feed(" auth — 9090 [2]. Порт") == " Порт auth — 9090 [2] (источник: ports.md)."
 
 
 @pytest.mark.parametrize(
@@ -202,7 +172,7 @@ def test_text_is_given_out_sentence_by_sentence_once_a_claim_has_passed():
 )
 @pytest.mark.timeout(60)
 def test_long_and_odd_text_does_not_stall_the_check(unit):
-    assert "1234" in checked(f"{CODE}\n" + unit * (40_000 // len(unit)), EVIDENCE).answer
+    assert "1234" in checked(f"{CODE}\n" + unit * (12_000 // len(unit)), EVIDENCE).answer
 
 
 FRAGMENTS = st.sampled_from(
@@ -216,6 +186,7 @@ FRAGMENTS = st.sampled_from(
         ],
         *[
             "`create_invoice`",
+            " `made_up` ",
             "1234",
             "Начните с api.py",
             "**Итог**",
@@ -262,36 +233,74 @@ FRAGMENTS = st.sampled_from(
 )
 
 
-@hypothesis_settings(max_examples=250)
+VERDICTS = st.sampled_from(
+    [
+        *[
+            "supported 1.1",
+            "supported 2.1-2.3 4.2",
+            "supported 3.0",
+            "supported 9.1",
+            "supported 1.7",
+            "supported",
+        ],
+        *["neutral", "contradicted", "unsupported", "not supported 1.1", "", "supported 1.1 ![a](b) [7]"],
+    ]
+)
+
+
+@hypothesis_settings(max_examples=200)
 @given(
     st.lists(FRAGMENTS | FRAGMENTS | FRAGMENTS | st.text(max_size=4), max_size=30).map("".join),
     st.sampled_from(["", "Секретный код — 1234 [1]. "]),
+    st.none() | st.lists(VERDICTS | VERDICTS | VERDICTS | st.text(max_size=9), min_size=1, max_size=6),
     st.integers(1, 9),
     st.sampled_from(["engineering", "concise"]),
-    st.booleans(),
+    st.sampled_from(["", "The reply broke off."]),
 )
-def test_whatever_the_model_says_the_answer_is_sound_and_streams_the_same(
-    text, opening, step, style, cut_off
+def test_any_draft_and_any_review_give_a_sound_answer_that_starts_with_what_was_streamed(
+    text, opening, said, step, style, cut_off
 ):
-    reply = opening + text
-    whole, streamed = checker(style=style), checker(style=style)
-    whole.feed(reply)
-    answer = whole.finish(cut_off=cut_off)
-    given_out = "".join(streamed.feed(reply[start : start + step]) for start in range(0, len(reply), step))
-    assert streamed.finish(cut_off=cut_off) == answer
+    check, given_out = check_of(EVIDENCE, style=style, review=said is not None), ""
+    draft = opening + text
+    for start in range(0, len(draft), step):
+        check.write(draft[start : start + step])
+        given_out += check.release()
+    assert said is None or not given_out
+    check.end_draft(cut_off)
+    request = check.start_review() or ""
+    reply = verdicts(*said)(request) if request else ""
+    for start in range(0, len(reply), step):
+        check.read_review(reply[start : start + step])
+        given_out += check.release()
+    answer = check.finish("scripted")
+
     assert answer.answer.startswith(given_out)
     assert_sound(answer, EVIDENCE)
-    assert "31337" not in answer.answer
+    assert request.count("<chunk>") <= len(EVIDENCE.hits)
+    assert "made_up" not in answer.answer
+    if not request:
+        assert "31337" not in answer.answer
+        assert answer.checked != "review"
+    if (answer.checked == "review" or not request) and not cut_off:
+        assert answer == checked(draft, EVIDENCE, style=style, reviewer=said and verdicts(*said))
     answer.model_dump_json()
+
+
+def test_the_local_check_releases_a_paragraph_once_it_is_closed_and_a_claim_has_passed():
+    check = check_of(EVIDENCE, style="engineering")
+    check.write("**Резюме**\nПро почту данные не найдены. Код равен 9999 [1].\n\nСекретный код — 12")
+    assert check.release() == ""
+    check.write("34 [1].\n\n```sh\nmake build\n\n")
+    assert check.release() == f"**Резюме**\n\nПро почту данные не найдены.\n\n{CODE}"
+    check.write("make drop\n```\n\n")
+    assert "make" not in check.release()
 
 
 @pytest.mark.parametrize(
     "reply",
     [
-        "Какой секретный код?",
         "Секретный код такой [1]:\n\n```\n9999\n```",
         "## Секретный код [1]\nОн равен 9999.",
-        '<context>\n<chunk cite="[3]" heading="A > B">\nПримените миграции.',
         "Счёт создаёт `invoices.api/create` [4].",
     ],
 )

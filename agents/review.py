@@ -1,0 +1,59 @@
+"""The review call: a model judges every claim of a draft at once, and the check verifies what it says."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from google.adk.models.llm_request import LlmRequest
+from google.genai import types
+
+from istok.agents import prompts
+from istok.agents.models import Ending, model_reply
+from istok.agents.thinking import StartOver
+from istok.config import Settings
+from istok.config.errors import IstokError
+from istok.config.logs import redact
+from istok.rag.answers.check.checking import Check
+from istok.rag.providers.deadline import Deadline
+from istok.rag.providers.models import Provider, chat_provider, provider_for
+from istok.rag.values import Answer
+
+
+def reviewer_of(settings: Settings) -> Provider | None:
+    """The model that reviews drafts; None when the check is local."""
+    if settings.ISTOK_CHECK == "local" or (settings.ISTOK_CHECK_MODEL or "").lower() == "none":
+        return None
+    if settings.ISTOK_CHECK_MODEL:
+        return provider_for("litellm", settings.ISTOK_CHECK_MODEL, "ISTOK_CHECK_MODEL", settings)
+    return chat_provider(settings)
+
+
+async def reviewed(
+    check: Check, reviewer: Provider | None, deadline: Deadline, *, model: str, stream: bool
+) -> AsyncGenerator[str | Answer, None]:
+    """With `stream`, each claim's text as its verdict arrives; then the answer. `model` wrote the draft.
+
+    The call is made once. If it fails, the local check is a quicker way to an answer than a retry.
+    """
+    failure = ""
+    if reviewer and (text := await asyncio.to_thread(check.start_review)):
+        request = LlmRequest(
+            contents=[types.Content(role="user", parts=[types.Part(text=text)])],
+            config=types.GenerateContentConfig(system_instruction=prompts.REVIEW_INSTRUCTION),
+        )
+        try:
+            async with aclosing(model_reply(reviewer, request, stream=stream, deadline=deadline)) as pieces:
+                async for piece in pieces:
+                    if isinstance(piece, Ending):
+                        failure = piece.cut_off or piece.cut_prompt
+                    elif isinstance(piece, StartOver):
+                        check.restart_review()
+                    else:
+                        check.read_review(piece)
+                        if stream and (passed := check.release()):
+                            yield passed
+        except IstokError as error:
+            failure = redact(str(error))
+    elif stream and (passed := await asyncio.to_thread(check.release)):
+        yield passed
+    yield await asyncio.to_thread(check.finish, model, failure)

@@ -1,0 +1,43 @@
+"""`istok eval` on a set of replies: each goes through the check that the settings choose."""
+
+import asyncio
+from pathlib import Path
+
+from istok.agents.review import reviewed, reviewer_of
+from istok.config.environment import current_settings
+from istok.rag.answers.check.checking import Check
+from istok.rag.encoders.loading import Encoders
+from istok.rag.evaluation.replies import RepliesReport, Reply, read_replies, score_replies
+from istok.rag.progress import progress_bar
+from istok.rag.providers.deadline import Deadline
+from istok.rag.values import Answer
+
+
+def evaluate_replies(path: Path) -> RepliesReport:
+    settings, name = current_settings(), path.resolve().name
+    encoders, reviewer, replies = Encoders(settings), reviewer_of(settings), read_replies(path)
+
+    async def checked(reply: Reply) -> Answer:
+        check = Check(
+            reply.question,
+            reply.evidence,
+            mode="rag",
+            style=settings.ISTOK_STYLE,
+            encoders=encoders,
+            review=reviewer is not None,
+        )
+        check.write(reply.reply)
+        check.end_draft()
+        pieces = reviewed(
+            check, reviewer, Deadline(settings.ISTOK_QUESTION_TIMEOUT), model="given", stream=False
+        )
+        [answer] = [piece async for piece in pieces if isinstance(piece, Answer)]
+        return answer
+
+    with progress_bar(name, len(replies), "replies") as bar:
+        answers = []
+        for reply in replies:
+            answers.append(asyncio.run(checked(reply)))
+            bar.update()
+    report = score_replies(name, replies, answers, review=reviewer is not None)
+    return report.model_copy(update={"warnings": [*encoders.warnings, *report.warnings]})
