@@ -1,6 +1,7 @@
 """The facts of the map in SQL. Only chunks that are in search have any."""
 
 import json
+import unicodedata
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
@@ -136,7 +137,7 @@ def _holder_of(fact: Fact, on_line: Sequence[tuple[int, Chunk]]) -> int:
 
 
 def _key(name: str) -> str:
-    return UNSTORABLE.sub("", name.casefold())[:_MAX_KEY_CHARS]
+    return UNSTORABLE.sub("", unicodedata.normalize("NFC", name).casefold())[:_MAX_KEY_CHARS]
 
 
 def _as_json(fact: Fact) -> str:

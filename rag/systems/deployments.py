@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from istok.rag import uris
 from istok.rag.systems.facts import StoredFact
@@ -15,22 +15,33 @@ _VARIABLE = re.compile(r"\$\{[^}]*\}|\{\{.*?\}\}")
 
 
 def deployed_services(
-    layout: Layout, projects: Projects, declarations: Sequence[StoredFact], settings: Iterable[StoredFact]
+    layout: Layout, projects: Projects, declarations: Sequence[StoredFact], facts: Sequence[StoredFact]
 ) -> list[Draft]:
     """Marks the projects that are deployed as services. Gives the deployed services that own no project."""
     finder = _ProjectFinder(layout, projects)
     claims: defaultdict[Draft, list[Draft]] = defaultdict(list)
+    with_ports = {_block_of(each) for each in facts if "port" in each.fact.name.lower()}
+    called = {name_key(each.fact.name) for each in facts if each.fact.kind == "link"}
     apart = []
     for deployment in _by_name(layout, declarations):
         if project := finder.project_of(deployment):
             claims[project].append(deployment)
         else:
-            deployment.names += _images(deployment)
+            # A server is known by its image too, as `postgres`. A job's `bash` or `python` says nothing.
+            if (
+                any(_block_of(each) in with_ports for each in deployment.declarations)
+                or deployment.keys & called
+            ):
+                deployment.names += _images(deployment)
             apart.append(deployment)
-    sizes = Counter((each.document.uri, each.fact.service) for each in settings if each.fact.service)
+    sizes = Counter(map(_block_of, facts))
     for project, deployments in claims.items():
         apart += _join(project, deployments, sizes)
     return apart
+
+
+def _block_of(stored: StoredFact) -> tuple[str, str]:
+    return stored.document.uri, stored.fact.service
 
 
 def _by_name(layout: Layout, declarations: Sequence[StoredFact]) -> list[Draft]:
@@ -159,7 +170,7 @@ def _join(project: Draft, deployments: list[Draft], sizes: Counter[tuple[str, st
 
     def likeness(deployment: Draft) -> tuple[bool, bool, int]:
         key = name_key(deployment.names[0])
-        size = sum(sizes[each.document.uri, each.fact.service] for each in deployment.declarations)
+        size = sum(sizes[_block_of(each)] for each in deployment.declarations)
         return key in keys, any(own in key for own in keys), size
 
     main, *others = sorted(deployments, key=likeness, reverse=True)

@@ -1,6 +1,7 @@
 """The folders of the files in scope: which hold code, and where one system ends and the next begins."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator
 
@@ -27,7 +28,7 @@ _NO_LETTER = re.compile(r"[\W_]+")
 
 def name_key(name: str) -> str:
     """What `CartService`, `cart-service` and `cart_service` have in common."""
-    return _NO_LETTER.sub("", name).casefold()
+    return _NO_LETTER.sub("", unicodedata.normalize("NFC", name)).casefold()
 
 
 def parent(uri: str) -> str:

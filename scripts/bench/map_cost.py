@@ -23,10 +23,11 @@ from istok.rag.base import close_bases, open_base
 from istok.rag.ingest.sync import ingest
 from istok.rag.readers import code, formats, structured
 from istok.rag.store import catalog
-from istok.rag.store.rows import count_chunks
+from istok.rag.store.rows import Condition, count_chunks, uri_filter
 from istok.rag.store.tables import map_facts
 from istok.rag.systems import proto, sql
 from istok.rag.systems.system_map import load_map
+from istok.rag.uris import file_uri
 
 GROWTH = 10
 CACHED_LOADS = 200
@@ -53,6 +54,14 @@ def timed(part: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def cached_milliseconds(connection: sa.Connection, scope: Condition | None) -> float:
+    load_map(connection, scope)
+    started = time.process_time()
+    for _ in range(CACHED_LOADS):
+        load_map(connection, scope)
+    return 1000 * (time.process_time() - started) / CACHED_LOADS
+
+
 def measure(title: str, home: Path, sources: Sequence[Path]) -> tuple[float, float]:
     """Prints the figures of one ingest. Gives the map's seconds, and those of all the rest."""
     os.environ["ISTOK_HOME"] = str(home)
@@ -61,17 +70,17 @@ def measure(title: str, home: Path, sources: Sequence[Path]) -> tuple[float, flo
     report = ingest(base, [str(source) for source in sources])
     with base.database.reading() as connection:
         services = timed("load_map", load_map)(connection, None).services
-        total, loading = time.process_time() - started, time.process_time()
-        for _ in range(CACHED_LOADS):
-            load_map(connection, None)
-        cached = (time.process_time() - loading) / CACHED_LOADS
+        total = time.process_time() - started
+        scopes = (None, uri_filter([file_uri(sources[0])]))
+        cached = " and ".join(f"{cached_milliseconds(connection, scope):.2f}" for scope in scopes)
         facts = connection.scalar(sa.select(sa.func.count()).select_from(map_facts))
         print(f"{title}: {report.added:,} files, {count_chunks(connection):,} chunks, ", end="")
     close_bases()
     print(f"{report.chunks_embedded:,} embedded, {facts:,} facts, {len(services):,} services")
     parts = ", ".join(f"{part} {nanoseconds / 1e9:.2f}" for part, nanoseconds in spent.items())
     own = spent.total() / 1e9
-    print(f"  the map {own:.2f} s ({parts}) of {total:.1f} s; a cached load_map {1000 * cached:.2f} ms")
+    print(f"  the map {own:.2f} s ({parts}) of {total:.1f} s")
+    print(f"  a cached load_map, without and with a scope: {cached} ms")
     return own, total - own
 
 

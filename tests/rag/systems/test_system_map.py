@@ -72,7 +72,7 @@ def test_declarations_of_one_service_are_merged_and_libraries_are_left_out(write
     )
     assert names(orders.tables) == ["orders"]
     assert names(gateway.endpoints) == ["ANY /api/orders/**"]
-    assert targets(orders) == ["db"]
+    assert (targets(orders), services["db"].aliases) == (["db"], ("postgres",))
     callers = [(link.source, link.stated.uri.rpartition("/")[2]) for link in orders.callers]
     assert callers == [("gateway", "application.yml#L4"), ("gateway", "compose.yml#L8")]
     assert names(current_map().unowned) == ["EXPOSE", "totals"]
