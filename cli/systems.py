@@ -8,7 +8,7 @@ import click
 from istok.cli.output import json_option, show, show_json
 
 if TYPE_CHECKING:
-    from istok.rag.systems.listing import Endpoint, ServiceListing, Table
+    from istok.rag.systems.listing import Call, Endpoint, ServiceListing, Table
 
 
 @click.command("map")
@@ -65,8 +65,8 @@ def _show_service(service: "ServiceListing") -> None:
     ]
     _show_facts("Settings", settings)
     _show_facts("Tables", [(_table_text(each), each.uri) for each in service.tables])
-    _show_facts("Calls", [(f"{each.service} ({each.address})", each.uri) for each in service.calls])
-    _show_facts("Called by", [(f"{each.service} ({each.address})", each.uri) for each in service.callers])
+    _show_facts("Calls", [(_call_text(each), each.uri) for each in service.calls])
+    _show_facts("Called by", [(_call_text(each), each.uri) for each in service.callers])
 
 
 def _show_facts(title: str, facts: Sequence[tuple[str, str]]) -> None:
@@ -80,6 +80,10 @@ def _endpoint_text(endpoint: "Endpoint") -> str:
     types = (("takes", endpoint.takes), ("returns", endpoint.returns))
     parts = [endpoint.handler, *(f"{verb} {', '.join(names)}" for verb, names in types if names)]
     return " -> ".join(filter(None, (endpoint.name, "; ".join(filter(None, parts)))))
+
+
+def _call_text(call: "Call") -> str:
+    return call.service if call.address == call.service else f"{call.service} ({call.address})"
 
 
 def _table_text(table: "Table") -> str:
