@@ -63,7 +63,9 @@ export function answerNode(message, question, { askEverywhere }) {
   if (passages) node.append(citationList("hits", message.citations, question.content));
   else if (message.found) node.append(citationList("cited", message.citations));
   else if (!message.pleasantry) addToRefusal(node, message.related, question, askEverywhere);
-  node.append(...message.notices.map((notice) => element("p", { className: "notice" }, worded(notice))));
+  // The answer's own text already says so when a part is left out.
+  const notices = message.notices.filter(({ code }) => code !== "left_out");
+  node.append(...notices.map((notice) => element("p", { className: "notice" }, worded(notice))));
   if (message.removed.length) node.append(removedNode(message.removed));
   if (message.found) {
     const check = message.checked && element("span", { className: "checked" }, say(message.checked));

@@ -43,7 +43,7 @@ export function dropAttempts(chatId, which) {
 
 // For a new chat that has got its id, or has lost it again.
 export function moveUnsent(from, to) {
-  for (const attempt of attemptsIn(from)) attempt.chatId = to;
+  for (const attempt of attemptsIn(from)) Object.assign(attempt, { chatId: to, after: 0 });
   const text = [draftOf(to).text, draftOf(from).text].filter(Boolean).join("\n");
   unsent.drafts[to] = { ...draftOf(from), ...draftOf(to), text };
   delete unsent.drafts[from];
