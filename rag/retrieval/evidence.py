@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from istok.config.errors import UsageError
+from istok.config.notices import Code
 from istok.rag.base import KnowledgeBase
 from istok.rag.limits import DEFAULT_TOP_K, MAX_CONTEXT_CHUNKS, MAX_TOP_K
 from istok.rag.retrieval.context import bounded
@@ -20,7 +21,7 @@ from istok.rag.store.rows import Condition, is_empty
 from istok.rag.values import Evidence, Hit, Intent, Scope, Turn
 
 EVERYWHERE = Scope()
-EMPTY_BASE = "The knowledge base is empty. Add documents with `istok ingest PATH`."
+EMPTY_BASE = Code.EMPTY_BASE()
 
 _MOST_SUBJECTS = 4
 _CHUNKS_A_SUBJECT = 3

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from istok.config.errors import ModelError
+from istok.config.notices import Code
 from istok.rag.base import KnowledgeBase
 from istok.rag.encoders.local import Vectors
 from istok.rag.retrieval.query import Query
@@ -40,13 +41,13 @@ def meaning_of(base: KnowledgeBase, query: Query, warnings: list[str]) -> Meanin
         return None
     with base.database.reading() as connection:
         if conflict := embedder_conflict(connection, embedder):
-            warnings.append(conflict)
+            warnings.append(Code.KEYWORDS_ONLY(conflict))
             return None
     texts = [query.text, query.background] if query.background else [query.text]
     try:
         vectors = embedder.embed_queries(texts if embedder.name in _floors else [*texts, *_UNRELATED])
     except ModelError as error:
-        warnings.append(f"Search runs on keywords alone. {error}")
+        warnings.append(Code.KEYWORDS_ONLY(f"Search runs on keywords alone. {error}"))
         return None
     if cosines := [float(np.dot(one, other)) for one, other in combinations(vectors[len(texts) :], 2)]:
         _floors[embedder.name] = min(max(sum(cosines) / len(cosines), 0.0), 0.9)

@@ -15,7 +15,9 @@ def test_an_sdk_client_searches_and_asks_over_stdio(kb, model):
         ("ask", {"question": QUESTION, "sources": [str(kb / "payroll")]}),
         ("ask", {"question": " "}),
         ("search", {"query": QUESTION, "sources": ["gitlab://absent"]}),
+        ("ask", {"question": "Кто придумал секретный код?"}),
     ]
+    model.script(lambda request: REFUSAL if "Кто придумал" in request.prompt else "Секретный код — 1234 [1].")
 
     async def talk():
         command = StdioServerParameters(
@@ -24,7 +26,7 @@ def test_an_sdk_client_searches_and_asks_over_stdio(kb, model):
         async with Client(command) as client:
             return (await client.list_tools()).tools, [await client.call_tool(*call) for call in calls]
 
-    tools, (found, answered, refused, blank, unmatched) = asyncio.run(talk())
+    tools, (found, answered, refused, blank, unmatched, near) = asyncio.run(talk())
 
     assert [tool.name for tool in tools] == ["search", "ask"]
     assert all(
@@ -36,4 +38,7 @@ def test_an_sdk_client_searches_and_asks_over_stdio(kb, model):
     assert answered.structured_content["citations"][0]["uri"].endswith("secret.txt#L1")
     assert (refused.is_error, refused.content[0].text) == (False, REFUSAL)
     assert blank.is_error and unmatched.is_error and "gitlab://absent" in unmatched.content[0].text
-    assert len(model.requests) == 1
+    refusal, places = (block.text for block in near.content)
+    assert refusal == REFUSAL
+    assert places.startswith(f"Где можно поискать:\n- {near.structured_content['related'][0]['uri']}")
+    assert len(model.requests) == 2

@@ -96,7 +96,6 @@ def test_the_check_goes_to_stderr_and_so_do_stages_on_a_terminal(
     on_terminal, write_files, capsys, monkeypatch
 ):
     fill(write_files(SECRET))
-    monkeypatch.setenv("ISTOK_CHECK", "local")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: on_terminal)
     with model_server("openai", monkeypatch) as server:
         server.script(SECRET_REPLY)
@@ -104,6 +103,16 @@ def test_the_check_goes_to_stderr_and_so_do_stages_on_a_terminal(
     assert ("Пишу ответ…" in outcome.err) == on_terminal
     assert outcome.err.endswith("\nПроверено только кодом.\n")
     assert outcome.out.endswith("secret.txt#L1\n")
+
+
+def test_a_refusals_places_to_look_go_to_stderr(write_files, capsys, monkeypatch):
+    fill(write_files(SECRET))
+    with model_server("openai", monkeypatch) as server:
+        server.script(REFUSAL)
+        outcome = run_istok(capsys, "ask", "Кто придумал секретный код?")
+    assert outcome.out == f"{REFUSAL}\n"
+    assert outcome.err.startswith("\nГде можно поискать:\n- file://")
+    assert outcome.err.endswith("secret.txt#L1\n")
 
 
 def test_a_search_loads_no_providers_sdk(write_files, monkeypatch):

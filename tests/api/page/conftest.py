@@ -25,7 +25,6 @@ def setup(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, model_server("openai", patch) as server:
         patch.chdir(folder)
         patch.setenv("ISTOK_HOME", str(folder / "home"))
-        patch.setenv("ISTOK_CHECK", "local")
         for name in ("ISTOK_EMBEDDER", "ISTOK_RERANKER"):
             patch.setenv(name, "none")
         yield server
