@@ -1,29 +1,17 @@
-"""The commands of the ADK chat: which mode a message asks for, and in which sources."""
+"""A message of ADK's chat as a request: its command if it has one, its sources, and else its meaning."""
 
+import difflib
 import re
+from collections.abc import Iterable
 
+from istok.agents.routing import Router
 from istok.config.errors import UsageError
+from istok.config.notices import Code
 from istok.rag.retrieval.question import checked_question
 from istok.rag.values import Mode, Scope
 from istok.tools.state import Request
 
-HELP = """\
-**Istok** answers from your documents, code and chats, and cites them.
-
-- A plain question gets an answer with checked citations.
-- `/search TEXT` lists the matching passages and calls no model.
-- `/analysis TOPIC` writes a report on the chosen sources.
-- `in:PREFIX` keeps one message to a source: `in:gitlab://pay/billing`, `in:runbook.md`, `in:"Team notes"`.
-- To add documents, run `istok ingest PATH` in a terminal.
-
-**Исток** отвечает по вашим документам, коду и чатам и ссылается на них.
-
-- На обычный вопрос приходит ответ с проверенными ссылками.
-- `/поиск ТЕКСТ` или `найди ТЕКСТ` показывает подходящие фрагменты, не обращаясь к модели.
-- `/анализ ТЕМА` или `сделай обзор ТЕМА` составляет отчёт по выбранным источникам.
-- `in:ПРЕФИКС` ограничивает одно сообщение источником: `in:gitlab://pay/billing`, `in:runbook.md`.
-- Чтобы добавить документы, выполните в терминале `istok ingest ПУТЬ`."""
-
+_HELP = ("/help", "/помощь")
 _MODES: dict[str, Mode] = {
     "/search": "search",
     "/поиск": "search",
@@ -31,34 +19,48 @@ _MODES: dict[str, Mode] = {
     "найдите": "search",
     "/analysis": "analysis",
     "/analyze": "analysis",
+    "/analyse": "analysis",
     "/анализ": "analysis",
     "сделай обзор": "analysis",
     "сделайте обзор": "analysis",
 }
 # A command is a whole word, so `/search/v2` is a route that someone asks about.
+_WORD_END = r"(?:[:,.!]?(?:\s+|$))"
 _COMMAND = re.compile(
-    "(" + "|".join(command.replace(" ", r"\s+") for command in _MODES) + r")(?:[:,.!]?(?:\s+|$))",
-    re.IGNORECASE,
+    "(" + "|".join(command.replace(" ", r"\s+") for command in _MODES) + ")" + _WORD_END, re.IGNORECASE
 )
+_SLASHED = re.compile(rf"\s*(/[^\W\d_]{{1,30}}){_WORD_END}")
 _SOURCE = re.compile(r"""(?:^|\s)in:(?:"([^"]+)"|«([^»]+)»|(\S+?)(?=(?:[?!,;]|(?<=\w)\.)?(?:\s|$)))""")
 
 
 def asks_for_help(message: str) -> bool:
-    return message.lower().split()[:1] in (["/help"], ["/помощь"])
+    return (match := _SLASHED.match(message)) is not None and match[1].lower() in _HELP
 
 
-def chat_request(message: str) -> Request:
-    sources = tuple("".join(spellings) for spellings in _SOURCE.findall(message))
+def unknown_command(message: str, paths: Iterable[str]) -> str | None:
+    """A leading `/word` that is neither a command nor, like one of the `paths`, the subject of a question."""
+    match = _SLASHED.match(message)
+    commands = [*_HELP, *(command for command in _MODES if command.startswith("/"))]
+    if match is None or (word := match[1].lower()) in commands:
+        return None
+    is_path = any(f"{path.lower()}/".startswith(f"{word}/") for path in paths)
+    is_slip = bool(difflib.get_close_matches(word, commands, 1, 0.8))
+    return None if is_path or ("?" in message and not is_slip) else match[1]
+
+
+def chat_request(message: str, router: Router) -> Request:
+    scope = Scope(tuple("".join(spellings) for spellings in _SOURCE.findall(message)))
     question = _SOURCE.sub("", message).strip()
-    command = ""
-    if match := _COMMAND.match(question):
-        command, question = " ".join(match[1].lower().split()), question[match.end() :]
-    mode = _MODES.get(command, "rag")
+    if not (match := _COMMAND.match(question)):
+        mode, opening, subject = router.request(question := checked_question(question))
+        return Request(subject or question, mode, scope=scope, command=opening if subject else "")
+    command, question = " ".join(match[1].lower().split()), question[match.end() :]
+    mode = _MODES[command]
     russian = not command.isascii()
     if mode == "analysis" and not question:
         question, russian = "Сделай обзор" if russian else "Summarise this", False
     if mode == "search" and not question:
-        raise UsageError(f"Say what to look for: `{command} TEXT`.")
+        raise UsageError(Code.NOTHING_TO_SEARCH(command=command))
     return Request(
-        checked_question(question), mode, scope=Scope(sources), command=command.lstrip("/") if russian else ""
+        checked_question(question), mode, scope=scope, command=command.lstrip("/") if russian else ""
     )

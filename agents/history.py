@@ -4,9 +4,9 @@ History also arrives as bare text, from REST and `history=`, so earlier answers 
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from istok.rag.answers.wording import WORDING
+from istok.rag.answers.wording import CHAT_WORDING, REFUSAL, WORDING
 from istok.rag.values import Turn
 
 MAX_TURNS = 12
@@ -24,6 +24,7 @@ _QUOTES_NOTICE = _either(wording.quoted_from.partition("{")[0] for wording in WO
 _SOURCES = _either(wording.sources for wording in WORDING.values())
 _COMPONENTS = _either(wording.components for wording in WORDING.values())
 _SECTIONS = _either(name for wording in WORDING.values() for name in (wording.summary, wording.conclusion))
+_NO_ANSWER = (REFUSAL, *(reply for each in CHAT_WORDING.values() for reply in each.pleasantries.values()))
 
 # A quoted answer, a search's hits or the search tool's own listing: each is the sources' text throughout.
 _COPIED = re.compile(
@@ -48,7 +49,24 @@ _NOT_OWN_WORDS = re.compile(
 
 
 def recent(turns: Sequence[Turn]) -> tuple[Turn, ...]:
-    return tuple(turns[-MAX_TURNS:])
+    """The latest turns, without the refused questions and the pleasantries that Istok has replied to."""
+    kept: list[Turn] = []
+    for turn in turns:
+        if turn.role == "user" or not turn.content.lstrip().startswith(_NO_ANSWER):
+            kept.append(turn)
+        elif kept and kept[-1].role == "user":
+            kept.pop()
+    return tuple(kept[-MAX_TURNS:])
+
+
+def without_exchanges(turns: Sequence[Turn], is_idle: Callable[[str], object]) -> tuple[Turn, ...]:
+    """The turns without the messages that `is_idle` picks, and without the replies to those."""
+    kept, idle = [], False
+    for turn in turns:
+        idle = bool(is_idle(turn.content[:_READ_CHARS])) if turn.role == "user" else idle
+        if not idle:
+            kept.append(turn)
+    return tuple(kept)
 
 
 def for_model(turns: Sequence[Turn]) -> list[Turn]:

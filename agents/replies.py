@@ -11,7 +11,7 @@ from istok.agents.history import recent
 from istok.config import errors
 from istok.config.logs import log_details, redact
 from istok.config.notices import Notice, Wording
-from istok.rag.answers.remarks import check_note
+from istok.rag.answers.remarks import check_note, places_to_look
 from istok.rag.answers.wording import WORDING
 from istok.rag.text.language import language_of
 from istok.rag.values import Answer, StageName, Turn
@@ -58,15 +58,24 @@ def _chat_text(request: Request, answer: Answer) -> str:
     # The answer itself already says so when a part is left out.
     notices = [notice.text(language) for notice in answer.notices if notice.code != "left_out"]
     remarks = [f"{WORDING[language].warning}: {notice}" for notice in dict.fromkeys(notices)]
-    return "\n\n".join(filter(None, [answer.answer, check_note(answer, language), *remarks]))
+    blocks = [answer.answer, check_note(answer, language), places_to_look(answer, language), *remarks]
+    return "\n\n".join(filter(None, blocks))
 
 
 def _with_literal_uris(markdown: str, answer: Answer) -> str:
     """ADK's page would show `__init__.py` as a bold "init". `Answer` keeps its plain source lines."""
-    for cited in answer.citations:
-        if _EMPHASIS.search(cited.uri):
-            markdown = markdown.replace(f"\n[{cited.n}] {cited.uri}", f"\n[{cited.n}] `{cited.uri}`")
+    lines = [(f"[{cited.n}]", cited.uri) for cited in answer.citations]
+    for label, uri in [*lines, *(("-", place.uri) for place in answer.related)]:
+        if _EMPHASIS.search(uri):
+            markdown = re.sub(
+                rf"(?m)^{re.escape(f'{label} {uri}')}$", lambda line: _quoted(line[0]), markdown
+            )
     return markdown
+
+
+def _quoted(line: str) -> str:
+    label, _, uri = line.partition(" ")
+    return f"{label} `{uri}`"
 
 
 def failure(error: errors.IstokError, request: Request | None = None) -> LlmResponse:
@@ -98,7 +107,7 @@ def outcome_of(event: Event) -> Answer | errors.IstokError | None:
 
 
 def earlier_turns(events: Iterable[Event]) -> tuple[Turn, ...]:
-    """A chat's latest questions and answers, without its tool calls, help and errors."""
+    """A chat's latest questions and answers, without its tool calls and errors."""
     turns = []
     for event in events:
         metadata = event.custom_metadata or {}

@@ -15,6 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
+from itertools import islice
 from pathlib import Path
 from typing import Literal, cast, get_args
 
@@ -23,8 +24,8 @@ import numpy as np
 from istok.rag.base import KnowledgeBase
 from istok.rag.encoders.loading import Embedder
 from istok.rag.encoders.local import Vectors
-from istok.rag.text.terms import STOP_WORDS, folded, is_identifier
-from istok.rag.values import Pleasantry
+from istok.rag.text.terms import STOP_WORDS, folded, is_identifier, stem
+from istok.rag.values import Mode, Pleasantry
 
 Route = Literal["question", "search", "analysis", "greeting", "thanks", "help"]
 PLEASANTRIES: tuple[Pleasantry, ...] = get_args(Pleasantry)
@@ -43,19 +44,14 @@ _CLAUSE = re.compile(r".+?(?:[,.!?:;)…]+(?=\s|$)|[,!?]|\s[—–-]\s|$)", re.M
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
-    route: Route
-    # What is to be searched for or analysed: the message without the words that ask for it.
-    subject: str = ""
-
-
-@dataclass(frozen=True, slots=True)
 class _Examples:
     # Whole messages and the openings of requests, each with its route.
     messages: dict[str, Route]
     openings: dict[str, Route]
     words: dict[Route, frozenset[str]]
     first_words: dict[Route, frozenset[str]]
+    addressees: frozenset[str]
+    fillers: frozenset[str]
 
     @property
     def question_words(self) -> frozenset[str]:
@@ -67,6 +63,7 @@ class _Examples:
 def _examples() -> _Examples:
     data = tomllib.loads(files("istok.agents").joinpath("routes.toml").read_text(encoding="utf-8"))
     subjects = data.pop("subjects")
+    addressees, fillers = (frozenset(_words(" ".join(data.pop(name)))) for name in ("addressees", "fillers"))
     messages: dict[str, Route] = {}
     openings: dict[str, Route] = {}
     words: dict[Route, frozenset[str]] = {}
@@ -74,12 +71,13 @@ def _examples() -> _Examples:
         for n, template in enumerate(templates):
             if route == "question" or route in PLEASANTRIES:
                 messages[" ".join(_words(template.format(subjects[n % len(subjects)])))] = route
-            if "{}" in template and (opening := _words(template.partition("{}")[0])):
+            opening = [word for word in _words(template.partition("{}")[0]) if word not in fillers]
+            if "{}" in template and opening:
                 openings[" ".join(opening)] = route
         words[route] = frozenset(_words(" ".join(templates)))
     words["greeting"] = words["thanks"] = words["greeting"] | words["thanks"]
     first = {each: frozenset(text.split()[0] for text in openings if openings[text] == each) for each in data}
-    return _Examples(messages, openings, words, first)
+    return _Examples(messages, openings, words, first, addressees, fillers)
 
 
 def _words(text: str) -> list[str]:
@@ -89,12 +87,17 @@ def _words(text: str) -> list[str]:
 @lru_cache(maxsize=10_000)
 def _respelled(word: str) -> str:
     """A slip inside a word is mended. Another ending makes another word: «справки», "helper"."""
-    word = word.removesuffix("-ка")
+    word = re.sub(r"([^\W\d])\1{2,}", r"\1", word.removesuffix("-ка"))
     known = frozenset().union(*_examples().words.values())
     if len(word) < 5 or word in known:
         return word
     alike = [each for each in known if len(each) > 4 and (each[0], each[-1]) == (word[0], word[-1])]
     return next(iter(difflib.get_close_matches(word, alike, 1, 0.82)), word)
+
+
+def asks_for_analysis(word: str) -> bool:
+    """Whether the word belongs to the request for an analysis and not to its subject: «папку», "service"."""
+    return stem(word.lower()) in map(stem, _examples().words["analysis"])
 
 
 class Router:
@@ -116,18 +119,18 @@ class Router:
             kinds.add(kind)
         return next((kind for kind in reversed(PLEASANTRIES) if kind in kinds), None)
 
-    def read(self, message: str) -> Reading:
-        if kind := self.pleasantry(message):
-            return Reading(kind)
-        rest = message
-        for clause in self._clauses(message)[:2]:
-            if self._clause(clause) not in ("greeting", "thanks"):
-                break
-            rest = rest.partition(clause)[2].strip()
-        return self._request(rest) or Reading("question", message)
+    def without_pleasantries(self, message: str) -> str:
+        """The message without the greeting before it and the thanks after it."""
+        clauses = self._clauses(message)
+        for _ in range(2):
+            if len(clauses) > 1 and self._clause(clauses[0]) in ("greeting", "thanks"):
+                message = message.partition(clauses.pop(0))[2]
+        if len(clauses) > 1 and self._clause(clauses[-1]) == "thanks":
+            message = message.rpartition(clauses[-1])[0]
+        return message.strip()
 
     def _clauses(self, message: str) -> list[str]:
-        clauses = [clause for clause in _CLAUSE.findall(message) if _words(clause)]
+        clauses = [each for each in _CLAUSE.findall(message) if set(_words(each)) - self._examples.addressees]
         # People leave out the comma after a greeting.
         opening = clauses[0].split(maxsplit=1) if clauses else []
         if len(opening) == 2 and self._examples.messages.get(" ".join(_words(opening[0]))) == "greeting":
@@ -142,12 +145,19 @@ class Router:
         if known := examples.messages.get(text := " ".join(words)):
             return None if known == "question" else cast(Pleasantry, known)
         strange = {kind: set(words) - examples.words[kind] for kind in PLEASANTRIES}
-        possible = [kind for kind in PLEASANTRIES if not self._has_subject(clause, words, strange[kind], kind)]
+        possible = [
+            kind for kind in PLEASANTRIES if not self._has_subject(clause, words, strange[kind], kind)
+        ]
         if not possible:
             return None
         [cosines] = self._cosines([text], examples.messages)
         kind = max(PLEASANTRIES, key=lambda kind: cosines[kind])
+        if kind == "thanks" and "?" in clause:
+            return None
         if kind not in possible or (strange[kind] and cosines[kind] < least):
+            return None
+        # One word by itself is as likely to be a keyword.
+        if len(words) == 1 and (kind == "help" or cosines[kind] < _UNFAMILIAR):
             return None
         return kind if _is_near(words, strange[kind], cosines[kind], cosines["question"]) else None
 
@@ -165,17 +175,26 @@ class Router:
             or (kind != "help" and bool(strange & examples.question_words or "?" in clause))
         )
 
-    def _request(self, message: str) -> Reading | None:
-        examples = self._examples
-        spans = list(_WORD.finditer(message))[: _LONGEST_OPENING + 1]
+    def request(self, message: str) -> tuple[Mode, str, str]:
+        """The mode that a message asks for, the words that ask for it, and the rest: its subject."""
+        examples, question = self._examples, message
+        message = self.without_pleasantries(message)
+        if (first := _CLAUSE.match(message)) and examples.addressees.issuperset(_words(first[0])):
+            message = message[first.end() :].lstrip()
+        telling = (
+            span for span in _WORD.finditer(message) if folded(span[0]).lower() not in examples.fillers
+        )
+        spans = list(islice(telling, _LONGEST_OPENING + 1))
         words = [_respelled(" ".join(_words(span[0]))) for span in spans[:_LONGEST_OPENING]]
         if not words or words[0] in examples.question_words:
-            return None
+            return "rag", "", question
         openings = [" ".join(words[:n]) for n in range(1, len(words) + 1)]
-        found: Route | None = None
+        found: Mode | None = None
         length = 0
         for n, cosines in enumerate(self._cosines(openings, examples.openings), 1):
-            route: Route = "search" if cosines["search"] > cosines["analysis"] else "analysis"
+            route: Literal["search", "analysis"] = (
+                "search" if cosines["search"] > cosines["analysis"] else "analysis"
+            )
             known = examples.openings.get(openings[n - 1])
             strange = set(words[:n]) - examples.words[route]
             if known == "question":
@@ -187,11 +206,14 @@ class Router:
                 found, length = route, n
             elif not found and not STOP_WORDS.issuperset(words[:n]):
                 least = 0 if words[0] in examples.first_words[route] else _UNFAMILIAR
-                if cosines[route] >= least and _is_near(words[:n], strange, cosines[route], cosines["question"]):
+                if cosines[route] >= least and _is_near(
+                    words[:n], strange, cosines[route], cosines["question"]
+                ):
                     found, length = route, n
         if found is None:
-            return None
-        return Reading(found, message[spans[length - 1].end() :].lstrip(" \n:,.!—-").rstrip("?!. "))
+            return "rag", "", question
+        end = spans[length - 1].end()
+        return found, message[:end], message[end:].lstrip(" \n:,.!—-").rstrip("?!. ")
 
     def _cosines(self, texts: Sequence[str], examples: dict[str, Route]) -> list[dict[Route, float]]:
         """For each text, its cosine with the nearest example of each route."""
@@ -202,13 +224,19 @@ class Router:
         else:
             table = np.array([[text == example for example in examples] for text in texts], np.float32)
         routes = np.array(list(examples.values()))
-        return [{each: float(row[routes == each].max(initial=0)) for each in get_args(Route)} for row in table]
+        return [
+            {each: float(row[routes == each].max(initial=0)) for each in get_args(Route)} for row in table
+        ]
 
 
 def _is_near(words: Sequence[str], strange: set[str], cosine: float, to_a_question: float) -> bool:
     if not strange:
         return cosine >= _ALL_FAMILIAR and cosine > to_a_question
-    least = _PARTLY_FAMILIAR if set(words) - strange - STOP_WORDS or len(words) > 2 * len(strange) else _UNFAMILIAR
+    least = (
+        _PARTLY_FAMILIAR
+        if set(words) - strange - STOP_WORDS or len(words) > 2 * len(strange)
+        else _UNFAMILIAR
+    )
     return cosine >= least and cosine - to_a_question >= _MARGIN
 
 

@@ -88,6 +88,14 @@ class Code(Enum):
         "Вопрос слишком длинный: символов в нём {length}, а можно не больше {limit}. Сократите его.",
         "The question has {length} characters, and the limit is {limit}. Shorten it.",
     )
+    NOTHING_TO_SEARCH = (
+        "Напишите, что искать: `{command} ТЕКСТ`.",
+        "Say what to look for: `{command} TEXT`.",
+    )
+    ATTACHMENTS = (
+        "Вложения не читаются. Чтобы спрашивать по файлу, добавьте его в базу: `istok ingest ПУТЬ`.",
+        "Attachments are not read. To ask about a file, add it to the base: `istok ingest PATH`.",
+    )
     TOO_MANY_SOURCES = (
         "Можно выбрать не больше {limit} источников. Выберите вместо них папку.",
         "At most {limit} sources can be chosen. Choose their folder instead.",

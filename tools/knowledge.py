@@ -65,7 +65,7 @@ def _report(retrieve: Callable[[Request], Evidence], query: str, tool_context: T
             return _listing(retrieve(Request(query, mode="search")))
         note_chunks = current_settings().ISTOK_SHORT_NOTE_CHUNKS
         if inquiry.context is None:
-            evidence = retrieve(inquiry.request)
+            evidence = retrieve(replace(inquiry.request, history=inquiry.history))
             for_a_model = inquiry.request.mode != "search"
             inquiry.context = Context.first(evidence, note_chunks) if for_a_model else Context(evidence)
             return _listing(inquiry.evidence)

@@ -25,7 +25,7 @@ class Request:
     scope: Scope = Scope()  # noqa: RUF009 - frozen
     history: tuple[Turn, ...] = ()
     top_k: int = DEFAULT_TOP_K
-    # The chat command that came before the question. It is not searched for, but it shows the language.
+    # The words that asked for a search or an analysis. They are not searched for, but they show the language.
     command: str = ""
     warnings: tuple[str, ...] = ()
     # The caller wants to be told of each Stage.
@@ -45,6 +45,10 @@ class Inquiry:
 
     request: Request
     deadline: Deadline
+    # What is searched for first: the question without a greeting, or a topic without the sources it names.
+    query: str
+    # The turns that a follow-up may refer to.
+    history: tuple[Turn, ...]
     # None until the first search has run.
     context: Context | None = None
     # What stopped a search.

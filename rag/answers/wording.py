@@ -129,3 +129,67 @@ WORDING: dict[Language, Wording] = {
         },
     ),
 }
+
+
+@dataclass(frozen=True, slots=True)
+class ChatWording:
+    """The replies to messages that are no questions."""
+
+    # By `Answer.pleasantry`. A chat's history knows these replies by their text.
+    pleasantries: dict[str, str]
+    documents: str
+    services: str
+    no_documents: str
+    # The rest is for ADK's chats alone.
+    commands: str
+    no_such_command: str
+
+
+CHAT_WORDING: dict[Language, ChatWording] = {
+    "ru": ChatWording(
+        pleasantries={
+            "greeting": (
+                "Здравствуйте! Я Исток: отвечаю по документам, коду и чатам вашей команды. "
+                "Задайте вопрос или спросите, что я умею."
+            ),
+            "thanks": "Рад помочь! Появятся вопросы — задавайте.",
+            "help": (
+                "Я Исток: отвечаю на вопросы по документам, коду и чатам вашей команды и ссылаюсь на "
+                "источники. Если ответа в них нет, я так и скажу. Ещё я ищу фрагменты и составляю обзоры."
+            ),
+        },
+        documents="Документов в базе: {count}. Откуда они: {names}.",
+        services="Сервисы: {names}.",
+        no_documents="Доступных документов пока нет. Их добавляет команда `istok ingest ПУТЬ` в терминале.",
+        commands=(
+            "- `/поиск ТЕКСТ`, `/search` или «найди …» — подходящие фрагменты, без обращения к модели.\n"
+            "- `/анализ ТЕМА`, `/analysis` или «сделай обзор …» — отчёт по теме, папке или сервису.\n"
+            '- `in:ИСТОЧНИК` ограничивает одно сообщение источником: `in:runbook.md`, `in:"Мои заметки"`.\n'
+            "- `/помощь` или `/help` — справка."
+        ),
+        no_such_command="Команды {name} нет. Чтобы спросить про такой путь, начните с другого слова.",
+    ),
+    "en": ChatWording(
+        pleasantries={
+            "greeting": (
+                "Hello! I am Istok, and I answer from your team's documents, code and chats. "
+                "Ask a question, or ask what I can do."
+            ),
+            "thanks": "Glad to help! Ask whenever you have a question.",
+            "help": (
+                "I am Istok. I answer questions from your team's documents, code and chats, and cite them. "
+                "If they hold no answer, I say so. I also find passages and write overviews."
+            ),
+        },
+        documents="Documents in the base: {count}. They come from {names}.",
+        services="Services: {names}.",
+        no_documents="There are no documents to read yet. `istok ingest PATH` in a terminal adds them.",
+        commands=(
+            '- `/search TEXT` or "find …" lists the matching passages and calls no model.\n'
+            '- `/analysis TOPIC` or "summarise …" writes a report on a topic, a folder or a service.\n'
+            '- `in:SOURCE` keeps one message to a source: `in:runbook.md`, `in:"Team notes"`.\n'
+            "- `/help` shows the help."
+        ),
+        no_such_command="There is no such command: {name}. To ask about that path, start with another word.",
+    ),
+}

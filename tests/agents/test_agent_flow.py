@@ -10,7 +10,9 @@ from google.genai import types
 from istok.agents import answer, ask_question, ask_question_async, replies, root_agent, runner
 from istok.agents.asking import answer_async, stream_answer
 from istok.agents.commands import chat_request
+from istok.agents.routing import Router
 from istok.config.errors import SettingsError, StoreError, UsageError
+from istok.rag.base import open_base
 from istok.rag.limits import MAX_QUESTION_CHARS
 from istok.rag.values import Answer, Citation
 from istok.tools import knowledge
@@ -75,7 +77,7 @@ def test_each_mode_takes_its_own_route_in_one_chat(secret, server):
     ],
 )
 def test_chat_commands(message, mode, question, sources):
-    request = chat_request(message)
+    request = chat_request(message, Router(open_base()))
     assert (request.mode, request.question, request.scope.sources) == (mode, question, sources)
 
 
@@ -174,7 +176,7 @@ def test_a_failure_is_an_exception_in_python_and_one_line_in_a_chat(secret, serv
 
 def test_an_attachment_stays_out_of_the_request_and_the_user_is_told(secret, server):
     attachment = types.Part.from_bytes(data=b"attached words", mime_type="text/plain")
-    assert "Attachments are not read" in Chat().say(ASK_SECRET, attachment)
+    assert "Вложения не читаются" in Chat().say(ASK_SECRET, attachment)
     assert [type(message["content"]) for message in server.requests[0].body["messages"]] == [str, str]
     assert "attached words" not in server.requests[0].prompt
 
