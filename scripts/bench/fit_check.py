@@ -31,7 +31,7 @@ Floats = NDArray[np.float64]
 
 FOLDS = 5
 # The share of true sentences that each threshold keeps, by `same_language` and by whether they have markers.
-KEPT = {(True, True): 0.98, (True, False): 0.94, (False, True): 0.98, (False, False): 0.6}
+KEPT = {(True, True): 0.98, (True, False): 0.95, (False, True): 0.99, (False, False): 0.85}
 
 
 @dataclass(frozen=True)

@@ -161,10 +161,8 @@ class Check:
             if verdict is None:
                 if self._awaits_review:
                     return
-                is_gap = _GAP.fullmatch(claim.text) and not claim.cited
-                verdict = self._verified(
-                    claim, literals, Verdict() if is_gap else self._local.verdict(claim, literals)
-                )
+                verdict = Verdict() if _GAP.fullmatch(claim.text) else self._local.verdict(claim, literals)
+                verdict = self._verified(claim, literals, verdict)
             self._written += 1
             if verdict.reason:
                 self._removed[Removed(text=claim.text, reason=verdict.reason)] = None

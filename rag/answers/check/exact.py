@@ -14,8 +14,8 @@ from istok.rag.text.terms import folded
 _SHELLS = ("bash", "sh", "shell", "zsh", "console", "powershell", "cmd")
 _METHOD = "GET|POST|PUT|PATCH|DELETE"
 _URL = r"\b[a-z][a-z0-9+]{1,20}://[^\s\"'`)»]*[^\s\"'`)».,;:*]"
-_PATH = r"(?<![^\s(\[«\"'=*])(?:~|\.{1,2})?/[\w{<:$.][\w{}<>:$@./?&=%-]*(?<![.:?])"
-_NAME = r"(?<![\w.])\.?[A-Za-z_]\w*(?:[./-]\w+)*"
+_PATH = r"(?<![^\s(\[«\"'=*])(?:~|\.{1,2})?/[\w{<:$.][\w{}<>:$@./?&=%*-]*(?<![.:?*])"
+_NAME = r"(?<![\w.$])\.?[^\W\d]\w*(?:[./@-]\w+)*"
 _LITERAL = re.compile(rf"(?:\b(?:{_METHOD}) )?(?:{_URL}|{_PATH})|(?<![^\s(])--?[a-z][\w-]*|{_NAME}")
 # In prose a name counts only if it is spelt as no word is: `a_b`, `aBc`, `AbcDef`, `ab.cd`, `AB-12`.
 _IDENTIFIER = re.compile(r"[^\W_]_+[^\W_]|[a-z]{2}[A-Z][a-z]{2}|\w\w\.[A-Za-z]{2}|^[A-Z]{2,}-?\d{3}")
@@ -55,7 +55,8 @@ def find_literals(claim: Claim, passages: Sequence[Passage]) -> Literals:
 def holds(text: str, token: str) -> bool:
     """Whether `token` stands in `text` whole: `ERR_401` is not in `ERR_4017`, nor `/d/4` in `/d/4/edit`."""
     before = r"(?<![\w/.-])" if token.startswith(("/", "-")) else r"(?<!\w)"
-    after = r"(?![\w-]|[./]\w)" if token.startswith(("/", "-")) or "://" in token else r"(?!\w)"
+    is_address = token.startswith(("/", "-")) or "://" in token
+    after = r"(?![\w-]|[./]\w)" if is_address else r"(?!\w|\.\d|-\w)" if "-" in token else r"(?!\w|\.\d)"
     return re.search(before + re.escape(token.rstrip("/") or "/") + after, text, re.IGNORECASE) is not None
 
 
@@ -89,6 +90,9 @@ class _Finder:
         if code.startswith("curl "):
             self.found.composed = True
             self._curl(code)
+        elif " && " in code:
+            for command in code.split(" && "):
+                self.code(command, is_command=is_command or bool(_COMMAND.match(code)))
         elif is_command or (_COMMAND.match(code) and not re.match(rf"({_METHOD}) ", code)):
             self.found.holders[code] = []
         else:
@@ -97,7 +101,9 @@ class _Finder:
     def _note_if_copied(self, code: str) -> bool:
         """Word for word, apart from spacing, quotes, and placeholders of the source that are filled in."""
         wanted = _command_words(code)
-        holders = [p.n for p in self._passages if wanted and _holds_run(_command_words(p.searched), wanted)]
+        # Backticks are markup in a source, but a shell runs what stands between them.
+        passages = [p for p in self._passages if all(run in p.searched for run in re.findall("`.*?`", code))]
+        holders = [p.n for p in passages if wanted and _holds_run(_command_words(p.searched), wanted)]
         if holders:
             self.found.holders[code] = holders
         return bool(holders)
@@ -108,8 +114,10 @@ class _Finder:
             method, _, address = literal.rpartition(" ")
             if "://" in address or address.startswith("/"):
                 self._address(address, method)
-            elif every_name or literal.startswith("-") or _IDENTIFIER.search(literal):
-                self._name(literal)
+            elif (every_name and literal.isascii()) or literal[0] == "-" or _IDENTIFIER.search(literal):
+                # In prose a slash also stands for "or", unless a file's name follows it.
+                for name in [literal] if every_name or "." in literal else literal.split("/"):
+                    self._name(name)
             else:
                 continue
             text = text.replace(literal, " ", 1)
@@ -192,7 +200,7 @@ def _holds_name(passage: Passage, name: str) -> bool:
 
 
 def _command_words(text: str) -> list[str]:
-    words = re.findall(r"<[\w -]+>|\$?\{+[\w .-]+\}+|[|&;>]+|[^\s\"'`,()\[\]\\=|&;>«»*]+|\*(?!\*)", text)
+    words = re.findall(r"<[\w -]+>|\$?\{+[\w .-]+\}+|\$\(|[|&;>]+|[^\s\"'`,()\[\]\\=|&;>«»*]+|\*(?!\*)", text)
     return [word.rstrip(".:") or word for word in words if word != "$"]
 
 

@@ -58,13 +58,10 @@ class Layout:
                 holds(claim.text, n) for n in self._names
             )
             self._write(claim, self._sentence(claim, verdict.spans))
-        elif claim.items and claim.form == "sentence" and claim.items[-1][0] not in self._opened:
-            # A list must not look complete when it is not.
-            self._write(
-                claim, f"_{wording.item_left_out if claim.items[-1][1] == '-' else wording.step_left_out}_"
-            )
         elif claim.items and claim.form == "sentence":
-            self._write(claim, f"_{wording.item_left_out}_")
+            # A list must not look complete when it is not.
+            is_step = claim.items[-1][1] != "-" and claim.items[-1][0] not in self._opened
+            self._write(claim, f"_{wording.step_left_out if is_step else wording.item_left_out}_")
         # A heading or a lead-in opens no answer, since all that follows it may fail.
         if self._opening is None and verdict.spans and not claim.is_title:
             self._open(has_summary=claim.form == "sentence" and not self._opened)
@@ -101,7 +98,7 @@ class Layout:
             f"{mark} " if item not in self._opened else " " * (len(mark) + 1) for item, mark in claim.items
         )
         last, self._last = self._last, claim
-        text = text.replace("\n", "\n" + " " * len(marks))
+        text = re.sub(r"\n(?=.)", "\n" + " " * len(marks), text)
         if last and last.block == claim.block:
             text = f"\n{marks}{text}" if claim.form == "row" else f" {text}"
         elif self._heading:

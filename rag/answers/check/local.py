@@ -1,6 +1,5 @@
 """The local check of a claim's meaning: its numbers stand in its chunks, and it is about them at all."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import log1p
@@ -8,10 +7,11 @@ from math import log1p
 import numpy as np
 
 from istok.config.notices import Code
-from istok.rag.answers.check.context import Passage, all_words, claim_words, words_of
+from istok.rag.answers.check.context import Passage, all_words, claim_words, numbers_of, words_of
 from istok.rag.answers.check.draft import Claim
 from istok.rag.answers.check.exact import Literals, holds
 from istok.rag.answers.citations import Span, whole_chunk
+from istok.rag.answers.wording import WORDING
 from istok.rag.encoders.loading import Encoders
 from istok.rag.encoders.local import Vectors
 from istok.rag.text.language import language_of
@@ -21,13 +21,15 @@ FEATURES = ("window_coverage", "coverage", "new_words", "shared_words", "cosine"
 # the features' weights, and the least score of a claim that cites the chunk and of one that does not.
 # scripts/bench/fit_check.py prints this table.
 WEIGHTS: dict[tuple[bool, bool], tuple[tuple[float, ...], float, float]] = {
-    (True, True): ((2.91, 1.1, -0.8, 0.0, 1.01), 0.04, 1.04),
-    (True, False): ((3.07, 1.66, -0.65, 0.0, 0.0), 0.01, 0.97),
-    (False, True): ((2.48, 1.73, 0.0, 0.53, 5.41), 1.39, 4.38),
-    (False, False): ((2.38, 1.53, 0.0, 1.35, 0.0), 0.01, 2.49),
+    (True, True): ((2.95, 1.22, -0.77, 0.0, 1.04), 0.05, 0.98),
+    (True, False): ((3.11, 1.79, -0.62, 0.0, 0.0), 0.01, 0.95),
+    (False, True): ((2.31, 1.81, 0.0, 0.66, 4.25), 1.43, 2.74),
+    (False, False): ((2.26, 1.77, 0.0, 1.31, 0.0), 0.01, 1.45),
 }
 # A title, or advice to read a file, may have this many words that neither the chunks nor the question have.
 _OWN_WORDS = 2
+# It may also have the words of the advice that code itself writes.
+_ADVICE_WORDS = words_of(" ".join(f"{w.start_with} {w.then_read} {w.places}" for w in WORDING.values()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,10 +70,9 @@ class LocalCheck:
     def matches(self, text: str, pool: Sequence[Passage]) -> list[Match]:
         embedder = self._encoders.embedder
         vector = embedder.embed_queries([text])[0] if embedder and embedder.is_local else None
-        language, known, found = language_of(text), all_words(pool), []
+        language, words, known, found = language_of(text), claim_words(text), all_words(pool), []
         for passage in pool:
             same_language = passage.hit.chunk.kind != "code" and language_of(passage.text) == language
-            words = claim_words(text)
             # A translation or an account of code is made of new words, so there only the shared ones tell.
             new, shared = len(words - known) * same_language, len(words & passage.words) * (not same_language)
             size = 2 if passage.hit.chunk.kind == "prose" else 4
@@ -90,19 +91,17 @@ class LocalCheck:
             found.append(Match(passage, same_language, features, spans[cosines.argmax()]))
         return found
 
-    def _margin(self, match: Match, *, is_cited: bool) -> float:
-        weights, if_cited, otherwise = WEIGHTS[match.same_language, match.passage.n in self._vectors]
-        return float(np.dot(weights, match.features)) - (if_cited if is_cited else otherwise)
+    def _margin(self, match: Match, claim: Claim, is_cited: bool) -> float:
+        weights, lower, higher = WEIGHTS[match.same_language, match.passage.n in self._vectors]
+        # Within one language, a sentence with no marker of its own is held to the higher score.
+        is_lenient = claim.is_title or (is_cited and bool(claim.cited or not match.same_language))
+        return float(np.dot(weights, match.features)) - (lower if is_lenient else higher)
 
     def _against(self, claim: Claim, found: Literals, pool: Sequence[Passage], *, is_cited: bool) -> Verdict:
         words = words_of(claim.text)
         chosen: dict[int, Span | None] = {}
         if claim.form != "code":
-            # Within one language, a sentence with no marker of its own is held to the higher score.
-            scored = [
-                (self._margin(each, is_cited=is_cited and bool(claim.cited or not each.same_language)), each)
-                for each in self.matches(claim.text, pool)
-            ]
+            scored = [(self._margin(each, claim, is_cited), each) for each in self.matches(claim.text, pool)]
             passing = [each for margin, each in sorted(scored, key=lambda pair: -pair[0]) if margin >= 0]
             if not passing:
                 return Verdict(reason=Code.NOT_SUPPORTED())
@@ -110,9 +109,8 @@ class LocalCheck:
             for match in (passing[0], *others):
                 chosen[match.passage.n] = None if match.same_language else match.closest
         for number in sorted(found.numbers):
-            holders = [
-                p.n for p in pool if _gives(p, number, words, found, anywhere=is_cited or p.n in chosen)
-            ]
+            rests_on = [p.n for p in pool if is_cited or claim.form == "code" or p.n in chosen]
+            holders = [p.n for p in pool if _gives(p, number, words, anywhere=p.n in rests_on)]
             if not holders or _belongs_elsewhere(number, words, found, pool):
                 return Verdict(reason=Code.NOT_IN_SOURCES(what=number))
             if not chosen.keys() & holders:
@@ -127,11 +125,10 @@ class LocalCheck:
         """Whether it is a short title or short advice on what to read, by its form and its new words."""
         names = {passage.hit.document.name for passage in self._passages}
         files = sum(holds(claim.text, name) for name in names) if claim.form == "sentence" else 0
-        known = all_words(self._passages) | words_of(self._question)
-        places = {n for p in self._passages for n in re.findall(r"\d+", " ".join(p.hit.chunk.places))}
-        if literals.numbers - (places if files else words_of(self._question)) or claim.form in (
-            "code",
-            "row",
+        known = all_words(self._passages) | words_of(self._question) | _ADVICE_WORDS
+        places = " ".join(place for passage in self._passages for place in passage.hit.chunk.places)
+        if claim.form in ("code", "row") or literals.numbers - numbers_of(
+            places if files else self._question
         ):
             return False
         new = [word for word in words_of(claim.text) - known if not word.isdigit()]
@@ -166,10 +163,10 @@ def literal_lines(
     return spans
 
 
-def _gives(passage: Passage, number: str, words: frozenset[str], found: Literals, *, anywhere: bool) -> bool:
+def _gives(passage: Passage, number: str, words: frozenset[str], *, anywhere: bool) -> bool:
     """In a chunk that the claim does not rest on, the number's line must share two words with the claim."""
     lines = zip(passage.line_numbers, passage.line_words, strict=True)
-    if anywhere or any(passage.n in holders for holders in found.holders.values()):
+    if anywhere:
         return number in passage.numbers
     return any(number in numbers and len(words & held - {number}) > 1 for numbers, held in lines)
 

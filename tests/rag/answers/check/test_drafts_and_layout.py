@@ -79,6 +79,7 @@ def test_a_summary_is_added_when_the_model_opens_with_a_list():
         "I don't know.",
         "I'm sorry, but the provided context does not contain information about the weather on Mars.",
         "Про погоду на Марсе данные не найдены.",
+        "Про секретный код данные не найдены [1].",
         "Я не знаю. Секретный код — 1234 [1].",
     ],
 )
