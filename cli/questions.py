@@ -1,13 +1,13 @@
 """The commands that ask: search, ask, analyze and web."""
 
 import sys
-import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from istok.cli.output import json_option, show, show_json, show_status, show_warnings
+from istok.cli.startup import one_question, start_loading
 from istok.rag.limits import DEFAULT_TOP_K, MAX_TOP_K
 
 if TYPE_CHECKING:
@@ -60,10 +60,10 @@ def search(question: str, top_k: int, sources: tuple[str, ...], as_json: bool) -
     """List the passages that match QUERY. Calls no LLM and needs no key."""
     import asyncio
 
-    _start_loading(question)
-    from istok.agents.asking import answer_async
+    with one_question(question):
+        from istok.agents.asking import answer_async
 
-    result = asyncio.run(answer_async(question, mode="search", sources=sources, top_k=top_k))
+        result = asyncio.run(answer_async(question, mode="search", sources=sources, top_k=top_k))
     _show_whole(question, result, as_json)
 
 
@@ -75,9 +75,9 @@ def search(question: str, top_k: int, sources: tuple[str, ...], as_json: bool) -
 @json_option
 def ask(question: str, locations: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Answer QUESTION with checked citations. With no model set, quote the best passages."""
-    _start_loading(question)
-    complete = not locations or _ingest(locations)
-    _show_answer(question, as_json, mode="rag", **options)
+    with one_question(question):
+        complete = not locations or _ingest(locations)
+        _show_answer(question, as_json, mode="rag", **options)
     if not complete:
         sys.exit(1)
 
@@ -89,8 +89,8 @@ def ask(question: str, locations: tuple[str, ...], as_json: bool, **options: Any
 @json_option
 def analyze(question: str, as_json: bool, **options: Any) -> None:
     """Write a report on TOPIC from the chosen sources, or from the whole base."""
-    _start_loading(question)
-    _show_answer(question, as_json, mode="analysis", **options)
+    with one_question(question):
+        _show_answer(question, as_json, mode="analysis", **options)
 
 
 @click.command()
@@ -101,25 +101,11 @@ def web(port: int) -> None:
 
     import istok.agents
 
-    _warm_up()
+    start_loading()
     folder = Path(istok.agents.__file__).parent
     # Without the flag, ADK would keep its chats inside the installed package.
     arguments = [str(folder), "--port", str(port), "--no_use_local_storage", "--no-reload"]
     adk.commands["web"].main(arguments, prog_name="istok web")
-
-
-def _start_loading(question: str) -> None:
-    from istok.rag.retrieval.question import checked_question
-
-    checked_question(question)
-    _warm_up()
-
-
-def _warm_up() -> None:
-    """Load the encoders and indexes while ADK is being imported."""
-    from istok.rag.base import open_base
-
-    threading.Thread(target=open_base().warm_up).start()
 
 
 def _ingest(locations: tuple[str, ...]) -> bool:

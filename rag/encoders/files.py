@@ -1,10 +1,12 @@
 """A model's files: fetched once, converted once, then read from the cache with no network."""
 
 import hashlib
+import os
 import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -45,16 +47,26 @@ def converted_model(name: str, cache: Path) -> Path:
     origin = f"{local}:{(local / WEIGHTS).stat().st_mtime_ns}" if local else name
     digest = hashlib.blake2b(origin.encode(), digest_size=4).hexdigest()
     target = cache / "encoders" / f"{Path(name).name}-{digest}-v{_FORMAT}"
-    if target.is_dir():
-        return target
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{target}.lock"):
-            if not target.is_dir():
-                _convert(name, local or _download(name), target)
+        if not target.is_dir():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{target}.lock"):
+                if not target.is_dir():
+                    _convert(name, local or _download(name), target)
     except OSError as error:
         raise EncoderUnavailableError(f"cannot write to {cache}: {error.strerror}") from error
+    _empty_vocabulary(target / "vocabulary.json")
     return target
+
+
+def _empty_vocabulary(path: Path) -> None:
+    """The model is given ids, never words, yet reading its 250,000 words takes most of its loading time."""
+    one_word = '["0"]'
+    with suppress(OSError):
+        if path.stat().st_size > len(one_word):
+            draft = path.with_suffix(f".{os.getpid()}")
+            draft.write_text(one_word, encoding="ascii")
+            draft.replace(path)
 
 
 def _download(name: str) -> Path:

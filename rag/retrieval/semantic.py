@@ -16,6 +16,8 @@ from istok.rag.store.tables import chunks, documents
 
 # A scope this small is compared exactly, which is quicker than Chroma's filter.
 _EXACT_SCOPE_CHUNKS = 1000
+# For a single question, comparing this many exactly is quicker than importing Chroma.
+_EXACT_ONCE_CHUNKS = 20_000
 # A lost index of this size is refilled within a search, in a few seconds. A larger one waits for a sync.
 _MEND_IN_SEARCH_CHUNKS = 10_000
 _DOCUMENTS_A_FILTER = 5000
@@ -32,6 +34,8 @@ def nearest(
         warnings.append(Code.PARTLY_INDEXED(detail))
     with base.database.reading() as connection:
         base_id, document_ids = read_base_id(connection), None
+        if base.is_short_lived and status.ready <= _EXACT_ONCE_CHUNKS:
+            return _nearest_exactly(connection, vector, sa.true() if scope is None else scope, limit)
         if scope is not None:
             if count_chunks(connection, scope) <= _EXACT_SCOPE_CHUNKS:
                 return _nearest_exactly(connection, vector, scope, limit)
