@@ -92,7 +92,8 @@ class Check:
         if not (self._awaits_review or self._has_ended):
             # What a blank line has closed cannot be changed by the text after it, unless it is code.
             end = self._draft.rfind("\n\n", 0, MAX_DRAFT_CHARS)
-            if end > self._parsed:
+            # A long draft is read again less often, or the time would grow with the square of its length.
+            if end > max(self._parsed, 1.2 * self._parsed - 1000):
                 self._parsed, claims = end, self._read(end)
                 self._take(claims[:-1] if claims and claims[-1].form == "code" else claims)
         self._advance()

@@ -1,5 +1,6 @@
 """The local check of a claim's meaning: its numbers stand in its chunks, and it is about them at all."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import log1p
@@ -26,6 +27,10 @@ WEIGHTS: dict[tuple[bool, bool], tuple[tuple[float, ...], float, float]] = {
     (False, True): ((2.31, 1.81, 0.0, 0.66, 4.25), 1.43, 2.74),
     (False, False): ((2.26, 1.77, 0.0, 1.31, 0.0), 0.01, 1.45),
 }
+# A model that cites its other claims gets a missing or wrong marker mended only for the chunks' own words.
+_UNCITED_COVERAGE = 0.75
+# A capital letter in mid-sentence marks a name.
+_NAME = re.compile(r"(?<=[a-zа-яё,—] )[A-ZА-ЯЁ][a-zа-яё]{2,}\b")
 # A title, or advice to read a file, may have this many words that neither the chunks nor the question have.
 _OWN_WORDS = 2
 # It may also have the words of the advice that code itself writes.
@@ -54,10 +59,12 @@ class LocalCheck:
     def __init__(self, question: str, passages: Sequence[Passage], encoders: Encoders) -> None:
         self._question, self._passages, self._encoders = question, passages, encoders
         self._vectors: dict[int, Vectors] = {}
+        self._draft_cites = False
 
     def verdict(self, claim: Claim, literals: Literals) -> Verdict:
         everything = [passage for passage in self._passages if passage.lines]
         cited = [passage for passage in everything if passage.n in (claim.cited or claim.nearby)]
+        self._draft_cites |= bool(claim.cited or claim.nearby)
         if not claim.cited and self._states_nothing(claim, literals):
             return Verdict()
         verdict = self._against(claim, literals, cited, is_cited=True)
@@ -95,6 +102,9 @@ class LocalCheck:
         weights, lower, higher = WEIGHTS[match.same_language, match.passage.n in self._vectors]
         # Within one language, a sentence with no marker of its own is held to the higher score.
         is_lenient = claim.is_title or (is_cited and bool(claim.cited or not match.same_language))
+        coverage = match.features[FEATURES.index("coverage")]
+        if self._draft_cites and match.same_language and not is_lenient and coverage < _UNCITED_COVERAGE:
+            return -1
         return float(np.dot(weights, match.features)) - (lower if is_lenient else higher)
 
     def _against(self, claim: Claim, found: Literals, pool: Sequence[Passage], *, is_cited: bool) -> Verdict:
@@ -105,6 +115,10 @@ class LocalCheck:
             passing = [each for margin, each in sorted(scored, key=lambda pair: -pair[0]) if margin >= 0]
             if not passing:
                 return Verdict(reason=Code.NOT_SUPPORTED())
+            if passing[0].same_language and not claim.is_title:
+                known = all_words(self._passages) | words_of(self._question)
+                if names := [name for name in _NAME.findall(claim.text) if not words_of(name) <= known]:
+                    return Verdict(reason=Code.NOT_IN_SOURCES(what=names[0]))
             others = [each for each in passing[1:] if is_cited and claim.cited and words & each.passage.words]
             for match in (passing[0], *others):
                 chosen[match.passage.n] = None if match.same_language else match.closest

@@ -48,6 +48,7 @@ def test_a_true_claim_stays_and_gets_the_right_marker(claim, marker):
         ("Нужен Helm 3.14", "3.14 is not"),
         ("Копии хранятся 25 дней", "25 is not"),
         ("Таймаут — 2500 мс в минуту", "2500 is not"),
+        ("Копии хранятся в Амстердаме", "Амстердаме is not"),
         ("Кошки любят спать на подоконнике", "do not say"),
     ],
 )
@@ -60,9 +61,10 @@ def test_an_unsupported_claim_goes_with_its_reason(claim, reason, marker):
     assert "Часть ответа пропущена" in answer.answer
 
 
-def test_a_sentence_with_no_marker_needs_more_than_the_topic_of_its_paragraph():
-    answer = checked("Копии хранятся 14 дней [1]. Копии шифруются и уезжают на ленту.", EVIDENCE)
-    assert [removed.text for removed in answer.removed] == ["Копии шифруются и уезжают на ленту."]
+@pytest.mark.parametrize("gap", [" ", "\n\n"])
+def test_a_sentence_with_no_marker_needs_more_than_the_topic_of_its_chunk(gap):
+    answer = checked(f"Копии хранятся 14 дней [1].{gap}Копии хранятся у подрядчика.", EVIDENCE)
+    assert [removed.text for removed in answer.removed] == ["Копии хранятся у подрядчика."]
 
 
 def test_the_quote_and_the_uri_are_the_lines_that_match():
