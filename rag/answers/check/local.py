@@ -102,9 +102,10 @@ class LocalCheck:
         weights, lower, higher = WEIGHTS[match.same_language, match.passage.n in self._vectors]
         # Within one language, a sentence with no marker of its own is held to the higher score.
         is_lenient = claim.is_title or (is_cited and bool(claim.cited or not match.same_language))
-        coverage = match.features[FEATURES.index("coverage")]
-        if self._draft_cites and match.same_language and not is_lenient and coverage < _UNCITED_COVERAGE:
-            return -1
+        if self._draft_cites and match.same_language and not is_lenient:
+            words = {word for word in claim_words(claim.text) if not word[0].isdigit()}
+            if len(words & all_words(self._passages)) < _UNCITED_COVERAGE * len(words):
+                return -1
         return float(np.dot(weights, match.features)) - (lower if is_lenient else higher)
 
     def _against(self, claim: Claim, found: Literals, pool: Sequence[Passage], *, is_cited: bool) -> Verdict:
