@@ -136,6 +136,12 @@ def _finish(report: "IngestReport", as_json: bool) -> None:
         if report.skipped:
             reasons = sorted(report.skipped_by_reason.items(), key=lambda item: (-item[1], item[0]))
             show("Skipped: " + ", ".join(f"{reason} ({count:,})" for reason, count in reasons))
+        if report.with_secrets:
+            show("Secrets were masked in:")
+            for uri in report.with_secrets[:_PROBLEMS_SHOWN]:
+                show(f"  {uri}")
+            if len(report.with_secrets) > _PROBLEMS_SHOWN:
+                show(f"  and {len(report.with_secrets) - _PROBLEMS_SHOWN:,} more, which --json lists")
         _show_problems(report.problems)
     sys.exit(1 if report.problems else 0)
 

@@ -92,6 +92,7 @@ class Settings(BaseSettings):
     ISTOK_MAX_FILE_MB: float = Field(default=200, gt=0)
     ISTOK_MAX_UNPACKED_MB: float = Field(default=1000, gt=0)
     ISTOK_FILE_TIMEOUT: float = Field(default=600, gt=0)
+    ISTOK_MASK_SECRETS: bool = True
 
     ISTOK_DATABASE_URL: Annotated[Secret, AfterValidator(_postgres_address)] = None
     ISTOK_CHROMA_URL: Address = None

@@ -37,6 +37,9 @@ class FileIntake:
         self._outcomes: dict[str, Outcome] = {}
         self._facts: dict[str, tuple[Fact, ...]] = {}
         self._rows = 0
+        self._version = formats.reader_version(current_settings())
+        # Whether a file with secrets has replaced a version that was stored with them unmasked.
+        self.replaced_secrets = False
         self._saved_at = time.monotonic()
 
     def take(self, file: File, stored: StoredFile | None) -> None:
@@ -80,14 +83,14 @@ class FileIntake:
         """All that a second try at the same bytes could gain from, as words."""
         settings = current_settings()
         limits = f"time={settings.ISTOK_FILE_TIMEOUT:g} unpacked={settings.ISTOK_MAX_UNPACKED_MB:g}"
-        return f"{formats.READER_VERSION} {limits} {installed_tools()}"
+        return f"{self._version} {limits} {installed_tools()}"
 
     def _is_settled(self, outcome: Outcome) -> bool:
         """Whether reading the same bytes again would give nothing better."""
         if not outcome.reader or (outcome.failed and self._retry):
             return False
         if not outcome.note:
-            return outcome.reader == str(formats.READER_VERSION)
+            return outcome.reader == self._version
         # A tool that has gone, as under cron's short PATH, is no reason to read again.
         return set(self._conditions.split()) <= set(outcome.reader.split())
 
@@ -123,10 +126,14 @@ class FileIntake:
     def _replace(self, file: File, stored: StoredFile | None, reading: Reading, content_hash: str) -> None:
         was_indexed = bool(stored and stored.chunk_count)
         note = None if reading.skipped else one_line("; ".join(reading.notes)) or None
-        reader = self._conditions if note else str(formats.READER_VERSION)
+        reader = self._conditions if note else self._version
         chunks = () if reading.skipped else reading.chunks
         self._facts[file.uri] = reading.facts
         self._queue(file.document, chunks, Outcome(content_hash, reader, reading.skipped, note))
+        if reading.had_secrets:
+            self._report.with_secrets.append(file.uri)
+            if stored and was_indexed and self._version not in (stored.outcome.reader or "").split():
+                self.replaced_secrets = True
         if reading.skipped:
             self._report.skip(reading.skipped)
             self._report.removed += was_indexed

@@ -26,6 +26,8 @@ class IngestReport(BaseModel):
     # Every failure, and every file that was read only in part.
     problems: list[Problem] = []
     warnings: list[str] = []
+    # The files read in this run in which a password or a token was masked.
+    with_secrets: list[str] = []
 
     def skip(self, reason: str) -> None:
         self.skipped += 1

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from istok.config.errors import SettingsError, SourceError, UsageError
+from istok.config.errors import SettingsError, SourceError, StoreError, UsageError
 from istok.rag.base import KnowledgeBase
 from istok.rag.ingest.files import FileIntake
 from istok.rag.ingest.report import IngestReport, one_line
@@ -16,6 +16,7 @@ from istok.rag.sources.listing import CredentialsRefused, File, Skipped, Source,
 from istok.rag.sources.locations import local_path, open_source, requested_origins
 from istok.rag.sources.overlap import Overlap, Prefixes
 from istok.rag.store.catalog import StoredFile
+from istok.rag.store.erasure import scrub
 from istok.rag.store.origins import Origin, load_origins, save_origins
 
 
@@ -68,11 +69,22 @@ class _Run:
                 # An outer source sorts first, and may take over the inner ones.
                 self._update(self._pending.pop(min(self._pending)))
         vectors = self._base.vectors.update()
+        if self._intake.replaced_secrets:
+            self._erase_secrets()
         self._report.chunks_embedded = vectors.embedded
         self._report.warnings += vectors.warnings
         if vectors.error:
             self._report.note("chunk://", vectors.error)
         return self._report
+
+    def _erase_secrets(self) -> None:
+        """Replaced text lingers in the indexes and in the database file's free space."""
+        try:
+            scrub(self._base.database)
+        except StoreError:
+            self._report.warnings.append(
+                "Another program is reading the base, so its log holds the old secrets until it ends."
+            )
 
     def _update(self, origin: Origin) -> None:
         self._report.sources.append(origin.root)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import PurePosixPath
 
+from istok.config.environment import Settings, current_settings
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.private_keys import without_private_keys
 from istok.rag.readers.reading import Reading
@@ -72,6 +73,11 @@ def read_file(name: str, data: bytes) -> Reading:
     return _read(_format_of(name), name, data)
 
 
+def reader_version(settings: Settings) -> str:
+    """One word that changes with the readers and with the settings that decide what they keep."""
+    return f"{READER_VERSION}{'' if settings.ISTOK_MASK_SECRETS else '+secrets'}"
+
+
 def needs_isolation(name: str) -> bool:
     entry = _format_of(name)
     # On rare broken input tree-sitter takes gigabytes in one step that nothing can interrupt.
@@ -99,6 +105,13 @@ def _read(entry: Format, name: str, data: bytes) -> Reading:
         reading = without_private_keys(reading, text)
     else:
         reading = without_private_keys(read(name, data))
+    if current_settings().ISTOK_MASK_SECRETS:
+        from istok.rag.readers.secrets import without_secrets
+
+        is_code = entry.module in ("code", "schemas")
+        reading = without_secrets(
+            reading, "code" if is_code else "config" if entry.module == "structured" else "prose"
+        )
     return (
         reading if reading.chunks or reading.notes or reading.skipped else replace(reading, skipped="empty")
     )

@@ -42,7 +42,7 @@ def _read_message(message: EmailMessage) -> Reading:
         headers.append(f"Attachments: {', '.join(names)[:_MAX_HEADER_CHARS]}")
     body = [block for part in parts if _is_body(part) for block in _body_blocks(part)]
     reading = read_blocks([Heading(_header(message, "Subject"), -1), Paragraph("\n".join(headers)), *body])
-    chunks, notes = list(reading.chunks), []
+    chunks, notes, had_secrets = list(reading.chunks), [], False
     for part in attachments:
         name = _file_name(part) or f"attachment{mimetypes.guess_extension(part.get_content_type()) or ''}"
         try:
@@ -51,9 +51,10 @@ def _read_message(message: EmailMessage) -> Reading:
             attached = Reading(notes=(str(error),))
         chunks += [_in_attachment(chunk, name) for chunk in attached.chunks]
         notes += [f"attachment {name}: {note}" for note in attached.notes]
+        had_secrets |= attached.had_secrets
         if attached.skipped == "private key":
             notes.append(f"attachment {name} holds a private key and is left out")
-    return Reading(tuple(chunks), tuple(notes))
+    return Reading(tuple(chunks), tuple(notes), had_secrets=had_secrets)
 
 
 def _parts(part: EmailMessage) -> Iterator[EmailMessage]:

@@ -15,3 +15,5 @@ class Reading:
     skipped: str | None = None
     # What the file declares, for the map of the team's systems.
     facts: tuple[Fact, ...] = ()
+    # Whether a password or a token was masked in it.
+    had_secrets: bool = False

@@ -1,0 +1,272 @@
+"""Masking passwords and tokens before anything is stored.
+
+detect-secrets knows the vendors' tokens and the names that secrets go by. Its own patterns for `name: value`
+take the rest of the line for the value and know no Russian, so a value's bounds are found here.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from importlib import import_module
+from typing import Literal
+
+from detect_secrets.plugins.base import RegexBasedDetector
+from detect_secrets.plugins.keyword import DENYLIST
+
+from istok.rag.readers.reading import Reading
+from istok.rag.systems.facts import Fact
+
+# A bare word after `password =` is the value in configuration and a variable in code. Prose may have either.
+Syntax = Literal["config", "code", "prose"]
+Span = tuple[int, int]
+
+# No masked value is shorter, so a chunk stays within its limit.
+MASK = "***"
+
+_VENDORS = "aws azure_storage_key discord github_token gitlab_token jwt npm openai pypi_token sendgrid slack"
+_TOKENS = [
+    pattern
+    for vendor in (*_VENDORS.split(), "square_oauth", "stripe", "telegram_token")
+    for detector in vars(import_module(f"detect_secrets.plugins.{vendor}")).values()
+    if isinstance(detector, type) and RegexBasedDetector in detector.__bases__
+    for pattern in detector.denylist  # type: ignore[attr-defined]
+]
+_TOKEN_CHARS = 20
+_DIGIT = re.compile("[0-9]")
+_TOKEN_END = re.compile(r"[\w+/=-]*", re.ASCII)
+
+_NAMES = "|".join((*DENYLIST, "passphrase", "(?<![a-z])pass", "пароль")).replace("_?", "[_ -]?")
+_SURE_NAME = rf"(?:{_NAMES})(?:[_.-]?(?:access[_-]?)?key)?"
+_SURE = re.compile(rf"(?i){_SURE_NAME}(?: (?:от|для|к|на|for|to|of) .*)?$")
+# Every name holds one of these. Most text has none, and is passed over at the speed of a substring search.
+_STEMS = (
+    "pass",
+    "pwd",
+    "secret",
+    "key",
+    "token",
+    "bearer",
+    "identified",
+    "contrase",
+    "парол",
+    "токен",
+    "ключ",
+)
+_NAME = re.compile(rf"(?i){_SURE_NAME}|token|bearer|identified by|парол[ея]м?|токен|ключ")
+_VALUE = r"""(?:\\?(?P<quote>["'`«“])(?P<quoted>(?:(?!\\?(?P=quote))[^\n»”]){1,500})\\?["'`»”]
+    |(?P<bare>[^\s"'`«<]{1,2000}))"""
+# What follows a name, most explicit first: a sign, a tag's end or a `value` field; a few words; a space.
+_ASSIGNED = re.compile(
+    rf"""(?x)(?P<rest>[\w.-]{{0,40}}?|(?:\ [\w.@/()«»"-]{{1,30}}){{1,5}}?)[\\"'`\]*]{{0,3}}
+    (?P<sign>[ \t]*(?::=|=>|={{1,3}}|:(?!:|//|\w+:`))|>|\ [—–|-](?=\ )|,?\s+["']?value["']?\ ?[:=])
+    \**(?P<gap>[ \t]*){_VALUE}"""
+)
+_BESIDE = re.compile(rf"(?x)(?P<rest>)(?P<sign>\ is|:\n|)(?P<gap>\s{{0,3}}(?<=\s)){_VALUE}")
+_IN_ADDRESS = re.compile(r"""://[^\s:/@"'<>]{0,100}:([^\s/"'<>]{3,200})@(?=[\w\[${])""")
+_DEFAULT = re.compile(r"\$\{[\w.]+:[-=]?([^{}$?\s]+)\}")
+_NO_SECRET = re.compile(
+    r"""(?x)
+    [$%]\(.* | \$[A-Za-z_]+ | \$[A-Z_\d]+ | .*(?:\$\{|\{\{|\#\{).* | [{<\[].*
+    | %\w+%? | [!&*][a-zA-Z_-]+
+    | [\W_xX]+ | [~.]*/[a-z_./-]+ | \w+://.* | [A-Z]+(?:_[A-Z]+)+
+    | (?i:true|false|yes|no|null|none|nil|str|string|text|bool|boolean|required|optional|да|нет)"""
+)
+_EXPRESSION = re.compile(r"[\w.:>-]+[(\[].*|[A-Za-z_]+(?:\??\.[A-Za-z_]+\d?)+!?|[a-z]+\d?(?:_[a-z]+)+")
+_WORDS = re.compile(r"[a-z]++(?:[-_./:][a-z]*+\d*+)++|[A-Za-z]+(?:8|16|32|64|256|512)[A-Za-z]*")
+_WORD = re.compile(r"""[^\s"'`=:;,@()<>]{8,}""")
+_CONTEXT_CHARS = 100
+
+
+def without_secrets(reading: Reading, syntax: Syntax) -> Reading:
+    """The reading with its secrets masked in chunks, headings, locators and facts."""
+    # The map's parsers pair a setting with its value however the file writes them.
+    stated = {fact: fact.value for fact in reading.facts if _states_secret(fact)}
+    on_line = {f"L{n}": value for fact, value in stated.items() for n in (fact.line, fact.lines[1])}
+    found: dict[int, list[Span]] = {}
+    above = ""
+    for index, chunk in enumerate(reading.chunks):
+        # A cut may have parted a name from its value.
+        own = _spans(above + chunk.text, "prose" if chunk.kind == "chat" else syntax)
+        spans = [(start - len(above), end - len(above)) for start, end in own]
+        spans += _stated_spans(chunk.text, chunk.places, on_line) if on_line else ()
+        if spans := [(start, end) for start, end in spans if start >= 0] + list(_column_spans(chunk.text)):
+            found[index] = spans
+        above = chunk.text[-_CONTEXT_CHARS:].rpartition("\n")[2].rpartition("|")[2] + " "
+    if not found and not stated:
+        return reading
+    values = {
+        (chunk.places[chunk.text.count("\n", 0, start)], chunk.text[start:end])
+        for index, spans in found.items()
+        for chunk in [reading.chunks[index]]
+        for start, end in spans
+    }
+    # A password that could be no ordinary word is masked wherever the file repeats it.
+    distinctive = {value for _, value in values if _looks_random(value)}
+
+    def masked(text: str, spans: Iterable[Span]) -> str:
+        text = _masked(text, spans)
+        return (
+            _WORD.sub(lambda w: MASK if w[0].rstrip(".") in distinctive else w[0], text)
+            if distinctive
+            else text
+        )
+
+    def label(text: str) -> str:
+        return masked(text, _spans(text, "prose"))
+
+    def place(text: str) -> str:
+        return label(text.replace("%20", " ")).replace(" ", "%20") if "section=" in text else text
+
+    chunks = tuple(
+        replace(
+            chunk,
+            text=masked(chunk.text, found.get(index, ())),
+            heading=label(chunk.heading),
+            places=tuple(map(place, chunk.places)),
+        )
+        for index, chunk in enumerate(reading.chunks)
+    )
+    facts = tuple(
+        replace(
+            fact,
+            name=label(fact.name),
+            value=MASK if fact in stated or (f"L{fact.line}", fact.value) in values else label(fact.value),
+        )
+        for fact in reading.facts
+    )
+    return replace(reading, chunks=chunks, facts=facts, had_secrets=True)
+
+
+def _states_secret(fact: Fact) -> bool:
+    if fact.kind != "setting" or not _NAME.search(fact.name):
+        return False
+    value = default[1] if (default := _DEFAULT.fullmatch(fact.value)) else fact.value
+    return _is_literal(value) and bool(_SURE.search(fact.name) or _looks_random(value))
+
+
+def _stated_spans(text: str, places: Iterable[str], values: dict[str, str]) -> Iterator[Span]:
+    start = 0
+    for line, place in zip(text.split("\n"), places, strict=True):
+        value = values.get(place, "")
+        if value and "${" not in value and (at := line.rfind(value)) >= 0:
+            yield start + at, start + at + len(value)
+        start += len(line) + 1
+
+
+def _masked(text: str, spans: Iterable[Span]) -> str:
+    pieces, done = [], 0
+    for start, end in sorted(spans):
+        if start >= done:
+            pieces += [text[done:start], MASK]
+        done = max(done, end)
+    return "".join([*pieces, text[done:]])
+
+
+def _spans(text: str, syntax: Syntax) -> Iterator[Span]:
+    if "@" in text:
+        yield from (found.span(1) for found in _IN_ADDRESS.finditer(text) if _is_literal(found[1]))
+    long_words = " ".join(word for word in text.split() if len(word) >= _TOKEN_CHARS and _DIGIT.search(word))
+    for token in {found[0] for pattern in _TOKENS if long_words for found in pattern.finditer(long_words)}:
+        # A pattern may take in the rest of the line, or stop before the token's end.
+        for start in _positions(text, token := token.split()[0]):
+            yield start, start + len(token) + len(next(_TOKEN_END.finditer(text, start + len(token)))[0])
+    # İ is the one letter that gets longer in lower case.
+    lowered = text.replace("İ", "I").lower()
+    stems = (at for stem in _STEMS for at in _positions(lowered, stem))
+    starts = {name.start() for at in stems for name in _NAME.finditer(text, max(at - 10, 0), at + 15)}
+    for name in filter(None, (_NAME.match(text, start) for start in starts)):
+        for pattern in (_ASSIGNED, _BESIDE):
+            if (value := pattern.match(text, name.end())) and (span := _value_span(name, value, syntax)):
+                yield span
+
+
+def _positions(text: str, part: str) -> Iterator[int]:
+    at = -1
+    while (at := text.find(part, at + 1)) >= 0:
+        yield at
+
+
+def _value_span(name: re.Match[str], found: re.Match[str], syntax: Syntax) -> Span | None:
+    text, sign = found.string, found["sign"].strip(" \t")
+    group = "quoted" if found["quote"] else "bare"
+    start, value = found.start(group), found[group]
+    before = text[max(0, name.start() - 60) : name.start()]
+    if sign == ">" and not text.startswith("</", found.end()):
+        return None
+    is_explicit = sign not in ("", "|", "-", "—", "–", "is", ":\n")
+    is_named = bool(_SURE.search(name[0] + found["rest"]))
+    if default := _DEFAULT.match(text, start):
+        return default.span(1) if is_named and is_explicit and _is_literal(default[1]) else None
+    if found["quote"]:
+        # SQL has no sign: PASSWORD 'x', IDENTIFIED BY 'x'.
+        is_sql = (
+            not sign and found["quote"] == "'" and (name[0] == "PASSWORD" or name[0][-3:].lower() == " by")
+        )
+        is_sure = is_sql or (
+            is_named and is_explicit and not (syntax == "code" and _NAME.search(value) and value.isalpha())
+        )
+        # An odd number of quotes before it means that this one closes a string, as in input("Password: ").
+        line = text[text.rfind("\n", 0, start) + 1 : start - 1]
+        if line.count(found["quote"]) % 2 and not line.endswith("\\") and (" " in value or syntax == "code"):
+            return None
+    else:
+        is_parameter = sign == "=" and not found["gap"] and before.rstrip(" ").endswith((";", "?", "&", "--"))
+        is_variable = sign == "=" and not found["gap"] and name[0].isupper()
+        if before.rpartition("${")[2].replace("_", "").isalnum() and "${" in before:
+            # ${NAME:-default} gives a value, and ${NAME:?text} an error's text.
+            start += value.startswith("-")
+            value = "" if value.startswith("?") else value.removeprefix("-").partition("}")[0]
+        elif is_parameter:
+            value = re.split(r"[;&]", value)[0]
+        value = value.rstrip(".,;)}]\\*") or value
+        if _EXPRESSION.fullmatch(value.lstrip("$")) and not (
+            syntax == "config" and is_named and "(" not in value
+        ):
+            return None
+        after = text[start + len(value) : start + len(value) + 200].partition("\n")[0]
+        if syntax == "config" and is_named and found["gap"] and sign in (":", "=") and after[:1] == " ":
+            value += re.split(r" [#;]|[,}]", after)[0].rstrip()
+        # In prose, a plain word that a sentence goes on from is no password: "Password: ask the admin".
+        stands_alone = not re.match(r" +[^\W\d]| *[=(]", after) or not value.isalpha()
+        is_value = syntax == "config" or (syntax == "prose" and stands_alone and not _is_name(value))
+        is_sure = is_named and is_explicit and (is_value or is_parameter or is_variable)
+    if _is_literal(value) and (is_sure or (_looks_random(value) and not _is_name(value))):
+        return start, start + len(value)
+    return None
+
+
+def _column_spans(text: str) -> Iterator[Span]:
+    """The cells below a table's header such as "Password"."""
+    if " | " not in text or not any(stem in text.lower() for stem in _STEMS):
+        return
+    columns: list[int] | None = None
+    for line in re.finditer(r"(?m)^.*$", text):
+        cells = list(re.finditer(r"(?:^\|?|(?<= )\|) *((?:(?! \|)[^|]|(?<! )\|)*)", line[0]))
+        if line[0].startswith(("|-", "|:")):
+            continue
+        if len(cells) < 2:
+            columns = None
+        elif columns is None:
+            # A first column lists names, of which "password" may be one.
+            named = (index for index, cell in enumerate(cells) if _SURE.search(cell[1].strip(" *`")))
+            columns = [index for index in named if index]
+        else:
+            for cell in (cells[index] for index in columns if index < len(cells)):
+                if _is_literal(value := cell[1].rstrip()) and " " not in value:
+                    yield line.start() + cell.start(1), line.start() + cell.start(1) + len(value)
+
+
+def _is_literal(value: str) -> bool:
+    """Not a placeholder, a reference, a type, or a label such as "Enter your password"."""
+    is_label = " " in value and _NAME.search(value)
+    return len(value) >= len(MASK) and not is_label and not _NO_SECRET.fullmatch(value)
+
+
+def _is_name(value: str) -> bool:
+    return bool(_NAME.search(value)) and value.isidentifier() and not re.search(r"\d\d", value)
+
+
+def _looks_random(value: str) -> bool:
+    """Enough to go by where the name alone is not: after `token`, or in "the password is ..."."""
+    is_mixed = re.search(r"\d", value) and re.search("[A-Za-z]", value) and " " not in value
+    return len(value) >= 7 and bool(is_mixed) and not _WORDS.fullmatch(value)

@@ -1,0 +1,149 @@
+import json
+import time
+
+import docx
+import pytest
+
+from istok.rag.base import close_bases, open_base
+from istok.rag.ingest.sync import ingest, sync
+from istok.rag.limits import MAX_CHUNK_CHARS
+from istok.rag.readers.formats import read_file
+from tests.support.office_files import saved
+from tests.support.released import run_released
+
+GITHUB = "ghp_" + "a1B2" * 9
+GITLAB = "glpat-" + "x9Yz" * 5
+
+
+def text_of(name, text):
+    return "\n".join(chunk.text for chunk in read_file(name, text.encode()).chunks)
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "secret"),
+    [
+        ("a.yaml", "db:\n  password: @@ # rotate it\n  port: 5432", "hunter"),
+        ("a.yaml", "password: @@", "correct horse battery"),
+        ("a.yaml", "password: '@@'", "!p@ss w0rd"),
+        ("a.yaml", "password: ${DB_PASSWORD:@@}", "hunter"),
+        ("a.yaml", "env:\n  - name: DB_PASSWORD\n    value: @@", "hunter"),
+        ("a.yaml", "environment:\n  - POSTGRES_PASSWORD=@@", "postgres"),
+        ("a.yaml", "url: postgres://postgres:@@@db:5432/postgres", "postgres"),
+        ("a.yaml", "api_token: @@", "f3a9c81be07d"),
+        ("a.json", '{"user": "app", "password": "@@", "clientSecret": "@@"}', "hunter"),
+        ("a.properties", "spring.datasource.password=@@", "hunter"),
+        ("a.xml", "<db><password>@@</password></db>", "hunter"),
+        ("a.xml", '<add key="Password" value="@@"/>', "hunter"),
+        ("a.py", 'SECRET_KEY = "@@"', "hunter"),
+        ("a.py", 'import os\nword = os.getenv("DB_PASSWORD", "@@")', "hunter"),
+        ("a.cs", 'var c = "Server=db;Password=@@;Database=shop";', "hunter"),
+        ("a.sh", "PGPASSWORD=@@ psql -h db", "hunter"),
+        ("a.sh", "mysql --password=@@ -h db", "hunter"),
+        ("a.sql", "CREATE USER app WITH PASSWORD '@@';", "hunter"),
+        ("a.md", "Use redis://:@@@cache:6379 for it.", "p@ss!w0rd"),
+        ("a.md", "Open jdbc:mysql://db/shop?user=app&password=@@&ssl=true now.", "hunter"),
+        ("a.md", "**Password:** `@@`", "hunter"),
+        ("a.md", "The password is @@, as before.", "Tr0ub4dor"),
+        ("a.md", "| Host | Password |\n|---|---|\n| db1 | @@ |", "hunter"),
+        ("a.md", "Push with @@ today.", GITHUB),
+        ("a.md", "Push with @@ today.", GITLAB),
+        ("a.txt", "Логин: admin, пароль: @@, порт 5432", "ромашка"),
+        ("a.txt", "Пароль от гостевого Wi-Fi: @@.", "12345678"),
+        ("a.txt", "Пароль — @@ (до пятницы)", "Zima2024!"),
+        ("a.txt", "Пароль: «@@»", "синий кит"),
+        ("a.txt", "зайди с паролем @@ и смени его", "Zima2024"),
+    ],
+)
+def test_the_value_is_masked_and_the_rest_of_the_line_stays(name, line, secret):
+    reading = read_file(name, line.replace("@@", secret).encode())
+    assert "\n".join(chunk.text for chunk in reading.chunks) == line.replace("@@", "***")
+    assert reading.had_secrets
+    assert secret == "postgres" or secret not in repr(reading)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.py", "password = read_password(user)"),
+        ("a.md", "password = read_password(user)"),
+        ("a.py", "def login(password: str, api_key=None):\n    connect(password=password, secret=other)"),
+        ("a.py", 'word = input("Password: ") or getpass("again")'),
+        ("a.ts", "interface User { password: string; token: Base64String }"),
+        ("a.txt", "Секретный код: 1234"),
+        ("a.txt", "Пароль: спросите у администратора. Пароль должен быть не короче 12 знаков."),
+        ("a.md", "| password | string | The user's password |\n| name | string | Their name |"),
+        ("a.md", "Use postgres://user:<password>@host or postgres://app:${PASSWORD}@db."),
+        ("a.yaml", "password: ${DB_PASSWORD}\nsecretName: db-creds-2\npassword_min_length: 128"),
+        ("a.yaml", "password: {{ .Values.password }}\npassword_file: /run/secrets/db\nuse_password: true"),
+        ("a.json", '{"password": "Enter your password", "max_tokens": 4096}'),
+    ],
+)
+def test_code_and_talk_about_passwords_stay(name, text):
+    assert text_of(name, text) == text
+    assert not read_file(name, text.encode()).had_secrets
+
+
+def test_tables_chats_and_office_files_are_masked_too():
+    rows = "".join(f"db{number};word{'abc'[number % 3]};{number}\n" for number in range(200))
+    table = text_of("a.csv", "Хост;Пароль;Порт\n" + rows)
+    assert "db199 | *** | 199" in table
+    assert "word" not in table
+    message = {"id": 1, "date": "2024-01-10T12:01:00", "author": "Аня", "text": "пароль: qwerty"}
+    assert text_of("a.jsonl", json.dumps(message)) == "2024-01-10 12:01 Аня: пароль: ***"
+    document = docx.Document()
+    document.add_heading("Пароль: Zima2024", 1)
+    document.add_paragraph("Введите Zima2024 при входе.")
+    reading = read_file("a.docx", saved(document))
+    assert "Введите *** при входе." in reading.chunks[0].text
+    assert "Zima2024" not in repr(reading)
+
+
+def test_the_maps_facts_keep_all_but_the_secret():
+    compose = (
+        "services:\n  api:\n    image: api\n    environment:\n"
+        "      DB_PASSWORD: hunter\n      DB_URL: postgres://app:hunter@db/shop\n"
+    )
+    facts = read_file("docker-compose.yml", compose.encode()).facts
+    values = {fact.name: fact.value for fact in facts if fact.name.startswith("DB_")}
+    assert values == {"DB_PASSWORD": "***", "DB_URL": "postgres://app:***@db/shop"}
+    assert [fact.name for fact in facts if fact.kind == "link"] == ["db"]
+    assert "hunter" not in repr(facts)
+
+
+def test_a_cut_between_a_name_and_its_value_hides_nothing():
+    chunks = read_file("a.txt", ("пароль: 12345 " * 600).encode()).chunks
+    assert len(chunks) > 3
+    assert not any("12345" in chunk.text or len(chunk.text) > MAX_CHUNK_CHARS for chunk in chunks)
+
+
+@pytest.mark.parametrize("piece", ["password", "password: ", "://a:", "eyJa", " | pass", 'pass="'])
+def test_repetitive_text_takes_no_long_time(piece):
+    started = time.process_time()
+    read_file("a.txt", (piece * 1000).encode())
+    assert time.process_time() - started < 2
+
+
+def test_the_setting_turns_it_off(monkeypatch):
+    monkeypatch.setenv("ISTOK_MASK_SECRETS", "false")
+    assert text_of("a.yaml", "password: hunter") == "password: hunter"
+
+
+def test_a_sync_cleans_a_base_that_the_last_release_made(no_encoders, write_files, tmp_path):
+    folder = write_files({"app.yaml": "db:\n  password: hunterzebra\n", "notes.md": "Nothing to hide."})
+    run_released("ingest", folder)
+
+    def stored():
+        return b"".join(path.read_bytes() for path in (tmp_path / "home").rglob("*") if path.is_file())
+
+    assert b"hunterzebra" in stored()
+    assert sync(open_base()).with_secrets == [(folder / "app.yaml").as_uri()]
+    assert b"hunterzebra" not in stored()
+
+
+def test_a_sync_follows_the_setting(no_encoders, write_files, monkeypatch):
+    monkeypatch.setenv("ISTOK_MASK_SECRETS", "false")
+    assert not ingest(open_base(), [str(write_files({"a.yaml": "password: hunter"}))]).with_secrets
+    monkeypatch.delenv("ISTOK_MASK_SECRETS")
+    close_bases()
+    assert len(sync(open_base()).with_secrets) == 1
+    assert sync(open_base()).unchanged == 1
