@@ -2,6 +2,7 @@
 
 import threading
 import uuid
+from importlib import import_module
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -33,6 +34,9 @@ def setup(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def service(setup):
+    # The first question would otherwise spend a test's patience on these.
+    for module in ("istok.agents.running", "istok.agents.openai_client"):
+        import_module(module)
     with running_service() as client:
         yield client
 
@@ -78,7 +82,7 @@ def page(browser, service, model, token):
     """The page, which may raise no error, break no policy and ask no other host for anything."""
     address = str(service.base_url)
     faults = []
-    with browser.new_context(base_url=address, locale="en-GB") as context:
+    with browser.new_context(base_url=address, locale="en-GB", reduced_motion="reduce") as context:
         context.on("weberror", lambda error: faults.append(error.error))
         context.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
         context.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
