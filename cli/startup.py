@@ -1,5 +1,6 @@
 """A quick start for a process that asks one question and ends. Most of its time goes into imports."""
 
+import gc
 import sys
 import threading
 from collections.abc import Iterator
@@ -53,12 +54,15 @@ def _import_agents() -> None:
     BaseModel.model_config["defer_build"] = True
     stand_ins = {name: _stand_in(name, _DEFERRED[name]) for name in _DEFERRED if "authlib" not in sys.modules}
     sys.modules.update(stand_ins)
+    # Imports make no garbage, and what they make stays to the end.
+    gc.disable()
     try:
         import_module("istok.agents.running")
         # ADK imports these at the first turn.
         import_module("google.adk.auth.auth_preprocessor")
         import_module("google.adk.flows.llm_flows.auto_flow")
     finally:
+        gc.enable()
         del BaseModel.model_config["defer_build"]
         sys.meta_path.remove(hider)
         for name in stand_ins:
