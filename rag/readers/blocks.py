@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from istok.rag.chunking import outline
 from istok.rag.chunking.packing import Line, Section, keep_whole, pack
+from istok.rag.readers.inline import resolved, without_embedded_files
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.tables import table_sections
 from istok.rag.uris import locator
@@ -16,7 +17,7 @@ _MAX_HEADING_CHARS = 250
 _MAX_LOCATOR_CHARS = 100
 _MAX_COLUMN_SPAN = 100
 _LAYOUT_CELL_CHARS = 1000
-# A cell merged down is repeated in each of its rows, so that a row is whole wherever a chunk begins.
+# A merged cell is repeated in each of its rows and columns, so that each value stands under its header.
 MAX_REPEATED_CELL_CHARS = 200
 
 # Private-use characters are symbol-font glyphs and icons; they mean nothing without their font.
@@ -64,8 +65,8 @@ class Cell:
 
 def clean(text: str) -> str:
     """The text as a person would type it: no soft hyphens, ligatures, or й in two parts."""
-    text = _INVISIBLE.sub("", text)
-    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_PLAIN_FORMS)
+    text = without_embedded_files(_INVISIBLE.sub("", text))
+    return text if text.isascii() else unicodedata.normalize("NFC", resolved(text)).translate(_PLAIN_FORMS)
 
 
 def one_line(text: str) -> str:
@@ -123,11 +124,13 @@ def _grid(rows: Sequence[Sequence[Cell]], texts: Sequence[Sequence[str]]) -> lis
     covered: dict[int, tuple[str, int]] = {}
     for number, (row, row_texts) in enumerate(zip(rows, texts, strict=True)):
         placed = {column: text for column, (text, last) in covered.items() if last >= number}
-        column = 0
+        column, is_alone = 0, sum(map(bool, (*row_texts, *placed.values()))) < 2
         for cell, text in zip(row, row_texts, strict=True):
             while column in placed:
                 column += 1
-            for part in [text, *[""] * (min(cell.across, _MAX_COLUMN_SPAN) - 1)]:
+            # A cell that is alone in its row is a title, and no value of every column.
+            repeated = text if len(text) <= MAX_REPEATED_CELL_CHARS and not is_alone else ""
+            for part in [text, *[repeated] * (min(cell.across, _MAX_COLUMN_SPAN) - 1)]:
                 placed[column] = part
                 covered[column] = (
                     part if len(part) <= MAX_REPEATED_CELL_CHARS else "",

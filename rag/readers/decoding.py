@@ -4,8 +4,6 @@ import codecs
 import re
 from contextlib import suppress
 
-from istok.rag.readers.code_pages import guess_code_page
-
 _SAMPLE_BYTES = 65536
 # UTF-32's marks come first: one of them begins with UTF-16's.
 _MARKS = (
@@ -18,8 +16,7 @@ _MARKS = (
 _CONTROL = re.compile("[\x00-\x06\x0e-\x19]")
 _UTF16_TEXT = re.compile("[\t\n\r -~\xa0-\xff\u0400-\u045f\u2010-\u2122]")
 _FAMILIAR = re.compile("[\xa0-\u017f\u0400-\u045f\u2010-\u27bf\U0001f300-\U0001faff]")
-_RARE_SCRIPT = re.compile("[\u1820-\u1bff\u3820-\u3bff\u4820-\u4bff]")
-_SHORT_CHARS = 200
+_CODE_PAGES = ("cp1251", "koi8-r", "cp866", "cp1252")
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _STRAY = re.compile("[\udc80-\udcff]")
 _STRAY_RUN = re.compile("[\udc80-\udcff]+")
@@ -56,14 +53,13 @@ def _decode(data: bytes, declared: str | None) -> str | None:
         return data.decode(wide, "replace")
     data = data.removeprefix(codecs.BOM_UTF8)
     with suppress(UnicodeDecodeError):
-        text = data.decode()
-        return data.decode("cp866") if _is_cp866_by_chance(text) else text
+        return data.decode()
     if _is_binary(data[:_SAMPLE_BYTES].decode("latin-1")):
         return None
     escaped = data.decode("utf-8", "surrogateescape")
     if _is_mostly_utf8(escaped):
         return _mended(escaped)
-    return _as_declared(data, declared or _own_label(data)) or data.decode(guess_code_page(data), "replace")
+    return _as_declared(data, declared or _own_label(data)) or data.decode(_code_page(data), "replace")
 
 
 def _unmarked_utf16(sample: bytes) -> str | None:
@@ -77,11 +73,13 @@ def _unmarked_utf16(sample: bytes) -> str | None:
     return None
 
 
-def _is_cp866_by_chance(text: str) -> bool:
-    """A word such as «секунд» is also valid UTF-8, for letters of scripts that are hardly ever met."""
-    if len(text) > _SHORT_CHARS or text.isascii():
-        return False
-    return all(_RARE_SCRIPT.match(letter) for letter in _NON_ASCII.findall(text))
+def _code_page(data: bytes) -> str:
+    import chardet
+
+    # A long file may have its first letter that is not ASCII far down.
+    start = max(0, len(data) - len(data.lstrip(bytes(range(128)))) - 100)
+    found = chardet.detect(data[start : start + _SAMPLE_BYTES], include_encodings=_CODE_PAGES)
+    return found["encoding"] or _CODE_PAGES[0]
 
 
 def _is_binary(text: str) -> bool:
@@ -109,7 +107,7 @@ def _mended(escaped: str) -> str:
         for index, line in enumerate(lines)
         if _STRAY.search(line) and not _is_mostly_utf8(line)
     }
-    code_page = guess_code_page(b"\n".join(foreign.values())) if foreign else ""
+    code_page = _code_page(b"\n".join(foreign.values())) if foreign else ""
     for index, raw in foreign.items():
         lines[index] = raw.decode(code_page, "replace")
     return _STRAY_RUN.sub("\ufffd", "\n".join(lines))

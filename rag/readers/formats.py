@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from istok.config.environment import Settings, current_settings
 from istok.rag.readers.decoding import decode_text
+from istok.rag.readers.inline import without_embedded_files
 from istok.rag.readers.private_keys import without_private_keys
 from istok.rag.readers.reading import Reading
 from istok.rag.systems.config.named_files import named_file_facts
@@ -38,7 +39,7 @@ _OTHER_CODE = """
 """
 _DATA = ".toml .ini .cfg .conf .properties .json5 .xml .xsd .xsl .wsdl .plist .csproj .svg"
 # Documents, unlike other binary files, are worth a line of their own in a report.
-_UNSUPPORTED = (".odg", ".epub", ".djvu", ".msg", ".one", ".vsd", ".vsdx", ".pages", ".numbers")
+_UNSUPPORTED = (".odg", ".djvu", ".msg", ".one", ".vsd", ".vsdx", ".pages", ".numbers")
 
 PLAIN_TEXT = Format("prose", ".txt .text .rst .rest", "read_plain", is_text=True)
 PARSED_CODE = Format("code", _PARSED_CODE, is_text=True)
@@ -64,6 +65,9 @@ FORMATS = (
     Format("office.rtf", ".rtf"),
     Format("html", ".html .htm .xhtml"),
     Format("mail", ".eml .mht .mhtml"),
+    Format("diagrams", ".drawio .dio", is_text=True),
+    Format("archives", ".zip"),
+    Format("archives", ".epub", "read_book"),
 )
 _BY_ENDING = {ending: entry for entry in FORMATS for ending in entry.endings.split()}
 
@@ -100,6 +104,7 @@ def _read(entry: Format, name: str, data: bytes) -> Reading:
             return Reading(skipped="unsupported format" if name.lower().endswith(_UNSUPPORTED) else "binary")
         if not text.strip():
             return Reading(skipped="empty")
+        text = without_embedded_files(text)
         reading = read(name, text)
         reading = replace(reading, facts=(*reading.facts, *named_file_facts(name, text)))
         reading = without_private_keys(reading, text)

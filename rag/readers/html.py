@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from html import escape
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -19,6 +20,9 @@ from istok.rag.readers.blocks import (
     whole_number,
 )
 from istok.rag.readers.decoding import decode_text
+from istok.rag.readers.equations import equation_text
+from istok.rag.readers.inline import SCRIPTS, checkbox, linked, scripted
+from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.list_numbers import BULLET, written
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
@@ -27,14 +31,20 @@ _DECLARED = re.compile(
     rb"""(?i)<(?:meta\b[^>]{0,300}?charset|\?xml\b[^>]{0,100}?encoding)\s*=\s*["']?\s*([\w-]+)"""
 )
 # XHTML may close these in the opening tag; an HTML parser would take the rest of the page for their content.
-_SELF_CLOSED = re.compile(r"(?i)<(script|style|title|textarea|iframe)\b([^<>]*)/>")
+_SELF_CLOSED = re.compile(r"(?i)<(script|style|title|textarea|iframe|(?:ac|ri):[\w-]+)(?![\w-])([^<>]*)/>")
+# Confluence's storage format is XML, with its macros' text in sections that HTML would take for comments.
+_CDATA = re.compile(r"(?s)<!\[CDATA\[(.*?)(?:\]\]>|\Z)")
+_MACRO_SETTINGS = ("title", "key", "url")
+_ALIGNED = re.compile(r"vertical-align: *(super|sub)")
 _UNSEEN = (
     "script, style, template, svg, iframe, select, annotation, annotation-xml, xml, title, "
-    "nav, [role=navigation], a.headerlink, a.hash-link, td.linenos, span.linenos"
+    "nav, [role=navigation], a.headerlink, a.hash-link, td.linenos, span.linenos, s, strike, del, "
+    "[style*=line-through], .katex-html, ac\\:task-id, ac\\:task-uuid, ac\\:placeholder"
 )
 _BLOCK_TAGS = """
     address article aside blockquote caption center dd details dialog div dl dt fieldset figcaption figure
     footer form header hr legend main noscript p section summary textarea
+    ac:task ac:rich-text-body ac:layout-cell
 """
 _BLOCKS = frozenset(_BLOCK_TAGS.split())
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
@@ -52,6 +62,8 @@ def html_blocks(data: bytes, encoding: str | None = None) -> list[Block]:
     text = decode_text(data, encoding or (declared[1].decode() if declared else None))
     if text is None:
         raise ReadError("the file is damaged, or is no HTML file")
+    if "<ac:" in text:
+        text = _CDATA.sub(lambda section: escape(section[1]), text)
     page = LexborHTMLParser(_SELF_CLOSED.sub(r"<\1\2></\1>", text))
     title = page.css_first("head > title")
     title_text = one_line(title.text()) if title else ""
@@ -100,9 +112,8 @@ class _Flow:
             self._pieces.append("\n")
         elif tag == "img":
             self._pieces.append(f" {node.attributes.get('alt') or ''} ")
-        elif tag == "sup" and node.text().strip().isdigit():
-            # Or 10<sup>3</sup> would read as 103.
-            self._pieces.append("^" + node.text())
+        elif (own := _inline_text(node, tag)) is not None:
+            self._pieces.append(own)
         elif tag in _BLOCKS:
             self.end_paragraph()
             self.add_children(node, depth)
@@ -111,9 +122,37 @@ class _Flow:
             self.end_paragraph()
             self.blocks += blocks
         else:
-            self.add_children(node, depth)
-            if tag in ("button", "label"):
-                self._pieces.append(" ")
+            self._add_inline(node, tag, depth)
+
+    def _add_inline(self, node: LexborNode, tag: str, depth: int) -> None:
+        pieces, first = self._pieces, len(self._pieces)
+        self.add_children(node, depth)
+        if self._pieces is not pieces:
+            first = 0
+        aligned = _ALIGNED.search(node.attributes.get("style") or "") if tag == "span" else None
+        if tag == "a":
+            self._pieces[first:] = [linked("".join(self._pieces[first:]), node.attributes.get("href"))]
+        elif script := SCRIPTS.get(aligned[1] if aligned else tag):
+            self._pieces[first:] = [scripted("".join(self._pieces[first:]), script)]
+        elif tag in ("button", "label"):
+            self._pieces.append(" ")
+
+
+def _inline_text(node: LexborNode, tag: str) -> str | None:
+    """The text of an element that says it in some other way than by its content."""
+    match tag:
+        case "input" if node.attributes.get("type") in ("checkbox", "radio"):
+            return f" {checkbox('checked' in node.attributes)} "
+        case "math":
+            return equation_text(parse_xml((node.html or "").encode(), recover=True))
+        case "ac:task-status":
+            return f"{checkbox(node.text().strip() == 'complete')} "
+        case "ac:parameter":
+            return f" {node.text()} " if node.attributes.get("ac:name") in _MACRO_SETTINGS else ""
+        case "ri:page" | "ri:attachment" | "ri:url" | "time" if not node.text():
+            names = ("ri:content-title", "ri:filename", "ri:value", "datetime")
+            return f" {next(filter(None, map(node.attributes.get, names)), '')} "
+    return None
 
 
 def _structure(node: LexborNode, tag: str, depth: int) -> list[Block] | None:
@@ -129,7 +168,7 @@ def _structure(node: LexborNode, tag: str, depth: int) -> list[Block] | None:
         return list(_item(node, BULLET, depth))
     if tag == "table":
         return _table(node, depth)
-    return [Code(_preformatted(node))] if tag == "pre" else None
+    return [Code(_preformatted(node))] if tag in ("pre", "ac:plain-text-body") else None
 
 
 def _list(node: LexborNode, depth: int) -> Iterator[Block]:
@@ -150,6 +189,8 @@ def _list(node: LexborNode, depth: int) -> Iterator[Block]:
 
 
 def _item(node: LexborNode, label: str, depth: int) -> Iterator[Block]:
+    if node.parent and node.parent.attributes.get("class") == "inline-task-list":
+        label = f"{label} {checkbox('checked' in (node.attributes.get('class') or '').split())}"
     for index, block in enumerate(_blocks(node, depth)):
         if not isinstance(block, Paragraph):
             yield block

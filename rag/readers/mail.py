@@ -13,7 +13,7 @@ from istok.rag.readers.blocks import Block, Heading, Paragraph, one_line, plain_
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.formats import read_file
 from istok.rag.readers.html import html_blocks
-from istok.rag.readers.reading import Reading
+from istok.rag.readers.reading import Reading, combined, within
 from istok.rag.readers.signatures import reads
 from istok.rag.uris import locator
 from istok.rag.values import Chunk
@@ -42,19 +42,17 @@ def _read_message(message: EmailMessage) -> Reading:
         headers.append(f"Attachments: {', '.join(names)[:_MAX_HEADER_CHARS]}")
     body = [block for part in parts if _is_body(part) for block in _body_blocks(part)]
     reading = read_blocks([Heading(_header(message, "Subject"), -1), Paragraph("\n".join(headers)), *body])
-    chunks, notes, had_secrets = list(reading.chunks), [], False
+    readings = [reading]
     for part in attachments:
         name = _file_name(part) or f"attachment{mimetypes.guess_extension(part.get_content_type()) or ''}"
         try:
             attached = _read_attachment(name, part)
         except ReadError as error:
             attached = Reading(notes=(str(error),))
-        chunks += [_in_attachment(chunk, name) for chunk in attached.chunks]
-        notes += [f"attachment {name}: {note}" for note in attached.notes]
-        had_secrets |= attached.had_secrets
+        readings.append(within(attached, "attachment", name))
         if attached.skipped == "private key":
-            notes.append(f"attachment {name} holds a private key and is left out")
-    return Reading(tuple(chunks), tuple(notes), had_secrets=had_secrets)
+            readings.append(Reading(notes=(f"attachment {name} holds a private key and is left out",)))
+    return combined(readings)
 
 
 def _parts(part: EmailMessage) -> Iterator[EmailMessage]:
@@ -104,13 +102,6 @@ def _read_attachment(name: str, part: EmailMessage) -> Reading:
     if (charset := part.get_content_charset()) and (text := decode_text(data, charset)):
         data = text.encode() if part.get_content_maintype() == "text" else data
     return read_file(name, data)
-
-
-def _in_attachment(chunk: Chunk, name: str) -> Chunk:
-    """A line number of the attachment must not pass for a line of the message's own file."""
-    within = locator(attachment=name)
-    places = tuple(f"{within}&{place}" if place else within for place in chunk.places)
-    return replace(chunk, places=places, heading=" > ".join(filter(None, (name, chunk.heading))))
 
 
 def _content(part: EmailMessage) -> bytes:

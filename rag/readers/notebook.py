@@ -18,7 +18,6 @@ from istok.rag.readers.reading import Reading
 MAX_OUTPUT_CHARS = 3000
 # The closing quote is optional, or an unclosed string would be scanned again from every quote within it.
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?(\s*:)?')
-_EMBEDDED_FILE = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]{100,}")
 _OBJECT_ADDRESS = re.compile(r"\[?<[^\n]*>\]?")
 
 
@@ -106,7 +105,7 @@ def _output_lines(output: _Output) -> list[Line]:
 def _lines(text: _Text) -> list[Line]:
     lines = []
     for string in text if isinstance(text, list) else [text]:
-        clean = _EMBEDDED_FILE.sub("…", strip_colours(string.text)).replace("\r\n", "\n").removesuffix("\n")
+        clean = strip_colours(string.text).replace("\r\n", "\n").removesuffix("\n")
         # A progress bar redraws its line after each carriage return.
         lines += [
             Line(line.rstrip("\r").rpartition("\r")[2], f"L{string.line}") for line in clean.split("\n")

@@ -1,8 +1,11 @@
 """What a reader gives back. A reader is `read(name, data) -> Reading`, and raises ReadError."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
+from istok.rag.chunking.packing import MAX_HEADING_CHARS
 from istok.rag.systems.facts import Fact
+from istok.rag.uris import locator
 from istok.rag.values import Chunk
 
 
@@ -17,3 +20,30 @@ class Reading:
     facts: tuple[Fact, ...] = ()
     # Whether a password or a token was masked in it.
     had_secrets: bool = False
+
+
+def within(reading: Reading, kind: str, name: str) -> Reading:
+    """As an attachment or a member of another file, for whose own lines its line numbers must not pass."""
+    outer = locator(**{kind: name})
+
+    def place(inner: str) -> str:
+        return f"{outer}&{inner}" if inner else outer
+
+    chunks = (
+        replace(
+            chunk,
+            places=tuple(map(place, chunk.places)),
+            heading=" > ".join(filter(None, (name, chunk.heading)))[-MAX_HEADING_CHARS:],
+        )
+        for chunk in reading.chunks
+    )
+    return replace(reading, chunks=tuple(chunks), notes=tuple(f"{kind} {name}: {n}" for n in reading.notes))
+
+
+def combined(parts: Iterable[Reading]) -> Reading:
+    readings = list(parts)
+    return Reading(
+        tuple(chunk for reading in readings for chunk in reading.chunks),
+        tuple(note for reading in readings for note in reading.notes),
+        had_secrets=any(reading.had_secrets for reading in readings),
+    )

@@ -88,19 +88,25 @@ def _kind_of(data: bytes) -> str:
     return next((kind for kind, sign in _TEXT_SIGNS if sign.search(head)), "text")
 
 
-def _kind_of_zip(archive: ZipFile) -> str:
-    entries = archive.infolist()
-    # zipfile never unpacks more than an entry declares, so an entry cannot cheat this sum.
-    megabytes, limit = sum(e.file_size for e in entries) / 2**20, current_settings().ISTOK_MAX_UNPACKED_MB
+def check_unpacked_size(size: int) -> None:
+    """zipfile never unpacks more than an entry declares, so the declared size can be trusted."""
+    megabytes, limit = size / 2**20, current_settings().ISTOK_MAX_UNPACKED_MB
     if megabytes > limit:
         raise ReadError(
             f"it unpacks to {megabytes:.0f} MB, over the limit of {limit:g} MB (ISTOK_MAX_UNPACKED_MB)"
         )
+
+
+def _kind_of_zip(archive: ZipFile) -> str:
+    entries = archive.infolist()
+    check_unpacked_size(sum(entry.file_size for entry in entries))
     names, manifest = archive.namelist(), "META-INF/manifest.xml"
     if any(e.flag_bits & 1 for e in entries) or (
         manifest in names and b"encryption-data" in archive.read(manifest)
     ):
         raise ReadError(ENCRYPTED)
+    if "META-INF/container.xml" in names:
+        return "epub"
     if "mimetype" in names:
         family = archive.read("mimetype").strip().rpartition(b".")[2].partition(b"-")[0]
         return _OPEN_DOCUMENTS.get(family, "unknown")

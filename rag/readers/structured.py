@@ -19,10 +19,15 @@ from istok.rag.values import Chunk
 _JSON_ESCAPE = re.compile(
     r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}"
 )
+_DIAGRAM = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<mx(?:file|GraphModel)\b")
 _XML_ESCAPE = re.compile(r"&#(?:(\d{3,5})|x([0-9a-fA-F]{2,4}));")
 
 
 def read(name: str, text: str) -> Reading:
+    if _DIAGRAM.match(text):
+        from istok.rag.readers import diagrams
+
+        return diagrams.read(name, text)
     return _by_indentation(_unescaped(text))
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from istok.rag.chunking.outline import MAX_TITLE_CHARS
@@ -107,7 +107,8 @@ def _header_rows(rows: Sequence[_Row]) -> tuple[int, int]:
     if index and _groups_columns(rows[index - 1]):
         return index - 1, index + 1
     below = rows[index + 1 : index + 3]
-    if _groups_columns(header) and len(below) == 2 and not below[0].has_values() and below[1].has_values():
+    is_two_rows = len(below) == 2 and _groups_columns(header) and not below[0].has_values()
+    if is_two_rows and (below[1].has_values() or _splits_merged_cell(header, below[0])):
         return index, index + 2
     return index, index + 1
 
@@ -121,6 +122,14 @@ def _first_full_row(rows: Sequence[_Row]) -> int:
         if row.width > 1 and sum(map(bool, row.cells)) >= share * usual:
             return index
     return 0
+
+
+def _splits_merged_cell(upper: _Row, lower: _Row) -> bool:
+    """Whether the rows share a cell merged down, and the lower names the columns of one merged across."""
+    columns = list(zip(upper.cells, lower.cells, strict=False))
+    return any(top == bottom != "" for top, bottom in columns) and any(
+        left[0] == right[0] != "" and left[1] != right[1] for left, right in pairwise(columns)
+    )
 
 
 def _groups_columns(row: _Row) -> bool:

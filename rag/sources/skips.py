@@ -29,7 +29,7 @@ _FILES = _compiled(
         "private key": r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.*\.(key|p12|pfx|ppk|jks|keystore)|.*key\.pem",
         "credentials": r"[._]netrc|\.pgpass|\.git-credentials|\.pypirc|\.htpasswd",
         # Only kinds that are often large. The readers know other binaries by their content.
-        "binary": r".*\.(mp[34]|m4[av]|mkv|mov|avi|webm|wav|flac|ogg|zip|[7xg]z|tgz|bz2|zst|tar|rar|iso|dmg"
+        "binary": r".*\.(mp[34]|m4[av]|mkv|mov|avi|webm|wav|flac|ogg|[7xg]z|tgz|bz2|zst|tar|rar|iso|dmg"
         r"|qcow2|vmdk|exe|msi|dll|so|dylib|jar|whl|deb|rpm|apk|pyc|psd|safetensors|gguf|onnx|parquet)",
     }
 )

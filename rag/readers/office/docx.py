@@ -25,16 +25,19 @@ from istok.rag.readers.blocks import (
     table_blocks,
     with_code_joined,
 )
+from istok.rag.readers.equations import equation_text
+from istok.rag.readers.inline import checkbox, linked, scripted
 from istok.rag.readers.formats import read_file
 from istok.rag.readers.office.drawings import ONLY_PICTURES, drawing_blocks
 from istok.rag.readers.office.ooxml import Element, attribute, local_name, opened
-from istok.rag.readers.office.word_styles import WordStyles
+from istok.rag.readers.office.word_styles import WordStyles, is_on
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
 
 # Fallback repeats a text box for old programs; del and moveFrom are tracked deletions.
 _UNSEEN = frozenset({"Fallback", "del", "moveFrom", "pPr", "rPr", "sdtPr", "sectPr", "instrText", "rt"})
 _CHARACTERS = {"tab": " ", "ptab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_WINGDINGS = {**dict.fromkeys(("FE", "FD", "78"), "☑"), **dict.fromkeys(("A8", "6F", "71"), "☐")}
 _NOTE_MARKS = {"footnote": "^", "endnote": "^e", "comment": "^c"}
 _MAX_BOLD_HEADING_CHARS = 120
 _PAGE_NUMBER = re.compile(r"(?i)(?:page|of|страница|стр|лист|из|[\W\d])*")
@@ -53,13 +56,14 @@ def read(_kind: str, data: bytes) -> Reading:
 class _Document:
     def __init__(self, main: Part) -> None:
         self.problems: list[str] = []
-        self._main, self._root = main, _xml(main)
-        self._styles = WordStyles(map(_xml, self.linked("styles")), map(_xml, self.linked("numbering")))
+        self._parts: dict[Element, Part] = {}
+        self._main, self._root = main, self._xml(main)
+        self._styles = WordStyles(map(self._xml, self.linked("styles")), map(self._xml, self.linked("numbering")))
         self._notes = {
             (kind, attribute(note, "id")): note
             for kind in _NOTE_MARKS
             for part in self.linked(f"{kind}s")
-            for note in _xml(part)
+            for note in self._xml(part)
         }
         self._note_counts = dict.fromkeys(_NOTE_MARKS, 0)
         # Many documents have no heading styles at all, only lines in bold.
@@ -67,7 +71,7 @@ class _Document:
 
     def blocks(self) -> list[Block]:
         # Running heads carry a document's code, version or owner.
-        margins = (plain_text(self._blocks(_xml(part))) for part in self.linked("header", "footer"))
+        margins = (plain_text(self._blocks(self._xml(part))) for part in self.linked("header", "footer"))
         heads = [Paragraph(text) for text in dict.fromkeys(margins) if not _PAGE_NUMBER.fullmatch(text)]
         return [*heads, *self._blocks(self._root)]
 
@@ -105,13 +109,28 @@ class _Document:
 
     def _text(self, element: Element, attached: list[Block]) -> str:
         """The element's own text. Its notes, text boxes and charts go to `attached`."""
-        pieces = []
+        pieces: list[str] = []
+        # For each open field: where its text begins, and its instruction, which may hold a link's address.
+        fields: list[tuple[int, str]] = []
         for child in element:
             name = local_name(child)
-            if name in _UNSEEN or (name == "r" and _is_on(child, "vanish")):
+            if name in _UNSEEN:
                 continue
             if name == "t":
                 pieces.append(child.text or "")
+            elif name == "r":
+                _follow_field(child, fields, pieces)
+                is_shown, script = self._styles.run_format(child)
+                pieces.append(scripted(self._text(child, attached), script) if is_shown else "")
+            elif name in ("hyperlink", "fldSimple"):
+                pieces.append(linked(self._text(child, attached), self._address(child)))
+            elif name == "oMath":
+                pieces.append(equation_text(child))
+            elif name == "checkBox":
+                state = (*child.iterfind("{*}checked"), *child.iterfind("{*}default"))
+                pieces.append(checkbox(bool(state) and is_on(state[0])))
+            elif name == "sym" and attribute(child, "font") == "Wingdings":
+                pieces.append(_WINGDINGS.get(attribute(child, "char").upper()[-2:], ""))
             elif name in _CHARACTERS:
                 pieces.append(_CHARACTERS[name])
             elif name.endswith("Reference"):
@@ -122,11 +141,21 @@ class _Document:
                 link_id = attribute(child, "id") or attribute(child, "dm")
                 for part in self.linked("chart", "diagramData", link_id=link_id):
                     attached += drawing_blocks(part.blob)
-            elif name == "den":
-                pieces.append("/" + self._text(child, attached))
             else:
                 pieces.append(self._text(child, attached))
         return "".join(pieces)
+
+    def _address(self, link: Element) -> str:
+        part = self._parts.get(link.getroottree().getroot(), self._main)
+        target = part.rels.get(attribute(link, "id"))
+        if target is None:
+            return _field_address(attribute(link, "instr"))
+        return "#".join(filter(None, (target.target_ref, attribute(link, "anchor"))))
+
+    def _xml(self, part: Part) -> Element:
+        root = part.element if isinstance(part, XmlPart) else parse_xml(part.blob)
+        self._parts[root] = part
+        return root
 
     def _note(self, kind: str, note_id: str, attached: list[Block]) -> str:
         """A note follows the paragraph that refers to it, so that the two are found together."""
@@ -170,8 +199,21 @@ class _Document:
         return blocks
 
 
-def _xml(part: Part) -> Element:
-    return part.element if isinstance(part, XmlPart) else parse_xml(part.blob)
+def _follow_field(run: Element, fields: list[tuple[int, str]], pieces: list[str]) -> None:
+    for mark in run.iterchildren("{*}fldChar", "{*}instrText"):
+        stage = attribute(mark, "fldCharType")
+        if stage == "begin":
+            fields.append((len(pieces), ""))
+        elif fields and stage == "end":
+            start, instruction = fields.pop()
+            pieces[start:] = [linked("".join(pieces[start:]), _field_address(instruction))]
+        elif fields:
+            fields[-1] = (fields[-1][0], fields[-1][1] + (mark.text or ""))
+
+
+def _field_address(instruction: str) -> str:
+    address = re.match(r'\s*HYPERLINK\s+"?([^"\s]+)', instruction)
+    return address[1] if address else ""
 
 
 def _found(container: Element, *names: str) -> Iterator[Element]:
@@ -183,14 +225,9 @@ def _found(container: Element, *names: str) -> Iterator[Element]:
             yield from _found(child, *names)
 
 
-def _is_on(run: Element, name: str) -> bool:
-    switch = run.find(f"{{*}}rPr/{{*}}{name}")
-    return switch is not None and attribute(switch, "val") not in ("0", "false", "off")
-
-
 def _is_bold_line(paragraph: Element, text: str) -> bool:
     if len(text) > _MAX_BOLD_HEADING_CHARS or text.endswith((":", ",", ";", "!")) or "\n" in text:
         return False
     runs = [run for run in paragraph.iter("{*}r") if (run.findtext("{*}t") or "").strip()]
     in_table = next(paragraph.iterancestors("{*}tc"), None) is not None
-    return bool(runs) and not in_table and all(_is_on(run, "b") for run in runs)
+    return bool(runs) and not in_table and all(is_on(run.find("{*}rPr/{*}b")) for run in runs)

@@ -1,33 +1,47 @@
 """The cells of Excel workbooks, as they are shown."""
 
+import html
 import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from io import BytesIO, StringIO
+from itertools import pairwise
 from typing import Any
+from zipfile import ZipFile
 
 import openpyxl
 import xlrd
 from openpyxl.styles.numbers import is_timedelta_format
-from openpyxl.utils import column_index_from_string
+from openpyxl.cell.rich_text import CellRichText
+from openpyxl.packaging.relationship import get_dependents, get_rels_path
+from openpyxl.utils import coordinate_to_tuple
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 from openpyxl.utils.escape import unescape
 from python_calamine import CalamineWorkbook
 
 from istok.config.errors import ReadError
 from istok.rag.readers.office.cell_formats import shown_value
+from istok.rag.readers.blocks import whole_number
+from istok.rag.readers.inline import SCRIPTS, Script, scripted
+from istok.rag.readers.office.drawings import paragraph_text
+from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.office.grids import Grid
 from istok.rag.readers.signatures import ENCRYPTED
 
-# openpyxl's streaming mode tells neither of these.
-_MERGE = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
+# openpyxl's streaming mode tells none of these.
+_MERGE = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+_LINK = re.compile(rb"<hyperlink [^>]*/>")
+_LINK_FORMULA = re.compile(rb'<c r="([A-Z]+\d+)"[^>]*><f[^>]*>HYPERLINK\((?:"|&quot;)([^"<]*?)(?:"|&quot;)[,)]')
+_INLINE_RUNS = re.compile(rb'<c r="([A-Z]+\d+)"[^>]*>(<is><r>.*?</is>)', re.DOTALL)
 _FORMULA_WITHOUT_RESULT = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_XLS_SCRIPTS: dict[int, Script] = {1: "^", 2: "_"}
 _CYRILLIC_FONT = 204
 
 
 def xlsx_grids(data: bytes) -> list[Grid]:
     try:
-        with closing(openpyxl.load_workbook(BytesIO(data), read_only=True, data_only=True)) as book:
+        book = openpyxl.load_workbook(BytesIO(data), read_only=True, data_only=True, rich_text=True)
+        with closing(book):
             grids = [_xlsx_grid(sheet) for sheet in book.worksheets]
     except MemoryError:
         raise
@@ -41,17 +55,72 @@ def _xlsx_grid(sheet: Any) -> Grid:
     grid = Grid(sheet.title)
     # The declared size is often wrong, and pads every row to the farthest cell.
     sheet.reset_dimensions()
+    has_struck_cells = any(font.strike for font in sheet.parent._fonts)
     for row in sheet.iter_rows():
         for cell in (cell for cell in row if cell.value is not None):
             value = cell.value
-            text = unescape(value) if isinstance(value, str) else shown_value(value, cell.number_format)
-            grid.put(cell.row, cell.column - 1, text)
+            if isinstance(value, CellRichText):
+                grid.put(cell.row, cell.column - 1, _rich_text(value, is_struck=cell.font.strike))
+            elif not (has_struck_cells and cell.font.strike):
+                text = unescape(value) if isinstance(value, str) else shown_value(value, cell.number_format)
+                grid.put(cell.row, cell.column - 1, text)
     with sheet._get_source() as source:
         xml = source.read()
-    for letters, first, last in _MERGE.findall(xml):
-        grid.merges.append((int(first), int(last), column_index_from_string(letters.decode()) - 1))
+    for place, runs in _INLINE_RUNS.findall(xml) if b"<is><r>" in xml else ():
+        row, column = _spot(place.decode())
+        grid.cells.get(row, {}).pop(column, None)
+        grid.put(row, column, _rich_text(CellRichText.from_tree(parse_xml(runs)), is_struck=False))
+    grid.cells = {number: row for number, row in grid.cells.items() if row}
+    for area in _MERGE.findall(xml):
+        (top, left), (bottom, right) = map(_spot, area.decode().split(":"))
+        grid.merges.append((top, bottom, left, right))
+    _add_attached(grid, xml, sheet.parent._archive, sheet._worksheet_path)
     grid.uncomputed = len(_FORMULA_WITHOUT_RESULT.findall(xml)) if b"</f>" in xml else 0
     return grid
+
+
+def _spot(reference: str) -> tuple[int, int]:
+    row, column = coordinate_to_tuple(reference.partition(":")[0])
+    return row, column - 1
+
+
+def _rich_text(runs: Any, *, is_struck: bool) -> str:
+    """A run with no font of its own has the cell's."""
+    pieces = []
+    for run in runs:
+        if isinstance(run, str):
+            pieces.append("" if is_struck else run)
+        elif not run.font.strike:
+            pieces.append(scripted(run.text, SCRIPTS.get(run.font.vertAlign, "")))
+    return str(unescape("".join(pieces)))
+
+
+def _add_attached(grid: Grid, xml: bytes, archive: ZipFile, path: str) -> None:
+    """A sheet's links, comments and text boxes, which are kept apart from its cells."""
+    for place, address in _LINK_FORMULA.findall(xml) if b"HYPERLINK" in xml else ():
+        grid.link(*_spot(place.decode()), html.unescape(address.decode()))
+    names = archive.namelist()
+    if get_rels_path(path) not in names:
+        return
+    related = list(get_dependents(archive, get_rels_path(path)))
+    addresses = {link.Id: link.Target for link in related}
+    for tag in _LINK.findall(xml):
+        fields = dict(re.findall(r'(\w+)="([^"]*)"', tag.decode()))
+        grid.link(*_spot(fields["ref"]), addresses.get(fields.get("id")))
+    parts = {link.Type.rpartition("/")[2]: link.Target for link in related if link.Target in names}
+    # Excel repeats a thread among the old comments, below a notice for its earlier versions.
+    threaded = set()
+    for kind in (kind for kind in ("threadedComment", "comments") if kind in parts):
+        for comment in parse_xml(archive.read(parts[kind])).iter("{*}threadedComment", "{*}comment"):
+            place = comment.get("ref", "A1")
+            if kind == "threadedComment":
+                threaded.add(place)
+            elif place in threaded:
+                continue
+            grid.comment(*_spot(place), "".join(t.text or "" for t in comment.iter("{*}text", "{*}t")))
+    for anchor in parse_xml(archive.read(parts["drawing"])) if "drawing" in parts else ():
+        text = "\n".join(paragraph_text(p, {}) for p in anchor.iterfind(".//{*}txBody/{*}p"))
+        grid.boxes.append((whole_number(anchor.findtext("{*}from/{*}row"), 0) + 1, text))
 
 
 def calamine_grids(data: bytes) -> Iterator[Grid]:
@@ -64,7 +133,7 @@ def calamine_grids(data: bytes) -> Iterator[Grid]:
                 for column, value in enumerate(row, left):
                     grid.put(number, column, shown_value(value))
             grid.merges = [
-                (first[0] + 1, last[0] + 1, first[1]) for first, last in sheet.merged_cell_ranges or ()
+                (first[0] + 1, last[0] + 1, first[1], last[1]) for first, last in sheet.merged_cell_ranges or ()
             ]
             yield grid
 
@@ -79,14 +148,29 @@ def xls_grids(data: bytes) -> Iterator[Grid]:
     formats = {index: codes.get(style.format_key) for index, style in enumerate(book.xf_list)}
     for sheet in book.sheets():
         grid = Grid(
-            sheet.name, merges=[(top + 1, bottom, left) for top, bottom, left, _ in sheet.merged_cells]
+            sheet.name, merges=[(top + 1, bottom, left, end - 1) for top, bottom, left, end in sheet.merged_cells]
         )
         for row in range(sheet.nrows):
             for column, cell in enumerate(sheet.row(row)):
-                grid.put(
-                    row + 1, column, _xls_text(cell, formats.get(cell.xf_index) or "General", book.datemode)
-                )
+                text = _xls_text(cell, formats.get(cell.xf_index) or "General", book.datemode)
+                font = book.xf_list[cell.xf_index].font_index if cell.xf_index in formats else 0
+                runs = [(0, font), *sheet.rich_text_runlist_map.get((row, column), ())]
+                grid.put(row + 1, column, _xls_runs(text, runs, book.font_list))
+        for (row, column), link in sheet.hyperlink_map.items():
+            grid.link(row + 1, column, link.url_or_path if link.type == "url" else None)
+        for (row, column), note in sheet.cell_note_map.items():
+            grid.comment(row + 1, column, note.text)
         yield grid
+
+
+def _xls_runs(text: str, runs: list[tuple[int, int]], fonts: list[Any]) -> str:
+    pieces = []
+    for (start, index), (end, _) in pairwise([*runs, (len(text), 0)]):
+        if index >= len(fonts):
+            pieces.append(text[start:end])
+        elif not fonts[index].struck_out:
+            pieces.append(scripted(text[start:end], _XLS_SCRIPTS.get(fonts[index].escapement, "")))
+    return "".join(pieces)
 
 
 def _xls_text(cell: Any, code: str, from_1904: int) -> str:

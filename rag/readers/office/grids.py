@@ -1,10 +1,11 @@
 """A sheet as the cells that it really has: one cell in the far corner costs no more than any other."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from istok.rag.readers.blocks import MAX_REPEATED_CELL_CHARS, clean
+from istok.rag.readers.inline import linked
 
 
 @dataclass(slots=True)
@@ -12,8 +13,10 @@ class Grid:
     name: str = ""
     # By row from 1, then by column from 0.
     cells: dict[int, dict[int, str]] = field(default_factory=dict)
-    # First row, last row and column of each cell that is merged downwards.
-    merges: list[tuple[int, int, int]] = field(default_factory=list)
+    # The first and last row, and the first and last column, of each merged cell.
+    merges: list[tuple[int, int, int, int]] = field(default_factory=list)
+    # The row at which each text box stands, and its text.
+    boxes: list[tuple[int, str]] = field(default_factory=list)
     # Formulas that the file holds without a result.
     uncomputed: int = 0
 
@@ -21,15 +24,25 @@ class Grid:
         if text := clean(text).strip():
             self.cells.setdefault(row, {})[column] = text
 
+    def link(self, row: int, column: int, address: str | None) -> None:
+        self.put(row, column, linked(self.cells.get(row, {}).get(column, ""), address))
+
+    def comment(self, row: int, column: int, text: str) -> None:
+        if text.strip():
+            self.put(row, column, f"{self.cells.get(row, {}).get(column, '')} (comment: {text.strip()})")
+
     def rows(self) -> Iterator[tuple[list[str], int]]:
         """Each row's cells and number, without unused columns. One empty row stands for a run of them."""
         numbers = sorted(self.cells)
-        for first, last, column in self.merges:
-            text = self.cells.get(first, {}).get(column)
-            if text and len(text) <= MAX_REPEATED_CELL_CHARS:
-                for number in numbers[bisect_right(numbers, first) : bisect_right(numbers, last)]:
-                    self.cells[number].setdefault(column, text)
         used = sorted({column for row in self.cells.values() for column in row})
+        # A cell that is alone in its row is a title, and no value of every column.
+        titles = {top for top, *_ in self.merges if len(self.cells.get(top, ())) < 2}
+        for top, bottom, left, right in self.merges:
+            text = self.cells.get(top, {}).get(left)
+            if text and len(text) <= MAX_REPEATED_CELL_CHARS:
+                columns = used[bisect_left(used, left) : bisect_right(used, left if top in titles else right)]
+                for number in numbers[bisect_left(numbers, top) : bisect_right(numbers, bottom)]:
+                    self.cells[number] = dict.fromkeys(columns, text) | self.cells[number]
         position = {column: index for index, column in enumerate(used)}
         for number in numbers:
             row = self.cells[number]

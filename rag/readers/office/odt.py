@@ -20,6 +20,9 @@ from istok.rag.readers.blocks import (
     table_blocks,
     with_code_joined,
 )
+from istok.rag.readers.equations import equation_text
+from istok.rag.readers.inline import checkbox, linked, scripted
+from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.list_numbers import Level, ListCounter
 from istok.rag.readers.office.slides import read_slides
 from istok.rag.readers.office.word_styles import is_code_style, level_of_style
@@ -36,13 +39,14 @@ _UNSEEN = (
     "office:forms",
 )
 _FURNITURE = ("page-number", "date-time", "header", "footer")
+_STRIKE, _POSITION = "style:text-line-through-style", "style:text-position"
 _MAX_REPEATS = 100
 
 
 @reads("odt", "odp")
 def read(kind: str, data: bytes) -> Reading:
     document = open_document(data)
-    flow = _Flow(document)
+    flow = Flow(document)
     if kind == "odp":
         return read_slides(map(flow.blocks, document.body.get_elements("draw:page")))
     return read_blocks(flow.blocks(document.body))
@@ -60,24 +64,9 @@ def count(element: Element, name: str) -> int:
     return 1 if number is None else number
 
 
-def inline_text(element: Element, apart: list[Element]) -> str:
-    """A paragraph's own text. The notes and shapes anchored in it go to `apart`."""
-    pieces = [_spaced(element.text)]
-    for child in element.children:
-        if child.tag == "text:s":
-            pieces.append(" " * min(count(child, "text:c"), _MAX_REPEATS))
-        elif child.tag in ("text:tab", "text:line-break"):
-            pieces.append("\t" if child.tag == "text:tab" else "\n")
-        elif child.tag.startswith("draw:") or child.tag in ("text:note", "office:annotation"):
-            pieces.append(_note_mark(child))
-            apart.append(child)
-        elif child.tag not in _UNSEEN:
-            pieces.append(inline_text(child, apart))
-        pieces.append(_spaced(child.tail))
-    return "".join(pieces)
+class Flow:
+    """Reads a document's elements by its styles."""
 
-
-class _Flow:
     def __init__(self, document: Document) -> None:
         parts = [*([document.styles] if "styles.xml" in document.parts else []), document.content]
         self._parents = {
@@ -91,6 +80,60 @@ class _Flow:
             for style in part.get_elements("//text:list-style | //text:outline-style")
         }
         self._counters: defaultdict[str, ListCounter] = defaultdict(ListCounter)
+        self._document = document
+        self._formats = {
+            (_value(style, "style:name"), name): value
+            for part in parts
+            for style in part.get_elements("//style:style")
+            for settings in style.get_elements("style:text-properties")
+            for name in (_STRIKE, _POSITION)
+            if (value := _value(settings, name))
+        }
+        self._ticks = {
+            _value(box, "form:id") or _value(box, "xml:id"): _value(box, "form:current-state") == "checked"
+            for box in document.content.get_elements("//form:checkbox")
+        }
+
+    def is_struck(self, style: str) -> bool:
+        return self._format(style, _STRIKE) not in ("", "none")
+
+    def _format(self, style: str, name: str) -> str:
+        return self._formats.get((style, name)) or self._formats.get((self._parents.get(style, ""), name), "")
+
+    def text(self, element: Element, apart: list[Element]) -> str:
+        """A paragraph's own text. The notes and shapes anchored in it go to `apart`."""
+        style = _value(element, "text:style-name") if self._formats else ""
+        if self.is_struck(style):
+            return ""
+        pieces = [_spaced(element.text)]
+        for child in element.children:
+            if child.tag == "text:s":
+                pieces.append(" " * min(count(child, "text:c"), _MAX_REPEATS))
+            elif child.tag in ("text:tab", "text:line-break"):
+                pieces.append("\t" if child.tag == "text:tab" else "\n")
+            elif child.tag == "draw:control" and (control := _value(child, "draw:control")) in self._ticks:
+                pieces.append(checkbox(self._ticks[control]))
+            elif child.tag == "draw:frame" and (equation := self._equation(child)):
+                pieces.append(equation)
+            elif child.tag.startswith("draw:") or child.tag in ("text:note", "office:annotation"):
+                pieces.append(_note_mark(child))
+                apart.append(child)
+            elif child.tag == "text:a":
+                pieces.append(linked(self.text(child, apart), _value(child, "xlink:href")))
+            elif child.tag not in _UNSEEN:
+                pieces.append(self.text(child, apart))
+            pieces.append(_spaced(child.tail))
+        shift = self._format(style, _POSITION).partition(" ")[0].strip("0%")
+        return scripted("".join(pieces), "_" if shift.startswith(("sub", "-")) else "^" if shift else "")
+
+    def _equation(self, frame: Element) -> str:
+        for embedded in frame.get_elements("draw:object"):
+            path = f"{_value(embedded, 'xlink:href').removeprefix('./').rstrip('/')}/content.xml"
+            is_apart = path in self._document.parts
+            xml = self._document.container.get_part(path) if is_apart else embedded.serialize(with_ns=True)
+            root = parse_xml(xml.encode() if isinstance(xml, str) else xml or b"<none/>")
+            return "".join(map(equation_text, root.iter("{*}math")))
+        return ""
 
     def blocks(self, container: Element) -> list[Block]:
         return with_code_joined(block for child in container.children for block in self._blocks_of(child))
@@ -106,13 +149,15 @@ class _Flow:
                 return table_blocks([self._cells(row) for row in element.get_elements(ROWS)])
             case "text:note":
                 return [Paragraph(f"{_note_mark(element)}: {plain_text(self.blocks(element))}")]
+            case "draw:frame" if equation := self._equation(element):
+                return [Paragraph(equation)]
             case _ if role == "title":
                 return [Heading(plain_text(self.blocks(element)), 1)]
         return [] if element.tag in _UNSEEN or role in _FURNITURE else self.blocks(element)
 
     def _paragraph(self, element: Element, label: str | None = None, depth: int = 0) -> list[Block]:
         apart: list[Element] = []
-        text = inline_text(element, apart)
+        text = self.text(element, apart)
         attached = [block for anchored in apart for block in self._blocks_of(anchored)]
         style = _value(element, "text:style-name")
         names = [name.replace("_20_", " ") for name in (style, self._parents.get(style, ""))]

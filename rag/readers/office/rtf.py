@@ -25,7 +25,7 @@ _REPLACEMENTS = {
     **dict.fromkeys(("listtext", "pntext"), _ITEM),
 }
 _CONTROL = re.compile(r"\\(?:([a-z]+)(-?\d+)? ?|([\\\n\r]))")
-_HIDDEN = re.compile(r"(?s)(?<!\\)\\(deleted|v)\b(?:\\.|[^{}\\])*?(?=\\\1[0]|\\plain|[{}])")
+_HIDDEN = re.compile(r"(?s)(?<!\\)\\(deleted|v|strike)\b(?:\\.|[^{}\\])*?(?=\\\1[0]|\\plain|[{}])")
 _BRACE = re.compile(r"\\bin(\d+) ?|\\[\\{}]|([{}])")
 _STYLE = re.compile(r"\{\\s(\d+)\b((?:[^{};]|\{[^{}]*\})*);")
 

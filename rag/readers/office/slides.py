@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import cast
 
 from pptx.enum.shapes import PP_PLACEHOLDER
+from pptx.opc.package import Part
 from pptx.package import Package
 from pptx.shapes.autoshape import Shape
 from pptx.shapes.base import BaseShape
@@ -24,8 +25,8 @@ from istok.rag.readers.blocks import (
     whole_number,
 )
 from istok.rag.readers.list_numbers import BULLET, Level, ListCounter
-from istok.rag.readers.office.drawings import ONLY_PICTURES, drawing_blocks
-from istok.rag.readers.office.ooxml import Element, attribute, opened
+from istok.rag.readers.office.drawings import ONLY_PICTURES, drawing_blocks, paragraph_text
+from istok.rag.readers.office.ooxml import Element, attribute, opened, parse_xml
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
 from istok.rag.uris import locator
@@ -56,10 +57,18 @@ def _slide(slide: Slide) -> list[Block]:
     shapes = [*slide.shapes, *(slide.notes_slide.shapes if slide.has_notes_slide else ())]
     # python-pptx does not list a shape that holds an equation, with all its other text.
     unlisted = slide.element.iterfind(".//{*}AlternateContent/{*}Choice/{*}sp//{*}p")
-    return [
-        *_shapes(shapes),
-        *(Paragraph("".join(run.text or "" for run in p.iter("{*}t"))) for p in unlisted),
-    ]
+    links = _links(slide.part)
+    comments = (
+        Paragraph(f"(comment: {' '.join(text.text or '' for text in comment.iter('{*}text', '{*}t'))})")
+        for link in slide.part.rels.values()
+        if link.reltype.endswith("/comments") and not link.is_external
+        for comment in parse_xml(link.target_part.blob)
+    )
+    return [*_shapes(shapes), *(Paragraph(paragraph_text(p, links)) for p in unlisted), *comments]
+
+
+def _links(part: Part) -> dict[str, str]:
+    return {key: link.target_ref for key, link in part.rels.items() if link.is_external}
 
 
 def _shapes(shapes: Iterable[BaseShape]) -> Iterator[Block]:
@@ -71,7 +80,7 @@ def _shapes(shapes: Iterable[BaseShape]) -> Iterator[Block]:
         elif isinstance(shape, GraphicFrame):
             yield from _framed(shape)
         elif isinstance(shape, Shape) and role in _TITLES:
-            yield Heading(shape.text_frame.text, 1)
+            yield Heading(" ".join(paragraph_text(p._p, {}) for p in shape.text_frame.paragraphs), 1)
         elif isinstance(shape, Shape) and role not in _FURNITURE:
             yield from _paragraphs(shape.text_frame)
 
@@ -90,9 +99,9 @@ def _framed(frame: GraphicFrame) -> list[Block]:
 
 def _paragraphs(frame: TextFrame) -> list[Block]:
     blocks: list[Block] = []
-    counter = ListCounter()
+    counter, links = ListCounter(), _links(frame.part)
     for paragraph in frame.paragraphs:
-        text, depth = paragraph.text.replace("\v", "\n"), paragraph.level
+        text, depth = paragraph_text(paragraph._p, links), paragraph.level
         if not text.strip():
             continue
         # python-pptx has no word for bullets and numbers.

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from istok.rag.readers.blocks import whole_number
+from istok.rag.readers.inline import SCRIPTS, Script
 from istok.rag.readers.list_numbers import Level, ListCounter
-from istok.rag.readers.office.ooxml import Element, attribute
+from istok.rag.readers.office.ooxml import Element, attribute, local_name
 
 _HEADING_NAME = re.compile(r"(?:heading|заголовок|überschrift|titre|título|titolo)[ _]*([1-9])\b")
 _TITLE_NAMES = ("title", "название", "заголовок")
@@ -37,6 +38,10 @@ def is_code_style(name: str) -> bool:
 
 def is_contents_style(name: str) -> bool:
     return bool(_CONTENTS_NAME.match(name.lower()))
+
+
+def is_on(switch: Element | None) -> bool:
+    return switch is not None and attribute(switch, "val") not in ("0", "false", "off")
 
 
 def _setting(element: Element | None, *path: str) -> str:
@@ -70,6 +75,14 @@ class WordStyles:
     def role(self, paragraph: Element) -> Role:
         properties = paragraph.find("{*}pPr")
         return _overridden(self._style_role(_setting(properties, "pStyle")), properties)
+
+    def run_format(self, run: Element) -> tuple[bool, Script]:
+        """Whether a run's text is shown and not struck out, and whether it is raised or lowered."""
+        settings = {local_name(setting): setting for setting in run.iterfind("{*}rPr/*")}
+        if (style := self._styles.get(attribute(settings.get("rStyle"), "val"))) is not None:
+            settings = {local_name(setting): setting for setting in style.iterfind("{*}rPr/*")} | settings
+        is_shown = not any(is_on(settings.get(name)) for name in ("vanish", "strike", "dstrike"))
+        return is_shown, SCRIPTS.get(attribute(settings.get("vertAlign"), "val"), "")
 
     def next_label(self, role: Role) -> str:
         """The number or bullet of a paragraph; call it once for each, in order."""

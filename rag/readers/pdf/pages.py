@@ -2,9 +2,10 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
-from ctypes import c_float, c_int, create_string_buffer
+from collections.abc import Iterable, Iterator, Sequence
+from ctypes import c_float, c_int, c_ushort, create_string_buffer
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import Any
@@ -12,7 +13,8 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from istok.rag.readers.pdf.words import Rule, Word
+from istok.rag.readers.inline import linked
+from istok.rag.readers.pdf.words import EXPONENT, Rule, Word
 
 # PDFium writes a hyphen at the end of a line as U+0002 or U+FFFE, and leaves the line break out.
 _WORD = re.compile("[^ \t\r\n\xa0\u2002-\u200a\x02\ufffe]+[\x02\ufffe]?")
@@ -23,6 +25,7 @@ _MAX_RULE_WIDTH = 3
 _LONGEST_UNDERSCORE = 10
 # A page with more is a map or a chart.
 _MAX_PATHS = 6000
+_MAX_ANNOTATION_BYTES = 20_000
 
 Point = tuple[float, float]
 
@@ -39,6 +42,9 @@ class Page:
     paths: int = 0
     # Text that is not drawn, which is how a scan carries its own recognised words.
     has_hidden_text: bool = False
+    # Words that were taken out as garbled.
+    doubted: list[Word] = field(default_factory=list)
+    comments: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -89,6 +95,8 @@ def read_page(page: pdfium.PdfPage) -> Page:
         found.has_hidden_text = raw.FPDFTextObj_GetTextRenderMode(middle) == raw.FPDF_TEXTRENDERMODE_INVISIBLE
     layer.close()
     _add_graphics(found, page, upright)
+    _mark_struck(found.words, found.rules)
+    _add_annotations(found, page, upright)
     return found
 
 
@@ -148,7 +156,7 @@ def _pieces(boxes: list[tuple[float, float, float, float]], start: int) -> list[
 def _with_superscript(text: str, bottoms: list[float], size: float) -> str:
     """Or a footnote's mark would become the last digit of the number before it."""
     raised = next(index for index, bottom in enumerate(bottoms) if bottom < bottoms[0] - 0.2 * size)
-    return f"{text[:raised]}^{text[raised:]}" if text[raised:].isdigit() else text
+    return f"{text[:raised]}^{text[raised:]}" if EXPONENT.fullmatch(text[raised:]) else text
 
 
 def _box(handle: Any, index: int, upright: _Upright) -> tuple[float, float, float, float]:
@@ -181,6 +189,51 @@ def _add_graphics(found: Page, page: pdfium.PdfPage, upright: _Upright) -> None:
     if found.words and len(paths) <= _MAX_PATHS:
         found.rules = [rule for path, matrix in paths for rule in _rules(path, matrix, upright)]
         _restore_underscores(found)
+
+
+def _mark_struck(words: Sequence[Word], rules: Iterable[Rule]) -> None:
+    """Words with a line through them that begins and ends with them. That is a guess, so they stay."""
+    by_height = sorted(words, key=lambda word: word.middle)
+    middles = [word.middle for word in by_height]
+    struck: dict[int, Word] = {}
+    for rule in (rule for rule in rules if rule.is_horizontal):
+        crossed = [
+            word
+            for word in by_height[bisect_left(middles, rule.at - 6) : bisect_left(middles, rule.at + 6)]
+            if abs(word.middle - rule.at) < 0.17 * word.size and rule.start < (word.left + word.right) / 2 < rule.end
+        ]
+        left, right = min((w.left for w in crossed), default=0), max((w.right for w in crossed), default=0)
+        if crossed and max(abs(rule.start - left), abs(rule.end - right)) < crossed[0].size / 2:
+            struck |= {id(word): word for word in crossed if word.text.strip("_")}
+    for word in struck.values():
+        word.text = f"~~{word.text}~~"
+
+
+def _add_annotations(found: Page, page: pdfium.PdfPage, upright: _Upright) -> None:
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        note, box = raw.FPDFPage_GetAnnot(page, index), raw.FS_RECTF()
+        kind = raw.FPDFAnnot_GetSubtype(note)
+        raw.FPDFAnnot_GetRect(note, box)
+        (x0, y0), (x1, y1) = upright.point(box.left, box.top), upright.point(box.right, box.bottom)
+        left, right, top, bottom = *sorted((x0, x1)), *sorted((y0, y1))
+        if kind in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_STRIKEOUT):
+            under = [w for w in found.words if top < w.middle < bottom and w.left + 1 < right and left < w.right - 1]
+            if kind == raw.FPDF_ANNOT_STRIKEOUT:
+                for word in under:
+                    word.text = f"~~{word.text}~~"
+            elif under and (action := raw.FPDFLink_GetAction(raw.FPDFAnnot_GetLink(note))):
+                buffer = create_string_buffer(_MAX_ANNOTATION_BYTES)
+                raw.FPDFAction_GetURIPath(page.pdf, action, buffer, len(buffer))
+                address = buffer.value.decode(errors="replace")
+                # An address that is printed in full may be broken over lines.
+                if "".join(word.text for word in under).strip(".,()") not in address:
+                    under[-1].text = linked(under[-1].text, address)
+        if kind not in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP, raw.FPDF_ANNOT_WIDGET):
+            wide = (c_ushort * _MAX_ANNOTATION_BYTES)()
+            raw.FPDFAnnot_GetStringValue(note, b"Contents", wide, 2 * len(wide))
+            if text := bytes(wide).decode("utf-16-le", "replace").rstrip("\0").strip():
+                found.comments.append(f"(comment: {text})")
+        raw.FPDFPage_CloseAnnot(note)
 
 
 def _restore_underscores(found: Page) -> None:

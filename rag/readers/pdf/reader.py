@@ -79,6 +79,7 @@ def _page(document: pdfium.PdfDocument, number: int) -> Page:
 def _laid_out(page: Page, number: int, heads: RunningHeads) -> list[Passage | Table]:
     place_ruled_tables(page)
     parts = page_parts(heads.body(rows_of(page.words), number, page.height))
+    parts += [Passage(comment, size=0) for comment in page.comments]
     stamp = " ".join(word.text for word in page.turned)
     return [*parts, Passage(stamp, size=0)] if stamp and heads.is_new(stamp) else parts
 

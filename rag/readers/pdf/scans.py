@@ -45,6 +45,7 @@ def check_text_layer(page: Page) -> str | None:
     garbled = set(map(id, garbled_words(words)))
     lost = sum(len(word.text) for word in words if id(word) in garbled)
     total = sum(len(word.text) for word in words)
+    page.doubted = [word for word in page.words if id(word) in garbled or 2 * lost >= total]
     for group in (page.words, page.turned):
         group[:] = [word for word in group if id(word) not in garbled and 2 * lost < total]
     if lost and (2 * lost >= total or lost >= max(20, total // 50)):
@@ -104,6 +105,11 @@ def _picture(document: pdfium.PdfDocument, number: int) -> ocr.Picture:
 
 def _fill_in(page: Page, recognised: Sequence[Word]) -> None:
     """Stored text is exact, so it stays wherever OCR has read the same place."""
+    seen = {word.text.lower() for word in recognised}
+    lettered = [word.text.lower() for word in page.doubted if len(word.text) > 3 and not word.text.isdigit()]
+    # A page of identifiers or abbreviations looks garbled, but OCR then reads the same words in its picture.
+    if 2 * sum(text in seen for text in lettered) > len(lettered):
+        page.words += page.doubted
     page.words += [word for word in recognised if not any(_overlap(word, known) for known in page.words)]
 
 

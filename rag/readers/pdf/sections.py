@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import dropwhile
 
 from istok.rag.chunking.packing import Section
 from istok.rag.readers.blocks import Block, Heading, Paragraph, Table, block_sections, one_line
@@ -94,10 +95,14 @@ def _carried_header(previous: Sequence[Block], blocks: Sequence[Block]) -> Seque
         and isinstance(above := previous[-1], Table)
         and isinstance(below := blocks[0], Table)
     ):
-        header, first = above.rows[0], below.rows[0]
+        header, first = _below_titles(above)[0], _below_titles(below)[0]
         if len(header) == len(first) and header != first and _shape(first) == _shape(above.rows[-1]):
             return header
     return None
+
+
+def _below_titles(table: Table) -> Sequence[Sequence[str]]:
+    return list(dropwhile(lambda row: len(set(row) - {""}) < 2, table.rows)) or table.rows
 
 
 def _shape(row: Sequence[str]) -> list[bool]:

@@ -157,10 +157,13 @@ class _Grid:
                 rows += stacked
                 continue
             owners = [self._owners[row, column] for column in columns]
+            # A cell that is alone in its row is a title, and no value of every column.
+            is_alone = len({owner for owner in owners if owner in texts}) < 2
             rows.append(
                 [
                     text
-                    if owner[1] == column and (owner[0] == row or len(text) <= MAX_REPEATED_CELL_CHARS)
+                    if owner == (row, column)
+                    or (len(text) <= MAX_REPEATED_CELL_CHARS and (owner[1] == column or not is_alone))
                     else ""
                     for owner, column in zip(owners, columns, strict=True)
                     for text in [texts.get(owner, "")]

@@ -9,6 +9,7 @@ from statistics import median
 
 # Stands for the dots that lead to a page number in a table of contents.
 LEADER = " … "
+EXPONENT = re.compile(r"[-−]?\d+")
 _DOTS = re.compile(r"(?: ?\.){6,} ?")
 
 
@@ -56,14 +57,14 @@ class Row:
     @cached_property
     def text(self) -> str:
         rest = (_separator(before, word) + word.text for before, word in pairwise(self.words))
-        return _DOTS.sub(LEADER, "".join([self.words[0].text, *rest]))
+        return _DOTS.sub(LEADER, "".join([self.words[0].text, *rest])).replace("~~ ~~", " ")
 
 
 def _separator(before: Word, word: Word) -> str:
     """Touching words are one, which a change of font or level has split."""
     if not -0.1 * before.size < word.left - before.right < 0.06 * before.size:
         return " "
-    return "^" if word.text.isdigit() and word.bottom < before.bottom - 0.2 * before.size else ""
+    return "^" if EXPONENT.fullmatch(word.text) and word.bottom < before.bottom - 0.2 * before.size else ""
 
 
 def rows_of(words: Iterable[Word]) -> list[Row]:

@@ -139,7 +139,7 @@ def test_a_mention_or_placeholder_is_indexed(text):
         ("a.pdf", b"", "empty"),
         ("a.txt", bytes(range(256)), "binary"),
         ("report", b"%PDF-1.4\n1 0 obj", "binary"),
-        ("book.EPUB", b"PK\x03\x04\x00\x00", "unsupported format"),
+        ("book.DJVU", b"PK\x03\x04\x00\x00", "unsupported format"),
     ],
 )
 def test_a_skip_has_its_reason(name, data, reason):

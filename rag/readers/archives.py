@@ -1,0 +1,113 @@
+"""Zip archives, whose members are cited by their paths, and EPUB books, cited by section."""
+
+import posixpath
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from io import BytesIO
+from urllib.parse import unquote
+from zipfile import BadZipFile, ZipFile, ZipInfo
+
+from istok.config.environment import current_settings
+from istok.config.errors import ReadError
+from istok.rag.readers.blocks import read_blocks
+from istok.rag.readers.decoding import decode_text
+from istok.rag.readers.formats import read_file
+from istok.rag.readers.html import html_blocks
+from istok.rag.readers.office.ooxml import parse_xml
+from istok.rag.readers.reading import Reading, combined, within
+from istok.rag.readers.signatures import ENCRYPTED, check_unpacked_size, reads
+from istok.rag.sources.skips import contents_skip, file_skip, folder_skip
+
+MAX_DEPTH = 3
+_UTF8_NAME = 0x800
+# The Windows archivers of Russian users write names in this code page, and do not say so.
+_OLD_NAMES = "cp866"
+
+
+@dataclass(slots=True)
+class _Unpacking:
+    """An archive and all those within it, even by way of a mail's attachment, share the limits."""
+
+    depth: int = 0
+    size: int = 0
+
+
+_UNPACKING: ContextVar[_Unpacking | None] = ContextVar("unpacking", default=None)
+
+
+def read(name: str, data: bytes) -> Reading:
+    try:
+        archive = ZipFile(BytesIO(data))
+    except (BadZipFile, ValueError, NotImplementedError) as error:
+        raise ReadError("the file is damaged, or is no ZIP file") from error
+    members = _wanted({_path(entry): entry for entry in archive.infolist() if not entry.is_dir()})
+    with archive, _unpacking(sum(entry.file_size for entry in members.values())):
+        reading = combined(
+            within(_member(archive, entry, path), "member", path) for path, entry in members.items()
+        )
+    return reading if reading.chunks or reading.notes else replace(reading, skipped="binary")
+
+
+@reads("epub")
+def read_book(_kind: str, data: bytes) -> Reading:
+    with ZipFile(BytesIO(data)) as book:
+        path = next(parse_xml(book.read("META-INF/container.xml")).iter("{*}rootfile")).get("full-path", "")
+        package = parse_xml(book.read(path))
+        files = {item.get("id"): unquote(item.get("href", "")) for item in package.iter("{*}item")}
+        spine = dict.fromkeys(files[item.get("idref")] for item in package.iter("{*}itemref"))
+        pages = [book.read(posixpath.normpath(posixpath.join(posixpath.dirname(path), p))) for p in spine]
+        if "META-INF/encryption.xml" in book.namelist() and None in map(decode_text, pages):
+            raise ReadError("the book is locked with DRM")
+    return read_blocks(block for page in pages for block in html_blocks(page))
+
+
+@contextmanager
+def _unpacking(size: int) -> Iterator[None]:
+    state = _UNPACKING.get() or _Unpacking()
+    if state.depth >= MAX_DEPTH:
+        raise ReadError(f"archives are nested more than {MAX_DEPTH} deep")
+    check_unpacked_size(state.size + size)
+    state.size, state.depth = state.size + size, state.depth + 1
+    token = _UNPACKING.set(state)
+    try:
+        yield
+    finally:
+        state.depth -= 1
+        _UNPACKING.reset(token)
+
+
+def _path(entry: ZipInfo) -> str:
+    path = entry.filename
+    if not entry.flag_bits & _UTF8_NAME:
+        written = entry.orig_filename.encode("cp437")
+        path = decode_text(written, _OLD_NAMES) or path
+    return path.replace("\\", "/").removeprefix("./")
+
+
+def _wanted(members: dict[str, ZipInfo]) -> dict[str, ZipInfo]:
+    """Those that would not be skipped in a folder."""
+    marked = {posixpath.dirname(path) for path in members if contents_skip([posixpath.basename(path)])}
+
+    def is_skipped(path: str) -> bool:
+        *folders, name = path.split("/")
+        above = {"/".join(folders[:count]) for count in range(1, len(folders) + 1)}
+        return bool(file_skip(name) or any(map(folder_skip, folders)) or above & marked)
+
+    return {path: entry for path, entry in members.items() if not is_skipped(path)}
+
+
+def _member(archive: ZipFile, entry: ZipInfo, path: str) -> Reading:
+    limit = current_settings().ISTOK_MAX_FILE_MB
+    if entry.file_size > limit * 2**20:
+        return Reading(notes=(f"it is over the limit of {limit:g} MB (ISTOK_MAX_FILE_MB)",))
+    if entry.flag_bits & 1:
+        return Reading(notes=(ENCRYPTED,))
+    try:
+        return read_file(posixpath.basename(path), archive.read(entry))
+    except ReadError as error:
+        return Reading(notes=(str(error),))
+    except (BadZipFile, zlib.error, EOFError, OSError, NotImplementedError) as error:
+        return Reading(notes=(f"it cannot be unpacked ({error})",))

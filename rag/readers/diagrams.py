@@ -1,0 +1,68 @@
+"""draw.io diagrams, as their boxes and arrows. A page is cited as a section."""
+
+import re
+import zlib
+from base64 import b64decode
+from collections.abc import Iterator
+from html import unescape
+from urllib.parse import unquote
+
+from lxml import etree
+
+from istok.config.errors import ReadError
+from istok.rag.readers.blocks import Block, Heading, Paragraph, one_line, plain_text, read_blocks
+from istok.rag.readers.html import html_blocks
+from istok.rag.readers.inline import linked
+from istok.rag.readers.office.ooxml import Element, parse_xml
+from istok.rag.readers.reading import Reading
+
+_MAX_UNPACKED_BYTES = 50 * 2**20
+
+
+def read(name: str, text: str) -> Reading:
+    blocks: list[Block] = []
+    room = _MAX_UNPACKED_BYTES
+    try:
+        root = parse_xml(re.sub(r"^\s*<\?xml[^>]*>", "", text).encode())
+        for page in root.findall("diagram") or [root]:
+            blocks.append(Heading(page.get("name", ""), 1))
+            if packed := (page.text or "").strip():
+                xml = zlib.decompressobj(-zlib.MAX_WBITS).decompress(b64decode(packed), room)
+                if (room := room - len(xml)) <= 0:
+                    raise ReadError(f"the diagram unpacks to over {_MAX_UNPACKED_BYTES >> 20} MB")
+                page = parse_xml(unquote(xml).encode())
+            blocks += (Paragraph(line, is_item=True) for line in dict.fromkeys(_lines(page)))
+    except (etree.XMLSyntaxError, zlib.error, ValueError) as error:
+        raise ReadError("the diagram is damaged: save it again from draw.io") from error
+    return read_blocks(blocks)
+
+
+def _lines(page: Element) -> Iterator[str]:
+    cells: dict[str | None, Element] = {}
+    labels: dict[str | None, str] = {}
+    for cell in page.iter("mxCell"):
+        # A cell with a link or other data is wrapped in an element that has its id and label.
+        owner = cell if "id" in cell.attrib else next(cell.iterancestors())
+        label = owner.get("value") or owner.get("label") or ""
+        if "html=1" in cell.get("style", ""):
+            label = plain_text(html_blocks(label.encode())) if "<" in label else unescape(label)
+        cells[owner.get("id", "")] = cell
+        labels[owner.get("id", "")] = linked(one_line(label), owner.get("link"))
+    for key, cell in cells.items():
+        parent = cell.get("parent")
+        if parent in cells and cells[parent].get("edge"):
+            labels[parent] = f"{labels[parent]} {labels[key]}".strip()
+        elif cell.get("vertex") and labels[key]:
+            yield f"{labels[key]} (in {labels[parent]})" if labels.get(parent) else labels[key]
+    for key, cell in cells.items():
+        if cell.get("edge"):
+            ends = [labels.get(cell.get(end)) or "?" for end in ("source", "target")]
+            if ends != ["?", "?"]:
+                yield _arrow(cell.get("style", "")).join(ends) + (f": {labels[key]}" if labels[key] else "")
+            elif labels[key]:
+                yield labels[key]
+
+
+def _arrow(style: str) -> str:
+    back, forth = re.search(r"startArrow=(?!none)", style), "endArrow=none" not in style
+    return " ↔ " if back and forth else " ← " if back else " → " if forth else " — "

@@ -1,0 +1,49 @@
+"""Equations on one line, with the brackets that their layout stands for: `(a+b)/(c-d)`, `x^2`, `√(x+1)`."""
+
+from istok.rag.readers.inline import grouped
+from istok.rag.readers.office.ooxml import Element, attribute, local_name
+
+# Office names an element's parts, and MathML gives them in this order.
+_MATHML_PARTS = {
+    "mfrac": ("num", "den"),
+    "mroot": ("e", "deg"),
+    **dict.fromkeys(("msup", "mover"), ("e", "sup")),
+    **dict.fromkeys(("msub", "munder"), ("e", "sub")),
+    **dict.fromkeys(("msubsup", "munderover"), ("e", "sub", "sup")),
+}
+_SEPARATORS = {"m": "; ", "mtable": "; ", "eqArr": "; ", "mr": ", ", "mtr": ", "}
+
+
+def equation_text(element: Element) -> str:
+    """Of an equation in Office's markup or in MathML."""
+    name = local_name(element)
+    if name in ("t", "mi", "mn", "mo", "mtext", "ms"):
+        return element.text or ""
+    if name.endswith("Pr") or name.startswith("annotation") or name == "del":
+        return ""
+    children = [child for child in element if local_name(child) and not local_name(child).endswith("Pr")]
+    texts = [equation_text(child) for child in children]
+    parts = dict(zip(_MATHML_PARTS.get(name) or map(local_name, children), texts, strict=False))
+    signs = {"sub": "_", "sup": "^", "lim": "^" if name == "limUpp" else "_"}
+    scripts = "".join(sign + grouped(parts[part]) for part, sign in signs.items() if parts.get(part))
+    body = parts.get("e", "")
+    match name:
+        case "f" | "mfrac":
+            return f"({grouped(parts.get('num', ''))}/{grouped(parts.get('den', ''))})"
+        case "d" | "mfenced":
+            opening = _sign(element, "begChr", element.get("open", "("))
+            closing = _sign(element, "endChr", element.get("close", ")"))
+            return opening + _sign(element, "sepChr", ",").join(texts) + closing
+        case "rad" | "mroot" | "msqrt":
+            body = grouped(body or "".join(texts))
+            return f"{body}^(1/{grouped(parts['deg'])})" if parts.get("deg") else f"√{body}"
+        case "nary":
+            return f"{_sign(element, 'chr', '∫')}{scripts} {grouped(body)}"
+        case "func":
+            return f"{parts.get('fName', '')} {grouped(body)}"
+    return grouped(body) + scripts if scripts else _SEPARATORS.get(name, "").join(texts)
+
+
+def _sign(element: Element, name: str, default: str) -> str:
+    setting = element.find(f"{{*}}{local_name(element)}Pr/{{*}}{name}")
+    return default if setting is None else attribute(setting, "val")

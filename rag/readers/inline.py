@@ -1,0 +1,62 @@
+"""What formatting adds to the meaning of a line, written as plain text: links, scripts, ticks."""
+
+import re
+from typing import Literal
+
+Script = Literal["^", "_", ""]
+SCRIPTS: dict[str, Script] = {"sup": "^", "super": "^", "superscript": "^", "sub": "_", "subscript": "_"}
+
+# Unicode's non-characters enclose a script until `resolved` has joined the runs that it was written in.
+_BRACKETS = {"^": "\ufde0\ufde1", "_": "\ufde2\ufde3"}
+_SCRIPT = re.compile("([\ufde0\ufde2])([^\ufde0-\ufde3]*)[\ufde1\ufde3]")
+_BRACKET = re.compile("[\ufde0-\ufde3]")
+_TERM = re.compile(r"[-−+]?\d+(?:[.,]\d+)?|[^\W\d]+")
+_READS_THE_SAME = re.compile(r"st|nd|rd|th|\W*|\[.*\]")
+_TICKS = str.maketrans({"☐": "[ ]", "☑": "[x]", "☒": "[x]"})
+_ADDRESS = re.compile(r"(?i)[a-z][a-z+.-]+://|mailto:|\\\\")
+_BASE64 = r"[A-Za-z0-9+/]"
+_EMBEDDED = re.compile(rf";base64,{_BASE64}{{40,}}+(?:\n[ \t]*{_BASE64}++(?=[=\"')]|(?<={_BASE64}{{40}})\n))*=*")
+
+
+def linked(text: str, address: str | None) -> str:
+    """A link within the document or its site is left out: alone, it leads nowhere."""
+    address = (address or "").strip()
+    if not text.strip() or not _ADDRESS.match(address) or address.removeprefix("mailto:").rstrip("/") in text:
+        return text
+    words = text.rstrip()
+    return f"{words} ({address}){text[len(words) :]}"
+
+
+def scripted(text: str, script: Script) -> str:
+    return f"{_BRACKETS[script][0]}{text}{_BRACKETS[script][1]}" if script and text else text
+
+
+def checkbox(is_ticked: bool) -> str:
+    return "[x]" if is_ticked else "[ ]"
+
+
+def grouped(term: str) -> str:
+    """In brackets, unless it is one number or one name."""
+    term = term.strip()
+    is_one = _TERM.fullmatch(term) or len(term) < 2 or re.fullmatch(r"\([^()]*\)", term)
+    return term if is_one else f"({term})"
+
+
+def resolved(text: str) -> str:
+    """Scripts as `10^6` and `x_i`, and ticks as `[x]`."""
+    if _BRACKET.search(text):
+        text = text.replace("\ufde1\ufde0", "").replace("\ufde3\ufde2", "")
+        text = _BRACKET.sub("", _SCRIPT.sub(_script, text))
+    return text.translate(_TICKS) if "☐" in text or "☑" in text or "☒" in text else text
+
+
+def without_embedded_files(text: str) -> str:
+    """The base64 of a `data:` address is cut out, and the lines keep their numbers."""
+    return _EMBEDDED.sub(lambda found: ";base64,…" + "\n" * found[0].count("\n"), text)
+
+
+def _script(found: re.Match[str]) -> str:
+    text = found[2]
+    if _READS_THE_SAME.fullmatch(text.strip()):
+        return text
+    return ("^" if found[1] == "\ufde0" else "_") + grouped(text) + text[len(text.rstrip()) :]

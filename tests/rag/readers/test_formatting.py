@@ -1,0 +1,171 @@
+"""Formatting that changes a line's meaning, in every format that has it."""
+
+import docx
+import openpyxl
+import pptx
+import pytest
+from docx.oxml import parse_xml
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
+from openpyxl.comments import Comment
+from openpyxl.styles import Font
+
+from istok.rag.readers.formats import read_file
+from tests.support.office_files import lines_of, new_pdf, open_document, placed_lines, saved
+
+ADDRESS = "https://hr.example.com/leave"
+LINE = f"Pay 900 for 10^-6 m of H_2O by the form ({ADDRESS})"
+WORD = (
+    'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main" '
+    'xmlns:r="http://schemas.openxmlformats.org/officeDocument/2006/relationships" '
+    'xmlns:m="http://schemas.openxmlformats.org/officeDocument/2006/math"'
+)
+RUNS = [
+    *(("Pay ", ""), ("700", "strike"), ("900 for 10", ""), ("-", "up"), ("6", "up")),
+    *((" m of H", ""), ("2", "down"), ("O by ", "")),
+]
+MATHML = (
+    "<math><mfrac><mrow><mi>a</mi><mo>+</mo><mn>1</mn></mrow><msup><mi>b</mi><mn>2</mn></msup></mfrac></math>"
+)
+
+
+def test_word():
+    document = docx.Document()
+    paragraph = document.add_paragraph()
+    for text, look in RUNS:
+        font = paragraph.add_run(text).font
+        font.strike = look == "strike"
+        font.superscript = look == "up"
+        font.subscript = look == "down"
+    link = document.part.relate_to(ADDRESS, docx.opc.constants.RELATIONSHIP_TYPE.HYPERLINK, is_external=True)
+    paragraph._p.append(parse_xml(f'<w:hyperlink {WORD} r:id="{link}"><w:r><w:t>the form</w:t></w:r></w:hyperlink>'))
+
+    def field(start, content=""):
+        return (
+            f'<w:r><w:fldChar w:fldCharType="begin">{start}</w:fldChar></w:r>{content}'
+            '<w:r><w:fldChar w:fldCharType="end"/></w:r>'
+        )
+
+    def term(name, text):
+        return f"<m:{name}><m:r><m:t>{text}</m:t></m:r></m:{name}>"
+
+    for xml in (
+        field("", f'<w:r><w:instrText>HYPERLINK "{ADDRESS}"</w:instrText></w:r><w:r><w:t>here</w:t></w:r>'),
+        field("<w:ffData><w:checkBox><w:checked/></w:checkBox></w:ffData>") + "<w:r><w:t> yes ☐ no</w:t></w:r>",
+        f"<m:oMath><m:d>{term('e', '1+k')}</m:d><m:f>{term('num', 'a-b')}{term('den', 'c')}</m:f></m:oMath>",
+    ):
+        paragraph._p.getparent().insert(-1, parse_xml(f"<w:p {WORD}>{xml}</w:p>"))
+    assert lines_of("a.docx", saved(document)) == [LINE, f"here ({ADDRESS})", "[x] yes [ ] no", "(1+k)((a-b)/c)"]
+
+
+def test_powerpoint():
+    deck = pptx.Presentation()
+    slide = deck.slides.add_slide(deck.slide_layouts[6])
+    paragraph = slide.shapes.add_textbox(0, 0, 9, 9).text_frame.paragraphs[0]
+    looks = {"strike": {"strike": "sngStrike"}, "up": {"baseline": "30000"}, "down": {"baseline": "-25000"}}
+    for text, look in [*RUNS, ("the form", "")]:
+        run = paragraph.add_run()
+        run.text = text
+        run._r.get_or_add_rPr().attrib.update(looks.get(look, {}))
+    run.hyperlink.address = ADDRESS
+    assert lines_of("a.pptx", saved(deck)) == [LINE]
+
+
+def test_open_documents():
+    looks = {
+        "strike": 'style:text-line-through-style="solid"',
+        "up": 'style:text-position="super 58%"',
+        "down": 'style:text-position="-33% 58%"',
+    }
+    styles = "".join(
+        f'<style:style style:name="{name}"><style:text-properties {look}/></style:style>'
+        for name, look in looks.items()
+    )
+    line = "".join(f'<text:span text:style-name="{look}">{text}</text:span>' for text, look in RUNS)
+    line += f'<text:a xmlns:xlink="http://www.w3.org/1999/xlink" xlink:href="{ADDRESS}">the form</text:a>'
+    formula = MATHML.replace("<math>", '<math xmlns="http://www.w3.org/1998/Math/MathML">')
+    body = f"<text:p>{line}</text:p><text:p><draw:frame><draw:object>{formula}</draw:object></draw:frame></text:p>"
+    assert lines_of("a.odt", open_document("text", body, styles)) == [LINE, "((a+1)/(b^2))"]
+    cell = f"<office:annotation><text:p>Until May</text:p></office:annotation><text:p>{line}</text:p>"
+    sheet = f"<table:table><table:table-row><table:table-cell>{cell}</table:table-cell></table:table-row></table:table>"
+    assert lines_of("a.ods", open_document("spreadsheet", sheet, styles)) == [f"{LINE} (comment: Until May)"]
+
+
+def test_excel():
+    book = openpyxl.Workbook()
+    fonts = {"strike": {"strike": True}, "up": {"vertAlign": "superscript"}, "down": {"vertAlign": "subscript"}}
+    runs = (TextBlock(InlineFont(**fonts.get(look, {})), text) for text, look in [*RUNS, ("the form", "")])
+    sheet = book.active
+    sheet.append([CellRichText(*runs), 700, 900])
+    sheet["A1"].hyperlink = ADDRESS
+    sheet["B1"].font = Font(strike=True)
+    sheet["C1"].comment = Comment("Until May", "Ann")
+    assert lines_of("a.xlsx", saved(book)) == [f"{LINE} | 900 (comment: Until May)"]
+
+
+def test_html():
+    page = (
+        "<p>Pay <del>700</del><span style='text-decoration: line-through'>800</span>900 for 10<sup>-6</sup> m of "
+        f"H<sub>2</sub>O by <a href='{ADDRESS}'>the form</a></p><p><a href='#top'>1<sup>st</sup></a> {MATHML}</p>"
+        "<p><input type=checkbox checked>yes <input type=checkbox>no</p>"
+    )
+    assert lines_of("a.html", page.encode()) == [LINE, "1st ((a+1)/(b^2))", "[x] yes [ ] no"]
+
+
+def test_confluence_macros():
+    page = (
+        '<p>See <ac:link><ri:page ri:content-title="Runbook"/></ac:link> first.</p>'
+        '<ac:structured-macro ac:name="code"><ac:parameter ac:name="language">bash</ac:parameter>'
+        "<ac:plain-text-body><![CDATA[flush <zone> && exit]]></ac:plain-text-body></ac:structured-macro>"
+        "<ac:task><ac:task-id>7</ac:task-id><ac:task-status>complete</ac:task-status>"
+        "<ac:task-body>Warn users</ac:task-body></ac:task>"
+    )
+    assert lines_of("a.html", page.encode()) == ["See Runbook first.", "flush <zone> && exit", "[x] Warn users"]
+
+
+def test_pdf():
+    pdf = new_pdf()
+    for text, style, link in (("Pay ", "", ""), ("700", "S", ""), (" 900 by ", "", ""), ("the form", "", ADDRESS)):
+        pdf.set_font(style=style)
+        pdf.set_y(200) if text == "Pay " else None
+        pdf.write(14, text, link)
+    pdf.text_annotation(300, 300, "Until May")
+    assert lines_of("a.pdf", bytes(pdf.output())) == [
+        f"Pay ~~700~~ 900 by the form ({ADDRESS})",
+        "(comment: Until May)",
+    ]
+
+
+def test_a_pdf_table_under_a_title_row_carries_its_header_over_a_page_break():
+    pdf = new_pdf()
+    with pdf.table(first_row_as_headings=False) as table:
+        table.row().cell("Fleet of the northern depot", colspan=2, align="CENTER")
+        for row in [("Van", "Mileage"), *((f"AB-{n}", str(4000 + n)) for n in range(45))]:
+            table.row(row)
+    last = read_file("a.pdf", bytes(pdf.output())).chunks[-1]
+    assert last.places[-1] == "page=2"
+    assert last.text.startswith("Van | Mileage\nAB-")
+
+
+def test_a_merged_cell_fills_its_columns_and_a_title_stays_single():
+    expected = ["Rota", "Site | Duty | Duty", "Site | Mon | Tue", "Depot | Ann | Ann", "Shop | Bob | Eve"]
+    book = openpyxl.Workbook()
+    for row in (["Rota"], ["Site", "Duty"], [None, "Mon", "Tue"], ["Depot", "Ann"], ["Shop", "Bob", "Eve"]):
+        book.active.append(row)
+    for area in ("A1:C1", "A2:A3", "B2:C2", "B4:C4"):
+        book.active.merge_cells(area)
+    assert lines_of("a.xlsx", saved(book)) == expected
+    page = (
+        "<table><tr><td colspan=3>Rota<tr><td rowspan=2>Site<td colspan=2>Duty<tr><td>Mon<td>Tue"
+        "<tr><td>Depot<td colspan=2>Ann" + "<tr><td>Shop<td>Bob<td>Eve" * 100
+    )
+    assert lines_of("a.html", page.encode())[:5] == expected
+    assert read_file("a.html", page.encode()).chunks[-1].text.split("\n")[:2] == expected[1:3]
+
+
+@pytest.mark.parametrize("gap", ["", "\n"])
+def test_inline_base64_is_cut_out_and_lines_keep_their_numbers(gap):
+    text = f"![a](data:image/png;base64,{('iVBORw0K' * 9 + gap) * 50}gg==) Printer\n\nLast"
+    lines = placed_lines("a.md", text.encode())
+    assert "".join(line for line, _ in lines) == "![a](data:image/png;base64,…) PrinterLast"
+    assert lines[-1][1] == f"L{text.count(chr(10)) + 1}"
