@@ -93,6 +93,7 @@ class Settings(BaseSettings):
     ISTOK_MAX_UNPACKED_MB: float = Field(default=1000, gt=0)
     ISTOK_FILE_TIMEOUT: float = Field(default=600, gt=0)
     ISTOK_MASK_SECRETS: bool = True
+    ISTOK_PRIVATE_CHATS: bool = False
 
     ISTOK_DATABASE_URL: Annotated[Secret, AfterValidator(_postgres_address)] = None
     ISTOK_CHROMA_URL: Address = None

@@ -25,6 +25,13 @@ _BATCH_ROWS = 1000
 _BATCH_SECONDS = 1.0
 _SLOW_FILE_BYTES = 1_000_000
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_KEPT_PRIVATE = "kept-private"
+
+
+def _keeps_private_chats(stored: StoredFile | None) -> bool:
+    """The first readers left nothing out, and a file that they indexed keeps what it has."""
+    words = (stored.outcome.reader or "").split() if stored and stored.chunk_count else []
+    return words[:1] == ["1"] or _KEPT_PRIVATE in words
 
 
 class FileIntake:
@@ -90,7 +97,7 @@ class FileIntake:
         if not outcome.reader or (outcome.failed and self._retry):
             return False
         if not outcome.note:
-            return outcome.reader == self._version
+            return self._version in outcome.reader.split()
         # A tool that has gone, as under cron's short PATH, is no reason to read again.
         return set(self._conditions.split()) <= set(outcome.reader.split())
 
@@ -128,6 +135,13 @@ class FileIntake:
         note = None if reading.skipped else one_line("; ".join(reading.notes)) or None
         reader = self._conditions if note else self._version
         chunks = () if reading.skipped else reading.chunks
+        if reading.private_places and _keeps_private_chats(stored):
+            reader += f" {_KEPT_PRIVATE}"
+        elif reading.private_places and not current_settings().ISTOK_PRIVATE_CHATS:
+            chunks = tuple(chunk for chunk in chunks if chunk.places[0] not in reading.private_places)
+            self._report.warnings.append(
+                f"The private chats in {file.uri} are left out. ISTOK_PRIVATE_CHATS=true indexes them."
+            )
         self._facts[file.uri] = reading.facts
         self._queue(file.document, chunks, Outcome(content_hash, reader, reading.skipped, note))
         if reading.had_secrets:
@@ -145,6 +159,8 @@ class FileIntake:
             self._report.note(file.uri, note)
 
     def _fail(self, file: File, stored: StoredFile | None, outcome: Outcome) -> None:
+        if _keeps_private_chats(stored) and _KEPT_PRIVATE not in (outcome.reader or ""):
+            outcome = replace(outcome, reader=f"{outcome.reader or ''} {_KEPT_PRIVATE}".strip())
         if stored is None:
             self._queue(file.document, (), outcome)
         elif (stored.document.version, stored.outcome) != (file.document.version, outcome):

@@ -19,6 +19,7 @@ from istok.rag.readers.html import html_blocks
 from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.reading import Reading, combined, within
 from istok.rag.readers.signatures import ENCRYPTED, check_unpacked_size, reads
+from istok.rag.readers.workspaces import read_slack
 from istok.rag.sources.skips import contents_skip, file_skip, folder_skip
 
 MAX_DEPTH = 3
@@ -45,7 +46,7 @@ def read(name: str, data: bytes) -> Reading:
         raise ReadError("the file is damaged, or is no ZIP file") from error
     members = _wanted({_path(entry): entry for entry in archive.infolist() if not entry.is_dir()})
     with archive, _unpacking(sum(entry.file_size for entry in members.values())):
-        reading = combined(
+        reading = read_slack(members, lambda path: archive.read(members[path])) or combined(
             within(_member(archive, entry, path), "member", path) for path, entry in members.items()
         )
     return reading if reading.chunks or reading.notes else replace(reading, skipped="binary")

@@ -78,8 +78,15 @@ def _code_page(data: bytes) -> str:
 
     # A long file may have its first letter that is not ASCII far down.
     start = max(0, len(data) - len(data.lstrip(bytes(range(128)))) - 100)
-    found = chardet.detect(data[start : start + _SAMPLE_BYTES], include_encodings=_CODE_PAGES)
-    return found["encoding"] or _CODE_PAGES[0]
+    sample = data[start : start + _SAMPLE_BYTES]
+    found = codecs.lookup(chardet.detect(sample, include_encodings=_CODE_PAGES)["encoding"] or "cp1251").name
+    if found not in _CODE_PAGES[:2] or re.search("[А-Я]", sample.decode(found, "replace")):
+        return found
+    # cp1251 and KOI8-R read each other's capitals as small letters, and chardet is misled by «ФИО;ИНН».
+    return max(
+        (found, *_CODE_PAGES[:2]),
+        key=lambda page: len(re.findall("(?i)[оеаин]", sample.decode(page, "replace"))),
+    )
 
 
 def _is_binary(text: str) -> bool:

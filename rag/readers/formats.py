@@ -79,7 +79,8 @@ def read_file(name: str, data: bytes) -> Reading:
 
 def reader_version(settings: Settings) -> str:
     """One word that changes with the readers and with the settings that decide what they keep."""
-    return f"{READER_VERSION}{'' if settings.ISTOK_MASK_SECRETS else '+secrets'}"
+    kept = {"+secrets": not settings.ISTOK_MASK_SECRETS, "+private": settings.ISTOK_PRIVATE_CHATS}
+    return str(READER_VERSION) + "".join(filter(kept.get, kept))
 
 
 def needs_isolation(name: str) -> bool:

@@ -22,8 +22,8 @@ from istok.rag.readers.blocks import (
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.equations import equation_text
 from istok.rag.readers.inline import SCRIPTS, checkbox, linked, scripted
-from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.list_numbers import BULLET, written
+from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
 

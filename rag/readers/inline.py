@@ -15,7 +15,9 @@ _READS_THE_SAME = re.compile(r"st|nd|rd|th|\W*|\[.*\]")
 _TICKS = str.maketrans({"☐": "[ ]", "☑": "[x]", "☒": "[x]"})
 _ADDRESS = re.compile(r"(?i)[a-z][a-z+.-]+://|mailto:|\\\\")
 _BASE64 = r"[A-Za-z0-9+/]"
-_EMBEDDED = re.compile(rf";base64,{_BASE64}{{40,}}+(?:\n[ \t]*{_BASE64}++(?=[=\"')]|(?<={_BASE64}{{40}})\n))*=*")
+_EMBEDDED = re.compile(
+    rf";base64,{_BASE64}{{40,}}+(?:\n[ \t]*{_BASE64}++(?=[=\"')]|(?<={_BASE64}{{40}})\n))*=*"
+)
 
 
 def linked(text: str, address: str | None) -> str:

@@ -3,7 +3,6 @@
 import mimetypes
 from base64 import b64decode
 from collections.abc import Iterator
-from dataclasses import replace
 from email import policy
 from email.message import EmailMessage
 from email.parser import BytesParser
@@ -15,8 +14,6 @@ from istok.rag.readers.formats import read_file
 from istok.rag.readers.html import html_blocks
 from istok.rag.readers.reading import Reading, combined, within
 from istok.rag.readers.signatures import reads
-from istok.rag.uris import locator
-from istok.rag.values import Chunk
 
 _SHOWN_HEADERS = ("From", "To", "Cc", "Date")
 _MAX_HEADER_CHARS = 400

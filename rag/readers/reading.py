@@ -20,6 +20,8 @@ class Reading:
     facts: tuple[Fact, ...] = ()
     # Whether a password or a token was masked in it.
     had_secrets: bool = False
+    # The locators of an export's direct and saved messages, which are indexed only when asked for.
+    private_places: frozenset[str] = frozenset()
 
 
 def within(reading: Reading, kind: str, name: str) -> Reading:
@@ -37,7 +39,13 @@ def within(reading: Reading, kind: str, name: str) -> Reading:
         )
         for chunk in reading.chunks
     )
-    return replace(reading, chunks=tuple(chunks), notes=tuple(f"{kind} {name}: {n}" for n in reading.notes))
+    notes = tuple(f"{kind} {name}: {note}" for note in reading.notes)
+    return replace(
+        reading,
+        chunks=tuple(chunks),
+        notes=notes,
+        private_places=frozenset(map(place, reading.private_places)),
+    )
 
 
 def combined(parts: Iterable[Reading]) -> Reading:
@@ -46,4 +54,5 @@ def combined(parts: Iterable[Reading]) -> Reading:
         tuple(chunk for reading in readings for chunk in reading.chunks),
         tuple(note for reading in readings for note in reading.notes),
         had_secrets=any(reading.had_secrets for reading in readings),
+        private_places=frozenset(place for reading in readings for place in reading.private_places),
     )

@@ -12,6 +12,7 @@ from istok.rag.chunking.packing import MAX_HEADING_CHARS, numbered_lines, pack
 from istok.rag.readers.chat_lines import read_chat_lines
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.telegram import read_export
+from istok.rag.readers.workspaces import read_mattermost
 from istok.rag.systems.config.documents import read_documents
 from istok.rag.systems.config.tree import Node, parse_json, parse_yaml
 from istok.rag.values import Chunk
@@ -36,7 +37,12 @@ def read_yaml(name: str, text: str) -> Reading:
 
 
 def read_json(name: str, text: str) -> Reading:
-    return read_export(text) or read_chat_lines(text) or _by_structure(name, _unescaped(text), parse_json)
+    return (
+        read_mattermost(text)
+        or read_export(text)
+        or read_chat_lines(text)
+        or _by_structure(name, _unescaped(text), parse_json)
+    )
 
 
 def _by_structure(name: str, text: str, parse: Callable[[str], list[Node]]) -> Reading:

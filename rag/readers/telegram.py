@@ -9,12 +9,18 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from istok.config.errors import ReadError
-from istok.rag.chunking.chat import Message, chat_sections
-from istok.rag.chunking.packing import pack
+from istok.rag.chunking.chat import Message
+from istok.rag.readers.chats import read_chats
+from istok.rag.readers.decoding import strip_colours
+from istok.rag.readers.inline import linked
 from istok.rag.readers.reading import Reading
 
 _MESSAGES = re.compile(r'"messages"\s*:\s*\[')
 _TELEGRAM_FIELD = re.compile(r'"(?:date_unixtime|from_id|text_entities)"\s*:')
+# Telegram writes a control character as \x1B, which is not JSON.
+_BYTE_ESCAPE = re.compile(r"\\\\|\\x([0-9A-Fa-f]{2})")
+_PRIVATE_CHATS = ("personal_chat", "bot_chat", "saved_messages", "verification_codes", "replies")
+_TEXT_FIELDS = ("text", "title", "caption", "source")
 
 
 class _Entity(BaseModel):
@@ -45,6 +51,9 @@ class _Entry(BaseModel):
     file_name: str | None = None
     media_type: str | None = None
     poll: _Poll | None = None
+    # These stand in place of the text.
+    rich_message: Any = None
+    todo_list: Any = None
 
 
 def read_export(text: str) -> Reading | None:
@@ -52,7 +61,7 @@ def read_export(text: str) -> Reading | None:
     if not _MESSAGES.search(text):
         return None
     try:
-        export = json.loads(text, strict=False)
+        export = json.loads(_BYTE_ESCAPE.sub(_as_json, text), strict=False)
     except (ValueError, RecursionError) as error:
         if (
             _TELEGRAM_FIELD.search(text)
@@ -67,7 +76,7 @@ def read_export(text: str) -> Reading | None:
     if not chats:
         return None
     by_name: dict[str, list[Message]] = {}
-    unread = 0
+    unread, private = 0, set()
     for number, chat in enumerate(chats, 1):
         entries = list(_entries(chat["messages"]))
         unread += len(chat["messages"]) - len(entries)
@@ -75,9 +84,15 @@ def read_export(text: str) -> Reading | None:
         # Chats may share a name, and one with a deleted account has none.
         if name in by_name or (not name and len(chats) > 1):
             name = f"{name} {chat.get('id', number)}".strip()
+        if chat is not export and chat.get("type") in _PRIVATE_CHATS:
+            private.add(name)
         by_name.setdefault(name, []).extend(_messages(entries))
     notes = (f"messages left out because they are not in Telegram's form: {unread}",) if unread else ()
-    return Reading(pack(chat_sections(by_name)), notes)
+    return read_chats(by_name, notes, private)
+
+
+def _as_json(escape: re.Match[str]) -> str:
+    return f"\\u00{escape[1]}" if escape[1] else escape[0]
 
 
 def _chats(export: Any) -> Iterator[Any]:
@@ -92,7 +107,8 @@ def _is_chat(chat: Any) -> bool:
     messages = chat.get("messages") if isinstance(chat, dict) else None
     return isinstance(messages, list) and any(
         isinstance(entry, dict)
-        and {"id", "date", "text"} <= entry.keys()
+        and {"id", "date"} <= entry.keys()
+        and not entry.keys().isdisjoint(("text", "rich_message", "todo_list"))
         and ("from" in entry or "actor" in entry)
         for entry in messages
     )
@@ -128,12 +144,27 @@ def _author(entry: _Entry) -> str:
 def _text(entry: _Entry) -> str:
     pieces = entry.text if isinstance(entry.text, list) else [entry.text or ""]
     parts = ["".join(piece if isinstance(piece, str) else _entity_text(piece) for piece in pieces)]
+    parts += [_rich_text(entry.rich_message), _rich_text(entry.todo_list)]
     if entry.poll:
         parts += [entry.poll.question, *(f"- {answer.text}" for answer in entry.poll.answers)]
     # Stickers, voice notes and animations have a media type, and file names that say nothing.
     if entry.file_name and not entry.media_type:
         parts.append(f"(file: {entry.file_name})")
-    return "\n".join(filter(None, parts))
+    return strip_colours("\n".join(filter(None, parts)))
+
+
+def _rich_text(node: Any, separator: str = "\n") -> str:
+    """Blocks of any kind are lines, and the pieces within a text field are one line."""
+    if isinstance(node, list):
+        return separator.join(filter(None, (_rich_text(item, separator) for item in node)))
+    if not isinstance(node, dict):
+        return node if isinstance(node, str) else ""
+    parts = (
+        _rich_text(value, "" if key in _TEXT_FIELDS else " | " if key == "cells" else "\n")
+        for key, value in node.items()
+        if key in _TEXT_FIELDS or not isinstance(value, str)
+    )
+    return linked("\n".join(filter(None, parts)), str(node.get("href") or node.get("url") or ""))
 
 
 def _entity_text(entity: _Entity) -> str:

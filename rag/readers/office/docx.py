@@ -26,8 +26,8 @@ from istok.rag.readers.blocks import (
     with_code_joined,
 )
 from istok.rag.readers.equations import equation_text
-from istok.rag.readers.inline import checkbox, linked, scripted
 from istok.rag.readers.formats import read_file
+from istok.rag.readers.inline import checkbox, linked, scripted
 from istok.rag.readers.office.drawings import ONLY_PICTURES, drawing_blocks
 from istok.rag.readers.office.ooxml import Element, attribute, local_name, opened
 from istok.rag.readers.office.word_styles import WordStyles, is_on
@@ -58,7 +58,9 @@ class _Document:
         self.problems: list[str] = []
         self._parts: dict[Element, Part] = {}
         self._main, self._root = main, self._xml(main)
-        self._styles = WordStyles(map(self._xml, self.linked("styles")), map(self._xml, self.linked("numbering")))
+        self._styles = WordStyles(
+            map(self._xml, self.linked("styles")), map(self._xml, self.linked("numbering"))
+        )
         self._notes = {
             (kind, attribute(note, "id")): note
             for kind in _NOTE_MARKS

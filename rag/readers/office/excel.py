@@ -11,27 +11,29 @@ from zipfile import ZipFile
 
 import openpyxl
 import xlrd
-from openpyxl.styles.numbers import is_timedelta_format
 from openpyxl.cell.rich_text import CellRichText
 from openpyxl.packaging.relationship import get_dependents, get_rels_path
+from openpyxl.styles.numbers import is_timedelta_format
 from openpyxl.utils import coordinate_to_tuple
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 from openpyxl.utils.escape import unescape
 from python_calamine import CalamineWorkbook
 
 from istok.config.errors import ReadError
-from istok.rag.readers.office.cell_formats import shown_value
 from istok.rag.readers.blocks import whole_number
 from istok.rag.readers.inline import SCRIPTS, Script, scripted
+from istok.rag.readers.office.cell_formats import shown_value
 from istok.rag.readers.office.drawings import paragraph_text
-from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.office.grids import Grid
+from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.signatures import ENCRYPTED
 
 # openpyxl's streaming mode tells none of these.
 _MERGE = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _LINK = re.compile(rb"<hyperlink [^>]*/>")
-_LINK_FORMULA = re.compile(rb'<c r="([A-Z]+\d+)"[^>]*><f[^>]*>HYPERLINK\((?:"|&quot;)([^"<]*?)(?:"|&quot;)[,)]')
+_LINK_FORMULA = re.compile(
+    rb'<c r="([A-Z]+\d+)"[^>]*><f[^>]*>HYPERLINK\((?:"|&quot;)([^"<]*?)(?:"|&quot;)[,)]'
+)
 _INLINE_RUNS = re.compile(rb'<c r="([A-Z]+\d+)"[^>]*>(<is><r>.*?</is>)', re.DOTALL)
 _FORMULA_WITHOUT_RESULT = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _XLS_SCRIPTS: dict[int, Script] = {1: "^", 2: "_"}
@@ -133,7 +135,8 @@ def calamine_grids(data: bytes) -> Iterator[Grid]:
                 for column, value in enumerate(row, left):
                     grid.put(number, column, shown_value(value))
             grid.merges = [
-                (first[0] + 1, last[0] + 1, first[1], last[1]) for first, last in sheet.merged_cell_ranges or ()
+                (first[0] + 1, last[0] + 1, first[1], last[1])
+                for first, last in sheet.merged_cell_ranges or ()
             ]
             yield grid
 
@@ -148,7 +151,8 @@ def xls_grids(data: bytes) -> Iterator[Grid]:
     formats = {index: codes.get(style.format_key) for index, style in enumerate(book.xf_list)}
     for sheet in book.sheets():
         grid = Grid(
-            sheet.name, merges=[(top + 1, bottom, left, end - 1) for top, bottom, left, end in sheet.merged_cells]
+            sheet.name,
+            merges=[(top + 1, bottom, left, end - 1) for top, bottom, left, end in sheet.merged_cells],
         )
         for row in range(sheet.nrows):
             for column, cell in enumerate(sheet.row(row)):

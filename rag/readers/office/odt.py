@@ -22,8 +22,8 @@ from istok.rag.readers.blocks import (
 )
 from istok.rag.readers.equations import equation_text
 from istok.rag.readers.inline import checkbox, linked, scripted
-from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.list_numbers import Level, ListCounter
+from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.office.slides import read_slides
 from istok.rag.readers.office.word_styles import is_code_style, level_of_style
 from istok.rag.readers.reading import Reading

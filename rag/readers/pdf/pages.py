@@ -200,7 +200,8 @@ def _mark_struck(words: Sequence[Word], rules: Iterable[Rule]) -> None:
         crossed = [
             word
             for word in by_height[bisect_left(middles, rule.at - 6) : bisect_left(middles, rule.at + 6)]
-            if abs(word.middle - rule.at) < 0.17 * word.size and rule.start < (word.left + word.right) / 2 < rule.end
+            if abs(word.middle - rule.at) < 0.17 * word.size
+            and rule.start < (word.left + word.right) / 2 < rule.end
         ]
         left, right = min((w.left for w in crossed), default=0), max((w.right for w in crossed), default=0)
         if crossed and max(abs(rule.start - left), abs(rule.end - right)) < crossed[0].size / 2:
@@ -217,7 +218,11 @@ def _add_annotations(found: Page, page: pdfium.PdfPage, upright: _Upright) -> No
         (x0, y0), (x1, y1) = upright.point(box.left, box.top), upright.point(box.right, box.bottom)
         left, right, top, bottom = *sorted((x0, x1)), *sorted((y0, y1))
         if kind in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_STRIKEOUT):
-            under = [w for w in found.words if top < w.middle < bottom and w.left + 1 < right and left < w.right - 1]
+            under = [
+                w
+                for w in found.words
+                if top < w.middle < bottom and w.left + 1 < right and left < w.right - 1
+            ]
             if kind == raw.FPDF_ANNOT_STRIKEOUT:
                 for word in under:
                     word.text = f"~~{word.text}~~"

@@ -12,7 +12,8 @@ from tests.support.office_files import lines_of, placed_lines, zipped
 MODEL = """<mxGraphModel><root><mxCell id="0"/><mxCell id="1" parent="0"/>
 <mxCell id="a" value="&lt;b&gt;Баллы&lt;/b&gt;" style="html=1" vertex="1" parent="1"/>
 <object id="b" label="Redis"><mxCell vertex="1" parent="1"/></object>
-<mxCell id="e" edge="1" source="a" target="b" parent="1"/><mxCell id="l" value="writes" vertex="1" parent="e"/>
+<mxCell id="e" edge="1" source="a" target="b" parent="1"/>
+<mxCell id="l" value="writes" vertex="1" parent="e"/>
 </root></mxGraphModel>"""
 
 

@@ -38,7 +38,9 @@ def test_word():
         font.superscript = look == "up"
         font.subscript = look == "down"
     link = document.part.relate_to(ADDRESS, docx.opc.constants.RELATIONSHIP_TYPE.HYPERLINK, is_external=True)
-    paragraph._p.append(parse_xml(f'<w:hyperlink {WORD} r:id="{link}"><w:r><w:t>the form</w:t></w:r></w:hyperlink>'))
+    paragraph._p.append(
+        parse_xml(f'<w:hyperlink {WORD} r:id="{link}"><w:r><w:t>the form</w:t></w:r></w:hyperlink>')
+    )
 
     def field(start, content=""):
         return (
@@ -51,11 +53,17 @@ def test_word():
 
     for xml in (
         field("", f'<w:r><w:instrText>HYPERLINK "{ADDRESS}"</w:instrText></w:r><w:r><w:t>here</w:t></w:r>'),
-        field("<w:ffData><w:checkBox><w:checked/></w:checkBox></w:ffData>") + "<w:r><w:t> yes ☐ no</w:t></w:r>",
+        field("<w:ffData><w:checkBox><w:checked/></w:checkBox></w:ffData>")
+        + "<w:r><w:t> yes ☐ no</w:t></w:r>",
         f"<m:oMath><m:d>{term('e', '1+k')}</m:d><m:f>{term('num', 'a-b')}{term('den', 'c')}</m:f></m:oMath>",
     ):
         paragraph._p.getparent().insert(-1, parse_xml(f"<w:p {WORD}>{xml}</w:p>"))
-    assert lines_of("a.docx", saved(document)) == [LINE, f"here ({ADDRESS})", "[x] yes [ ] no", "(1+k)((a-b)/c)"]
+    assert lines_of("a.docx", saved(document)) == [
+        LINE,
+        f"here ({ADDRESS})",
+        "[x] yes [ ] no",
+        "(1+k)((a-b)/c)",
+    ]
 
 
 def test_powerpoint():
@@ -84,16 +92,22 @@ def test_open_documents():
     line = "".join(f'<text:span text:style-name="{look}">{text}</text:span>' for text, look in RUNS)
     line += f'<text:a xmlns:xlink="http://www.w3.org/1999/xlink" xlink:href="{ADDRESS}">the form</text:a>'
     formula = MATHML.replace("<math>", '<math xmlns="http://www.w3.org/1998/Math/MathML">')
-    body = f"<text:p>{line}</text:p><text:p><draw:frame><draw:object>{formula}</draw:object></draw:frame></text:p>"
+    body = f"<text:p>{line}</text:p>"
+    body += f"<text:p><draw:frame><draw:object>{formula}</draw:object></draw:frame></text:p>"
     assert lines_of("a.odt", open_document("text", body, styles)) == [LINE, "((a+1)/(b^2))"]
     cell = f"<office:annotation><text:p>Until May</text:p></office:annotation><text:p>{line}</text:p>"
-    sheet = f"<table:table><table:table-row><table:table-cell>{cell}</table:table-cell></table:table-row></table:table>"
+    cell = f"<table:table-cell>{cell}</table:table-cell>"
+    sheet = f"<table:table><table:table-row>{cell}</table:table-row></table:table>"
     assert lines_of("a.ods", open_document("spreadsheet", sheet, styles)) == [f"{LINE} (comment: Until May)"]
 
 
 def test_excel():
     book = openpyxl.Workbook()
-    fonts = {"strike": {"strike": True}, "up": {"vertAlign": "superscript"}, "down": {"vertAlign": "subscript"}}
+    fonts = {
+        "strike": {"strike": True},
+        "up": {"vertAlign": "superscript"},
+        "down": {"vertAlign": "subscript"},
+    }
     runs = (TextBlock(InlineFont(**fonts.get(look, {})), text) for text, look in [*RUNS, ("the form", "")])
     sheet = book.active
     sheet.append([CellRichText(*runs), 700, 900])
@@ -105,8 +119,10 @@ def test_excel():
 
 def test_html():
     page = (
-        "<p>Pay <del>700</del><span style='text-decoration: line-through'>800</span>900 for 10<sup>-6</sup> m of "
-        f"H<sub>2</sub>O by <a href='{ADDRESS}'>the form</a></p><p><a href='#top'>1<sup>st</sup></a> {MATHML}</p>"
+        "<p>Pay <del>700</del><span style='text-decoration: line-through'>800</span>900 "
+        "for 10<sup>-6</sup> m of "
+        f"H<sub>2</sub>O by <a href='{ADDRESS}'>the form</a></p>"
+        f"<p><a href='#top'>1<sup>st</sup></a> {MATHML}</p>"
         "<p><input type=checkbox checked>yes <input type=checkbox>no</p>"
     )
     assert lines_of("a.html", page.encode()) == [LINE, "1st ((a+1)/(b^2))", "[x] yes [ ] no"]
@@ -120,14 +136,23 @@ def test_confluence_macros():
         "<ac:task><ac:task-id>7</ac:task-id><ac:task-status>complete</ac:task-status>"
         "<ac:task-body>Warn users</ac:task-body></ac:task>"
     )
-    assert lines_of("a.html", page.encode()) == ["See Runbook first.", "flush <zone> && exit", "[x] Warn users"]
+    assert lines_of("a.html", page.encode()) == [
+        "See Runbook first.",
+        "flush <zone> && exit",
+        "[x] Warn users",
+    ]
 
 
 def test_pdf():
     pdf = new_pdf()
-    for text, style, link in (("Pay ", "", ""), ("700", "S", ""), (" 900 by ", "", ""), ("the form", "", ADDRESS)):
+    pdf.set_y(200)
+    for text, style, link in (
+        ("Pay ", "", ""),
+        ("700", "S", ""),
+        (" 900 by ", "", ""),
+        ("the form", "", ADDRESS),
+    ):
         pdf.set_font(style=style)
-        pdf.set_y(200) if text == "Pay " else None
         pdf.write(14, text, link)
     pdf.text_annotation(300, 300, "Until May")
     assert lines_of("a.pdf", bytes(pdf.output())) == [

@@ -44,7 +44,13 @@ def test_lists_keep_their_numbers_and_code_its_indents():
 def test_merged_cells_keep_their_columns():
     page = """<table><caption>Hosts</caption><tr><th>Team<th>Host<th>Port
         <tr><td rowspan=2>Pay<td><p>db1<p>main<td>1<tr><td>db2<td>2<tr><td colspan=2>All<td>3</table>"""
-    assert lines(page) == ["Hosts", "Team | Host | Port", "Pay | db1 main | 1", "Pay | db2 | 2", "All |  | 3"]
+    assert lines(page) == [
+        "Hosts",
+        "Team | Host | Port",
+        "Pay | db1 main | 1",
+        "Pay | db2 | 2",
+        "All | All | 3",
+    ]
 
 
 def test_every_chunk_of_a_long_table_starts_with_its_header():

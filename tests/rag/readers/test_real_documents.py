@@ -81,6 +81,8 @@ def test_the_known_faults_are_read_right(shared):
         # An answer names a cell by its column.
         if case["file"] == "merged-across.xlsx":
             rows = [line.split(" | ") for line in text.split("\n")]
-            text = "\n".join(f"{name}: {cell}" for row in rows for name, cell in zip(rows[0], row, strict=False))
+            text = "\n".join(
+                f"{name}: {cell}" for row in rows for name, cell in zip(rows[0], row, strict=False)
+            )
         assert case["must hold"] in text, text
         assert not case["must not hold"] or case["must not hold"].strip("“”»") not in text

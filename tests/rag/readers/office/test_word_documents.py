@@ -125,7 +125,7 @@ def table_document():
     return saved(document)
 
 
-TABLE_LINES = ["Серверы", "Team | Host | Port", "Pay | db1 | 1", "Pay | db2 | 2", "All |  | 3"]
+TABLE_LINES = ["Серверы", "Team | Host | Port", "Pay | db1 | 1", "Pay | db2 | 2", "All | All | 3"]
 
 
 def test_merged_cells_keep_rows_whole():

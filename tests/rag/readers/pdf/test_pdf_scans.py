@@ -1,10 +1,14 @@
 import hashlib
 import textwrap
+from contextlib import closing
 
+import pypdfium2
 import pytest
 
 from istok.config.errors import ReadError
 from istok.rag.readers.formats import read_file
+from istok.rag.readers.pdf.pages import read_page
+from istok.rag.readers.pdf.scans import check_text_layer
 from tests.support.office_files import (
     add_scan,
     lines_of,
@@ -105,3 +109,12 @@ def test_cp1251_in_a_western_font_is_repaired_without_ocr(no_ocr):
 )
 def test_unusual_text_is_not_taken_for_garbage(no_ocr, text):
     assert " ".join(lines_of("a.pdf", bytes(printed(text).output()))) == text
+
+
+@needs_ocr
+def test_sound_text_that_looks_garbled_is_kept_when_ocr_agrees():
+    lines = ["Run sshd httpd nscd nginx", "Use dhcp smtp https grpc", "Try rsync ntpd snmp pgsql"]
+    data = bytes(print_lines(new_pdf(), lines).output())
+    with closing(pypdfium2.PdfDocument(data)) as document:
+        assert check_text_layer(read_page(document[0]))
+    assert " ".join(lines_of("a.pdf", data)) == " ".join(lines)

@@ -1,0 +1,118 @@
+import json
+
+import pytest
+
+from istok.rag.base import close_bases, open_base
+from istok.rag.ingest.sync import ingest, sync
+from istok.rag.readers.formats import read_file
+from istok.rag.store.tables import chunks
+from tests.support.office_files import lines_of, placed_lines, zipped
+from tests.support.released import run_released
+
+NOON = 1704888000
+
+
+def telegram_chat(kind, **fields):
+    message = {"id": 1, "date": "2024-01-10T12:00:00", "from": "Аня", "from_id": "user1", **fields}
+    return {"name": kind, "type": kind, "messages": [message]}
+
+
+KINDS = ("private_supergroup", "personal_chat", "saved_messages", "verification_codes")
+ACCOUNT = json.dumps({"chats": {"list": [telegram_chat(kind, text=f"in {kind}") for kind in KINDS]}})
+
+
+def stored_chats():
+    with open_base().database.reading() as connection:
+        return {row.heading for row in connection.execute(chunks.select().where(chunks.c.current))}
+
+
+def test_telegrams_escapes_and_rich_messages():
+    export = json.dumps(telegram_chat("personal_chat", text="ESC[31mfailed in C:\\x1B")).replace(
+        "ESC", "\\x1B"
+    )
+    assert lines_of("a.json", export.encode()) == ["2024-01-10 12:00 Аня: failed in C:\\x1B"]
+    assert not read_file("a.json", export.encode()).private_places
+    pieces = [{"type": "plain", "text": "See "}, {"type": "link", "text": "it", "href": "https://a.example"}]
+    blocks = [
+        {"type": "heading", "text": "Plan"},
+        {"type": "paragraph", "text": {"type": "concat", "text": pieces}},
+    ]
+    export = json.dumps(telegram_chat("public_channel", rich_message={"blocks": blocks}))
+    assert lines_of("a.json", export.encode()) == ["2024-01-10 12:00 Аня: Plan", "See it (https://a.example)"]
+
+
+def test_slack():
+    first = f"{NOON}.000100"
+    parts = {
+        "users.json": [{"id": "U1", "real_name": "Ann"}, {"id": "U2", "name": "bob"}],
+        "channels.json": [{"id": "C1", "name": "ops"}],
+        "dms.json": [{"id": "D1", "members": ["U1", "U2"]}],
+        "ops/2024-01-10.json": [
+            {"ts": first, "user": "U1", "text": "<@U2> port?", "thread_ts": first},
+            {"ts": f"{NOON + 60}.1", "user": "U2", "text": "joined", "subtype": "channel_join"},
+            {"ts": f"{NOON + 600}.1", "user": "U2", "text": "пароль: qwerty"},
+        ],
+        "ops/2024-01-11.json": [
+            {
+                "ts": f"{NOON + 86400}.1",
+                "user": "U2",
+                "text": "&gt; <https://a.example|5433>",
+                "thread_ts": first,
+            }
+        ],
+        "ops/2024-01-12.json": [{"text": "no time"}],
+        "D1/2024-01-10.json": [{"ts": f"{NOON}.5", "user": "U1", "text": "between us"}],
+    }
+    export = zipped({name: json.dumps(content) for name, content in parts.items()})
+    assert placed_lines("a.zip", export)[1:] == [
+        ("2024-01-10 12:00 Ann: @bob port?", f"message_{first}"),
+        ("2024-01-11 12:00 bob: > 5433 (https://a.example)", f"message_{NOON + 86400}.1"),
+        ("2024-01-10 12:10 bob: пароль: ***", f"message_{NOON + 600}.1"),
+    ]
+    reading = read_file("a.zip", export)
+    assert reading.private_places == {f"message_{NOON}.5"}
+    assert reading.notes == ("days left out because they are damaged: ops/2024-01-12.json",)
+
+
+def test_mattermost():
+    def said(user, text, minute):
+        return {"user": user, "message": text, "create_at": (NOON + 60 * minute) * 1000}
+
+    ops = {"team": "it", "channel": "ops"}
+    records = [
+        ("version", 1),
+        ("user", {"username": "ann", "first_name": "Ann", "last_name": "Lee"}),
+        ("post", ops | said("eve", "Lunch", 5)),
+        ("post", ops | said("ann", "Port?", 0) | {"replies": [said("bob", "5433", 30)]}),
+        ("direct_post", {"channel_members": ["ann", "bob"]} | said("ann", "between us", 1)),
+    ]
+    export = "\n".join(json.dumps({"type": kind, kind: content}) for kind, content in records).encode()
+    assert lines_of("a.jsonl", export)[:3] == [
+        "2024-01-10 12:00 Ann Lee: Port?",
+        "2024-01-10 12:30 bob: 5433",
+        "2024-01-10 12:05 eve: Lunch",
+    ]
+    private = f"message_{NOON + 60}000"
+    assert read_file("a.jsonl", export).private_places == {private}
+    assert read_file("a.zip", zipped({"a.jsonl": export})).private_places == {f"member=a.jsonl&{private}"}
+
+
+@pytest.mark.usefixtures("no_encoders")
+def test_private_chats_are_left_out_unless_asked_for(write_files, monkeypatch):
+    report = ingest(open_base(), [str(write_files({"result.json": ACCOUNT}))])
+    assert any("ISTOK_PRIVATE_CHATS" in warning for warning in report.warnings)
+    assert stored_chats() == {"private_supergroup"}
+    monkeypatch.setenv("ISTOK_PRIVATE_CHATS", "true")
+    close_bases()
+    sync(open_base())
+    assert stored_chats() == set(KINDS)
+
+
+@pytest.mark.usefixtures("no_encoders")
+def test_an_export_that_the_last_release_indexed_keeps_what_it_has(write_files):
+    run_released("ingest", write_files({"result.json": ACCOUNT}))
+    assert sync(open_base()).updated == 1
+    assert sync(open_base()).unchanged == 1
+    write_files({"result.json": ACCOUNT + "\n"})
+    assert sync(open_base()).updated == 1
+    assert stored_chats() == set(KINDS)
