@@ -232,13 +232,32 @@ def _add_annotations(found: Page, page: pdfium.PdfPage, upright: _Upright) -> No
                 address = buffer.value.decode(errors="replace")
                 # An address that is printed in full may be broken over lines.
                 if "".join(word.text for word in under).strip(".,()") not in address:
-                    under[-1].text = linked(under[-1].text, address)
+                    _add_address(found.words, under, address)
         if kind not in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP, raw.FPDF_ANNOT_WIDGET):
             wide = (c_ushort * _MAX_ANNOTATION_BYTES)()
             raw.FPDFAnnot_GetStringValue(note, b"Contents", wide, 2 * len(wide))
             if text := bytes(wide).decode("utf-16-le", "replace").rstrip("\0").strip():
                 found.comments.append(f"(comment: {text})")
         raw.FPDFPage_CloseAnnot(note)
+
+
+def _add_address(words: list[Word], link: Sequence[Word], address: str) -> None:
+    """Where the sentence goes on after the link, the address waits for its end and names the link's text."""
+    label = " ".join(word.text for word in link)
+    if linked(label, address) == label:
+        return
+    last = link[-1]
+    for word in words[words.index(last) + 1 :]:
+        is_beside = abs(word.middle - last.middle) < last.size / 2 and word.left - last.right < last.size
+        is_wrapped = word.left < last.left and 0 < word.middle - last.middle < 1.5 * last.size
+        if last.text.endswith((".", "!", "?", ";", ":")) or not (
+            is_beside or (is_wrapped and word.text[0].islower())
+        ):
+            break
+        last = word
+    text = last.text.rstrip(".!?;:")
+    note = address if last is link[-1] else f"{label}: {address}"
+    last.text = f"{text} ({note}){last.text[len(text) :]}"
 
 
 def _restore_underscores(found: Page) -> None:

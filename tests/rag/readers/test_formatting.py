@@ -194,3 +194,13 @@ def test_inline_base64_is_cut_out_and_lines_keep_their_numbers(gap):
     lines = placed_lines("a.md", text.encode())
     assert "".join(line for line, _ in lines) == "![a](data:image/png;base64,…) PrinterLast"
     assert lines[-1][1] == f"L{text.count(chr(10)) + 1}"
+
+
+def test_a_pdf_links_address_does_not_break_its_sentence():
+    pdf = new_pdf()
+    pdf.set_y(200)
+    for text, link in (("Send ", ""), ("the form", ADDRESS), (" by May. Then wait.", "")):
+        pdf.write(14, text, link)
+    assert lines_of("a.pdf", bytes(pdf.output())) == [
+        f"Send the form by May (the form: {ADDRESS}). Then wait."
+    ]
