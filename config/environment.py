@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote, urlsplit
 
+from dotenv.parser import parse_stream
 from platformdirs import user_cache_path, user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -127,7 +128,13 @@ def current_settings() -> Settings:
 @lru_cache(maxsize=1)
 def _load(_inputs: tuple[Any, ...]) -> Settings:
     try:
+        _check_env_file()
         return Settings()
+    except OSError as error:
+        raise SettingsError(
+            f"{Path(ENV_FILE).absolute()} cannot be read: {(error.strerror or str(error)).lower()}. "
+            "Make it readable, or run Istok in another folder."
+        ) from None
     except UnicodeDecodeError:
         raise SettingsError(f"{ENV_FILE} is not UTF-8 text: save it as UTF-8.") from None
     except ValidationError as error:
@@ -137,3 +144,23 @@ def _load(_inputs: tuple[Any, ...]) -> Settings:
             f"Bad setting {first['loc'][0]}: {reason[0].lower()}{reason[1:]}. "
             f"Fix it in the environment or {ENV_FILE}."
         ) from None
+
+
+def _check_env_file() -> None:
+    """python-dotenv passes over what it cannot parse, so a default would silently take a setting's place."""
+    if not Path(ENV_FILE).is_file():
+        return
+    with Path(ENV_FILE).open(encoding="utf-8-sig") as file:
+        for statement in parse_stream(file):
+            # An unclosed quote runs on to the next quote, and takes in the settings on its way.
+            later_lines = (statement.value or "").split("\n")[1:]
+            names = {line.partition("=")[0].removeprefix("export ").strip() for line in later_lines}
+            is_ours = (statement.key or "").upper() in Settings.model_fields
+            if statement.error or (is_ours and later_lines) or names & Settings.model_fields.keys():
+                text = statement.original.string
+                line = statement.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+                # The line is not shown, as it may hold a secret.
+                raise SettingsError(
+                    f"Line {line} of {Path(ENV_FILE).absolute()} is not NAME=value, or has an unclosed "
+                    "quote. Mend it, or put # before it."
+                )

@@ -6,7 +6,7 @@ import time
 from dataclasses import replace
 from functools import cached_property
 
-from istok.config.environment import current_settings
+from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
 from istok.rag.ingest.report import IngestReport, one_line
 from istok.rag.readers import formats
@@ -36,15 +36,22 @@ def _keeps_private_chats(stored: StoredFile | None) -> bool:
 
 class FileIntake:
     def __init__(
-        self, catalog: Catalog, reader: IsolatedReader, report: IngestReport, *, retry: bool
+        self,
+        catalog: Catalog,
+        reader: IsolatedReader,
+        report: IngestReport,
+        settings: Settings,
+        *,
+        retry: bool,
     ) -> None:
         """With `retry`, a file that failed before is read again even if nothing has changed."""
         self._catalog, self._reader, self._report, self._retry = catalog, reader, report, retry
+        self._settings = settings
         self._batch: list[tuple[Document, tuple[Chunk, ...] | None]] = []
         self._outcomes: dict[str, Outcome] = {}
         self._facts: dict[str, tuple[Fact, ...]] = {}
         self._rows = 0
-        self._version = formats.reader_version(current_settings())
+        self._version = formats.reader_version(settings)
         # Whether a file with secrets has replaced a version that was stored with them unmasked.
         self.replaced_secrets = False
         self._saved_at = time.monotonic()
@@ -58,7 +65,7 @@ class FileIntake:
             # What has been read must not stay out of search while this one takes its time.
             self.flush()
         try:
-            check_size(file.size)
+            check_size(file.size, self._settings)
             data = file.fetch()
         except ServerUnusable:
             raise
@@ -88,7 +95,7 @@ class FileIntake:
     @cached_property
     def _conditions(self) -> str:
         """All that a second try at the same bytes could gain from, as words."""
-        settings = current_settings()
+        settings = self._settings
         limits = f"time={settings.ISTOK_FILE_TIMEOUT:g} unpacked={settings.ISTOK_MAX_UNPACKED_MB:g}"
         return f"{self._version} {limits} {installed_tools()}"
 

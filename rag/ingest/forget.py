@@ -82,7 +82,7 @@ def forget(base: KnowledgeBase, location: str, *, purge: bool = False) -> Forget
 def _drop_leftovers(base: KnowledgeBase, prefixes: list[str], *, purge: bool) -> list[str]:
     """Drop vectors and git mirrors; for a purge, what is left in free space too. Gives warnings."""
     for prefix in prefixes:
-        drop_mirrors(prefix)
+        drop_mirrors(prefix, base.settings)
     with base.database.writing() as connection:
         drop_unused_vectors(connection)
         base_id = read_base_id(connection)

@@ -24,7 +24,7 @@ def ingest(
     base: KnowledgeBase, locations: Sequence[str], *, ref: str | None = None, alias: str | None = None
 ) -> IngestReport:
     """Add or update sources, and remember them for `sync`. A wrong request is refused before any work."""
-    requested = requested_origins(locations, ref, alias)
+    requested = requested_origins(locations, ref, alias, base.settings)
     for origin in requested:
         _check_request(base, origin)
     with base.ingesting():
@@ -43,7 +43,7 @@ def sync(base: KnowledgeBase) -> IngestReport:
 
 def _check_request(base: KnowledgeBase, origin: Origin) -> None:
     if not origin.location.startswith("file://"):
-        open_source(origin).close()
+        open_source(origin, base.settings).close()
     elif not os.path.lexists(path := local_path(origin.location)):
         # A remembered folder that is missing is a failure for the report, and no mistake of the caller's.
         remembered = (other.location for other in load_origins(base.database) if not other.forgotten)
@@ -58,7 +58,7 @@ class _Run:
         self._base = base
         self._report = IngestReport()
         self._reader = IsolatedReader()
-        self._intake = FileIntake(base.catalog, self._reader, self._report, retry=retry)
+        self._intake = FileIntake(base.catalog, self._reader, self._report, base.settings, retry=retry)
         self._pending = {origin.root: origin for origin in origins}
         # By scheme, the reason why a server is not to be asked again.
         self._refusals: dict[str, str] = {}
@@ -94,7 +94,7 @@ class _Run:
         try:
             if scheme in self._refusals:
                 raise CredentialsRefused(self._refusals[scheme])
-            with closing(open_source(origin)) as source:
+            with closing(open_source(origin, self._base.settings)) as source:
                 self._mirror(origin, source, overlap)
         except (SourceError, SettingsError) as error:
             if isinstance(error, CredentialsRefused):

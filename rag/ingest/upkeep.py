@@ -5,7 +5,6 @@ from datetime import datetime
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from istok.config.environment import current_settings
 from istok.config.logs import redact
 from istok.rag.base import KnowledgeBase
 from istok.rag.ingest.report import Problem
@@ -51,7 +50,7 @@ class ReindexReport(BaseModel):
 
 def status(base: KnowledgeBase) -> Status:
     """Reads SQL alone, so it is quick, and works during an ingest."""
-    settings = current_settings()
+    settings = base.settings
     provider = chat_provider(settings)
     origins = load_origins(base.database)
     vectors = base.vectors.status()

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from istok.config.environment import current_settings
 from istok.config.errors import SourceError
 from istok.rag import uris
 from istok.rag.sources.git import parse_tree, run_git
@@ -22,7 +21,7 @@ class CloneSource(LocalSource):
 
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
         project = uris.decode(self._uri.removeprefix("gitlab://"))
-        address = current_settings().GITLAB_URL
+        address = self._settings.GITLAB_URL
         commit, committed = _committed_files(self._root)
         for entry in super().entries(known, wanted):
             if not isinstance(entry, File):

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
+from istok.config.errors import SourceError
+
 # pathspec lets a rule for a folder match all that lies below it, so `!docs` would bring back `docs/a.log`.
 # Git tests each path alone. This mark, which no name can hold, ends both rule and path to the same effect.
 _END = "\0"
@@ -38,7 +40,7 @@ class IgnoreRules:
     rules: tuple[_Rule, ...] = ()
 
     def entering(self, folder: Path) -> "IgnoreRules":
-        """These rules and those that `folder` adds. Raises OSError for rules that cannot be read."""
+        """These rules and those that `folder` adds. Raises SourceError for rules that cannot be read."""
         base = folder.as_posix().rstrip("/") + "/"
         lines = _lines(folder / ".git" / "info" / "exclude") + _lines(folder / ".gitignore")
         return IgnoreRules(self.rules + tuple(rule for line in lines if (rule := _rule(base, line))))
@@ -69,7 +71,13 @@ def rules_above(folder: Path) -> IgnoreRules:
 def _lines(path: Path) -> list[str]:
     if not os.path.isfile(path) or path.is_symlink():  # noqa: PTH113 - Path.is_file raises in a closed .git
         return []
-    data = path.read_bytes()
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise SourceError(
+            f"{path} cannot be read ({(error.strerror or str(error)).lower()}), so it is not known which "
+            "files to leave out: make it readable, or remove it"
+        ) from None
     # Windows PowerShell writes UTF-16. Git cannot read that, but its author meant the files to be left out.
     is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
     text = data.decode("utf-16", "replace") if is_wide else data.decode("utf-8-sig", "surrogateescape")

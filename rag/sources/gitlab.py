@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from istok.config.environment import current_settings
+from istok.config import Settings
 from istok.config.errors import SettingsError, SourceError
 from istok.rag import uris
 from istok.rag.progress import progress_bar
@@ -32,8 +32,7 @@ _SKIPPED_MODES = {"120000": "link", "160000": "submodule"}
 
 
 class GitLabSource:
-    def __init__(self, uri: str, ref: str | None) -> None:
-        settings = current_settings()
+    def __init__(self, uri: str, ref: str | None, settings: Settings) -> None:
         if not settings.GITLAB_URL:
             raise SettingsError(
                 f"To read {uri}, set GITLAB_URL, and GITLAB_TOKEN unless it is public, "
@@ -41,6 +40,7 @@ class GitLabSource:
             )
         self._uri = uri
         self._ref = ref
+        self._settings = settings
         self._token = settings.GITLAB_TOKEN
         self._api = GitLabApi(settings.GITLAB_URL, self._token)
         self._open_mirror: Mirror | None = None
@@ -58,7 +58,7 @@ class GitLabSource:
             if project and project.path_with_namespace == path:
                 projects[path] = project
             elif project:
-                drop_mirrors(uri)
+                drop_mirrors(uri, self._settings)
             else:
                 # A deleted project and one that the token has lost access to both answer 404.
                 cause = "closed to GITLAB_TOKEN" if self._token else "private, and GITLAB_TOKEN is not set"
@@ -99,7 +99,7 @@ class GitLabSource:
         if project.empty_repo or project.repository_access_level == "disabled":
             return [Skipped(project.uri, "empty repository")]
         basic = self._token and "Basic " + b64encode(f"oauth2:{self._token}".encode()).decode()
-        mirror = Mirror(name, self._api.clone_url(project), basic)
+        mirror = Mirror(name, self._api.clone_url(project), basic, self._settings)
         default = f"refs/heads/{project.default_branch}" if project.default_branch else "HEAD"
         try:
             snapshot = mirror.update(self._ref or default)
@@ -134,7 +134,7 @@ class GitLabSource:
         name = project.path_with_namespace
         url = permalink(self._api.address, name, snapshot.commit, item.path)
         document = Document(uri, readable(item.path), item.object_id, url, name, snapshot.commit)
-        size = snapshot.sizes.get(item.object_id, size_limit() + 1)
+        size = snapshot.sizes.get(item.object_id, size_limit(self._settings) + 1)
         return File(document, size, partial(self._read, mirror, item.object_id))
 
     def _read(self, mirror: Mirror, object_id: str) -> bytes:

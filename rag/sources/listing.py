@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from istok.config.environment import current_settings
+from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
 from istok.rag.values import Document
 
@@ -62,13 +62,13 @@ class Source(Protocol):
         """Release connections and processes. No file is fetched after this."""
 
 
-def size_limit() -> int:
-    return int(current_settings().ISTOK_MAX_FILE_MB * 1024 * 1024)
+def size_limit(settings: Settings) -> int:
+    return int(settings.ISTOK_MAX_FILE_MB * 1024 * 1024)
 
 
-def check_size(size: int) -> None:
-    if size > size_limit():
-        limit = current_settings().ISTOK_MAX_FILE_MB
+def check_size(size: int, settings: Settings) -> None:
+    if size > size_limit(settings):
+        limit = settings.ISTOK_MAX_FILE_MB
         raise ReadError(f"the file is too large: the limit is {limit:g} MB (ISTOK_MAX_FILE_MB)")
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from istok.config.environment import current_settings
+from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
 from istok.rag import uris
 from istok.rag.sources.gitignore import IgnoreRules, rules_above
@@ -31,10 +31,10 @@ class _Volume:
 class LocalSource:
     """Lists `root` under the name `uri`. Links are never followed, so none leads out and none loops."""
 
-    def __init__(self, root: Path, uri: str) -> None:
+    def __init__(self, root: Path, uri: str, settings: Settings) -> None:
         self._root = root
         self._uri = uri
-        settings = current_settings()
+        self._settings = settings
         self._own_folders = {settings.ISTOK_HOME, settings.ISTOK_CACHE}
 
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
@@ -66,7 +66,7 @@ class LocalSource:
             raise SourceError(f"{self._root} cannot be read: {_cause(error)}") from None
         volume = _Volume(self._root, status.st_dev, status.st_ino)
         if rules is None:
-            yield _file_entry(self._root, self._uri, self._root.name, status, volume)
+            yield self._file_entry(self._root, self._uri, self._root.name, status, volume)
             return
         pending = [(self._root, self._uri, rules, volume)]
         while pending:
@@ -75,6 +75,9 @@ class LocalSource:
                 names = sorted(os.listdir(folder))  # noqa: PTH208 - Path.iterdir is lazy about its errors
                 status = folder.stat()
                 rules = rules.entering(folder)
+            except SourceError as error:
+                yield Unlisted(uri, str(error))
+                continue
             except OSError as error:
                 yield Unlisted(uri, f"the folder cannot be read: {_cause(error)}")
                 continue
@@ -113,18 +116,21 @@ class LocalSource:
             return Skipped(uri, "link")
         if is_folder:
             return None
-        return _file_entry(path, uri, "/".join(path.parts[len(self._root.parts) :]), status, volume)
+        return self._file_entry(path, uri, "/".join(path.parts[len(self._root.parts) :]), status, volume)
 
-
-def _file_entry(path: Path, uri: str, relative: str, status: os.stat_result, volume: _Volume) -> Entry:
-    if reason := file_skip(path.name, is_source=path == volume.path):
-        return Skipped(uri, reason)
-    if not stat.S_ISREG(status.st_mode):
-        return Skipped(uri, "not a regular file")
-    # ctime gives away an edit that puts size and mtime back. What follows "@" is for `_volume_inodes`.
-    depth = len(path.parts) - len(volume.path.parts)
-    version = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}@{depth}:{volume.inode}"
-    return File(Document(uri, readable(relative), version), status.st_size, partial(_read, path))
+    def _file_entry(
+        self, path: Path, uri: str, relative: str, status: os.stat_result, volume: _Volume
+    ) -> Entry:
+        if reason := file_skip(path.name, is_source=path == volume.path):
+            return Skipped(uri, reason)
+        if not stat.S_ISREG(status.st_mode):
+            return Skipped(uri, "not a regular file")
+        # ctime gives away an edit that puts size and mtime back. What follows "@" is for `_volume_inodes`.
+        depth = len(path.parts) - len(volume.path.parts)
+        version = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}@{depth}:{volume.inode}"
+        return File(
+            Document(uri, readable(relative), version), status.st_size, partial(_read, path, self._settings)
+        )
 
 
 def _volume_inodes(known: Collection[Document]) -> dict[str, int]:
@@ -137,13 +143,13 @@ def _volume_inodes(known: Collection[Document]) -> dict[str, int]:
     return inodes
 
 
-def _read(path: Path) -> bytes:
+def _read(path: Path, settings: Settings) -> bytes:
     try:
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _OPEN_FLAGS)) as file:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode):
                 raise ReadError("it is no longer a regular file")
-            check_size(status.st_size)
+            check_size(status.st_size, settings)
             return file.read()
     except OSError as error:
         raise ReadError(f"the file cannot be read: {_cause(error)}") from None

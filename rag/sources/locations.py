@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from istok.config.environment import current_settings
+from istok.config import Settings
 from istok.config.errors import UsageError
 from istok.rag import uris
 from istok.rag.sources.listing import Source, readable
@@ -49,7 +49,9 @@ def local_path(uri: str) -> Path:
     return Path(path[1:] if os.name == "nt" and path[2:3] == ":" else path)
 
 
-def requested_origins(locations: Sequence[str], ref: str | None, alias: str | None) -> list[Origin]:
+def requested_origins(
+    locations: Sequence[str], ref: str | None, alias: str | None, settings: Settings
+) -> list[Origin]:
     found = list(dict.fromkeys(map(location_uri, locations)))
     if ref is not None:
         if not all(uri.startswith("gitlab://") for uri in found):
@@ -58,7 +60,7 @@ def requested_origins(locations: Sequence[str], ref: str | None, alias: str | No
             )
         if _BAD_REF.search(ref):
             raise UsageError(f"--ref needs the name of a branch or a tag, or a commit; {ref!r} is none.")
-    if uris.file_uri(current_settings().ISTOK_HOME) in found:
+    if uris.file_uri(settings.ISTOK_HOME) in found:
         raise UsageError("That folder is ISTOK_HOME, the knowledge base itself: keep documents in another.")
     if alias is None:
         return [Origin(uri, uri, ref) for uri in found]
@@ -69,18 +71,18 @@ def requested_origins(locations: Sequence[str], ref: str | None, alias: str | No
     return [Origin(root, found[0])]
 
 
-def open_source(origin: Origin) -> Source:
+def open_source(origin: Origin, settings: Settings) -> Source:
     """Raises SettingsError when the source's server is not configured. Nothing is contacted yet."""
     if origin.location.startswith("gitlab://"):
         from istok.rag.sources.gitlab import GitLabSource
 
-        return GitLabSource(origin.root, origin.ref)
+        return GitLabSource(origin.root, origin.ref, settings)
     if origin.location.startswith("nextcloud://"):
         from istok.rag.sources.nextcloud import NextcloudSource
 
-        return NextcloudSource(origin.root)
+        return NextcloudSource(origin.root, settings)
     if origin.root != origin.location:
         from istok.rag.sources.clone import CloneSource
 
-        return CloneSource(local_path(origin.location), origin.root)
-    return LocalSource(local_path(origin.location), origin.root)
+        return CloneSource(local_path(origin.location), origin.root, settings)
+    return LocalSource(local_path(origin.location), origin.root, settings)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
-from istok.config.environment import current_settings
+from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
 from istok.rag import uris
 from istok.rag.sources.git import GitFailed, TreeItem, parse_tree, run_git, start_git
@@ -44,11 +44,12 @@ class Snapshot:
 
 
 class Mirror:
-    def __init__(self, project: str, url: str, authorization: str | None) -> None:
+    def __init__(self, project: str, url: str, authorization: str | None, settings: Settings) -> None:
+        self._size_limit = size_limit(settings)
         self._project = project
         # Under another size limit, the server would take for granted files that it never sent.
-        self._label = f"{project}\n{size_limit()}"
-        self._folder = _mirrors_folder() / sha256(project.encode()).hexdigest()[:24]
+        self._label = f"{project}\n{self._size_limit}"
+        self._folder = _mirrors_folder(settings) / sha256(project.encode()).hexdigest()[:24]
         self._remote = {**_CONFIG, "remote.origin.url": url}
         if authorization:
             self._remote[f"http.{url}.extraHeader"] = f"Authorization: {authorization}"
@@ -93,7 +94,7 @@ class Mirror:
             self._folder.mkdir(parents=True, exist_ok=True)
             (self._folder / "description").write_text(self._label, encoding="utf-8")
             run_git(self._folder, _BARE, "init", "--bare", "--quiet", "--template=")
-        options = ("--quiet", "--no-tags", "--depth=1", f"--filter=blob:limit={size_limit() + 1}")
+        options = ("--quiet", "--no-tags", "--depth=1", f"--filter=blob:limit={self._size_limit + 1}")
         try:
             self._ask_server("fetch", *options, "origin", f"+{ref}:{_BRANCH}")
         except NoSuchRef:
@@ -122,9 +123,9 @@ class Mirror:
         return patiently(attempt)
 
 
-def drop_mirrors(prefix: str) -> None:
+def drop_mirrors(prefix: str, settings: Settings) -> None:
     """Delete the mirrors that hold anything at or below the uri `prefix`."""
-    for folder in _mirrors_folder().glob("*"):
+    for folder in _mirrors_folder(settings).glob("*"):
         project = _label_of(folder).partition("\n")[0]
         uri = f"gitlab://{uris.encode(project)}"
         if not project or uris.within(uri, prefix) or uris.within(prefix, uri):
@@ -156,5 +157,5 @@ def _label_of(folder: Path) -> str:
         return ""
 
 
-def _mirrors_folder() -> Path:
-    return current_settings().ISTOK_HOME / "gitlab"
+def _mirrors_folder(settings: Settings) -> Path:
+    return settings.ISTOK_HOME / "gitlab"

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml.ElementTree import fromstring
 
-from istok.config.environment import current_settings
+from istok.config import Settings
 from istok.config.errors import SettingsError, SourceError
 from istok.rag import uris
 from istok.rag.sources.listing import Entry, File, ServerUnusable, Skipped, Unlisted, readable
@@ -50,8 +50,8 @@ class _Item:
 class NextcloudSource:
     """Walks every folder on every run, since a folder's ETag does not always change with its contents."""
 
-    def __init__(self, uri: str) -> None:
-        settings = current_settings()
+    def __init__(self, uri: str, settings: Settings) -> None:
+        self._settings = settings
         names = ("NEXTCLOUD_URL", "NEXTCLOUD_USER", "NEXTCLOUD_PASSWORD")
         if missing := [name for name in names if not getattr(settings, name)]:
             raise SettingsError(f"To read {uri}, set {', '.join(missing)} in the environment or .env.")
@@ -157,7 +157,7 @@ class NextcloudSource:
             return Skipped(item.uri, reason)
         relative = item.path.removeprefix(self._root).lstrip("/") or item.name
         document = Document(item.uri, readable(relative), item.version, url=self._web_link(item))
-        return File(document, item.size, partial(self._server.download, self._url(item.path)))
+        return File(document, item.size, partial(self._server.download, self._url(item.path), self._settings))
 
     def _web_link(self, item: _Item) -> str:
         if item.file_id.isdecimal():

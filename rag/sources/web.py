@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from functools import partial
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import TypeVar
 
 import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
+from istok.config import Settings
 from istok.config.errors import SourceError
 from istok.rag.providers.retry_after import asked_pause
 from istok.rag.sources.listing import CredentialsRefused, ServerUnusable, check_size
@@ -96,9 +98,9 @@ class Server:
         """The reply, unless it is a 401, 429 or 5xx."""
         return patiently(lambda: self._exchange(method, url, headers, body, _whole))
 
-    def download(self, url: str) -> bytes:
+    def download(self, url: str, settings: Settings) -> bytes:
         """A file's content. The transfer stops at the size limit, whatever size the listing gave."""
-        return patiently(lambda: self._exchange("GET", url, None, "", self._bounded))
+        return patiently(lambda: self._exchange("GET", url, None, "", partial(self._bounded, settings)))
 
     def unexpected(self, response: httpx.Response) -> SourceError:
         return SourceError(self._status(response))
@@ -146,13 +148,13 @@ class Server:
             pause = asked_pause(response.headers.get("Retry-After", ""))
             raise Temporary(self._status(response), throttled=throttled, pause=pause)
 
-    def _bounded(self, response: httpx.Response) -> bytes:
+    def _bounded(self, settings: Settings, response: httpx.Response) -> bytes:
         if response.status_code != 200:
             raise self.unexpected(response)
         data = bytearray()
         for piece in response.iter_bytes():
             data += piece
-            check_size(len(data))
+            check_size(len(data), settings)
         return bytes(data)
 
     def _status(self, response: httpx.Response) -> str:

@@ -66,3 +66,37 @@ def test_secrets_reach_neither_logs_nor_repr(monkeypatch, capsys):
 def test_every_setting_is_documented(page):
     text = (ROOT / page).read_text(encoding="utf-8")
     assert [name for name in Settings.model_fields if not re.search(rf"\b{name}\b", text)] == []
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        'ISTOK_HOME="/srv/hunter2\n',
+        "ISTOK_HOME='/srv/hunter2\r\nISTOK_STYLE=concise\r\n",
+        'GITLAB_TOKEN="hunter2\nISTOK_HOME="/srv/kb"\n',
+        'OTHER="hunter2\nISTOK_HOME=/srv/kb"\n',
+        "ISTOK_HOME /srv/hunter2\n",
+    ],
+)
+def test_a_broken_line_of_the_env_file_is_named_and_not_shown(rest):
+    Path(".env").write_text(f"# Settings\nISTOK_CHECK=local\n\n{rest}")
+    with pytest.raises(SettingsError, match=r"Line 4 of .*\.env .*unclosed quote") as refusal:
+        current_settings()
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_another_programs_value_may_span_lines():
+    Path(".env").write_text('CERTIFICATE="first\nsecond=="\nISTOK_STYLE="concise" # short\n')
+    assert current_settings().ISTOK_STYLE == "concise"
+
+
+def test_an_unreadable_env_file_is_named(monkeypatch):
+    Path(".env").write_text("ISTOK_STYLE=concise")
+
+    # Permissions do not stop root, whom containers run tests as.
+    def closed(*arguments, **options):
+        raise PermissionError(13, "Permission denied")
+
+    with monkeypatch.context() as patch, pytest.raises(SettingsError, match=r"\.env cannot be read: perm"):
+        patch.setattr(Path, "open", closed)
+        current_settings()

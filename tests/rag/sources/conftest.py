@@ -4,9 +4,17 @@ from istok.rag.base import open_base
 from istok.rag.sources import web
 
 
+class _Reopened:
+    """The base as each command opens it: with the settings of that moment."""
+
+    def __getattr__(self, name):
+        return getattr(open_base(), name)
+
+
 @pytest.fixture
 def base(no_encoders):
-    return open_base()
+    open_base()
+    return _Reopened()
 
 
 @pytest.fixture(autouse=True)

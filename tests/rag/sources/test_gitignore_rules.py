@@ -6,6 +6,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from istok.config.environment import current_settings
 from istok.rag.sources.listing import File
 from istok.rag.sources.local import LocalSource
 from tests.support.gitlab_server import git
@@ -41,7 +42,7 @@ rules = st.builds(
 
 
 def listed(folder):
-    entries = LocalSource(folder, "file:///kb").entries((), lambda uri: True)
+    entries = LocalSource(folder, "file:///kb", current_settings()).entries((), lambda uri: True)
     return {entry.document.path for entry in entries if isinstance(entry, File)}
 
 

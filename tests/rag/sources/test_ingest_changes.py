@@ -22,7 +22,7 @@ BINARY = b"\0\1\2\3" * 10
 def opened(monkeypatch):
     """The names of the files that have been opened."""
     names, read = [], local._read
-    monkeypatch.setattr(local, "_read", lambda path: names.append(path.name) or read(path))
+    monkeypatch.setattr(local, "_read", lambda path, *rest: names.append(path.name) or read(path, *rest))
     return names
 
 

@@ -73,9 +73,9 @@ def test_links_and_special_files_are_never_opened(base, write_files):
 
 
 @pytest.mark.parametrize("swap", [os.mkfifo, lambda path: path.symlink_to("b.md")])
-def test_a_file_swapped_after_the_listing_is_refused(write_files, swap):
+def test_a_file_swapped_after_the_listing_is_refused(base, write_files, swap):
     folder = write_files({"a.md": "one", "b.md": "two"})
-    file = next(local.LocalSource(folder, "file:///kb").entries((), lambda uri: True))
+    file = next(local.LocalSource(folder, "file:///kb", base.settings).entries((), lambda uri: True))
     (folder / "a.md").unlink()
     swap(folder / "a.md")
     with pytest.raises(ReadError):
@@ -205,3 +205,18 @@ def test_lock_files_and_drawings_are_read_only_when_named(base, write_files):
 
     assert counts(ingest(base, [str(folder / "uv.lock")])) == {"added": 1}
     assert counts(sync(base))["unchanged"] == 4
+
+
+@pytest.mark.parametrize(("rules", "source"), [("", ""), ("sub", ""), ("", "sub")])
+def test_an_unreadable_gitignore_is_named_and_deletes_nothing(base, write_files, monkeypatch, rules, source):
+    folder = write_files({".git/HEAD": "", "sub/a.md": "one", Path(rules, ".gitignore"): "*.log"})
+    ingest(base, [str(folder / source)])
+
+    def closed(path):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(Path, "read_bytes", closed)
+    [problem] = sync(base).problems
+
+    assert problem.reason.startswith(f"{folder / rules / '.gitignore'} cannot be read (permission denied)")
+    assert uris_with("one")
