@@ -97,7 +97,7 @@ async def _reply(
     length = 0
     with naming_failures(provider):
         # Connections belong to one event loop, and callers bring many, so each call has its own.
-        async with await asyncio.to_thread(lambda: httpx.AsyncClient(**provider.http_options())) as http:
+        async with await asyncio.to_thread(provider.async_client) as http:
             model = await asyncio.to_thread(_adk_model, provider, http, using, len(prompt))
             async with aclosing(model.generate_content_async(request, stream=using.streams)) as responses:
                 while response := await deadline.wait_for(anext(responses, None), provider):
@@ -142,7 +142,7 @@ def _adk_model(provider: Provider, http: httpx.AsyncClient, using: Abilities, pr
         client = OpenAIClient(**provider.openai_options(http))
         client.sends_limit, client.renames_limit = bool(provider.max_output_tokens), using.renames_limit
         return OpenAILlm(model=provider.model, client=client)
-    load_litellm()
+    load_litellm(provider)
     from google.adk.models.lite_llm import LiteLlm
 
     return LiteLlm(model=provider.model, **provider.litellm_options(), **provider.window_option(prompt_chars))

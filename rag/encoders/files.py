@@ -15,6 +15,7 @@ from istok.config.errors import IstokError, SettingsError
 
 # Part of a cached folder's name: raise it when the conversion changes.
 _FORMAT = 1
+_STALL_SECONDS = 30
 WEIGHTS = "model.safetensors"
 DESCRIPTIONS = (
     "config.json",
@@ -70,11 +71,21 @@ def _empty_vocabulary(path: Path) -> None:
 
 
 def _download(name: str) -> Path:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, set_client_factory, snapshot_download
 
+    from istok.rag.providers.network import http_client
+
+    patience = max(_STALL_SECONDS, constants.HF_HUB_DOWNLOAD_TIMEOUT)
+    set_client_factory(lambda: http_client(patience, follow_redirects=True))
+    if "HF_HUB_DISABLE_XET" not in os.environ:
+        # Xet transfers have a client of their own, which knows nothing of these rules.
+        constants.HF_HUB_DISABLE_XET = True
     print(f"Fetching {name} (once)", file=sys.stderr)
     try:
-        folder = Path(snapshot_download(name, allow_patterns=[WEIGHTS, *DESCRIPTIONS]))
+        wanted = [WEIGHTS, *DESCRIPTIONS]
+        folder = Path(
+            snapshot_download(name, allow_patterns=wanted, local_files_only=constants.HF_HUB_OFFLINE)
+        )
     # The hub client raises many unrelated types for "offline", "refused" and "no such model".
     except Exception as error:
         raise EncoderUnavailableError(f"it cannot be downloaded ({type(error).__name__})") from error

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, cast
 
-import httpx
 import numpy as np
 from numpy.typing import NDArray
 
@@ -93,11 +92,9 @@ class ProviderEmbedder:
         if self._provider.kind == "gemini":
             from google import genai
 
-            return genai.Client(
-                **self._provider.gemini_options(httpx.Client(**self._provider.http_options()))
-            )
+            return genai.Client(**self._provider.gemini_options(self._provider.client()))
         if self._provider.kind == "openai":
             from openai import OpenAI
 
-            return OpenAI(**self._provider.openai_options(httpx.Client(**self._provider.http_options())))
-        return load_litellm()
+            return OpenAI(**self._provider.openai_options(self._provider.client()))
+        return load_litellm(self._provider)

@@ -3,9 +3,7 @@
 import logging
 import math
 import os
-import ssl
 from dataclasses import dataclass, field
-from functools import cache
 from types import ModuleType
 from typing import Any, Literal
 
@@ -13,10 +11,10 @@ import httpx
 
 from istok.config.environment import ENV_FILE, Settings
 from istok.config.errors import SettingsError
+from istok.rag.providers.network import align_environment, async_http_client, certificates, http_client
 
 Kind = Literal["gemini", "openai", "litellm"]
 
-_CONNECT_TIMEOUT = 10
 # Ollama loads a model anew for each size of window, so there are few sizes.
 _WINDOW_STEP = 16_384
 # Russian takes about 2.5 characters a token, English and code more.
@@ -46,13 +44,13 @@ class Provider:
         return f"{self.model} ({service})"
 
     def gemini_options(self, http: httpx.Client | httpx.AsyncClient) -> dict[str, Any]:
-        # The SDK loads the certificates anew for each transport that is not given them.
-        certificates = {"verify": _certificates(), "ssl": _certificates()}
+        # The SDK also makes clients that go unused, and each would load the certificates and parse NO_PROXY.
+        unused = {"verify": certificates(), "trust_env": False}
         options = {
             "base_url": self.address,
             "httpx_client" if isinstance(http, httpx.Client) else "httpx_async_client": http,
-            "client_args": {"verify": _certificates()},
-            "async_client_args": certificates,
+            "client_args": unused,
+            "async_client_args": {**unused, "ssl": certificates()},
             "timeout": int(self.timeout * 1000),
         }
         return {"vertexai": False, "api_key": self._sendable_key(), "http_options": options}
@@ -79,10 +77,11 @@ class Provider:
         tokens = prompt_chars / _CHARS_A_TOKEN + (self.max_output_tokens or _REPLY_TOKENS)
         return {"num_ctx": _WINDOW_STEP * math.ceil(tokens / _WINDOW_STEP)}
 
-    def http_options(self) -> dict[str, Any]:
-        """Arguments for the httpx client that carries the requests."""
-        timeout = httpx.Timeout(self.timeout, connect=min(self.timeout, _CONNECT_TIMEOUT))
-        return {"verify": _certificates(), "timeout": timeout, "follow_redirects": True}
+    def client(self) -> httpx.Client:
+        return http_client(self.timeout, follow_redirects=True)
+
+    def async_client(self) -> httpx.AsyncClient:
+        return async_http_client(self.timeout, follow_redirects=True)
 
     def _sendable_key(self) -> str | None:
         if self.key and not (self.key.isascii() and self.key.isprintable()):
@@ -128,7 +127,7 @@ def provider_for(kind: Kind, model: str, model_setting: str, settings: Settings)
     return Provider(kind, model, model_setting, key_setting, address_setting, key, address, *limits)
 
 
-def load_litellm() -> ModuleType:
+def load_litellm(provider: Provider) -> ModuleType:
     """LiteLLM, kept from fetching its price table and from printing to stdout."""
     from dotenv import dotenv_values
 
@@ -136,6 +135,7 @@ def load_litellm() -> ModuleType:
     for name, value in dotenv_values(ENV_FILE, encoding="utf-8-sig").items():
         if value and name.upper() not in Settings.model_fields:
             os.environ.setdefault(name, value)
+    align_environment(provider.address or os.environ.get(provider.address_setting))
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
     os.environ.setdefault("ADK_SUPPRESS_GEMINI_LITELLM_WARNINGS", "true")
@@ -148,8 +148,3 @@ def load_litellm() -> ModuleType:
         # Its log has a handler of its own, which masks no key and which ADK points at stdout.
         logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
     return litellm
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from istok.config.errors import SourceError
+from istok.rag.providers.network import git_environment
 from istok.rag.sources.listing import ServerUnusable
 
 # Other GIT_ variables point at another repository (in a hook) or write requests, token and all, to a trace.
@@ -37,15 +38,20 @@ class TreeItem:
 
 
 def start_git(
-    folder: Path, *arguments: str, config: Mapping[str, str] | None = None
+    folder: Path, *arguments: str, config: Mapping[str, str] | None = None, server: str | None = None
 ) -> subprocess.Popen[bytes]:
-    """`config` travels in the environment, so that a secret in it is in no file and no process list."""
+    """`config` travels in the environment, so that a secret in it is in no file and no process list.
+
+    `server` is the address that the command will call.
+    """
     environment = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith(("GIT_", "SSH_ASKPASS")) or name.startswith(_INHERITED)
     }
     environment |= {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", "GIT_CONFIG_COUNT": str(len(config or {}))}
+    if server:
+        environment |= git_environment(server)
     for index, (key, value) in enumerate((config or {}).items()):
         environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     pipe = subprocess.PIPE
@@ -56,8 +62,10 @@ def start_git(
         raise ServerUnusable(f"git cannot be run ({error.strerror}): install git 2.31 or newer") from None
 
 
-def run_git(folder: Path, *arguments: str, config: Mapping[str, str] | None = None) -> str:
-    with start_git(folder, *arguments, config=config) as process:
+def run_git(
+    folder: Path, *arguments: str, config: Mapping[str, str] | None = None, server: str | None = None
+) -> str:
+    with start_git(folder, *arguments, config=config, server=server) as process:
         output, errors = process.communicate()
     if process.returncode < 0:
         # Ctrl-C reaches git too, and must not pass for a damaged mirror.

@@ -11,6 +11,7 @@ from pathlib import Path
 from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
 from istok.rag import uris
+from istok.rag.providers.network import STALL_SECONDS
 from istok.rag.sources.git import GitFailed, TreeItem, parse_tree, run_git, start_git
 from istok.rag.sources.listing import size_limit
 from istok.rag.sources.web import Temporary, patiently
@@ -23,7 +24,7 @@ _CONFIG = {
     "credential.helper": "",
     "core.askPass": "",
     "http.lowSpeedLimit": "1",
-    "http.lowSpeedTime": "300",
+    "http.lowSpeedTime": str(STALL_SECONDS),
     "gc.autoDetach": "false",
     "maintenance.autoDetach": "false",
     "fetch.recurseSubmodules": "false",
@@ -46,7 +47,7 @@ class Snapshot:
 class Mirror:
     def __init__(self, project: str, url: str, authorization: str | None, settings: Settings) -> None:
         self._size_limit = size_limit(settings)
-        self._project = project
+        self._project, self._url = project, url
         # Under another size limit, the server would take for granted files that it never sent.
         self._label = f"{project}\n{self._size_limit}"
         self._folder = _mirrors_folder(settings) / sha256(project.encode()).hexdigest()[:24]
@@ -116,7 +117,7 @@ class Mirror:
     def _ask_server(self, *arguments: str) -> str:
         def attempt() -> str:
             try:
-                return run_git(self._folder, _BARE, *arguments, config=self._remote)
+                return run_git(self._folder, _BARE, *arguments, config=self._remote, server=self._url)
             except GitFailed as error:
                 raise _classified(error) from None
 

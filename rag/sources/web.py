@@ -11,6 +11,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
 from istok.config import Settings
 from istok.config.errors import SourceError
+from istok.rag.providers.network import http_client, proxy_for
 from istok.rag.providers.retry_after import asked_pause
 from istok.rag.sources.listing import CredentialsRefused, ServerUnusable, check_size
 
@@ -84,13 +85,9 @@ class Server:
         self._advice = advice
         if not all(value.isascii() and value.isprintable() for value in headers.values()):
             raise CredentialsRefused(f"the credentials hold a character that none can have: {advice}")
-        # httpx brings its own list of authorities. A company's own is in the system's store, as for git.
-        trusted = httpx.create_ssl_context()
-        trusted.load_default_certs()
         # With a session cookie, a server may take the next request for a browser's and ask for a CSRF token.
         no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-        timeout = httpx.Timeout(120, connect=15)
-        self._client = httpx.Client(headers=headers, cookies=no_cookies, timeout=timeout, verify=trusted)
+        self._client = http_client(headers=headers, cookies=no_cookies)
 
     def ask(
         self, method: str, url: str, headers: Mapping[str, str] | None = None, body: str = ""
@@ -124,7 +121,13 @@ class Server:
                         return take(response)
                     url = self._redirect_target(response)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            raise _Unreachable(f"{self.name} at {self.address} cannot be reached: {error}") from None
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise ServerUnusable(
+                    f"the certificate of {self.address} is not trusted ({error}): if your company's own "
+                    "authority signed it, set SSL_CERT_FILE to that authority's PEM file"
+                ) from None
+            route = " through the proxy" if proxy_for(url) else ""
+            raise _Unreachable(f"{self.name} at {self.address} cannot be reached{route}: {error}") from None
         except httpx.RequestError as error:
             cause = str(error) or type(error).__name__
             raise Temporary(f"the connection to {self.name} failed: {cause}") from None

@@ -189,8 +189,12 @@ class ChromaServer:
         import chromadb
         import httpx
 
+        from istok.rag.providers.network import align_environment, http_client
+
         # Chroma's client has no time-out of its own, so a hung server would hang every search.
-        httpx.get(f"{self._url}/api/v2/heartbeat", timeout=5).raise_for_status()
+        with http_client(5) as http:
+            http.get(f"{self._url}/api/v2/heartbeat").raise_for_status()
+        align_environment(self._url)
         with self._connecting:
             if self._client is None:
                 parts = urlsplit(self._url)

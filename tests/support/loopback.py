@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 
 from cheroot import wsgi
+from cheroot.ssl.builtin import BuiltinSSLAdapter
 
 
 @dataclass
@@ -61,11 +62,14 @@ class LoopbackServer:
         return self.respond(environ, start_response)
 
     @contextmanager
-    def running(self):
+    def running(self, tls=None):
+        """`tls` is a PEM file with the server's key and certificate."""
         server = wsgi.Server(("127.0.0.1", 0), self, numthreads=5, shutdown_timeout=0.1)
         server.expiration_interval = 0.02
+        if tls:
+            server.ssl_adapter = BuiltinSSLAdapter(str(tls), str(tls))
         server.prepare()
-        self.origin = f"http://127.0.0.1:{server.bind_addr[1]}"
+        self.origin = f"{'https' if tls else 'http'}://127.0.0.1:{server.bind_addr[1]}"
         thread = threading.Thread(target=server.serve, daemon=True)
         thread.start()
         try:
