@@ -32,6 +32,7 @@ _TOKENS = [
     for pattern in detector.denylist  # type: ignore[attr-defined]
 ]
 _TOKEN_CHARS = 20
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _DIGIT = re.compile("[0-9]")
 _TOKEN_END = re.compile(r"[\w+/=-]*", re.ASCII)
 
@@ -166,6 +167,8 @@ def _spans(text: str, syntax: Syntax) -> Iterator[Span]:
     if "@" in text:
         yield from (found.span(1) for found in _IN_ADDRESS.finditer(text) if _is_literal(found[1]))
     long_words = " ".join(word for word in text.split() if len(word) >= _TOKEN_CHARS and _DIGIT.search(word))
+    # Logs are full of UUIDs, and trying every vendor's pattern on them would slow an ingest.
+    long_words = " ".join(word for word in _UUID.sub(" ", long_words).split() if len(word) >= _TOKEN_CHARS)
     for token in {found[0] for pattern in _TOKENS if long_words for found in pattern.finditer(long_words)}:
         # A pattern may take in the rest of the line, or stop before the token's end.
         for start in _positions(text, token := token.split()[0]):
