@@ -144,7 +144,7 @@ class FileIntake:
         chunks = () if reading.skipped else reading.chunks
         if reading.private_places and _keeps_private_chats(stored):
             reader += f" {_KEPT_PRIVATE}"
-        elif reading.private_places and not current_settings().ISTOK_PRIVATE_CHATS:
+        elif reading.private_places and not self._settings.ISTOK_PRIVATE_CHATS:
             chunks = tuple(chunk for chunk in chunks if chunk.places[0] not in reading.private_places)
             self._report.warnings.append(
                 f"The private chats in {file.uri} are left out. ISTOK_PRIVATE_CHATS=true indexes them."
