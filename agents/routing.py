@@ -67,7 +67,9 @@ def _examples() -> _Examples:
     messages: dict[str, Route] = {}
     openings: dict[str, Route] = {}
     words: dict[Route, frozenset[str]] = {}
-    for route, templates in data.items():
+    # Questions come last in the file, so a wording that two routes share is a question.
+    routes = cast(dict[Route, list[str]], data)
+    for route, templates in routes.items():
         for n, template in enumerate(templates):
             if route == "question" or route in PLEASANTRIES:
                 messages[" ".join(_words(template.format(subjects[n % len(subjects)])))] = route
@@ -76,7 +78,9 @@ def _examples() -> _Examples:
                 openings[" ".join(opening)] = route
         words[route] = frozenset(_words(" ".join(templates)))
     words["greeting"] = words["thanks"] = words["greeting"] | words["thanks"]
-    first = {each: frozenset(text.split()[0] for text in openings if openings[text] == each) for each in data}
+    first = {
+        each: frozenset(text.split()[0] for text in openings if openings[text] == each) for each in routes
+    }
     return _Examples(messages, openings, words, first, addressees, fillers)
 
 
@@ -110,7 +114,7 @@ class Router:
         if len(_words(message)) > _LONGEST_PLEASANTRY:
             return None
         if (whole := self._examples.messages.get(" ".join(_words(message)))) in PLEASANTRIES:
-            return cast(Pleasantry, whole)
+            return whole
         kinds = set()
         for clause in self._clauses(message):
             if (kind := self._clause(clause)) is None:

@@ -47,10 +47,7 @@ async def route(callback_context: CallbackContext, llm_request: LlmRequest) -> L
     try:
         deadline = Deadline(current_settings().ISTOK_QUESTION_TIMEOUT)
         # The embedder may have to be loaded, which would hold up every other request.
-        read = given or await asyncio.to_thread(_read_chat, callback_context)
-        outcome = (
-            await asyncio.to_thread(_open_inquiry, read, deadline) if isinstance(read, Request) else read
-        )
+        outcome = await asyncio.to_thread(_begin, callback_context, given, deadline)
     except IstokError as error:
         return replies.failure(error, given or Request(_typed(callback_context), in_chat=True))
     if isinstance(outcome, LlmResponse):
@@ -90,6 +87,11 @@ async def retrieve_first(callback_context: CallbackContext, llm_request: LlmRequ
         state[_WRITER] = Writer(inquiry, provider)
     state[_WRITER].prepare(llm_request)
     return None
+
+
+def _begin(context: CallbackContext, given: Request | None, deadline: Deadline) -> Inquiry | LlmResponse:
+    read = given or _read_chat(context)
+    return _open_inquiry(read, deadline) if isinstance(read, Request) else read
 
 
 def _read_chat(context: CallbackContext) -> Request | LlmResponse:
