@@ -129,8 +129,8 @@ class Flow:
     def _equation(self, frame: Element) -> str:
         for embedded in frame.get_elements("draw:object"):
             path = f"{_value(embedded, 'xlink:href').removeprefix('./').rstrip('/')}/content.xml"
-            is_apart = path in self._document.parts
-            xml = self._document.container.get_part(path) if is_apart else embedded.serialize(with_ns=True)
+            files = self._document.container if path in self._document.parts else None
+            xml = files.get_part(path) if files is not None else embedded.serialize(with_ns=True)
             root = parse_xml(xml.encode() if isinstance(xml, str) else xml or b"<none/>")
             return "".join(map(equation_text, root.iter("{*}math")))
         return ""

@@ -11,7 +11,7 @@ from openpyxl.comments import Comment
 from openpyxl.styles import Font
 
 from istok.rag.readers.formats import read_file
-from tests.support.office_files import lines_of, new_pdf, open_document, placed_lines, saved
+from tests.support.office_files import lines_of, new_pdf, open_document, parts_of, placed_lines, saved, zipped
 
 ADDRESS = "https://hr.example.com/leave"
 LINE = f"Pay 900 for 10^-6 m of H_2O by the form ({ADDRESS})"
@@ -204,3 +204,34 @@ def test_a_pdf_links_address_does_not_break_its_sentence():
     assert lines_of("a.pdf", bytes(pdf.output())) == [
         f"Send the form by May (the form: {ADDRESS}). Then wait."
     ]
+
+
+def test_an_open_documents_formula_file_and_checkbox():
+    names = 'xmlns:form="urn:oasis:names:tc:opendocument:xmlns:form:1.0"'
+    names += ' xmlns:xlink="http://www.w3.org/1999/xlink"'
+    body = (
+        f'<office:forms {names}><form:checkbox form:id="c" form:current-state="checked"/></office:forms>'
+        f'<text:p {names}><draw:control draw:control="c"/> '
+        '<draw:frame><draw:object xlink:href="./Object 1"/></draw:frame></text:p>'
+    )
+    parts = parts_of(open_document("text", body)) | {"Object 1/content.xml": MATHML}
+    assert lines_of("a.odt", zipped(parts)) == ["[x] ((a+1)/(b^2))"]
+
+
+def test_a_sheets_text_box_and_a_slides_comment():
+    kinds = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    book = openpyxl.Workbook()
+    book.active["A1"] = "Plan"
+    link = f'<Relationship Id="x" Type="{kinds}/drawing" Target="../d.xml"/>'
+    parts = parts_of(saved(book)) | {
+        "xl/worksheets/_rels/sheet1.xml.rels": f"<Relationships>{link}</Relationships>",
+        "xl/d.xml": "<d><a><from><row>4</row></from><txBody><p><r><t>Draft</t></r></p></txBody></a></d>",
+    }
+    assert placed_lines("a.xlsx", zipped(parts))[-1] == ("Draft", "sheet=Sheet&row=5")
+    deck = pptx.Presentation()
+    slide = deck.slides.add_slide(deck.slide_layouts[6])
+    name, xml = pptx.opc.packuri.PackURI("/ppt/c.xml"), b"<l><cm><text>Until May</text></cm></l>"
+    slide.part.relate_to(
+        pptx.opc.package.Part(name, "text/xml", slide.part.package, xml), f"{kinds}/comments"
+    )
+    assert lines_of("a.pptx", saved(deck)) == ["(comment: Until May)"]
