@@ -47,6 +47,7 @@ def create_token(user: str, sources: tuple[str, ...], more_sources: tuple[str, .
     """Print a new token for USER. From the first one on, every API request needs a token."""
     from istok.rag import uris
     from istok.rag.base import open_base
+    from istok.rag.store.origins import stored_prefixes
     from istok.rag.store.rows import is_empty, uri_filter
 
     if more_sources and not sources:
@@ -57,7 +58,8 @@ def create_token(user: str, sources: tuple[str, ...], more_sources: tuple[str, .
     with open_base().database.reading() as connection:
         show_warnings(
             f"Nothing under {prefix} is in the base now."
-            for prefix in map(uris.canonical, sources)
+            for source in sources
+            for prefix in sorted(stored_prefixes(connection, source))
             if is_empty(connection, uri_filter(uris.spellings(prefix)))
         )
 

@@ -33,14 +33,21 @@ def ingest(sources: tuple[str, ...], ref: str | None, alias: str | None, as_json
 
 
 @click.command()
+@click.option(
+    "--confirm-deletion",
+    "confirmed",
+    metavar="FOLDER",
+    multiple=True,
+    help="Remove the documents that are gone from this folder or source, however many they are.",
+)
 @json_option
-def sync(as_json: bool) -> None:
+def sync(confirmed: tuple[str, ...], as_json: bool) -> None:
     """Update every source that has been ingested."""
     from istok.rag.base import open_base
     from istok.rag.ingest import sync as ingesting
 
     with _resumable():
-        _finish(ingesting.sync(open_base()), as_json)
+        _finish(ingesting.sync(open_base(), confirmed), as_json)
 
 
 @click.command()

@@ -1,5 +1,6 @@
 """Uris: how they are written, read from users and compared. Nothing else encodes or matches them."""
 
+import os
 import re
 import unicodedata
 from pathlib import Path
@@ -21,7 +22,27 @@ def decode(text: str) -> str:
 
 
 def file_uri(path: Path) -> str:
-    return "file:///" + encode(path.expanduser().resolve().as_posix().lstrip("/"))
+    return named_uri(path.expanduser().resolve())
+
+
+def named_uri(path: Path) -> str:
+    """The uri of a path with its links left as they are."""
+    return "file:///" + encode(Path(os.path.normpath(path.expanduser().absolute())).as_posix().lstrip("/"))
+
+
+def local_path(uri: str) -> Path:
+    path = decode(uri.removeprefix("file://"))
+    return Path(path[1:] if os.name == "nt" and path[2:3] == ":" else path)
+
+
+def resolved(uri: str) -> str:
+    """Where the links in a file uri lead now."""
+    return named_uri(Path(os.path.realpath(local_path(uri))))
+
+
+def moved(uri: str, old: str, new: str) -> str:
+    """`uri` once the prefix `old` has become `new`."""
+    return new + uri.removeprefix(old) if within(uri, old) else uri
 
 
 def is_uri(text: str) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import time
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 
@@ -24,6 +25,7 @@ logger = logging.getLogger(__name__)
 _BATCH_ROWS = 1000
 _BATCH_SECONDS = 1.0
 _SLOW_FILE_BYTES = 1_000_000
+_PURGED = "purged"
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _KEPT_PRIVATE = "kept-private"
 
@@ -56,8 +58,9 @@ class FileIntake:
         self.replaced_secrets = False
         self._saved_at = time.monotonic()
 
-    def take(self, file: File, stored: StoredFile | None) -> None:
-        settled = stored if stored and self._is_settled(stored.outcome) else None
+    def take(self, file: File, stored: StoredFile | None, purged: Collection[str]) -> None:
+        """`purged` are the hashes of content that must not enter the base."""
+        settled = stored if stored and self._is_settled(stored.outcome, purged) else None
         if settled and settled.document.version == file.document.version:
             self._keep(file, settled)
             return
@@ -76,6 +79,11 @@ class FileIntake:
         content_hash = hashlib.sha256(data).hexdigest()
         if settled and settled.outcome.content_hash == content_hash:
             self._keep(file, settled)
+            return
+        # A copy that was in search before the purge stays; the purge has named it.
+        was_here = stored and stored.chunk_count and stored.outcome.content_hash == content_hash
+        if content_hash in purged and not was_here:
+            self._replace(file, stored, Reading(skipped=_PURGED), content_hash)
             return
         try:
             reading = self._read(file.document.name, data)
@@ -99,8 +107,10 @@ class FileIntake:
         limits = f"time={settings.ISTOK_FILE_TIMEOUT:g} unpacked={settings.ISTOK_MAX_UNPACKED_MB:g}"
         return f"{self._version} {limits} {installed_tools()}"
 
-    def _is_settled(self, outcome: Outcome) -> bool:
+    def _is_settled(self, outcome: Outcome, purged: Collection[str]) -> bool:
         """Whether reading the same bytes again would give nothing better."""
+        if outcome.skipped == _PURGED:
+            return outcome.content_hash in purged
         if not outcome.reader or (outcome.failed and self._retry):
             return False
         if not outcome.note:

@@ -5,13 +5,17 @@ from pydantic import BaseModel
 from istok.config.errors import UsageError
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
-from istok.rag.sources.locations import location_uri
+from istok.rag.ingest.links import follow_links
+from istok.rag.sources.locations import link_name, location_uri
 from istok.rag.sources.mirror import drop_mirrors
 from istok.rag.store.chroma import ChromaError
 from istok.rag.store.embeddings import drop_unused_vectors
 from istok.rag.store.erasure import cited_chunks, erase_history, scrub
+from istok.rag.store.forgotten import copies_of_purged, mark_purged, note_forgotten
 from istok.rag.store.origins import Origin, load_origins, save_origins
 from istok.rag.store.properties import read_base_id
+
+_COPIES_SHOWN = 5
 
 
 class ForgetReport(BaseModel):
@@ -29,8 +33,9 @@ def forget(base: KnowledgeBase, location: str, *, purge: bool = False) -> Forget
     """Take all at or below `location` out of search. A purge also erases what chats keep of it."""
     typed = location_uri(location)
     with base.ingesting():
+        warnings = follow_links(base.database)
         origins = load_origins(base.database)
-        spellings = uris.spellings(typed)
+        spellings = uris.spellings(typed) | uris.spellings(link_name(location) or typed)
         spellings |= {origin.cited_as(uri) for origin in origins for uri in spellings}
         inner = [
             origin
@@ -54,7 +59,9 @@ def forget(base: KnowledgeBase, location: str, *, purge: bool = False) -> Forget
                 or (origin.error and prefix == origin.cited_as(typed))
             )
         }
+        note_forgotten(base.database, holes)
         if purge:
+            mark_purged(base.database, prefixes)
             erase_history(base.database, prefixes)
         if not (inner or stored or holes or (purge and cited)):
             if purge:
@@ -68,7 +75,10 @@ def forget(base: KnowledgeBase, location: str, *, purge: bool = False) -> Forget
         # The documents go first: if this is interrupted, the source is still there to forget again.
         base.catalog.remove(stored)
         save_origins(base.database, put=[Origin(uri, uri, forgotten=True) for uri in holes], drop=inner)
-        warnings = _drop_leftovers(base, prefixes, purge=purge)
+        warnings += _drop_leftovers(base, prefixes, purge=purge)
+        if purge and (copies := copies_of_purged(base.database, prefixes)):
+            more = f" and {len(copies) - _COPIES_SHOWN:,} more" if len(copies) > _COPIES_SHOWN else ""
+            warnings.append(f"Copies are still in search: {', '.join(copies[:_COPIES_SHOWN])}{more}.")
     return ForgetReport(
         source=typed,
         removed=sum(file.chunk_count > 0 for file in stored.values()),

@@ -17,6 +17,8 @@ class IngestReport(BaseModel):
     updated: int = 0
     unchanged: int = 0
     removed: int = 0
+    # Documents that seem gone, and stay in search until that is confirmed.
+    held_back: int = 0
     # Files and whole folders that are not for indexing.
     skipped: int = 0
     # Files that could not be read, and folders, projects or sources that could not be listed.

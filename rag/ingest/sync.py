@@ -1,23 +1,30 @@
 """Ingest and sync: list a source, read what changed, remove what is gone, then fill in the vectors."""
 
 import os
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from istok.config.errors import SettingsError, SourceError, StoreError, UsageError
+from istok.rag import uris
 from istok.rag.base import KnowledgeBase
+from istok.rag.ingest.deletions import UNASKED_DELETIONS, Loss, mass_losses
 from istok.rag.ingest.files import FileIntake
+from istok.rag.ingest.links import as_remembered, follow_links
 from istok.rag.ingest.report import IngestReport, one_line
 from istok.rag.progress import progress_bar
 from istok.rag.readers.isolation import IsolatedReader
-from istok.rag.sources.listing import CredentialsRefused, File, Skipped, Source, Unlisted, readable
-from istok.rag.sources.locations import local_path, open_source, requested_origins
+from istok.rag.sources.listing import CredentialsRefused, File, Renamed, Skipped, Source, Unlisted, readable
+from istok.rag.sources.locations import location_uri, open_source, requested_origins
+from istok.rag.sources.mirror import drop_mirrors
 from istok.rag.sources.overlap import Overlap, Prefixes
 from istok.rag.store.catalog import StoredFile
 from istok.rag.store.erasure import scrub
+from istok.rag.store.forgotten import purged_hashes, readmit
 from istok.rag.store.origins import Origin, load_origins, save_origins
+from istok.rag.store.renaming import rename_prefix
 
 
 def ingest(
@@ -28,14 +35,19 @@ def ingest(
     for origin in requested:
         _check_request(base, origin)
     with base.ingesting():
-        return _Run(base, requested, retry=True).finish()
+        report = IngestReport(warnings=follow_links(base.database))
+        remembered = load_origins(base.database)
+        origins = [as_remembered(origin, remembered) for origin in requested]
+        return _Run(base, origins, report, by_name=True).finish()
 
 
-def sync(base: KnowledgeBase) -> IngestReport:
-    """Update every remembered source."""
+def sync(base: KnowledgeBase, confirmed: Sequence[str] = ()) -> IngestReport:
+    """Update every remembered source. At or below a `confirmed` path or uri, no deletion is held back."""
+    places = [location_uri(location) for location in confirmed]
     with base.ingesting():
+        report = IngestReport(warnings=follow_links(base.database))
         origins = [origin for origin in load_origins(base.database) if not origin.forgotten]
-        report = _Run(base, origins, retry=False).finish()
+        _Run(base, origins, report, by_name=False, confirmed=places).finish()
     if not origins:
         report.warnings.append("There are no sources yet: add one with `istok ingest SOURCE`.")
     return report
@@ -44,7 +56,7 @@ def sync(base: KnowledgeBase) -> IngestReport:
 def _check_request(base: KnowledgeBase, origin: Origin) -> None:
     if not origin.location.startswith("file://"):
         open_source(origin, base.settings).close()
-    elif not os.path.lexists(path := local_path(origin.location)):
+    elif not os.path.lexists(path := uris.local_path(origin.location)):
         # A remembered folder that is missing is a failure for the report, and no mistake of the caller's.
         remembered = (other.location for other in load_origins(base.database) if not other.forgotten)
         if origin.location not in remembered:
@@ -54,11 +66,23 @@ def _check_request(base: KnowledgeBase, origin: Origin) -> None:
 class _Run:
     """One pass over some sources, under the ingest lock."""
 
-    def __init__(self, base: KnowledgeBase, origins: Sequence[Origin], *, retry: bool) -> None:
+    def __init__(
+        self,
+        base: KnowledgeBase,
+        origins: Sequence[Origin],
+        report: IngestReport,
+        *,
+        by_name: bool,
+        confirmed: Collection[str] = (),
+    ) -> None:
+        """`by_name`: the user has named these sources, so what failed or was forgotten is read again."""
         self._base = base
-        self._report = IngestReport()
+        self._report = report
+        self._by_name = by_name
+        self._confirmed = confirmed
+        self._old_names: set[str] = set()
         self._reader = IsolatedReader()
-        self._intake = FileIntake(base.catalog, self._reader, self._report, base.settings, retry=retry)
+        self._intake = FileIntake(base.catalog, self._reader, self._report, base.settings, retry=by_name)
         self._pending = {origin.root: origin for origin in origins}
         # By scheme, the reason why a server is not to be asked again.
         self._refusals: dict[str, str] = {}
@@ -90,13 +114,23 @@ class _Run:
         self._report.sources.append(origin.root)
         scheme = origin.location.partition(":")[0]
         remembered = {other.root: other for other in load_origins(self._base.database)}
+        if origin.root in remembered:
+            origin = replace(origin, held=remembered[origin.root].held)
         overlap = Overlap(origin, (remembered | self._pending).values())
+        apart = [inner.root for inner in overlap.inner]
         try:
             if scheme in self._refusals:
                 raise CredentialsRefused(self._refusals[scheme])
-            with closing(open_source(origin, self._base.settings)) as source:
+            with closing(open_source(origin, self._base.settings, apart)) as source:
                 self._mirror(origin, source, overlap)
         except (SourceError, SettingsError) as error:
+            # A source that was typed under an old name, and is not in the base yet, gets the error.
+            is_known = isinstance(error, Renamed) and (
+                origin.root in remembered or origin.root not in error.new_uris
+            )
+            if isinstance(error, Renamed) and is_known and self._old_names.isdisjoint(error.new_uris):
+                self._follow(origin, error.new_uris)
+                return
             if isinstance(error, CredentialsRefused):
                 self._refusals[scheme] = str(error)
             self._report.fail(origin.root, str(error))
@@ -108,6 +142,18 @@ class _Run:
         for inner in overlap.inner:
             if not inner.forgotten and inner.root not in self._report.sources:
                 self._pending.setdefault(inner.root, inner)
+
+    def _follow(self, origin: Origin, new_uris: Mapping[str, str]) -> None:
+        """Take the new names, and queue the source to be listed again."""
+        self._report.sources.remove(origin.root)
+        pending = [origin, *self._pending.values()]
+        for old, new in new_uris.items():
+            rename_prefix(self._base.database, old, new)
+            drop_mirrors(old, self._base.settings)
+            pending = [other.renamed(old, new) for other in pending]
+            self._old_names.add(old)
+            self._report.warnings.append(f"{old} has been renamed, and is now cited as {new}.")
+        self._pending = {other.root: other for other in pending}
 
     def _mirror(self, origin: Origin, source: Source, overlap: Overlap) -> None:
         stored = self._base.catalog.files(overlap.areas)
@@ -132,6 +178,8 @@ class _Run:
         # Remembered before the reading, so that `sync` can finish an interrupted ingest.
         unfinished = replace(origin, error="the last sync has not finished")
         save_origins(self._base.database, put=[unfinished], drop=merged)
+        if self._by_name:
+            readmit(self._base.database, origin.root, [one.root for one in overlap.inner if one.forgotten])
 
         for entry in entries:
             if isinstance(entry, Skipped):
@@ -140,24 +188,61 @@ class _Run:
                 self._report.fail(entry.uri, entry.reason)
 
         files = {entry.uri: entry for entry in entries if isinstance(entry, File)}
+        # A file that is a source by itself was asked for by name.
+        purged = set() if origin.root in files else purged_hashes(self._base.database, origin.root)
         try:
             with progress_bar("Reading", len(files), "files") as bar:
                 for uri, file in files.items():
-                    self._intake.take(file, stored.get(uri))
+                    self._intake.take(file, stored.get(uri), purged)
                     bar.update()
         finally:
             self._intake.flush()
         foreign = overlap.foreign()
         absent = {uri: file for uri, file in stored.items() if uri not in files and uri not in foreign}
+        left = Prefixes(entry.uri for entry in entries if isinstance(entry, Skipped) and entry.has_left)
+        doubtful = {uri: file for uri, file in absent.items() if uri not in left}
         if unlisted:
-            self._hold_back(origin, absent, unlisted)
+            self._hold_back(origin, doubtful, unlisted)
+            kept, held = set(doubtful), origin.held
+            error: str | None = one_line(f"{unlisted[0].uri}: {unlisted[0].reason}")
         else:
-            self._base.catalog.remove(absent)
-            self._report.removed += sum(file.chunk_count > 0 for file in absent.values())
+            own = {uri: file for uri, file in stored.items() if overlap.wanted(uri)}
+            losses = self._losses(origin, own, doubtful, files)
+            kept, held = {uri for loss in losses for uri in loss.gone}, tuple(loss.folder for loss in losses)
+            error = (
+                f"the deletion of {len(kept):,} documents awaits confirmation; see `istok sync`"
+                if kept
+                else None
+            )
+        self._base.catalog.remove(uri for uri in absent if uri not in kept)
+        self._report.removed += sum(file.chunk_count > 0 for uri, file in absent.items() if uri not in kept)
 
-        error = one_line(f"{unlisted[0].uri}: {unlisted[0].reason}") if unlisted else None
-        finished = replace(origin, synced_at=datetime.now(UTC), error=error)
+        finished = replace(origin, synced_at=datetime.now(UTC), error=error, held=held)
         save_origins(self._base.database, put=[finished], drop=overlap.renamed)
+
+    def _losses(
+        self,
+        origin: Origin,
+        stored: Mapping[str, StoredFile],
+        absent: Collection[str],
+        files: Collection[str],
+    ) -> list[Loss]:
+        """Finds and reports the deletions that are too large to be made unasked."""
+        confirmed = Prefixes([*self._confirmed, *map(origin.cited_as, self._confirmed)])
+        gone = [uri for uri in absent if uri in stored and stored[uri].chunk_count and uri not in confirmed]
+        if len(gone) <= UNASKED_DELETIONS:
+            return []
+        listed = {uri: file for uri, file in self._base.catalog.files([origin.root]).items() if uri in files}
+        losses = mass_losses(origin, stored, listed, gone)
+        for loss in losses:
+            self._report.held_back += len(loss.gone)
+            self._report.note(
+                loss.folder,
+                f"{len(loss.gone):,} of its documents seem gone, and stay in search in case that is an "
+                "accident, such as storage that is not mounted. If they are gone for good, run "
+                f"`istok sync --confirm-deletion {shlex.quote(loss.folder)}`.",
+            )
+        return losses
 
     def _hold_back(
         self, origin: Origin, absent: Mapping[str, StoredFile], unlisted: Sequence[Unlisted]
@@ -165,6 +250,7 @@ class _Run:
         """A partial listing deletes nothing: a file that seems gone may have moved to the unlisted part."""
         out_of_reach = Prefixes(entry.uri for entry in unlisted)
         if held := sum(file.chunk_count > 0 for uri, file in absent.items() if uri not in out_of_reach):
+            self._report.held_back += held
             self._report.warnings.append(
                 f"Files that seem gone from {origin.root} stay in search ({held}), as it was listed only in "
                 "part. Mend what could not be listed, or run `istok forget` on it, and sync again."

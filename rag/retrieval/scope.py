@@ -5,6 +5,7 @@ import sqlalchemy as sa
 from istok.config.errors import UsageError
 from istok.config.notices import Code
 from istok.rag import uris
+from istok.rag.store.origins import stored_prefixes
 from istok.rag.store.rows import Condition, is_empty, uri_filter
 from istok.rag.store.tables import documents
 from istok.rag.values import Scope
@@ -36,7 +37,7 @@ def named(name: str) -> Condition:
 
 def _selection(connection: sa.Connection, source: str, limits: list[Condition]) -> Condition:
     # A source outside a token's limits gets the same words as one that does not exist.
-    for reading in _readings(source):
+    for reading in _readings(connection, source):
         if not is_empty(connection, reading, *limits):
             return reading
     shown = source[:200].encode(errors="replace").decode()
@@ -44,7 +45,7 @@ def _selection(connection: sa.Connection, source: str, limits: list[Condition]) 
     raise UsageError(Code.NO_SUCH_SOURCE(detail, source=" ".join(shown.split())))
 
 
-def _readings(source: str) -> list[Condition]:
+def _readings(connection: sa.Connection, source: str) -> list[Condition]:
     if not source.strip() or len(source) > _LONGEST_SOURCE or "\0" in source:
         return []
     try:
@@ -56,7 +57,8 @@ def _readings(source: str) -> list[Condition]:
     except UnicodeError:
         return []
     try:
-        return [uri_filter(uris.spellings(uris.canonical(source))), by_name]
+        stored = stored_prefixes(connection, source)
+        return [uri_filter(spelling for prefix in stored for spelling in uris.spellings(prefix)), by_name]
     # `~name` of no user, or a path that the system will not resolve.
     except (OSError, RuntimeError):
         return [by_name]

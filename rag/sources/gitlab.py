@@ -16,6 +16,7 @@ from istok.rag.sources.listing import (
     IF_GONE,
     Entry,
     File,
+    Renamed,
     ServerUnusable,
     Skipped,
     Unlisted,
@@ -28,11 +29,12 @@ from istok.rag.values import Document
 
 _SCHEME = "gitlab://"
 _PARALLEL_FETCHES = 4
+_AWAITS_DELETION = "awaits deletion"
 _SKIPPED_MODES = {"120000": "link", "160000": "submodule"}
 
 
 class GitLabSource:
-    def __init__(self, uri: str, ref: str | None, settings: Settings) -> None:
+    def __init__(self, uri: str, ref: str | None, settings: Settings, apart: Collection[str]) -> None:
         if not settings.GITLAB_URL:
             raise SettingsError(
                 f"To read {uri}, set GITLAB_URL, and GITLAB_TOKEN unless it is public, "
@@ -40,6 +42,7 @@ class GitLabSource:
             )
         self._uri = uri
         self._ref = ref
+        self._apart = [uri for uri in apart if uri.startswith(_SCHEME)]
         self._settings = settings
         self._token = settings.GITLAB_TOKEN
         self._api = GitLabApi(settings.GITLAB_URL, self._token)
@@ -47,22 +50,14 @@ class GitLabSource:
 
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
         indexed = {document.project for document in known if document.project}
-        projects = {project.path_with_namespace: project for project in self._projects()}
-        if not projects and not self._token:
+        listed = self._projects(indexed)
+        if not listed and not self._token:
             raise SourceError("GitLab lists no public projects here, and GITLAB_TOKEN is not set")
-        if not projects and indexed:
+        if not listed and indexed:
             raise SourceError("GitLab now lists no projects here: has GITLAB_TOKEN lost its access?")
-        for path in sorted(indexed - projects.keys()):
-            # Pages shift when a project is deleted during the listing, so absence from it proves nothing.
-            project, uri = self._api.project(path), _SCHEME + uris.encode(path)
-            if project and project.path_with_namespace == path:
-                projects[path] = project
-            elif project:
-                drop_mirrors(uri, self._settings)
-            else:
-                # A deleted project and one that the token has lost access to both answer 404.
-                cause = "closed to GITLAB_TOKEN" if self._token else "private, and GITLAB_TOKEN is not set"
-                yield Unlisted(uri, f"the project is deleted or {cause} (404). {IF_GONE}")
+        projects = {project.uri: project for project in listed if not project.awaits_deletion}
+        leaving = {project.former_uri for project in listed if project.awaits_deletion} - projects.keys()
+        yield from self._unlisted({_SCHEME + uris.encode(path) for path in indexed}, projects, leaving)
         chosen = [project for project in projects.values() if wanted(project.uri)]
         pool = ThreadPoolExecutor(_PARALLEL_FETCHES)
         try:
@@ -78,21 +73,68 @@ class GitLabSource:
         if self._open_mirror:
             self._open_mirror.close()
 
-    def _projects(self) -> list[Project]:
+    def _unlisted(
+        self, indexed: set[str], projects: dict[str, Project], leaving: set[str]
+    ) -> Iterator[Entry]:
+        """What has become of the known projects that are not among `projects`. Adds those that should be."""
+        # A project that was forgotten must not come back under a new name.
+        apart = {
+            part
+            for part in self._apart
+            if not any(uris.within(part, uri) or uris.within(uri, part) for uri in projects)
+        }
+        left = dict.fromkeys(leaving, _AWAITS_DELETION)
+        new_uris = {}
+        for uri in sorted((indexed | apart) - projects.keys() - leaving):
+            # Pages shift when a project is deleted during the listing, so absence from it proves nothing.
+            project = self._api.project(uris.decode(uri.removeprefix(_SCHEME)))
+            if project is None:
+                # A deleted project and one that the token has lost access to both answer 404.
+                cause = "closed to GITLAB_TOKEN" if self._token else "private, and GITLAB_TOKEN is not set"
+                if uri in indexed:
+                    yield Unlisted(uri, f"the project is deleted or {cause} (404). {IF_GONE}")
+            elif project.awaits_deletion:
+                left[uri] = _AWAITS_DELETION
+            elif project.uri == uri:
+                projects[uri] = project
+            elif uris.within(project.uri, self._uri):
+                new_uris[uri] = project.uri
+            else:
+                left[uri] = "moved to another group"
+        if new_uris:
+            raise Renamed(new_uris)
+        for uri, reason in sorted(left.items()):
+            drop_mirrors(uri, self._settings)
+            yield Skipped(uri, reason, has_left=True)
+
+    def _projects(self, indexed: Collection[str]) -> list[Project]:
         path = uris.decode(self._uri.removeprefix(_SCHEME))
         project = self._api.project(path) if "/" in path else None
+        if project and project.awaits_deletion:
+            return [project]
         found = [project] if project else self._api.namespace_projects(path)
         if found is None:
             hint = (
                 "that GITLAB_TOKEN can see" if self._token else "that is public, and GITLAB_TOKEN is not set"
             )
             raise SourceError(f"GitLab has no project, group or user {path} {hint} (404)")
-        inside = [project for project in found if uris.within(project.uri, self._uri)]
+        inside = [project for project in found if uris.within(project.former_uri, self._uri)]
         if found and not inside:
             # GitLab answers to an old name, and to any letter case, but citations need the real one.
-            real = project.uri if project else "/".join(found[0].uri.split("/")[: self._uri.count("/") + 1])
-            raise SourceError(f"GitLab now calls it {real}: ingest it under that name")
+            raise Renamed({self._uri: project.uri if project else self._new_group(found, indexed)})
         return inside
+
+    def _new_group(self, found: list[Project], indexed: Collection[str]) -> str:
+        """A group may have moved to another depth, so it is told by where a known project of it is now."""
+        for path in sorted(indexed):
+            rest = (_SCHEME + uris.encode(path)).removeprefix(self._uri)
+            if (project := self._api.project(path)) and project.uri.endswith(rest):
+                group = project.uri.removesuffix(rest)
+                if all(uris.within(other.uri, group) for other in found):
+                    return group
+        # With nothing to go by, the name is only suggested: a guess must not widen a remembered source.
+        guess = "/".join(found[0].uri.split("/")[: self._uri.count("/") + 1])
+        raise SourceError(f"GitLab now calls it {guess}: ingest it under that name")
 
     def _project_entries(self, indexed: Collection[str], project: Project) -> list[Entry]:
         name = project.path_with_namespace

@@ -1,5 +1,6 @@
 """Finding projects through GitLab's REST API."""
 
+import re
 from urllib.parse import quote, urlencode, urlsplit
 
 import httpx
@@ -11,6 +12,10 @@ from istok.rag.sources.web import Server, plain_address, same_server
 
 # Oldest first, so that a project made during the listing cannot push another onto a page already read.
 _LISTING = {"per_page": "100", "order_by": "id", "sort": "asc"}
+# GitLab adds this to the path of a project or a group that awaits deletion.
+_DELETION_MARK = re.compile(r"-deletion_scheduled-\d+(?=/|$)")
+# Where a renamed project's old path redirects to. Behind a proxy, the redirect names another host.
+_PROJECT_BY_ID = re.compile(r"/api/v4/projects/\d+$")
 
 
 class Project(BaseModel, frozen=True):
@@ -19,6 +24,16 @@ class Project(BaseModel, frozen=True):
     http_url_to_repo: str | None = None
     empty_repo: bool = False
     repository_access_level: str | None = None
+    marked_for_deletion_on: str | None = None
+
+    @property
+    def awaits_deletion(self) -> bool:
+        return bool(self.marked_for_deletion_on or _DELETION_MARK.search(self.path_with_namespace))
+
+    @property
+    def former_uri(self) -> str:
+        """Its uri before it was marked for deletion."""
+        return _DELETION_MARK.sub("", self.uri)
 
     @property
     def uri(self) -> str:
@@ -32,7 +47,7 @@ class GitLabApi:
     def __init__(self, address: str, token: str | None) -> None:
         headers = {"PRIVATE-TOKEN": token} if token else {}
         advice = "check that GITLAB_TOKEN is set, has not expired and has the read_api scope"
-        self._server = Server("GitLab", gitlab_address(address), headers, advice)
+        self._server = Server("GitLab", gitlab_address(address), headers, advice, _PROJECT_BY_ID)
         self.address = self._server.address
 
     def project(self, path: str) -> Project | None:

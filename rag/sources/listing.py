@@ -1,6 +1,6 @@
 """What a source is: something that lists its files, each with a version that changes with the content."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -17,6 +17,14 @@ class ServerUnusable(SourceError):
 
 class CredentialsRefused(ServerUnusable):
     """No other source on this server may be tried either."""
+
+
+class Renamed(SourceError):
+    """The source, or projects in it, have new uris. It can be listed once the base has taken those."""
+
+    def __init__(self, new_uris: Mapping[str, str]) -> None:
+        super().__init__(f"GitLab now calls it {next(iter(new_uris.values()))}: ingest it under that name")
+        self.new_uris = new_uris
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +45,8 @@ class Skipped:
 
     uri: str
     reason: str
+    # The server says that it has left the source, so its documents go however many they are.
+    has_left: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from istok.config import Settings
@@ -11,6 +11,7 @@ from istok.rag import uris
 from istok.rag.sources.listing import Source, readable
 from istok.rag.sources.local import LocalSource
 from istok.rag.store.origins import Origin
+from istok.rag.uris import local_path
 
 _FORMS = "a path, gitlab://group[/repo] or nextcloud://folder"
 _ANY_ADDRESS = re.compile(r"[a-zA-Z][\w+.-]+://|git@[\w.-]+:")
@@ -44,15 +45,21 @@ def location_uri(text: str) -> str:
     return uri.removesuffix(".git") if scheme == "gitlab" else uri
 
 
-def local_path(uri: str) -> Path:
-    path = uris.decode(uri.removeprefix("file://"))
-    return Path(path[1:] if os.name == "nt" and path[2:3] == ":" else path)
+def link_name(text: str) -> str | None:
+    """The uri of a local path as typed, if it leads through a link."""
+    place = location_uri(text)
+    if not place.startswith("file://"):
+        return None
+    name = uris.named_uri(local_path(uris.canonical(text)) if text.startswith("file://") else Path(text))
+    # After a link, `..` does not lead where it seems to.
+    return name if name != place and uris.resolved(name) == place else None
 
 
 def requested_origins(
     locations: Sequence[str], ref: str | None, alias: str | None, settings: Settings
 ) -> list[Origin]:
     found = list(dict.fromkeys(map(location_uri, locations)))
+    names = {location_uri(text): name for text in locations if (name := link_name(text))}
     if ref is not None:
         if not all(uri.startswith("gitlab://") for uri in found):
             raise UsageError(
@@ -63,25 +70,28 @@ def requested_origins(
     if uris.file_uri(settings.ISTOK_HOME) in found:
         raise UsageError("That folder is ISTOK_HOME, the knowledge base itself: keep documents in another.")
     if alias is None:
-        return [Origin(uri, uri, ref) for uri in found]
+        return [Origin(uri, uri, ref, named=names.get(uri)) for uri in found]
     if len(found) != 1 or not found[0].startswith("file://") or os.path.isfile(local_path(found[0])):  # noqa: PTH113
         raise UsageError("--as goes with exactly one local folder.")
     if not alias.startswith("gitlab://") or (root := location_uri(alias)).count("/") < 3:
         raise UsageError("--as needs a project's name, as in --as gitlab://group/repo.")
-    return [Origin(root, found[0])]
+    return [Origin(root, found[0], named=names.get(found[0]))]
 
 
-def open_source(origin: Origin, settings: Settings) -> Source:
-    """Raises SettingsError when the source's server is not configured. Nothing is contacted yet."""
+def open_source(origin: Origin, settings: Settings, apart: Collection[str] = ()) -> Source:
+    """Raises SettingsError when the source's server is not configured. Nothing is contacted yet.
+
+    `apart` are the roots of the sources and forgotten parts inside this one.
+    """
     if origin.location.startswith("gitlab://"):
         from istok.rag.sources.gitlab import GitLabSource
 
-        return GitLabSource(origin.root, origin.ref, settings)
+        return GitLabSource(origin.root, origin.ref, settings, apart)
     if origin.location.startswith("nextcloud://"):
         from istok.rag.sources.nextcloud import NextcloudSource
 
         return NextcloudSource(origin.root, settings)
-    if origin.root != origin.location:
+    if not origin.is_local:
         from istok.rag.sources.clone import CloneSource
 
         return CloneSource(local_path(origin.location), origin.root, settings)

@@ -26,12 +26,19 @@ class Overlap:
 
     def __init__(self, origin: Origin, everyone: Iterable[Origin]) -> None:
         self._origin = origin
-        others = [other for other in everyone if other.root != origin.root]
+        # Two links that have come to lead to one folder stay two sources, since they may part again.
+        others = [
+            other
+            for other in everyone
+            if other.root != origin.root
+            and not (other.location == origin.location and other.is_local and origin.is_local)
+        ]
         # The same folder under an earlier `--as` name, or none.
         self.renamed = [other for other in others if other.location == origin.location]
         # Where this source's documents are, or were under another name.
-        self.areas = [origin.root, origin.location, *(other.root for other in self.renamed)]
-        within = Prefixes(self.areas)
+        own = [origin.root] if origin.is_local else [origin.root, origin.location]
+        self.areas = [*own, *(other.root for other in self.renamed)]
+        within = Prefixes([origin.location, *self.areas])
         self.inner = [
             other
             for other in others
@@ -41,9 +48,10 @@ class Overlap:
         self._alike = [
             other
             for other in self.inner
-            if other.root == other.location
-            and uris.within(other.root, origin.location)
-            and origin.root == origin.location
+            if (origin.is_local or origin.root == origin.location)
+            and uris.within(other.location, origin.location)
+            and other.root == origin.cited_as(other.location)
+            and other.named in (None, uris.moved(other.root, origin.root, origin.named or origin.root))
             and other.ref == origin.ref
             and not other.forgotten
         ]

@@ -1,6 +1,7 @@
 """HTTP for the connectors: waits out throttling, and keeps credentials on the configured server."""
 
 import logging
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from http.cookiejar import CookieJar, DefaultCookiePolicy
@@ -77,9 +78,20 @@ def same_server(first: str, second: str) -> bool:
 
 
 class Server:
-    """One configured server. `advice` says which settings to check when it refuses the credentials."""
+    """One configured server. `advice` says which settings to check when it refuses the credentials.
 
-    def __init__(self, name: str, address: str, headers: Mapping[str, str], advice: str) -> None:
+    A redirect that ends in `own_paths` is to a part of this server, whatever host it names.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        address: str,
+        headers: Mapping[str, str],
+        advice: str,
+        own_paths: re.Pattern[str] | None = None,
+    ) -> None:
+        self._own_paths = own_paths
         self.name = name
         self.address = plain_address(address)
         self._advice = advice
@@ -135,6 +147,9 @@ class Server:
 
     def _redirect_target(self, response: httpx.Response) -> str:
         target = response.url.join(response.headers["Location"])
+        own = self._own_paths and self._own_paths.search(target.path)
+        if own and not response.url.path.endswith(own[0]):
+            return self.address + own[0]
         if not same_server(str(target), self.address):
             raise SourceError(
                 f"{self.name} redirects to {target.scheme}://{target.netloc.decode()}, and credentials go to "

@@ -1,13 +1,21 @@
 """The remembered sources. A document belongs to the innermost one whose root holds its uri."""
 
+import os
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
+
+import sqlalchemy as sa
 
 from istok.rag import uris
 from istok.rag.store.database import Database, batches
 from istok.rag.store.moments import in_utc
+from istok.rag.store.properties import read_mapping, write_mapping
 from istok.rag.store.tables import sources
+
+# Few sources have these, so they are kept by root among the base's properties.
+_NAMES = "source_names"
+_HELD = "held_deletions"
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,35 +24,103 @@ class Origin:
 
     # The uri that its documents are cited under.
     root: str
-    # The uri that they are read from. It differs from `root` for a local clone under its GitLab name.
+    # The uri that they are read from. It differs from `root` for a clone under its GitLab name, or a link.
     location: str
     ref: str | None = None
     # A part of a larger source that was forgotten, and that a sync of the larger one must leave out.
     forgotten: bool = False
     synced_at: datetime | None = None
     error: str | None = None
+    # The path as the user gave it, if it led through a link. Each sync follows it anew.
+    named: str | None = None
+    # Folders whose loss waits to be confirmed.
+    held: tuple[str, ...] = ()
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it is cited by a local path, which a clone under its GitLab name is not."""
+        return self.root.startswith("file://")
 
     def cited_as(self, uri: str) -> str:
         """`uri` under this source's root, if it names something at the source's location."""
-        return self.root + uri.removeprefix(self.location) if uris.within(uri, self.location) else uri
+        return uris.moved(uri, self.location, self.root)
+
+    def followed(self) -> "Origin":
+        """This source as its links stand now. It keeps its root for as long as that leads to its files."""
+        if self.forgotten or not self.location.startswith("file://"):
+            return self
+        name = self.named or (self.root if self.is_local else self.location)
+        place = uris.resolved(name)
+        if place == name and not _exists(name):
+            # The link has been removed, and what it led to may still be there.
+            place = uris.resolved(self.location)
+        if not (self.is_local and _exists(place)):
+            return replace(self, location=place)
+        root = next((uri for uri in (self.root, name) if uris.resolved(uri) == place), place)
+        return replace(self, root=root, location=place)
+
+    def renamed(self, old: str, new: str) -> "Origin":
+        root = uris.moved(self.root, old, new)
+        is_on_disk = self.location.startswith("file://") and not self.forgotten
+        held = tuple(uris.moved(folder, old, new) for folder in self.held)
+        return replace(self, root=root, location=self.location if is_on_disk else root, held=held)
+
+
+def _exists(uri: str) -> bool:
+    return os.path.lexists(uris.local_path(uri))
 
 
 def load_origins(database: Database) -> list[Origin]:
     """Every remembered source, the outer before the inner."""
     with database.reading() as connection:
-        rows = connection.execute(sources.select().order_by(sources.c.root)).all()
+        return read_origins(connection)
+
+
+def read_origins(connection: sa.Connection) -> list[Origin]:
+    names, held = read_mapping(connection, _NAMES), read_mapping(connection, _HELD)
     return [
         Origin(
-            row.root, row.location, row.ref, row.forgotten, row.synced_at and in_utc(row.synced_at), row.error
+            row.root,
+            row.location,
+            row.ref,
+            row.forgotten,
+            row.synced_at and in_utc(row.synced_at),
+            row.error,
+            named=names.get(row.root),
+            held=tuple(held.get(row.root, ())),
         )
-        for row in rows
+        for row in connection.execute(sources.select().order_by(sources.c.root))
     ]
 
 
+def stored_prefixes(connection: sa.Connection, source: str) -> set[str]:
+    """The prefixes of the documents that a uri or a local path names, though links have changed since."""
+    prefix = uris.canonical(source)
+    if uris.is_uri(source):
+        return {prefix}
+    local = [origin for origin in read_origins(connection) if origin.is_local and not origin.forgotten]
+    places = {origin.root: origin.followed().location for origin in local}
+    inside = {uris.moved(prefix, place, root) for root, place in places.items() if uris.within(prefix, place)}
+    below = {
+        root for root, place in places.items() if uris.within(place, prefix) and not uris.within(root, prefix)
+    }
+    return (inside or {prefix}) | below
+
+
 def save_origins(database: Database, *, put: Iterable[Origin] = (), drop: Iterable[Origin] = ()) -> None:
-    rows = [asdict(origin) for origin in put]
     with database.writing() as connection:
-        for roots in batches([*(origin.root for origin in drop), *(row["root"] for row in rows)]):
-            connection.execute(sources.delete().where(sources.c.root.in_(roots)))
-        if rows:
-            connection.execute(sources.insert(), rows)
+        write_origins(connection, put, drop)
+
+
+def write_origins(connection: sa.Connection, put: Iterable[Origin], drop: Iterable[Origin]) -> None:
+    rows = [asdict(origin) for origin in put]
+    changed = {*(origin.root for origin in drop), *(row["root"] for row in rows)}
+    for fact, field in ((_NAMES, "named"), (_HELD, "held")):
+        kept = {root: value for root, value in read_mapping(connection, fact).items() if root not in changed}
+        write_mapping(
+            connection, fact, kept | {row["root"]: value for row in rows if (value := row.pop(field))}
+        )
+    for roots in batches(changed):
+        connection.execute(sources.delete().where(sources.c.root.in_(roots)))
+    if rows:
+        connection.execute(sources.insert(), rows)

@@ -1,5 +1,8 @@
 """Named facts about the base as a whole."""
 
+import json
+from typing import Any
+
 import sqlalchemy as sa
 
 from istok.rag.store.tables import facts
@@ -13,6 +16,14 @@ def read_fact(connection: sa.Connection, name: str) -> str | None:
 def write_fact(connection: sa.Connection, name: str, value: str) -> None:
     connection.execute(facts.delete().where(facts.c.name == name))
     connection.execute(facts.insert().values(name=name, value=value))
+
+
+def read_mapping(connection: sa.Connection, name: str) -> dict[str, Any]:
+    return dict(json.loads(read_fact(connection, name) or "{}"))
+
+
+def write_mapping(connection: sa.Connection, name: str, mapping: dict[str, Any]) -> None:
+    write_fact(connection, name, json.dumps(mapping, ensure_ascii=False))
 
 
 def read_base_id(connection: sa.Connection) -> str:

@@ -14,6 +14,7 @@ from istok.rag import uris
 from istok.rag.store.chat_tables import tokens
 from istok.rag.store.database import Database
 from istok.rag.store.moments import Moment
+from istok.rag.store.origins import stored_prefixes
 
 MAX_USER_CHARS = 100
 
@@ -62,11 +63,13 @@ class Tokens:
                 )
         token_id = secrets.token_hex(5)
         token = f"istok_{token_id}_{secrets.token_hex(24)}"
+        with self._database.reading() as connection:
+            allowed = {prefix for source in sources for prefix in stored_prefixes(connection, source)}
         row = {
             "id": token_id,
             "digest": _digest(token),
             "user_id": user,
-            "allowed": sorted({uris.canonical(source) for source in sources}) or None,
+            "allowed": sorted(allowed) or None,
             "created_at": datetime.now(UTC),
         }
         with self._database.writing() as connection:

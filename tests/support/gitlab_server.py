@@ -54,6 +54,8 @@ class GitLabServer(LoopbackServer):
         # GitLab writes its own idea of its address into links.
         self.advertised = None
         self.git_bytes_sent = 0
+        # The present path of a project or a group, by a path that it had.
+        self.redirects = {}
 
     @property
     def url(self):
@@ -67,6 +69,14 @@ class GitLabServer(LoopbackServer):
         self.repositories[path] = repository
         self.projects[path] = {"path_with_namespace": path, "default_branch": "main", **fields}
 
+    def rename(self, old, new, **fields):
+        """Of a project or a group."""
+        for path in [path for path in self.projects if f"{path}/".startswith(f"{old}/")]:
+            del self.projects[path]
+            self.redirects[path] = new + path.removeprefix(old)
+            self.add(self.redirects[path], self.repositories.pop(path), **fields)
+        self.redirects[old] = new
+
     def respond(self, environ, start_response):
         path = urlsplit(environ["REQUEST_URI"]).path.removeprefix(SUB_PATH)
         if not path.startswith("/api/v4/"):
@@ -76,6 +86,11 @@ class GitLabServer(LoopbackServer):
             return reply(start_response, 401, b'{"message": "401 Unauthorized"}')
         visible = [name for name in self.projects if token or name in self.public]
         kind, name, *rest = (unquote(part) for part in path.removeprefix("/api/v4/").split("/"))
+        if kind == "projects" and self.redirects.get(name) in visible:
+            number = list(self.projects).index(self.redirects[name])
+            moved = {"Location": f"{self.advertised or self.url}/api/v4/projects/{number}"}
+            return reply(start_response, 301, headers=moved)
+        name = list(self.projects)[int(name)] if name.isdecimal() else self.redirects.get(name, name)
         if kind == "projects" and not rest:
             for project in visible:
                 if project.lower() == name.lower():

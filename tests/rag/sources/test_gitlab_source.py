@@ -12,6 +12,7 @@ from istok.rag import uris
 from istok.rag.ingest.forget import forget
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.ingest.upkeep import status
+from istok.rag.store.tokens import Tokens
 from tests.support.gitlab_server import TOKEN, GitLabServer, commit, git
 from tests.support.indexed import counts, files_holding, indexed_hits, indexed_texts
 from tests.support.loopback import LoopbackServer
@@ -390,3 +391,72 @@ def test_a_clone_is_indexed_under_one_name_at_a_time(base, write_files):
     assert forget(base, str(work / "clone")).removed == 1
     sync(base)
     assert links() == {notes: None}
+
+
+MANY = {f"docs/{number}.md": f"note {number}" for number in range(21)}
+
+
+@pytest.mark.parametrize(
+    ("source", "old", "new", "project"),
+    [
+        ("pay", "pay/a", "pay/b", "pay/b"),
+        ("pay/a", "pay/a", "shop/b", "shop/b"),
+        ("pay", "pay", "company/money", "company/money/a"),
+    ],
+)
+def test_a_rename_is_followed_with_tokens_and_forgotten_parts(base, gitlab, source, old, new, project):
+    gitlab.push("pay/a", {"a.md": "one", "hr/b.md": "two"})
+    ingest(base, [f"gitlab://{source}"])
+    forget(base, "gitlab://pay/a/hr")
+    token = Tokens(base.database).create("user1", ["gitlab://pay/a"])
+    [before] = indexed_hits()
+    gitlab.rename(old, new)
+
+    with LoopbackServer().running() as other:
+        gitlab.advertised = other.origin
+        report = sync(base)
+        assert other.requests == []
+
+    assert counts(report) == {"unchanged": 1} and f"now cited as gitlab://{new}." in report.warnings[0]
+    [hit] = indexed_hits()
+    assert (hit.chunk_id, hit.document.uri) == (before.chunk_id, f"gitlab://{project}/a.md")
+    assert hit.document.project == project and hit.document.url.startswith(f"{gitlab.url}/{project}/-/")
+    assert Tokens(base.database).caller(token).allowed == (f"gitlab://{project}",)
+    assert [one.uri for one in status(base).sources] == report.sources
+
+
+def test_a_forgotten_project_stays_out_under_a_new_name(base, gitlab):
+    gitlab.push("pay/a", {"a.md": "one"})
+    gitlab.add("pay/empty", None, empty_repo=True)
+    ingest(base, ["gitlab://pay"])
+    forget(base, "gitlab://pay/a")
+    gitlab.rename("pay/a", "pay/b")
+    assert counts(sync(base)) == {"skipped": 1} and status(base).left_out == ["gitlab://pay/b"]
+
+
+@pytest.mark.parametrize(
+    ("source", "new"),
+    [("pay", "pay/a-deletion_scheduled-7"), ("pay/a", "pay/a-deletion_scheduled-7"), ("pay", None)],
+)
+def test_a_project_that_awaits_deletion_leaves_the_base(base, gitlab, tmp_path, source, new):
+    gitlab.push("pay/a", MANY)
+    ingest(base, [f"gitlab://{source}"])
+    if new:
+        gitlab.rename("pay/a", new)
+    gitlab.projects[new or "pay/a"]["marked_for_deletion_on"] = "2026-01-01"
+
+    report = sync(base)
+
+    assert report.removed == 21 and report.skipped_by_reason == {"awaits deletion": 1} and not report.problems
+    assert indexed_hits() == [] and list((tmp_path / "home" / "gitlab").iterdir()) == []
+
+
+def test_a_commit_may_delete_a_folder_but_not_most_of_a_project(base, gitlab):
+    code = {f"src/{number}.txt": f"text {number}" for number in range(22)}
+    gitlab.push("pay/a", MANY | code)
+    ingest(base, ["gitlab://pay"])
+    gitlab.push("pay/a", dict.fromkeys(MANY))
+    assert counts(sync(base)) == {"unchanged": 22, "removed": 21}
+    gitlab.push("pay/a", dict.fromkeys(code))
+    assert [problem.uri for problem in sync(base).problems] == ["gitlab://pay/a"]
+    assert len(indexed_hits()) == 22

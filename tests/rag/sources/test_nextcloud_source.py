@@ -181,3 +181,15 @@ def test_missing_settings_are_named_and_fail_only_their_own_source(base, cloud, 
     with pytest.raises(SettingsError, match="NEXTCLOUD_URL, NEXTCLOUD_PASSWORD"):
         ingest(base, ["nextcloud://docs"])
     assert counts(sync(base)) == {"unchanged": 1, "failed": 1}
+
+
+def test_storage_that_is_listed_as_empty_loses_nothing_until_that_is_confirmed(base, cloud, write_files):
+    folder = write_files({f"smb/{number}.md": f"note {number}" for number in range(21)})
+    ingest(base, ["nextcloud://"])
+    for path in (folder / "smb").iterdir():
+        path.unlink()
+
+    report = sync(base)
+
+    assert (report.held_back, report.removed, report.problems[0].uri) == (21, 0, "nextcloud://smb")
+    assert counts(sync(base, ["nextcloud://smb"])) == {"removed": 21}
