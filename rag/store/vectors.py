@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from istok.rag.progress import progress_bar
 from istok.rag.store.chroma import Chroma, ChromaError
 from istok.rag.store.database import Database, batches
 from istok.rag.store.embeddings import drop_unused_vectors, load_vectors, save_vectors
+from istok.rag.store.fingerprint import record_fingerprint, take_fingerprint, weights_changed
 from istok.rag.store.properties import read_base_id, read_fact, write_fact
 from istok.rag.store.rows import chunk_of, count_chunks
 from istok.rag.store.tables import chunks, embeddings, vector_queue
@@ -51,8 +53,15 @@ class VectorStatus:
 def embedder_conflict(connection: sa.Connection, embedder: Embedder) -> str | None:
     """The message for vectors that another embedder made."""
     recorded = read_fact(connection, "embedder")
-    if recorded in (None, embedder.name) or connection.scalar(sa.select(embeddings.c.key).limit(1)) is None:
+    if recorded is None or connection.scalar(sa.select(embeddings.c.key).limit(1)) is None:
         return None
+    if recorded == embedder.name:
+        if not weights_changed(connection, embedder):
+            return None
+        return (
+            f"Search runs on keywords alone: {recorded} no longer has the weights that made the vectors. "
+            "Run `istok reindex` and restart `istok serve`, or put the earlier model back."
+        )
     return (
         f"Search runs on keywords alone: the vectors were made with {recorded}, but ISTOK_EMBEDDER is "
         f"{embedder.name}. Run `istok reindex`, or set it back."
@@ -98,6 +107,10 @@ class VectorIndex:
     def rebuild(self) -> VectorReport:
         """Fill Chroma afresh. Text is embedded again only if the embedder has changed."""
         embedder = self._encoders.embedder
+        if embedder:
+            # Chroma can be filled while a provider is down.
+            with suppress(ModelError):
+                take_fingerprint(embedder)
         with self._database.writing() as connection:
             if embedder and embedder_conflict(connection, embedder):
                 connection.execute(embeddings.delete())
@@ -133,11 +146,13 @@ class VectorIndex:
         if embedder is None:
             warnings += self._encoders.warnings[:1]
             return None
+        fingerprint = take_fingerprint(embedder)
         with self._database.writing() as connection:
             if conflict := embedder_conflict(connection, embedder):
                 warnings.append(conflict)
                 return None
             write_fact(connection, "embedder", embedder.name)
+            record_fingerprint(connection, fingerprint)
         return embedder
 
     def _queued(self) -> list[int]:
