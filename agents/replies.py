@@ -58,7 +58,10 @@ def _chat_text(request: Request, answer: Answer) -> str:
     # The answer itself already says so when a part is left out.
     notices = [notice.text(language) for notice in answer.notices if notice.code != "left_out"]
     remarks = [f"{WORDING[language].warning}: {notice}" for notice in dict.fromkeys(notices)]
-    blocks = [answer.answer, check_note(answer, language), places_to_look(answer, language), *remarks]
+    # The note goes above the source list, which ends an answer in a chat as it does everywhere else.
+    body, heading, sources = answer.answer.rpartition(f"**{WORDING[language].sources}**\n")
+    blocks = [body.rstrip(), check_note(answer, language), heading + sources]
+    blocks += [places_to_look(answer, language), *remarks]
     return "\n\n".join(filter(None, blocks))
 
 

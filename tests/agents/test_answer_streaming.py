@@ -68,7 +68,8 @@ def test_no_event_of_a_streamed_chat_shows_unchecked_text(server):
     assert final.startswith(partial)
     assert "7777" not in final
     assert "думаю" not in final
-    assert final.endswith("gateway.md#L1\n\nПроверено только кодом.")
+    assert "Проверено только кодом.\n\n**Источники**" in final
+    assert final.endswith("gateway.md#L1")
 
 
 @pytest.mark.parametrize(
