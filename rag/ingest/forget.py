@@ -14,6 +14,7 @@ from istok.rag.store.erasure import cited_chunks, erase_history, scrub
 from istok.rag.store.forgotten import copies_of_purged, mark_purged, note_forgotten
 from istok.rag.store.origins import Origin, load_origins, save_origins
 from istok.rag.store.properties import read_base_id
+from istok.rag.store.vocabulary import drop_unused_words
 
 _COPIES_SHOWN = 5
 
@@ -105,5 +106,6 @@ def _drop_leftovers(base: KnowledgeBase, prefixes: list[str], *, purge: bool) ->
     except ChromaError as error:
         warnings.append(f"{error} Run `istok reindex` when it is back.")
     if purge:
+        drop_unused_words(base.database)
         scrub(base.database)
     return warnings

@@ -25,6 +25,7 @@ from istok.rag.store.erasure import scrub
 from istok.rag.store.forgotten import purged_hashes, readmit
 from istok.rag.store.origins import Origin, load_origins, save_origins
 from istok.rag.store.renaming import rename_prefix
+from istok.rag.store.vocabulary import add_new_words, drop_unused_words
 
 
 def ingest(
@@ -92,6 +93,7 @@ class _Run:
             while self._pending:
                 # An outer source sorts first, and may take over the inner ones.
                 self._update(self._pending.pop(min(self._pending)))
+        add_new_words(self._base.database)
         vectors = self._base.vectors.update()
         if self._intake.replaced_secrets:
             self._erase_secrets()
@@ -103,6 +105,7 @@ class _Run:
 
     def _erase_secrets(self) -> None:
         """Replaced text lingers in the indexes and in the database file's free space."""
+        drop_unused_words(self._base.database)
         try:
             scrub(self._base.database)
         except StoreError:

@@ -13,6 +13,7 @@ from istok.rag.store.keywords import rebuild_keywords
 from istok.rag.store.origins import load_origins
 from istok.rag.store.rows import Condition, count_chunks, uri_filter
 from istok.rag.store.tables import documents
+from istok.rag.store.vocabulary import add_new_words, drop_unused_words
 
 
 class SourceStatus(BaseModel):
@@ -89,6 +90,8 @@ def reindex(base: KnowledgeBase) -> ReindexReport:
     """Rebuild the keyword index and Chroma from SQL. No source is read."""
     with base.ingesting():
         rebuild_keywords(base.database)
+        add_new_words(base.database)
+        drop_unused_words(base.database)
         vectors = base.vectors.rebuild()
         with base.database.reading() as connection:
             total = count_chunks(connection)

@@ -22,11 +22,16 @@ def embedding_key(chunk: Chunk) -> str:
     return hashlib.blake2b(f"{chunk.heading}\n{chunk.text}".encode(), digest_size=16).hexdigest()
 
 
+def packed(vector: Vectors) -> bytes:
+    return vector.astype(_STORED_TYPE).tobytes()
+
+
+def unpacked(stored: bytes) -> Vectors:
+    return np.frombuffer(stored, _STORED_TYPE).astype(np.float32)
+
+
 def save_vectors(connection: sa.Connection, keys: Sequence[str], vectors: Vectors) -> None:
-    rows = [
-        {"key": key, "vector": vector.astype(_STORED_TYPE).tobytes()}
-        for key, vector in zip(keys, vectors, strict=True)
-    ]
+    rows = [{"key": key, "vector": packed(vector)} for key, vector in zip(keys, vectors, strict=True)]
     connection.execute(embeddings.insert(), rows)
 
 
@@ -36,7 +41,7 @@ def load_vectors(connection: sa.Connection, chunk_ids: Iterable[int]) -> dict[in
         embeddings, embeddings.c.key == chunks.c.embedding_key
     )
     return {
-        row.id: np.frombuffer(row.vector, _STORED_TYPE).astype(np.float32)
+        row.id: unpacked(row.vector)
         for batch in batches(chunk_ids)
         for row in connection.execute(query.where(chunks.c.id.in_(batch), chunks.c.current))
     }

@@ -5,6 +5,7 @@ Either engine only finds candidates. Their BM25 score is computed in `retrieval`
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import sqlalchemy as sa
 
@@ -76,8 +77,9 @@ def load_terms(connection: sa.Connection, chunk_ids: Iterable[int]) -> dict[int,
 
 def chunks_with(connection: sa.Connection, term: str, scope: Condition | None = None) -> int:
     """How many chunks hold the term, up to COMMON_TERM_CHUNKS."""
-    matches = _matching(connection, [term], scope).limit(COMMON_TERM_CHUNKS).subquery()
-    return connection.scalar(sa.select(sa.func.count()).select_from(matches)) or 0
+    dialect = connection.dialect.name
+    count = _counting(dialect) if scope is None else _count_of(_matching(dialect, scope))
+    return connection.scalar(count, {"terms": _quoted(dialect, [term])}) or 0
 
 
 def best_matches(
@@ -86,17 +88,31 @@ def best_matches(
     """Chunks in scope that hold any of the weighted terms, roughly best first."""
     if not weights:
         return []
-    if connection.dialect.name == "postgresql":
-        held = [sa.case((_holds(connection, [term]), weight), else_=0.0) for term, weight in weights.items()]
+    dialect = connection.dialect.name
+    if dialect == "postgresql":
+        held = [
+            sa.case((_holds(dialect, _quoted(dialect, [term])), weight), else_=0.0)
+            for term, weight in weights.items()
+        ]
         order = sum(held[1:], held[0]).desc()
     else:
         order = sa.func.bm25(sa.literal_column("chunk_terms"), 1.0, 2.0, 1.0).asc()
-    query = _matching(connection, weights, scope).order_by(order, chunk_terms.c.rowid).limit(limit)
-    return list(connection.scalars(query))
+    query = _matching(dialect, scope).order_by(order, chunk_terms.c.rowid).limit(limit)
+    return list(connection.scalars(query, {"terms": _quoted(dialect, weights)}))
 
 
-def _matching(connection: sa.Connection, any_of: Iterable[str], scope: Condition | None) -> sa.Select[int]:
-    query = sa.select(chunk_terms.c.rowid).where(_holds(connection, any_of))
+@cache
+def _counting(dialect: str) -> sa.Select[int]:
+    """Built once, since a question counts dozens of terms."""
+    return _count_of(_matching(dialect, None))
+
+
+def _count_of(matches: sa.Select[int]) -> sa.Select[int]:
+    return sa.select(sa.func.count()).select_from(matches.limit(COMMON_TERM_CHUNKS).subquery())
+
+
+def _matching(dialect: str, scope: Condition | None) -> sa.Select[int]:
+    query = sa.select(chunk_terms.c.rowid).where(_holds(dialect, sa.bindparam("terms", type_=sa.Text)))
     if scope is None:
         return query
     # EXISTS keeps the term index in charge; as a join, SQLite may run the match once for every chunk.
@@ -104,11 +120,16 @@ def _matching(connection: sa.Connection, any_of: Iterable[str], scope: Condition
     return query.where(in_scope.exists())
 
 
-def _holds(connection: sa.Connection, any_of: Iterable[str]) -> Condition:
-    # A term holds no quotes or backslashes, so quoting makes it plain text in both query languages.
-    if connection.dialect.name == "postgresql":
+def _holds(dialect: str, query: str | sa.BindParameter[str]) -> Condition:
+    if dialect == "postgresql":
         from sqlalchemy.dialects.postgresql import TSQUERY
 
-        query = " | ".join(f"'{term}'" for term in any_of)
         return sa.literal_column("lexemes").bool_op("@@")(sa.cast(query, TSQUERY))
-    return sa.literal_column("chunk_terms").bool_op("MATCH")(" OR ".join(f'"{term}"' for term in any_of))
+    return sa.literal_column("chunk_terms").bool_op("MATCH")(query)
+
+
+def _quoted(dialect: str, any_of: Iterable[str]) -> str:
+    # A term holds no quotes or backslashes, so quoting makes it plain text in both query languages.
+    if dialect == "postgresql":
+        return " | ".join(f"'{term}'" for term in any_of)
+    return " OR ".join(f'"{term}"' for term in any_of)

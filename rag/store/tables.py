@@ -101,6 +101,18 @@ embeddings = sa.Table(
     schema="tac",
 )
 
+# The base's vocabulary. Only English words that occur in code or configuration get a vector.
+words = sa.Table(
+    "words",
+    metadata,
+    sa.Column("word", Uri, primary_key=True),
+    sa.Column("sound", Uri, nullable=False),
+    sa.Column("in_code", sa.Boolean, nullable=False),
+    sa.Column("vector", sa.LargeBinary),
+    sa.Index("words_by_sound", "sound"),
+    schema="tac",
+)
+
 # Chunks that Chroma has yet to add or drop. Written in the chunks' transaction, so no crash loses the work.
 vector_queue = sa.Table(
     "vector_queue",

@@ -19,6 +19,7 @@ from istok.rag.store.fingerprint import record_fingerprint, take_fingerprint, we
 from istok.rag.store.properties import read_base_id, read_fact, write_fact
 from istok.rag.store.rows import chunk_of, count_chunks
 from istok.rag.store.tables import chunks, embeddings, vector_queue
+from istok.rag.store.vocabulary import drop_word_vectors, embed_words, words_to_embed
 
 logger = logging.getLogger(__name__)
 
@@ -89,8 +90,9 @@ class VectorIndex:
             if connection.scalar(sa.select(vector_queue.c.chunk_id).limit(1)) is not None:
                 drop_unused_vectors(connection)
             missing = connection.scalar(_COUNT_PENDING.where(~_EMBEDDED))
+            new_words = words_to_embed(connection)
         try:
-            if missing and (embedder := self._usable_embedder(warnings)):
+            if (missing or new_words) and (embedder := self._usable_embedder(warnings)):
                 with progress_bar("Embedding", missing, "chunks") as bar:
                     for queued in batches(self._queued(), _CHROMA_BATCH):
                         for batch in batches(queued, _EMBED_BATCH):
@@ -98,6 +100,7 @@ class VectorIndex:
                             embedded += count
                             bar.update(served)
                         self._mirror_early(queued)
+                embed_words(self._database, embedder, new_words)
             self.mend()
         except (ModelError, ChromaError) as error:
             advice = "Documents are searchable by keyword; run `istok sync` to finish the vectors."
@@ -114,6 +117,7 @@ class VectorIndex:
         with self._database.writing() as connection:
             if embedder and embedder_conflict(connection, embedder):
                 connection.execute(embeddings.delete())
+                drop_word_vectors(connection)
             self._queue_everything(connection)
             base_id = read_base_id(connection)
         self._chroma.drop(base_id)

@@ -14,6 +14,7 @@ _CYRILLIC = re.compile("[а-я]")
 # Stress marks, soft hyphens and zero-width characters; then Markdown's escapes, as in `ERR\_4017`.
 _INVISIBLE = re.compile(r"[\u0300\u0301\u00ad\u200b-\u200d\ufeff]|\\(?=[_.\-])")
 _LONGEST_TERM = 80
+_WORD_LENGTHS = range(3, 31)
 _VERB_LIKE_ENDS = tuple("влмнт")
 
 _STOP_WORDS = """
@@ -51,6 +52,7 @@ def tokens(text: str) -> list[str]:
     return _TOKEN.findall(folded(text))
 
 
+@lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
     """The stem of a lower-case word, by its script."""
     with _stemming:
@@ -83,6 +85,13 @@ def token_terms(token: str) -> tuple[str, ...]:
 def terms(text: str) -> list[str]:
     """Every term of `text` in order, with repeats."""
     return [term for token in tokens(text) for term in token_terms(token)]
+
+
+def words_of(text: str) -> set[str]:
+    """The distinct words in lower case, with identifiers taken apart, and without stop words and scraps."""
+    runs = set(re.findall(r"[^\W\d_]+", folded(text)))
+    found = {part.lower() for run in runs for part in _PART.findall(run)}
+    return {word for word in found if len(word) in _WORD_LENGTHS} - STOP_WORDS
 
 
 def is_identifier(token: str) -> bool:

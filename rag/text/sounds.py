@@ -1,0 +1,75 @@
+"""How a word sounds, so that «пеймент» meets `payment`, and what it becomes in the other keyboard layout."""
+
+import re
+from functools import lru_cache
+
+from rapidfuzz.distance import Indel
+
+_LATIN = str.maketrans(
+    dict(zip("абвгдезийклмнопрстуфыэхцю", "abvgdeziiklmnoprstufiehsu", strict=True))
+    | {"ж": "j", "ч": "ch", "ш": "sh", "щ": "sh", "я": "a", "ь": "", "ъ": ""}
+)
+# The spellings of one sound become one letter.
+_SOUNDS = [
+    (re.compile(spelling), sound)
+    for spelling, sound in (
+        ("ph", "f"),
+        ("th", "t"),
+        ("x", "ks"),
+        ("t?[cs]h|t(?=ure)", "S"),
+        ("[ts]ion", "Sen"),
+        ("c(?=[eiy])|z", "s"),
+        ("[cq]", "k"),
+        ("w", "v"),
+        ("igh", "i"),
+        ("d?j", "g"),
+        ("oo", "u"),
+        ("ee|ea|y", "i"),
+        (r"(.)\1+", r"\1"),
+    )
+]
+# Russian borrows a word either as it is spelled or as it is spoken, and these are spoken differently.
+_LONG_VOWELS = [
+    (re.compile(r"a([^aeiou])e(?![rn])"), r"ei\1"),
+    (re.compile("a[iy]"), "ei"),
+    (re.compile(r"(?<![aeou])i([^aeiou])e(?![rn])"), r"ai\1"),
+    (re.compile("ou"), "au"),
+]
+_VOWELS = re.compile("[aeiou]+")
+_QWERTY = "`qwertyuiop[]asdfghjkl;'zxcvbnm,." + '~QWERTYUIOP{}ASDFGHJKL:"ZXCVBNM<>'
+_JCUKEN = "ёйцукенгшщзхъфывапролджэячсмитьбю" + "ЁЙЦУКЕНГШЩЗХЪФЫВАПРОЛДЖЭЯЧСМИТЬБЮ"
+_TO_RUSSIAN = str.maketrans(_QWERTY + "/?&", _JCUKEN + ".,?")
+_TO_ENGLISH = str.maketrans(_JCUKEN, _QWERTY)
+
+
+@lru_cache(maxsize=50_000)
+def pronounced(word: str) -> str:
+    """A lower-case word of either script in one Latin spelling."""
+    sound = word.translate(_LATIN)
+    for spelling, replacement in _SOUNDS:
+        sound = spelling.sub(replacement, sound)
+    return sound
+
+
+def consonants(word: str) -> str:
+    """What survives when a word is borrowed. The vocabulary stores it, so a change needs a migration."""
+    return _VOWELS.sub("", pronounced(word))
+
+
+def sound_similarity(russian: str, english: str) -> float:
+    """From 0 to 1. Russian renders English vowels loosely, so their places count as well as their letters."""
+    spoken = english
+    for spelling, sound in _LONG_VOWELS:
+        spoken = spelling.sub(sound, spoken)
+    return max(_similarity(russian, english), _similarity(russian, spoken))
+
+
+def _similarity(one: str, other: str) -> float:
+    first, second = (pronounced(word).removesuffix("e") for word in (one, other))
+    loosely = Indel.normalized_similarity(_VOWELS.sub("a", first), _VOWELS.sub("a", second))
+    return (Indel.normalized_similarity(first, second) + loosely) / 2
+
+
+def in_other_layout(typed: str) -> str:
+    """What the same keys give in the other of the Russian and the English layout."""
+    return typed.translate(_TO_RUSSIAN if typed.isascii() else _TO_ENGLISH)
