@@ -15,7 +15,7 @@ from istok.config.environment import Style, current_settings
 from istok.config.errors import UsageError
 from istok.config.notices import Code
 from istok.rag.limits import DEFAULT_TOP_K
-from istok.rag.retrieval.question import checked_question
+from istok.rag.retrieval.query import checked_question
 from istok.rag.values import Answer, Mode, Scope, Stage, Turn
 from istok.tools.state import Request
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from istok.agents.routing import Router
 from istok.config.errors import UsageError
 from istok.config.notices import Code
-from istok.rag.retrieval.question import checked_question
+from istok.rag.retrieval.query import checked_question
 from istok.rag.values import Mode, Scope
 from istok.tools.state import Request
 

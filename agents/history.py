@@ -20,7 +20,11 @@ def _either(phrases: Iterable[str]) -> str:
 
 
 _QUOTE_LABEL = _either(wording.quotation for wording in WORDING.values())
-_QUOTES_NOTICE = _either(wording.quoted_from.partition("{")[0] for wording in WORDING.values())
+_QUOTES_NOTICE = _either(
+    notice.partition("{")[0]
+    for wording in WORDING.values()
+    for notice in (wording.quoted_from, wording.listed_from, wording.of_different_dates)
+)
 _SOURCES = _either(wording.sources for wording in WORDING.values())
 _COMPONENTS = _either(wording.components for wording in WORDING.values())
 _SECTIONS = _either(name for wording in WORDING.values() for name in (wording.summary, wording.conclusion))

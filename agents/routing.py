@@ -5,13 +5,10 @@ since the rest is its subject. Without a local embedder only the examples' own w
 """
 
 import difflib
-import hashlib
-import io
 import re
 import threading
 import tomllib
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -22,6 +19,7 @@ from typing import Literal, cast, get_args
 import numpy as np
 
 from istok.rag.base import KnowledgeBase
+from istok.rag.encoders.examples import example_vectors
 from istok.rag.encoders.loading import Embedder
 from istok.rag.encoders.local import Vectors
 from istok.rag.text.terms import STOP_WORDS, folded, is_identifier, stem
@@ -268,16 +266,5 @@ def _space(embedder: Embedder, cache_folder: Path) -> _Space:
     with _embedding:
         if embedder.name not in _spaces:
             texts = sorted({*_examples().messages, *_examples().openings})
-            # A model in a local folder may change under its name, which one of its vectors would show.
-            sample = np.round(embedder.embed_queries(texts[:1]), 2).tobytes()
-            digest = hashlib.blake2b("\n".join(texts).encode() + sample, digest_size=8).hexdigest()
-            path = cache_folder / "routes" / f"{digest}.npy"
-            try:
-                vectors = np.load(io.BytesIO(path.read_bytes()))
-            except (OSError, ValueError, EOFError):
-                vectors = embedder.embed_queries(texts)
-                with suppress(OSError):
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    np.save(path, vectors)
-            _spaces[embedder.name] = _Space(texts, vectors)
+            _spaces[embedder.name] = _Space(texts, example_vectors(embedder, texts, cache_folder))
         return _spaces[embedder.name]

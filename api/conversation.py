@@ -21,7 +21,7 @@ from istok.config.environment import current_settings
 from istok.config.errors import IstokError
 from istok.config.logs import log_details
 from istok.config.notices import Code
-from istok.rag.retrieval.question import checked_question
+from istok.rag.retrieval.query import checked_question
 from istok.rag.store.chat_messages import Question
 from istok.rag.store.chats import Chats
 from istok.rag.store.tokens import Caller

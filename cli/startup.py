@@ -32,7 +32,7 @@ def start_loading() -> None:
 @contextmanager
 def one_question(question: str) -> Iterator[None]:
     from istok.rag.base import open_base
-    from istok.rag.retrieval.question import checked_question
+    from istok.rag.retrieval.query import checked_question
 
     checked_question(question)
     start_loading()

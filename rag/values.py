@@ -1,6 +1,7 @@
 """The values that travel through the system: document, chunk, hit, evidence, citation, answer."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, computed_field, field_serializer, field_validator, model_validator
@@ -12,7 +13,7 @@ Mode = Literal["search", "rag", "analysis"]
 Kind = Literal["prose", "code", "table", "chat"]
 StageName = Literal["searching", "writing", "checking"]
 Pleasantry = Literal["greeting", "thanks", "help"]
-Intent = Literal["fact", "list", "procedure", "comparison", "report"]
+Detail = Literal["handler", "takes", "returns", "columns"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,27 +112,52 @@ class Coverage:
 
 
 @dataclass(frozen=True, slots=True)
+class Place:
+    """Some lines of a file, and the chunk that holds them."""
+
+    chunk_id: str
+    lines: tuple[int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One item of a list that comes from the map: an endpoint, a setting, a table or a caller."""
+
+    name: str
+    # The first place states it.
+    places: tuple[Place, ...]
+    details: tuple[tuple[Detail, str], ...] = ()
+    # Whether the lines themselves are part of the answer, and not only its evidence.
+    shows_lines: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Evidence:
     """What retrieval found for one question. `hits[0]` is `[1]`; no hits means a refusal."""
 
     hits: tuple[Hit, ...] = ()
-    # The question as it was searched: a follow-up has its subject added from the history.
+    # The question as it was searched: in the base's spelling, and a follow-up with its subject.
     query: str = ""
-    intent: Intent = "fact"
-    # Good enough to quote as the answer. Weaker evidence is only worth a model's reading.
+    # False when the evidence may be read by a model, but must not be quoted as the answer.
     confident: bool = False
     # More relevant chunks exist than fit, so a list built from these may miss items.
     incomplete: bool = False
     coverage: Coverage | None = None
     warnings: tuple[str, ...] = ()
-    # How many of the last hits are long shots, worth a model's reading but no quotation.
-    long_shots: int = 0
+    # The message in the keyboard layout that was meant; empty where nobody has looked.
+    retyped: str = ""
     # The near misses that a refusal offers as places to look.
     related: tuple[Hit, ...] = ()
 
-    @property
-    def quotable(self) -> tuple[Hit, ...]:
-        return self.hits[: len(self.hits) - self.long_shots]
+    # The rest serves an answer with no model.
+    # How well each label of retrieval/intents.toml fits the question, from 0 to 1.
+    asks: Mapping[str, float] = field(default_factory=dict)
+    # For each of the question's terms, the terms that stand for it and what each counts for.
+    stand_ins: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    # The hits that may hold the answer by themselves, by chunk id, with what speaks for each.
+    leads: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    # The answer itself, when the question asks for a list that the map has.
+    listing: tuple[Entry, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -85,3 +85,17 @@ def write_files(tmp_path):
         return tmp_path / folder
 
     return write
+
+
+@pytest.fixture
+def base_of(write_files):
+    """Writes {relative path: text}, ingests the folder and gives it."""
+    from istok.rag.base import open_base
+    from istok.rag.ingest.sync import ingest
+
+    def fill(files, folder="kb"):
+        written = write_files(files, folder)
+        ingest(open_base(), [str(written)])
+        return written
+
+    return fill

@@ -66,6 +66,8 @@ def _report(retrieve: Callable[[Request], Evidence], query: str, tool_context: T
         note_chunks = current_settings().ISTOK_SHORT_NOTE_CHUNKS
         if inquiry.context is None:
             evidence = retrieve(replace(inquiry.request, history=inquiry.history))
+            # The model and the answer's language go by what was meant, not by the keys that were hit.
+            inquiry.request = replace(inquiry.request, question=evidence.retyped or inquiry.request.question)
             for_a_model = inquiry.request.mode != "search"
             inquiry.context = Context.first(evidence, note_chunks) if for_a_model else Context(evidence)
             return _listing(inquiry.evidence)

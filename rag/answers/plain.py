@@ -5,22 +5,14 @@ from collections.abc import Sequence
 from istok.config.environment import Style
 from istok.rag.answers.citations import Citations, citation_of, whole_chunk
 from istok.rag.answers.markup import blockquote, code_block, file_name
-from istok.rag.answers.passages import Passage, passages_of
-from istok.rag.answers.quoting.components import ComponentList, as_block, in_quotes, is_shown_as_block
-from istok.rag.answers.quoting.excerpts import Excerpt, Finder
-from istok.rag.answers.quoting.expectations import names_nobody
+from istok.rag.answers.quoting.choice import choose, gists
+from istok.rag.answers.quoting.excerpts import candidate_excerpts
+from istok.rag.answers.quoting.layout import entries, quotations, titled_quotations
 from istok.rag.answers.wording import REFUSAL, REFUSAL_IN_ENGLISH, WORDING, Wording
 from istok.rag.encoders.loading import Encoders
+from istok.rag.retrieval.weights import profile_of, weigh
 from istok.rag.text.language import language_of
 from istok.rag.values import Answer, Evidence, Hit, Mode
-
-# Everything before the source list of a quoted answer to a one-fact question.
-MAX_FACT_CHARS = 400
-_SHORTEST_QUOTE = 60
-_SUMMARY_QUOTE = 280
-# What the quotations of a longer answer share, and the least that one passage gets.
-_LIST_CHARS = 4500
-_SHORTEST_ITEM = 240
 
 
 def refusal(
@@ -48,21 +40,16 @@ def search_answer(question: str, evidence: Evidence) -> Answer:
 def quoted_answer(
     question: str, evidence: Evidence, *, mode: Mode, style: Style, encoders: Encoders
 ) -> Answer:
-    """The sentences or lines that answer, labelled as quotations."""
-    if not evidence.quotable or not evidence.confident:
-        return refusal(question, mode=mode, warnings=evidence.warnings, related=evidence.related)
+    """The lines that answer, labelled as quotations; in doubt, the refusal with its near misses."""
     wording = WORDING[language_of(question)]
-    passages = passages_of(evidence.quotable)
-    finder = Finder(evidence.query or question, passages, encoders)
-    if evidence.intent == "fact" and mode != "analysis":
-        if names_nobody(
-            question, (each.passage for each in finder.answer(MAX_FACT_CHARS, cost_of_another=8))
-        ):
-            return refusal(question, mode=mode, warnings=evidence.warnings, related=evidence.related)
-        text, citations = _one_fact(evidence, finder, wording, style)
-    else:
-        text, citations = _overview(evidence, passages, finder, wording, style)
-    return cited_answer(text, citations, mode=mode, warnings=evidence.warnings)
+    citations = Citations(evidence.hits, wording)
+    blocks = _quoted(evidence, citations, wording, encoders) if evidence.hits and evidence.confident else []
+    if not citations.numbers:
+        return refusal(question, mode=mode, warnings=evidence.warnings, related=evidence.related)
+    if style == "engineering":
+        advice = citations.reading_advice(with_others=len(blocks) > 1)
+        blocks = [f"**{wording.summary}**", *blocks, f"**{wording.conclusion}**", advice]
+    return cited_answer("\n\n".join(blocks), citations, mode=mode, warnings=evidence.warnings)
 
 
 def cited_answer(text: str, citations: Citations, *, mode: Mode, warnings: Sequence[str]) -> Answer:
@@ -86,47 +73,31 @@ def limits_of(evidence: Evidence, wording: Wording) -> list[str]:
             total_documents=coverage.total_documents,
         )
         return [f"_{note}_"]
-    return [f"_{wording.incomplete}_"] if evidence.incomplete and evidence.intent != "fact" else []
+    return [f"_{wording.incomplete}_"] if evidence.incomplete else []
 
 
-def _one_fact(evidence: Evidence, finder: Finder, wording: Wording, style: Style) -> tuple[str, Citations]:
-    # The frame around a quotation depends on which passage is quoted, so the first try may not fit.
-    room = MAX_FACT_CHARS - (90 if style == "engineering" else 30) - 2 * len(evidence.hits[0].document.name)
-    while True:
-        room = max(room, _SHORTEST_QUOTE)
-        citations = Citations(evidence.hits, wording)
-        excerpts = finder.answer(room, cost_of_another=8)
-        text = _quotations(excerpts, citations, wording, room)
-        if style == "engineering":
-            advice = citations.reading_advice(with_others=False)
-            if room == _SHORTEST_QUOTE:
-                advice = wording.start_with.format(place=citations.mark([excerpts[0].span]))
-            text = f"**{wording.summary}**\n\n{text}\n\n**{wording.conclusion}**\n\n{advice}"
-        excess = len(text) + len("\n\n") - MAX_FACT_CHARS
-        if excess <= 0 or room == _SHORTEST_QUOTE:
-            return text, citations
-        room -= max(excess, 8)
-
-
-def _quotations(excerpts: Sequence[Excerpt], citations: Citations, wording: Wording, room: int) -> str:
-    first = excerpts[0]
-    if is_shown_as_block(first):
-        return f"{wording.quotation} {citations.mark([first.span])}:\n\n{as_block(first)}"
-    quotes = [f"{in_quotes(excerpt, wording, room)} {citations.mark([excerpt.span])}" for excerpt in excerpts]
-    return f"{wording.quotation}: {'; '.join(quotes)}."
-
-
-def _overview(
-    evidence: Evidence, passages: Sequence[Passage], finder: Finder, wording: Wording, style: Style
-) -> tuple[str, Citations]:
-    citations = Citations(evidence.hits, wording)
-    room = max(_SHORTEST_ITEM, _LIST_CHARS // len(passages))
-    items = ComponentList(passages, finder, citations, wording).items(passages, room, evidence.intent)
-    if not items:
-        items = [_quotations(finder.answer(_SUMMARY_QUOTE, cost_of_another=8), citations, wording, room)]
-    blocks = [wording.quoted_from.format(names=citations.names(citations.numbers)), "\n".join(items)]
-    blocks += limits_of(evidence, wording)
-    if style == "engineering":
-        advice = citations.reading_advice(with_others=True)
-        blocks = [f"**{wording.summary}**", *blocks, f"**{wording.conclusion}**", advice]
-    return "\n\n".join(blocks), citations
+def _quoted(evidence: Evidence, citations: Citations, wording: Wording, encoders: Encoders) -> list[str]:
+    if evidence.listing:
+        items = entries(evidence, citations, wording)
+        return [
+            wording.listed_from.format(names=citations.names(citations.numbers)),
+            items,
+            *limits_of(evidence, wording),
+        ]
+    if not evidence.leads:
+        items = titled_quotations(gists(evidence), citations, wording, by_date=False)
+        return [
+            wording.quoted_from.format(names=citations.names(citations.numbers)),
+            items,
+            *limits_of(evidence, wording),
+        ]
+    profile, candidates = profile_of(encoders), candidate_excerpts(evidence, encoders)
+    choice = choose(evidence, candidates, profile) if candidates else None
+    if choice is None or weigh(profile, "answer", choice.features) <= 0:
+        return []
+    if choice.is_dated:
+        return [
+            wording.of_different_dates,
+            titled_quotations(choice.excerpts, citations, wording, by_date=True),
+        ]
+    return [quotations(choice.excerpts, citations, wording)]

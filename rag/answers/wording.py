@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from istok.rag.text.language import Language
+from istok.rag.values import Detail
 
 REFUSAL = "Я не знаю: данные не найдены."
 REFUSAL_IN_ENGLISH = "I don't know: the data was not found."
@@ -17,10 +18,10 @@ class Wording:
     quotation: str
     quote_marks: tuple[str, str]
     quoted_from: str
+    listed_from: str
+    of_different_dates: str
+    details: dict[Detail, str]
     found_in: str
-    purpose: str
-    methods: str
-    example: str
     and_more: str
     start_with: str
     then_read: str
@@ -52,10 +53,15 @@ WORDING: dict[Language, Wording] = {
         quotation="Цитата",
         quote_marks=("«", "»"),
         quoted_from="Ниже — цитаты из {names}.",
+        listed_from="Ниже — список из {names}.",
+        of_different_dates="Ниже — цитаты из источников разных дат, сначала самая новая.",
+        details={
+            "handler": "Обработчик",
+            "takes": "Принимает",
+            "returns": "Возвращает",
+            "columns": "Колонки",
+        },
         found_in="Ответ составлен по {names}.",
-        purpose="Назначение",
-        methods="Ключевые методы",
-        example="Пример",
         and_more=" и ещё {count}",
         start_with="Начните с {place}.",
         then_read="Затем: {names}.",
@@ -94,10 +100,10 @@ WORDING: dict[Language, Wording] = {
         quotation="Quote",
         quote_marks=("“", "”"),
         quoted_from="Below are quotes from {names}.",
+        listed_from="Below is a list from {names}.",
+        of_different_dates="Below are quotes from sources of different dates, the newest first.",
+        details={"handler": "Handler", "takes": "Takes", "returns": "Returns", "columns": "Columns"},
         found_in="This answer draws on {names}.",
-        purpose="Purpose",
-        methods="Key methods",
-        example="Example",
         and_more=" and {count} more",
         start_with="Start with {place}.",
         then_read="Then: {names}.",

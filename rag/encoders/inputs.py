@@ -6,6 +6,7 @@ from istok.rag.text.terms import plain
 from istok.rag.text.transliteration import links_in_cyrillic, name_in_cyrillic
 from istok.rag.values import Chunk, Hit
 
+_LAST_FOLDERS = 3
 _MARKUP = (
     (re.compile(r"\\(?=[!-/:-@\[-`{-~])"), ""),  # Markdown escapes
     (re.compile(r"\A#{1,6} .*\n"), ""),  # the heading, which the heading path repeats
@@ -33,6 +34,8 @@ def embedded_text(chunk: Chunk) -> str:
 
 def reranked_text(hit: Hit) -> str:
     """The embedded text after the words of the path, without the hashes and numbers in it."""
-    words = re.split(r"[\W_]+", hit.document.path.rsplit(".", 1)[0])
+    folders = hit.document.path.rsplit(".", 1)[0].split("/")
+    # The middle of a deep path, such as a Java package, is the same for every file.
+    words = re.split(r"[\W_]+", " ".join([folders[0], *folders[1:][-_LAST_FOLDERS:]]))
     path = name_in_cyrillic(hit.document.stem) or " ".join(w for w in words if w.isalpha() or len(w) < 5)
     return f"{path}: {embedded_text(hit.chunk)}" if path else embedded_text(hit.chunk)

@@ -86,6 +86,9 @@ class LocalEmbedder:
         self._query_prefix = prompts.get("query", "")
         self._passage_prefix = prompts.get("passage") or prompts.get("document", "")
 
+    def count_tokens(self, text: str) -> int:
+        return len(self._transformer.vocabulary.ids(text))
+
     def embed_queries(self, texts: Sequence[str]) -> Vectors:
         return self._embed([self._query_prefix + text for text in texts])
 

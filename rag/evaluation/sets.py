@@ -8,7 +8,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError, field_validator
 
 from istok.config.errors import UsageError
-from istok.rag.retrieval.question import checked_question
+from istok.rag.retrieval.query import checked_question
 from istok.rag.values import Turn
 
 Line = TypeVar("Line", bound=BaseModel)

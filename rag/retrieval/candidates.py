@@ -1,83 +1,144 @@
 """The first stage: chunks found by keyword or by meaning, each measured both ways."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+import sqlalchemy as sa
+
+from istok.config.errors import ModelError
 from istok.rag.base import KnowledgeBase
-from istok.rag.retrieval.lexical import Keywords, measure_keywords
-from istok.rag.retrieval.likeness import like_terms
-from istok.rag.retrieval.meaning import meaning_of
+from istok.rag.retrieval.lexical import Index, Keywords, date_terms, measure_keywords, with_stand_ins
+from istok.rag.retrieval.meaning import meaning_of, token_counter, usable_embedder
+from istok.rag.retrieval.mentions import full_names, named_services
 from istok.rag.retrieval.query import Query
 from istok.rag.retrieval.semantic import nearest
+from istok.rag.retrieval.spelling import Alternative
+from istok.rag.retrieval.translation import translations_of
 from istok.rag.store.embeddings import load_vectors
 from istok.rag.store.keywords import ChunkTerms, best_matches, load_terms
-from istok.rag.store.rows import Condition, load_hits
+from istok.rag.store.rows import Condition, load_hits, uri_filter
+from istok.rag.store.vocabulary import word_vectors
+from istok.rag.systems.system_map import Service, SystemMap, load_map
+from istok.rag.text.terms import terms
 from istok.rag.values import Hit
 
 _BY_MEANING = 50
 _BY_IDENTIFIER = 20
+_BY_DATE = 10
+_BY_SERVICE = 30
+_MOST_SERVICES = 3
+_MOST_TRANSLATED = 24
 
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
     hit: Hit
     terms: ChunkTerms
-    bm25: float
-    # The query's terms that the chunk holds: 1 for the term itself, up to 1 for one that is like it.
+    # The query's terms that the chunk holds: 1 for the term itself, up to 1 for a stand-in.
     matched: Mapping[str, float]
+    service: Service | None
     # Nearness to the question, and to the question as part of its chat. None until the chunk has a vector.
-    cosine: float | None
-    cosine_in_chat: float | None
+    cosine: float | None = None
+    cosine_in_chat: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Candidates:
     query: Query
-    found: list[Candidate]
+    # What the encoders read: the query with its typing errors and loanwords in the base's own spelling.
+    text: str
     keywords: Keywords
-    # For each of the query's terms, the candidates' terms that may stand for it.
-    like: Mapping[str, Mapping[str, float]]
+    system: SystemMap
+    # The services that the query names, each with how surely.
+    services: list[tuple[Service, float]]
+    found: list[Candidate]
     warnings: tuple[str, ...]
 
-    def coverage(self, candidate: Candidate, terms: Iterable[str] | None = None) -> float:
-        """The share of the query's terms that a chunk holds, the rare ones counting for more."""
-        weights = {
-            term: 1 + self.keywords.weight[term] for term in (self.query.terms if terms is None else terms)
-        }
-        held = sum(weight * candidate.matched.get(term, 0) for term, weight in weights.items())
-        return held / sum(weights.values()) if weights else 0.0
+    def terms_beside_services(self) -> list[str]:
+        """The query's terms that are no part of the name of a service that it names."""
+        names = {term for each, _ in self.services for term in terms(" ".join((each.name, *each.aliases)))}
+        return [term for term, others in self.keywords.stand_ins.items() if names.isdisjoint(others)]
+
+    def naming(self, service: Service | None) -> float:
+        return next((strength for each, strength in self.services if each is service), 0.0)
+
+
+def resolve(base: KnowledgeBase, query: Query, scope: Condition | None) -> Keywords:
+    """The query's words, in the words of the chunks in scope."""
+    translations = _translations(base, query)
+    with base.database.reading() as connection:
+        return measure_keywords(Index(connection, scope), query, translations, token_counter(base))
 
 
 def find_candidates(base: KnowledgeBase, query: Query, scope: Condition | None, wanted: int) -> Candidates:
     warnings: list[str] = []
-    meaning = meaning_of(base, query, warnings)
+    keywords = resolve(base, query, scope)
+    text = keywords.respelled(query.text)
+    meaning = meaning_of(base, text, query.background, warnings)
     chunk_ids = nearest(base, meaning.in_chat, scope, max(_BY_MEANING, wanted), warnings) if meaning else []
     with base.database.reading() as connection:
-        keywords = measure_keywords(connection, query.terms, scope)
-        chunk_ids += keywords.matches(connection, scope)
-        # An identifier is looked up by itself, so that no other word can crowd it out.
-        for name in query.identifiers:
-            if keywords.frequency[name]:
-                chunk_ids += best_matches(
-                    connection, {name: 1.0}, scope, _BY_IDENTIFIER // len(query.identifiers) + 1
-                )
+        system = load_map(connection, scope)
+        services = named_services(keywords.stand_ins.values(), system.services)[:_MOST_SERVICES]
+        if services:
+            keywords = with_stand_ins(
+                Index(connection, scope), keywords, full_names(keywords, system.services)
+            )
+        chunk_ids += _by_keyword(connection, query, keywords, scope)
+        for service, _ in services:
+            chunk_ids += _of_service(connection, service, keywords, scope)
         hits = load_hits(connection, set(chunk_ids), scope)
-        terms = load_terms(connection, hits)
+        indexed = load_terms(connection, hits)
         vectors = load_vectors(connection, hits) if meaning else {}
-    like = like_terms(query.terms, frozenset().union(*(each.all for each in terms.values())))
 
     def measured(chunk_id: int) -> Candidate:
-        held, vector = terms[chunk_id], vectors.get(chunk_id)
-        matched = {
-            term: max(others[other] for other in shared)
-            for term, others in like.items()
-            if (shared := others.keys() & held.all)
-        }
+        hit, held, vector = hits[chunk_id], indexed[chunk_id], vectors.get(chunk_id)
+        matched, service = keywords.matched(held.all), system.service_of(hit)
         if meaning is None or vector is None:
-            return Candidate(hits[chunk_id], held, keywords.bm25(held), matched, None, None)
+            return Candidate(hit, held, matched, service)
         cosines = meaning.nearness(vector), meaning.nearness(vector, in_chat=True)
-        return Candidate(hits[chunk_id], held, keywords.bm25(held), matched, *cosines)
+        return Candidate(hit, held, matched, service, *cosines)
 
-    return Candidates(
-        query, [measured(chunk_id) for chunk_id in sorted(terms)], keywords, like, tuple(warnings)
-    )
+    found = [measured(chunk_id) for chunk_id in sorted(indexed)]
+    return Candidates(query, text, keywords, system, services, found, tuple(warnings))
+
+
+def _translations(base: KnowledgeBase, query: Query) -> dict[str, list[Alternative]]:
+    russian = [word for word in query.words.values() if not word.isascii()][:_MOST_TRANSLATED]
+    with base.database.reading() as connection:
+        known = word_vectors(connection) if russian else None
+    # An embedder that fails here fails for the whole question too, and is reported then.
+    embedder = usable_embedder(base, []) if known else None
+    try:
+        return (
+            dict(zip(russian, translations_of(embedder, russian, known), strict=True))
+            if embedder and known
+            else {}
+        )
+    except ModelError:
+        return {}
+
+
+def _by_keyword(
+    connection: sa.Connection, query: Query, keywords: Keywords, scope: Condition | None
+) -> list[int]:
+    found = keywords.matches(connection, scope)
+    # An identifier or a date is looked up by itself, so that no other word can crowd it out.
+    for name in query.identifiers:
+        if keywords.frequency[name]:
+            found += best_matches(
+                connection, {name: 1.0}, scope, _BY_IDENTIFIER // len(query.identifiers) + 1
+            )
+    for day in query.days:
+        found += best_matches(connection, date_terms(day), scope, _BY_DATE)
+    return found
+
+
+def _of_service(
+    connection: sa.Connection, service: Service, keywords: Keywords, scope: Condition | None
+) -> list[int]:
+    """Its code seldom says its name, so the other words are looked for in its folders."""
+    declared = [stored.chunk_id for stored in service.declarations[:_BY_SERVICE]]
+    if not service.folders:
+        return declared
+    within = uri_filter(service.folders)
+    return declared + keywords.matches(connection, within if scope is None else scope & within, _BY_SERVICE)

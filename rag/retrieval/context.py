@@ -69,7 +69,6 @@ class Context:
         evidence = replace(
             self.evidence,
             hits=(*known, *new),
-            long_shots=self.evidence.long_shots + len(new),
             warnings=tuple(dict.fromkeys((*self.evidence.warnings, *search.warnings))),
         )
         return type(self)(evidence, tuple(dict.fromkeys((*found, *self.shown)))[:MAX_CONTEXT_CHUNKS], found)

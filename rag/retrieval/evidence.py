@@ -1,6 +1,6 @@
 """Retrieval for the `search` and `rag` modes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from istok.config.errors import UsageError
@@ -8,25 +8,34 @@ from istok.config.notices import Code
 from istok.rag.base import KnowledgeBase
 from istok.rag.limits import DEFAULT_TOP_K, MAX_CONTEXT_CHUNKS, MAX_TOP_K
 from istok.rag.retrieval.context import bounded
-from istok.rag.retrieval.followups import readings_in_chat
-from istok.rag.retrieval.gate import close_to_best, is_confident, is_plausible
-from istok.rag.retrieval.interfaces import interface_chunks
-from istok.rag.retrieval.neighbours import rest_of_section
-from istok.rag.retrieval.ordering import interleaved
-from istok.rag.retrieval.query import query_of
-from istok.rag.retrieval.question import checked_question, compared_subjects, intent_of
-from istok.rag.retrieval.ranking import Ranking, rank
+from istok.rag.retrieval.gate import is_plausible, names_unknown_code, support_features
+from istok.rag.retrieval.intents import classify
+from istok.rag.retrieval.labels import labelled
+from istok.rag.retrieval.listings import LISTS, listing_of
+from istok.rag.retrieval.mentions import masked, naming_words
+from istok.rag.retrieval.query import checked_question, names_in
+from istok.rag.retrieval.ranking import Ranking
+from istok.rag.retrieval.readings import Search, best_readings
 from istok.rag.retrieval.scope import scope_condition
-from istok.rag.store.rows import Condition, is_empty
-from istok.rag.values import Evidence, Hit, Intent, Scope, Turn
+from istok.rag.retrieval.selection import in_order_of_worth
+from istok.rag.store.rows import Condition, is_empty, load_hits
+from istok.rag.values import Entry, Evidence, Hit, Scope, Turn
 
 EVERYWHERE = Scope()
 EMPTY_BASE = Code.EMPTY_BASE()
 
-_MOST_SUBJECTS = 4
-_CHUNKS_A_SUBJECT = 3
-# How many of the best hits bring the rest of their section along.
-_SECTIONS = 2
+# An answer is worth a longer wait than a search is.
+READ_FOR_AN_ANSWER = 6
+_READ_FOR_A_SEARCH = 4
+_LEADS = 6
+_NEAR_MISSES = 3
+# What `search` would show first is never left out.
+_FROM_SEARCH = 3
+# A list from the map is the answer from the first of these, and part of a model's context from the second.
+_SURELY_A_LIST, _MAYBE_A_LIST = 0.4, 0.2
+# How many of a model's chunks a list may take in each case.
+_SURE_LIST_CHUNKS, _MAYBE_LIST_CHUNKS = 16, 6
+_FROM_OTHER_READINGS = 2
 
 
 def find_passages(
@@ -45,83 +54,89 @@ def find_passages(
         if is_empty(connection):
             return Evidence(query=query, warnings=(EMPTY_BASE,))
         condition = scope_condition(connection, scope)
-    ranking = _rank_in_chat(base, query, history, condition, top_k, least_read=top_k - 1)
-    hits = ranking.top(top_k) if is_plausible(ranking) else []
-    return Evidence(tuple(hits), ranking.query.text, warnings=ranking.warnings)
+    search = Search(base, condition, top_k, least_read=min(top_k - 1, _READ_FOR_A_SEARCH))
+    retyped = search.retyped(query)
+    ranking, *_ = best_readings(search, retyped, history)
+    hits = [each.hit for each in ranking.top(top_k)] if is_plausible(ranking) else []
+    return Evidence(tuple(hits), ranking.query.text, warnings=ranking.warnings, retyped=retyped)
 
 
 def gather_evidence(
     base: KnowledgeBase, question: str, *, scope: Scope = EVERYWHERE, history: Sequence[Turn] = ()
 ) -> Evidence:
-    """What an answer may rest on: five chunks for a fact, up to twenty for a list, steps or a comparison."""
+    """What an answer may rest on: up to twenty chunks, chosen as a set."""
     question = checked_question(question)
     with base.database.reading() as connection:
         if is_empty(connection):
             return Evidence(query=question, warnings=(EMPTY_BASE,))
         condition = scope_condition(connection, scope)
-    intent = intent_of(question)
-    least_read = MAX_CONTEXT_CHUNKS if intent == "list" else 0
-    ranking = _rank_in_chat(base, question, history, condition, MAX_CONTEXT_CHUNKS, least_read)
-    evidence = Evidence((), ranking.query.text, intent, warnings=ranking.warnings)
-    confident = is_confident(ranking, base.encoders.reranker)
-    best = ranking.top(DEFAULT_TOP_K) if is_plausible(ranking) else []
-    close = [each.hit for each in close_to_best(ranking)] if best else []
-    if intent == "fact":
-        close_ids = {hit.chunk_id for hit in close}
-        quotable = [hit for hit in best if hit.chunk_id in close_ids] or best[:1]
-    else:
-        quotable, complete_by_itself = _widened(base, ranking, intent, close, condition)
-        confident = confident or complete_by_itself
+    search = Search(base, condition, MAX_CONTEXT_CHUNKS, READ_FOR_AN_ANSWER)
+    retyped = search.retyped(question)
+    return replace(_evidence_of(search, best_readings(search, retyped, history)), retyped=retyped)
 
-    # A model is a better judge than the reranker, so it gets the first five whatever their scores.
-    hits, quoted = bounded([*quotable, *best]), len(bounded(quotable))
-    incomplete = intent != "fact" and len({hit.chunk_id for hit in quotable}) > quoted
-    return replace(
-        evidence,
-        related=hits[:3],
-        hits=hits,
-        confident=confident,
-        incomplete=incomplete,
-        long_shots=len(hits) - quoted,
+
+def _evidence_of(search: Search, readings: Sequence[Ranking]) -> Evidence:
+    base, (ranking, *other_readings) = search.base, readings
+    asks = what_is_asked(base, ranking)
+    label = max(LISTS, key=asks.__getitem__)
+    is_list = asks[label] >= max(_SURELY_A_LIST, *asks.values())
+    entries, listed = (
+        listed_hits(base, ranking, search.scope, label) if asks[label] >= _MAYBE_A_LIST else ([], [])
+    )
+    if not (is_plausible(ranking) or (is_list and entries)):
+        return Evidence(query=ranking.query.text, warnings=ranking.warnings)
+
+    with base.database.reading() as connection:
+        worthiest = in_order_of_worth(connection, ranking, search.scope, asks)
+        ranked = {each.candidate.hit.chunk_id: each for each in ranking.best_first}
+        leads = [hit for hit in worthiest if hit.chunk_id in ranked][:_LEADS]
+        first = [
+            *listed[: _SURE_LIST_CHUNKS if is_list else 0],
+            *leads,
+            *(each.hit for each in ranking.top(_FROM_SEARCH)),
+            *listed[:_MAYBE_LIST_CHUNKS],
+            *(each.hit for other in other_readings for each in other.best_first[:_FROM_OTHER_READINGS]),
+        ]
+        chosen = bounded([*first, *worthiest], note_chunks=base.settings.ISTOK_SHORT_NOTE_CHUNKS)
+        hits = labelled(connection, ranking.candidates.system, chosen)
+    held = {hit.chunk_id for hit in hits}
+    listing = tuple(entry for entry in entries if is_list and entry.places[0].chunk_id in held)
+    return Evidence(
+        hits,
+        ranking.candidates.text,
+        confident=bool(listing) or not names_unknown_code(ranking),
+        incomplete=is_list and len(listing) < len(entries),
+        warnings=ranking.warnings,
+        related=tuple(leads[:_NEAR_MISSES]),
+        asks=asks,
+        stand_ins=ranking.candidates.keywords.stand_ins,
+        leads={
+            hit.chunk_id: {
+                **support_features(ranking, ranked[hit.chunk_id]),
+                "behind_best": leads[0].score - hit.score,
+            }
+            for hit in leads
+        },
+        listing=listing,
     )
 
 
-def _rank_in_chat(
-    base: KnowledgeBase,
-    question: str,
-    history: Sequence[Turn],
-    scope: Condition | None,
-    wanted: int,
-    least_read: int,
-) -> Ranking:
-    likeliest, *others = readings_in_chat(question, history)
-    ranking = rank(base, likeliest, scope, wanted, least_read)
-    if others and not is_confident(ranking, base.encoders.reranker):
-        alternatives = (rank(base, query, scope, wanted, least_read) for query in others)
-        return next((each for each in alternatives if is_confident(each, base.encoders.reranker)), ranking)
-    return ranking
+def what_is_asked(base: KnowledgeBase, ranking: Ranking) -> Mapping[str, float]:
+    query, candidates = ranking.query, ranking.candidates
+    names = [*naming_words(query, candidates.keywords, candidates.system.services), *names_in(query.text)]
+    return classify(base, "asks", [masked(query.text, names)])[0]
 
 
-def _widened(
-    base: KnowledgeBase, ranking: Ranking, intent: Intent, close: list[Hit], scope: Condition | None
-) -> tuple[list[Hit], bool]:
-    """More chunks for a broad question, and whether they answer it though no single one does."""
-    if intent == "comparison":
-        queries = [query for query in map(query_of, compared_subjects(ranking.query.text)) if query.terms]
-        sides = [
-            rank(base, query, scope, _CHUNKS_A_SUBJECT)
-            for query in queries[:_MOST_SUBJECTS]
-            if len(queries) > 1
-        ]
-        each_side = [
-            [each.hit for each in close_to_best(side)[:_CHUNKS_A_SUBJECT]]
-            for side in sides
-            if is_plausible(side)
-        ]
-        known = sum(is_confident(side, base.encoders.reranker) for side in sides)
-        return list(interleaved([close, *each_side])), known > 1
+def listed_hits(
+    base: KnowledgeBase, ranking: Ranking, scope: Condition | None, label: str
+) -> tuple[list[Entry], list[Hit]]:
+    """A list from the map, and the chunks that it rests on: first each entry's own, then the rest."""
     with base.database.reading() as connection:
-        if routes := interface_chunks(connection, ranking, scope):
-            return routes, True
-        sections = [[hit, *rest_of_section(connection, hit)] for hit in close[:_SECTIONS]]
-    return [*(sections[0] if sections else []), *close, *interleaved(sections[1:])], False
+        entries = listing_of(connection, ranking, scope, label)
+        places = [
+            *(entry.places[0] for entry in entries),
+            *(each for entry in entries for each in entry.places),
+        ]
+        ids = list(dict.fromkeys(int(place.chunk_id) for place in places))
+        hits = load_hits(connection, ids, scope)
+    return entries, [hits[each] for each in ids if each in hits]

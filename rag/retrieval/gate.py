@@ -1,119 +1,107 @@
-"""Whether what was found is evidence. docs/evaluation.md says how the weights were set.
+"""Whether what was found is evidence.
 
-The reranker's score alone will not do: it is low for a terse note, for code and across languages, and high
-for a passage on `ERR_4017` when the question is about `ERR_4018`.
+Every feature here compares the question with one chunk, and none depends on how common a word is in the
+base. So files that are about something else cannot change a verdict.
 """
 
-import re
+from collections.abc import Iterable
 
-from istok.rag.encoders.inputs import readable
-from istok.rag.encoders.local import Reranker
+from istok.rag.retrieval.features import covers_days
 from istok.rag.retrieval.query import Query
 from istok.rag.retrieval.ranking import Ranked, Ranking
-from istok.rag.text.sentences import sentence_spans
+from istok.rag.retrieval.weights import Features, weigh
 from istok.rag.text.terms import is_identifier, token_terms, tokens
 
-_PLAUSIBLE = -1.5
-_PLAUSIBLE_WITH_NO_COMMON_WORD = -0.5
-_CONFIDENT = 3.5
-# A chunk that falls short by less than this is read again, a sentence at a time.
-_SECOND_LOOK = 3.0
-_CLOSE = 4.0
-_USUAL_LEAD = 2.0
+_CONSIDERED = 5
+# Longer words are rarer in any text, and so say more.
+_FULL_WORD_LETTERS = 8
+# The range in which the reranker's logit means something. Below it, all is equally unrelated.
+_RELEVANCE_RANGE = (-7.0, 7.0)
+# Among more terms than this, an unknown identifier is as likely to be a log's request id.
+_SHORT_QUESTION_TERMS = 8
 
 
 def is_plausible(ranking: Ranking) -> bool:
     """Loose: worth showing as search results, or giving to a model, which can still refuse."""
-    query, top = ranking.query, ranking.best_first[:5]
-    if not top:
+    query = ranking.query
+    if not ranking.best_first:
         return False
     if any(ranking.candidates.keywords.frequency[name] for name in query.identifiers if _is_code(name)):
         return True
-    if _is_lookup(query) and _lacks_an_identifier(ranking, top[0]):
+    if _is_lookup(query) and names_unknown_code(ranking):
         return False
-    coverage = max(ranking.candidates.coverage(each.candidate) for each in top)
-    # The chat may vouch for a passage, but only for one that shares a word with the question.
-    cosine = max(
-        (each.candidate.cosine_in_chat if coverage else each.candidate.cosine) or 0.0 for each in top
-    )
-    logits = [each.relevance for each in ranking.best_first if each.relevance is not None]
-    if not logits:
-        return coverage > 0.2 or cosine > 0.4
-    bar = _PLAUSIBLE if coverage or _is_foreign(ranking, top[0]) else _PLAUSIBLE_WITH_NO_COMMON_WORD
-    return coverage > 0.7 or max(logits) + 8 * (cosine + coverage) > bar
+    return weigh(ranking.profile, "plausible", plausibility_features(ranking)) > 0
 
 
-def is_confident(ranking: Ranking, reranker: Reranker | None) -> bool:
-    """Strict: good enough to be quoted as the answer, with no model to judge it."""
-    if not is_plausible(ranking):
-        return False
-    best, query = ranking.best_first[0], ranking.query
-    coverage = ranking.candidates.coverage(best.candidate)
-    foreign = _is_foreign(ranking, best)
-    if _lacks_an_identifier(ranking, best):
-        return False
-    if _is_lookup(query) and coverage > 0.99:
-        return True
-    # The subject that a follow-up has borrowed is sure to be found, and proves nothing.
-    own = [term for term in query.terms if term not in query.borrowed]
-    if query.borrowed and own:
-        coverage = ranking.candidates.coverage(best.candidate, own)
-    if reranker is None:
-        near = foreign and (best.candidate.cosine or 0.0) > 0.5
-        return (coverage > 0.45 or near) and _missing_names(ranking, best) < 0.5
-
-    margin = _support(ranking, best, coverage, foreign) - _CONFIDENT
-    relevance = max(each.relevance for each in ranking.best_first if each.relevance is not None)
-    if -_SECOND_LOOK < relevance + margin <= 0:
-        relevance = (relevance + max([relevance, *_sentence_scores(ranking, best, reranker)])) / 2
-    return relevance + margin > 0
+def support(ranking: Ranking) -> float:
+    """The log-odds that the best chunk answers. It chooses between the readings of a question."""
+    if not ranking.best_first or names_unknown_code(ranking):
+        return -float("inf")
+    return weigh(ranking.profile, "support", support_features(ranking, ranking.best_first[0]))
 
 
-def close_to_best(ranking: Ranking, reach: float = 1.0) -> list[Ranked]:
-    """The candidates that answer about as well as the best one, or well in their own right."""
-    best = ranking.best_first[0]
-
-    def is_close(each: Ranked) -> bool:
-        if each.relevance is None:
-            return each.fused >= best.fused - reach
-        return each.score >= best.score - _CLOSE * reach or each.relevance > 2.0
-
-    return [each for each in ranking.best_first if is_close(each)]
-
-
-def _support(ranking: Ranking, best: Ranked, coverage: float, foreign: bool) -> float:
-    """What speaks for the best chunk besides the reranker, in the reranker's units."""
-    # Standing clear of the rest means something only where there is a rest to speak of.
-    lead = best.score - ranking.best_first[1].score if len(ranking.best_first) > 1 else 0.0
-    rivalry = min(ranking.candidates.keywords.chunks / 100, 1.0)
-    # Across languages, words cannot match. In code they match poorly, and the reranker underrates it.
-    words = 3.5 if foreign else 3.0 * coverage + 1.5 * (best.candidate.hit.chunk.kind == "code")
+def names_unknown_code(ranking: Ranking) -> bool:
+    """A passage on `ERR_4017` reads like an answer about `ERR_4018`, so this is a rule and not a weight."""
     return (
-        words
-        + 3.0 * (0.5 if best.candidate.cosine is None else best.candidate.cosine)
-        + 0.7 * rivalry * (min(lead, 8.0) - _USUAL_LEAD)
-        - 2.5 * _missing_names(ranking, best)
+        len(ranking.query.terms) <= _SHORT_QUESTION_TERMS
+        and _unknown_codes(ranking, ranking.best_first[0]) > 0
     )
 
 
-def _sentence_scores(ranking: Ranking, best: Ranked, reranker: Reranker) -> list[float]:
-    chunk = best.candidate.hit.chunk
-    text, title = readable(chunk), chunk.heading.rpartition(" > ")[2]
-    sentences = [f"{title}. {text[start:end]}".lstrip(". ") for start, end in sentence_spans(text)]
-    return reranker.score(ranking.query.text, sentences, 96) if len(sentences) > 1 else []
+def plausibility_features(ranking: Ranking) -> Features:
+    measured = [support_features(ranking, each) for each in ranking.best_first[:_CONSIDERED]]
+    names = ("relevance", "cosine", "coverage", "other_language", "named_service")
+    return {name: max(features[name] for features in measured) for name in names}
 
 
-def _is_foreign(ranking: Ranking, each: Ranked) -> bool:
-    letters = re.findall(r"[^\W\d]", each.candidate.hit.chunk.text.lower())
-    in_russian = sum("а" <= letter <= "я" for letter in letters) > 0.15 * len(letters)
-    return in_russian != ranking.query.is_russian
+def support_features(ranking: Ranking, each: Ranked) -> Features:
+    query, candidate = ranking.query, each.candidate
+    # The subject that a follow-up has borrowed is sure to be found, and proves nothing.
+    own = [term for term in query.terms if term not in query.borrowed] or query.terms
+    matched = dict(candidate.matched)
+    if each.features["named_service"]:
+        # A chunk is about its own service without having to say so.
+        matched |= dict.fromkeys(set(query.terms).difference(ranking.candidates.terms_beside_services()), 1.0)
+    coverage = word_coverage(own, matched)
+    beside = [term for term in ranking.candidates.terms_beside_services() if term in own] or own
+    foreign, is_code = each.features["other_language"], each.features["code"]
+    relevance = clipped(each.relevance)
+    names = [name for name in query.names if name.isascii() or not foreign]
+    return {
+        "relevance": relevance,
+        "relevance_of_code": relevance * is_code,
+        # With no vector, the words are all there is to tell nearness by.
+        "cosine": 0.25 + coverage / 2 if candidate.cosine is None else candidate.cosine,
+        "coverage": coverage,
+        "coverage_in_other_language": coverage * foreign,
+        "coverage_of_code": word_coverage(beside, matched) * is_code,
+        "other_language": foreign,
+        "code": is_code,
+        "lookup": _is_lookup(query) and coverage > 0.99,
+        "question_length": min(len(query.terms), 20) / 10,
+        "length_for_code": min(len(query.terms), 20) / 10 * is_code,
+        "prose_in_other_language": foreign and candidate.hit.chunk.kind == "prose",
+        # The reranker underrates a chatty question.
+        "in_chat": bool(query.background),
+        "missing_names": sum(name not in matched for name in names) / max(len(names), 1),
+        "unknown_codes": _unknown_codes(ranking, each),
+        "missing_date": bool(query.days) and not covers_days(query, candidate.hit.chunk.text),
+        "date": each.features["date"],
+        "named_service": each.features["named_service"],
+        "other_service": each.features["other_service"],
+        "side_file": each.features["side_file"],
+    }
 
 
-def _missing_names(ranking: Ranking, each: Ranked) -> float:
-    """The share of the question's names that the chunk lacks. One that may be translated is let off."""
-    foreign = _is_foreign(ranking, each)
-    names = [name for name in ranking.query.names if name.isascii() or not foreign]
-    return sum(name not in each.candidate.matched for name in names) / len(names) if names else 0.0
+def word_coverage(terms: Iterable[str], matched: Features) -> float:
+    weights = {term: min(len(term), _FULL_WORD_LETTERS) for term in terms}
+    held = sum(weight * matched.get(term, 0.0) for term, weight in weights.items())
+    return held / max(sum(weights.values()), 1)
+
+
+def clipped(relevance: float | None) -> float:
+    least, most = _RELEVANCE_RANGE
+    return least if relevance is None else min(max(relevance, least), most)
 
 
 def _is_code(identifier: str) -> bool:
@@ -121,14 +109,15 @@ def _is_code(identifier: str) -> bool:
     return not identifier.isalpha()
 
 
-def _lacks_an_identifier(ranking: Ranking, each: Ranked) -> bool:
-    """Whether the question names a code or symbol that is nowhere in scope, even in another spelling."""
-    return any(
+def _unknown_codes(ranking: Ranking, each: Ranked) -> float:
+    """The share of the question's codes and symbols that are nowhere in scope, even in another spelling."""
+    codes = list(filter(_is_code, ranking.query.identifiers))
+    unknown = sum(
         not ranking.candidates.keywords.frequency[name]
         and not each.candidate.terms.all.issuperset(token_terms(name)[1:])
-        for name in ranking.query.identifiers
-        if _is_code(name)
+        for name in codes
     )
+    return unknown / max(len(codes), 1)
 
 
 def _is_lookup(query: Query) -> bool:

@@ -1,13 +1,19 @@
-"""BM25 over a chunk's text, heading and path."""
+"""A query's terms against the keyword index: what may stand for each, what each is worth, and BM25."""
 
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
+from datetime import date, timedelta
 
 import sqlalchemy as sa
 
+from istok.rag.retrieval.query import Query
+from istok.rag.retrieval.spelling import Alternative, spellings_of
 from istok.rag.store.keywords import COMMON_TERM_CHUNKS, ChunkTerms, best_matches, chunks_with
 from istok.rag.store.rows import Condition, count_chunks
+from istok.rag.text.dates import Day
+from istok.rag.text.terms import folded, stem
 
 _SATURATION = 1.2
 _LENGTH_EFFECT = 0.6
@@ -16,45 +22,157 @@ _TYPICAL_TERMS = 70
 _HEADING_WEIGHT = 2.0
 _PATH_WEIGHT = 1.5
 _CANDIDATES = 100
+_STAND_INS = 4
+_STAND_INS_TRIED = 24
+_MOST_WORDS_RESOLVED = 24
+# The embedder's tokens are this long on average only in a word that it has seen often.
+_COMMON_WORD_TOKEN_LETTERS = 4.5
+_LONGEST_PERIOD_DAYS = 14
+
+
+class Index:
+    """The keyword index as one caller may see it. No word from outside the scope gets past it."""
+
+    def __init__(self, connection: sa.Connection, scope: Condition | None) -> None:
+        self.connection, self.scope = connection, scope
+        self._counts: dict[str, int] = {}
+
+    def frequency(self, term: str) -> int:
+        if term not in self._counts:
+            self._counts[term] = chunks_with(self.connection, term, self.scope)
+        return self._counts[term]
+
+    def best_in_scope(self, alternatives: Iterable[Alternative], own: str) -> dict[str, Alternative]:
+        """By their terms, strongest first."""
+        by_term: dict[str, Alternative] = {}
+        for each in sorted(alternatives, key=lambda each: (-each.strength, len(each.word), each.word)):
+            by_term.setdefault(stem(each.word), each)
+        found: dict[str, Alternative] = {}
+        for term in list(by_term)[:_STAND_INS_TRIED]:
+            if term != own and len(found) < _STAND_INS and self.frequency(term):
+                found[term] = by_term[term]
+        return found
 
 
 @dataclass(frozen=True, slots=True)
 class Keywords:
     """A query's terms, measured against the chunks in scope."""
 
-    chunks: int
-    # How many chunks hold each term, and what a match of it is worth.
-    frequency: dict[str, int]
-    weight: dict[str, float]
+    # For each of the query's terms: itself, and the terms that may stand for it, with what each counts for.
+    stand_ins: Mapping[str, Mapping[str, float]]
+    # The typed words that are surely other words of the base, and those words.
+    replacements: Mapping[str, str]
+    # For the terms and their stand-ins: how many chunks hold each, and what a match of it is worth.
+    frequency: Mapping[str, int]
+    weight: Mapping[str, float]
 
-    def matches(self, connection: sa.Connection, scope: Condition | None) -> list[int]:
-        # The rarest terms pick the candidates, so that the time does not grow with the base.
+    def worth(self, term: str) -> float:
+        """What one of the query's terms is worth in the best form in which the base has it."""
+        held = [
+            self.weight[each] * share for each, share in self.stand_ins[term].items() if self.frequency[each]
+        ]
+        return max(held, default=self.weight[term] / 2)
+
+    def respelled(self, text: str) -> str:
+        return re.sub(
+            r"[^\W\d_]+", lambda word: self.replacements.get(folded(word[0]).lower(), word[0]), text
+        )
+
+    def matched(self, held: Set[str]) -> dict[str, float]:
+        return matched_terms(self.stand_ins, held)
+
+    def matches(
+        self, connection: sa.Connection, scope: Condition | None, limit: int = _CANDIDATES
+    ) -> list[int]:
+        others = {other for each in self.stand_ins.values() for other in each}
+        found = best_matches(connection, self._rarest(self.stand_ins), scope, limit)
+        if others != self.stand_ins.keys():
+            found += best_matches(connection, self._rarest(others), scope, limit // 2)
+        return found
+
+    def bm25(self, chunk: ChunkTerms) -> tuple[float, float]:
+        """For the query's own terms, and for the best of each term and its stand-ins."""
+        length = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(chunk.body) / _TYPICAL_TERMS
+        scores = {}
+        for term in self.weight.keys() & chunk.all:
+            count = chunk.body.count(term) / length
+            count += _HEADING_WEIGHT * (term in chunk.heading) + _PATH_WEIGHT * (term in chunk.path)
+            scores[term] = self.weight[term] * count * (_SATURATION + 1) / (count + _SATURATION)
+        best = (
+            max(others[other] * scores[other] for other in held)
+            for others in self.stand_ins.values()
+            if (held := others.keys() & scores.keys())
+        )
+        return sum(scores.get(term, 0.0) for term in self.stand_ins), sum(best)
+
+    def _rarest(self, terms: Iterable[str]) -> dict[str, float]:
+        """The rarest terms pick the candidates, so that the time does not grow with the base."""
         picking: dict[str, float] = {}
         postings = 0
-        for term in sorted(self.frequency, key=self.frequency.__getitem__):
+        for term in sorted(terms, key=lambda term: (self.frequency[term], term)):
             if postings > _CANDIDATES and postings + self.frequency[term] > COMMON_TERM_CHUNKS:
                 break
             if self.frequency[term]:
                 picking[term] = self.weight[term]
                 postings += self.frequency[term]
-        return best_matches(connection, picking, scope, _CANDIDATES)
-
-    def bm25(self, chunk: ChunkTerms) -> float:
-        length = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(chunk.body) / _TYPICAL_TERMS
-        total = 0.0
-        for term, weight in self.weight.items():
-            if term in chunk.all:
-                count = chunk.body.count(term) / length
-                count += _HEADING_WEIGHT * (term in chunk.heading) + _PATH_WEIGHT * (term in chunk.path)
-                total += weight * count * (_SATURATION + 1) / (count + _SATURATION)
-        return total
+        return picking
 
 
-def measure_keywords(connection: sa.Connection, terms: Iterable[str], scope: Condition | None) -> Keywords:
-    total = count_chunks(connection) if scope is None else count_chunks(connection, scope)
-    frequency = {term: chunks_with(connection, term, scope) for term in terms}
+def matched_terms(stand_ins: Mapping[str, Mapping[str, float]], held: Set[str]) -> dict[str, float]:
+    """The query's terms that are among `held`: 1 for the term itself, up to 1 for a stand-in."""
+    return {
+        term: max(others[other] for other in shared)
+        for term, others in stand_ins.items()
+        if (shared := others.keys() & held)
+    }
+
+
+def measure_keywords(
+    index: Index,
+    query: Query,
+    translations: Mapping[str, list[Alternative]],
+    pieces: Callable[[str], int] | None,
+) -> Keywords:
+    stand_ins = {term: {term: 1.0} for term in query.terms}
+    replacements = {}
+    for term, word in list(query.words.items())[:_MOST_WORDS_RESOLVED]:
+        is_common = pieces is not None and len(word) >= _COMMON_WORD_TOKEN_LETTERS * pieces(word)
+        is_right = is_common or bool(index.frequency(term))
+        spelled = index.best_in_scope(spellings_of(index.connection, word, is_right=is_right), term)
+        translated = index.best_in_scope(translations.get(word, ()), term)
+        for other, each in (*spelled.items(), *translated.items()):
+            stand_ins[term][other] = max(each.strength, stand_ins[term].get(other, 0.0))
+        best = next(iter(spelled.values()), None)
+        if best and best.is_sure and not is_right:
+            replacements[word] = best.word
+    return _measured(index, stand_ins, replacements)
+
+
+def with_stand_ins(index: Index, keywords: Keywords, more: Mapping[str, Mapping[str, float]]) -> Keywords:
+    stand_ins = {
+        term: {other: max(own.get(other, 0.0), more[term].get(other, 0.0)) for other in (*own, *more[term])}
+        for term, own in keywords.stand_ins.items()
+    }
+    return _measured(index, stand_ins, keywords.replacements)
+
+
+def _measured(
+    index: Index, stand_ins: Mapping[str, Mapping[str, float]], replacements: Mapping[str, str]
+) -> Keywords:
+    frequency = {other: index.frequency(other) for others in stand_ins.values() for other in others}
+    total = count_chunks(index.connection, *([] if index.scope is None else [index.scope]))
     # The added chunks keep a term's weight sane in a base of one or two notes.
     weight = {
         term: math.log(1 + (max(total - count, 0) + 20) / (count + 1)) for term, count in frequency.items()
     }
-    return Keywords(total, frequency, weight)
+    return Keywords(stand_ins, replacements, frequency, weight)
+
+
+def date_terms(day: Day) -> dict[str, float]:
+    """The day and the days before it as tables write them, since a period is listed under its first day."""
+    this_year = date.today().year
+    days = filter(None, {day.in_year(year) for year in range(this_year - 1, this_year + 2)})
+    starts = [
+        each - timedelta(back) for each in days if each.year > 1 for back in range(_LONGEST_PERIOD_DAYS)
+    ]
+    return {spelling: 1.0 for start in starts for spelling in (f"{start:%Y-%m-%d}", f"{start:%d.%m.%Y}")}

@@ -1,5 +1,6 @@
 """A query as a vector, and how near a chunk is to it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -8,8 +9,8 @@ import numpy as np
 from istok.config.errors import ModelError
 from istok.config.notices import Code
 from istok.rag.base import KnowledgeBase
-from istok.rag.encoders.local import Vectors
-from istok.rag.retrieval.query import Query
+from istok.rag.encoders.loading import Embedder
+from istok.rag.encoders.local import LocalEmbedder, Vectors
 from istok.rag.store.vectors import embedder_conflict
 
 _BACKGROUND_SHARE = 0.35
@@ -35,7 +36,8 @@ class Meaning:
         return (float(np.dot(vector, self.in_chat if in_chat else self.own)) - self.floor) / (1 - self.floor)
 
 
-def meaning_of(base: KnowledgeBase, query: Query, warnings: list[str]) -> Meaning | None:
+def usable_embedder(base: KnowledgeBase, warnings: list[str]) -> Embedder | None:
+    """The embedder, unless another one made the base's vectors."""
     embedder = base.encoders.embedder
     if embedder is None:
         return None
@@ -43,7 +45,20 @@ def meaning_of(base: KnowledgeBase, query: Query, warnings: list[str]) -> Meanin
         if conflict := embedder_conflict(connection, embedder):
             warnings.append(Code.KEYWORDS_ONLY(conflict))
             return None
-    texts = [query.text, query.background] if query.background else [query.text]
+    return embedder
+
+
+def token_counter(base: KnowledgeBase) -> Callable[[str], int] | None:
+    """A common word is one or two of the embedder's tokens, and gibberish is many."""
+    embedder = base.encoders.embedder
+    return embedder.count_tokens if isinstance(embedder, LocalEmbedder) else None
+
+
+def meaning_of(base: KnowledgeBase, text: str, background: str, warnings: list[str]) -> Meaning | None:
+    embedder = usable_embedder(base, warnings)
+    if embedder is None:
+        return None
+    texts = [text, background] if background else [text]
     try:
         vectors = embedder.embed_queries(texts if embedder.name in _floors else [*texts, *_UNRELATED])
     except ModelError as error:

@@ -1,19 +1,19 @@
 """A question made ready for search."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from istok.config.errors import UsageError
+from istok.config.notices import Code
+from istok.rag.limits import MAX_QUESTION_CHARS, UNSTORABLE
+from istok.rag.text.dates import Day, days_in
 from istok.rag.text.terms import is_identifier, plain, terms, token_terms, tokens
 
 # A pasted log must not turn into hundreds of index look-ups.
 _MAX_TERMS = 64
-# Words that ask for something and say nothing of what.
-_ASKING = re.compile(
-    r"^\W*(?:please\W+)?(?:list|show|give|find|describe|explain|enumerate|remind|compare)\b(?= \w)"
-    r"|\b(?:all|every|means?|hi|hello|thanks|что дела[ею]т|все|всё|значит|означает|привет|спасибо"
-    r"|(?:напомни|перечисли|покажи|объясни|опиши|подскажи|расскажи|скажи|найди|сравни)(?:те)?)\b",
-    re.IGNORECASE,
-)
+_MAX_DAYS = 3
+_BLANK = re.compile(r"[\s\u200b-\u200d\u2060\ufeff]*")
 _SENTENCE_START = re.compile(r"(?:^|[.!?]\s)\W*(\w[\w.-]*\w|\w)")
 
 
@@ -22,17 +22,29 @@ class Query:
     # In a follow-up, with its subject filled in.
     text: str
     terms: tuple[str, ...]
+    # For each term that stands for a whole word of letters, that word in lower case.
+    words: Mapping[str, str]
     # Among the terms: names from code, which only an exact match satisfies, and proper names.
     identifiers: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
+    days: tuple[Day, ...] = ()
     # Among the terms: those that a follow-up took from the chat.
     borrowed: tuple[str, ...] = ()
-    # What the chat has been about. It breaks ties between passages, and finds none by itself.
+    # The chat so far, or the rest of a pasted log. It breaks ties between passages, and finds none by itself.
     background: str = ""
 
     @property
     def is_russian(self) -> bool:
         return has_cyrillic(self.text)
+
+
+def checked_question(text: str) -> str:
+    if len(text) > MAX_QUESTION_CHARS:
+        raise UsageError(Code.QUESTION_TOO_LONG(length=len(text), limit=MAX_QUESTION_CHARS))
+    question = UNSTORABLE.sub(" ", text).strip()
+    if _BLANK.fullmatch(question):
+        raise UsageError(Code.QUESTION_BLANK())
+    return question
 
 
 def has_cyrillic(text: str) -> bool:
@@ -42,10 +54,16 @@ def has_cyrillic(text: str) -> bool:
 def query_of(question: str) -> Query:
     text = " ".join(plain(question).split())
     identifiers = _whole_terms([token for token in tokens(text) if is_identifier(token)])[: _MAX_TERMS // 2]
-    found = terms(_ASKING.sub(" ", text)) or terms(text)
-    chosen = tuple(dict.fromkeys([*identifiers, *found]))[:_MAX_TERMS]
+    chosen = tuple(dict.fromkeys([*identifiers, *terms(text)]))[:_MAX_TERMS]
+    plain_words = (part for token in tokens(text) if not is_identifier(token) for part in token.split("-"))
+    words = {
+        term: word.lower()
+        for word in filter(str.isalpha, plain_words)
+        for term in token_terms(word)[:1]
+        if term in chosen
+    }
     names = tuple(name for name in _whole_terms(names_in(text)) if name in chosen)
-    return Query(text, chosen, identifiers, names)
+    return Query(text, chosen, words, identifiers, names, tuple(days_in(text)[:_MAX_DAYS]))
 
 
 def names_in(text: str) -> list[str]:

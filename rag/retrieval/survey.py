@@ -8,16 +8,17 @@ import sqlalchemy as sa
 from istok.rag.base import KnowledgeBase
 from istok.rag.limits import MAX_CONTEXT_CHUNKS
 from istok.rag.retrieval.context import bounded
-from istok.rag.retrieval.evidence import EMPTY_BASE, EVERYWHERE
-from istok.rag.retrieval.gate import close_to_best, is_plausible
-from istok.rag.retrieval.interfaces import interface_chunks
+from istok.rag.retrieval.evidence import EMPTY_BASE, EVERYWHERE, listed_hits, what_is_asked
+from istok.rag.retrieval.gate import is_plausible
+from istok.rag.retrieval.labels import labelled
+from istok.rag.retrieval.listings import LISTS
 from istok.rag.retrieval.ordering import evenly, interleaved
-from istok.rag.retrieval.query import query_of
-from istok.rag.retrieval.question import checked_question
+from istok.rag.retrieval.query import checked_question, query_of
 from istok.rag.retrieval.ranking import rank
 from istok.rag.retrieval.scope import scope_condition
 from istok.rag.store.rows import Condition, is_empty, load_hits
 from istok.rag.store.tables import chunks, documents
+from istok.rag.systems.system_map import load_map
 from istok.rag.text.terms import terms, token_terms, tokens
 from istok.rag.values import Coverage, Evidence, Hit, Scope
 
@@ -43,15 +44,15 @@ _REQUEST_TERMS = frozenset(
 )
 # With chosen sources, the topic takes at most this many chunks; the rest show the sources as a whole.
 _TOPIC_CHUNKS = 14
-# A report takes in passages twice as far from the best one as an answer does.
-_TOPIC_REACH = 2.0
+# A report takes in passages whose log-odds are this far below the best one's.
+_TOPIC_REACH = 4.0
 
 
 def survey_sources(base: KnowledgeBase, topic: str, *, scope: Scope = EVERYWHERE) -> Evidence:
     topic = checked_question(topic)
     with base.database.reading() as connection:
         if is_empty(connection):
-            return Evidence(query=topic, intent="report", warnings=(EMPTY_BASE,))
+            return Evidence(query=topic, warnings=(EMPTY_BASE,))
         condition = scope_condition(connection, scope)
         sizes = _document_sizes(connection, condition)
     own_terms = _REQUEST_TERMS.union(*(terms(source) for source in scope.sources))
@@ -62,24 +63,28 @@ def survey_sources(base: KnowledgeBase, topic: str, *, scope: Scope = EVERYWHERE
     if subject:
         ranking = rank(base, query_of(subject), condition, MAX_CONTEXT_CHUNKS, least_read=MAX_CONTEXT_CHUNKS)
         warnings = ranking.warnings
-        with base.database.reading() as connection:
-            on_topic = interface_chunks(connection, ranking, condition)
+        asks = what_is_asked(base, ranking)
+        if asks[label := max(LISTS, key=asks.__getitem__)] >= 0.5:
+            on_topic = listed_hits(base, ranking, condition, label)[1]
         if is_plausible(ranking):
-            on_topic += _by_turns([each.hit for each in close_to_best(ranking, _TOPIC_REACH)])
+            least = ranking.best_first[0].score - _TOPIC_REACH
+            on_topic += _by_turns([each.hit for each in ranking.best_first if each.score >= least])
         if not on_topic:
-            return Evidence(query=topic, intent="report", warnings=warnings)
+            return Evidence(query=topic, warnings=warnings)
     spread: list[Hit] = []
     if scope.sources or not subject:
         with base.database.reading() as connection:
             spread = _spread(connection, sizes)
 
-    hits = bounded(chain(on_topic[:_TOPIC_CHUNKS], spread, on_topic))
+    hits = bounded(
+        chain(on_topic[:_TOPIC_CHUNKS], spread, on_topic), note_chunks=base.settings.ISTOK_SHORT_NOTE_CHUNKS
+    )
     first_seen = list(dict.fromkeys(hit.document.uri for hit in hits))
     in_reading_order = sorted(hits, key=lambda hit: (first_seen.index(hit.document.uri), hit.position))
     coverage = Coverage(len(hits), sum(sizes.values()), len(first_seen), len(sizes))
-    return Evidence(
-        tuple(in_reading_order), topic, "report", bool(hits), coverage=coverage, warnings=warnings
-    )
+    with base.database.reading() as connection:
+        hits = labelled(connection, load_map(connection, condition), in_reading_order)
+    return Evidence(hits, topic, bool(hits), coverage=coverage, warnings=warnings)
 
 
 def _document_sizes(connection: sa.Connection, scope: Condition | None) -> dict[int, int]:

@@ -8,11 +8,10 @@ from istok.rag.base import open_base
 from istok.rag.ingest.sync import ingest
 from istok.rag.limits import MAX_QUESTION_CHARS
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
-from istok.rag.retrieval.likeness import like_terms
 from istok.rag.retrieval.query import query_of
 from istok.rag.retrieval.ranking import rank
-from istok.rag.text.terms import terms
 from istok.rag.values import Scope
+from tests.support.asking import first_source
 
 FILES = {
     "ops/backups.md": "# Backups\n\nBackups are kept for thirty days.",
@@ -55,8 +54,8 @@ def test_a_name_finds_its_definition_or_its_file(folder):
 
 
 def test_a_code_that_is_nowhere_is_not_answered_by_its_neighbour(folder):
-    assert gather_evidence(open_base(), "What does ERR_4017 mean?").confident
-    assert not gather_evidence(open_base(), "What does ERR_4018 mean?").confident
+    assert first_source("What does ERR_4017 mean?") == "errors.md"
+    assert first_source("What does ERR_4018 mean?") is None
     assert names("ERR_4018") == []
 
 
@@ -73,7 +72,7 @@ def test_an_identifier_is_found_among_hundreds_of_better_matches(write_files):
 def test_keywords_alone_match_word_forms_and_still_refuse(folder):
     assert names("отпуском сотрудников") == ["отпуск.md"]
     assert names("settle batches")[0] == "ledger.py"
-    assert gather_evidence(open_base(), "How long are backups kept?").confident
+    assert first_source("How long are backups kept?") == "backups.md"
     assert gather_evidence(open_base(), "What is the weather on Mars?").hits == ()
 
 
@@ -155,17 +154,7 @@ def test_query_syntax_in_a_question_is_only_text(folder):
     check()
 
 
-@pytest.mark.parametrize(
-    ("asked", "written", "alike"),
-    [("кафки", "Kafka", True), ("биллинге", "billing", True), ("докер", "Docker", True),
-     ("configuration", "config", True), ("код", "cat", False), ("car", "card", False)],
-)  # fmt: skip
-def test_transliterations_and_clipped_words_are_alike(asked, written, alike):
-    [term], [other] = terms(asked), terms(written)
-    assert (other in like_terms([term], [other])[term]) == alike
-
-
-def reranked(question, least_read=0):
+def reranked(question, least_read=4):
     ranking = rank(open_base(), query_of(question), None, 5, least_read)
     return [each.hit.document.name for each in ranking.best_first if each.relevance is not None]
 

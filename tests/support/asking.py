@@ -1,0 +1,33 @@
+"""A base filled from files' text, and its answers with no model and no agents."""
+
+from istok.rag.answers.plain import quoted_answer
+from istok.rag.base import open_base
+from istok.rag.retrieval.evidence import gather_evidence
+from istok.rag.values import Turn
+from tests.support.evidence import assert_sound
+
+
+def chat(*texts):
+    return [Turn("assistant" if at % 2 else "user", text) for at, text in enumerate(texts)]
+
+
+def ask(question, *, style="engineering", **options):
+    base = open_base()
+    evidence = gather_evidence(base, question, **options)
+    answer = quoted_answer(question, evidence, mode="rag", style=style, encoders=base.encoders)
+    assert_sound(answer, evidence)
+    return answer
+
+
+def first_source(question, **options):
+    """The file that the answer quotes first; None for the refusal."""
+    answer = ask(question, **options)
+    return (
+        min(answer.citations, key=lambda each: answer.answer.index(f"[{each.n}]")).source
+        if answer.found
+        else None
+    )
+
+
+def context_of(question, **options):
+    return gather_evidence(open_base(), question, **options).hits
