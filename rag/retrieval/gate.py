@@ -1,7 +1,7 @@
 """Whether what was found is evidence.
 
 Every feature here compares the question with one chunk, and none depends on how common a word is in the
-base. So files that are about something else cannot change a verdict.
+base. So files that are about something else leave these features as they are.
 """
 
 from collections.abc import Iterable
@@ -82,7 +82,7 @@ def support_features(ranking: Ranking, each: Ranked) -> Features:
         "length_for_code": min(len(query.terms), 20) / 10 * is_code,
         "prose_in_other_language": foreign and candidate.hit.chunk.kind == "prose",
         # The reranker underrates a chatty question.
-        "in_chat": bool(query.background),
+        "in_chat": bool(query.background and coverage),
         "missing_names": sum(name not in matched for name in names) / max(len(names), 1),
         "unknown_codes": _unknown_codes(ranking, each),
         "missing_date": bool(query.days) and not covers_days(query, candidate.hit.chunk.text),

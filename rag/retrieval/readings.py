@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 
 from istok.rag.base import KnowledgeBase
 from istok.rag.retrieval.candidates import resolve
@@ -17,7 +18,7 @@ from istok.rag.retrieval.query import Query, names_in, query_of
 from istok.rag.retrieval.ranking import Ranking, rank
 from istok.rag.store.rows import Condition
 from istok.rag.systems.system_map import load_map
-from istok.rag.text.terms import token_terms, tokens
+from istok.rag.text.terms import terms, token_terms, tokens
 from istok.rag.values import Turn
 
 _QUESTIONS_BACK = 4
@@ -88,8 +89,15 @@ def best_readings(search: Search, message: str, history: Sequence[Turn]) -> list
     in_chat = search.rank(replace(completed, background=background))
     # «А столовая?» may as well open a new topic, but then it must find clearly more by itself.
     odds = 2 * math.log((leaning + 0.05) / (1.05 - leaning))
-    is_new_topic = not wants_more and support(alone) > max(support(in_chat), 0.0) + odds
+    bar = (
+        max(support(in_chat), 0.0) + odds if _finds_own_words(in_chat) or not _finds_own_words(alone) else 0.0
+    )
+    is_new_topic = not wants_more and support(alone) > bar
     return [alone] if is_new_topic else [in_chat]
+
+
+def _finds_own_words(ranking: Ranking) -> bool:
+    return any(each.candidate.matched.keys() - ranking.query.borrowed for each in ranking.best_first[:1])
 
 
 def _leaning(labels: dict[str, float]) -> float:
@@ -141,5 +149,11 @@ def _log_lines(search: Search, message: str) -> list[Query]:
             known = [term for term in query.terms if not term[0].isdigit() and index.frequency(term)]
             return sum(1 / math.log(2 + index.frequency(term)) for term in known)
 
-        best = sorted((query for query in map(query_of, read) if query.terms), key=familiarity, reverse=True)
+        def is_particular(word: str) -> bool:
+            """Such as a time or `request_id=af31`, which differ from one occurrence to the next."""
+            is_value = word.lstrip("[")[:1].isdigit() or "=" in word
+            return is_value and not all(map(index.frequency, terms(word)))
+
+        messages = (query_of(" ".join(filterfalse(is_particular, line.split()))) for line in read)
+        best = sorted((query for query in messages if query.terms), key=familiarity, reverse=True)
     return [replace(query, background=message) for query in best[:_LOG_LINES_TRIED]]

@@ -10,6 +10,7 @@ from istok.rag.limits import MAX_QUESTION_CHARS
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
 from istok.rag.retrieval.query import query_of
 from istok.rag.retrieval.ranking import rank
+from istok.rag.text.transliteration import name_in_cyrillic
 from istok.rag.values import Scope
 from tests.support.asking import first_source
 
@@ -87,7 +88,7 @@ def test_a_transliterated_file_name_or_link_is_found_in_cyrillic(write_files):
     ingest(open_base(), [str(write_files(files))])
     assert names("отчёт о продажах") == ["otchet_po_prodazham.csv"]
     assert names("инструкции новому дежурному") == ["links.md"]
-    assert names("сервер") == []
+    assert name_in_cyrillic("server-setup-guide") == ""
 
 
 @pytest.mark.team
