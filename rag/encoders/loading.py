@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 from typing import Generic, Protocol, TypeVar
 
@@ -19,7 +19,7 @@ _CODES = {"ISTOK_EMBEDDER": Code.KEYWORDS_ONLY, "ISTOK_RERANKER": Code.ROUGH_RAN
 _RETRY_SECONDS = 300
 
 
-class Embedder(Protocol):
+class Embedder(Hashable, Protocol):
     """Both methods give one unit vector a text."""
 
     name: str

@@ -17,6 +17,8 @@ _CONSIDERED = 5
 _FULL_WORD_LETTERS = 8
 # The range in which the reranker's logit means something. Below it, all is equally unrelated.
 _RELEVANCE_RANGE = (-7.0, 7.0)
+# With no word in common, a lower logit than this means that the chunk is about something else.
+_UNRELATED = -3.0
 # Among more terms than this, an unknown identifier is as likely to be a log's request id.
 _SHORT_QUESTION_TERMS = 8
 
@@ -30,7 +32,11 @@ def is_plausible(ranking: Ranking) -> bool:
         return True
     if _is_lookup(query) and names_unknown_code(ranking):
         return False
-    return weigh(ranking.profile, "plausible", plausibility_features(ranking)) > 0
+    features = plausibility_features(ranking)
+    # The weights come from large bases. In a few notes, the best chunk for any question scores about so.
+    if ranking.profile == "reranker" and not features["coverage"] and features["relevance"] < _UNRELATED:
+        return False
+    return weigh(ranking.profile, "plausible", features) > 0
 
 
 def support(ranking: Ranking) -> float:

@@ -1,7 +1,7 @@
 """A model's chunks, chosen as a set: each good chunk brings along what it cannot be understood without."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -56,7 +56,7 @@ def context_options(
     for tie, hit, strength in _ties(connection, ranking, scope, asks):
         hits.setdefault(hit.chunk_id, hit)
         ties[hit.chunk_id][tie] = max(strength, ties[hit.chunk_id].get(tie, 0.0))
-    files: Counter[str] = Counter()
+    files: defaultdict[str, float] = defaultdict(float)
     for at, each in enumerate(ranking.best_first[:_MOST_RANKED], 1):
         files[each.candidate.hit.document.uri] += 1 / at
 

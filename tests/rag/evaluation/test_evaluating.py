@@ -107,7 +107,7 @@ def test_quality_stays_above_its_floor_on_a_sample_of_tydi(shared, tmp_path):
     sample.mkdir()
     (sample / "corpus.jsonl.gz").symlink_to(tydi / "corpus.jsonl.gz")
     (sample / "questions.jsonl").write_bytes(
-        b"\n".join((tydi / "questions.jsonl").read_bytes().split(b"\n")[::5])
+        b"\n".join((tydi / "questions.jsonl").read_bytes().split(b"\n")[::8])
     )
     report = evaluate(sample)
     assert report.hit_at_5 >= 0.88

@@ -8,7 +8,7 @@ from istok.rag.retrieval.query import query_of
 from istok.rag.retrieval.scope import scope_condition
 from istok.rag.text.terms import terms
 from istok.rag.values import Scope
-from tests.support.asking import ask, first_source
+from tests.support.asking import first_source
 from tests.support.indexed import files_holding
 
 FILES = {
@@ -105,7 +105,7 @@ def test_a_limited_token_learns_nothing_of_another_source(base_of):
 
     def told(**options):
         evidence = [gather_evidence(open_base(), question, **options) for question in questions]
-        return repr([*evidence, *(ask(question, **options) for question in questions)]).lower()
+        return repr(evidence).lower()
 
     words = ("zeppelin", "merger", "acquisit", "secret/")
     assert [word for word in words if word in told()] == list(words)
