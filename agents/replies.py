@@ -11,7 +11,7 @@ from istok.agents.history import recent
 from istok.config import errors
 from istok.config.logs import log_details, redact
 from istok.config.notices import Notice, Wording
-from istok.rag.answers.remarks import check_note, places_to_look
+from istok.rag.answers.remarks import check_note
 from istok.rag.answers.wording import WORDING
 from istok.rag.text.language import language_of
 from istok.rag.values import Answer, StageName, Turn
@@ -60,25 +60,16 @@ def _chat_text(request: Request, answer: Answer) -> str:
     remarks = [f"{WORDING[language].warning}: {notice}" for notice in dict.fromkeys(notices)]
     # The note goes above the source list, which ends an answer in a chat as it does everywhere else.
     body, heading, sources = answer.answer.rpartition(f"**{WORDING[language].sources}**\n")
-    blocks = [body.rstrip(), check_note(answer, language), heading + sources]
-    blocks += [places_to_look(answer, language), *remarks]
+    blocks = [body.rstrip(), check_note(answer, language), heading + sources, *remarks]
     return "\n\n".join(filter(None, blocks))
 
 
 def _with_literal_uris(markdown: str, answer: Answer) -> str:
     """ADK's page would show `__init__.py` as a bold "init". `Answer` keeps its plain source lines."""
-    lines = [(f"[{cited.n}]", cited.uri) for cited in answer.citations]
-    for label, uri in [*lines, *(("-", place.uri) for place in answer.related)]:
-        if _EMPHASIS.search(uri):
-            markdown = re.sub(
-                rf"(?m)^{re.escape(f'{label} {uri}')}$", lambda line: _quoted(line[0]), markdown
-            )
+    for cited in answer.citations:
+        if _EMPHASIS.search(cited.uri):
+            markdown = markdown.replace(f"\n[{cited.n}] {cited.uri}", f"\n[{cited.n}] `{cited.uri}`")
     return markdown
-
-
-def _quoted(line: str) -> str:
-    label, _, uri = line.partition(" ")
-    return f"{label} `{uri}`"
 
 
 def failure(error: errors.IstokError, request: Request | None = None) -> LlmResponse:

@@ -43,6 +43,8 @@ def test_every_command_reports_as_json(istok, write_files):
         "chunks_embedded": 0,
         "problems": [],
         "warnings": [],
+        "held_back": 0,
+        "with_secrets": [],
     }
     assert report("sync")["unchanged"] == 1
     assert [(source["uri"], source["documents"]) for source in report("status")["sources"]] == [(root, 1)]

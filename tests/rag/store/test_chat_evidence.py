@@ -20,7 +20,7 @@ pytestmark = pytest.mark.team
 
 @pytest.fixture
 def kb(setup, no_encoders, write_files):
-    return ingested(write_files({"secret.txt": "Пароль: hunter2", "public.txt": "Обед в полдень"}))
+    return ingested(write_files({"secret.txt": "Кличка кота: hunter2", "public.txt": "Обед в полдень"}))
 
 
 @pytest.fixture
@@ -118,7 +118,7 @@ def test_a_refusal_keeps_its_near_misses_until_they_are_purged(chats, kb):
     stored = chats.read(chat)[1][1]
     assert stored.citations == []
     assert [(place.quote, place.outdated) for place in stored.related] == [
-        ("Пароль: hunter2", True),
+        ("Кличка кота: hunter2", True),
         ("Обед в полдень", False),
     ]
 

@@ -11,7 +11,7 @@ from tests.support.systems import workload
 COMPOSE = """version: "3"
 x-common: &common
   environment:
-    BROKER: amqp://guest:guest@rabbit:5672
+    BROKER: amqp://rabbit:5672
 services:
   # Takes the orders.
   orders:
@@ -97,7 +97,7 @@ def test_a_compose_service_has_its_ports_and_the_variables_that_it_merges_in():
     ]
     assert settings == [
         ("orders", "ports", "8082:8082", 11),
-        ("orders", "BROKER", "amqp://guest:guest@rabbit:5672", 4),
+        ("orders", "BROKER", "amqp://rabbit:5672", 4),
         ("db", "image", "postgres:17", 17),
         ("db", "POSTGRES_DB", "shop", 18),
     ]

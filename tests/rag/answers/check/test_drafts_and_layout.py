@@ -90,7 +90,8 @@ def test_a_models_refusal_is_the_standard_one(reply):
 
 def test_when_nothing_passes_the_sources_are_quoted_or_else_refused():
     answer = checked("Секретный код — 9999 [1].", EVIDENCE, "Какой секретный код?")
-    assert body_of(answer) == "Цитата: «Секретный код: 1234» [1] (источник: secret.txt)."
+    assert "[1] (источник: secret.txt): «Секретный код: 1234»" in answer.answer
+    assert "9999" not in answer.answer
     assert "quoted instead" in answer.warnings[0]
     assert not checked("Секретный код — 9999 [1].", evidence_of(FILES, confident=False)).found
     assert not checked("Секретный код — 1234 [1].", Evidence()).found
@@ -306,6 +307,6 @@ def test_the_local_check_releases_a_paragraph_once_it_is_closed_and_a_claim_has_
     ],
 )
 def test_a_reply_with_nothing_but_its_frame_gives_way_to_quotes(reply):
-    assert body_of(checked(reply, EVIDENCE, "Какой секретный код?")).startswith(
-        "Цитата: «Секретный код: 1234»"
-    )
+    text = body_of(checked(reply, EVIDENCE, "Какой секретный код?"))
+    assert text.startswith("Ниже — цитаты из secret.txt")
+    assert "«Секретный код: 1234»" in text
