@@ -17,8 +17,8 @@ _CONSIDERED = 5
 _FULL_WORD_LETTERS = 8
 # The range in which the reranker's logit means something. Below it, all is equally unrelated.
 _RELEVANCE_RANGE = (-7.0, 7.0)
-# With no word in common, a lower logit than this means that the chunk is about something else.
-_UNRELATED = -3.0
+# With no word in common, scores below both of these mean that a chunk is about something else.
+_UNRELATED_LOGIT, _UNRELATED_COSINE = -3.0, 0.5
 # Among more terms than this, an unknown identifier is as likely to be a log's request id.
 _SHORT_QUESTION_TERMS = 8
 
@@ -34,7 +34,8 @@ def is_plausible(ranking: Ranking) -> bool:
         return False
     features = plausibility_features(ranking)
     # The weights come from large bases. In a few notes, the best chunk for any question scores about so.
-    if ranking.profile == "reranker" and not features["coverage"] and features["relevance"] < _UNRELATED:
+    is_far = features["relevance"] < _UNRELATED_LOGIT and features["cosine"] < _UNRELATED_COSINE
+    if ranking.profile == "reranker" and is_far and not features["coverage"]:
         return False
     return weigh(ranking.profile, "plausible", features) > 0
 
