@@ -89,10 +89,12 @@ def _evidence_of(search: Search, readings: Sequence[Ranking]) -> Evidence:
     with base.database.reading() as connection:
         worthiest = in_order_of_worth(connection, ranking, search.scope, asks)
         ranked = {each.candidate.hit.chunk_id: each for each in ranking.best_first}
-        leads = [hit for hit in worthiest if hit.chunk_id in ranked][:_LEADS]
+        best = [hit for hit in worthiest if hit.chunk_id in ranked][:_LEADS]
+        # A test often says the question's words more plainly than the code does, and is still no answer.
+        leads = [hit for hit in best if hit is best[0] or not ranked[hit.chunk_id].features["side_file"]]
         first = [
             *listed[: _SURE_LIST_CHUNKS if is_list else 0],
-            *leads,
+            *best,
             *(each.hit for each in ranking.top(_FROM_SEARCH)),
             *listed[:_MAYBE_LIST_CHUNKS],
             *(each.hit for other in other_readings for each in other.best_first[:_FROM_OTHER_READINGS]),

@@ -90,3 +90,10 @@ def test_questions_are_answered_across_languages_and_formats(question, words, so
     text = answer(question).answer
     assert words in text
     assert f"(источник: {source})" in text
+
+
+def test_the_readmes_questions_get_their_own_sources_alone():
+    assert [each.source for each in answer("Сколько дней хранятся резервные копии?").citations] == [
+        "backups.md"
+    ]
+    assert "`storefront → billing`" in answer("кто ходит в биллинг?").answer

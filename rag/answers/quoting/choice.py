@@ -14,6 +14,7 @@ from istok.rag.values import Evidence
 _MOST_QUOTES = 3
 # Another excerpt is quoted beside the best one when it is at least this likely to be the answer.
 _LIKELY_TOO = 0.12
+_CLOSE_LOGITS = 3.0
 _ALL_QUOTES_CHARS = 1000
 # A newer source is shown even when it is far less likely: a change of a rule seldom repeats the rule's words.
 _LIKELY_IF_NEWER, _LIKELY_IF_OLDER = 0.004, 0.04
@@ -51,7 +52,7 @@ def choose(evidence: Evidence, candidates: Sequence[Excerpt], profile: Profile) 
     for chance, each in ranked[1:_MOST_QUOTES]:
         is_new = all(each.text not in other.text for other in chosen)
         has_room = sum(len(other.text) for other in (*chosen, each)) <= _ALL_QUOTES_CHARS
-        if chance >= _LIKELY_TOO and is_new and has_room:
+        if chance >= _LIKELY_TOO and is_new and has_room and _answers_too(each, best):
             chosen = _with(chosen, each)
     return Choice(chosen, features)
 
@@ -67,6 +68,12 @@ def gists(evidence: Evidence) -> list[Excerpt]:
             fitting = [each for each in onwards if each.span.end - best.span.start <= room]
             found.append(excerpt_of(hit, fitting) if fitting else best)
     return found
+
+
+def _answers_too(other: Excerpt, best: Excerpt) -> bool:
+    """Another document's sentence may be likely by its words, while the reranker sees that it is off."""
+    own, bar = (each.features.get("excerpt_relevance") for each in (other, best))
+    return other.hit.document == best.hit.document or own is None or bar is None or own >= bar - _CLOSE_LOGITS
 
 
 def _of_other_dates(ranked: Sequence[tuple[float, Excerpt]]) -> list[Excerpt]:
