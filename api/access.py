@@ -18,7 +18,10 @@ from istok.config.notices import Code
 from istok.rag.store.tokens import Caller, Tokens
 
 # Everyone, until the first token is made.
-LOCAL_CALLER = Caller("default_user")
+LOCAL_CALLER = Caller("default_user", admin=True)
+_GUARDED = ("/api/", "/v1/", "/mcp", "/metrics")
+# It proves itself with a secret of its own.
+_WEBHOOK = "/api/v1/hooks/gitlab"
 
 _HOST_HEADER = re.compile(r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<plain>[^:]+))(?::[0-9]+)?")
 _RESPONSE_HEADERS = {
@@ -71,7 +74,7 @@ class Gate:
                 "proxy. Make a token with `istok token create USER`."
             )
             raise HTTPException(403, detail)
-        if scope["path"].startswith("/api/"):
+        if scope["path"].startswith(_GUARDED) and scope["path"] != _WEBHOOK:
             caller = await self._bearer(headers) if await self._needs_token() else LOCAL_CALLER
             scope.setdefault("state", {})["caller"] = caller
         if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
@@ -112,3 +115,12 @@ async def _caller(request: Request, _: Annotated[object, Depends(HTTPBearer(auto
 
 
 CurrentCaller = Annotated[Caller, Depends(_caller)]
+
+
+async def _admin(caller: CurrentCaller) -> Caller:
+    if not caller.admin:
+        raise HTTPException(403, Code.ADMIN_ONLY())
+    return caller
+
+
+AdminCaller = Annotated[Caller, Depends(_admin)]

@@ -71,7 +71,7 @@ class Exchange:
             created_at=datetime.now(UTC),
         )
         deadline = question.created_at + timedelta(seconds=current_settings().ISTOK_QUESTION_TIMEOUT)
-        with self.workload.admit():
+        with self.workload.admit(self.caller):
             begun = asyncio.create_task(
                 run_in_threadpool(self.chats.begin, self.session_id, question, deadline)
             )
@@ -94,7 +94,7 @@ class Exchange:
             "sources": self.message.sources or (),
             "history": await run_in_threadpool(self.chats.memory, self.session_id),
             "user_id": self.caller.user,
-            "allowed": None if self.caller.allowed is None else sorted(self.caller.allowed_spellings),
+            "allowed": self.caller.limit,
         }
 
     async def _store(self, answer: Answer) -> Reply:

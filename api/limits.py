@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from starlette.exceptions import HTTPException
 
 from istok.config.notices import Code
+from istok.rag.store.tokens import Caller
 
 # Room for the longest question and a full list of sources, with every character escaped.
 MAX_BODY_BYTES = 256 * 1024
@@ -24,7 +25,7 @@ class Workload:
         self._messages = 0
 
     @contextmanager
-    def admit(self) -> Iterator[None]:
+    def admit(self, caller: Caller) -> Iterator[None]:
         if self._messages >= self._limit:
             raise HTTPException(
                 429, Code.BUSY(f"The service is at its limit of {self._limit} messages. Try again shortly.")

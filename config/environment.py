@@ -102,12 +102,14 @@ class Settings(BaseSettings):
 
     GITLAB_URL: Address = None
     GITLAB_TOKEN: Secret = None
+    GITLAB_WEBHOOK_SECRET: Secret = None
     NEXTCLOUD_URL: Address = None
     NEXTCLOUD_USER: str | None = None
     NEXTCLOUD_PASSWORD: Secret = None
 
     def _secrets(self) -> list[str]:
         found = [self.GOOGLE_API_KEY, self.OPENAI_API_KEY, self.GITLAB_TOKEN, self.NEXTCLOUD_PASSWORD]
+        found.append(self.GITLAB_WEBHOOK_SECRET)
         for value in self.__dict__.values():
             if isinstance(value, str) and "://" in value and "@" in value:
                 password = value.split("://", 1)[1].rpartition("@")[0].partition(":")[2]

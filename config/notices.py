@@ -107,6 +107,7 @@ class Code(Enum):
 
     # The service
     TOKEN_NEEDED = ("Нужен токен доступа.", "An access token is needed.")
+    ADMIN_ONLY = ("Это доступно только администраторам.", "This is for administrators only.")
     TOKEN_INVALID = ("Этот токен неизвестен или отозван.", "The token is unknown or revoked.")
     LOCAL_ONLY = (
         "Пока нет токенов доступа, сервис отвечает только на той машине, где он запущен.",

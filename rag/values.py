@@ -11,6 +11,8 @@ from istok.rag import uris
 
 Mode = Literal["search", "rag", "analysis"]
 Kind = Literal["prose", "code", "table", "chat"]
+# The parts of a GitLab project, each of which has its own visibility.
+Feature = Literal["repository", "issues", "merge_requests", "wiki"]
 StageName = Literal["searching", "writing", "checking"]
 Pleasantry = Literal["greeting", "thanks", "help"]
 Detail = Literal["handler", "takes", "returns", "columns"]
@@ -28,6 +30,9 @@ class Document:
     # A GitLab uri does not say where the project's name ends, so these are kept apart.
     project: str | None = None
     commit: str | None = None
+    # What a signed-in user's rights go by, since a project's path may change or pass to another project.
+    project_id: int | None = None
+    feature: Feature | None = None
 
     @property
     def name(self) -> str:

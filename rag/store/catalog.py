@@ -99,6 +99,8 @@ def _save_document(
         "url": document.url,
         "project": document.project,
         "commit": document.commit,
+        "project_id": document.project_id,
+        "feature": document.feature,
     }
     if new_chunks is None:
         connection.execute(documents.update().where(documents.c.uri == document.uri), fields)

@@ -1,6 +1,7 @@
 """Stored rows as values, and the conditions that select them."""
 
 from collections.abc import Iterable
+from dataclasses import fields
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,11 +13,11 @@ from istok.rag.values import Chunk, Document, Hit
 
 Condition = sa.ColumnElement[bool]
 
+_DOCUMENT_FIELDS = [field.name for field in fields(Document)]
 # The rows that `hit_of` reads; narrow it with `.where`.
-HIT_ROWS = sa.select(
-    chunks,
-    *(documents.c[name] for name in ("uri", "path", "version", "url", "project", "commit", "chunk_count")),
-).join(documents)
+HIT_ROWS = sa.select(chunks, *(documents.c[name] for name in [*_DOCUMENT_FIELDS, "chunk_count"])).join(
+    documents
+)
 
 
 def uri_filter(prefixes: Iterable[str]) -> Condition:
@@ -37,7 +38,7 @@ def chunk_of(row: Any) -> Chunk:
 
 
 def document_of(row: Any) -> Document:
-    return Document(row.uri, row.path, row.version, row.url, row.project, row.commit)
+    return Document(*(getattr(row, name) for name in _DOCUMENT_FIELDS))
 
 
 def hit_of(row: Any) -> Hit:

@@ -43,6 +43,8 @@ documents = sa.Table(
     sa.Column("url", sa.Text),
     sa.Column("project", sa.Text),
     sa.Column("commit", sa.Text),
+    sa.Column("project_id", sa.BigInteger),
+    sa.Column("feature", sa.Text),
     sa.Column("chunk_count", sa.Integer, nullable=False),
     # Why the file has no chunks, and what is missing from one that was read in part or failed to be read.
     sa.Column("skipped", sa.Text),

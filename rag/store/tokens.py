@@ -24,6 +24,12 @@ class Caller:
     user: str
     # Canonical uri prefixes. None means every source.
     allowed: tuple[str, ...] | None = None
+    admin: bool = False
+
+    @property
+    def limit(self) -> tuple[str, ...] | None:
+        """What a question's Scope takes as `allowed`."""
+        return None if self.allowed is None else tuple(sorted(self.allowed_spellings))
 
     def may_read(self, prefixes: Sequence[str] | None) -> bool:
         """Whether all of the prefixes (None: every source) lie within this caller's limit."""
