@@ -4,10 +4,13 @@ import { loadChats, loadOlderChats, onDelete } from "./chats.js";
 import { ServiceError, call } from "./client.js";
 import { onSend } from "./composer.js";
 import { deleteChat, openChat, redraw, sendQuestion } from "./conversation.js";
-import { byId, openId, showProblem } from "./dom.js";
+import { byId, isViewOpen, showProblem } from "./dom.js";
 import { closeEvidence } from "./evidence.js";
 import { chooseAll, openPicker } from "./picker.js";
 import { switchLanguage, translatePage } from "./texts.js";
+import { offerViews, showView } from "./views.js";
+
+const VIEWS = [];
 
 function switchTheme() {
   const { dataset } = document.documentElement;
@@ -16,11 +19,17 @@ function switchTheme() {
   localStorage.setItem("istok.theme", dataset.theme);
 }
 
+const closeMenu = () => document.body.classList.remove("menu-open");
+
+// The view goes first, since the question box cannot be measured while it is hidden.
+const followAddress = () => Promise.all([showView(), openChat()]);
+
 const CLICKS = {
-  "new-chat": () => (openId() ? (location.hash = "") : openChat()),
+  "new-chat": () => (location.hash ? (location.hash = "") : openChat()),
   older: loadOlderChats,
   menu: () => document.body.classList.add("menu-open"),
-  shade: () => document.body.classList.remove("menu-open"),
+  shade: closeMenu,
+  views: closeMenu,
   theme: switchTheme,
   pick: openPicker,
   "pick-all": chooseAll,
@@ -31,9 +40,10 @@ const CLICKS = {
     switchLanguage();
     closeEvidence();
     redraw();
+    return showView();
   },
 };
-for (const [id, action] of Object.entries(CLICKS)) byId(id).onclick = () => action();
+for (const [id, action] of Object.entries(CLICKS)) byId(id).addEventListener("click", () => action());
 onSend(sendQuestion);
 onDelete(deleteChat);
 
@@ -44,8 +54,8 @@ document.onkeydown = (event) => {
   if (byId("app").hidden || document.querySelector("dialog[open]")) return;
   if (event.key === "Escape") {
     closeEvidence();
-    document.body.classList.remove("menu-open");
-  } else if (event.key === "/" && event.target !== byId("question") && !event.ctrlKey && !event.metaKey) {
+    closeMenu();
+  } else if (event.key === "/" && !isViewOpen() && !event.target.matches("textarea") && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
     byId("question").focus();
   }
@@ -57,9 +67,10 @@ window.onunhandledrejection = (event) => {
 };
 
 async function start() {
-  await enter();
-  window.onhashchange = openChat;
-  await Promise.all([openChat(), loadChats()]);
+  const me = await enter();
+  offerViews(VIEWS.filter((view) => !view.adminsOnly || me?.admin));
+  window.onhashchange = followAddress;
+  await Promise.all([followAddress(), loadChats()]);
   byId("empty-base").hidden = (await call("GET", "sources?limit=1")).sources.length > 0;
 }
 

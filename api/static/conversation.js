@@ -2,7 +2,7 @@
 import { loadChats, showChats } from "./chats.js";
 import { ServiceError, ask, call, unlessGone } from "./client.js";
 import { editQuestion, showDraft, takeQuestion } from "./composer.js";
-import { byId, hideProblem, openId, showProblem } from "./dom.js";
+import { byId, hideProblem, isViewOpen, openId, showProblem } from "./dom.js";
 import { closeEvidence } from "./evidence.js";
 import { pendingAnswer } from "./messages.js";
 import { drawThread, turnsOf } from "./thread.js";
@@ -134,7 +134,7 @@ async function retry({ content, mode, sources }) {
 async function createChat() {
   const { id } = await call("POST", "chat/sessions", {});
   moveUnsent("", id);
-  if (!chat.id) {
+  if (!chat.id && !isViewOpen()) {
     history.pushState(null, "", `#${id}`);
     chat.id = id;
   }

@@ -2,7 +2,9 @@ import { say, sayIn } from "./texts.js";
 
 export const byId = (id) => document.getElementById(id);
 
-export const openId = () => encodeURIComponent(location.hash.slice(1));
+export const isViewOpen = () => location.hash.startsWith("#/");
+
+export const openId = () => (isViewOpen() ? "" : encodeURIComponent(location.hash.slice(1)));
 
 export const hideProblem = () => (byId("problem").hidden = true);
 
@@ -18,10 +20,14 @@ export function element(tag, properties = {}, ...children) {
   return node;
 }
 
-export function iconButton(icon, label, onclick) {
+export function icon(name) {
   const svg = document.createElementNS("http://www.w3.org/2000/svg", "svg");
-  svg.appendChild(document.createElementNS(svg.namespaceURI, "use")).setAttribute("href", `#i-${icon}`);
-  return element("button", { type: "button", className: "icon", title: label, ariaLabel: label, onclick }, svg);
+  svg.appendChild(document.createElementNS(svg.namespaceURI, "use")).setAttribute("href", `#i-${name}`);
+  return svg;
+}
+
+export function iconButton(name, label, onclick) {
+  return element("button", { type: "button", className: "icon", title: label, ariaLabel: label, onclick }, icon(name));
 }
 
 export function copyButton(text, label = say("copy")) {

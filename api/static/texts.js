@@ -1,6 +1,6 @@
 // Everything the page says, as [English, Russian].
 const TEXTS = {
-  chats: ["Chats", "Чаты"],
+  menu: ["Menu", "Меню"],
   newChat: ["New chat", "Новый чат"],
   older: ["Show older chats", "Показать более ранние"],
   deleteChat: ["Delete the chat", "Удалить чат"],
