@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from istok.rag.limits import UNSTORABLE
 from istok.rag.store.database import batches
 from istok.rag.store.properties import read_fact, write_fact
-from istok.rag.store.rows import Condition, document_of
+from istok.rag.store.rows import DOCUMENT_COLUMNS, Condition, document_of
 from istok.rag.store.tables import chunks, documents, map_facts
 from istok.rag.systems.facts import Fact, FactKind, StoredFact
 from istok.rag.values import Chunk, Document
@@ -21,9 +21,7 @@ _VERSION = "map_version"
 # PostgreSQL refuses to index a long text.
 _MAX_KEY_CHARS = 200
 _DEFAULTS = {field.name: field.default for field in fields(Fact) if field.name != "kind"}
-_ROWS = sa.select(
-    map_facts, *(documents.c[name] for name in ("uri", "path", "version", "url", "project", "commit"))
-).select_from(map_facts.join(chunks).join(documents))
+_ROWS = sa.select(map_facts, *DOCUMENT_COLUMNS).select_from(map_facts.join(chunks).join(documents))
 _FILE_ORDER = (documents.c.uri, map_facts.c.position)
 
 

@@ -13,11 +13,10 @@ from istok.rag.values import Chunk, Document, Hit
 
 Condition = sa.ColumnElement[bool]
 
-_DOCUMENT_FIELDS = [field.name for field in fields(Document)]
+# What `document_of` reads.
+DOCUMENT_COLUMNS = [documents.c[field.name] for field in fields(Document)]
 # The rows that `hit_of` reads; narrow it with `.where`.
-HIT_ROWS = sa.select(chunks, *(documents.c[name] for name in [*_DOCUMENT_FIELDS, "chunk_count"])).join(
-    documents
-)
+HIT_ROWS = sa.select(chunks, *DOCUMENT_COLUMNS, documents.c.chunk_count).join(documents)
 
 
 def uri_filter(prefixes: Iterable[str]) -> Condition:
@@ -38,7 +37,7 @@ def chunk_of(row: Any) -> Chunk:
 
 
 def document_of(row: Any) -> Document:
-    return Document(*(getattr(row, name) for name in _DOCUMENT_FIELDS))
+    return Document(*(getattr(row, column.name) for column in DOCUMENT_COLUMNS))
 
 
 def hit_of(row: Any) -> Hit:
