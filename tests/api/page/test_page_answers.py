@@ -168,7 +168,7 @@ def test_on_a_phone_back_closes_the_evidence_and_everything_fits(page):
     page.go_back()
     expect(page.locator("#welcome")).to_be_visible()
 
-    click(page, "Чаты")
+    click(page, "Меню")
     page.once("dialog", lambda dialog: dialog.accept())
     click(page, "Удалить чат")
     expect(page.locator("#chats li")).to_have_count(0)
