@@ -10,32 +10,41 @@ from istok.cli.output import json_option, show, show_json
 if TYPE_CHECKING:
     from istok.rag.systems.listing import Call, Endpoint, ServiceListing, Table
 
+_NO_SERVICES = "The map has no services. Ingest a repository, or run `istok sync` if you have just upgraded."
+
 
 @click.command("map")
 @click.argument("service", required=False)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "mermaid"]),
+    default="text",
+    help="`mermaid` draws the services and their calls, or one service with its neighbours.",
+)
 @json_option
-def show_map(service: str | None, as_json: bool) -> None:
+def show_map(service: str | None, form: str, as_json: bool) -> None:
     """List the services, or show one's endpoints, settings, tables and calls."""
     from istok.rag.base import open_base
-    from istok.rag.systems.listing import listing_of, service_called
-    from istok.rag.systems.system_map import load_map
+    from istok.rag.systems.listing import list_services
+    from istok.rag.systems.mermaid import flowchart
+    from istok.rag.values import Scope
 
-    with open_base().database.reading() as connection:
-        system_map = load_map(connection, None)
-    if service is not None:
-        listing = listing_of(service_called(system_map, service))
-        if as_json:
-            show_json(listing.model_dump(mode="json"))
-        else:
-            _show_service(listing)
-        return
-    listings = [listing_of(each) for each in system_map.services]
+    if as_json and form != "text":
+        raise click.UsageError(f"Give either --json or --format {form}.")
+    listing = list_services(open_base().database, Scope(), service)
     if as_json:
-        show_json({"services": [each.model_dump(mode="json") for each in listings]})
-    elif not listings:
-        show("The map has no services. Ingest a repository, or run `istok sync` if you have just upgraded.")
+        show_json((listing if service is None else listing.services[0]).model_dump(mode="json"))
+    elif form == "mermaid":
+        show(flowchart(listing.services))
+        if not listing.services:
+            show(_NO_SERVICES, stderr=True)
+    elif service is not None:
+        _show_service(listing.services[0])
+    elif not listing.services:
+        show(_NO_SERVICES)
     else:
-        for each in listings:
+        for each in listing.services:
             _show_summary(each)
 
 

@@ -1,50 +1,57 @@
-"""The map as `istok map` and the REST service report it."""
+"""The map as `istok map`, the REST service and MCP report it."""
 
 from difflib import get_close_matches
+from typing import Any
 
 from pydantic import BaseModel
 
 from istok.config.errors import UsageError
+from istok.rag.retrieval.scope import scope_condition
+from istok.rag.store.database import Database
 from istok.rag.systems.facts import StoredFact
-from istok.rag.systems.services import Link, Service, SystemMap
+from istok.rag.systems.system_map import Link, Service, SystemMap, load_map
+from istok.rag.values import Scope
 
 _NEAREST_NAMES = 3
 
 
-class Declaration(BaseModel):
+class Stated(BaseModel):
+    """The line that states a fact, the chunk that holds it, and the line on the web if it is there."""
+
+    uri: str
+    chunk_id: str
+    url: str | None
+
+
+class Declaration(Stated):
     # What declares the service: `compose`, `Deployment`, `Maven`, `Dockerfile`.
     by: str
-    uri: str
 
 
-class Endpoint(BaseModel):
+class Endpoint(Stated):
     name: str
     # Its handler, or the target of a gateway's route.
     handler: str
     takes: list[str]
     returns: list[str]
-    uri: str
 
 
-class Setting(BaseModel):
+class Setting(Stated):
     name: str
     value: str
     is_variable: bool
-    uri: str
 
 
-class Table(BaseModel):
+class Table(Stated):
     name: str
     columns: list[str]
     # True for a change to the table, whose columns are those that it adds.
     is_altered: bool
-    uri: str
 
 
-class Call(BaseModel):
+class Call(Stated):
     service: str
     address: str
-    uri: str
 
 
 class ServiceListing(BaseModel):
@@ -59,16 +66,28 @@ class ServiceListing(BaseModel):
     callers: list[Call]
 
 
-def listing_of(service: Service) -> ServiceListing:
+class MapListing(BaseModel):
+    services: list[ServiceListing]
+
+
+def list_services(database: Database, scope: Scope, name: str | None = None) -> MapListing:
+    """The services that the scope's files describe or, given a name, that one alone. It blocks."""
+    with database.reading() as connection:
+        system_map = load_map(connection, scope_condition(connection, scope))
+    services = system_map.services if name is None else [_service_called(system_map, name)]
+    return MapListing(services=[_listing_of(each) for each in services])
+
+
+def _listing_of(service: Service) -> ServiceListing:
     return ServiceListing(
         name=service.name,
         aliases=list(service.aliases),
         folders=list(service.folders),
-        declarations=[Declaration(by=each.fact.owner, uri=each.uri) for each in service.declarations],
+        declarations=[Declaration(by=each.fact.owner, **_stated(each)) for each in service.declarations],
         endpoints=[_endpoint(each) for each in service.endpoints],
         settings=[
             Setting(
-                name=each.fact.name, value=each.fact.value, is_variable=each.fact.is_variable, uri=each.uri
+                name=each.fact.name, value=each.fact.value, is_variable=each.fact.is_variable, **_stated(each)
             )
             for each in service.settings
         ],
@@ -77,7 +96,7 @@ def listing_of(service: Service) -> ServiceListing:
                 name=each.fact.name,
                 columns=list(each.fact.members),
                 is_altered=bool(each.fact.value),
-                uri=each.uri,
+                **_stated(each),
             )
             for each in service.tables
         ],
@@ -86,7 +105,7 @@ def listing_of(service: Service) -> ServiceListing:
     )
 
 
-def service_called(system_map: SystemMap, name: str) -> Service:
+def _service_called(system_map: SystemMap, name: str) -> Service:
     """Raises UsageError, with the nearest names, unless exactly one service is called so."""
     found = system_map.named(name)
     if len(found) == 1:
@@ -107,12 +126,25 @@ def service_called(system_map: SystemMap, name: str) -> Service:
     raise UsageError(f"The map has no service {shown}.{hint} `istok map` lists the services.")
 
 
+def _stated(stored: StoredFact) -> dict[str, Any]:
+    url = stored.document.url
+    if url and stored.uri.startswith("gitlab://"):
+        url += f"#L{stored.fact.line}"
+    return {"uri": stored.uri, "chunk_id": str(stored.chunk_id), "url": url}
+
+
 def _endpoint(stored: StoredFact) -> Endpoint:
     fact = stored.fact
     return Endpoint(
-        name=fact.name, handler=fact.value, takes=list(fact.takes), returns=list(fact.returns), uri=stored.uri
+        name=fact.name,
+        handler=fact.value,
+        takes=list(fact.takes),
+        returns=list(fact.returns),
+        **_stated(stored),
     )
 
 
 def _call(service: str, link: Link) -> Call:
-    return Call(service=service, address=link.stated.fact.value or link.stated.fact.name, uri=link.stated.uri)
+    return Call(
+        service=service, address=link.stated.fact.value or link.stated.fact.name, **_stated(link.stated)
+    )

@@ -233,9 +233,10 @@ def test_the_command_prints_each_fact_with_its_uri(write_files, capsys):
     assert f"orders (id, total)\n    {schema}#L1" in run_istok(capsys, "map", "Shop_Orders").out
     listed = json.loads(run_istok(capsys, "map", "--json").out)["services"]
     assert listed[2] == json.loads(run_istok(capsys, "map", "orders", "--json").out)
-    assert listed[2]["calls"] == [
-        {"service": "db", "address": "db", "uri": f"{uris.file_uri(shop)}/compose.yml#L5"}
-    ]
+    (call,) = listed[2]["calls"]
+    assert call.pop("chunk_id").isdigit()
+    stated = {"uri": f"{uris.file_uri(shop)}/compose.yml#L5", "url": None}
+    assert call == {"service": "db", "address": "db", **stated}
     unknown = run_istok(capsys, "map", "ordres")
     assert (unknown.code, unknown.out) == (2, "")
     assert "no service 'ordres'. The nearest names: orders." in unknown.err
