@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib import import_module
+from inspect import signature
 from pathlib import PurePosixPath
 
 from istok.config.environment import Settings, current_settings
@@ -13,7 +14,7 @@ from istok.rag.readers.reading import Reading
 from istok.rag.systems.config.named_files import named_file_facts
 
 # Raise it when a change gives other chunks or facts for the same file: stored files are then read again.
-READER_VERSION = 2
+READER_VERSION = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,9 +73,9 @@ FORMATS = (
 _BY_ENDING = {ending: entry for entry in FORMATS for ending in entry.endings.split()}
 
 
-def read_file(name: str, data: bytes) -> Reading:
+def read_file(name: str, data: bytes, settings: Settings | None = None) -> Reading:
     """The file's chunks, or the reason to skip it. Raises ReadError when it cannot be read."""
-    return _read(_format_of(name), name, data)
+    return _read(_format_of(name), name, data, settings or current_settings())
 
 
 def reader_version(settings: Settings) -> str:
@@ -91,10 +92,10 @@ def needs_isolation(name: str) -> bool:
 
 def read_unparsed(name: str, data: bytes) -> Reading | None:
     """A plainer reading of a file on which its parser hung or crashed, if the format has one."""
-    return _read(OTHER_CODE, name, data) if _format_of(name) is PARSED_CODE else None
+    return _read(OTHER_CODE, name, data, current_settings()) if _format_of(name) is PARSED_CODE else None
 
 
-def _read(entry: Format, name: str, data: bytes) -> Reading:
+def _read(entry: Format, name: str, data: bytes, settings: Settings) -> Reading:
     if not data:
         return Reading(skipped="empty")
     read: Callable[..., Reading] = getattr(import_module(f"istok.rag.readers.{entry.module}"), entry.function)
@@ -110,8 +111,9 @@ def _read(entry: Format, name: str, data: bytes) -> Reading:
         reading = replace(reading, facts=(*reading.facts, *named_file_facts(name, text)))
         reading = without_private_keys(reading, text)
     else:
-        reading = without_private_keys(read(name, data))
-    if current_settings().ISTOK_MASK_SECRETS:
+        wanted = len(signature(read, follow_wrapped=False).parameters)
+        reading = without_private_keys(read(*(name, data, settings)[:wanted]))
+    if settings.ISTOK_MASK_SECRETS:
         from istok.rag.readers.secrets import without_secrets
 
         is_code = entry.module in ("code", "schemas")

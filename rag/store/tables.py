@@ -78,6 +78,9 @@ chunks = sa.Table(
     sqlite_autoincrement=True,
 )
 
+# The condition for a chunk that may be found, listed or shown as a part of its document.
+IN_SEARCH: sa.ColumnElement[bool] = chunks.c.current
+
 # What the files declare (see systems/facts.py), each fact under the chunk that holds its line.
 map_facts = sa.Table(
     "map_facts",
