@@ -33,10 +33,16 @@ class File:
     size: int
     # Raises ReadError or SourceError.
     fetch: Callable[[], bytes]
+    # A file name that chooses the reader, for a document whose own name does not, such as an issue.
+    read_as: str | None = None
 
     @property
     def uri(self) -> str:
         return self.document.uri
+
+    @property
+    def reader_name(self) -> str:
+        return self.read_as or self.document.name
 
 
 @dataclass(frozen=True, slots=True)
