@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from istok.rag.store.tables import chunks, documents
+from istok.rag.store.tables import IN_SEARCH, chunks, documents
 from istok.rag.systems.system_map import SystemMap
 from istok.rag.text.dates import dates_in
 from istok.rag.values import Hit
@@ -19,7 +19,7 @@ def labelled(connection: sa.Connection, system: SystemMap, hits: Sequence[Hit]) 
     of_prose = {hit.document.uri for hit in hits if hit.chunk.kind == "prose"}
     first_chunks = sa.select(documents.c.uri, chunks.c.text).join(chunks)
     rows = connection.execute(
-        first_chunks.where(documents.c.uri.in_(of_prose), chunks.c.current, chunks.c.position == 0)
+        first_chunks.where(documents.c.uri.in_(of_prose), IN_SEARCH, chunks.c.position == 0)
     )
     openings = {row.uri: row.text for row in rows}
 

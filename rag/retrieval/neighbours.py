@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from istok.rag.limits import MAX_CONTEXT_CHUNKS
 from istok.rag.store.rows import HIT_ROWS, hit_of
-from istok.rag.store.tables import chunks, documents
+from istok.rag.store.tables import IN_SEARCH, chunks, documents
 from istok.rag.values import Hit
 
 _NUMBERED_TITLE = re.compile(r"(?:(?:шаг|этап|step|stage) *)?\d+\b", re.IGNORECASE)
@@ -57,5 +57,5 @@ def head_of_definition(connection: sa.Connection, hit: Hit) -> list[Hit]:
 def _between(connection: sa.Connection, hit: Hit, first: int, last: int) -> list[Hit]:
     """The chunks of the hit's document at these distances from it."""
     near = chunks.c.position.between(hit.position + first, hit.position + last)
-    rows = HIT_ROWS.where(documents.c.uri == hit.document.uri, chunks.c.current, near)
+    rows = HIT_ROWS.where(documents.c.uri == hit.document.uri, IN_SEARCH, near)
     return [hit_of(row) for row in connection.execute(rows.order_by(chunks.c.position))]

@@ -17,7 +17,7 @@ from istok.rag.retrieval.query import checked_question, query_of
 from istok.rag.retrieval.ranking import rank
 from istok.rag.retrieval.scope import scope_condition
 from istok.rag.store.rows import Condition, is_empty, load_hits
-from istok.rag.store.tables import chunks, documents
+from istok.rag.store.tables import IN_SEARCH, chunks, documents
 from istok.rag.systems.system_map import load_map
 from istok.rag.text.terms import terms, token_terms, tokens
 from istok.rag.values import Coverage, Evidence, Hit, Scope
@@ -112,9 +112,7 @@ def _spread(connection: sa.Connection, sizes: dict[int, int]) -> list[Hit]:
 
 
 def _sample_of_document(connection: sa.Connection, document_id: int) -> list[int]:
-    outline = sa.select(chunks.c.id, chunks.c.heading).where(
-        chunks.c.document_id == document_id, chunks.c.current
-    )
+    outline = sa.select(chunks.c.id, chunks.c.heading).where(chunks.c.document_id == document_id, IN_SEARCH)
     sections: dict[str, list[int]] = {}
     for row in connection.execute(outline.order_by(chunks.c.position)):
         sections.setdefault(row.heading, []).append(row.id)

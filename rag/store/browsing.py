@@ -14,7 +14,7 @@ from istok.rag.store.chat_tables import message_citations, messages, sessions
 from istok.rag.store.chats import NotFoundError
 from istok.rag.store.database import Database
 from istok.rag.store.rows import HIT_ROWS, Condition, chunk_of, hit_of, uri_filter
-from istok.rag.store.tables import chunks, documents, sources
+from istok.rag.store.tables import IN_SEARCH, chunks, documents, sources
 from istok.rag.store.tokens import Caller
 from istok.rag.values import Kind
 
@@ -75,8 +75,8 @@ def read_passage(database: Database, caller: Caller, chunk_id: str, neighbours: 
         .where(message_citations.c.chunk_id == int(chunk_id), sessions.c.user_id == caller.user)
         .exists()
     )
-    query = HIT_ROWS.where(
-        chunks.c.id == int(chunk_id), _readable(caller), chunks.c.current | cited_by_caller
+    query = HIT_ROWS.add_columns(IN_SEARCH.label("in_search")).where(
+        chunks.c.id == int(chunk_id), _readable(caller), IN_SEARCH | cited_by_caller
     )
     with database.reading() as connection:
         row = connection.execute(query).first()
@@ -84,16 +84,16 @@ def read_passage(database: Database, caller: Caller, chunk_id: str, neighbours: 
             raise missing
         nearby = chunks.select().where(
             chunks.c.document_id == row.document_id,
-            chunks.c.current,
+            IN_SEARCH,
             chunks.c.position.between(row.position - neighbours, row.position + neighbours),
         )
-        around = connection.execute(nearby.order_by(chunks.c.position)).all() if row.current else []
+        around = connection.execute(nearby.order_by(chunks.c.position)).all() if row.in_search else []
     hit = hit_of(row)
     return Passage(
         **_stored(row).model_dump(),
         uri=hit.uri_at(),
         source=hit.document.name,
-        outdated=not row.current,
+        outdated=not row.in_search,
         before=[_stored(other) for other in around if other.position < row.position],
         after=[_stored(other) for other in around if other.position > row.position],
     )

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from istok.config.notices import Code, Wording
 from istok.rag.store.chat_tables import message_citations, messages, unanswered
 from istok.rag.store.moments import Moment, in_utc
-from istok.rag.store.tables import chunks
+from istok.rag.store.tables import IN_SEARCH, chunks
 from istok.rag.values import Citation, Mode, Removed, Warned
 
 
@@ -59,9 +59,9 @@ def read_messages(connection: sa.Connection, which: sa.ColumnElement[bool]) -> l
     # Messages first: an answer that this reading sees was committed together with its citations.
     rows = connection.execute(messages.select().where(which).order_by(messages.c.id)).mappings().all()
     citations = defaultdict(list)
-    cited = sa.select(message_citations, chunks.c.current).select_from(message_citations)
+    cited = sa.select(message_citations, IN_SEARCH.label("in_search")).select_from(message_citations)
     for row in connection.execute(cited.join(messages).join(chunks).where(which).order_by("n")).mappings():
-        extra = {"chunk_id": str(row["chunk_id"]), "outdated": not row["current"]}
+        extra = {"chunk_id": str(row["chunk_id"]), "outdated": not row["in_search"]}
         citations[row["message_id"]].append(StoredCitation.model_validate({**row, **extra}))
     return [
         Message.model_validate(

@@ -13,7 +13,7 @@ from istok.rag.limits import UNSTORABLE
 from istok.rag.store.database import batches
 from istok.rag.store.properties import read_fact, write_fact
 from istok.rag.store.rows import DOCUMENT_COLUMNS, Condition, document_of
-from istok.rag.store.tables import chunks, documents, map_facts
+from istok.rag.store.tables import IN_SEARCH, chunks, documents, map_facts
 from istok.rag.systems.facts import Fact, FactKind, StoredFact
 from istok.rag.values import Chunk, Document
 
@@ -105,7 +105,7 @@ def chunks_at(connection: sa.Connection, document_uri: str, first_line: int, las
     query = (
         sa.select(chunks.c.id, chunks.c.places, chunks.c.header_lines)
         .join(documents)
-        .where(documents.c.uri == document_uri, chunks.c.current)
+        .where(documents.c.uri == document_uri, IN_SEARCH)
         .order_by(chunks.c.position)
     )
     return [

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from istok.rag import uris
 from istok.rag.store.database import batches
-from istok.rag.store.tables import chunks, documents
+from istok.rag.store.tables import IN_SEARCH, chunks, documents
 from istok.rag.values import Chunk, Document, Hit
 
 Condition = sa.ColumnElement[bool]
@@ -52,7 +52,7 @@ def load_hits(
     return {
         row.id: hit_of(row)
         for batch in batches(chunk_ids)
-        for row in connection.execute(rows.where(chunks.c.id.in_(batch), chunks.c.current))
+        for row in connection.execute(rows.where(chunks.c.id.in_(batch), IN_SEARCH))
     }
 
 
