@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from istok.api.errors import problem_response
-from istok.api.limits import MAX_BODY_BYTES
+from istok.api.limits import body_limit
 from istok.config.errors import IstokError
 from istok.config.notices import Code
 from istok.rag.store.tokens import Caller, Tokens
@@ -20,7 +20,7 @@ from istok.rag.store.tokens import Caller, Tokens
 # Everyone, until the first token is made.
 LOCAL_CALLER = Caller("default_user", admin=True)
 _GUARDED = ("/api/", "/v1/", "/mcp", "/metrics")
-# It proves itself with a secret of its own.
+# It proves itself with a secret of its own, and has its own limit on a body.
 _WEBHOOK = "/api/v1/hooks/gitlab"
 
 _HOST_HEADER = re.compile(r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<plain>[^:]+))(?::[0-9]+)?")
@@ -62,7 +62,7 @@ class Gate:
         try:
             await self._admit(scope)
         except (HTTPException, IstokError) as error:
-            await problem_response(error)(scope, receive, send_guarded)
+            await problem_response(error, scope["path"])(scope, receive, send_guarded)
         else:
             await self._app(scope, receive, send_guarded)
 
@@ -77,7 +77,7 @@ class Gate:
         if scope["path"].startswith(_GUARDED) and scope["path"] != _WEBHOOK:
             caller = await self._bearer(headers) if await self._needs_token() else LOCAL_CALLER
             scope.setdefault("state", {})["caller"] = caller
-        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        if scope["path"] != _WEBHOOK and int(headers.get("content-length", 0)) > body_limit(scope["path"]):
             raise HTTPException(413)
 
     async def _needs_token(self) -> bool:

@@ -9,7 +9,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from istok.api.limits import MAX_BODY_BYTES, MAX_SOURCES
+from istok.api.limits import MAX_SOURCES, OPENAI_PATHS, body_limit
+from istok.api.openai_errors import openai_error
 from istok.config.errors import IstokError, ModelError, StoreError, UsageError
 from istok.config.logs import redact
 from istok.config.notices import Code, Notice, Wording
@@ -29,47 +30,50 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": Problem, "description": HTTPStatus(status).phrase} for status in statuses}
 
 
-def explain(error: Exception) -> tuple[int, Problem]:
+def explain(error: Exception, path: str = "") -> tuple[int, Problem]:
     """The status and the body for a client. What only the operator should read is logged instead."""
-    status, detail = _classify(error)
+    status, detail = _classify(error, path)
     if status >= 500 and isinstance(error, IstokError):
         logger.error("%s", error)
     elif status >= 500:
         logger.error("A request failed", exc_info=error)
     # A message may repeat a client's input, which need not be valid Unicode.
     detail = redact(detail)[:_LONGEST_DETAIL].encode(errors="replace").decode()
-    return status, Problem(detail=detail, **dict(wording_for(error)))
+    return status, Problem(detail=detail, **dict(wording_for(error, path)))
 
 
-def wording_for(error: Exception) -> Wording:
+def wording_for(error: Exception, path: str = "") -> Wording:
     if isinstance(error, IstokError):
         return error.wording
-    status, detail = _classify(error)
+    status, detail = _classify(error, path)
     if isinstance(detail, Notice):
         return detail.wording
     return (Code.NOT_FOUND if status == 404 else Code.BAD_REQUEST if status < 500 else Code.FAILED)().wording
 
 
-def problem_response(error: Exception) -> JSONResponse:
-    status, problem = explain(error)
+def problem_response(error: Exception, path: str = "") -> JSONResponse:
+    status, problem = explain(error, path)
     headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
     if status in (429, 503):
-        headers["Retry-After"] = "2"
+        headers.setdefault("Retry-After", "2")
+    if path.startswith(OPENAI_PATHS):
+        status, body = openai_error(status, problem)
+        return JSONResponse(body, status, headers)
     return JSONResponse(problem.model_dump(), status, headers)
 
 
 def handle_errors(app: FastAPI) -> None:
-    async def respond(_request: Request, error: Exception) -> JSONResponse:
-        return problem_response(error)
+    async def respond(request: Request, error: Exception) -> JSONResponse:
+        return problem_response(error, request.scope["path"])
 
     for kind in (HTTPException, RequestValidationError, IstokError, Exception):
         app.add_exception_handler(kind, respond)
 
 
-def _classify(error: Exception) -> tuple[int, str]:
+def _classify(error: Exception, path: str) -> tuple[int, str]:
     match error:
         case HTTPException(status_code=413):
-            limit = MAX_BODY_BYTES // 1024
+            limit = body_limit(path) // 1024
             return 413, Code.REQUEST_TOO_LARGE(
                 f"The request's body is over the limit of {limit} KB.", limit=limit
             )

@@ -10,11 +10,18 @@ from istok.rag.store.tokens import Caller
 
 # Room for the longest question and a full list of sources, with every character escaped.
 MAX_BODY_BYTES = 256 * 1024
+# A chat front end sends the whole conversation with every question.
+MAX_CONVERSATION_BYTES = 8 * 1024 * 1024
 MAX_TITLE_CHARS = 200
 MAX_SOURCES = 100
 MAX_SOURCE_CHARS = 2000
 MAX_PAGE_SIZE = 1000
 MAX_NEIGHBOURS = 5
+OPENAI_PATHS = "/v1/"
+
+
+def body_limit(path: str) -> int:
+    return MAX_CONVERSATION_BYTES if path.startswith(OPENAI_PATHS) else MAX_BODY_BYTES
 
 
 class Workload:

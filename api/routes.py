@@ -146,4 +146,6 @@ def read_chunk(
 async def identify(caller: CurrentCaller) -> Identity:
     """Whose token this is, and its limit."""
     sources = None if caller.allowed is None else list(caller.allowed)
-    return Identity(user=caller.user, sources=sources, token_required=caller is not LOCAL_CALLER)
+    return Identity(
+        user=caller.user, sources=sources, token_required=caller is not LOCAL_CALLER, admin=caller.admin
+    )

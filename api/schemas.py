@@ -88,6 +88,7 @@ class Identity(BaseModel):
     user: str
     sources: list[str] | None = Field(description="The token's limit; null when it has none.")
     token_required: bool
+    admin: bool
 
 
 class Health(BaseModel):

@@ -52,6 +52,7 @@ export async function enter() {
   byId("sign-out").hidden = !me.token_required;
   byId("sign-in").hidden = true;
   byId("app").hidden = false;
+  return me;
 }
 
 async function identify(token) {

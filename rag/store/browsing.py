@@ -49,7 +49,7 @@ def list_sources(database: Database, caller: Caller, under: str | None = None) -
     """The sources that the caller may read, or the folders and documents one level below `under`."""
     if under is not None and not uris.is_uri(under):
         raise UsageError("`under` must be a uri from the list of sources.")
-    searchable = (documents.c.chunk_count > 0, _readable(caller))
+    searchable = (documents.c.chunk_count > 0, readable(caller))
     with database.reading() as connection:
         if under is None:
             return _roots(connection, caller, searchable)
@@ -76,7 +76,7 @@ def read_passage(database: Database, caller: Caller, chunk_id: str, neighbours: 
         .exists()
     )
     query = HIT_ROWS.add_columns(IN_SEARCH.label("in_search")).where(
-        chunks.c.id == int(chunk_id), _readable(caller), IN_SEARCH | cited_by_caller
+        chunks.c.id == int(chunk_id), readable(caller), IN_SEARCH | cited_by_caller
     )
     with database.reading() as connection:
         row = connection.execute(query).first()
@@ -99,7 +99,7 @@ def read_passage(database: Database, caller: Caller, chunk_id: str, neighbours: 
     )
 
 
-def _readable(caller: Caller) -> Condition:
+def readable(caller: Caller) -> Condition:
     return sa.true() if caller.allowed is None else uri_filter(caller.allowed_spellings)
 
 
