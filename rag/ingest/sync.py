@@ -16,7 +16,17 @@ from istok.rag.ingest.links import as_remembered, follow_links
 from istok.rag.ingest.report import IngestReport, one_line
 from istok.rag.progress import progress_bar
 from istok.rag.readers.isolation import IsolatedReader
-from istok.rag.sources.listing import CredentialsRefused, File, Renamed, Skipped, Source, Unlisted, readable
+from istok.rag.sources.listing import (
+    CredentialsRefused,
+    Entry,
+    File,
+    Gone,
+    Renamed,
+    Skipped,
+    Source,
+    Unlisted,
+    readable,
+)
 from istok.rag.sources.locations import location_uri, open_source, requested_origins
 from istok.rag.sources.mirror import drop_mirrors
 from istok.rag.sources.overlap import Overlap, Prefixes
@@ -24,7 +34,7 @@ from istok.rag.store.catalog import StoredFile
 from istok.rag.store.erasure import scrub
 from istok.rag.store.forgotten import purged_hashes, readmit
 from istok.rag.store.origins import Origin, load_origins, save_origins
-from istok.rag.store.renaming import rename_prefix
+from istok.rag.store.renaming import in_safe_order, rename_prefix, vacate
 from istok.rag.store.vocabulary import add_new_words, drop_unused_words
 
 
@@ -149,11 +159,16 @@ class _Run:
     def _follow(self, origin: Origin, new_uris: Mapping[str, str]) -> None:
         """Take the new names, and queue the source to be listed again."""
         self._report.sources.remove(origin.root)
+        # A source that has one of these names in the base may have been renamed as well.
+        for new in new_uris.values():
+            if new in self._pending:
+                self._update(self._pending.pop(new))
         pending = [origin, *self._pending.values()]
-        for old, new in new_uris.items():
+        for old, new in in_safe_order(new_uris):
             rename_prefix(self._base.database, old, new)
             drop_mirrors(old, self._base.settings)
             pending = [other.renamed(old, new) for other in pending]
+        for old, new in new_uris.items():
             self._old_names.add(old)
             self._report.warnings.append(f"{old} has been renamed, and is now cited as {new}.")
         self._pending = {other.root: other for other in pending}
@@ -191,6 +206,10 @@ class _Run:
                 self._report.fail(entry.uri, entry.reason)
 
         files = {entry.uri: entry for entry in entries if isinstance(entry, File)}
+        foreign = overlap.foreign()
+        stored = {uri: file for uri, file in stored.items() if uri not in foreign}
+        for uri in self._remove_departed(origin, entries, stored):
+            self._report.removed += stored.pop(uri).chunk_count > 0
         # A file that is a source by itself was asked for by name.
         purged = set() if origin.root in files else purged_hashes(self._base.database, origin.root)
         try:
@@ -200,17 +219,14 @@ class _Run:
                     bar.update()
         finally:
             self._intake.flush()
-        foreign = overlap.foreign()
-        absent = {uri: file for uri, file in stored.items() if uri not in files and uri not in foreign}
-        left = Prefixes(entry.uri for entry in entries if isinstance(entry, Skipped) and entry.has_left)
-        doubtful = {uri: file for uri, file in absent.items() if uri not in left}
+        absent = {uri: file for uri, file in stored.items() if uri not in files}
         if unlisted:
-            self._hold_back(origin, doubtful, unlisted)
-            kept, held = set(doubtful), origin.held
+            self._hold_back(origin, absent, unlisted)
+            kept, held = set(absent), origin.held
             error: str | None = one_line(f"{unlisted[0].uri}: {unlisted[0].reason}")
         else:
             own = {uri: file for uri, file in stored.items() if overlap.wanted(uri)}
-            losses = self._losses(origin, own, doubtful, files)
+            losses = self._losses(origin, own, absent, files)
             kept, held = {uri for loss in losses for uri in loss.gone}, tuple(loss.folder for loss in losses)
             error = (
                 f"the deletion of {len(kept):,} documents awaits confirmation; see `istok sync`"
@@ -222,6 +238,15 @@ class _Run:
 
         finished = replace(origin, synced_at=datetime.now(UTC), error=error, held=held)
         save_origins(self._base.database, put=[finished], drop=overlap.renamed)
+
+    def _remove_departed(self, origin: Origin, entries: Sequence[Entry], stored: Collection[str]) -> set[str]:
+        """Removes what has left for certain, before anything is read in its place. Gives the uris."""
+        left = Prefixes(entry.uri for entry in entries if isinstance(entry, Skipped) and entry.has_left)
+        gone = {entry.uri for entry in entries if isinstance(entry, Gone)}
+        departed = {uri for uri in stored if uri in left or uri in gone}
+        self._base.catalog.remove(departed)
+        arriving = {entry.uri: entry.document for entry in entries if isinstance(entry, File)}
+        return departed | {uri for uri in vacate(self._base.database, origin.root, arriving) if uri in stored}
 
     def _losses(
         self,

@@ -27,7 +27,7 @@ class CloneSource(LocalSource):
             if not isinstance(entry, File):
                 yield entry
                 continue
-            document = replace(entry.document, project=project)
+            document = replace(entry.document, project=project, feature="repository")
             if document.path in committed:
                 url = address and permalink(gitlab_address(address), project, commit, document.path)
                 document = replace(document, commit=commit, url=url)

@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -11,11 +11,12 @@ from istok.config.errors import SettingsError, SourceError
 from istok.rag import uris
 from istok.rag.progress import progress_bar
 from istok.rag.sources.git import TreeItem
-from istok.rag.sources.gitlab_api import GitLabApi, Project, permalink
+from istok.rag.sources.gitlab_api import GitLabApi, Project, permalink, project_uri
 from istok.rag.sources.listing import (
     IF_GONE,
     Entry,
     File,
+    Gone,
     Renamed,
     ServerUnusable,
     Skipped,
@@ -31,6 +32,9 @@ _SCHEME = "gitlab://"
 _PARALLEL_FETCHES = 4
 _AWAITS_DELETION = "awaits deletion"
 _SKIPPED_MODES = {"120000": "link", "160000": "submodule"}
+
+# The ids of the projects in the base, by uri. Documents from before ids were stored have none.
+Indexed = Mapping[str, int | None]
 
 
 class GitLabSource:
@@ -49,7 +53,7 @@ class GitLabSource:
         self._open_mirror: Mirror | None = None
 
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
-        indexed = {document.project for document in known if document.project}
+        indexed = _indexed_projects(known)
         listed = self._projects(indexed)
         if not listed and not self._token:
             raise SourceError("GitLab lists no public projects here, and GITLAB_TOKEN is not set")
@@ -57,7 +61,17 @@ class GitLabSource:
             raise SourceError("GitLab now lists no projects here: has GITLAB_TOKEN lost its access?")
         projects = {project.uri: project for project in listed if not project.awaits_deletion}
         leaving = {project.former_uri for project in listed if project.awaits_deletion} - projects.keys()
-        yield from self._unlisted({_SCHEME + uris.encode(path) for path in indexed}, projects, leaving)
+        for document in known:
+            present = projects.get(uri := project_uri(document.project or ""))
+            if present and present.id == document.project_id:
+                indexed[uri] = present.id
+        yield from self._unlisted(indexed, projects, leaving)
+        # Two projects share a path in the base when one was renamed to where the other had been.
+        yield from (
+            Gone(document.uri)
+            for document in known
+            if document.project and document.project_id not in (None, indexed[project_uri(document.project)])
+        )
         chosen = [project for project in projects.values() if wanted(project.uri)]
         pool = ThreadPoolExecutor(_PARALLEL_FETCHES)
         try:
@@ -73,10 +87,8 @@ class GitLabSource:
         if self._open_mirror:
             self._open_mirror.close()
 
-    def _unlisted(
-        self, indexed: set[str], projects: dict[str, Project], leaving: set[str]
-    ) -> Iterator[Entry]:
-        """What has become of the known projects that are not among `projects`. Adds those that should be."""
+    def _unlisted(self, indexed: Indexed, projects: dict[str, Project], leaving: set[str]) -> Iterator[Entry]:
+        """What has become of the known projects that are not where they were. Adds those the list missed."""
         # A project that was forgotten must not come back under a new name.
         apart = {
             part
@@ -85,10 +97,14 @@ class GitLabSource:
         }
         left = dict.fromkeys(leaving, _AWAITS_DELETION)
         new_uris = {}
-        for uri in sorted((indexed | apart) - projects.keys() - leaving):
+        for uri in sorted((indexed.keys() | apart) - leaving):
+            if uri in projects and indexed[uri] in (None, projects[uri].id):
+                continue
             # Pages shift when a project is deleted during the listing, so absence from it proves nothing.
-            project = self._api.project(uris.decode(uri.removeprefix(_SCHEME)))
-            if project is None:
+            project = self._api.project(indexed.get(uri) or _path_of(uri))
+            if project is None and uri in projects:
+                left[uri] = "replaced by another project"
+            elif project is None:
                 # A deleted project and one that the token has lost access to both answer 404.
                 cause = "closed to GITLAB_TOKEN" if self._token else "private, and GITLAB_TOKEN is not set"
                 if uri in indexed:
@@ -107,9 +123,12 @@ class GitLabSource:
             drop_mirrors(uri, self._settings)
             yield Skipped(uri, reason, has_left=True)
 
-    def _projects(self, indexed: Collection[str]) -> list[Project]:
-        path = uris.decode(self._uri.removeprefix(_SCHEME))
-        project = self._api.project(path) if "/" in path else None
+    def _projects(self, indexed: Indexed) -> list[Project]:
+        path = _path_of(self._uri)
+        # Once another project has taken the path, only the id leads to the one that was ingested.
+        project = self._api.project(known_id) if (known_id := indexed.get(self._uri)) else None
+        if "/" in path and (project is None or project.awaits_deletion):
+            project = self._api.project(path) or project
         if project and project.awaits_deletion:
             return [project]
         found = [project] if project else self._api.namespace_projects(path)
@@ -124,11 +143,11 @@ class GitLabSource:
             raise Renamed({self._uri: project.uri if project else self._new_group(found, indexed)})
         return inside
 
-    def _new_group(self, found: list[Project], indexed: Collection[str]) -> str:
+    def _new_group(self, found: list[Project], indexed: Indexed) -> str:
         """A group may have moved to another depth, so it is told by where a known project of it is now."""
-        for path in sorted(indexed):
-            rest = (_SCHEME + uris.encode(path)).removeprefix(self._uri)
-            if (project := self._api.project(path)) and project.uri.endswith(rest):
+        for uri in sorted(indexed):
+            rest = uri.removeprefix(self._uri)
+            if (project := self._api.project(indexed[uri] or _path_of(uri))) and project.uri.endswith(rest):
                 group = project.uri.removesuffix(rest)
                 if all(uris.within(other.uri, group) for other in found):
                     return group
@@ -136,12 +155,11 @@ class GitLabSource:
         guess = "/".join(found[0].uri.split("/")[: self._uri.count("/") + 1])
         raise SourceError(f"GitLab now calls it {guess}: ingest it under that name")
 
-    def _project_entries(self, indexed: Collection[str], project: Project) -> list[Entry]:
-        name = project.path_with_namespace
+    def _project_entries(self, indexed: Indexed, project: Project) -> list[Entry]:
         if project.empty_repo or project.repository_access_level == "disabled":
             return [Skipped(project.uri, "empty repository")]
         basic = self._token and "Basic " + b64encode(f"oauth2:{self._token}".encode()).decode()
-        mirror = Mirror(name, self._api.clone_url(project), basic, self._settings)
+        mirror = Mirror(project, self._api.clone_url(project), basic, self._settings)
         default = f"refs/heads/{project.default_branch}" if project.default_branch else "HEAD"
         try:
             snapshot = mirror.update(self._ref or default)
@@ -153,7 +171,7 @@ class GitLabSource:
                 isinstance(error, NoSuchRef)
                 and self._ref
                 and project.uri != self._uri
-                and name not in indexed
+                and project.uri not in indexed
             ):
                 return [Skipped(project.uri, "no such ref")]
             return [Unlisted(project.uri, str(error))]
@@ -175,7 +193,9 @@ class GitLabSource:
             return Skipped(uri, reason)
         name = project.path_with_namespace
         url = permalink(self._api.address, name, snapshot.commit, item.path)
-        document = Document(uri, readable(item.path), item.object_id, url, name, snapshot.commit)
+        document = Document(
+            uri, readable(item.path), item.object_id, url, name, snapshot.commit, project.id, "repository"
+        )
         size = snapshot.sizes.get(item.object_id, size_limit(self._settings) + 1)
         return File(document, size, partial(self._read, mirror, item.object_id))
 
@@ -185,6 +205,15 @@ class GitLabSource:
             self._open_mirror.close()
         self._open_mirror = mirror
         return mirror.read(object_id)
+
+
+def _path_of(uri: str) -> str:
+    return uris.decode(uri.removeprefix(_SCHEME))
+
+
+def _indexed_projects(known: Collection[Document]) -> dict[str, int | None]:
+    pairs = {(document.project, document.project_id) for document in known if document.project}
+    return {project_uri(path): number for path, number in sorted(pairs, key=lambda pair: pair[1] or 0)}
 
 
 def _folders_above(path: str) -> list[str]:

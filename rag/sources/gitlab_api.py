@@ -19,6 +19,7 @@ _PROJECT_BY_ID = re.compile(r"/api/v4/projects/\d+$")
 
 
 class Project(BaseModel, frozen=True):
+    id: int
     path_with_namespace: str
     default_branch: str | None = None
     http_url_to_repo: str | None = None
@@ -37,7 +38,7 @@ class Project(BaseModel, frozen=True):
 
     @property
     def uri(self) -> str:
-        return "gitlab://" + uris.encode(self.path_with_namespace)
+        return project_uri(self.path_with_namespace)
 
 
 _PROJECTS = TypeAdapter(list[Project])
@@ -50,8 +51,8 @@ class GitLabApi:
         self._server = Server("GitLab", gitlab_address(address), headers, advice, _PROJECT_BY_ID)
         self.address = self._server.address
 
-    def project(self, path: str) -> Project | None:
-        response = self._get(self._url("projects", path))
+    def project(self, path_or_id: str | int) -> Project | None:
+        response = self._get(self._url("projects", str(path_or_id)))
         try:
             return Project.model_validate_json(response.content) if response else None
         except ValidationError:
@@ -115,6 +116,10 @@ class GitLabApi:
 
 def gitlab_address(setting: str) -> str:
     return plain_address(setting).removesuffix("/api/v4")
+
+
+def project_uri(path: str) -> str:
+    return "gitlab://" + uris.encode(path)
 
 
 def permalink(address: str, project: str, commit: str, path: str) -> str:

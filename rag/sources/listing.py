@@ -63,7 +63,14 @@ class Unlisted:
     reason: str
 
 
-Entry = File | Skipped | Unlisted
+@dataclass(frozen=True, slots=True)
+class Gone:
+    """A known document that is certainly no part of the source now, so its removal is never held back."""
+
+    uri: str
+
+
+Entry = File | Skipped | Unlisted | Gone
 
 
 class Source(Protocol):

@@ -13,6 +13,7 @@ from istok.config.errors import ReadError, SourceError
 from istok.rag import uris
 from istok.rag.providers.network import STALL_SECONDS
 from istok.rag.sources.git import GitFailed, TreeItem, parse_tree, run_git, start_git
+from istok.rag.sources.gitlab_api import Project, project_uri
 from istok.rag.sources.listing import size_limit
 from istok.rag.sources.web import Temporary, patiently
 
@@ -45,12 +46,13 @@ class Snapshot:
 
 
 class Mirror:
-    def __init__(self, project: str, url: str, authorization: str | None, settings: Settings) -> None:
+    def __init__(self, project: Project, url: str, authorization: str | None, settings: Settings) -> None:
         self._size_limit = size_limit(settings)
-        self._project, self._url = project, url
+        self._project, self._url = project.path_with_namespace, url
         # Under another size limit, the server would take for granted files that it never sent.
-        self._label = f"{project}\n{self._size_limit}"
-        self._folder = _mirrors_folder(settings) / sha256(project.encode()).hexdigest()[:24]
+        # With another id, the path has passed to another project.
+        self._label = f"{self._project}\n{self._size_limit}\n{project.id}"
+        self._folder = _mirrors_folder(settings) / sha256(self._project.encode()).hexdigest()[:24]
         self._remote = {**_CONFIG, "remote.origin.url": url}
         if authorization:
             self._remote[f"http.{url}.extraHeader"] = f"Authorization: {authorization}"
@@ -128,7 +130,7 @@ def drop_mirrors(prefix: str, settings: Settings) -> None:
     """Delete the mirrors that hold anything at or below the uri `prefix`."""
     for folder in _mirrors_folder(settings).glob("*"):
         project = _label_of(folder).partition("\n")[0]
-        uri = f"gitlab://{uris.encode(project)}"
+        uri = project_uri(project)
         if not project or uris.within(uri, prefix) or uris.within(prefix, uri):
             shutil.rmtree(folder, ignore_errors=True)
 

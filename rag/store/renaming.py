@@ -1,16 +1,54 @@
 """Giving everything at or below a uri a new one, when a project is renamed or a link is switched."""
 
+from collections.abc import Iterator, Mapping
+
 import sqlalchemy as sa
 
 from istok.rag import uris
 from istok.rag.store.catalog import Catalog
 from istok.rag.store.chat_tables import sessions, tokens
-from istok.rag.store.database import Database
+from istok.rag.store.database import Database, batches
 from istok.rag.store.forgotten import rename_forgotten
 from istok.rag.store.map_facts import renew_map_version
 from istok.rag.store.origins import read_origins, write_origins
-from istok.rag.store.rows import uri_filter
+from istok.rag.store.rows import document_of, uri_filter
 from istok.rag.store.tables import chunks, documents
+from istok.rag.values import Document
+
+
+def in_safe_order(new_uris: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """The renames as steps, none of which takes a uri that a later one gives up."""
+    pending = dict(new_uris)
+    while pending:
+        if free := next((old for old, new in pending.items() if new not in pending), None):
+            yield free, pending.pop(free)
+        else:
+            # Projects have swapped names. No path in GitLab has a tilde.
+            old, new = pending.popitem()
+            pending[f"{old}~"] = new
+            yield old, f"{old}~"
+
+
+def vacate(database: Database, prefix: str, arriving: Mapping[str, Document]) -> list[str]:
+    """Free those uris below `prefix` that another project's documents are `arriving` at. Gives them.
+
+    Rights go by a document's project, so text that chats cite must not come to hang on the newcomer.
+    """
+    query = documents.select().where(uri_filter([prefix]), documents.c.project_id.is_not(None))
+    with database.reading() as connection:
+        taken = [
+            row.uri
+            for row in connection.execute(query)
+            if (new := arriving.get(row.uri))
+            and (new.project_id, new.feature) != (row.project_id, row.feature)
+        ]
+    Catalog(database).remove(taken)
+    # Below its old uri, where a purge still finds it.
+    aside = documents.c.uri + "/-/" + sa.cast(documents.c.id, sa.Text)
+    for batch in batches(taken):
+        with database.writing() as connection:
+            connection.execute(documents.update().where(documents.c.uri.in_(batch)).values(uri=aside))
+    return taken
 
 
 def rename_prefix(database: Database, old: str, new: str) -> None:
@@ -19,8 +57,11 @@ def rename_prefix(database: Database, old: str, new: str) -> None:
     Old answers keep the uris that they were given. Callers hold `base.ingesting()`.
     """
     with database.reading() as connection:
-        taken = _document_ids(connection, new)
-        doubles = [uri for uri in _document_ids(connection, old) if uris.moved(uri, old, new) in taken]
+        rows = connection.execute(documents.select().where(uri_filter([old])))
+        arriving = {uris.moved(row.uri, old, new): document_of(row) for row in rows}
+    vacate(database, new, arriving)
+    with database.reading() as connection:
+        doubles = [arriving[uri].uri for uri in _document_ids(connection, new) if uri in arriving]
     Catalog(database).remove(doubles)
     with database.writing() as connection:
         _rename_documents(connection, old, new)

@@ -1,7 +1,9 @@
 """GitLab on loopback: real `git http-backend` for the repositories, and a stand-in for the REST lists."""
 
+import itertools
 import json
 import os
+import shutil
 import subprocess
 from base64 import b64encode
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
@@ -56,25 +58,32 @@ class GitLabServer(LoopbackServer):
         self.git_bytes_sent = 0
         # The present path of a project or a group, by a path that it had.
         self.redirects = {}
+        self._ids = itertools.count(101)
 
     @property
     def url(self):
         return self.origin + SUB_PATH
 
     def push(self, path, files):
-        self.add(path, self.repositories.get(path, self.folder / path))
+        self.add(path, self.repositories.get(path) or self.folder / f"{path}.{next(self._ids)}")
         return commit(self.repositories[path], files)
 
     def add(self, path, repository, **fields):
         self.repositories[path] = repository
-        self.projects[path] = {"path_with_namespace": path, "default_branch": "main", **fields}
+        self.redirects.pop(path, None)
+        number = self.projects[path]["id"] if path in self.projects else next(self._ids)
+        self.projects[path] = {"id": number, "path_with_namespace": path, "default_branch": "main", **fields}
+
+    def delete(self, path):
+        del self.projects[path]
+        shutil.rmtree(self.repositories.pop(path))
 
     def rename(self, old, new, **fields):
         """Of a project or a group."""
         for path in [path for path in self.projects if f"{path}/".startswith(f"{old}/")]:
-            del self.projects[path]
+            number = self.projects.pop(path)["id"]
             self.redirects[path] = new + path.removeprefix(old)
-            self.add(self.redirects[path], self.repositories.pop(path), **fields)
+            self.add(self.redirects[path], self.repositories.pop(path), id=number, **fields)
         self.redirects[old] = new
 
     def respond(self, environ, start_response):
@@ -87,10 +96,11 @@ class GitLabServer(LoopbackServer):
         visible = [name for name in self.projects if token or name in self.public]
         kind, name, *rest = (unquote(part) for part in path.removeprefix("/api/v4/").split("/"))
         if kind == "projects" and self.redirects.get(name) in visible:
-            number = list(self.projects).index(self.redirects[name])
+            number = self.projects[self.redirects[name]]["id"]
             moved = {"Location": f"{self.advertised or self.url}/api/v4/projects/{number}"}
             return reply(start_response, 301, headers=moved)
-        name = list(self.projects)[int(name)] if name.isdecimal() else self.redirects.get(name, name)
+        by_id = {str(fields["id"]): one for one, fields in self.projects.items()}
+        name = by_id.get(name) or self.redirects.get(name, name)
         if kind == "projects" and not rest:
             for project in visible:
                 if project.lower() == name.lower():

@@ -2,6 +2,7 @@ import pytest
 
 from istok.rag.base import open_base
 from istok.rag.sources import web
+from tests.support.gitlab_server import TOKEN, GitLabServer
 
 
 class _Reopened:
@@ -15,6 +16,14 @@ class _Reopened:
 def base(no_encoders):
     open_base()
     return _Reopened()
+
+
+@pytest.fixture
+def gitlab(tmp_path, monkeypatch):
+    with GitLabServer(tmp_path / "server").running() as server:
+        monkeypatch.setenv("GITLAB_URL", server.url)
+        monkeypatch.setenv("GITLAB_TOKEN", TOKEN)
+        yield server
 
 
 @pytest.fixture(autouse=True)

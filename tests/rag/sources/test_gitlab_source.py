@@ -13,17 +13,9 @@ from istok.rag.ingest.forget import forget
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.ingest.upkeep import status
 from istok.rag.store.tokens import Tokens
-from tests.support.gitlab_server import TOKEN, GitLabServer, commit, git
+from tests.support.gitlab_server import TOKEN, commit, git
 from tests.support.indexed import counts, files_holding, indexed_hits, indexed_texts
 from tests.support.loopback import LoopbackServer
-
-
-@pytest.fixture
-def gitlab(tmp_path, monkeypatch):
-    with GitLabServer(tmp_path / "server").running() as server:
-        monkeypatch.setenv("GITLAB_URL", server.url)
-        monkeypatch.setenv("GITLAB_TOKEN", TOKEN)
-        yield server
 
 
 def links():
