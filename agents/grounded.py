@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from google.adk.models.base_llm import BaseLlm
@@ -17,6 +18,7 @@ from istok.agents.review import reviewed, reviewer_of
 from istok.agents.thinking import StartOver
 from istok.config.environment import current_settings
 from istok.config.errors import IstokError, ModelError
+from istok.config.metrics import STAGE_SECONDS
 from istok.config.notices import Code
 from istok.rag.answers.check.checking import Check
 from istok.rag.base import open_base
@@ -25,10 +27,18 @@ from istok.rag.providers.retrying import async_attempts
 from istok.tools.knowledge import search_tool
 from istok.tools.state import Inquiry
 
+_T = TypeVar("_T")
 _GAP = "\n\n"
 _LABEL = "istok_writer"
 # ADK hands a model the request alone, so a label on the request names the writer that is waiting for it.
 _writers: WeakValueDictionary[str, "Writer"] = WeakValueDictionary()
+
+
+async def _timed(stage: str, work: AsyncGenerator[_T, None]) -> AsyncGenerator[_T, None]:
+    with STAGE_SECONDS.labels(stage).time():
+        async with aclosing(work):
+            async for piece in work:
+                yield piece
 
 
 class NoModel(BaseLlm):
@@ -94,7 +104,7 @@ class Writer:
         ending = Ending()
         try:
             reply = model_reply(self._provider, llm_request, stream=stream, deadline=self.inquiry.deadline)
-            async with aclosing(reply) as pieces:
+            async with aclosing(_timed("writing", reply)) as pieces:
                 async for piece in pieces:
                     if isinstance(piece, Ending):
                         ending = piece
@@ -126,7 +136,7 @@ class Writer:
                         yield response
             return
 
-        async with aclosing(self._finish(check, ending, stream)) as responses:
+        async with aclosing(_timed("checking", self._finish(check, ending, stream))) as responses:
             async for response in responses:
                 yield response
 

@@ -14,6 +14,7 @@ from google.genai import types
 
 from istok.agents.thinking import StartOver, ThinkingFilter
 from istok.config.errors import ModelError
+from istok.config.metrics import MODEL_CALLS, MODEL_TOKENS
 from istok.config.notices import Code
 from istok.rag.providers.abilities import Abilities, abilities_of, remember
 from istok.rag.providers.deadline import Deadline
@@ -60,7 +61,7 @@ async def model_reply(
     while True:
         started = False
         try:
-            async with aclosing(_reply(provider, llm_request, using, deadline)) as pieces:
+            async with aclosing(_counted(provider, _reply(provider, llm_request, using, deadline))) as pieces:
                 async for piece in pieces:
                     if not started:
                         remember(provider, renames_limit=using.renames_limit, **lacking)
@@ -76,6 +77,29 @@ async def model_reply(
             if simpler.streams != using.streams and (error.status or error.is_unexplained):
                 lacking["streams"] = False
             using = simpler
+
+
+async def _counted(provider: Provider, reply: AsyncGenerator[Piece, None]) -> AsyncGenerator[Piece, None]:
+    outcome = "cancelled"
+    try:
+        async with aclosing(reply):
+            async for piece in reply:
+                if isinstance(piece, Ending):
+                    outcome = "answered"
+                    if usage := piece.usage:
+                        read = usage.prompt_token_count or 0
+                        MODEL_TOKENS.labels(provider.model, "input").inc(read)
+                        # Only the total holds the thinking once with every provider.
+                        written = max(
+                            (usage.total_token_count or 0) - read, usage.candidates_token_count or 0
+                        )
+                        MODEL_TOKENS.labels(provider.model, "output").inc(written)
+                yield piece
+    except Exception:
+        outcome = "failed"
+        raise
+    finally:
+        MODEL_CALLS.labels(provider.model, outcome).inc()
 
 
 async def _reply(

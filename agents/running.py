@@ -9,7 +9,8 @@ from google.genai import types
 
 from istok.agents.application import runner
 from istok.agents.replies import outcome_of
-from istok.config.errors import IstokError
+from istok.config.errors import IstokError, UsageError
+from istok.config.metrics import QUESTION_SECONDS, QUESTIONS
 from istok.rag.values import Answer, Stage
 from istok.tools.state import GIVEN_REQUEST, Request
 
@@ -20,6 +21,24 @@ _sessions = threading.Lock()
 async def run_turn(
     request: Request, user_id: str, *, stream: bool
 ) -> AsyncGenerator[str | Stage | Answer, None]:
+    outcome = "cancelled"
+    try:
+        with QUESTION_SECONDS.labels(request.mode).time():
+            async with aclosing(_pieces(request, user_id, stream)) as pieces:
+                async for piece in pieces:
+                    if isinstance(piece, Answer):
+                        outcome = (
+                            "pleasantry" if piece.pleasantry else "answered" if piece.found else "refused"
+                        )
+                    yield piece
+    except Exception as error:
+        outcome = "invalid" if isinstance(error, UsageError) else "failed"
+        raise
+    finally:
+        QUESTIONS.labels(request.mode, outcome).inc()
+
+
+async def _pieces(request: Request, user_id: str, stream: bool) -> AsyncGenerator[str | Stage | Answer, None]:
     with _sessions:
         session = await runner.session_service.create_session(
             app_name=runner.app_name, user_id=user_id, state={GIVEN_REQUEST: request}

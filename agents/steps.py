@@ -17,6 +17,7 @@ from istok.agents.pleasantries import pleasantry_answer
 from istok.agents.routing import Router, asks_for_analysis
 from istok.config.environment import current_settings
 from istok.config.errors import IstokError
+from istok.config.metrics import STAGE_SECONDS
 from istok.config.notices import Code
 from istok.rag.answers.plain import quoted_answer, refusal, search_answer
 from istok.rag.answers.wording import CHAT_WORDING
@@ -89,6 +90,7 @@ async def retrieve_first(callback_context: CallbackContext, llm_request: LlmRequ
     return None
 
 
+@STAGE_SECONDS.labels("routing").time()
 def _begin(context: CallbackContext, given: Request | None, deadline: Deadline) -> Inquiry | LlmResponse:
     read = given or _read_chat(context)
     return _open_inquiry(read, deadline) if isinstance(read, Request) else read
@@ -169,6 +171,7 @@ def _typed(context: CallbackContext) -> str:
     return "\n".join(part.text for part in parts if part.text)
 
 
+@STAGE_SECONDS.labels("quoting").time()
 def _quote(request: Request, evidence: Evidence) -> Answer:
     return quoted_answer(
         request.wording, evidence, mode=request.mode, style=request.style, encoders=open_base().encoders

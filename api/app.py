@@ -11,10 +11,10 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
+from istok.api import metrics, routes
 from istok.api.access import Gate
 from istok.api.errors import documented, handle_errors
 from istok.api.limits import MAX_BODY_BYTES, Workload
-from istok.api.routes import router
 from istok.api.schemas import Health
 from istok.config.environment import current_settings
 from istok.config.errors import StoreError
@@ -43,7 +43,8 @@ def create_app() -> FastAPI:
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.add_middleware(Gate, tokens=tokens, token_required=tokens.ever_made())
     handle_errors(app)
-    app.include_router(router)
+    for module in (routes, metrics):
+        app.include_router(module.router)
     # Windows takes media types from its registry, where scripts are often plain text.
     mimetypes.add_type("text/javascript", ".js")
     app.mount("/static", StaticFiles(directory=_STATIC))

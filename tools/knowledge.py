@@ -14,6 +14,7 @@ from google.adk.tools.tool_context import ToolContext
 from istok.config.environment import current_settings
 from istok.config.errors import IstokError, UsageError
 from istok.config.logs import redact
+from istok.config.metrics import STAGE_SECONDS
 from istok.rag.base import open_base
 from istok.rag.retrieval.context import Context
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
@@ -58,6 +59,7 @@ def survey_knowledge_base(topic: str, tool_context: ToolContext | None = None) -
     )
 
 
+@STAGE_SECONDS.labels("searching").time()
 def _report(retrieve: Callable[[Request], Evidence], query: str, tool_context: ToolContext | None) -> str:
     inquiry: Inquiry | None = tool_context.state.get(INQUIRY) if tool_context else None
     try:
