@@ -48,9 +48,14 @@ def unknown_command(message: str, paths: Iterable[str]) -> str | None:
     return None if is_path or ("?" in message and not is_slip) else match[1]
 
 
+def split_sources(message: str) -> tuple[str, tuple[str, ...]]:
+    """The message without its `in:SOURCE` words, and those sources."""
+    return _SOURCE.sub("", message).strip(), tuple(map("".join, _SOURCE.findall(message)))
+
+
 def chat_request(message: str, router: Router) -> Request:
-    scope = Scope(tuple("".join(spellings) for spellings in _SOURCE.findall(message)))
-    question = _SOURCE.sub("", message).strip()
+    question, sources = split_sources(message)
+    scope = Scope(sources)
     if not (match := _COMMAND.match(question)):
         mode, opening, subject = router.request(question := checked_question(question))
         return Request(subject or question, mode, scope=scope, command=opening if subject else "")
