@@ -64,7 +64,7 @@ class FileIntake:
         if settled and settled.document.version == file.document.version:
             self._keep(file, settled)
             return
-        if file.size > _SLOW_FILE_BYTES or formats.needs_isolation(file.document.name):
+        if file.size > _SLOW_FILE_BYTES or formats.needs_isolation(file.reader_name):
             # What has been read must not stay out of search while this one takes its time.
             self.flush()
         try:
@@ -86,7 +86,7 @@ class FileIntake:
             self._replace(file, stored, Reading(skipped=_PURGED), content_hash)
             return
         try:
-            reading = self._read(file.document.name, data)
+            reading = self._read(file.reader_name, data)
         except ReadError as error:
             outcome = Outcome(content_hash, self._conditions, note=one_line(str(error)), failed=True)
             self._fail(file, stored, outcome)

@@ -57,6 +57,7 @@ FORMATS = (
     Format("structured", ".json .jsonc .jsonl .ndjson", "read_json", is_text=True),
     Format("notebook", ".ipynb", is_text=True),
     Format("delimited", ".csv .tsv", is_text=True),
+    Format("discussions", ".gitlab-page", is_text=True),
     Format("pdf.reader", ".pdf"),
     Format("office.docx", ".docx .docm .dotx .dotm"),
     Format("office.doc", ".doc .ppt .pps"),
