@@ -16,6 +16,7 @@ def test_an_sdk_client_searches_and_asks_over_stdio(kb, model):
         ("ask", {"question": " "}),
         ("search", {"query": QUESTION, "sources": ["gitlab://absent"]}),
         ("ask", {"question": "Кто придумал секретный код?"}),
+        ("map", {}),
     ]
     model.script(lambda request: REFUSAL if "Кто придумал" in request.prompt else "Секретный код — 1234 [1].")
 
@@ -26,12 +27,12 @@ def test_an_sdk_client_searches_and_asks_over_stdio(kb, model):
         async with Client(command) as client:
             return (await client.list_tools()).tools, [await client.call_tool(*call) for call in calls]
 
-    tools, (found, answered, refused, blank, unmatched, near) = asyncio.run(talk())
+    tools, (found, answered, refused, blank, unmatched, near, mapped) = asyncio.run(talk())
 
-    assert [tool.name for tool in tools] == ["search", "ask"]
-    assert all(
-        tool.annotations.read_only_hint and "citations" in tool.output_schema["properties"] for tool in tools
-    )
+    assert [tool.name for tool in tools] == ["search", "ask", "map"]
+    assert all(tool.annotations.read_only_hint for tool in tools)
+    assert all("citations" in tool.output_schema["properties"] for tool in tools[:2])
+    assert mapped.structured_content == {"services": [], "details": None}
     assert not found.is_error, found.content
     assert len(found.structured_content["citations"]) == 2
     assert "1234 [1] (источник: secret.txt)" in answered.content[0].text

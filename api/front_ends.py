@@ -1,0 +1,74 @@
+"""What chat front ends send besides a user's words: requests of their own, and wrappers around a question.
+
+These are programs' fixed templates. Each is known by its frame, and never by a phrase somewhere in the text.
+"""
+
+import json
+import re
+import textwrap
+from collections.abc import Sequence
+
+from istok.agents.history import for_model
+from istok.api.openai_schemas import ChatMessage
+from istok.rag.answers.markup import printable
+from istok.rag.values import Turn
+
+_TITLE_CHARS = 50
+
+# Open WebUI: instructions that show the JSON wanted, then the chat, and for autocompletion the typed text.
+_TASK = re.compile(
+    r"### Task:\n(?>(?P<instructions>.*?)\n<chat_history>\n)(?P<chat>.*)"
+    r"(?:</chat_history>|</text>\s*#### Output:)",
+    re.DOTALL,
+)
+_JSON_KEY = re.compile(r'\{\s*"(\w+)":')
+# Without a model there is nothing to suggest, and each of these is the front end's own way to say so.
+_NOTHING: dict[str, object] = {"tags": [], "follow_ups": [], "queries": [], "text": "", "prompt": ""}
+
+_LIBRECHAT_TITLE = re.compile(
+    r"Provide a concise, 5-word-or-less title for the conversation, [^\n]*\n\nConversation:\n(?=User: )"
+)
+_CONTINUE_TITLE = re.compile(r"Given the following\.\.\. please reply with a title for the chat [^\n]*\n\n")
+_USER_LINE = re.compile(r"^(?:USER|User): (.*)", re.MULTILINE)
+
+# Open WebUI puts an attached file's name, or passages of it, before the question.
+_ATTACHED = re.compile(
+    r"(?:### Task:\nRespond to the user query using the provided context.*\n</context>\s*"
+    r"|<attached_files>\n.*?\n</attached_files>\s*){0,2}",
+    re.DOTALL,
+)
+
+
+def side_reply(messages: Sequence[ChatMessage]) -> str | None:
+    """The reply to a front end's own request, such as for a chat's title. None for anything else."""
+    said = [message for message in messages if message.role not in ("system", "developer")]
+    if len(said) != 1:
+        return None
+    text = said[0].text.strip()
+    if (task := _TASK.fullmatch(text)) and (key := _JSON_KEY.search(task["instructions"])):
+        replies = {"title": _chat_title(task["chat"]), **_NOTHING}
+        return json.dumps({key[1]: replies[key[1]]}, ensure_ascii=False) if key[1] in replies else None
+    if opening := _LIBRECHAT_TITLE.match(text):
+        return _chat_title(text[opening.end() :])
+    if opening := _CONTINUE_TITLE.match(text):
+        # It sends the answer and not the question.
+        return _title("".join(turn.content for turn in for_model([Turn("assistant", text[opening.end() :])])))
+    if messages[0].text.startswith("Available Tools: ") and text.startswith(("History:\n", "Query: ")):
+        return json.dumps({"tool_calls": []})
+    return None
+
+
+def own_words(message: ChatMessage) -> tuple[str, bool]:
+    """What the user typed, and whether something was attached to it."""
+    text = message.text
+    typed = _ATTACHED.sub("", text, count=1)
+    return typed, typed != text or message.has_attachments
+
+
+def _chat_title(chat: str) -> str:
+    return _title(asked[1] if (asked := _USER_LINE.search(chat)) else "")
+
+
+def _title(text: str) -> str:
+    start = printable(text[: 10 * _TITLE_CHARS])
+    return textwrap.shorten(start, _TITLE_CHARS, placeholder="…") or "Istok"
