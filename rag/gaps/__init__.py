@@ -1,0 +1,1 @@
+"""What the base lacks: refused and badly rated questions, grouped by meaning."""
