@@ -6,11 +6,12 @@ import { onSend } from "./composer.js";
 import { deleteChat, openChat, redraw, sendQuestion } from "./conversation.js";
 import { byId, isViewOpen, showProblem } from "./dom.js";
 import { closeEvidence } from "./evidence.js";
+import { view as map } from "./map.js";
 import { chooseAll, openPicker } from "./picker.js";
 import { switchLanguage, translatePage } from "./texts.js";
 import { offerViews, showView } from "./views.js";
 
-const VIEWS = [];
+const VIEWS = [map];
 
 function switchTheme() {
   const { dataset } = document.documentElement;

@@ -47,9 +47,11 @@ export async function showEvidence(citation, button) {
   if (opener !== button) return;
   if (passage instanceof Error) {
     byId("evidence-about").append(element("p", { className: "notice error" }, worded(passage.wording)));
-    byId("evidence-text").append(quoteNode(citation));
+    if (citation.quote) byId("evidence-text").append(quoteNode(citation));
     return;
   }
+  // A fact on the map has a line and no quote.
+  citation = { quote: passage.text.split("\n")[passage.places.indexOf(`L${citation.lines?.[0]}`)] ?? "", ...citation };
   if (passage.outdated) byId("evidence-about").append(element("p", { className: "notice" }, say("outdatedAbout")));
   // Neighbouring chunks may overlap or repeat a table's header; a numbered line is shown once.
   const shown = new Set(passage.places.filter(lineNumber));
