@@ -15,6 +15,7 @@ from istok.rag.store.catalog import Catalog
 from istok.rag.store.chroma import Chroma, ChromaServer, EmbeddedChroma
 from istok.rag.store.database import Database
 from istok.rag.store.rows import is_empty
+from istok.rag.store.space import compact_if_due
 from istok.rag.store.vectors import VectorIndex
 
 logger = logging.getLogger(__name__)
@@ -42,12 +43,17 @@ class KnowledgeBase:
 
     @contextmanager
     def ingesting(self) -> Iterator[None]:
-        """Wait to be the only writer of documents and vectors, across processes and machines."""
+        """Wait to be the only writer of documents and vectors, across processes and machines.
+
+        What a crashed writer has left is cleared first, and the space of deleted text is freed at the end.
+        """
         announced = False
         while True:
             with self.database.ingest_lock() as held:
                 if held:
+                    self.catalog.sweep()
                     yield
+                    compact_if_due(self.database)
                     return
             if not announced:
                 print("Waiting for another ingest to finish", file=sys.stderr)

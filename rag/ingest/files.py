@@ -15,13 +15,11 @@ from istok.rag.readers.isolation import IsolatedReader
 from istok.rag.readers.programs import installed_tools
 from istok.rag.readers.reading import Reading
 from istok.rag.sources.listing import File, ServerUnusable, check_size
-from istok.rag.store.catalog import Catalog, Outcome, StoredFile
-from istok.rag.systems.facts import Fact
-from istok.rag.values import Chunk, Document
+from istok.rag.store.catalog import Catalog, Outcome, Revision, StoredFile
 
 logger = logging.getLogger(__name__)
 
-# A transaction holds the write lock, which chats wait for, and a crash loses it.
+# Files wait to be saved together. Until then they are out of search, and a crash loses their reading.
 _BATCH_ROWS = 1000
 _BATCH_SECONDS = 1.0
 _SLOW_FILE_BYTES = 1_000_000
@@ -49,9 +47,7 @@ class FileIntake:
         """With `retry`, a file that failed before is read again even if nothing has changed."""
         self._catalog, self._reader, self._report, self._retry = catalog, reader, report, retry
         self._settings = settings
-        self._batch: list[tuple[Document, tuple[Chunk, ...] | None]] = []
-        self._outcomes: dict[str, Outcome] = {}
-        self._facts: dict[str, tuple[Fact, ...]] = {}
+        self._batch: list[Revision] = []
         self._rows = 0
         self._version = formats.reader_version(settings)
         # Whether a file with secrets has replaced a version that was stored with them unmasked.
@@ -94,10 +90,9 @@ class FileIntake:
             self._replace(file, stored, reading, content_hash)
 
     def flush(self) -> None:
-        batch, outcomes, facts = self._batch, self._outcomes, self._facts
-        self._batch, self._outcomes, self._facts, self._rows = [], {}, {}, 0
+        batch, self._batch, self._rows = self._batch, [], 0
         if batch:
-            self._catalog.save(batch, outcomes, facts)
+            self._catalog.save(batch)
         self._saved_at = time.monotonic()
 
     @cached_property
@@ -139,7 +134,7 @@ class FileIntake:
         # The path is in the keyword index, so it changes only together with the chunks.
         document = replace(file.document, path=stored.document.path)
         if document != stored.document:
-            self._queue(document, None, stored.outcome)
+            self._queue(Revision(document, stored.outcome))
         if stored.outcome.skipped:
             self._report.skip(stored.outcome.skipped)
         else:
@@ -159,8 +154,8 @@ class FileIntake:
             self._report.warnings.append(
                 f"The private chats in {file.uri} are left out. ISTOK_PRIVATE_CHATS=true indexes them."
             )
-        self._facts[file.uri] = reading.facts
-        self._queue(file.document, chunks, Outcome(content_hash, reader, reading.skipped, note))
+        outcome = Outcome(content_hash, reader, reading.skipped, note)
+        self._queue(Revision(file.document, outcome, chunks, reading.facts))
         if reading.had_secrets:
             self._report.with_secrets.append(file.uri)
             if stored and was_indexed and self._version not in (stored.outcome.reader or "").split():
@@ -179,16 +174,15 @@ class FileIntake:
         if _keeps_private_chats(stored) and _KEPT_PRIVATE not in (outcome.reader or ""):
             outcome = replace(outcome, reader=f"{outcome.reader or ''} {_KEPT_PRIVATE}".strip())
         if stored is None:
-            self._queue(file.document, (), outcome)
+            self._queue(Revision(file.document, outcome, ()))
         elif (stored.document.version, stored.outcome) != (file.document.version, outcome):
             # The link stays on the commit that the kept chunks came from.
-            self._queue(replace(stored.document, version=file.document.version), None, outcome)
+            self._queue(Revision(replace(stored.document, version=file.document.version), outcome))
         kept = " (its last good version stays in the index)" if stored and stored.chunk_count else ""
         self._report.fail(file.uri, f"{outcome.note}{kept}")
 
-    def _queue(self, document: Document, chunks: tuple[Chunk, ...] | None, outcome: Outcome) -> None:
-        self._batch.append((document, chunks))
-        self._outcomes[document.uri] = outcome
-        self._rows += 1 + len(chunks or ())
+    def _queue(self, revision: Revision) -> None:
+        self._batch.append(revision)
+        self._rows += 1 + len(revision.chunks or ())
         if self._rows >= _BATCH_ROWS or time.monotonic() - self._saved_at >= _BATCH_SECONDS:
             self.flush()

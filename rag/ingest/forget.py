@@ -94,8 +94,8 @@ def _drop_leftovers(base: KnowledgeBase, prefixes: list[str], *, purge: bool) ->
     """Drop vectors and git mirrors; for a purge, what is left in free space too. Gives warnings."""
     for prefix in prefixes:
         drop_mirrors(prefix, base.settings)
-    with base.database.writing() as connection:
-        drop_unused_vectors(connection)
+    drop_unused_vectors(base.database)
+    with base.database.reading() as connection:
         base_id = read_base_id(connection)
     warnings = []
     try:

@@ -12,8 +12,9 @@ from istok.rag.providers.models import chat_provider
 from istok.rag.store.keywords import rebuild_keywords
 from istok.rag.store.origins import load_origins
 from istok.rag.store.rows import Condition, count_chunks, uri_filter
+from istok.rag.store.space import compact
 from istok.rag.store.tables import documents
-from istok.rag.store.vocabulary import add_new_words, drop_unused_words
+from istok.rag.store.vocabulary import add_new_words
 
 
 class SourceStatus(BaseModel):
@@ -87,12 +88,12 @@ def status(base: KnowledgeBase) -> Status:
 
 
 def reindex(base: KnowledgeBase) -> ReindexReport:
-    """Rebuild the keyword index and Chroma from SQL. No source is read."""
+    """Rebuild the keyword index and Chroma from SQL, and free unused space. No source is read."""
     with base.ingesting():
         rebuild_keywords(base.database)
         add_new_words(base.database)
-        drop_unused_words(base.database)
         vectors = base.vectors.rebuild()
+        compact(base.database)
         with base.database.reading() as connection:
             total = count_chunks(connection)
     return ReindexReport(

@@ -24,15 +24,20 @@ T = TypeVar("T")
 
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _BUSY_SECONDS = 60
+# SQLite keeps no queue for its write lock: a writer that waits only tries again, every 0.1 s.
+_TURN_SECONDS = 0.4
+_PAUSE_SECONDS = 0.12
+_LOG_BYTES = 2**23
+# The rows that long work writes in one transaction. It is also short enough for `IN (...)` on any SQLite.
+BATCH_ROWS = 900
 # Arbitrary keys of PostgreSQL's advisory locks.
 _MIGRATION_LOCK = 0x6973_746F_6B01
 _INGEST_LOCK = 0x6973_746F_6B02
 
 
-def batches(items: Iterable[T], size: int = 900) -> Iterator[list[T]]:
-    """Lists short enough for an `IN (...)` on any SQLite build."""
+def batches(items: Iterable[T], size: int | None = None) -> Iterator[list[T]]:
     iterator = iter(items)
-    while batch := list(islice(iterator, size)):
+    while batch := list(islice(iterator, size or BATCH_ROWS)):
         yield batch
 
 
@@ -46,6 +51,7 @@ class Database:
             else _sqlite_engine(self._home / "istok.db")
         )
         self._migrated = False
+        self._turn_began = self._turn_ended = 0.0
 
     @property
     def location(self) -> str:
@@ -70,6 +76,32 @@ class Database:
             self._migrate()
             with self._transaction() as connection:
                 yield connection
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Goes around each of the many transactions of long work, to let chats write between them."""
+        idle = time.monotonic() - self._turn_ended
+        if idle >= _PAUSE_SECONDS or self._turn_ended - self._turn_began >= _TURN_SECONDS:
+            time.sleep(0 if self.is_postgres else max(_PAUSE_SECONDS - idle, 0))
+            self._turn_began = time.monotonic()
+        yield
+        self._turn_ended = time.monotonic()
+
+    def maintain(self, *statements: str) -> int:
+        """Run statements that cannot be in a transaction. Gives the number that the last returns, if any."""
+        with self._explained(), self.engine.connect() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            # What they set on the connection must not outlive them.
+            connection.detach()
+            driver: Any = connection.connection.dbapi_connection
+            try:
+                for statement in statements:
+                    cursor = driver.execute(statement)
+                    # SQLite does a pragma's work as its rows are fetched.
+                    rows = [] if self.is_postgres else cursor.fetchall()
+            except self.engine.dialect.loaded_dbapi.Error as error:
+                raise exc.DBAPIError(None, None, error) from error
+        return int(rows[0][0]) if rows and rows[0] else 0
 
     @contextmanager
     def ingest_lock(self) -> Iterator[bool]:
@@ -211,9 +243,12 @@ def _sqlite_engine(path: Path) -> sa.Engine:
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
     # Two processes that open a new file at once collide here, and SQLite does not wait by itself.
     for attempts_left in range(100, -1, -1):
         try:
+            if connection.execute("PRAGMA page_count").fetchone() == (0,):
+                connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
             connection.execute("PRAGMA journal_mode = WAL")
             return
         except sqlite3.OperationalError as error:

@@ -7,8 +7,9 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from istok.rag.store.database import batches
-from istok.rag.store.tables import chunks, embeddings
+from istok.rag.progress import tracked
+from istok.rag.store.database import Database, batches
+from istok.rag.store.tables import IN_SEARCH, chunks, embeddings
 from istok.rag.values import Chunk
 
 Vectors = NDArray[np.float32]
@@ -43,10 +44,15 @@ def load_vectors(connection: sa.Connection, chunk_ids: Iterable[int]) -> dict[in
     return {
         row.id: unpacked(row.vector)
         for batch in batches(chunk_ids)
-        for row in connection.execute(query.where(chunks.c.id.in_(batch), chunks.c.current))
+        for row in connection.execute(query.where(chunks.c.id.in_(batch), IN_SEARCH))
     }
 
 
-def drop_unused_vectors(connection: sa.Connection) -> None:
+def drop_unused_vectors(database: Database) -> None:
+    """Callers hold the ingest lock."""
     used = sa.select(chunks.c.id).where(chunks.c.embedding_key == embeddings.c.key, chunks.c.current)
-    connection.execute(embeddings.delete().where(~used.exists()))
+    with database.reading() as connection:
+        unused = connection.scalars(sa.select(embeddings.c.key).where(~used.exists())).all()
+    for batch in batches(tracked(unused, "Deleting vectors", "vectors")):
+        with database.turn(), database.writing() as connection:
+            connection.execute(embeddings.delete().where(embeddings.c.key.in_(batch)))

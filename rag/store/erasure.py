@@ -6,9 +6,11 @@ import sqlalchemy as sa
 
 from istok.config.errors import StoreError
 from istok.rag import uris
+from istok.rag.progress import tracked
 from istok.rag.store.chat_tables import message_citations, messages, sessions
 from istok.rag.store.chats import ERASED_ANSWER, erase_evidence
 from istok.rag.store.database import Database, batches
+from istok.rag.store.keywords import merge_keywords
 from istok.rag.store.rows import uri_filter
 from istok.rag.store.tables import chunks, documents
 
@@ -23,30 +25,27 @@ def cited_chunks(database: Database, prefixes: Sequence[str]) -> int:
 
 def erase_history(database: Database, prefixes: Sequence[str]) -> None:
     """After this nothing at or below the prefixes is cited, so removing a document leaves no row of it."""
+    with database.reading() as connection:
+        chunk_ids = connection.scalars(_chunk_ids(prefixes)).all()
+    for batch in batches(tracked(chunk_ids, "Erasing from chats", "chunks")):
+        with database.turn(), database.writing() as connection:
+            erase_evidence(connection, batch)
     with database.writing() as connection:
-        erase_evidence(connection, list(connection.scalars(_chunk_ids(prefixes))))
         _erase_uncited_text(connection, prefixes)
-        connection.execute(chunks.delete().where(~chunks.c.current, chunks.c.id.in_(_chunk_ids(prefixes))))
+        history = _chunk_ids(prefixes).where(~chunks.c.current).correlate(None)
+        connection.execute(chunks.delete().where(chunks.c.id.in_(history)))
         connection.execute(documents.delete().where(~documents.c.current, uri_filter(prefixes)))
 
 
 def scrub(database: Database) -> None:
     """Leave no deleted text in SQLite's file, its write-ahead log or the keyword index's old segments."""
-    if not database.is_postgres:
-        with database.writing() as connection:
-            connection.exec_driver_sql("INSERT INTO chunk_terms(chunk_terms) VALUES ('optimize')")
-    # VACUUM cannot run in a transaction, so the one that `reading` begins is ended first.
-    with database.reading() as connection:
-        connection.rollback()
-        if database.is_postgres:
-            connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql("VACUUM")
-            return
-        connection.exec_driver_sql("VACUUM")
-        if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-            raise StoreError(
-                f"Another program is reading {database.location}, so its log still holds the text. "
-                "Stop that program and run the purge again."
-            )
+    merge_keywords(database)
+    database.maintain("VACUUM")
+    if not database.is_postgres and database.maintain("PRAGMA wal_checkpoint(TRUNCATE)"):
+        raise StoreError(
+            f"Another program is reading {database.location}, so its log still holds the text. "
+            "Stop that program and run the purge again."
+        )
 
 
 def _erase_uncited_text(connection: sa.Connection, prefixes: Sequence[str]) -> None:

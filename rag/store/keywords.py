@@ -12,13 +12,14 @@ import sqlalchemy as sa
 from istok.rag.progress import progress_bar
 from istok.rag.store.database import Database, batches
 from istok.rag.store.rows import Condition, count_chunks, load_hits
-from istok.rag.store.tables import chunk_terms, chunks, documents
+from istok.rag.store.tables import IN_SEARCH, chunk_terms, chunks, documents, not_hidden
 from istok.rag.text.terms import terms
 from istok.rag.text.transliteration import links_in_cyrillic, name_in_cyrillic
 from istok.rag.values import Chunk, Document
 
 # Counting stops here: a term this common says little, and the exact figure would cost a long scan.
 COMMON_TERM_CHUNKS = 20_000
+_MERGE_STEP = "INSERT INTO chunk_terms(chunk_terms, rank) VALUES ('merge', -500)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,19 +30,21 @@ class ChunkTerms:
     all: frozenset[str]
 
 
-def add_terms(connection: sa.Connection, added: Iterable[tuple[int, Document, Chunk]]) -> None:
-    rows = [
+def term_rows(document: Document, of: Iterable[Chunk]) -> list[dict[str, str]]:
+    """The chunks' rows, less their ids. Making them is slow, so it is done before a transaction begins."""
+    path = " ".join(terms(f"{document.repository}/{document.path} {name_in_cyrillic(document.stem)}"))
+    return [
         {
-            "rowid": chunk_id,
             "body": " ".join(terms(f"{chunk.text} {links_in_cyrillic(chunk.text)}")),
             "heading": " ".join(terms(chunk.heading)),
-            "path": " ".join(
-                terms(f"{document.repository}/{document.path} {name_in_cyrillic(document.stem)}")
-            ),
+            "path": path,
         }
-        for chunk_id, document, chunk in added
+        for chunk in of
     ]
-    if rows:
+
+
+def add_terms(connection: sa.Connection, added: Iterable[tuple[int, dict[str, str]]]) -> None:
+    if rows := [{"rowid": chunk_id, **row} for chunk_id, row in added]:
         connection.execute(chunk_terms.insert(), rows)
 
 
@@ -53,17 +56,32 @@ def drop_terms(connection: sa.Connection, chunk_ids: Iterable[int]) -> None:
 def rebuild_keywords(database: Database) -> None:
     """Index every chunk afresh, a batch at a time, so that search and chats go on meanwhile."""
     with database.writing() as connection:
-        current = sa.select(chunks.c.id).where(chunks.c.current)
+        current = sa.select(chunks.c.id).where(IN_SEARCH)
         connection.execute(chunk_terms.delete().where(chunk_terms.c.rowid.not_in(current)))
         chunk_ids = list(connection.scalars(current.order_by(chunks.c.id)))
         total = count_chunks(connection)
     with progress_bar("Indexing keywords", total, "chunks") as bar:
         for batch in batches(chunk_ids):
-            with database.writing() as connection:
-                drop_terms(connection, batch)
+            with database.reading() as connection:
                 hits = load_hits(connection, batch)
-                add_terms(connection, ((id_, hit.document, hit.chunk) for id_, hit in hits.items()))
+            rows = [(id_, term_rows(hit.document, [hit.chunk])[0]) for id_, hit in hits.items()]
+            with database.turn(), database.writing() as connection:
+                drop_terms(connection, batch)
+                add_terms(connection, rows)
             bar.update(len(batch))
+
+
+def merge_keywords(database: Database) -> None:
+    """FTS5 only notes that a row is deleted, and keeps its terms until the index's segments are merged."""
+    has_merged = not database.is_postgres
+    with progress_bar("Merging the keyword index", None, "steps") as bar:
+        while has_merged:
+            with database.turn(), database.writing() as connection:
+                before = connection.scalar(sa.select(sa.func.total_changes()))
+                connection.exec_driver_sql(_MERGE_STEP)
+                # The command itself counts as one change.
+                has_merged = connection.scalar(sa.select(sa.func.total_changes() - before > 1)) is True
+            bar.update()
 
 
 def load_terms(connection: sa.Connection, chunk_ids: Iterable[int]) -> dict[int, ChunkTerms]:
@@ -113,6 +131,7 @@ def _count_of(matches: sa.Select[int]) -> sa.Select[int]:
 
 def _matching(dialect: str, scope: Condition | None) -> sa.Select[int]:
     query = sa.select(chunk_terms.c.rowid).where(_holds(dialect, sa.bindparam("terms", type_=sa.Text)))
+    query = query.where(not_hidden(chunk_terms.c.rowid))
     if scope is None:
         return query
     # EXISTS keeps the term index in charge; as a join, SQLite may run the match once for every chunk.

@@ -78,8 +78,24 @@ chunks = sa.Table(
     sqlite_autoincrement=True,
 )
 
+# The chunks that enter or leave search at the next switch, which inverts `hidden` (see catalog.py).
+swaps = sa.Table(
+    "swaps",
+    metadata,
+    sa.Column("chunk_id", RowId, primary_key=True, autoincrement=False),
+    sa.Column("hidden", sa.Boolean, nullable=False),
+    schema="tac",
+)
+
+
+def not_hidden(chunk_id: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
+    # Not a join: the table goes from empty to huge, and PostgreSQL would plan that by stale statistics.
+    hidden = sa.select(swaps.c.hidden).where(swaps.c.chunk_id == chunk_id).correlate_except(swaps)
+    return hidden.scalar_subquery().is_not(True)
+
+
 # The condition for a chunk that may be found, listed or shown as a part of its document.
-IN_SEARCH: sa.ColumnElement[bool] = chunks.c.current
+IN_SEARCH = chunks.c.current & not_hidden(chunks.c.id)
 
 # What the files declare (see systems/facts.py), each fact under the chunk that holds its line.
 map_facts = sa.Table(

@@ -18,7 +18,8 @@ from istok.rag.store.embeddings import drop_unused_vectors, load_vectors, save_v
 from istok.rag.store.fingerprint import record_fingerprint, take_fingerprint, weights_changed
 from istok.rag.store.properties import read_base_id, read_fact, write_fact
 from istok.rag.store.rows import chunk_of, count_chunks
-from istok.rag.store.tables import chunks, embeddings, vector_queue
+from istok.rag.store.space import is_worth_compacting
+from istok.rag.store.tables import IN_SEARCH, chunks, embeddings, vector_queue
 from istok.rag.store.vocabulary import drop_word_vectors, embed_words, words_to_embed
 
 logger = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ _CHROMA_BATCH = 900
 _EMBEDDED = sa.select(embeddings.c.key).where(embeddings.c.key == chunks.c.embedding_key).exists()
 # IN keeps the queue in charge; as a join, SQLite scans every chunk for an empty queue.
 _COUNT_PENDING = sa.select(sa.func.count(chunks.c.id)).where(
-    chunks.c.id.in_(sa.select(vector_queue.c.chunk_id)), chunks.c.current
+    chunks.c.id.in_(sa.select(vector_queue.c.chunk_id)), IN_SEARCH
 )
 
 
@@ -86,11 +87,12 @@ class VectorIndex:
         """Bring the vectors up to date. With nothing to embed, no model is loaded."""
         embedded = 0
         warnings: list[str] = []
-        with self._database.writing() as connection:
-            if connection.scalar(sa.select(vector_queue.c.chunk_id).limit(1)) is not None:
-                drop_unused_vectors(connection)
+        with self._database.reading() as connection:
+            has_changes = connection.scalar(sa.select(vector_queue.c.chunk_id).limit(1)) is not None
             missing = connection.scalar(_COUNT_PENDING.where(~_EMBEDDED))
             new_words = words_to_embed(connection)
+        if has_changes:
+            drop_unused_vectors(self._database)
         try:
             if (missing or new_words) and (embedder := self._usable_embedder(warnings)):
                 with progress_bar("Embedding", missing, "chunks") as bar:
@@ -124,15 +126,20 @@ class VectorIndex:
         return self.update()
 
     def mend(self) -> None:
-        """Make Chroma hold what SQL holds, starting afresh if it is damaged or has drifted."""
+        """Make Chroma hold what SQL holds, afresh if it is damaged, has drifted or is to lose much."""
         with self._database.reading() as connection:
             base_id = read_base_id(connection)
             if read_fact(connection, "embedder") is None:
                 return
+            queued = connection.scalar(sa.select(sa.func.count()).select_from(vector_queue)) or 0
+            gone = queued - (connection.scalar(_COUNT_PENDING) or 0)
+            kept = count_chunks(connection)
         try:
-            self._mirror_queue()
-            if self._is_whole(base_id):
-                return
+            # Chroma only marks a vector as deleted, and never gives its space back.
+            if not is_worth_compacting(gone, kept):
+                self._mirror_queue()
+                if self._is_whole(base_id):
+                    return
         except ChromaError as error:
             logger.info("Rebuilding the vector index: %s", error)
         self._chroma.drop(base_id)
@@ -169,7 +176,7 @@ class VectorIndex:
         """Gives how many texts were embedded, and how many chunks of the queue those serve."""
         with self._database.reading() as connection:
             rows = connection.execute(
-                chunks.select().where(chunks.c.id.in_(chunk_ids), chunks.c.current, ~_EMBEDDED)
+                chunks.select().where(chunks.c.id.in_(chunk_ids), IN_SEARCH, ~_EMBEDDED)
             )
             texts = {row.embedding_key: embedded_text(chunk_of(row)) for row in rows}
         if not texts:
@@ -177,7 +184,7 @@ class VectorIndex:
         vectors = embedder.embed_passages(list(texts.values()))
         with self._database.writing() as connection:
             save_vectors(connection, list(texts), vectors)
-            served = sa.select(sa.func.count()).where(chunks.c.embedding_key.in_(texts), chunks.c.current)
+            served = sa.select(sa.func.count()).where(chunks.c.embedding_key.in_(texts), IN_SEARCH)
             return len(texts), connection.scalar(served) or 0
 
     def _mirror_early(self, chunk_ids: Sequence[int]) -> None:
@@ -199,7 +206,7 @@ class VectorIndex:
             base_id = read_base_id(connection)
             vectors = load_vectors(connection, chunk_ids)
             in_search = sa.select(chunks.c.id, chunks.c.document_id).where(
-                chunks.c.id.in_(chunk_ids), chunks.c.current
+                chunks.c.id.in_(chunk_ids), IN_SEARCH
             )
             document_ids = {row.id: row.document_id for row in connection.execute(in_search)}
         gone = [chunk_id for chunk_id in chunk_ids if chunk_id not in document_ids]
@@ -221,5 +228,5 @@ class VectorIndex:
     def _queue_everything(connection: sa.Connection) -> None:
         connection.execute(vector_queue.delete())
         connection.execute(
-            vector_queue.insert().from_select(["chunk_id"], sa.select(chunks.c.id).where(chunks.c.current))
+            vector_queue.insert().from_select(["chunk_id"], sa.select(chunks.c.id).where(IN_SEARCH))
         )

@@ -12,11 +12,11 @@ import numpy as np
 import sqlalchemy as sa
 
 from istok.rag.encoders.loading import Embedder
-from istok.rag.progress import progress_bar
+from istok.rag.progress import progress_bar, tracked
 from istok.rag.store.database import Database, batches
 from istok.rag.store.embeddings import Vectors, packed, unpacked
 from istok.rag.store.properties import read_base_id, read_fact, write_fact
-from istok.rag.store.tables import chunks, documents, words
+from istok.rag.store.tables import IN_SEARCH, chunks, documents, words
 from istok.rag.text.sounds import consonants
 from istok.rag.text.terms import words_of
 
@@ -48,18 +48,21 @@ def add_new_words(database: Database) -> None:
     with database.reading() as connection:
         after = int(read_fact(connection, _READ_UP_TO) or 0)
     for last_id, found in _words_after(database, after):
+        for batch in batches(found.items()):
+            with database.turn(), database.writing() as connection:
+                _add(connection, dict(batch))
         with database.writing() as connection:
-            _add(connection, found)
             write_fact(connection, _READ_UP_TO, str(last_id))
 
 
 def drop_unused_words(database: Database) -> None:
     used = {word for _, found in _words_after(database, 0) for word in found}
-    with database.writing() as connection:
+    with database.reading() as connection:
         unused = [word for word in connection.scalars(sa.select(words.c.word)) if word not in used]
-        for batch in batches(unused):
+    for batch in batches(tracked(unused, "Deleting words", "words")):
+        with database.turn(), database.writing() as connection:
             connection.execute(words.delete().where(words.c.word.in_(batch)))
-        _renew_version(connection)
+            _renew_version(connection)
 
 
 def words_to_embed(connection: sa.Connection) -> list[str]:
@@ -131,31 +134,32 @@ def _words_after(database: Database, chunk_id: int) -> Iterator[tuple[int, dict[
     query = (
         sa.select(chunks.c.id, chunks.c.kind, chunks.c.heading, chunks.c.text, documents.c.path)
         .join(documents)
-        .where(chunks.c.current)
+        .where(IN_SEARCH)
         .order_by(chunks.c.id)
         .limit(_CHUNKS_A_BATCH)
     )
-    while True:
-        with database.reading() as connection:
-            rows = connection.execute(query.where(chunks.c.id > chunk_id)).all()
-        if not rows:
-            return
-        found: dict[str, bool] = {}
-        for is_code in (False, True):
-            texts = (
-                f"{row.path} {row.heading} {row.text}" for row in rows if (row.kind == "code") == is_code
-            )
-            found |= {word: is_code and word.isascii() for word in words_of(" ".join(texts))}
-        chunk_id = rows[-1].id
-        yield chunk_id, found
+    with progress_bar("Collecting words", None, "chunks") as bar:
+        while True:
+            with database.reading() as connection:
+                rows = connection.execute(query.where(chunks.c.id > chunk_id)).all()
+            if not rows:
+                return
+            found: dict[str, bool] = {}
+            for is_code in (False, True):
+                texts = (
+                    f"{row.path} {row.heading} {row.text}" for row in rows if (row.kind == "code") == is_code
+                )
+                found |= {word: is_code and word.isascii() for word in words_of(" ".join(texts))}
+            chunk_id = rows[-1].id
+            yield chunk_id, found
+            bar.update(len(rows))
 
 
 def _add(connection: sa.Connection, found: dict[str, bool]) -> None:
-    for batch in batches(found):
-        rows = connection.execute(sa.select(words.c.word, words.c.in_code).where(words.c.word.in_(batch)))
-        known = {row.word: row.in_code for row in rows}
-        if new := [word for word in batch if word not in known]:
-            added = [{"word": word, "sound": consonants(word), "in_code": found[word]} for word in new]
-            connection.execute(words.insert(), added)
-        if now_in_code := [word for word, in_code in known.items() if found[word] and not in_code]:
-            connection.execute(words.update().where(words.c.word.in_(now_in_code)).values(in_code=True))
+    rows = connection.execute(sa.select(words.c.word, words.c.in_code).where(words.c.word.in_(found)))
+    known = {row.word: row.in_code for row in rows}
+    if new := [word for word in found if word not in known]:
+        added = [{"word": word, "sound": consonants(word), "in_code": found[word]} for word in new]
+        connection.execute(words.insert(), added)
+    if now_in_code := [word for word, in_code in known.items() if found[word] and not in_code]:
+        connection.execute(words.update().where(words.c.word.in_(now_in_code)).values(in_code=True))

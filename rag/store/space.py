@@ -1,0 +1,67 @@
+"""Giving the space of deleted chunks back to the disk, in steps short enough for chats to go on."""
+
+import logging
+
+import sqlalchemy as sa
+
+from istok.config.errors import StoreError
+from istok.rag.progress import progress_bar
+from istok.rag.store.database import Database
+from istok.rag.store.keywords import merge_keywords
+from istok.rag.store.properties import read_fact, write_fact
+from istok.rag.store.rows import count_chunks
+from istok.rag.store.vocabulary import drop_unused_words
+
+logger = logging.getLogger(__name__)
+
+_DELETED = "deleted_chunks"
+_FEWEST_DELETED = 1000
+_PAGES_A_STEP = 2000
+_INCREMENTAL = 2
+
+
+def is_worth_compacting(deleted: int, kept: int) -> bool:
+    """Compacting takes time in proportion to what is kept, and new chunks use the free space anyway."""
+    return deleted >= max(_FEWEST_DELETED, kept // 5)
+
+
+def count_deleted(connection: sa.Connection, more: int = 0) -> int:
+    """How many chunks have been deleted since the last compaction, with `more` added to the count."""
+    deleted = int(read_fact(connection, _DELETED) or 0) + more
+    if more:
+        write_fact(connection, _DELETED, str(deleted))
+    return deleted
+
+
+def compact_if_due(database: Database) -> None:
+    with database.reading() as connection:
+        deleted = count_deleted(connection)
+        if not (deleted and is_worth_compacting(deleted, count_chunks(connection))):
+            return
+    try:
+        compact(database)
+    except StoreError as error:
+        logger.warning("The space of deleted text will be freed by a later sync. %s", error)
+
+
+def compact(database: Database) -> None:
+    """Callers hold the ingest lock."""
+    drop_unused_words(database)
+    merge_keywords(database)
+    if database.is_postgres:
+        database.maintain("VACUUM")
+    elif database.maintain("PRAGMA auto_vacuum") == _INCREMENTAL:
+        free = database.maintain("PRAGMA freelist_count")
+        with progress_bar("Freeing space", free, "pages") as bar:
+            for _ in range(0, free, _PAGES_A_STEP):
+                with database.turn():
+                    database.maintain(f"PRAGMA incremental_vacuum({_PAGES_A_STEP})")
+                bar.update(min(_PAGES_A_STEP, free - bar.n))
+    else:
+        # A file from before Istok asked for this mode takes it on only by being rewritten, once.
+        database.maintain("PRAGMA auto_vacuum = INCREMENTAL", "VACUUM")
+    with database.writing() as connection:
+        write_fact(connection, _DELETED, "0")
+    if not database.is_postgres:
+        # Chats wait while this waits for readers, so it gives up soon. The next checkpoint then does it.
+        database.maintain("PRAGMA busy_timeout = 2000", "PRAGMA wal_checkpoint(TRUNCATE)")
