@@ -10,6 +10,7 @@ from istok.rag.progress import tracked
 from istok.rag.store.chat_tables import message_citations, messages, sessions
 from istok.rag.store.chats import ERASED_ANSWER, erase_evidence
 from istok.rag.store.database import Database, batches
+from istok.rag.store.gap_tables import erase_feedback
 from istok.rag.store.keywords import merge_keywords
 from istok.rag.store.rows import uri_filter
 from istok.rag.store.tables import chunks, documents
@@ -29,6 +30,7 @@ def erase_history(database: Database, prefixes: Sequence[str]) -> None:
         chunk_ids = connection.scalars(_chunk_ids(prefixes)).all()
     for batch in batches(tracked(chunk_ids, "Erasing from chats", "chunks")):
         with database.turn(), database.writing() as connection:
+            erase_feedback(connection, sa.select(chunks.c.id).where(chunks.c.id.in_(batch)))
             erase_evidence(connection, batch)
     with database.writing() as connection:
         _erase_uncited_text(connection, prefixes)

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from istok.config.errors import UsageError
 from istok.rag.progress import progress_bar
+from istok.rag.store import gap_tables  # noqa: F401 (it adds its tables to `metadata`)
 from istok.rag.store.chat_tables import messages, sessions, tokens
 from istok.rag.store.database import Database
 from istok.rag.store.moments import in_utc
