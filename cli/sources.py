@@ -12,6 +12,7 @@ from istok.cli.output import json_option, show, show_json, show_warnings
 if TYPE_CHECKING:
     from istok.rag.ingest.report import IngestReport, Problem
     from istok.rag.ingest.upkeep import SourceStatus
+    from istok.rag.values import Feature
 
 _PROBLEMS_SHOWN = 50
 
@@ -22,14 +23,27 @@ _PROBLEMS_SHOWN = 50
 @click.option(
     "--as", "alias", metavar="gitlab://GROUP/REPO", help="Cite a local clone under its GitLab name."
 )
+@click.option("--issues/--no-issues", default=None, help="Read GitLab's issues too. This is remembered.")
+@click.option("--merge-requests/--no-merge-requests", default=None, help="The same for merge requests.")
+@click.option("--wiki/--no-wiki", default=None, help="The same for wiki pages.")
 @json_option
-def ingest(sources: tuple[str, ...], ref: str | None, alias: str | None, as_json: bool) -> None:
+def ingest(
+    sources: tuple[str, ...],
+    ref: str | None,
+    alias: str | None,
+    issues: bool | None,
+    merge_requests: bool | None,
+    wiki: bool | None,
+    as_json: bool,
+) -> None:
     """Add or update a folder, a file, gitlab://group[/repo] or nextcloud://folder."""
     from istok.rag.base import open_base
     from istok.rag.ingest import sync as ingesting
 
+    given: dict[Feature, bool | None] = {"issues": issues, "merge_requests": merge_requests, "wiki": wiki}
+    features = {feature: is_on for feature, is_on in given.items() if is_on is not None}
     with _resumable():
-        _finish(ingesting.ingest(open_base(), sources, ref=ref, alias=alias), as_json)
+        _finish(ingesting.ingest(open_base(), sources, ref=ref, alias=alias, features=features), as_json)
 
 
 @click.command()
@@ -156,7 +170,11 @@ def _finish(report: "IngestReport", as_json: bool) -> None:
 def _show_source(source: "SourceStatus") -> None:
     clone = f" from {source.location}" if source.location != source.uri else ""
     show(f"  {source.uri}{f' at {source.ref}' if source.ref else ''}{clone}")
-    synced = f", synced {source.synced_at.astimezone():%Y-%m-%d %H:%M}" if source.synced_at else ""
+    synced = (
+        f", synced {source.synced_at.astimezone():%Y-%m-%d %H:%M}"
+        if source.synced_at
+        else ", never synced to the end"
+    )
     show(f"    {_count(source.documents, 'document')}, {_count(source.chunks, 'chunk')}{synced}")
     if source.error:
         show(f"    Problem: {source.error}")

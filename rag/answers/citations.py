@@ -33,7 +33,10 @@ def citation_of(hit: Hit, span: Span) -> Citation:
     first, last = _lines_of(hit, span)
     lines = hit.chunk.line_range(first, last)
     url = hit.document.url
-    if url and lines and hit.document.uri.startswith("gitlab://"):
+    if url and hit.document.feature not in (None, "repository"):
+        # A wiki page is shown rendered, so only its comments have anchors.
+        url += f"#{hit.chunk.places[first]}" if hit.chunk.places[first].startswith("note_") else ""
+    elif url and lines and hit.document.uri.startswith("gitlab://"):
         url += f"#L{lines[0]}" if lines[0] == lines[1] else f"#L{lines[0]}-{lines[1]}"
     return Citation(
         n=span.n,
@@ -72,7 +75,7 @@ class Citations:
             markers[f"[{span.n}]"] = None
             hit = self._hits[span.n - 1]
             place = hit.chunk.places[_lines_of(hit, span)[0]]
-            message = f", {file_name(place)}" if place.startswith("message_") else ""
+            message = f", {file_name(place)}" if place.startswith(("message_", "note_")) else ""
             if name_again or (hit.document.uri, message) not in self._named:
                 self._named.add((hit.document.uri, message))
                 notes[f" (источник: {file_name(hit.document.name)}{message})"] = None

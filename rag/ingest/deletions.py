@@ -73,7 +73,8 @@ def _folders(origin: Origin, file: StoredFile) -> Iterator[str]:
     """The source's folders that hold the file."""
     uri, project = file.document.uri, file.document.project
     if project and origin.location.startswith("gitlab://"):
-        # A commit that deletes a folder is no accident, so only a project as a whole is watched.
+        # A commit that deletes a folder is no accident. A project's files can all go by one, as when its
+        # default branch is switched, so only a project as a whole is watched.
         uri = f"gitlab://{uris.encode(project)}/"
     if uris.within(uri, origin.root):
         yield origin.root

@@ -19,8 +19,10 @@ from istok.rag.readers.isolation import IsolatedReader
 from istok.rag.sources.listing import (
     CredentialsRefused,
     Entry,
+    Extent,
     File,
     Gone,
+    Rearranged,
     Renamed,
     Skipped,
     Source,
@@ -33,23 +35,32 @@ from istok.rag.sources.overlap import Overlap, Prefixes
 from istok.rag.store.catalog import StoredFile
 from istok.rag.store.erasure import scrub
 from istok.rag.store.forgotten import purged_hashes, readmit
-from istok.rag.store.origins import Origin, load_origins, save_origins
+from istok.rag.store.origins import UNFINISHED, Origin, load_origins, save_origins
 from istok.rag.store.renaming import in_safe_order, rename_prefix, vacate
 from istok.rag.store.vocabulary import add_new_words, drop_unused_words
+from istok.rag.values import Feature
 
 
 def ingest(
-    base: KnowledgeBase, locations: Sequence[str], *, ref: str | None = None, alias: str | None = None
+    base: KnowledgeBase,
+    locations: Sequence[str],
+    *,
+    ref: str | None = None,
+    alias: str | None = None,
+    features: Mapping[Feature, bool] | None = None,
 ) -> IngestReport:
-    """Add or update sources, and remember them for `sync`. A wrong request is refused before any work."""
-    requested = requested_origins(locations, ref, alias, base.settings)
+    """Add or update sources, and remember them for `sync`. A wrong request is refused before any work.
+
+    `features` turns issues, merge requests and wikis on or off. Those that it omits stay as they were.
+    """
+    requested = requested_origins(locations, ref, alias, features or {}, base.settings)
     for origin in requested:
         _check_request(base, origin)
     with base.ingesting():
         report = IngestReport(warnings=follow_links(base.database))
         remembered = load_origins(base.database)
         origins = [as_remembered(origin, remembered) for origin in requested]
-        return _Run(base, origins, report, by_name=True).finish()
+        return Run(base, origins, report, by_name=True).finish()
 
 
 def sync(base: KnowledgeBase, confirmed: Sequence[str] = ()) -> IngestReport:
@@ -58,7 +69,7 @@ def sync(base: KnowledgeBase, confirmed: Sequence[str] = ()) -> IngestReport:
     with base.ingesting():
         report = IngestReport(warnings=follow_links(base.database))
         origins = [origin for origin in load_origins(base.database) if not origin.forgotten]
-        _Run(base, origins, report, by_name=False, confirmed=places).finish()
+        Run(base, origins, report, by_name=False, confirmed=places).finish()
     if not origins:
         report.warnings.append("There are no sources yet: add one with `istok ingest SOURCE`.")
     return report
@@ -66,7 +77,7 @@ def sync(base: KnowledgeBase, confirmed: Sequence[str] = ()) -> IngestReport:
 
 def _check_request(base: KnowledgeBase, origin: Origin) -> None:
     if not origin.location.startswith("file://"):
-        open_source(origin, base.settings).close()
+        open_source(origin, base.settings, Extent(origin.features_among(()))).close()
     elif not os.path.lexists(path := uris.local_path(origin.location)):
         # A remembered folder that is missing is a failure for the report, and no mistake of the caller's.
         remembered = (other.location for other in load_origins(base.database) if not other.forgotten)
@@ -74,7 +85,7 @@ def _check_request(base: KnowledgeBase, origin: Origin) -> None:
             raise UsageError(f"{readable(str(path))} does not exist or is closed to you: check the path.")
 
 
-class _Run:
+class Run:
     """One pass over some sources, under the ingest lock."""
 
     def __init__(
@@ -85,8 +96,13 @@ class _Run:
         *,
         by_name: bool,
         confirmed: Collection[str] = (),
+        only: Mapping[str, Collection[str]] | None = None,
     ) -> None:
-        """`by_name`: the user has named these sources, so what failed or was forgotten is read again."""
+        """`by_name`: the user has named these sources, so what failed or was forgotten is read again.
+
+        `only` has, by root, the projects to update of the sources that are not to be updated whole.
+        """
+        self._only = dict(only or {})
         self._base = base
         self._report = report
         self._by_name = by_name
@@ -128,14 +144,19 @@ class _Run:
         scheme = origin.location.partition(":")[0]
         remembered = {other.root: other for other in load_origins(self._base.database)}
         if origin.root in remembered:
-            origin = replace(origin, held=remembered[origin.root].held)
-        overlap = Overlap(origin, (remembered | self._pending).values())
-        apart = [inner.root for inner in overlap.inner]
+            before = remembered[origin.root]
+            origin = replace(origin, held=before.held, features={**before.features, **origin.features})
+        everyone = (remembered | self._pending).values()
+        overlap = Overlap(origin, everyone, self._only.pop(origin.root, ()))
+        extent = Extent(origin.features_among(everyone), [one.root for one in overlap.inner], overlap.only)
         try:
             if scheme in self._refusals:
                 raise CredentialsRefused(self._refusals[scheme])
-            with closing(open_source(origin, self._base.settings, apart)) as source:
+            with closing(open_source(origin, self._base.settings, extent)) as source:
                 self._mirror(origin, source, overlap)
+        except Rearranged:
+            self._report.sources.remove(origin.root)
+            self._pending[origin.root] = origin
         except (SourceError, SettingsError) as error:
             # A source that was typed under an old name, and is not in the base yet, gets the error.
             is_known = isinstance(error, Renamed) and (
@@ -152,7 +173,7 @@ class _Run:
             save_origins(
                 self._base.database, put=[replace(one, error=one_line(str(error))) for one in stored]
             )
-        for inner in overlap.inner:
+        for inner in () if overlap.only else overlap.inner:
             if not inner.forgotten and inner.root not in self._report.sources:
                 self._pending.setdefault(inner.root, inner)
 
@@ -179,10 +200,13 @@ class _Run:
         entries = []
         with progress_bar("Listing", None, "files") as bar:
             for entry in source.entries(known, overlap.wanted):
-                if isinstance(entry, Unlisted) and entry.uri == origin.root:
-                    raise SourceError(entry.reason)
                 entries.append(entry)
                 bar.update()
+        for entry in entries:
+            if isinstance(entry, Unlisted) and entry.uri == origin.root:
+                # An issue that has become confidential must not wait until the code can be fetched.
+                self._remove_departed(entries, stored, ())
+                raise SourceError(entry.reason)
         merged = overlap.merge(entries, stored)
         entries = [entry for entry in entries if overlap.wanted(entry.uri)]
         unlisted = [entry for entry in entries if isinstance(entry, Unlisted)]
@@ -194,8 +218,8 @@ class _Run:
         for other in (*merged, *overlap.renamed):
             self._pending.pop(other.root, None)
         # Remembered before the reading, so that `sync` can finish an interrupted ingest.
-        unfinished = replace(origin, error="the last sync has not finished")
-        save_origins(self._base.database, put=[unfinished], drop=merged)
+        if not overlap.only:
+            save_origins(self._base.database, put=[replace(origin, error=UNFINISHED)], drop=merged)
         if self._by_name:
             readmit(self._base.database, origin.root, [one.root for one in overlap.inner if one.forgotten])
 
@@ -208,8 +232,7 @@ class _Run:
         files = {entry.uri: entry for entry in entries if isinstance(entry, File)}
         foreign = overlap.foreign()
         stored = {uri: file for uri, file in stored.items() if uri not in foreign}
-        for uri in self._remove_departed(origin, entries, stored):
-            self._report.removed += stored.pop(uri).chunk_count > 0
+        self._remove_departed(entries, stored, overlap.areas)
         # A file that is a source by itself was asked for by name.
         purged = set() if origin.root in files else purged_hashes(self._base.database, origin.root)
         try:
@@ -225,7 +248,12 @@ class _Run:
             kept, held = set(absent), origin.held
             error: str | None = one_line(f"{unlisted[0].uri}: {unlisted[0].reason}")
         else:
-            own = {uri: file for uri, file in stored.items() if overlap.wanted(uri)}
+            # Issues leave only when GitLab says so, and must not outweigh the files in this count.
+            own = {
+                uri: file
+                for uri, file in stored.items()
+                if overlap.wanted(uri) and file.document.feature in (None, "repository")
+            }
             losses = self._losses(origin, own, absent, files)
             kept, held = {uri for loss in losses for uri in loss.gone}, tuple(loss.folder for loss in losses)
             error = (
@@ -236,17 +264,24 @@ class _Run:
         self._base.catalog.remove(uri for uri in absent if uri not in kept)
         self._report.removed += sum(file.chunk_count > 0 for uri, file in absent.items() if uri not in kept)
 
-        finished = replace(origin, synced_at=datetime.now(UTC), error=error, held=held)
+        if overlap.only:
+            # The rest of the source is as old, and has the same troubles, as before.
+            finished = replace(origin, error=error or origin.error, held=tuple({*origin.held, *held}))
+        else:
+            finished = replace(origin, synced_at=datetime.now(UTC), error=error, held=held)
         save_origins(self._base.database, put=[finished], drop=overlap.renamed)
 
-    def _remove_departed(self, origin: Origin, entries: Sequence[Entry], stored: Collection[str]) -> set[str]:
-        """Removes what has left for certain, before anything is read in its place. Gives the uris."""
+    def _remove_departed(
+        self, entries: Sequence[Entry], stored: dict[str, StoredFile], areas: Collection[str]
+    ) -> None:
+        """Removes what has left for certain, from `stored` too, before anything is read in its place."""
         left = Prefixes(entry.uri for entry in entries if isinstance(entry, Skipped) and entry.has_left)
         gone = {entry.uri for entry in entries if isinstance(entry, Gone)}
         departed = {uri for uri in stored if uri in left or uri in gone}
         self._base.catalog.remove(departed)
         arriving = {entry.uri: entry.document for entry in entries if isinstance(entry, File)}
-        return departed | {uri for uri in vacate(self._base.database, origin.root, arriving) if uri in stored}
+        departed.update(vacate(self._base.database, areas, arriving))
+        self._report.removed += sum(stored.pop(uri).chunk_count > 0 for uri in departed & stored.keys())
 
     def _losses(
         self,

@@ -2,8 +2,9 @@
 
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from functools import partial
 
 from istok.config import Settings
@@ -12,11 +13,14 @@ from istok.rag import uris
 from istok.rag.progress import progress_bar
 from istok.rag.sources.git import TreeItem
 from istok.rag.sources.gitlab_api import GitLabApi, Project, permalink, project_uri
+from istok.rag.sources.gitlab_pages import FOLDERS, ProjectPages
 from istok.rag.sources.listing import (
     IF_GONE,
     Entry,
+    Extent,
     File,
     Gone,
+    Rearranged,
     Renamed,
     ServerUnusable,
     Skipped,
@@ -26,10 +30,13 @@ from istok.rag.sources.listing import (
 )
 from istok.rag.sources.mirror import Mirror, NoSuchRef, Snapshot, drop_mirrors
 from istok.rag.sources.skips import contents_skip, file_skip, folder_skip
+from istok.rag.store.origins import Origin
 from istok.rag.values import Document
 
 _SCHEME = "gitlab://"
 _PARALLEL_FETCHES = 4
+# The first sync in each period of this length lists every issue, and not only those that have changed.
+FULL_LISTING_SECONDS = 3600
 _AWAITS_DELETION = "awaits deletion"
 _SKIPPED_MODES = {"120000": "link", "160000": "submodule"}
 
@@ -38,15 +45,21 @@ Indexed = Mapping[str, int | None]
 
 
 class GitLabSource:
-    def __init__(self, uri: str, ref: str | None, settings: Settings, apart: Collection[str]) -> None:
+    def __init__(self, origin: Origin, extent: Extent, settings: Settings) -> None:
+        uri = origin.root
         if not settings.GITLAB_URL:
             raise SettingsError(
                 f"To read {uri}, set GITLAB_URL, and GITLAB_TOKEN unless it is public, "
                 "in the environment or .env."
             )
+        if extent.features and not settings.GITLAB_TOKEN:
+            raise SettingsError(f"GitLab shows comments only to its users: set GITLAB_TOKEN to read {uri}.")
         self._uri = uri
-        self._ref = ref
-        self._apart = [uri for uri in apart if uri.startswith(_SCHEME)]
+        self._ref = origin.ref
+        self._extent = extent
+        self._apart = [uri for uri in extent.apart if uri.startswith(_SCHEME)]
+        is_recent = origin.synced_at and _period(origin.synced_at) == _period(datetime.now(UTC))
+        self._in_full = not (is_recent or extent.only)
         self._settings = settings
         self._token = settings.GITLAB_TOKEN
         self._api = GitLabApi(settings.GITLAB_URL, self._token)
@@ -54,29 +67,28 @@ class GitLabSource:
 
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
         indexed = _indexed_projects(known)
-        listed = self._projects(indexed)
+        listed = self._named_projects(indexed) if self._extent.only else self._projects(indexed)
         if not listed and not self._token:
             raise SourceError("GitLab lists no public projects here, and GITLAB_TOKEN is not set")
         if not listed and indexed:
             raise SourceError("GitLab now lists no projects here: has GITLAB_TOKEN lost its access?")
         projects = {project.uri: project for project in listed if not project.awaits_deletion}
         leaving = {project.former_uri for project in listed if project.awaits_deletion} - projects.keys()
+        held = defaultdict(list)
         for document in known:
-            present = projects.get(uri := project_uri(document.project or ""))
-            if present and present.id == document.project_id:
-                indexed[uri] = present.id
-        yield from self._unlisted(indexed, projects, leaving)
+            held[project_uri(document.project or ""), document.project_id].append(document)
         # Two projects share a path in the base when one was renamed to where the other had been.
-        yield from (
-            Gone(document.uri)
-            for document in known
-            if document.project and document.project_id not in (None, indexed[project_uri(document.project)])
-        )
+        indexed |= {uri: project.id for uri, project in projects.items() if (uri, project.id) in held}
+        yield from self._unlisted(indexed, projects, leaving)
+        for (uri, number), documents in held.items():
+            if number not in (None, indexed.get(uri)):
+                yield from (Gone(document.uri) for document in documents)
         chosen = [project for project in projects.values() if wanted(project.uri)]
+        own = [held[project.uri, project.id] + held[project.uri, None] for project in chosen]
         pool = ThreadPoolExecutor(_PARALLEL_FETCHES)
         try:
             with progress_bar("Fetching", len(chosen), "projects") as bar:
-                for entries in pool.map(partial(self._project_entries, indexed), chosen):
+                for entries in pool.map(partial(self._project_entries, wanted), chosen, own):
                     yield from (entry for entry in entries if wanted(entry.uri))
                     bar.update()
         finally:
@@ -123,6 +135,16 @@ class GitLabSource:
             drop_mirrors(uri, self._settings)
             yield Skipped(uri, reason, has_left=True)
 
+    def _named_projects(self, indexed: Indexed) -> list[Project]:
+        found = []
+        for uri in sorted(self._extent.only):
+            project = self._api.project(_path_of(uri))
+            is_in_place = project and project.uri == uri and indexed.get(uri) in (None, project.id)
+            if not project or not is_in_place or project.awaits_deletion:
+                raise Rearranged
+            found.append(project)
+        return found
+
     def _projects(self, indexed: Indexed) -> list[Project]:
         path = _path_of(self._uri)
         # Once another project has taken the path, only the id leads to the one that was ingested.
@@ -155,8 +177,26 @@ class GitLabSource:
         guess = "/".join(found[0].uri.split("/")[: self._uri.count("/") + 1])
         raise SourceError(f"GitLab now calls it {guess}: ingest it under that name")
 
-    def _project_entries(self, indexed: Indexed, project: Project) -> list[Entry]:
-        if project.empty_repo or project.repository_access_level == "disabled":
+    def _project_entries(
+        self, wanted: Callable[[str], bool], project: Project, known: Sequence[Document]
+    ) -> list[Entry]:
+        entries = self._files(project, was_read=any(document.feature not in FOLDERS for document in known))
+        for feature in FOLDERS:
+            own = [document for document in known if document.feature == feature]
+            pages = ProjectPages(self._api, project, feature, own)
+            if feature not in self._extent.features or not project.has(feature) or not wanted(pages.uri):
+                entries += (Gone(document.uri) for document in own)
+                continue
+            try:
+                entries += pages.entries(in_full=self._in_full)
+            except ServerUnusable:
+                raise
+            except SourceError as error:
+                entries.append(Unlisted(pages.uri, str(error)))
+        return entries
+
+    def _files(self, project: Project, *, was_read: bool) -> list[Entry]:
+        if project.empty_repo or not project.has("repository"):
             return [Skipped(project.uri, "empty repository")]
         basic = self._token and "Basic " + b64encode(f"oauth2:{self._token}".encode()).decode()
         mirror = Mirror(project, self._api.clone_url(project), basic, self._settings)
@@ -167,19 +207,14 @@ class GitLabSource:
             raise
         except SourceError as error:
             # Few branches exist in every project of a group.
-            if (
-                isinstance(error, NoSuchRef)
-                and self._ref
-                and project.uri != self._uri
-                and project.uri not in indexed
-            ):
+            if isinstance(error, NoSuchRef) and self._ref and project.uri != self._uri and not was_read:
                 return [Skipped(project.uri, "no such ref")]
             return [Unlisted(project.uri, str(error))]
         if snapshot is None:
             return [Skipped(project.uri, "empty repository")]
         skipped = _skipped_folders(snapshot.items)
         return [
-            *(Skipped(f"{project.uri}/{uris.encode(folder)}", reason) for folder, reason in skipped.items()),
+            *(Skipped(_file_uri(project, folder), reason) for folder, reason in skipped.items()),
             *(
                 self._entry(project, mirror, snapshot, item)
                 for item in snapshot.items
@@ -188,7 +223,7 @@ class GitLabSource:
         ]
 
     def _entry(self, project: Project, mirror: Mirror, snapshot: Snapshot, item: TreeItem) -> Entry:
-        uri = f"{project.uri}/{uris.encode(item.path)}"
+        uri = _file_uri(project, item.path)
         if reason := _SKIPPED_MODES.get(item.mode) or file_skip(item.path.rpartition("/")[2]):
             return Skipped(uri, reason)
         name = project.path_with_namespace
@@ -205,6 +240,16 @@ class GitLabSource:
             self._open_mirror.close()
         self._open_mirror = mirror
         return mirror.read(object_id)
+
+
+def _period(moment: datetime) -> float:
+    return moment.timestamp() // FULL_LISTING_SECONDS
+
+
+def _file_uri(project: Project, path: str) -> str:
+    """A repository may have a folder named `-`, and its files must not pass for issues."""
+    is_taken = any(uris.within(path, f"-/{folder}") for folder in (*FOLDERS.values(), "blob"))
+    return f"{project.uri}/{'-/blob/' if is_taken else ''}{uris.encode(path)}"
 
 
 def _path_of(uri: str) -> str:

@@ -1,6 +1,8 @@
-"""Finding projects through GitLab's REST API."""
+"""GitLab's REST API: finding projects, and reading its lists."""
 
 import re
+from collections.abc import Mapping
+from typing import TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
 import httpx
@@ -9,13 +11,19 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from istok.config.errors import SourceError
 from istok.rag import uris
 from istok.rag.sources.web import Server, plain_address, same_server
+from istok.rag.values import Feature
 
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+_PAGE_SIZE = {"per_page": "100"}
 # Oldest first, so that a project made during the listing cannot push another onto a page already read.
-_LISTING = {"per_page": "100", "order_by": "id", "sort": "asc"}
+_LISTING = {"order_by": "id", "sort": "asc"}
 # GitLab adds this to the path of a project or a group that awaits deletion.
 _DELETION_MARK = re.compile(r"-deletion_scheduled-\d+(?=/|$)")
 # Where a renamed project's old path redirects to. Behind a proxy, the redirect names another host.
 _PROJECT_BY_ID = re.compile(r"/api/v4/projects/\d+$")
+_PART_OF_PROJECT = re.compile(r"projects/\d+/")
 
 
 class Project(BaseModel, frozen=True):
@@ -25,11 +33,17 @@ class Project(BaseModel, frozen=True):
     http_url_to_repo: str | None = None
     empty_repo: bool = False
     repository_access_level: str | None = None
+    issues_access_level: str | None = None
+    merge_requests_access_level: str | None = None
+    wiki_access_level: str | None = None
     marked_for_deletion_on: str | None = None
 
     @property
     def awaits_deletion(self) -> bool:
         return bool(self.marked_for_deletion_on or _DELETION_MARK.search(self.path_with_namespace))
+
+    def has(self, feature: Feature) -> bool:
+        return bool(getattr(self, f"{feature}_access_level") != "disabled")
 
     @property
     def former_uri(self) -> str:
@@ -41,9 +55,6 @@ class Project(BaseModel, frozen=True):
         return project_uri(self.path_with_namespace)
 
 
-_PROJECTS = TypeAdapter(list[Project])
-
-
 class GitLabApi:
     def __init__(self, address: str, token: str | None) -> None:
         headers = {"PRIVATE-TOKEN": token} if token else {}
@@ -52,18 +63,14 @@ class GitLabApi:
         self.address = self._server.address
 
     def project(self, path_or_id: str | int) -> Project | None:
-        response = self._get(self._url("projects", str(path_or_id)))
-        try:
-            return Project.model_validate_json(response.content) if response else None
-        except ValidationError:
-            raise self._not_gitlab() from None
+        return self.one(_route("projects", str(path_or_id)), Project)
 
     def namespace_projects(self, path: str) -> list[Project] | None:
         """A group's projects with its subgroups', or a user's own. None when there is no such namespace."""
         group = {**_LISTING, "include_subgroups": "true", "with_shared": "false"}
-        projects = self._pages(self._url("groups", path) + "/projects", group)
+        projects = self.every(_route("groups", path) + "/projects", group, Project)
         if projects is None and "/" not in path:
-            return self._pages(self._url("users", path) + "/projects", _LISTING)
+            return self.every(_route("users", path) + "/projects", _LISTING, Project)
         return projects
 
     def clone_url(self, project: Project) -> str:
@@ -76,42 +83,64 @@ class GitLabApi:
     def close(self) -> None:
         self._server.close()
 
-    def _pages(self, url: str, parameters: dict[str, str]) -> list[Project] | None:
-        projects: list[Project] = []
+    def one(self, route: str, model: type[M]) -> M | None:
+        """None, here and for lists, when there is no such thing or the token may not see it."""
+        response = self._get(route)
+        return self._parsed(response, TypeAdapter(model)) if response else None
+
+    def first_page(
+        self, route: str, parameters: Mapping[str, str], model: type[M]
+    ) -> tuple[list[M], int | None] | None:
+        """With the length of the whole list, if GitLab tells it."""
+        response = self._get(f"{route}?{urlencode({**parameters, **_PAGE_SIZE})}")
+        if response is None:
+            return None
+        total = response.headers.get("X-Total", "")
+        return self._parsed(response, _list_of(model)), int(total) if total.isdecimal() else None
+
+    def every(self, route: str, parameters: Mapping[str, str], model: type[M]) -> list[M] | None:
+        found: list[M] = []
         asked: set[str] = set()
+        parameters = {**_PAGE_SIZE, **parameters}
         query = urlencode(parameters)
         while query:
             if query in asked:
-                raise SourceError("GitLab's list of projects runs in a loop")
-            response = self._get(f"{url}?{query}")
+                raise SourceError("GitLab's list runs in a loop")
+            response = self._get(f"{route}?{query}")
             if response is None:
                 if asked:
-                    raise SourceError("GitLab answered 404 in the middle of the list of projects")
+                    raise SourceError("GitLab answered 403 or 404 in the middle of a list")
                 return None
             asked.add(query)
-            try:
-                projects += _PROJECTS.validate_json(response.content)
-            except ValidationError:
-                raise self._not_gitlab() from None
+            found += self._parsed(response, _list_of(model))
             # Only the link's query is taken, so that the token stays here whatever host the link names.
             query = urlsplit(response.links.get("next", {}).get("url", "")).query
             if not query and (page := response.headers.get("X-Next-Page")):
                 query = urlencode({**parameters, "page": page})
-        return projects
+        return found
 
-    def _get(self, url: str) -> httpx.Response | None:
-        response = self._server.ask("GET", url)
-        if response.status_code == 403:
+    def _get(self, route: str) -> httpx.Response | None:
+        response = self._server.ask("GET", f"{self.address}/api/v4/{route}")
+        # Within a project that the token has read, 403 is about one part of it.
+        if response.status_code == 403 and not _PART_OF_PROJECT.match(route):
             raise SourceError("GitLab answered 403 Forbidden: GITLAB_TOKEN needs the read_api scope")
-        if response.status_code not in (200, 404):
+        if response.status_code not in (200, 403, 404):
             raise self._server.unexpected(response)
         return response if response.status_code == 200 else None
 
-    def _url(self, kind: str, path: str) -> str:
-        return f"{self.address}/api/v4/{kind}/{quote(path, safe='', errors='surrogateescape')}"
+    def _parsed(self, response: httpx.Response, shape: TypeAdapter[T]) -> T:
+        try:
+            return shape.validate_json(response.content)
+        except ValidationError:
+            raise SourceError(f"{self.address} does not answer as GitLab does: check GITLAB_URL") from None
 
-    def _not_gitlab(self) -> SourceError:
-        return SourceError(f"{self.address} does not answer as GitLab does: check GITLAB_URL")
+
+def _list_of(model: type[M]) -> TypeAdapter[list[M]]:
+    return TypeAdapter(list[model])  # type: ignore[valid-type]
+
+
+def _route(kind: str, path: str) -> str:
+    return f"{kind}/{quote(path, safe='', errors='surrogateescape')}"
 
 
 def gitlab_address(setting: str) -> str:

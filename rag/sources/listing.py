@@ -6,7 +6,7 @@ from typing import Protocol
 
 from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
-from istok.rag.values import Document
+from istok.rag.values import Document, Feature
 
 IF_GONE = "Nothing was removed; if it is gone for good, run `istok forget` on it."
 
@@ -25,6 +25,22 @@ class Renamed(SourceError):
     def __init__(self, new_uris: Mapping[str, str]) -> None:
         super().__init__(f"GitLab now calls it {next(iter(new_uris.values()))}: ingest it under that name")
         self.new_uris = new_uris
+
+
+class Rearranged(Exception):
+    """A project that was to be synced by itself has moved or gone. It takes the whole source to tell how."""
+
+
+@dataclass(frozen=True, slots=True)
+class Extent:
+    """How much of a GitLab source to list."""
+
+    # What is read besides the code.
+    features: Collection[Feature] = ()
+    # The roots of the sources and forgotten parts inside this one.
+    apart: Collection[str] = ()
+    # The uris of the projects to list, if not all.
+    only: Collection[str] = ()
 
 
 @dataclass(frozen=True, slots=True)

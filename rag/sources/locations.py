@@ -2,16 +2,17 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from istok.config import Settings
 from istok.config.errors import UsageError
 from istok.rag import uris
-from istok.rag.sources.listing import Source, readable
+from istok.rag.sources.listing import Extent, Source, readable
 from istok.rag.sources.local import LocalSource
 from istok.rag.store.origins import Origin
 from istok.rag.uris import local_path
+from istok.rag.values import Feature
 
 _FORMS = "a path, gitlab://group[/repo] or nextcloud://folder"
 _ANY_ADDRESS = re.compile(r"[a-zA-Z][\w+.-]+://|git@[\w.-]+:")
@@ -56,12 +57,19 @@ def link_name(text: str) -> str | None:
 
 
 def requested_origins(
-    locations: Sequence[str], ref: str | None, alias: str | None, settings: Settings
+    locations: Sequence[str],
+    ref: str | None,
+    alias: str | None,
+    features: Mapping[Feature, bool],
+    settings: Settings,
 ) -> list[Origin]:
     found = list(dict.fromkeys(map(location_uri, locations)))
     names = {location_uri(text): name for text in locations if (name := link_name(text))}
+    is_gitlab = all(uri.startswith("gitlab://") for uri in found)
+    if features and not is_gitlab:
+        raise UsageError("--issues, --merge-requests and --wiki go with gitlab:// sources only.")
     if ref is not None:
-        if not all(uri.startswith("gitlab://") for uri in found):
+        if not is_gitlab:
             raise UsageError(
                 "--ref goes with gitlab:// sources only; a local clone is read as it is checked out."
             )
@@ -70,7 +78,7 @@ def requested_origins(
     if uris.file_uri(settings.ISTOK_HOME) in found:
         raise UsageError("That folder is ISTOK_HOME, the knowledge base itself: keep documents in another.")
     if alias is None:
-        return [Origin(uri, uri, ref, named=names.get(uri)) for uri in found]
+        return [Origin(uri, uri, ref, named=names.get(uri), features=features) for uri in found]
     if len(found) != 1 or not found[0].startswith("file://") or os.path.isfile(local_path(found[0])):  # noqa: PTH113
         raise UsageError("--as goes with exactly one local folder.")
     if not alias.startswith("gitlab://") or (root := location_uri(alias)).count("/") < 3:
@@ -78,15 +86,12 @@ def requested_origins(
     return [Origin(root, found[0], named=names.get(found[0]))]
 
 
-def open_source(origin: Origin, settings: Settings, apart: Collection[str] = ()) -> Source:
-    """Raises SettingsError when the source's server is not configured. Nothing is contacted yet.
-
-    `apart` are the roots of the sources and forgotten parts inside this one.
-    """
+def open_source(origin: Origin, settings: Settings, extent: Extent) -> Source:
+    """Raises SettingsError when the source's server is not configured. Nothing is contacted yet."""
     if origin.location.startswith("gitlab://"):
         from istok.rag.sources.gitlab import GitLabSource
 
-        return GitLabSource(origin.root, origin.ref, settings, apart)
+        return GitLabSource(origin, extent, settings)
     if origin.location.startswith("nextcloud://"):
         from istok.rag.sources.nextcloud import NextcloudSource
 

@@ -1,6 +1,6 @@
 """Sources inside sources. Each file has one owner, so that no two syncs undo each other's work."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from istok.rag import uris
 from istok.rag.sources.listing import Entry, Skipped
@@ -24,8 +24,11 @@ class Prefixes:
 class Overlap:
     """How one source stands to the others."""
 
-    def __init__(self, origin: Origin, everyone: Iterable[Origin]) -> None:
+    def __init__(self, origin: Origin, everyone: Iterable[Origin], only: Collection[str] = ()) -> None:
+        """`only` are the parts of the source to update, if not all of it."""
         self._origin = origin
+        self.only = only
+        self._parts = Prefixes(only)
         # Two links that have come to lead to one folder stay two sources, since they may part again.
         others = [
             other
@@ -44,6 +47,8 @@ class Overlap:
             for other in others
             if other not in self.renamed and (other.root in within or other.location in within)
         ]
+        if only:
+            self.areas = list(only)
         # An inner source that asks for nothing different can be merged into this one.
         self._alike = [
             other
@@ -53,12 +58,13 @@ class Overlap:
             and other.root == origin.cited_as(other.location)
             and other.named in (None, uris.moved(other.root, origin.root, origin.named or origin.root))
             and other.ref == origin.ref
-            and not other.forgotten
+            and other.features.items() <= origin.features.items()
+            and not (other.forgotten or only)
         ]
         self._apart = self._territory([other for other in self.inner if other not in self._alike])
 
     def wanted(self, uri: str) -> bool:
-        return uri not in self._apart
+        return uri not in self._apart and (not self.only or uri in self._parts)
 
     def merge(self, entries: Sequence[Entry], stored_uris: Iterable[str]) -> list[Origin]:
         """The inner sources that this listing takes over. One that it would skip, such as a git-ignored

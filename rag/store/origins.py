@@ -1,8 +1,8 @@
 """The remembered sources. A document belongs to the innermost one whose root holds its uri."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -11,11 +11,15 @@ from istok.rag import uris
 from istok.rag.store.database import Database, batches
 from istok.rag.store.moments import in_utc
 from istok.rag.store.properties import read_mapping, write_mapping
-from istok.rag.store.tables import sources
+from istok.rag.store.tables import documents, sources
+from istok.rag.values import Feature
 
 # Few sources have these, so they are kept by root among the base's properties.
 _NAMES = "source_names"
 _HELD = "held_deletions"
+_FEATURES = "source_features"
+# A source's error while it is being read, and after that was interrupted.
+UNFINISHED = "the last sync has not finished"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +39,8 @@ class Origin:
     named: str | None = None
     # Folders whose loss waits to be confirmed.
     held: tuple[str, ...] = ()
+    # The parts of its GitLab projects that were turned on or off. For the rest, the sources around it decide.
+    features: Mapping[Feature, bool] = field(default_factory=dict)
 
     @property
     def is_local(self) -> bool:
@@ -44,6 +50,16 @@ class Origin:
     def cited_as(self, uri: str) -> str:
         """`uri` under this source's root, if it names something at the source's location."""
         return uris.moved(uri, self.location, self.root)
+
+    def features_among(self, everyone: Iterable["Origin"]) -> list[Feature]:
+        """What it reads besides the code."""
+        if not self.location.startswith("gitlab://"):
+            return []
+        around = sorted(
+            (one for one in everyone if uris.within(self.root, one.root)), key=lambda one: one.root
+        )
+        chosen = {feature: is_on for one in (*around, self) for feature, is_on in one.features.items()}
+        return sorted(feature for feature, is_on in chosen.items() if is_on)
 
     def followed(self) -> "Origin":
         """This source as its links stand now. It keeps its root for as long as that leads to its files."""
@@ -77,7 +93,7 @@ def load_origins(database: Database) -> list[Origin]:
 
 
 def read_origins(connection: sa.Connection) -> list[Origin]:
-    names, held = read_mapping(connection, _NAMES), read_mapping(connection, _HELD)
+    names, held, features = (read_mapping(connection, fact) for fact in (_NAMES, _HELD, _FEATURES))
     return [
         Origin(
             row.root,
@@ -88,6 +104,7 @@ def read_origins(connection: sa.Connection) -> list[Origin]:
             row.error,
             named=names.get(row.root),
             held=tuple(held.get(row.root, ())),
+            features=features.get(row.root, {}),
         )
         for row in connection.execute(sources.select().order_by(sources.c.root))
     ]
@@ -107,6 +124,17 @@ def stored_prefixes(connection: sa.Connection, source: str) -> set[str]:
     return (inside or {prefix}) | below
 
 
+def stored_project_uris(database: Database, project_ids: Collection[int]) -> set[str]:
+    """Where the base has these GitLab projects."""
+    paths = sa.select(documents.c.project).distinct().where(documents.c.current)
+    with database.reading() as connection:
+        return {
+            "gitlab://" + uris.encode(path)
+            for batch in batches(project_ids)
+            for path in connection.scalars(paths.where(documents.c.project_id.in_(batch)))
+        }
+
+
 def save_origins(database: Database, *, put: Iterable[Origin] = (), drop: Iterable[Origin] = ()) -> None:
     with database.writing() as connection:
         write_origins(connection, put, drop)
@@ -115,10 +143,10 @@ def save_origins(database: Database, *, put: Iterable[Origin] = (), drop: Iterab
 def write_origins(connection: sa.Connection, put: Iterable[Origin], drop: Iterable[Origin]) -> None:
     rows = [asdict(origin) for origin in put]
     changed = {*(origin.root for origin in drop), *(row["root"] for row in rows)}
-    for fact, field in ((_NAMES, "named"), (_HELD, "held")):
+    for fact, name in ((_NAMES, "named"), (_HELD, "held"), (_FEATURES, "features")):
         kept = {root: value for root, value in read_mapping(connection, fact).items() if root not in changed}
         write_mapping(
-            connection, fact, kept | {row["root"]: value for row in rows if (value := row.pop(field))}
+            connection, fact, kept | {row["root"]: value for row in rows if (value := row.pop(name))}
         )
     for roots in batches(changed):
         connection.execute(sources.delete().where(sources.c.root.in_(roots)))

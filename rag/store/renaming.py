@@ -1,6 +1,6 @@
 """Giving everything at or below a uri a new one, when a project is renamed or a link is switched."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import sqlalchemy as sa
 
@@ -29,12 +29,12 @@ def in_safe_order(new_uris: Mapping[str, str]) -> Iterator[tuple[str, str]]:
             yield old, f"{old}~"
 
 
-def vacate(database: Database, prefix: str, arriving: Mapping[str, Document]) -> list[str]:
-    """Free those uris below `prefix` that another project's documents are `arriving` at. Gives them.
+def vacate(database: Database, prefixes: Iterable[str], arriving: Mapping[str, Document]) -> list[str]:
+    """Free those uris below `prefixes` that another project's documents are `arriving` at. Gives them.
 
     Rights go by a document's project, so text that chats cite must not come to hang on the newcomer.
     """
-    query = documents.select().where(uri_filter([prefix]), documents.c.project_id.is_not(None))
+    query = documents.select().where(uri_filter(prefixes), documents.c.project_id.is_not(None))
     with database.reading() as connection:
         taken = [
             row.uri
@@ -59,7 +59,7 @@ def rename_prefix(database: Database, old: str, new: str) -> None:
     with database.reading() as connection:
         rows = connection.execute(documents.select().where(uri_filter([old])))
         arriving = {uris.moved(row.uri, old, new): document_of(row) for row in rows}
-    vacate(database, new, arriving)
+    vacate(database, [new], arriving)
     with database.reading() as connection:
         doubles = [arriving[uri].uri for uri in _document_ids(connection, new) if uri in arriving]
     Catalog(database).remove(doubles)

@@ -6,8 +6,10 @@ import os
 import shutil
 import subprocess
 from base64 import b64encode
+from collections import defaultdict
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
+from tests.support.gitlab_tracker import Tracker
 from tests.support.loopback import LoopbackServer, reply
 
 TOKEN = "glpat-test-token-0123456789"
@@ -58,6 +60,7 @@ class GitLabServer(LoopbackServer):
         self.git_bytes_sent = 0
         # The present path of a project or a group, by a path that it had.
         self.redirects = {}
+        self._trackers = defaultdict(Tracker)
         self._ids = itertools.count(101)
 
     @property
@@ -74,6 +77,10 @@ class GitLabServer(LoopbackServer):
         number = self.projects[path]["id"] if path in self.projects else next(self._ids)
         self.projects[path] = {"id": number, "path_with_namespace": path, "default_branch": "main", **fields}
 
+    def tracker(self, path):
+        """The project's issues, merge requests and wiki."""
+        return self._trackers[self.projects[path]["id"]]
+
     def delete(self, path):
         del self.projects[path]
         shutil.rmtree(self.repositories.pop(path))
@@ -81,9 +88,10 @@ class GitLabServer(LoopbackServer):
     def rename(self, old, new, **fields):
         """Of a project or a group."""
         for path in [path for path in self.projects if f"{path}/".startswith(f"{old}/")]:
-            number = self.projects.pop(path)["id"]
+            before = self.projects.pop(path)
+            del before["path_with_namespace"]
             self.redirects[path] = new + path.removeprefix(old)
-            self.add(self.redirects[path], self.repositories.pop(path), id=number, **fields)
+            self.add(self.redirects[path], self.repositories.pop(path), **before | fields)
         self.redirects[old] = new
 
     def respond(self, environ, start_response):
@@ -101,12 +109,17 @@ class GitLabServer(LoopbackServer):
             return reply(start_response, 301, headers=moved)
         by_id = {str(fields["id"]): one for one, fields in self.projects.items()}
         name = by_id.get(name) or self.redirects.get(name, name)
+        query = dict(parse_qsl(environ["QUERY_STRING"]))
         if kind == "projects" and not rest:
             for project in visible:
                 if project.lower() == name.lower():
                     return reply(start_response, 200, json.dumps(self._fields(project)).encode())
+        elif kind == "projects" and name in visible:
+            status, found = self.tracker(name).answer(rest, query, self.projects[name])
+            if isinstance(found, list) and rest != ["wikis"]:
+                return self._page(start_response, path, query, found)
+            return reply(start_response, status, json.dumps(found).encode())
         elif rest == ["projects"] and (kind == "users") == (name in self.users):
-            query = dict(parse_qsl(environ["QUERY_STRING"]))
             inside = [one for one in self.projects if one.lower().startswith(f"{name.lower()}/")]
             if inside:
                 if query.get("include_subgroups") != "true":
@@ -114,20 +127,21 @@ class GitLabServer(LoopbackServer):
                 if query.get("with_shared") != "false":
                     inside += self.shared_into.get(name, [])
                 listed = [one for one in inside if one in visible and one not in self.missed]
-                return self._page(start_response, path, query, listed)
+                return self._page(start_response, path, query, [self._fields(one) for one in listed])
         return reply(start_response, 404, b'{"message": "404 Not Found"}')
 
     def _fields(self, project):
         return {**self.projects[project], "http_url_to_repo": f"{self.advertised or self.url}/{project}.git"}
 
-    def _page(self, start_response, path, query, projects):
+    def _page(self, start_response, path, query, items):
         size, page = min(int(query.get("per_page", 20)), 100), int(query.get("page", 1))
-        headers = {}
-        if page * size < len(projects):
+        headers = {"X-Total": str(len(items))}
+        if page * size < len(items):
             following = urlencode({**query, "page": page + 1})
             headers["Link"] = f'<{self.advertised or self.url}{path}?{following}>; rel="next"'
-        body = json.dumps([self._fields(one) for one in projects[(page - 1) * size : page * size]])
-        return reply(start_response, 200, body.encode(), headers)
+        return reply(
+            start_response, 200, json.dumps(items[(page - 1) * size : page * size]).encode(), headers
+        )
 
     def _git(self, environ, start_response, path):
         project, _, rest = path.lstrip("/").partition(".git/")
