@@ -16,7 +16,7 @@ from istok.config.errors import UsageError
 from istok.config.notices import Code
 from istok.rag.limits import DEFAULT_TOP_K
 from istok.rag.retrieval.query import checked_question
-from istok.rag.values import Answer, Mode, Scope, Stage, Turn
+from istok.rag.values import Answer, Mode, Rights, Scope, Stage, Turn
 from istok.tools.state import Request
 
 DEFAULT_USER = "default_user"
@@ -59,10 +59,10 @@ async def answer_async(
     sources: Sources = (),
     history: History = (),
     user_id: str = DEFAULT_USER,
-    allowed: Iterable[str] | None = None,
+    allowed: Iterable[str] | Rights | None = None,
     top_k: int = DEFAULT_TOP_K,
 ) -> Answer:
-    """`answer` for Istok's own doors. `allowed` is a token's limit; `top_k` applies to search mode."""
+    """`answer` for Istok's own doors. `allowed` is a caller's limit; `top_k` applies to search mode."""
     return await _answered(_request(question, mode, style, sources, history, allowed, top_k), user_id)
 
 
@@ -74,7 +74,7 @@ async def stream_answer(
     sources: Sources = (),
     history: History = (),
     user_id: str = DEFAULT_USER,
-    allowed: Iterable[str] | None = None,
+    allowed: Iterable[str] | Rights | None = None,
     stages: bool = False,
 ) -> AsyncGenerator[str | Stage | Answer, None]:
     """Pieces of checked text that add up to `Answer.answer`, and then the Answer.
@@ -112,7 +112,7 @@ def _request(
     style: Style | None,
     sources: Sources,
     history: History,
-    allowed: Iterable[str] | None = None,
+    allowed: Iterable[str] | Rights | None = None,
     top_k: int = DEFAULT_TOP_K,
 ) -> Request:
     if not isinstance(question, str):
@@ -125,7 +125,8 @@ def _request(
     chosen = [sources] if isinstance(sources, str | os.PathLike) else list(sources or ())
     if not all(isinstance(source, str | os.PathLike) for source in chosen):
         raise UsageError("The sources must be uri prefixes, paths or file names.")
-    scope = Scope(tuple(os.fspath(source) for source in chosen), None if allowed is None else tuple(allowed))
+    limit = tuple(allowed) if isinstance(allowed, Iterable) else allowed
+    scope = Scope(tuple(os.fspath(source) for source in chosen), limit)
     return Request(
         question, mode, style, scope, recent([_history_turn(item) for item in history or ()]), top_k
     )

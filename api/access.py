@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from typing import Annotated
+from urllib.parse import unquote
 
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
@@ -13,15 +14,19 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from istok.api.errors import problem_response
 from istok.api.limits import body_limit
+from istok.api.sign_in import SignIn
 from istok.config.errors import IstokError
 from istok.config.notices import Code
+from istok.rag.store.accounts import subject_of
 from istok.rag.store.tokens import Caller, Tokens
 
-# Everyone, until the first token is made.
+# Everyone, until the first token is made or sign-in is set up.
 LOCAL_CALLER = Caller("default_user", admin=True)
-_GUARDED = ("/api/", "/v1/", "/mcp", "/metrics")
 # It proves itself with a secret of its own, and has its own limit on a body.
 _WEBHOOK = "/api/v1/hooks/gitlab"
+_SIGNING_IN = ("/auth/provider", "/auth/login", "/auth/callback", "/auth/logout")
+# These and the page's files hold no data. Every other path needs a caller.
+OPEN_PATHS = frozenset(("/", "/healthz", "/openapi.json", _WEBHOOK, *_SIGNING_IN))
 
 _HOST_HEADER = re.compile(r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<plain>[^:]+))(?::[0-9]+)?")
 _RESPONSE_HEADERS = {
@@ -43,11 +48,14 @@ def is_loopback(host: str) -> bool:
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, tokens: Tokens, token_required: bool) -> None:
+    def __init__(
+        self, app: ASGIApp, tokens: Tokens, token_required: bool, sign_in: SignIn | None = None
+    ) -> None:
         self._app = app
         self._tokens = tokens
+        self._sign_in = sign_in
         # Never goes back to False, even if the database is swapped for one without tokens.
-        self._token_required = token_required
+        self._token_required = token_required or sign_in is not None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -67,17 +75,17 @@ class Gate:
             await self._app(scope, receive, send_guarded)
 
     async def _admit(self, scope: Scope) -> None:
-        headers = Headers(scope=scope)
-        if not _is_local(headers) and not await self._needs_token():
+        request, path = Request(scope), scope["path"]
+        if not _is_local(request.headers) and not await self._needs_token():
             detail = Code.LOCAL_ONLY(
                 "Without tokens the service answers only on localhost, to its own page, and not through a "
                 "proxy. Make a token with `istok token create USER`."
             )
             raise HTTPException(403, detail)
-        if scope["path"].startswith(_GUARDED) and scope["path"] != _WEBHOOK:
-            caller = await self._bearer(headers) if await self._needs_token() else LOCAL_CALLER
-            scope.setdefault("state", {})["caller"] = caller
-        if scope["path"] != _WEBHOOK and int(headers.get("content-length", 0)) > body_limit(scope["path"]):
+        if path not in OPEN_PATHS and not path.startswith("/static/"):
+            request.state.has_session = False
+            request.state.caller = await self._caller(request) if await self._needs_token() else LOCAL_CALLER
+        if path != _WEBHOOK and int(request.headers.get("content-length", 0)) > body_limit(path):
             raise HTTPException(413)
 
     async def _needs_token(self) -> bool:
@@ -85,15 +93,48 @@ class Gate:
             self._token_required = True
         return self._token_required
 
-    async def _bearer(self, headers: Headers) -> Caller:
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            detail = Code.TOKEN_NEEDED("This service needs a token: send `Authorization: Bearer TOKEN`.")
-        elif caller := await run_in_threadpool(self._tokens.caller, token.strip()):
+    async def _caller(self, request: Request) -> Caller:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            return await self._bearer(token.strip())
+        if self._sign_in is None:
+            raise _refusal(
+                Code.TOKEN_NEEDED("This service needs a token: send `Authorization: Bearer TOKEN`.")
+            )
+        if secret := request.cookies.get(self._sign_in.session_cookie):
+            check_site(request, self._sign_in)
+            user = await run_in_threadpool(self._sign_in.accounts.user_of_session, secret)
+            # A tab says whom it was opened for, and so never acts as someone who has signed in since.
+            meant = request.headers.get("x-istok-subject")
+            is_meant = user and (meant is None or unquote(meant) == subject_of(user))
+            if user and is_meant and (caller := await self._sign_in.caller(user)):
+                request.state.has_session = True
+                return caller
+        raise _refusal(Code.SIGN_IN_NEEDED("Sign in on the page, or send `Authorization: Bearer TOKEN`."))
+
+    async def _bearer(self, token: str) -> Caller:
+        caller = await run_in_threadpool(self._tokens.caller, token)
+        if caller is None:
+            raise _refusal(Code.TOKEN_INVALID())
+        if subject_of(caller.user) is None:
             return caller
-        else:
-            detail = Code.TOKEN_INVALID()
-        raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+        if self._sign_in and (signed_in := await self._sign_in.caller(caller.user)):
+            return signed_in
+        raise _refusal(
+            Code.SIGN_IN_NEEDED("This token works again once its owner has signed in on the page.")
+        )
+
+
+def _refusal(detail: str) -> HTTPException:
+    return HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+def check_site(request: Request, sign_in: SignIn) -> None:
+    """SameSite is not enough: a browser adds the cookie for other hosts of the same domain too."""
+    # Browsers name the origin of every request that is not a GET or a HEAD.
+    origin = request.headers.get("origin", sign_in.origin if request.method in ("GET", "HEAD") else None)
+    if origin != sign_in.origin or request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+        raise HTTPException(403, Code.OTHER_SITE(f"A session counts only for the page at {sign_in.address}."))
 
 
 def _is_local(headers: Headers) -> bool:

@@ -1,5 +1,8 @@
 """What one request may ask of the service, and how many may ask at once."""
 
+import math
+import time
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -25,11 +28,13 @@ def body_limit(path: str) -> int:
 
 
 class Workload:
-    """Counts the messages being answered or waiting their turn. Used from the event loop alone."""
+    """Counts the messages in work, and each user's in the last minute. Used from the event loop alone."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, a_minute: int | None = None) -> None:
         self._limit = limit
+        self._a_minute = a_minute
         self._messages = 0
+        self._asked: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=a_minute))
 
     @contextmanager
     def admit(self, caller: Caller) -> Iterator[None]:
@@ -37,8 +42,17 @@ class Workload:
             raise HTTPException(
                 429, Code.BUSY(f"The service is at its limit of {self._limit} messages. Try again shortly.")
             )
+        if self._a_minute:
+            self._count(self._asked[caller.user])
         self._messages += 1
         try:
             yield
         finally:
             self._messages -= 1
+
+    def _count(self, asked: deque[float]) -> None:
+        now = time.monotonic()
+        if len(asked) == self._a_minute and (seconds := math.ceil(asked[0] + 60 - now)) > 0:
+            detail = Code.RATE_LIMITED(limit=self._a_minute, seconds=seconds)
+            raise HTTPException(429, detail, {"Retry-After": str(seconds)})
+        asked.append(now)

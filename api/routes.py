@@ -23,8 +23,10 @@ from istok.api.streaming import EventStream
 from istok.config.errors import SettingsError, UsageError
 from istok.rag.base import open_base
 from istok.rag.store import browsing
+from istok.rag.store.accounts import subject_of
 from istok.rag.store.chats import Chats
 from istok.rag.store.database import Database
+from istok.rag.store.feedback import feedback_in
 from istok.rag.values import Mode
 
 router = APIRouter(prefix="/api/v1", responses=documented(401, 403, 413, 422, 503))
@@ -66,10 +68,11 @@ def list_sessions(chats: OwnChats, limit: Limit = 100, offset: Offset = 0) -> Se
 
 
 @router.get("/chat/sessions/{session_id}", responses=documented(404), tags=["chats"])
-def read_session(chats: OwnChats, session_id: str, html: WithHtml = False) -> Chat:
+def read_session(database: Store, chats: OwnChats, session_id: str, html: WithHtml = False) -> Chat:
     """A chat with all its messages and their citations."""
     session, messages, unanswered = chats.read(session_id)
-    shown = [ShownMessage(**dict(message)) for message in messages]
+    ratings = feedback_in(database, session_id)
+    shown = [ShownMessage(**dict(message), feedback=ratings.get(message.id)) for message in messages]
     for message in shown:
         if html and message.role == "assistant":
             message.html = render_answer(message.content, {citation.n for citation in message.citations})
@@ -144,8 +147,11 @@ def read_chunk(
 
 @router.get("/me", tags=["access"])
 async def identify(caller: CurrentCaller) -> Identity:
-    """Whose token this is, and its limit."""
-    sources = None if caller.allowed is None else list(caller.allowed)
+    """Who you are, and your token's limit."""
     return Identity(
-        user=caller.user, sources=sources, token_required=caller is not LOCAL_CALLER, admin=caller.admin
+        user=caller.name or caller.user,
+        subject=subject_of(caller.user),
+        sources=None if caller.prefixes is None else list(caller.prefixes),
+        token_required=caller is not LOCAL_CALLER,
+        admin=caller.admin,
     )

@@ -10,6 +10,7 @@ from istok.config.environment import Style
 from istok.rag.limits import MAX_QUESTION_CHARS, UNSTORABLE
 from istok.rag.store.browsing import SourceEntry
 from istok.rag.store.chat_messages import Message, Question, Session
+from istok.rag.store.feedback import Feedback
 from istok.rag.values import Answer, Mode
 
 
@@ -68,6 +69,7 @@ class StreamFailure(Problem):
 
 
 class ShownMessage(Message):
+    feedback: Feedback | None = Field(None, description="Your rating of this answer.")
     html: Html = None
 
 
@@ -86,7 +88,8 @@ class SourceList(BaseModel):
 
 class Identity(BaseModel):
     user: str
-    sources: list[str] | None = Field(description="The token's limit; null when it has none.")
+    subject: str | None = Field(description="A signed-in user's id at the provider. Their rights limit them.")
+    sources: list[str] | None = Field(description="The token's prefixes; null when it has none.")
     token_required: bool
     admin: bool
 

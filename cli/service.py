@@ -41,10 +41,15 @@ def token() -> None:
 @click.option(
     "--source", "sources", multiple=True, metavar="PREFIX", help="Limit it to a path or uri; repeatable."
 )
+@click.option("--expires", metavar="90d", help="How long it works, such as 12h or 90d.  [default: for good]")
+@click.option("--admin", is_flag=True, help="Let it read the gaps and the metrics. Not with --source.")
 # `--source A B` limits the token to both, as it reads.
 @click.argument("more_sources", nargs=-1, metavar="")
-def create_token(user: str, sources: tuple[str, ...], more_sources: tuple[str, ...]) -> None:
+def create_token(
+    user: str, sources: tuple[str, ...], more_sources: tuple[str, ...], expires: str | None, admin: bool
+) -> None:
     """Print a new token for USER. From the first one on, every API request needs a token."""
+    from istok.config.durations import parse_duration
     from istok.rag import uris
     from istok.rag.base import open_base
     from istok.rag.store.origins import stored_prefixes
@@ -53,7 +58,7 @@ def create_token(user: str, sources: tuple[str, ...], more_sources: tuple[str, .
     if more_sources and not sources:
         raise click.UsageError("Give one USER; sources go after --source.")
     sources += more_sources
-    value = _tokens().create(user, sources)
+    value = _tokens().create(user, sources, None if expires is None else parse_duration(expires), admin=admin)
     show(value)
     with open_base().database.reading() as connection:
         show_warnings(
@@ -73,12 +78,15 @@ def list_tokens(as_json: bool) -> None:
         show_json([item.model_dump(mode="json") for item in tokens])
         return
     if not tokens:
-        show("No tokens: the service answers only on this machine.", stderr=True)
+        show("No tokens. Without them or sign-in, the service answers only on this machine.", stderr=True)
     width = max((len(item.user) for item in tokens), default=0)
     for item in tokens:
-        state = "revoked" if item.revoked_at else "active"
-        limit = ", ".join(item.sources or ["all sources"])
-        show(f"{item.id}  {item.user:{width}}  {item.created_at:%Y-%m-%d}  {state:7}  {limit}")
+        limit = (
+            "the rights of a signed-in user" if item.personal else ", ".join(item.sources or ["all sources"])
+        )
+        limit += "; administrator" if item.admin else ""
+        limit += f"; until {item.expires_at:%Y-%m-%d %H:%M} UTC" if item.expires_at else ""
+        show(f"{item.id}  {item.user:{width}}  {item.created_at:%Y-%m-%d}  {item.state:7}  {limit}")
 
 
 @token.command("revoke")

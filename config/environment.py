@@ -1,6 +1,7 @@
 """Settings, read from the environment and from `.env` in the working folder."""
 
 import os
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -34,6 +35,13 @@ def _web_address(value: str | None) -> str | None:
 def _postgres_address(value: str | None) -> str | None:
     if value and not value.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
         raise ValueError("it must look like postgresql://user:password@host/database")
+    return value
+
+
+def _readers(value: str) -> str:
+    for entry in filter(None, map(str.strip, value.split(","))):
+        if not re.fullmatch(r"everyone|(group|subject):\S.*", entry):
+            raise ValueError(f"{entry!r} is none of everyone, group:NAME and subject:ID")
     return value
 
 
@@ -99,6 +107,14 @@ class Settings(BaseSettings):
     ISTOK_DATABASE_URL: Annotated[Secret, AfterValidator(_postgres_address)] = None
     ISTOK_CHROMA_URL: Address = None
     ISTOK_MAX_CONCURRENT: int = Field(default=64, gt=0)
+    ISTOK_RATE_LIMIT: int | None = Field(default=None, gt=0)
+
+    ISTOK_PUBLIC_URL: Address = None
+    ISTOK_OIDC_ISSUER: Address = None
+    ISTOK_OIDC_CLIENT_ID: str | None = None
+    ISTOK_OIDC_CLIENT_SECRET: Secret = None
+    ISTOK_RIGHTS_MINUTES: float = Field(default=10, gt=0, le=15)
+    ISTOK_OTHER_SOURCES: Annotated[str, AfterValidator(_readers)] = ""
 
     GITLAB_URL: Address = None
     GITLAB_TOKEN: Secret = None
@@ -107,9 +123,14 @@ class Settings(BaseSettings):
     NEXTCLOUD_USER: str | None = None
     NEXTCLOUD_PASSWORD: Secret = None
 
+    @property
+    def has_sign_in(self) -> bool:
+        """Any one of these counts, so that a setting left out cannot leave the service open."""
+        return bool(self.ISTOK_OIDC_ISSUER or self.ISTOK_OIDC_CLIENT_ID or self.ISTOK_OIDC_CLIENT_SECRET)
+
     def _secrets(self) -> list[str]:
         found = [self.GOOGLE_API_KEY, self.OPENAI_API_KEY, self.GITLAB_TOKEN, self.NEXTCLOUD_PASSWORD]
-        found.append(self.GITLAB_WEBHOOK_SECRET)
+        found += [self.GITLAB_WEBHOOK_SECRET, self.ISTOK_OIDC_CLIENT_SECRET]
         for value in self.__dict__.values():
             if isinstance(value, str) and "://" in value and "@" in value:
                 password = value.split("://", 1)[1].rpartition("@")[0].partition(":")[2]

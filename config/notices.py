@@ -108,7 +108,35 @@ class Code(Enum):
     # The service
     TOKEN_NEEDED = ("Нужен токен доступа.", "An access token is needed.")
     ADMIN_ONLY = ("Это доступно только администраторам.", "This is for administrators only.")
-    TOKEN_INVALID = ("Этот токен неизвестен или отозван.", "The token is unknown or revoked.")
+    TOKEN_INVALID = (
+        "Этот токен неизвестен, отозван или просрочен.",
+        "The token is unknown, revoked or expired.",
+    )
+    SIGN_IN_NEEDED = ("Нужно войти в Istok.", "You need to sign in to Istok.")
+    SIGN_IN_FAILED = (
+        "Войти не удалось. Попробуйте ещё раз, а если это повторится, сообщите администратору.",
+        "Signing in failed. Try again, and if this happens again, tell the administrator.",
+    )
+    RIGHTS_UNKNOWN = (
+        "Сейчас не удаётся проверить ваши права, поэтому доступ закрыт. Повторите чуть позже.",
+        "Your rights cannot be checked at the moment, so access is closed. Try again shortly.",
+    )
+    OTHER_SITE = (
+        "Этот запрос пришёл не со страницы Istok.",
+        "This request did not come from Istok's own page.",
+    )
+    PAGE_ONLY = (
+        "Своими токенами можно управлять только на странице Istok, войдя в него.",
+        "You can manage your tokens only on Istok's page, after signing in.",
+    )
+    TOO_MANY_TOKENS = (
+        "Действующих токенов может быть не больше {limit}. Отзовите ненужный.",
+        "You may have at most {limit} tokens in force. Revoke one that you do not need.",
+    )
+    RATE_LIMITED = (
+        "Слишком много вопросов: можно не больше {limit} в минуту. Повторите через {seconds} с.",
+        "Too many questions: the limit is {limit} a minute. Try again in {seconds} s.",
+    )
     LOCAL_ONLY = (
         "Пока нет токенов доступа, сервис отвечает только на той машине, где он запущен.",
         "Until there are access tokens, the service answers only on the machine where it runs.",

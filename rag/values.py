@@ -97,13 +97,25 @@ class Turn:
 
 
 @dataclass(frozen=True, slots=True)
+class Rights:
+    """Names one version of a signed-in user's stored rights."""
+
+    user: str
+    version: int
+
+
+# What a caller may read: a token's canonical uri prefixes, or a signed-in user's rights.
+Limit = tuple[str, ...] | Rights
+
+
+@dataclass(frozen=True, slots=True)
 class Scope:
     """Where a question may look."""
 
     # The asker's choice: uri prefixes, paths or file names. Empty means everywhere.
     sources: tuple[str, ...] = ()
-    # A token's limit, as canonical uri prefixes. None means no limit.
-    allowed: tuple[str, ...] | None = None
+    # None means no limit.
+    allowed: Limit | None = None
 
 
 @dataclass(frozen=True, slots=True)

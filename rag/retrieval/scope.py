@@ -6,6 +6,7 @@ from istok.config.errors import UsageError
 from istok.config.notices import Code
 from istok.rag import uris
 from istok.rag.store.origins import stored_prefixes
+from istok.rag.store.rights import within_limit
 from istok.rag.store.rows import Condition, is_empty, uri_filter
 from istok.rag.store.tables import documents
 from istok.rag.values import Scope
@@ -18,7 +19,7 @@ def scope_condition(connection: sa.Connection, scope: Scope) -> Condition | None
     """None means the whole base."""
     if len(scope.sources) > MAX_SOURCES:
         raise UsageError(Code.TOO_MANY_SOURCES(limit=MAX_SOURCES))
-    limits = [] if scope.allowed is None else [uri_filter(scope.allowed)]
+    limits = [] if scope.allowed is None else [within_limit(scope.allowed)]
     chosen = [_selection(connection, source, limits) for source in scope.sources]
     conditions = [*limits, sa.or_(*chosen)] if chosen else limits
     return sa.and_(*conditions) if conditions else None
@@ -36,7 +37,7 @@ def named(name: str) -> Condition:
 
 
 def _selection(connection: sa.Connection, source: str, limits: list[Condition]) -> Condition:
-    # A source outside a token's limits gets the same words as one that does not exist.
+    # A source outside the caller's limit gets the same words as one that does not exist.
     for reading in _readings(connection, source):
         if not is_empty(connection, reading, *limits):
             return reading

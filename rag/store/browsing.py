@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,10 +14,11 @@ from istok.rag import uris
 from istok.rag.store.chat_tables import message_citations, messages, sessions
 from istok.rag.store.chats import NotFoundError
 from istok.rag.store.database import Database
+from istok.rag.store.rights import losses_of, within_limit
 from istok.rag.store.rows import HIT_ROWS, Condition, chunk_of, hit_of, uri_filter
 from istok.rag.store.tables import IN_SEARCH, chunks, documents, sources
 from istok.rag.store.tokens import Caller
-from istok.rag.values import Kind
+from istok.rag.values import Kind, Rights
 
 # At most 18 digits, so that it fits a 64-bit column.
 _CHUNK_ID = re.compile(r"[0-9]{1,18}")
@@ -68,47 +70,62 @@ def read_passage(database: Database, caller: Caller, chunk_id: str, neighbours: 
     missing = NotFoundError(Code.NO_SUCH_PASSAGE("There is no such chunk."))
     if not _CHUNK_ID.fullmatch(chunk_id):
         raise missing
-    # Text that has left the sources is kept for the chats that cite it, and for nobody else.
-    cited_by_caller = (
-        sa.select(sessions.c.id)
-        .select_from(message_citations.join(messages).join(sessions))
-        .where(message_citations.c.chunk_id == int(chunk_id), sessions.c.user_id == caller.user)
-        .exists()
-    )
-    query = HIT_ROWS.add_columns(IN_SEARCH.label("in_search")).where(
-        chunks.c.id == int(chunk_id), readable(caller), IN_SEARCH | cited_by_caller
-    )
+    query = HIT_ROWS.add_columns(IN_SEARCH.label("in_search"), readable(caller).label("readable"))
     with database.reading() as connection:
-        row = connection.execute(query).first()
+        row = connection.execute(query.where(chunks.c.id == int(chunk_id))).first()
         if row is None:
             raise missing
-        nearby = chunks.select().where(
-            chunks.c.document_id == row.document_id,
-            IN_SEARCH,
-            chunks.c.position.between(row.position - neighbours, row.position + neighbours),
-        )
-        around = connection.execute(nearby.order_by(chunks.c.position)).all() if row.in_search else []
-    hit = hit_of(row)
+        hit = hit_of(row)
+        uri, source = hit.uri_at(), hit.document.name
+        is_current = bool(row.in_search and row.readable)
+        around: Sequence[Any] = []
+        if is_current:
+            nearby = chunks.select().where(
+                chunks.c.document_id == row.document_id,
+                IN_SEARCH,
+                chunks.c.position.between(row.position - neighbours, row.position + neighbours),
+            )
+            around = connection.execute(nearby.order_by(chunks.c.position)).all()
+        # Text that has left the sources is kept for the chats that cite it, and for nobody else.
+        elif (citation := _own_citation(connection, caller, row.id)) is None:
+            raise missing
+        elif isinstance(caller.limit, Rights):
+            # Its document may have passed to another project since, and have that one's name.
+            uri, source = citation.uri, citation.source
+        elif not row.readable:
+            raise missing
     return Passage(
         **_stored(row).model_dump(),
-        uri=hit.uri_at(),
-        source=hit.document.name,
-        outdated=not row.in_search,
+        uri=uri,
+        source=source,
+        outdated=not is_current,
         before=[_stored(other) for other in around if other.position < row.position],
         after=[_stored(other) for other in around if other.position > row.position],
     )
 
 
 def readable(caller: Caller) -> Condition:
-    return sa.true() if caller.allowed is None else uri_filter(caller.allowed_spellings)
+    return sa.true() if caller.limit is None else within_limit(caller.limit)
+
+
+def _own_citation(connection: sa.Connection, caller: Caller, chunk_id: int) -> Any:
+    """The caller's latest citation of the chunk, unless they have lost the right to it."""
+    query = (
+        sa.select(message_citations, messages.c.rights_version)
+        .select_from(message_citations.join(messages).join(sessions))
+        .where(message_citations.c.chunk_id == chunk_id, sessions.c.user_id == caller.user)
+    )
+    row = connection.execute(query.order_by(messages.c.id.desc()).limit(1)).first()
+    losses = losses_of(connection, caller.limit)
+    return None if row is None or losses.cover(row.project_id, row.feature, row.rights_version) else row
 
 
 def _roots(connection: sa.Connection, caller: Caller, searchable: tuple[Condition, ...]) -> list[SourceEntry]:
     roots = connection.scalars(sa.select(sources.c.root).where(~sources.c.forgotten)).all()
     # Where a token reaches only part of a source, that part stands in for it.
-    parts = [limit for limit in caller.allowed_spellings if any(uris.within(limit, root) for root in roots)]
+    parts = [limit for limit in caller.prefix_spellings if any(uris.within(limit, root) for root in roots)]
     entries = []
-    for uri in sorted({*parts, *(root for root in roots if caller.may_read([root]))}):
+    for uri in sorted({*parts, *(root for root in roots if caller.covers([root]))}):
         summary = sa.select(sa.func.count(), sa.func.max(documents.c.uri)).where(
             uri_filter([uri]), *searchable
         )

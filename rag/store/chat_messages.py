@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
@@ -10,8 +10,11 @@ from pydantic import BaseModel, Field
 from istok.config.notices import Code, Wording
 from istok.rag.store.chat_tables import message_citations, messages, unanswered
 from istok.rag.store.moments import Moment, in_utc
+from istok.rag.store.rights import Losses
 from istok.rag.store.tables import IN_SEARCH, chunks
 from istok.rag.values import Citation, Mode, Removed, Warned
+
+WITHHELD = "[withheld]"
 
 
 class Session(BaseModel):
@@ -41,6 +44,7 @@ class Message(Warned):
     removed: list[Removed]
     warnings: list[str]
     erased: bool
+    withheld: bool = Field(False, description="The answer rests on a project that you may no longer read.")
     created_at: Moment
 
 
@@ -55,26 +59,40 @@ class Question(BaseModel):
     created_at: Moment
 
 
-def read_messages(connection: sa.Connection, which: sa.ColumnElement[bool]) -> list[Message]:
+def read_messages(connection: sa.Connection, which: sa.ColumnElement[bool], losses: Losses) -> list[Message]:
     # Messages first: an answer that this reading sees was committed together with its citations.
     rows = connection.execute(messages.select().where(which).order_by(messages.c.id)).mappings().all()
     citations = defaultdict(list)
     cited = sa.select(message_citations, IN_SEARCH.label("in_search")).select_from(message_citations)
     for row in connection.execute(cited.join(messages).join(chunks).where(which).order_by("n")).mappings():
-        extra = {"chunk_id": str(row["chunk_id"]), "outdated": not row["in_search"]}
-        citations[row["message_id"]].append(StoredCitation.model_validate({**row, **extra}))
-    return [
-        Message.model_validate(
-            {
-                **row,
-                **{name: row[name] or [] for name in ("sources", "removed", "warnings")},
-                "id": str(row["id"]),
-                "citations": citations[row["id"]] if row["found"] else [],
-                "related": [] if row["found"] else citations[row["id"]],
-            }
+        citations[row["message_id"]].append(row)
+    return [_message(row, citations[row["id"]], losses) for row in rows]
+
+
+def _message(row: sa.RowMapping, cited: list[sa.RowMapping], losses: Losses) -> Message:
+    version = row["rights_version"] or 0
+    readable = [
+        StoredCitation.model_validate(
+            {**each, "chunk_id": str(each["chunk_id"]), "outdated": not each["in_search"]}
         )
-        for row in rows
+        for each in cited
+        if not losses.cover(each["project_id"], each["feature"], version)
     ]
+    fields: dict[str, Any] = {
+        **row,
+        **{name: row[name] or [] for name in ("sources", "removed", "warnings")},
+        "id": str(row["id"]),
+        "citations": readable if row["found"] else [],
+        "related": [] if row["found"] else readable,
+    }
+    # What the check took out may repeat any chunk that the model saw, and help names all that the user had.
+    has_lost = losses.since(version)
+    if has_lost:
+        fields["removed"] = []
+    if (row["found"] and len(readable) < len(cited)) or (has_lost and row["pleasantry"] == "help"):
+        nothing: dict[str, Any] = {name: [] for name in ("citations", "removed", "warnings", "notices")}
+        fields |= {"content": WITHHELD, "withheld": True, **nothing}
+    return Message.model_validate(fields)
 
 
 def read_unanswered(connection: sa.Connection, session_id: str) -> list[Question]:

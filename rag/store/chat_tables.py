@@ -1,4 +1,4 @@
-"""The `chat` tables: sessions, messages, their citations, memory and tokens. The migrations create them."""
+"""The `chat` tables: sessions, messages, their citations, memory and who may ask. Migrations create them."""
 
 import sqlalchemy as sa
 
@@ -38,6 +38,8 @@ messages = sa.Table(
     sa.Column("notices", sa.JSON(none_as_null=True)),
     sa.Column("checked", sa.Text),
     sa.Column("pleasantry", sa.Text),
+    # The version of a signed-in user's rights under which it was written.
+    sa.Column("rights_version", sa.Integer),
     sa.Index("messages_by_session", "session_id", "id"),
     schema="chat",
     sqlite_autoincrement=True,
@@ -71,6 +73,9 @@ message_citations = sa.Table(
     sa.Column("lines", sa.JSON(none_as_null=True)),
     sa.Column("quote", sa.Text, nullable=False),
     sa.Column("url", sa.Text),
+    # The right that a signed-in user cited it under. Its document may pass to another project later.
+    sa.Column("project_id", sa.BigInteger),
+    sa.Column("feature", sa.Text),
     sa.Index("citations_by_chunk", "chunk_id"),
     schema="chat",
 )
@@ -102,5 +107,41 @@ tokens = sa.Table(
     sa.Column("allowed", sa.JSON(none_as_null=True)),
     sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
     sa.Column("revoked_at", sa.DateTime(timezone=True)),
+    sa.Column("expires_at", sa.DateTime(timezone=True)),
+    sa.Column("admin", sa.Boolean, nullable=False, server_default=sa.false()),
+    schema="chat",
+)
+
+# The people who have signed in; accounts.py explains the columns. A row here keeps the service closed too.
+accounts = sa.Table(
+    "accounts",
+    metadata,
+    sa.Column("user_id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("credentials", sa.Text),
+    sa.Column("rights_version", sa.Integer, nullable=False),
+    sa.Column("checked_at", sa.DateTime(timezone=True)),
+    sa.Column("busy_until", sa.DateTime(timezone=True), nullable=False),
+    sa.Column("failed", sa.Boolean, nullable=False),
+    schema="chat",
+)
+
+rights = sa.Table(
+    "rights",
+    metadata,
+    sa.Column("user_id", sa.Text, sa.ForeignKey(accounts.c.user_id), primary_key=True),
+    sa.Column("project_id", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("feature", sa.Text, primary_key=True),
+    sa.Column("lost_in", sa.Integer, nullable=False),
+    schema="chat",
+    sqlite_with_rowid=False,
+)
+
+browser_sessions = sa.Table(
+    "browser_sessions",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("user_id", sa.Text, sa.ForeignKey(accounts.c.user_id), nullable=False),
+    sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
     schema="chat",
 )

@@ -24,9 +24,10 @@ from istok.rag.store.chat_tables import (
     unanswered,
 )
 from istok.rag.store.database import Database, batches
+from istok.rag.store.rights import Losses, losses_of, rights_to_chunks
 from istok.rag.store.tables import chunks
 from istok.rag.store.tokens import Caller
-from istok.rag.values import Answer, Turn
+from istok.rag.values import Answer, Limit, Rights, Turn
 
 ERASED = "[erased]"
 # What is left of an answer after a purge.
@@ -60,7 +61,7 @@ class Chats:
     def create(self, title: str | None = None) -> Session:
         now = datetime.now(UTC)
         session = Session(id=str(uuid.uuid4()), title=title or None, created_at=now, updated_at=now)
-        owner = {"user_id": self._caller.user, "allowed": self._caller.allowed}
+        owner = {"user_id": self._caller.user, "allowed": self._caller.prefixes}
         with self._database.writing() as connection:
             connection.execute(sessions.insert(), session.model_dump() | owner)
         return session
@@ -71,12 +72,13 @@ class Chats:
             self._database.reading() as connection,
             connection.execute(query.order_by(sessions.c.updated_at.desc(), sessions.c.id)) as rows,
         ):
-            visible = (row for row in rows if self._caller.may_read(row.allowed))
+            visible = (row for row in rows if self._caller.covers(row.allowed))
             return [_session_of(row) for row in islice(visible, offset, offset + limit)]
 
     def read(self, session_id: str) -> tuple[Session, list[Message], list[Question]]:
         with self._database.reading() as connection:
-            found = read_messages(connection, messages.c.session_id == _checked(session_id))
+            losses = losses_of(connection, self._caller.limit)
+            found = read_messages(connection, messages.c.session_id == _checked(session_id), losses)
             waiting = read_unanswered(connection, session_id)
             # Checked last: a wider token may have written since the reading began.
             return _session_of(self._own(connection, session_id)), found, waiting
@@ -85,6 +87,13 @@ class Chats:
         with self._database.reading() as connection:
             turns = _memory(connection, _checked(session_id))
             self._own(connection, session_id)
+            losses = losses_of(connection, self._caller.limit)
+            if losses.versions and any(
+                each.withheld
+                for each in read_messages(connection, messages.c.session_id == session_id, losses)
+            ):
+                # The memory does not say which answer a turn came from.
+                return [turn for turn in turns if turn.role == "user"]
             return turns
 
     @_retry_on_locks
@@ -127,7 +136,7 @@ class Chats:
             # Before this pair is added.
             title = _title(question) if _needs_title(connection, session, answer) else session.title
             pair = {"session_id": session_id, "mode": answer.mode, "sources": list(sources)}
-            message = _add_pair(connection, question, answer, pair)
+            message = _add_pair(connection, question, answer, pair, self._caller.limit)
             _drop_unanswered(connection, session_id, unanswered.c.content == question)
             if not message.pleasantry:
                 turns = [*_memory(connection, session_id), Turn("user", question)]
@@ -157,7 +166,7 @@ class Chats:
 
     def _touch(self, connection: sa.Connection, session_id: str, title: str) -> None:
         # The caller's limit covers the session's, so from now on the session may hold that much.
-        changes = {"title": title, "allowed": self._caller.allowed, "updated_at": datetime.now(UTC)}
+        changes = {"title": title, "allowed": self._caller.prefixes, "updated_at": datetime.now(UTC)}
         connection.execute(sessions.update().where(sessions.c.id == session_id).values(changes))
 
     def _own(self, connection: sa.Connection, session_id: str, *, lock: bool = False) -> Any:
@@ -165,7 +174,7 @@ class Chats:
             sessions.c.id == _checked(session_id), sessions.c.user_id == self._caller.user
         )
         row = connection.execute(query.with_for_update() if lock else query).first()
-        if row is None or not self._caller.may_read(row.allowed):
+        if row is None or not self._caller.covers(row.allowed):
             raise NotFoundError(_NO_SUCH_CHAT)
         return row
 
@@ -201,8 +210,11 @@ def erase_evidence(connection: sa.Connection, chunk_ids: Iterable[int]) -> int:
     return len(quoting)
 
 
-def _add_pair(connection: sa.Connection, question: str, answer: Answer, pair: dict[str, Any]) -> Message:
-    pair = pair | {"erased": False, "created_at": datetime.now(UTC)}
+def _add_pair(
+    connection: sa.Connection, question: str, answer: Answer, pair: dict[str, Any], limit: Limit | None
+) -> Message:
+    version = limit.version if isinstance(limit, Rights) else None
+    pair = pair | {"erased": False, "created_at": datetime.now(UTC), "rights_version": version}
     reply = answer.model_dump(
         include={"found", "model", "checked", "pleasantry", "removed", "warnings", "notices"}
     ) | {"content": _storable(answer.answer)}
@@ -217,11 +229,14 @@ def _add_pair(connection: sa.Connection, question: str, answer: Answer, pair: di
         messages.insert().values(role="assistant", **pair | reply).returning(messages.c.id)
     )
     if cited:
-        rows = [
-            each.model_dump() | {"message_id": message_id, "chunk_id": int(each.chunk_id)} for each in cited
-        ]
+        known = rights_to_chunks(connection, [int(each.chunk_id) for each in cited], limit)
+        rows = []
+        for each in cited:
+            project_id, feature = known.get(int(each.chunk_id), (None, None))
+            stored = {"chunk_id": int(each.chunk_id), "project_id": project_id, "feature": feature}
+            rows.append(each.model_dump() | stored | {"message_id": message_id})
         connection.execute(message_citations.insert(), rows)
-    return read_messages(connection, messages.c.id == message_id)[0]
+    return read_messages(connection, messages.c.id == message_id, Losses({}))[0]
 
 
 def _drop_unanswered(connection: sa.Connection, session_id: str, which: sa.ColumnElement[bool]) -> int:

@@ -4,17 +4,19 @@ import hashlib
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from typing import Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
 from istok.config.errors import UsageError
 from istok.rag import uris
-from istok.rag.store.chat_tables import tokens
+from istok.rag.store.chat_tables import accounts, tokens
 from istok.rag.store.database import Database
 from istok.rag.store.moments import Moment
 from istok.rag.store.origins import stored_prefixes
+from istok.rag.values import Limit, Rights
 
 MAX_USER_CHARS = 100
 
@@ -22,26 +24,33 @@ MAX_USER_CHARS = 100
 @dataclass(frozen=True, slots=True)
 class Caller:
     user: str
-    # Canonical uri prefixes. None means every source.
-    allowed: tuple[str, ...] | None = None
+    # None means every source.
+    allowed: Limit | None = None
     admin: bool = False
+    # What a signed-in user is called. Others may have the same name.
+    name: str | None = None
 
     @property
-    def limit(self) -> tuple[str, ...] | None:
-        """What a question's Scope takes as `allowed`."""
-        return None if self.allowed is None else tuple(sorted(self.allowed_spellings))
+    def prefixes(self) -> tuple[str, ...] | None:
+        """A token's limit. A signed-in user's rights are no prefixes, and may lie under any."""
+        return None if isinstance(self.allowed, Rights) else self.allowed
 
-    def may_read(self, prefixes: Sequence[str] | None) -> bool:
-        """Whether all of the prefixes (None: every source) lie within this caller's limit."""
-        if self.allowed is None:
+    @property
+    def limit(self) -> Limit | None:
+        """What a question's Scope takes as `allowed`."""
+        return self.allowed if self.prefixes is None else tuple(sorted(self.prefix_spellings))
+
+    @property
+    def prefix_spellings(self) -> set[str]:
+        return {spelling for prefix in self.prefixes or () for spelling in uris.spellings(prefix)}
+
+    def covers(self, prefixes: Sequence[str] | None) -> bool:
+        """Whether all of the prefixes (None: every source) lie within this caller's own."""
+        if self.prefixes is None:
             return True
         return prefixes is not None and all(
-            any(uris.within(prefix, limit) for limit in self.allowed_spellings) for prefix in prefixes
+            any(uris.within(prefix, limit) for limit in self.prefix_spellings) for prefix in prefixes
         )
-
-    @property
-    def allowed_spellings(self) -> set[str]:
-        return {spelling for prefix in self.allowed or () for spelling in uris.spellings(prefix)}
 
 
 class Token(BaseModel):
@@ -50,47 +59,62 @@ class Token(BaseModel):
     sources: list[str] | None
     created_at: Moment
     revoked_at: Moment | None
+    expires_at: Moment | None
+    admin: bool
+    # A signed-in user made it, and it follows their rights. `user` is then only what they are called.
+    personal: bool
+
+    @property
+    def state(self) -> Literal["active", "expired", "revoked"]:
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at and self.expires_at <= datetime.now(UTC) else "active"
 
 
 class Tokens:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def create(self, user: str, sources: Sequence[str] = ()) -> str:
+    def create(
+        self,
+        user: str,
+        sources: Sequence[str] = (),
+        lifetime: timedelta | None = None,
+        *,
+        admin: bool = False,
+    ) -> str:
         """A new token. Only its digest is stored, so this is the one time it can be seen."""
         user = user.strip()
         if not user or len(user) > MAX_USER_CHARS or not user.isprintable():
             raise UsageError(f"A user's name is 1 to {MAX_USER_CHARS} printable characters.")
+        if admin and sources:
+            raise UsageError(
+                "--admin does not go with --source: an administrator sees questions about every source."
+            )
         for source in sources:
             # A blank or a mistyped uri would be read as a path below the working folder.
             if not source.strip() or ("://" in source and not uris.is_uri(source)):
                 raise UsageError(
                     f"{source!r} is not a source: give a path, or a gitlab:// or nextcloud:// uri."
                 )
-        token_id = secrets.token_hex(5)
-        token = f"istok_{token_id}_{secrets.token_hex(24)}"
         with self._database.reading() as connection:
             allowed = {prefix for source in sources for prefix in stored_prefixes(connection, source)}
-        row = {
-            "id": token_id,
-            "digest": _digest(token),
-            "user_id": user,
-            "allowed": sorted(allowed) or None,
-            "created_at": datetime.now(UTC),
-        }
-        with self._database.writing() as connection:
-            connection.execute(tokens.insert(), row)
-        return token
+        return self._add(user, sorted(allowed) or None, lifetime, admin)[1]
+
+    def create_personal(self, user: str, lifetime: timedelta) -> tuple[Token, str]:
+        """A signed-in user's token, and its value. It has no prefix: all that it reads is by their rights."""
+        token_id, value = self._add(user, [], lifetime, admin=False)
+        return self._listed(tokens.c.id == token_id)[0], value
 
     def all(self) -> list[Token]:
-        columns = (tokens.c.user_id.label("user"), tokens.c.allowed.label("sources"))
-        with self._database.reading() as connection:
-            rows = connection.execute(sa.select(tokens, *columns).order_by(tokens.c.created_at))
-            return [Token.model_validate(row, from_attributes=True) for row in rows]
+        return self._listed(sa.true())
+
+    def of_user(self, user: str) -> list[Token]:
+        return self._listed(tokens.c.user_id == user)
 
     def revoke(self, name: str) -> list[Token]:
         """Revoke one token, by its id or its value, or all of a user's. Gives those that were in force."""
-        by_token = (tokens.c.id == name) | (tokens.c.digest == _digest(name))
+        by_token = (tokens.c.id == name) | (tokens.c.digest == digest_of(name))
         with self._database.writing() as connection:
             named = name.isprintable() and (
                 connection.scalars(sa.select(tokens.c.id).where(by_token)).all()
@@ -104,21 +128,54 @@ class Tokens:
                 .values(revoked_at=datetime.now(UTC))
                 .returning(tokens.c.id)
             ).all()
-        return [token for token in self.all() if token.id in revoked]
+        return self._listed(tokens.c.id.in_(revoked))
 
     def ever_made(self) -> bool:
+        """Whether anyone has ever had a token or signed in."""
         with self._database.reading() as connection:
-            return connection.scalar(sa.select(tokens.c.id).limit(1)) is not None
+            return bool(connection.scalar(sa.select(tokens.select().exists() | accounts.select().exists())))
 
     def caller(self, token: str) -> Caller | None:
-        query = tokens.select().where(tokens.c.digest == _digest(token), tokens.c.revoked_at.is_(None))
+        in_force = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > datetime.now(UTC))
+        query = tokens.select().where(
+            tokens.c.digest == digest_of(token), tokens.c.revoked_at.is_(None), in_force
+        )
         with self._database.reading() as connection:
             row = connection.execute(query).first()
         if row is None:
             return None
-        return Caller(row.user_id, None if row.allowed is None else tuple(row.allowed))
+        return Caller(row.user_id, None if row.allowed is None else tuple(row.allowed), row.admin)
+
+    def _add(
+        self, user: str, allowed: list[str] | None, lifetime: timedelta | None, admin: bool
+    ) -> tuple[str, str]:
+        token_id, now = secrets.token_hex(5), datetime.now(UTC)
+        token = f"istok_{token_id}_{secrets.token_hex(24)}"
+        row = {
+            "id": token_id,
+            "digest": digest_of(token),
+            "user_id": user,
+            "allowed": allowed,
+            "created_at": now,
+            "expires_at": None if lifetime is None else now + lifetime,
+            "admin": admin,
+        }
+        with self._database.writing() as connection:
+            connection.execute(tokens.insert(), row)
+        return token_id, token
+
+    def _listed(self, which: sa.ColumnElement[bool]) -> list[Token]:
+        query = sa.select(
+            tokens,
+            sa.func.coalesce(accounts.c.name, tokens.c.user_id).label("user"),
+            tokens.c.allowed.label("sources"),
+            accounts.c.name.is_not(None).label("personal"),
+        ).outerjoin(accounts, accounts.c.user_id == tokens.c.user_id)
+        with self._database.reading() as connection:
+            rows = connection.execute(query.where(which).order_by(tokens.c.created_at))
+            return [Token.model_validate(row, from_attributes=True) for row in rows]
 
 
-def _digest(token: str) -> str:
-    # A token holds 192 random bits, so a slow or salted hash would add nothing.
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+def digest_of(secret: str) -> str:
+    # A token or a session's secret holds 192 random bits or more, so a slow or salted hash would add nothing.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

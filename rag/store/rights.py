@@ -1,0 +1,104 @@
+"""What signed-in users may read. A right is a GitLab project's id with one of its features, or OTHER_SOURCES.
+
+Rights are rows that a query joins, so their number does not change what a query costs to send. Each change
+of a user's rights is a new version of them. A lost right keeps its row, with the version that lost it.
+"""
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from istok.rag.store.chat_tables import accounts, message_citations, rights
+from istok.rag.store.rows import Condition, uri_filter
+from istok.rag.store.tables import IN_SEARCH, chunks, documents
+from istok.rag.values import Limit, Rights
+
+Right = tuple[int, str]
+
+OTHER_SOURCES: Right = (0, "other")
+_NEVER = 2**31 - 1
+
+# The right that a document takes. For a GitLab document whose project is not known, nobody has that right.
+_PROJECT_OF_DOCUMENT = sa.func.coalesce(documents.c.project_id, OTHER_SOURCES[0])
+_FEATURE_OF_DOCUMENT = sa.func.coalesce(
+    documents.c.feature, sa.case((uri_filter(["gitlab://"]), ""), else_=OTHER_SOURCES[1])
+)
+
+
+def within_limit(limit: Limit) -> Condition:
+    """The documents that a token's prefixes or a user's rights reach."""
+    if not isinstance(limit, Rights):
+        return uri_filter(limit)
+    held = sa.exists().where(
+        rights.c.user_id == limit.user,
+        rights.c.project_id == _PROJECT_OF_DOCUMENT,
+        rights.c.feature == _FEATURE_OF_DOCUMENT,
+        rights.c.lost_in > limit.version,
+    )
+    return held.correlate_except(rights)
+
+
+def rights_to_chunks(
+    connection: sa.Connection, chunk_ids: Sequence[int], limit: Limit | None
+) -> dict[int, Right]:
+    """The right by which a signed-in user reads each chunk, unless an ingest has just taken it away."""
+    if not isinstance(limit, Rights):
+        return {}
+    query = sa.select(chunks.c.id, _PROJECT_OF_DOCUMENT, _FEATURE_OF_DOCUMENT).select_from(
+        chunks.join(documents)
+    )
+    rows = connection.execute(query.where(chunks.c.id.in_(chunk_ids), IN_SEARCH, within_limit(limit)))
+    return {chunk_id: (project_id, feature) for chunk_id, project_id, feature in rows}
+
+
+@dataclass(frozen=True, slots=True)
+class Losses:
+    """The rights that a user had and has not got back, each with the version that lost it."""
+
+    versions: dict[Right, int]
+
+    def since(self, version: int) -> bool:
+        """Whether the user has lost anything that they may have had at that version."""
+        return any(lost_in > version for lost_in in self.versions.values())
+
+    def cover(self, project_id: int | None, feature: str | None, version: int) -> bool:
+        """Whether a citation is lost. One whose right is not known may rest on anything that the user had."""
+        return self.since(version) if project_id is None else (project_id, feature) in self.versions
+
+
+def losses_of(connection: sa.Connection, limit: Limit | None) -> Losses:
+    if not isinstance(limit, Rights):
+        return Losses({})
+    query = rights.select().where(rights.c.user_id == limit.user, rights.c.lost_in != _NEVER)
+    return Losses({(row.project_id, row.feature): row.lost_in for row in connection.execute(query)})
+
+
+def save_rights(connection: sa.Connection, user: str, held: Set[Right]) -> None:
+    """Callers hold the account's row."""
+    own = rights.c.user_id == user
+    rows = connection.execute(rights.select().where(own))
+    was_held = {(row.project_id, row.feature): row.lost_in == _NEVER for row in rows}
+    new = held - was_held.keys()
+    changed = [right for right, before in was_held.items() if before != (right in held)]
+    if not (new or changed):
+        return
+    counting = accounts.update().where(accounts.c.user_id == user).returning(accounts.c.rights_version)
+    version = connection.scalar(counting.values(rights_version=accounts.c.rights_version + 1))
+    if new:
+        added = [{"project_id": project, "feature": feature} for project, feature in new]
+        connection.execute(rights.insert().values(user_id=user, lost_in=_NEVER), added)
+    if changed:
+        this = (rights.c.project_id == sa.bindparam("project"), rights.c.feature == sa.bindparam("part"))
+        changes = [
+            {"project": right[0], "part": right[1], "lost_in": _NEVER if right in held else version}
+            for right in changed
+        ]
+        connection.execute(rights.update().where(own, *this), changes)
+
+
+def project_ids(connection: sa.Connection) -> set[int]:
+    """Every project that the base holds anything of, or that an old answer rests on."""
+    in_base = sa.select(documents.c.project_id).where(documents.c.project_id.is_not(None))
+    cited = sa.select(message_citations.c.project_id).where(message_citations.c.project_id > 0)
+    return set(connection.scalars(sa.union(in_base, cited)))
