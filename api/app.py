@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from istok.api import mcp_server, metrics, openai_routes, routes, services
+from istok.api import gaps, mcp_server, metrics, openai_routes, routes, services
 from istok.api.access import Gate
 from istok.api.errors import documented, handle_errors
 from istok.api.limits import MAX_BODY_BYTES, Workload
@@ -43,7 +43,7 @@ def create_app() -> FastAPI:
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.add_middleware(Gate, tokens=tokens, token_required=tokens.ever_made())
     handle_errors(app)
-    for module in (routes, services, openai_routes, mcp_server, metrics):
+    for module in (routes, services, openai_routes, mcp_server, metrics, gaps):
         app.include_router(module.router)
     # Windows takes media types from its registry, where scripts are often plain text.
     mimetypes.add_type("text/javascript", ".js")

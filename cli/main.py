@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from istok.cli import evaluate, questions, service, sources, systems
+from istok.cli import evaluate, gaps, questions, service, sources, systems
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -16,7 +16,7 @@ def istok() -> None:
     """Cited answers from your team's documents, code and chats, in Russian and English."""
 
 
-for module in (sources, questions, systems, service, evaluate):
+for module in (sources, questions, systems, gaps, service, evaluate):
     for command in module.COMMANDS:
         istok.add_command(command)
 
