@@ -22,10 +22,11 @@ def serve(host: str, port: int) -> None:
     base = open_base()
     with _bound_socket(host, port) as listener:
         address, port = listener.getsockname()[:2]
-        if not ipaddress.ip_address(address).is_loopback and not Tokens(base.database).ever_made():
+        is_guarded = base.settings.has_sign_in or Tokens(base.database).ever_made()
+        if not (is_guarded or ipaddress.ip_address(address).is_loopback):
             raise UsageError(
                 f"Without tokens the service listens only on loopback, not on {host}. "
-                "Make one first: istok token create USER"
+                "Set up sign-in, or make one first: istok token create USER"
             )
         # After the checks above, which should fail at once: these imports take seconds.
         import uvicorn
