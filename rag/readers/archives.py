@@ -10,7 +10,7 @@ from io import BytesIO
 from urllib.parse import unquote
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
-from istok.config.environment import current_settings
+from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.readers.blocks import read_blocks
 from istok.rag.readers.decoding import decode_text
@@ -39,21 +39,21 @@ class _Unpacking:
 _UNPACKING: ContextVar[_Unpacking | None] = ContextVar("unpacking", default=None)
 
 
-def read(name: str, data: bytes) -> Reading:
+def read(name: str, data: bytes, settings: Settings) -> Reading:
     try:
         archive = ZipFile(BytesIO(data))
     except (BadZipFile, ValueError, NotImplementedError) as error:
         raise ReadError("the file is damaged, or is no ZIP file") from error
     members = _wanted({_path(entry): entry for entry in archive.infolist() if not entry.is_dir()})
-    with archive, _unpacking(sum(entry.file_size for entry in members.values())):
+    with archive, _unpacking(sum(entry.file_size for entry in members.values()), settings):
         reading = read_slack(members, lambda path: archive.read(members[path])) or combined(
-            within(_member(archive, entry, path), "member", path) for path, entry in members.items()
+            within(_member(archive, entry, path, settings), "member", path) for path, entry in members.items()
         )
     return reading if reading.chunks or reading.notes else replace(reading, skipped="binary")
 
 
 @reads("epub")
-def read_book(_kind: str, data: bytes) -> Reading:
+def read_book(_kind: str, data: bytes, _settings: Settings) -> Reading:
     with ZipFile(BytesIO(data)) as book:
         path = next(parse_xml(book.read("META-INF/container.xml")).iter("{*}rootfile")).get("full-path", "")
         package = parse_xml(book.read(path))
@@ -66,11 +66,11 @@ def read_book(_kind: str, data: bytes) -> Reading:
 
 
 @contextmanager
-def _unpacking(size: int) -> Iterator[None]:
+def _unpacking(size: int, settings: Settings) -> Iterator[None]:
     state = _UNPACKING.get() or _Unpacking()
     if state.depth >= MAX_DEPTH:
         raise ReadError(f"archives are nested more than {MAX_DEPTH} deep")
-    check_unpacked_size(state.size + size)
+    check_unpacked_size(state.size + size, settings)
     state.size, state.depth = state.size + size, state.depth + 1
     token = _UNPACKING.set(state)
     try:
@@ -100,14 +100,14 @@ def _wanted(members: dict[str, ZipInfo]) -> dict[str, ZipInfo]:
     return {path: entry for path, entry in members.items() if not is_skipped(path)}
 
 
-def _member(archive: ZipFile, entry: ZipInfo, path: str) -> Reading:
-    limit = current_settings().ISTOK_MAX_FILE_MB
+def _member(archive: ZipFile, entry: ZipInfo, path: str, settings: Settings) -> Reading:
+    limit = settings.ISTOK_MAX_FILE_MB
     if entry.file_size > limit * 2**20:
         return Reading(notes=(f"it is over the limit of {limit:g} MB (ISTOK_MAX_FILE_MB)",))
     if entry.flag_bits & 1:
         return Reading(notes=(ENCRYPTED,))
     try:
-        return read_file(posixpath.basename(path), archive.read(entry))
+        return read_file(posixpath.basename(path), archive.read(entry), settings)
     except ReadError as error:
         return Reading(notes=(str(error),))
     except (BadZipFile, zlib.error, EOFError, OSError, NotImplementedError) as error:

@@ -6,6 +6,7 @@ from html import escape
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.readers.blocks import (
     Block,
@@ -53,7 +54,7 @@ _MAX_DEPTH = 150
 
 
 @reads("html", "text")
-def read(_kind: str, data: bytes) -> Reading:
+def read(_kind: str, data: bytes, _settings: Settings) -> Reading:
     return read_blocks(html_blocks(data))
 
 

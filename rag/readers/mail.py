@@ -7,6 +7,7 @@ from email import policy
 from email.message import EmailMessage
 from email.parser import BytesParser
 
+from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.readers.blocks import Block, Heading, Paragraph, one_line, plain_text, read_blocks
 from istok.rag.readers.decoding import decode_text
@@ -22,14 +23,14 @@ _WORDLESS_FILES = (".p7s", ".asc", ".sig")
 
 
 @reads("eml", "text", "html")
-def read(_kind: str, data: bytes) -> Reading:
+def read(_kind: str, data: bytes, settings: Settings) -> Reading:
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         data = (decode_text(data) or "").encode()
     message = BytesParser(policy=policy.default).parsebytes(data.removeprefix(b"\xef\xbb\xbf").lstrip())
-    return _read_message(message)
+    return _read_message(message, settings)
 
 
-def _read_message(message: EmailMessage) -> Reading:
+def _read_message(message: EmailMessage, settings: Settings) -> Reading:
     if message.get_content_type() in _ENCRYPTED_TYPES and message.get_param("smime-type") != "signed-data":
         raise ReadError("the message is encrypted: save a decrypted copy")
     parts = list(_parts(message))
@@ -43,7 +44,7 @@ def _read_message(message: EmailMessage) -> Reading:
     for part in attachments:
         name = _file_name(part) or f"attachment{mimetypes.guess_extension(part.get_content_type()) or ''}"
         try:
-            attached = _read_attachment(name, part)
+            attached = _read_attachment(name, part, settings)
         except ReadError as error:
             attached = Reading(notes=(str(error),))
         readings.append(within(attached, "attachment", name))
@@ -88,17 +89,17 @@ def _body_blocks(part: EmailMessage) -> list[Block]:
     return [Paragraph(paragraph) for paragraph in text.split("\n\n")]
 
 
-def _read_attachment(name: str, part: EmailMessage) -> Reading:
+def _read_attachment(name: str, part: EmailMessage, settings: Settings) -> Reading:
     if part.get_content_type() == "message/rfc822" and isinstance(inner := part.get_payload(0), EmailMessage):
         if part.get("Content-Transfer-Encoding", "").lower() == "base64":
-            return read("attached.eml", b64decode(inner.as_bytes()))
-        return _read_message(inner)
+            return read("attached.eml", b64decode(inner.as_bytes()), settings)
+        return _read_message(inner, settings)
     if name.lower().endswith(_WORDLESS_FILES):
         return Reading()
     data = _content(part)
     if (charset := part.get_content_charset()) and (text := decode_text(data, charset)):
         data = text.encode() if part.get_content_maintype() == "text" else data
-    return read_file(name, data)
+    return read_file(name, data, settings)
 
 
 def _content(part: EmailMessage) -> bytes:

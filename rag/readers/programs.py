@@ -6,7 +6,6 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from istok.config.environment import current_settings
 from istok.config.errors import ReadError
 
 OCR_LANGUAGES = ("rus", "eng")
@@ -26,16 +25,15 @@ def find_libreoffice() -> str | None:
 def ocr_languages() -> list[str]:
     """Those of Russian and English that Tesseract can read here; none if it is not installed."""
     try:
-        listed = run_program(["tesseract", "--list-langs"]).decode(errors="replace").split()
+        listed = run_program(["tesseract", "--list-langs"], seconds=60).decode(errors="replace").split()
     except ReadError:
         return []
     return [language for language in OCR_LANGUAGES if language in listed]
 
 
-def run_program(command: Sequence[str], data: bytes = b"") -> bytes:
+def run_program(command: Sequence[str], seconds: float, data: bytes = b"") -> bytes:
     """What the program prints. Raises ReadError with its last words if it fails."""
     name = Path(command[0]).name
-    seconds = current_settings().ISTOK_FILE_TIMEOUT
     # Tesseract's own threads slow it down; pages run side by side instead.
     environment = {**os.environ, "OMP_THREAD_LIMIT": "1"}
     try:

@@ -9,13 +9,13 @@ from zipfile import ZipFile
 
 import olefile
 
-from istok.config.environment import current_settings
+from istok.config.environment import Settings
 from istok.config.errors import IstokError, ReadError
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.formats import read_file
 from istok.rag.readers.reading import Reading
 
-Reader = Callable[[str, bytes], Reading]
+Reader = Callable[[str, bytes, Settings], Reading]
 
 ENCRYPTED = "the file is encrypted: save a copy without the password"
 
@@ -33,21 +33,21 @@ _TEXT_SIGNS = (
 _READ_AS = {"xml-sheet": "xls", "xml-word": "doc", "odp": "odt", "ppt": "doc"}
 
 
-def reads(*kinds: str) -> Callable[[Callable[[str, bytes], Reading]], Reader]:
-    """Makes a reader of a function of `(kind, data)`.
+def reads(*kinds: str) -> Callable[[Reader], Reader]:
+    """Makes a reader of a function of `(kind, data, settings)`.
 
     A file of another kind goes to its own reader, and a parser's failure becomes a ReadError.
     """
 
-    def decorate(parse: Callable[[str, bytes], Reading]) -> Reader:
+    def decorate(parse: Reader) -> Reader:
         @wraps(parse)
-        def read(name: str, data: bytes) -> Reading:
+        def read(name: str, data: bytes, settings: Settings) -> Reading:
             ending = PurePosixPath(name).suffix.lstrip(".").lower()
             try:
-                kind = _kind_of(data)
+                kind = _kind_of(data, settings)
                 if kind in kinds:
-                    return parse(kind, data)
-                return _read_as_other(name, ending, kind, data)
+                    return parse(kind, data, settings)
+                return read_file(f"{name}.{_true_ending(ending, kind, data)}", data, settings)
             except (IstokError, MemoryError):
                 raise
             except Exception as error:
@@ -60,19 +60,19 @@ def reads(*kinds: str) -> Callable[[Callable[[str, bytes], Reading]], Reader]:
     return decorate
 
 
-def _read_as_other(name: str, ending: str, kind: str, data: bytes) -> Reading:
+def _true_ending(ending: str, kind: str, data: bytes) -> str:
     if kind == "text" and data.startswith(b"version https://git-lfs"):
         raise ReadError("it is a Git LFS pointer, not the file itself: fetch it with `git lfs pull`")
     if kind == "text" and ending in ("doc", "rtf", "xls"):
-        return read_file(f"{name}.{'csv' if ending == 'xls' else 'txt'}", data)
+        return "csv" if ending == "xls" else "txt"
     if kind in ("text", "unknown"):
         raise ReadError(f"the file is damaged, or is no {ending.upper()} file")
-    return read_file(f"{name}.{_READ_AS.get(kind, kind)}", data)
+    return _READ_AS.get(kind, kind)
 
 
-def _kind_of(data: bytes) -> str:
+def _kind_of(data: bytes, settings: Settings) -> str:
     if data.startswith(b"PK\x03\x04"):
-        return _kind_of_zip(ZipFile(BytesIO(data)))
+        return _kind_of_zip(ZipFile(BytesIO(data)), settings)
     if data.startswith(olefile.MAGIC):
         return _kind_of_compound(data)
     if re.match(rb"[^<]{0,1024}?(?<![ \w])%PDF-\d", data):
@@ -88,18 +88,18 @@ def _kind_of(data: bytes) -> str:
     return next((kind for kind, sign in _TEXT_SIGNS if sign.search(head)), "text")
 
 
-def check_unpacked_size(size: int) -> None:
+def check_unpacked_size(size: int, settings: Settings) -> None:
     """zipfile never unpacks more than an entry declares, so the declared size can be trusted."""
-    megabytes, limit = size / 2**20, current_settings().ISTOK_MAX_UNPACKED_MB
+    megabytes, limit = size / 2**20, settings.ISTOK_MAX_UNPACKED_MB
     if megabytes > limit:
         raise ReadError(
             f"it unpacks to {megabytes:.0f} MB, over the limit of {limit:g} MB (ISTOK_MAX_UNPACKED_MB)"
         )
 
 
-def _kind_of_zip(archive: ZipFile) -> str:
+def _kind_of_zip(archive: ZipFile, settings: Settings) -> str:
     entries = archive.infolist()
-    check_unpacked_size(sum(entry.file_size for entry in entries))
+    check_unpacked_size(sum(entry.file_size for entry in entries), settings)
     names, manifest = archive.namelist(), "META-INF/manifest.xml"
     if any(e.flag_bits & 1 for e in entries) or (
         manifest in names and b"encryption-data" in archive.read(manifest)

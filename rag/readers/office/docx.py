@@ -13,6 +13,7 @@ from docx.oxml.parser import parse_xml
 from docx.oxml.table import CT_Row, CT_Tc
 from docx.package import Package
 
+from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.readers.blocks import (
     Block,
@@ -44,9 +45,9 @@ _PAGE_NUMBER = re.compile(r"(?i)(?:page|of|страница|стр|лист|из
 
 
 @reads("docx")
-def read(_kind: str, data: bytes) -> Reading:
+def read(_kind: str, data: bytes, settings: Settings) -> Reading:
     # Not docx.Document(), which refuses templates and documents with macros.
-    document = _Document(opened(data, lambda file: Package.open(file).main_document_part))
+    document = _Document(opened(data, lambda file: Package.open(file).main_document_part), settings)
     blocks = document.blocks()
     if not plain_text(blocks) and document.linked("image"):
         raise ReadError(ONLY_PICTURES)
@@ -54,7 +55,8 @@ def read(_kind: str, data: bytes) -> Reading:
 
 
 class _Document:
-    def __init__(self, main: Part) -> None:
+    def __init__(self, main: Part, settings: Settings) -> None:
+        self._settings = settings
         self.problems: list[str] = []
         self._parts: dict[Element, Part] = {}
         self._main, self._root = main, self._xml(main)
@@ -195,7 +197,8 @@ class _Document:
         blocks: list[Block] = []
         for part in self.linked("aFChunk", link_id=attribute(element, "id")):
             try:
-                blocks += [Paragraph(chunk.text) for chunk in read_file("inserted.doc", part.blob).chunks]
+                reading = read_file("inserted.doc", part.blob, self._settings)
+                blocks += [Paragraph(chunk.text) for chunk in reading.chunks]
             except ReadError as error:
                 self.problems.append(f"an inserted file was not read: {error}")
         return blocks

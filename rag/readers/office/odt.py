@@ -9,6 +9,7 @@ from io import BytesIO
 from odfdo import Document, Element
 from odfdo.security import security
 
+from istok.config.environment import Settings
 from istok.rag.readers.blocks import (
     Block,
     Cell,
@@ -44,7 +45,7 @@ _MAX_REPEATS = 100
 
 
 @reads("odt", "odp")
-def read(kind: str, data: bytes) -> Reading:
+def read(kind: str, data: bytes, _settings: Settings) -> Reading:
     document = open_document(data)
     flow = Flow(document)
     if kind == "odp":

@@ -10,6 +10,7 @@ from itertools import count
 
 from striprtf.striprtf import rtf_to_text
 
+from istok.config.environment import Settings
 from istok.rag.readers.blocks import Block, Cell, Heading, Paragraph, one_line, read_blocks, table_blocks
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.office.word_styles import level_of_style
@@ -31,7 +32,7 @@ _STYLE = re.compile(r"\{\\s(\d+)\b((?:[^{};]|\{[^{}]*\})*);")
 
 
 @reads("rtf")
-def read(_kind: str, data: bytes) -> Reading:
+def read(_kind: str, data: bytes, _settings: Settings) -> Reading:
     source = data.decode("latin-1")
     is_whole = _group_end(source, 0) is not None
     source = _rewritten(source, r"\{(?:\\\*)?\\(?:pict|objdata|fldinst|themedata|datastore)\b", lambda _: "")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.chunking.packing import pack
 from istok.rag.readers.blocks import Paragraph, block_sections, plain_text, whole_number
@@ -20,7 +21,7 @@ _MAX_REPEATED_CELLS = 1_000_000
 
 
 @reads("xlsx", "xlsb", "xls", "ods", "xml-sheet")
-def read(kind: str, data: bytes) -> Reading:
+def read(kind: str, data: bytes, _settings: Settings) -> Reading:
     grids = {"xlsx": xlsx_grids, "xlsb": calamine_grids, "xls": xls_grids, "ods": _ods_grids}
     chunks: list[Chunk] = []
     notes = []

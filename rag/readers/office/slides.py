@@ -13,6 +13,7 @@ from pptx.shapes.group import GroupShape
 from pptx.slide import Slide
 from pptx.text.text import TextFrame
 
+from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.chunking.packing import pack
 from istok.rag.readers.blocks import (
@@ -37,7 +38,7 @@ _NUMBER_STYLES = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"
 
 
 @reads("pptx")
-def read(_kind: str, data: bytes) -> Reading:
+def read(_kind: str, data: bytes, _settings: Settings) -> Reading:
     # Not pptx.Presentation(), which refuses shows and templates.
     slides = opened(data, lambda file: Package.open(file).presentation_part).presentation.slides
     reading = read_slides(map(_slide, slides))

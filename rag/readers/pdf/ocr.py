@@ -60,12 +60,12 @@ class _Guess:
     height: int
 
 
-def recognise(picture: Picture, languages: list[str]) -> tuple[list[Word], list[Rule]]:
+def recognise(picture: Picture, languages: list[str], seconds: float) -> tuple[list[Word], list[Rule]]:
     """The legible words and the ruled lines. A page scanned sideways or upside down is turned first."""
-    lines = _lines(picture, languages)
-    if (_confidence(lines) < _UPRIGHT_PAGE or _run_downwards(lines)) and (turns := _turns(picture)):
+    lines = _lines(picture, languages, seconds)
+    if (_confidence(lines) < _UPRIGHT_PAGE or _run_downwards(lines)) and (turns := _turns(picture, seconds)):
         upright = Picture(np.rot90(picture.pixels, -turns), picture.dpi)
-        turned = _lines(upright, languages)
+        turned = _lines(upright, languages, seconds)
         if _run_downwards(lines) or _confidence(turned) > _confidence(lines):
             lines, picture = turned, upright
     has_both = len(languages) == len(OCR_LANGUAGES)
@@ -89,16 +89,17 @@ def _rules(picture: Picture) -> list[Rule]:
     return rules if len(rules) < _MAX_RULES else []
 
 
-def _tesseract(picture: Picture, *options: str) -> str:
+def _tesseract(picture: Picture, seconds: float, *options: str) -> str:
     height, width = picture.pixels.shape
     image = b"P5 %d %d 255\n" % (width, height) + picture.pixels.tobytes()
     command = ["tesseract", "stdin", "stdout", "--dpi", str(max(70, round(picture.dpi))), *options]
-    return run_program(command, image).decode(errors="replace")
+    return run_program(command, seconds, image).decode(errors="replace")
 
 
-def _lines(picture: Picture, languages: list[str]) -> list[list[_Guess]]:
+def _lines(picture: Picture, languages: list[str], seconds: float) -> list[list[_Guess]]:
     lines = defaultdict(list)
-    for record in _tesseract(picture, "-l", "+".join(languages), "-c", "tessedit_create_tsv=1").split("\n"):
+    table = _tesseract(picture, seconds, "-l", "+".join(languages), "-c", "tessedit_create_tsv=1")
+    for record in table.split("\n"):
         fields = record.split("\t")
         if len(fields) == 12 and fields[0] == "5" and fields[11].strip(" |_\r"):
             left, top, width, height = map(int, fields[6:10])
@@ -117,12 +118,11 @@ def _run_downwards(lines: list[list[_Guess]]) -> bool:
     return 2 * sum(guess.height > guess.width for guess in long_words) > len(long_words)
 
 
-def _turns(picture: Picture) -> int:
+def _turns(picture: Picture, seconds: float) -> int:
     # It fails on a page with little text, or without the optional orientation data.
     with suppress(ReadError):
-        if found := re.search(
-            r"Rotate: (\d+)", _tesseract(picture, "--psm", "0", "-c", "min_characters_to_try=20")
-        ):
+        report = _tesseract(picture, seconds, "--psm", "0", "-c", "min_characters_to_try=20")
+        if found := re.search(r"Rotate: (\d+)", report):
             return int(found[1]) // 90
     return 0
 

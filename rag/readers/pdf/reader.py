@@ -10,7 +10,7 @@ from itertools import groupby
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from istok.config.environment import current_settings
+from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.chunking.packing import pack
 from istok.rag.readers.blocks import Table
@@ -33,8 +33,8 @@ _PDFIUM = threading.Lock()
 
 
 @reads("pdf")
-def read(_kind: str, data: bytes) -> Reading:
-    deadline = time.monotonic() + _OCR_TIME_SHARE * current_settings().ISTOK_FILE_TIMEOUT
+def read(_kind: str, data: bytes, settings: Settings) -> Reading:
+    deadline = time.monotonic() + _OCR_TIME_SHARE * settings.ISTOK_FILE_TIMEOUT
     parts: dict[int, list[Passage | Table]] = {}
     problems: dict[int, str] = {}
     unread: list[Unread] = []
@@ -50,7 +50,7 @@ def read(_kind: str, data: bytes) -> Reading:
                 unread.append(Unread(number, page, fault))
             else:
                 parts[number] = _laid_out(page, number, heads)
-        problems |= recognise_pages(document, unread, deadline)
+        problems |= recognise_pages(document, unread, deadline, settings.ISTOK_FILE_TIMEOUT)
         bookmarks = {mark.get_title(): mark.level + 1 for mark in document.get_toc()}
     parts |= {entry.number: _laid_out(entry.page, entry.number, heads) for entry in unread}
     chunks, notes = pack(pdf_sections(parts, bookmarks)), _notes(problems)

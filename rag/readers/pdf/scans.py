@@ -58,7 +58,7 @@ def check_text_layer(page: Page) -> str | None:
 
 
 def recognise_pages(
-    document: pdfium.PdfDocument, unread: Sequence[Unread], deadline: float
+    document: pdfium.PdfDocument, unread: Sequence[Unread], deadline: float, seconds_a_page: float
 ) -> dict[int, str]:
     """Adds the recognised words to the pages. Gives the cause for each page that stays unread."""
     languages = ocr_languages() if unread else []
@@ -74,7 +74,7 @@ def recognise_pages(
                 picture = _picture(document, entry.number)
             if picture.is_blank():
                 return None
-            words, rules = ocr.recognise(picture, languages)
+            words, rules = ocr.recognise(picture, languages, seconds_a_page)
         except (ReadError, pdfium.PdfiumError) as error:
             return str(error)
         if words:

@@ -165,5 +165,5 @@ def test_a_doc_without_a_converter_says_what_to_install(monkeypatch, tmp_path):
 def test_a_doc_reads_as_the_docx_it_was_made_from(tmp_path):
     (tmp_path / "a.docx").write_bytes(table_document())
     profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
-    run_program([find_libreoffice(), profile, "--headless", "--convert-to", "doc", "a.docx"])
+    run_program([find_libreoffice(), profile, "--headless", "--convert-to", "doc", "a.docx"], seconds=120)
     assert lines_of("a.doc", (tmp_path / "a.doc").read_bytes()) == TABLE_LINES
