@@ -13,13 +13,14 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.readers.blocks import read_blocks
+from istok.rag.readers.chats import with_private_files
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.formats import read_file
 from istok.rag.readers.html import html_blocks
 from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.reading import Reading, combined, within
 from istok.rag.readers.signatures import ENCRYPTED, check_unpacked_size, reads
-from istok.rag.readers.workspaces import read_slack
+from istok.rag.readers.workspaces import read_slack, slack_root
 from istok.rag.sources.skips import contents_skip, file_skip, folder_skip
 
 MAX_DEPTH = 3
@@ -44,11 +45,17 @@ def read(name: str, data: bytes, settings: Settings) -> Reading:
         archive = ZipFile(BytesIO(data))
     except (BadZipFile, ValueError, NotImplementedError) as error:
         raise ReadError("the file is damaged, or is no ZIP file") from error
-    members = _wanted({_path(entry): entry for entry in archive.infolist() if not entry.is_dir()})
+    entries = {_path(entry): entry for entry in archive.infolist() if not entry.is_dir()}
+    # A channel may have the name of a folder that is skipped, such as "build".
+    is_slack = slack_root(entries) is not None
+    members = entries if is_slack else _wanted(entries)
     with archive, _unpacking(sum(entry.file_size for entry in members.values()), settings):
-        reading = read_slack(members, lambda path: archive.read(members[path])) or combined(
-            within(_member(archive, entry, path, settings), "member", path) for path, entry in members.items()
-        )
+        if is_slack:
+            return read_slack(members, lambda path: archive.read(members[path]))
+        parts = {
+            path: within(_member(archive, e, path, settings), "member", path) for path, e in members.items()
+        }
+    reading = with_private_files(combined(parts.values()), parts)
     return reading if reading.chunks or reading.notes else replace(reading, skipped="binary")
 
 
@@ -62,7 +69,8 @@ def read_book(_kind: str, data: bytes, _settings: Settings) -> Reading:
         pages = [book.read(posixpath.normpath(posixpath.join(posixpath.dirname(path), p))) for p in spine]
         if "META-INF/encryption.xml" in book.namelist() and None in map(decode_text, pages):
             raise ReadError("the book is locked with DRM")
-    return read_blocks(block for page in pages for block in html_blocks(page))
+        styles = "\n".join(decode_text(book.read(n)) or "" for n in book.namelist() if n.endswith(".css"))
+    return read_blocks(block for page in pages for block in html_blocks(page, style_sheet=styles))
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from istok.rag.chunking import outline
 from istok.rag.chunking.packing import Line, Section, keep_whole, pack
@@ -61,6 +61,8 @@ class Cell:
     blocks: Sequence[Block]
     across: int = 1
     down: int = 1
+    # Word and RTF write a cell merged down in each of its rows instead.
+    continues_above: bool = False
 
 
 def clean(text: str) -> str:
@@ -101,6 +103,7 @@ def with_code_joined(blocks: Iterable[Block]) -> list[Block]:
 
 def table_blocks(rows: Sequence[Sequence[Cell]]) -> list[Block]:
     """A table, or its cells' own blocks if it only lays out the page."""
+    rows = _merged_down(rows)
     texts = [[plain_text(cell.blocks) for cell in row] for row in rows]
     cells = [cell for row in rows for cell in row]
     sizes = [len(text) for row in texts for text in row]
@@ -116,6 +119,24 @@ def table_blocks(rows: Sequence[Sequence[Cell]]) -> list[Block]:
     if holds_a_page or all(sum(map(bool, row)) < 2 for row in texts):
         return [block for cell in cells for block in cell.blocks]
     return [Table(_grid(rows, texts))]
+
+
+def _merged_down(rows: Sequence[Sequence[Cell]]) -> list[list[Cell]]:
+    merged: list[list[Cell]] = []
+    # For each column: where in `merged` the cell is that the one below would continue.
+    above: dict[int, tuple[int, int]] = {}
+    for number, row in enumerate(rows):
+        merged.append([])
+        column = 0
+        for cell in row:
+            if cell.continues_above and column in above:
+                top, index = above[column]
+                merged[top][index] = replace(merged[top][index], down=number - top + 1)
+            else:
+                above[column] = (number, len(merged[number]))
+                merged[number].append(cell)
+            column += cell.across
+    return merged
 
 
 def _grid(rows: Sequence[Sequence[Cell]], texts: Sequence[Sequence[str]]) -> list[list[str]]:

@@ -1,5 +1,8 @@
 """Equations on one line, with the brackets that their layout stands for: `(a+b)/(c-d)`, `x^2`, `√(x+1)`."""
 
+import re
+from itertools import pairwise
+
 from istok.rag.readers.inline import grouped
 from istok.rag.readers.office.ooxml import Element, attribute, local_name
 
@@ -11,7 +14,8 @@ _MATHML_PARTS = {
     **dict.fromkeys(("msub", "munder"), ("e", "sub")),
     **dict.fromkeys(("msubsup", "munderover"), ("e", "sub", "sup")),
 }
-_SEPARATORS = {"m": "; ", "mtable": "; ", "eqArr": "; ", "mr": ", ", "mtr": ", "}
+_SEPARATORS = {"m": "; ", "mtable": "; ", "eqArr": "; ", "oMathPara": "; ", "mr": ", ", "mtr": ", "}
+_OPEN_SCRIPT = re.compile(r"[_^][^\W_]+$")
 
 
 def equation_text(element: Element) -> str:
@@ -25,9 +29,11 @@ def equation_text(element: Element) -> str:
     texts = [equation_text(child) for child in children]
     parts = dict(zip(_MATHML_PARTS.get(name) or map(local_name, children), texts, strict=False))
     signs = {"sub": "_", "sup": "^", "lim": "^" if name == "limUpp" else "_"}
-    scripts = "".join(sign + grouped(parts[part]) for part, sign in signs.items() if parts.get(part))
+    scripts = "".join(_script(sign, parts[part]) for part, sign in signs.items() if parts.get(part))
     body = parts.get("e", "")
     match name:
+        case "f" | "mfrac" if _sign(element, "type", element.get("linethickness", "")) in ("noBar", "0"):
+            return "; ".join(texts)
         case "f" | "mfrac":
             return f"({grouped(parts.get('num', ''))}/{grouped(parts.get('den', ''))})"
         case "d" | "mfenced":
@@ -41,7 +47,18 @@ def equation_text(element: Element) -> str:
             return f"{_sign(element, 'chr', '∫')}{scripts} {grouped(body)}"
         case "func":
             return f"{parts.get('fName', '')} {grouped(body)}"
-    return grouped(body) + scripts if scripts else _SEPARATORS.get(name, "").join(texts)
+    if scripts:
+        return grouped(body) + scripts
+    # Or the next factor would pass for a part of the exponent.
+    return _SEPARATORS.get(name, "").join(
+        f" {text}" if text[:1].isalnum() and _OPEN_SCRIPT.search(before) else text
+        for before, text in pairwise(["", *texts])
+    )
+
+
+def _script(sign: str, text: str) -> str:
+    """Letters below are a name, as in I_max. Above, they are a product."""
+    return f"^({text})" if sign == "^" and len(text) > 1 and text.isalpha() else sign + grouped(text)
 
 
 def _sign(element: Element, name: str, default: str) -> str:

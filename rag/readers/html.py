@@ -1,10 +1,11 @@
 """Web pages, cited by section."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from html import escape
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from istok.config.environment import Settings
 from istok.config.errors import ReadError
@@ -22,7 +23,7 @@ from istok.rag.readers.blocks import (
 )
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.equations import equation_text
-from istok.rag.readers.inline import SCRIPTS, checkbox, linked, scripted
+from istok.rag.readers.inline import SCRIPTS, Script, checkbox, comment, linked, scripted, struck
 from istok.rag.readers.list_numbers import BULLET, written
 from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.reading import Reading
@@ -36,11 +37,15 @@ _SELF_CLOSED = re.compile(r"(?i)<(script|style|title|textarea|iframe|(?:ac|ri):[
 # Confluence's storage format is XML, with its macros' text in sections that HTML would take for comments.
 _CDATA = re.compile(r"(?s)<!\[CDATA\[(.*?)(?:\]\]>|\Z)")
 _MACRO_SETTINGS = ("title", "key", "url")
-_ALIGNED = re.compile(r"vertical-align: *(super|sub)")
+_ALIGNED = re.compile(r"(?i)vertical-align:\s*(super|sub)")
+# LibreOffice's EPUB export shifts smaller type instead.
+_SHIFTED = re.compile(r"(?s)font-size:\s*0?\.\d+em.{0,80}?[;\s]top:\s*(-?)0?\.\d+em")
+_LINE_THROUGH = re.compile(r"(?i)line-through(?!:\s*none)")
+_STRUCK_TAGS = ("s", "strike", "del")
 _UNSEEN = (
     "script, style, template, svg, iframe, select, annotation, annotation-xml, xml, title, "
-    "nav, [role=navigation], a.headerlink, a.hash-link, td.linenos, span.linenos, s, strike, del, "
-    "[style*=line-through], .katex-html, ac\\:task-id, ac\\:task-uuid, ac\\:placeholder"
+    "nav, [role=navigation], a.headerlink, a.hash-link, td.linenos, span.linenos, "
+    ".katex-html, ac\\:task-id, ac\\:task-uuid, ac\\:placeholder"
 )
 _BLOCK_TAGS = """
     address article aside blockquote caption center dd details dialog div dl dt fieldset figcaption figure
@@ -58,7 +63,7 @@ def read(_kind: str, data: bytes, _settings: Settings) -> Reading:
     return read_blocks(html_blocks(data))
 
 
-def html_blocks(data: bytes, encoding: str | None = None) -> list[Block]:
+def html_blocks(data: bytes, encoding: str | None = None, style_sheet: str = "") -> list[Block]:
     declared = _DECLARED.search(data[:16384])
     text = decode_text(data, encoding or (declared[1].decode() if declared else None))
     if text is None:
@@ -68,6 +73,7 @@ def html_blocks(data: bytes, encoding: str | None = None) -> list[Block]:
     page = LexborHTMLParser(_SELF_CLOSED.sub(r"<\1\2></\1>", text))
     title = page.css_first("head > title")
     title_text = one_line(title.text()) if title else ""
+    _apply_styles(page, "\n".join([style_sheet, *(style.text() for style in page.css("style"))]))
     # From the end, so that no node is removed after its parent.
     for node in reversed(page.css(_UNSEEN)):
         node.decompose()
@@ -77,6 +83,42 @@ def html_blocks(data: bytes, encoding: str | None = None) -> list[Block]:
     if title_text and not (main and main in title_text):
         blocks.insert(0, Heading(title_text, 0))
     return blocks
+
+
+def _apply_styles(page: LexborHTMLParser, style_sheet: str) -> None:
+    """Google Docs, Excel and books strike text out and raise it by classes."""
+    # A cell or an item keeps its place when its text is struck out.
+    dropped = _text_nodes(
+        node
+        for node in page.css(", ".join([*_STRUCK_TAGS, "[style*=line-through i]"]))
+        if node.tag in _STRUCK_TAGS or _LINE_THROUGH.search(node.attributes.get("style") or "")
+    )
+    marked: dict[int, LexborNode] = {}
+    for rule in re.sub(r"(?s)/\*.*?(?:\*/|\Z)|<!--", "", style_sheet).split("}"):
+        selectors, _, style = rule.rpartition("{")
+        script, is_struck = _script(style), _LINE_THROUGH.search(style)
+        with suppress(SelectolaxError):
+            nodes = page.css(re.split("[{;]", selectors)[-1]) if script or is_struck else []
+            for node in nodes if script else ():
+                node.attrs["style"] = f"{node.attributes.get('style') or ''};{style}"
+            # Another rule may undo this one, so the text stays.
+            marked |= _text_nodes(nodes if is_struck else ())
+    for key, text in (marked | dropped).items():
+        text.replace_with("" if key in dropped else struck(text.text_content or ""))
+
+
+def _text_nodes(nodes: Iterable[LexborNode]) -> dict[int, LexborNode]:
+    seen: dict[int, LexborNode] = {}
+    for node in (node for node in nodes if node.mem_id not in seen):
+        seen |= {part.mem_id: part for part in node.traverse(include_text=True)}
+    return {key: part for key, part in seen.items() if part.is_text_node}
+
+
+def _script(style: str) -> Script:
+    if aligned := _ALIGNED.search(style):
+        return SCRIPTS[aligned[1].lower()]
+    shifted = _SHIFTED.search(style)
+    return "" if not shifted else "^" if shifted[1] else "_"
 
 
 def _blocks(node: LexborNode, depth: int) -> list[Block]:
@@ -130,10 +172,9 @@ class _Flow:
         self.add_children(node, depth)
         if self._pieces is not pieces:
             first = 0
-        aligned = _ALIGNED.search(node.attributes.get("style") or "") if tag == "span" else None
         if tag == "a":
             self._pieces[first:] = [linked("".join(self._pieces[first:]), node.attributes.get("href"))]
-        elif script := SCRIPTS.get(aligned[1] if aligned else tag):
+        elif script := SCRIPTS.get(tag) or _script(node.attributes.get("style") or ""):
             self._pieces[first:] = [scripted("".join(self._pieces[first:]), script)]
         elif tag in ("button", "label"):
             self._pieces.append(" ")
@@ -144,6 +185,8 @@ def _inline_text(node: LexborNode, tag: str) -> str | None:
     match tag:
         case "input" if node.attributes.get("type") in ("checkbox", "radio"):
             return f" {checkbox('checked' in node.attributes)} "
+        case "comment":
+            return f" {comment(node.text())} "
         case "math":
             return equation_text(parse_xml((node.html or "").encode(), recover=True))
         case "ac:task-status":

@@ -1,4 +1,4 @@
-"""What formatting adds to the meaning of a line, written as plain text: links, scripts, ticks."""
+"""What formatting adds to the meaning of a line, written as plain text: links, scripts, ticks, notes."""
 
 import re
 from typing import Literal
@@ -37,6 +37,15 @@ def checkbox(is_ticked: bool) -> str:
     return "[x]" if is_ticked else "[ ]"
 
 
+def struck(text: str) -> str:
+    """For a line through the text that is only inferred. Where a format states it, the text is left out."""
+    return text.replace(words, f"~~{words}~~", 1) if (words := text.strip()) else text
+
+
+def comment(text: str) -> str:
+    return f"(comment: {text.strip()})" if text.strip() else ""
+
+
 def grouped(term: str) -> str:
     """In brackets, unless it is one number or one name."""
     term = term.strip()
@@ -61,4 +70,6 @@ def _script(found: re.Match[str]) -> str:
     text = found[2]
     if _READS_THE_SAME.fullmatch(text.strip()):
         return text
-    return ("^" if found[1] == "\ufde0" else "_") + grouped(text) + text[len(text.rstrip()) :]
+    # A note's mark may have a bracket of its own, as in 1).
+    term = text.strip() if re.fullmatch(r"\d+\)", text.strip()) else grouped(text)
+    return ("^" if found[1] == "\ufde0" else "_") + term + text[len(text.rstrip()) :]

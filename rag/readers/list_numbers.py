@@ -40,6 +40,11 @@ class ListCounter:
         return re.sub(r"%([1-9])", number, level.pattern)
 
 
+def bullet(sign: str) -> str:
+    """A checklist's bullets are its checkboxes."""
+    return f"{BULLET} {sign}" if sign in ("☐", "☑", "☒") else BULLET
+
+
 def written(number: int, style: str) -> str:
     if not 0 < number < 4000:
         return str(number)

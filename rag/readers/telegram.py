@@ -12,7 +12,7 @@ from istok.config.errors import ReadError
 from istok.rag.chunking.chat import Message
 from istok.rag.readers.chats import read_chats
 from istok.rag.readers.decoding import strip_colours
-from istok.rag.readers.inline import linked
+from istok.rag.readers.inline import SCRIPTS, checkbox, linked, resolved, scripted, struck
 from istok.rag.readers.reading import Reading
 
 _MESSAGES = re.compile(r'"messages"\s*:\s*\[')
@@ -20,17 +20,7 @@ _TELEGRAM_FIELD = re.compile(r'"(?:date_unixtime|from_id|text_entities)"\s*:')
 # Telegram writes a control character as \x1B, which is not JSON.
 _BYTE_ESCAPE = re.compile(r"\\\\|\\x([0-9A-Fa-f]{2})")
 _PRIVATE_CHATS = ("personal_chat", "bot_chat", "saved_messages", "verification_codes", "replies")
-_TEXT_FIELDS = ("text", "title", "caption", "source")
-
-
-class _Entity(BaseModel):
-    text: str = ""
-    href: str | None = None
-
-
-class _Poll(BaseModel):
-    question: str = ""
-    answers: list[_Entity] = []
+_TEXT_FIELDS = ("text", "title", "caption", "credit", "source", "formula")
 
 
 class _Entry(BaseModel):
@@ -42,7 +32,7 @@ class _Entry(BaseModel):
     from_id: str | None = None
     actor: str | None = None
     forwarded_from: str | None = None
-    text: str | list[str | _Entity] | None = None
+    text: str | list[Any] | None = None
     reply_to_message_id: str | None = None
     # Set when the reply is to a message of another chat, whose ids mean nothing here.
     reply_to_peer_id: str | None = None
@@ -50,10 +40,12 @@ class _Entry(BaseModel):
     title: str | None = None
     file_name: str | None = None
     media_type: str | None = None
-    poll: _Poll | None = None
+    poll: dict[str, Any] | None = None
     # These stand in place of the text.
     rich_message: Any = None
-    todo_list: Any = None
+    todo_list: dict[str, Any] | None = None
+    # Tasks that a service message adds to a to-do list.
+    items: list[Any] = []
 
 
 def read_export(text: str) -> Reading | None:
@@ -142,15 +134,14 @@ def _author(entry: _Entry) -> str:
 
 
 def _text(entry: _Entry) -> str:
-    pieces = entry.text if isinstance(entry.text, list) else [entry.text or ""]
-    parts = ["".join(piece if isinstance(piece, str) else _entity_text(piece) for piece in pieces)]
-    parts += [_rich_text(entry.rich_message), _rich_text(entry.todo_list)]
-    if entry.poll:
-        parts += [entry.poll.question, *(f"- {answer.text}" for answer in entry.poll.answers)]
+    parts = [_rich_text(entry.text, ""), _rich_text(entry.rich_message), _rich_text(entry.items)]
+    for listing in filter(None, (entry.poll, entry.todo_list)):
+        parts.append(_rich_text(listing.get("question") or listing.get("title"), ""))
+        parts += [f"- {_rich_text(answer)}" for answer in listing.get("answers") or ()]
     # Stickers, voice notes and animations have a media type, and file names that say nothing.
     if entry.file_name and not entry.media_type:
         parts.append(f"(file: {entry.file_name})")
-    return strip_colours("\n".join(filter(None, parts)))
+    return strip_colours(resolved("\n".join(filter(None, parts))))
 
 
 def _rich_text(node: Any, separator: str = "\n") -> str:
@@ -159,13 +150,17 @@ def _rich_text(node: Any, separator: str = "\n") -> str:
         return separator.join(filter(None, (_rich_text(item, separator) for item in node)))
     if not isinstance(node, dict):
         return node if isinstance(node, str) else ""
+    if isinstance(cells := node.get("cells"), list):
+        return " | ".join(map(_rich_text, cells))
     parts = (
-        _rich_text(value, "" if key in _TEXT_FIELDS else " | " if key == "cells" else "\n")
+        _rich_text(value, "" if key in _TEXT_FIELDS else "\n")
         for key, value in node.items()
-        if key in _TEXT_FIELDS or not isinstance(value, str)
+        if key in _TEXT_FIELDS or (not isinstance(value, str) and key != "old_text")
     )
-    return linked("\n".join(filter(None, parts)), str(node.get("href") or node.get("url") or ""))
-
-
-def _entity_text(entity: _Entity) -> str:
-    return f"{entity.text} ({entity.href})" if entity.href and entity.href != entity.text else entity.text
+    text, kind, state = "\n".join(filter(None, parts)), str(node.get("type")), node.get("task_state")
+    if state:
+        box = "" if state == "none" else f"{checkbox(state == 'checked')} "
+        return f"- {box}{text}"
+    # In a chat, struck-out words are a part of what was said.
+    text = struck(text) if kind == "strikethrough" else scripted(text, SCRIPTS.get(kind, ""))
+    return linked(text, str(node.get("href") or node.get("url") or ""))

@@ -12,6 +12,7 @@ from typing import Any
 from istok.config.errors import ReadError
 from istok.rag.chunking.chat import Message
 from istok.rag.readers.chats import read_chats
+from istok.rag.readers.inline import linked, without_embedded_files
 from istok.rag.readers.reading import Reading
 
 _SLACK_LISTS = ("channels.json", "groups.json", "mpims.json", "dms.json")
@@ -23,14 +24,16 @@ _MATTERMOST = re.compile(r'\s*\{(?=[^\n]*"type"\s*:\s*"version")(?=[^\n]*"versio
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError, OSError)
 
 
-def read_slack(paths: Collection[str], load: Callable[[str], bytes]) -> Reading | None:
-    """None when the archive is something else. It may have been zipped again, inside a folder."""
-    root = next(
-        (path.removesuffix("users.json") for path in paths if re.search(r"(^|/)users\.json$", path)), ""
-    )
+def slack_root(paths: Collection[str]) -> str | None:
+    """None for some other archive. An export may have been zipped again, inside a folder."""
+    root = next((p.removesuffix("users.json") for p in paths if re.search(r"(^|/)users\.json$", p)), "")
+    has_days = any(_SLACK_DAY.fullmatch(path.removeprefix(root)) for path in paths)
+    return root if has_days and any(root + name in paths for name in _SLACK_LISTS) else None
+
+
+def read_slack(paths: Collection[str], load: Callable[[str], bytes]) -> Reading:
+    root = slack_root(paths) or ""
     days = [day for path in sorted(paths) if (day := _SLACK_DAY.fullmatch(path.removeprefix(root)))]
-    if not days or not any(root + name in paths for name in _SLACK_LISTS):
-        return None
 
     def listed(name: str) -> Any:
         return json.loads(load(root + name)) if root + name in paths else []
@@ -67,17 +70,37 @@ def _slack_message(entry: Any, names: Mapping[str, str]) -> Message:
         target, label = markup[1], markup[2]
         if target[0] in "@#!":
             return target[0].replace("!", "@") + (names.get(target[1:]) or label or target[1:]).lstrip("@")
-        return f"{label} ({target})" if label and label not in target else target
+        # Slack makes a link of anything like an address, with the text as its label.
+        return linked(label, target) if label and target.partition("//")[2] != label else label or target
 
     user = entry.get("user")
-    author = names.get(user) or _slack_name(entry.get("user_profile") or {}) or entry.get("username") or user
+    profile = entry.get("user_profile") or entry.get("bot_profile") or {}
+    author = names.get(user) or _slack_name(profile) or entry.get("username") or user or "bot"
     parts = [
         entry.get("text"),
-        *(card.get(part) for card in entry.get("attachments") or () for part in ("title", "text")),
+        # A person's blocks repeat the text. An app's hold the message, and its text only announces it.
+        *_cards([block for block in entry.get("blocks") or () if block.get("type") != "rich_text"]),
+        *_cards(entry.get("attachments")),
         *(f"(file: {file['name']})" for file in entry.get("files") or () if file.get("name")),
     ]
-    text = html.unescape(_SLACK_MARKUP.sub(plain, "\n".join(filter(None, parts))))
-    return Message(entry["ts"], author or "unknown", _date(float(entry["ts"])), text, entry.get("thread_ts"))
+    text = html.unescape(_SLACK_MARKUP.sub(plain, "\n".join(dict.fromkeys(filter(None, parts)))))
+    return Message(
+        entry["ts"], author, _date(float(entry["ts"])), without_embedded_files(text), entry.get("thread_ts")
+    )
+
+
+def _cards(node: Any) -> Iterator[str]:
+    """The text of the cards that apps and webhooks post, which Mattermost writes as Slack does."""
+    if isinstance(node, list):
+        for item in node:
+            yield from _cards(item)
+    elif isinstance(node, dict) and node.get("title") and "value" in node:
+        yield f"{node['title']}: {node['value']}"
+    elif isinstance(node, dict):
+        for part in ("pretext", "title", "text", "fields", "elements", "blocks"):
+            yield from _cards(node.get(part))
+    elif isinstance(node, str):
+        yield node
 
 
 def read_mattermost(text: str) -> Reading | None:
@@ -118,8 +141,10 @@ def _mattermost_thread(post: Any, names: Mapping[Any, str]) -> Iterator[Message]
     for entry in (post, *(post.get("replies") or ())):
         if not (entry.get("type") or "").startswith("system_"):
             files = (f"(file: {file['path'].rpartition('/')[2]})" for file in entry.get("attachments") or ())
-            text = "\n".join([entry["message"], *files])
-            author, moment = names.get(entry["user"]) or entry["user"], entry["create_at"]
+            props, moment = entry.get("props") or {}, entry["create_at"]
+            text = "\n".join(filter(None, [entry["message"], *_cards(props.get("attachments")), *files]))
+            # A webhook posts under the account of whoever set it up.
+            author = props.get("override_username") or names.get(entry["user"]) or entry["user"]
             message = Message(str(moment), author, _date(moment / 1000), text)
             yield message if entry is post else replace(message, reply_to=str(post["create_at"]))
 

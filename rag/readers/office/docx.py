@@ -6,7 +6,6 @@ out footnotes, text boxes, content controls and tracked insertions.
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from docx.opc.part import Part, XmlPart
 from docx.oxml.parser import parse_xml
@@ -31,14 +30,17 @@ from istok.rag.readers.formats import read_file
 from istok.rag.readers.inline import checkbox, linked, scripted
 from istok.rag.readers.office.drawings import ONLY_PICTURES, drawing_blocks
 from istok.rag.readers.office.ooxml import Element, attribute, local_name, opened
-from istok.rag.readers.office.word_styles import WordStyles, is_on
+from istok.rag.readers.office.word_styles import WordStyles, field_address, is_on
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
 
 # Fallback repeats a text box for old programs; del and moveFrom are tracked deletions.
 _UNSEEN = frozenset({"Fallback", "del", "moveFrom", "pPr", "rPr", "sdtPr", "sectPr", "instrText", "rt"})
 _CHARACTERS = {"tab": " ", "ptab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
-_WINGDINGS = {**dict.fromkeys(("FE", "FD", "78"), "☑"), **dict.fromkeys(("A8", "6F", "71"), "☐")}
+_BOXES = {
+    "Wingdings": {**dict.fromkeys(("FE", "FD", "78"), "☑"), **dict.fromkeys(("A8", "6F", "71"), "☐")},
+    "Wingdings 2": {**dict.fromkeys(("51", "52", "53", "54"), "☑"), "A3": "☐"},
+}
 _NOTE_MARKS = {"footnote": "^", "endnote": "^e", "comment": "^c"}
 _MAX_BOLD_HEADING_CHARS = 120
 _PAGE_NUMBER = re.compile(r"(?i)(?:page|of|страница|стр|лист|из|[\W\d])*")
@@ -128,13 +130,14 @@ class _Document:
                 pieces.append(scripted(self._text(child, attached), script) if is_shown else "")
             elif name in ("hyperlink", "fldSimple"):
                 pieces.append(linked(self._text(child, attached), self._address(child)))
-            elif name == "oMath":
+            elif name in ("oMath", "oMathPara"):
                 pieces.append(equation_text(child))
             elif name == "checkBox":
                 state = (*child.iterfind("{*}checked"), *child.iterfind("{*}default"))
                 pieces.append(checkbox(bool(state) and is_on(state[0])))
-            elif name == "sym" and attribute(child, "font") == "Wingdings":
-                pieces.append(_WINGDINGS.get(attribute(child, "char").upper()[-2:], ""))
+            elif name == "sym":
+                boxes = _BOXES.get(attribute(child, "font"), {})
+                pieces.append(boxes.get(attribute(child, "char").upper()[-2:], ""))
             elif name in _CHARACTERS:
                 pieces.append(_CHARACTERS[name])
             elif name.endswith("Reference"):
@@ -153,7 +156,7 @@ class _Document:
         part = self._parts.get(link.getroottree().getroot(), self._main)
         target = part.rels.get(attribute(link, "id"))
         if target is None:
-            return _field_address(attribute(link, "instr"))
+            return field_address(attribute(link, "instr"))
         return "#".join(filter(None, (target.target_ref, attribute(link, "anchor"))))
 
     def _xml(self, part: Part) -> Element:
@@ -174,22 +177,15 @@ class _Document:
 
     def _table(self, table: Element) -> list[Block]:
         rows: list[list[Cell]] = []
-        # For each column: where in `rows` the cell is that a vertical merge would extend.
-        above: dict[int, tuple[int, int]] = {}
         for row in _found(table, "tr"):
             if not isinstance(row, CT_Row) or row.find("{*}trPr/{*}del") is not None:
                 continue
-            column = row.grid_before
-            cells = [Cell((), column)] if column else []
-            for cell in (cell for cell in _found(row, "tc") if isinstance(cell, CT_Tc)):
-                if cell.vMerge == "continue" and column in above:
-                    top, index = above[column]
-                    rows[top][index] = replace(rows[top][index], down=len(rows) - top + 1)
-                else:
-                    above[column] = (len(rows), len(cells))
-                    cells.append(Cell(self._blocks(cell), cell.grid_span))
-                column += cell.grid_span
-            rows.append(cells)
+            cells = [
+                Cell(self._blocks(cell), cell.grid_span, continues_above=cell.vMerge == "continue")
+                for cell in _found(row, "tc")
+                if isinstance(cell, CT_Tc)
+            ]
+            rows.append([Cell((), row.grid_before), *cells] if row.grid_before else cells)
         return table_blocks(rows)
 
     def _inserted_file(self, element: Element) -> list[Block]:
@@ -211,14 +207,9 @@ def _follow_field(run: Element, fields: list[tuple[int, str]], pieces: list[str]
             fields.append((len(pieces), ""))
         elif fields and stage == "end":
             start, instruction = fields.pop()
-            pieces[start:] = [linked("".join(pieces[start:]), _field_address(instruction))]
+            pieces[start:] = [linked("".join(pieces[start:]), field_address(instruction))]
         elif fields:
             fields[-1] = (fields[-1][0], fields[-1][1] + (mark.text or ""))
-
-
-def _field_address(instruction: str) -> str:
-    address = re.match(r'\s*HYPERLINK\s+"?([^"\s]+)', instruction)
-    return address[1] if address else ""
 
 
 def _found(container: Element, *names: str) -> Iterator[Element]:

@@ -11,6 +11,7 @@ from zipfile import ZipFile
 
 import openpyxl
 import xlrd
+from lxml import etree
 from openpyxl.cell.rich_text import CellRichText
 from openpyxl.packaging.relationship import get_dependents, get_rels_path
 from openpyxl.styles.numbers import is_timedelta_format
@@ -20,17 +21,18 @@ from openpyxl.utils.escape import unescape
 from python_calamine import CalamineWorkbook
 
 from istok.config.errors import ReadError
-from istok.rag.readers.blocks import whole_number
-from istok.rag.readers.inline import SCRIPTS, Script, scripted
+from istok.rag.readers.blocks import one_line, whole_number
+from istok.rag.readers.inline import SCRIPTS, Script, checkbox, scripted
 from istok.rag.readers.office.cell_formats import shown_value
 from istok.rag.readers.office.drawings import paragraph_text
 from istok.rag.readers.office.grids import Grid
-from istok.rag.readers.office.ooxml import parse_xml
+from istok.rag.readers.office.ooxml import Element, parse_xml
 from istok.rag.readers.signatures import ENCRYPTED
 
 # openpyxl's streaming mode tells none of these.
 _MERGE = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _LINK = re.compile(rb"<hyperlink [^>]*/>")
+_CONTROL = re.compile(rb'<control [^>]*?:id="([^"]*)"')
 _LINK_FORMULA = re.compile(
     rb'<c r="([A-Z]+\d+)"[^>]*><f[^>]*>HYPERLINK\((?:"|&quot;)([^"<]*?)(?:"|&quot;)[,)]'
 )
@@ -38,6 +40,8 @@ _INLINE_RUNS = re.compile(rb'<c r="([A-Z]+\d+)"[^>]*>(<is><r>.*?</is>)', re.DOTA
 _FORMULA_WITHOUT_RESULT = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _XLS_SCRIPTS: dict[int, Script] = {1: "^", 2: "_"}
 _CYRILLIC_FONT = 204
+_TICKED_CONTROLS, _TICKED_SHAPES = ("CheckBox", "Radio"), ("Checkbox", "Radio")
+_ROW_PIXELS = 20
 
 
 def xlsx_grids(data: bytes) -> list[Grid]:
@@ -98,7 +102,7 @@ def _rich_text(runs: Any, *, is_struck: bool) -> str:
 
 
 def _add_attached(grid: Grid, xml: bytes, archive: ZipFile, path: str) -> None:
-    """A sheet's links, comments and text boxes, which are kept apart from its cells."""
+    """A sheet's links, comments, checkboxes and text boxes, which are kept apart from its cells."""
     for place, address in _LINK_FORMULA.findall(xml) if b"HYPERLINK" in xml else ():
         grid.link(*_spot(place.decode()), html.unescape(address.decode()))
     names = archive.namelist()
@@ -108,7 +112,9 @@ def _add_attached(grid: Grid, xml: bytes, archive: ZipFile, path: str) -> None:
     addresses = {link.Id: link.Target for link in related}
     for tag in _LINK.findall(xml):
         fields = dict(re.findall(r'(\w+)="([^"]*)"', tag.decode()))
-        grid.link(*_spot(fields["ref"]), addresses.get(fields.get("id")))
+        if address := addresses.get(fields.get("id")):
+            place = html.unescape(fields.get("location", ""))
+            grid.link(*_spot(fields["ref"]), f"{address}#{place}" if place else address)
     parts = {link.Type.rpartition("/")[2]: link.Target for link in related if link.Target in names}
     # Excel repeats a thread among the old comments, below a notice for its earlier versions.
     threaded = set()
@@ -120,9 +126,37 @@ def _add_attached(grid: Grid, xml: bytes, archive: ZipFile, path: str) -> None:
             elif place in threaded:
                 continue
             grid.comment(*_spot(place), "".join(t.text or "" for t in comment.iter("{*}text", "{*}t")))
-    for anchor in parse_xml(archive.read(parts["drawing"])) if "drawing" in parts else ():
-        text = "\n".join(paragraph_text(p, {}) for p in anchor.iterfind(".//{*}txBody/{*}p"))
-        grid.boxes.append((whole_number(anchor.findtext("{*}from/{*}row"), 0) + 1, text))
+    controls = (addresses.get(key.decode()) for key in _CONTROL.findall(xml))
+    states = [parse_xml(archive.read(control)) for control in controls if control in names]
+    shapes = (archive.read(link.Target) for link in related if link.Target in names and "vml" in link.Type)
+    labels = {label for vml in shapes for label in _add_checkboxes(grid, vml, states)}
+    if drawing := parts.get("drawing"):
+        links = get_dependents(archive, get_rels_path(drawing)) if get_rels_path(drawing) in names else ()
+        targets, root = {link.Id: link.Target for link in links}, parse_xml(archive.read(drawing))
+        etree.strip_elements(root, "{*}Fallback")
+        for anchor in root:
+            text = "\n".join(paragraph_text(p, targets) for p in anchor.iterfind(".//{*}txBody/{*}p"))
+            if one_line(text) not in labels:
+                grid.boxes.append((whole_number(anchor.findtext(".//{*}from/{*}row"), 0) + 1, text))
+
+
+def _add_checkboxes(grid: Grid, vml: bytes, controls: list[Element]) -> Iterator[str]:
+    """Puts each in the cell that it lies over, and gives its label."""
+    states = (control.get("checked") for control in controls if control.get("objectType") in _TICKED_CONTROLS)
+    # Excel leaves this tag open, which XML does not allow.
+    for box in parse_xml(vml.replace(b"<br>", b" "), recover=True).iterfind(".//{*}ClientData"):
+        if box.get("ObjectType") in _TICKED_SHAPES:
+            # Excel says it in the shape, and LibreOffice only in the control.
+            is_ticked = next(states, None) == "Checked" or (box.findtext("{*}Checked") or "").strip() == "1"
+            label = one_line(" ".join("".join(t.itertext()) for t in box.iterfind("../{*}textbox")))
+            column, _, top, below_top, _, _, bottom, below_bottom = (
+                whole_number(part, 0) for part in (box.findtext("{*}Anchor") or "," * 7).split(",")
+            )
+            # Its edges often lie in the rows above and below, so many pixels down.
+            overhang = sum(min(pixels / _ROW_PIXELS, 0.95) for pixels in (below_top, below_bottom))
+            row = int((top + bottom + overhang) / 2) + 1
+            grid.put(row, column, f"{grid.text(row, column)} {checkbox(is_ticked)} {label}")
+            yield label
 
 
 def calamine_grids(data: bytes) -> Iterator[Grid]:
@@ -161,7 +195,8 @@ def xls_grids(data: bytes) -> Iterator[Grid]:
                 runs = [(0, font), *sheet.rich_text_runlist_map.get((row, column), ())]
                 grid.put(row + 1, column, _xls_runs(text, runs, book.font_list))
         for (row, column), link in sheet.hyperlink_map.items():
-            grid.link(row + 1, column, link.url_or_path if link.type == "url" else None)
+            if link.type in ("url", "unc"):
+                grid.link(row + 1, column, "#".join(filter(None, (link.url_or_path, link.textmark))))
         for (row, column), note in sheet.cell_note_map.items():
             grid.comment(row + 1, column, note.text)
         yield grid

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from istok.rag.readers.blocks import MAX_REPEATED_CELL_CHARS, clean
-from istok.rag.readers.inline import linked
+from istok.rag.readers.inline import comment, linked
 
 
 @dataclass(slots=True)
@@ -24,12 +24,14 @@ class Grid:
         if text := clean(text).strip():
             self.cells.setdefault(row, {})[column] = text
 
+    def text(self, row: int, column: int) -> str:
+        return self.cells.get(row, {}).get(column, "")
+
     def link(self, row: int, column: int, address: str | None) -> None:
-        self.put(row, column, linked(self.cells.get(row, {}).get(column, ""), address))
+        self.put(row, column, linked(self.text(row, column), address))
 
     def comment(self, row: int, column: int, text: str) -> None:
-        if text.strip():
-            self.put(row, column, f"{self.cells.get(row, {}).get(column, '')} (comment: {text.strip()})")
+        self.put(row, column, f"{self.text(row, column)} {comment(text)}")
 
     def rows(self) -> Iterator[tuple[list[str], int]]:
         """Each row's cells and number, without unused columns. One empty row stands for a run of them."""
@@ -38,7 +40,7 @@ class Grid:
         # A cell that is alone in its row is a title, and no value of every column.
         titles = {top for top, *_ in self.merges if len(self.cells.get(top, ())) < 2}
         for top, bottom, left, right in self.merges:
-            text = self.cells.get(top, {}).get(left)
+            text = self.text(top, left)
             if text and len(text) <= MAX_REPEATED_CELL_CHARS:
                 columns = used[bisect_left(used, left) : bisect_right(used, left if top in titles else right)]
                 for number in numbers[bisect_left(numbers, top) : bisect_right(numbers, bottom)]:

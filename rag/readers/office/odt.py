@@ -22,8 +22,8 @@ from istok.rag.readers.blocks import (
     with_code_joined,
 )
 from istok.rag.readers.equations import equation_text
-from istok.rag.readers.inline import checkbox, linked, scripted
-from istok.rag.readers.list_numbers import Level, ListCounter
+from istok.rag.readers.inline import checkbox, comment, linked, scripted
+from istok.rag.readers.list_numbers import Level, ListCounter, bullet
 from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.office.slides import read_slides
 from istok.rag.readers.office.word_styles import is_code_style, level_of_style
@@ -40,8 +40,12 @@ _UNSEEN = (
     "office:forms",
 )
 _FURNITURE = ("page-number", "date-time", "header", "footer")
-_STRIKE, _POSITION = "style:text-line-through-style", "style:text-position"
+# Calc writes only the second for a part of a cell.
+_STRIKES = ("style:text-line-through-style", "style:text-line-through-type")
+_POSITION = "style:text-position"
+_COMMENTS = ("office:annotation", "officeooo:annotation")
 _MAX_REPEATS = 100
+_MAX_STYLE_DEPTH = 20
 
 
 @reads("odt", "odp")
@@ -71,39 +75,44 @@ class Flow:
     def __init__(self, document: Document) -> None:
         parts = [*([document.styles] if "styles.xml" in document.parts else []), document.content]
         self._parents = {
-            _value(style, "style:name"): _value(style, "style:parent-style-name")
+            value_of(style, "style:name"): value_of(style, "style:parent-style-name")
             for part in parts
             for style in part.get_elements("//style:style")
         }
         self._levels = {
-            _value(style, "style:name") or "Outline": _levels(style)
+            value_of(style, "style:name") or "Outline": _levels(style)
             for part in parts
             for style in part.get_elements("//text:list-style | //text:outline-style")
         }
         self._counters: defaultdict[str, ListCounter] = defaultdict(ListCounter)
         self._document = document
         self._formats = {
-            (_value(style, "style:name"), name): value
+            (value_of(style, "style:name"), name): value
             for part in parts
             for style in part.get_elements("//style:style")
             for settings in style.get_elements("style:text-properties")
-            for name in (_STRIKE, _POSITION)
-            if (value := _value(settings, name))
+            for name in (*_STRIKES, _POSITION)
+            if (value := value_of(settings, name))
         }
-        self._ticks = {
-            _value(box, "form:id") or _value(box, "xml:id"): _value(box, "form:current-state") == "checked"
-            for box in document.content.get_elements("//form:checkbox")
+        self._checkboxes = {
+            value_of(box, "form:id") or value_of(box, "xml:id"): _checkbox(box)
+            for box in document.content.get_elements("//form:checkbox | //form:radio")
         }
 
     def is_struck(self, style: str) -> bool:
-        return self._format(style, _STRIKE) not in ("", "none")
+        lines = [self._format(style, name) for name in _STRIKES]
+        return any(lines) and "none" not in lines
 
     def _format(self, style: str, name: str) -> str:
-        return self._formats.get((style, name)) or self._formats.get((self._parents.get(style, ""), name), "")
+        for _ in range(_MAX_STYLE_DEPTH):
+            if not style or (style, name) in self._formats:
+                break
+            style = self._parents.get(style, "")
+        return self._formats.get((style, name), "")
 
     def text(self, element: Element, apart: list[Element]) -> str:
         """A paragraph's own text. The notes and shapes anchored in it go to `apart`."""
-        style = _value(element, "text:style-name") if self._formats else ""
+        style = value_of(element, "text:style-name") if self._formats else ""
         if self.is_struck(style):
             return ""
         pieces = [_spaced(element.text)]
@@ -112,24 +121,25 @@ class Flow:
                 pieces.append(" " * min(count(child, "text:c"), _MAX_REPEATS))
             elif child.tag in ("text:tab", "text:line-break"):
                 pieces.append("\t" if child.tag == "text:tab" else "\n")
-            elif child.tag == "draw:control" and (control := _value(child, "draw:control")) in self._ticks:
-                pieces.append(checkbox(self._ticks[control]))
-            elif child.tag == "draw:frame" and (equation := self._equation(child)):
-                pieces.append(equation)
-            elif child.tag.startswith("draw:") or child.tag in ("text:note", "office:annotation"):
+            elif shown := self.inline_object(child):
+                pieces.append(shown)
+            elif child.tag.startswith("draw:") or child.tag in ("text:note", *_COMMENTS):
                 pieces.append(_note_mark(child))
                 apart.append(child)
             elif child.tag == "text:a":
-                pieces.append(linked(self.text(child, apart), _value(child, "xlink:href")))
+                pieces.append(linked(self.text(child, apart), value_of(child, "xlink:href")))
             elif child.tag not in _UNSEEN:
                 pieces.append(self.text(child, apart))
             pieces.append(_spaced(child.tail))
         shift = self._format(style, _POSITION).partition(" ")[0].strip("0%")
         return scripted("".join(pieces), "_" if shift.startswith(("sub", "-")) else "^" if shift else "")
 
-    def _equation(self, frame: Element) -> str:
-        for embedded in frame.get_elements("draw:object"):
-            path = f"{_value(embedded, 'xlink:href').removeprefix('./').rstrip('/')}/content.xml"
+    def inline_object(self, element: Element) -> str:
+        """A checkbox or an equation as text, and "" for any other element."""
+        if element.tag == "draw:control":
+            return self._checkboxes.get(value_of(element, "draw:control"), "")
+        for embedded in element.get_elements("draw:object") if element.tag == "draw:frame" else ():
+            path = f"{value_of(embedded, 'xlink:href').removeprefix('./').rstrip('/')}/content.xml"
             files = self._document.container if path in self._document.parts else None
             xml = files.get_part(path) if files is not None else embedded.serialize(with_ns=True)
             root = parse_xml(xml.encode() if isinstance(xml, str) else xml or b"<none/>")
@@ -140,7 +150,7 @@ class Flow:
         return with_code_joined(block for child in container.children for block in self._blocks_of(child))
 
     def _blocks_of(self, element: Element) -> list[Block]:
-        role = _value(element, "presentation:class")
+        role = value_of(element, "presentation:class")
         match element.tag:
             case "text:p" | "text:h":
                 return self._paragraph(element)
@@ -150,8 +160,10 @@ class Flow:
                 return table_blocks([self._cells(row) for row in element.get_elements(ROWS)])
             case "text:note":
                 return [Paragraph(f"{_note_mark(element)}: {plain_text(self.blocks(element))}")]
-            case "draw:frame" if equation := self._equation(element):
-                return [Paragraph(equation)]
+            case tag if tag in _COMMENTS:
+                return [Paragraph(comment(plain_text(self.blocks(element))))]
+            case _ if shown := self.inline_object(element):
+                return [Paragraph(shown)]
             case _ if role == "title":
                 return [Heading(plain_text(self.blocks(element)), 1)]
         return [] if element.tag in _UNSEEN or role in _FURNITURE else self.blocks(element)
@@ -160,7 +172,7 @@ class Flow:
         apart: list[Element] = []
         text = self.text(element, apart)
         attached = [block for anchored in apart for block in self._blocks_of(anchored)]
-        style = _value(element, "text:style-name")
+        style = value_of(element, "text:style-name")
         names = [name.replace("_20_", " ") for name in (style, self._parents.get(style, ""))]
         if any(map(is_code_style, names)):
             return [Code(text), *attached]
@@ -170,7 +182,7 @@ class Flow:
         if element.tag == "text:h":
             level = count(element, "text:outline-level")
             outline = self._levels.get("Outline", {})
-            if label is None and level - 1 in outline and _value(element, "text:is-list-header") != "true":
+            if label is None and level - 1 in outline and value_of(element, "text:is-list-header") != "true":
                 label = self._counters["Outline"].next_label(outline, level - 1)
         text = f"{label or ''} {text}"
         return [
@@ -179,8 +191,8 @@ class Flow:
         ]
 
     def _list(self, element: Element, style: str, depth: int) -> Iterator[Block]:
-        style = _value(element, "text:style-name") or style
-        continues = _value(element, "text:continue-numbering") == "true" or _value(
+        style = value_of(element, "text:style-name") or style
+        continues = value_of(element, "text:continue-numbering") == "true" or value_of(
             element, "text:continue-list"
         )
         if not depth and not continues:
@@ -208,17 +220,27 @@ class Flow:
         return cells
 
 
-def _value(element: Element, name: str) -> str:
+def value_of(element: Element, name: str) -> str:
     return element.get_attribute_string(name) or ""
 
 
+def _checkbox(box: Element) -> str:
+    is_ticked = (
+        value_of(box, "form:current-state") == "checked" or value_of(box, "form:current-selected") == "true"
+    )
+    return f"{checkbox(is_ticked)} {value_of(box, 'form:label')}"
+
+
 def _levels(style: Element) -> dict[int, Level]:
-    levels = {}
+    levels = {
+        count(rule, "text:level") - 1: Level(bullet(value_of(rule, "text:bullet-char")))
+        for rule in style.get_elements("text:list-level-style-bullet")
+    }
     for rule in style.get_elements("text:list-level-style-number | text:outline-level-style"):
-        number, written = count(rule, "text:level"), _value(rule, "style:num-format")[:1]
+        number, written = count(rule, "text:level"), value_of(rule, "style:num-format")[:1]
         shown = range(max(1, number + 1 - count(rule, "text:display-levels")), min(number, 9) + 1)
         numbers = ".".join(f"%{level}" for level in shown) if written else ""
-        pattern = _value(rule, "style:num-prefix") + numbers + _value(rule, "style:num-suffix")
+        pattern = value_of(rule, "style:num-prefix") + numbers + value_of(rule, "style:num-suffix")
         levels[number - 1] = Level(pattern, written, count(rule, "text:start-value"))
     return levels
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from istok.config.environment import Settings
-from istok.config.errors import ReadError
 from istok.rag.chunking.packing import pack
-from istok.rag.readers.blocks import Paragraph, block_sections, plain_text, whole_number
+from istok.rag.readers.blocks import Paragraph, block_sections, whole_number
 from istok.rag.readers.office.excel import calamine_grids, xls_grids, xlsx_grids
 from istok.rag.readers.office.grids import Grid
+from istok.rag.readers.office.ods import ods_grids
 from istok.rag.readers.office.ooxml import attribute, parse_xml
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
@@ -16,13 +16,10 @@ from istok.rag.readers.tables import table_sections
 from istok.rag.uris import locator
 from istok.rag.values import Chunk
 
-# An ODS file can say "this cell, a billion times" in a few bytes.
-_MAX_REPEATED_CELLS = 1_000_000
-
 
 @reads("xlsx", "xlsb", "xls", "ods", "xml-sheet")
 def read(kind: str, data: bytes, _settings: Settings) -> Reading:
-    grids = {"xlsx": xlsx_grids, "xlsb": calamine_grids, "xls": xls_grids, "ods": _ods_grids}
+    grids = {"xlsx": xlsx_grids, "xlsb": calamine_grids, "xls": xls_grids, "ods": ods_grids}
     chunks: list[Chunk] = []
     notes = []
     for grid in grids.get(kind, _xml_grids)(data):
@@ -37,44 +34,6 @@ def read(kind: str, data: bytes, _settings: Settings) -> Reading:
                 "open the file in a spreadsheet program and save it"
             )
     return Reading(tuple(chunks), tuple(notes))
-
-
-def _ods_grids(data: bytes) -> Iterator[Grid]:
-    """OpenDocument stores each cell's text as it is shown. Empty rows are counted, never unfolded."""
-    from istok.rag.readers.office.odt import ROWS, Flow, count, open_document
-
-    document = open_document(data)
-    flow, repeated = Flow(document), 0
-    for table in document.body.get_elements("table:table"):
-        grid, number = Grid(table.get_attribute_string("table:name") or ""), 1
-        grid.boxes += [(1, plain_text(flow.blocks(shapes))) for shapes in table.get_elements("table:shapes")]
-        for row in table.get_elements(ROWS):
-            rows, column = count(row, "table:number-rows-repeated"), 0
-            for cell in row.children:
-                columns = count(cell, "table:number-columns-repeated")
-                children = cell.children
-                text = " ".join(flow.text(child, []) for child in children if child.tag == "text:p")
-                # A column that is too narrow shows ###, and a generator may write the value alone.
-                if not text.strip("#"):
-                    values = (cell.get_attribute_string(f"office:{v}value") for v in ("", "date-", "string-"))
-                    text = next(filter(None, values), text)
-                if text and not flow.is_struck(cell.get_attribute_string("table:style-name") or ""):
-                    repeated += rows * columns - 1
-                    if repeated > _MAX_REPEATED_CELLS:
-                        raise ReadError(f"it repeats cells more than {_MAX_REPEATED_CELLS:,} times")
-                    for offset in range(rows * columns):
-                        grid.put(number + offset // columns, column + offset % columns, text)
-                    down, across = (count(cell, f"table:number-{way}-spanned") for way in ("rows", "columns"))
-                    if down * across > 1:
-                        grid.merges.append((number, number + down - 1, column, column + across - 1))
-                for child in children:
-                    if child.tag == "office:annotation":
-                        grid.comment(number, column, plain_text(flow.blocks(child)))
-                    elif child.tag.startswith("draw:"):
-                        grid.boxes.append((number, plain_text(flow.blocks(child))))
-                column += columns
-            number += rows
-        yield grid
 
 
 def _xml_grids(data: bytes) -> Iterator[Grid]:

@@ -22,10 +22,12 @@ from istok.rag.readers.blocks import (
     Heading,
     Paragraph,
     block_sections,
+    plain_text,
     table_blocks,
     whole_number,
 )
-from istok.rag.readers.list_numbers import BULLET, Level, ListCounter
+from istok.rag.readers.inline import comment, linked
+from istok.rag.readers.list_numbers import Level, ListCounter, bullet
 from istok.rag.readers.office.drawings import ONLY_PICTURES, drawing_blocks, paragraph_text
 from istok.rag.readers.office.ooxml import Element, attribute, opened, parse_xml
 from istok.rag.readers.reading import Reading
@@ -60,10 +62,10 @@ def _slide(slide: Slide) -> list[Block]:
     unlisted = slide.element.iterfind(".//{*}AlternateContent/{*}Choice/{*}sp//{*}p")
     links = _links(slide.part)
     comments = (
-        Paragraph(f"(comment: {' '.join(text.text or '' for text in comment.iter('{*}text', '{*}t'))})")
+        Paragraph(comment(" ".join(text.text or "" for text in note.iter("{*}text", "{*}t"))))
         for link in slide.part.rels.values()
         if link.reltype.endswith("/comments") and not link.is_external
-        for comment in parse_xml(link.target_part.blob)
+        for note in parse_xml(link.target_part.blob)
     )
     return [*_shapes(shapes), *(Paragraph(paragraph_text(p, links)) for p in unlisted), *comments]
 
@@ -83,7 +85,14 @@ def _shapes(shapes: Iterable[BaseShape]) -> Iterator[Block]:
         elif isinstance(shape, Shape) and role in _TITLES:
             yield Heading(" ".join(paragraph_text(p._p, {}) for p in shape.text_frame.paragraphs), 1)
         elif isinstance(shape, Shape) and role not in _FURNITURE:
-            yield from _paragraphs(shape.text_frame)
+            # A button's link is the shape's, not its text's.
+            link = attribute(cast(Element, shape.element).find("{*}nvSpPr/{*}cNvPr/{*}hlinkClick"), "id")
+            if link and shape.text.strip():
+                yield Paragraph(
+                    linked(plain_text(_paragraphs(shape.text_frame)), _links(shape.part).get(link))
+                )
+            else:
+                yield from _paragraphs(shape.text_frame)
 
 
 def _framed(frame: GraphicFrame) -> list[Block]:
@@ -113,7 +122,8 @@ def _paragraphs(frame: TextFrame) -> list[Block]:
             text = f"{counter.next_label({depth: level}, depth)} {text}"
         else:
             counter = ListCounter({above: n for above, n in counter.counts.items() if above < depth})
-            if depth or paragraph._p.find("{*}pPr/{*}buChar") is not None:
-                text = f"{BULLET} {text}"
+            sign = attribute(paragraph._p.find("{*}pPr/{*}buChar"), "char")
+            if depth or sign:
+                text = f"{bullet(sign)} {text}"
         blocks.append(Paragraph(text, is_item=True, depth=depth))
     return blocks

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from istok.rag.readers.blocks import whole_number
 from istok.rag.readers.inline import SCRIPTS, Script
-from istok.rag.readers.list_numbers import Level, ListCounter
+from istok.rag.readers.list_numbers import Level, ListCounter, bullet
 from istok.rag.readers.office.ooxml import Element, attribute, local_name
 
 _HEADING_NAME = re.compile(r"(?:heading|заголовок|überschrift|titre|título|titolo)[ _]*([1-9])\b")
@@ -40,6 +40,12 @@ def is_contents_style(name: str) -> bool:
     return bool(_CONTENTS_NAME.match(name.lower()))
 
 
+def field_address(instruction: str) -> str:
+    """Where a HYPERLINK field leads, with the place in the page that its switch names."""
+    link = re.match(r'\s*HYPERLINK\s+"?([^"\s]+)(?:"?\s+\\l\s+"([^"]+))?', instruction)
+    return "#".join(filter(None, link.groups())) if link else ""
+
+
 def is_on(switch: Element | None) -> bool:
     return switch is not None and attribute(switch, "val") not in ("0", "false", "off")
 
@@ -64,6 +70,7 @@ class WordStyles:
         styles = (style for sheet in style_sheets for style in sheet.iter("{*}style"))
         self._styles = {attribute(style, "styleId"): style for style in styles}
         self._roles: dict[str, Role] = {"": Role()}
+        self._formats: dict[str, dict[str, Element]] = {"": {}}
         self._schemes: dict[str, Element] = {}
         self._lists: dict[str, Element] = {}
         for numbering in numberings:
@@ -78,11 +85,18 @@ class WordStyles:
 
     def run_format(self, run: Element) -> tuple[bool, Script]:
         """Whether a run's text is shown and not struck out, and whether it is raised or lowered."""
-        settings = {local_name(setting): setting for setting in run.iterfind("{*}rPr/*")}
-        if (style := self._styles.get(attribute(settings.get("rStyle"), "val"))) is not None:
-            settings = {local_name(setting): setting for setting in style.iterfind("{*}rPr/*")} | settings
+        own = _run_settings(run)
+        paragraph_style = _setting(next(run.iterancestors("{*}p"), None), "pPr", "pStyle")
+        settings = self._format(paragraph_style) | self._format(attribute(own.get("rStyle"), "val")) | own
         is_shown = not any(is_on(settings.get(name)) for name in ("vanish", "strike", "dstrike"))
         return is_shown, SCRIPTS.get(attribute(settings.get("vertAlign"), "val"), "")
+
+    def _format(self, style_id: str) -> dict[str, Element]:
+        if style_id not in self._formats:
+            self._formats[style_id] = {}
+            if (style := self._styles.get(style_id)) is not None:
+                self._formats[style_id] = self._format(_setting(style, "basedOn")) | _run_settings(style)
+        return self._formats[style_id]
 
     def next_label(self, role: Role) -> str:
         """The number or bullet of a paragraph; call it once for each, in order."""
@@ -130,6 +144,10 @@ class WordStyles:
         return self._roles[style_id]
 
 
+def _run_settings(element: Element) -> dict[str, Element]:
+    return {local_name(setting): setting for setting in element.iterfind("{*}rPr/*")}
+
+
 def _overridden(role: Role, properties: Element | None) -> Role:
     level, depth = role.heading_level, role.depth
     if outline := _setting(properties, "outlineLvl"):
@@ -147,9 +165,9 @@ def _depth(rule: Element) -> int:
 
 def _level(rule: Element) -> Level:
     style = _setting(rule, "numFmt")
-    if style == "bullet":
-        return Level()
     pattern = _setting(rule, "lvlText")
+    if style == "bullet":
+        return Level(bullet(pattern))
     if style == "none":
         pattern = re.sub(r"%\d", "", pattern)
     return Level(pattern, _NUMBER_STYLES.get(style, "1"), whole_number(_setting(rule, "start"), 1))

@@ -4,8 +4,8 @@ import math
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from ctypes import c_float, c_int, c_ushort, create_string_buffer
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from ctypes import c_double, c_float, c_int, create_string_buffer
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import Any
@@ -13,8 +13,9 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from istok.rag.readers.inline import linked
-from istok.rag.readers.pdf.words import EXPONENT, Rule, Word
+from istok.rag.readers.inline import resolved, scripted, struck
+from istok.rag.readers.pdf.annotations import Annotation, add_address
+from istok.rag.readers.pdf.words import Rule, Word, script_of
 
 # PDFium writes a hyphen at the end of a line as U+0002 or U+FFFE, and leaves the line break out.
 _WORD = re.compile("[^ \t\r\n\xa0\u2002-\u200a\x02\ufffe]+[\x02\ufffe]?")
@@ -25,9 +26,10 @@ _MAX_RULE_WIDTH = 3
 _LONGEST_UNDERSCORE = 10
 # A page with more is a map or a chart.
 _MAX_PATHS = 6000
-_MAX_ANNOTATION_BYTES = 20_000
 
 Point = tuple[float, float]
+# Left, top, right and bottom.
+Box = tuple[float, float, float, float]
 
 
 @dataclass(slots=True)
@@ -76,8 +78,12 @@ class _Upright:
             case _:
                 return y - self._bottom, x - self._left
 
+    def box(self, x0: float, y0: float, x1: float, y1: float) -> Box:
+        (x0, y0), (x1, y1) = self.point(x0, y0), self.point(x1, y1)
+        return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
 
-def read_page(page: pdfium.PdfPage) -> Page:
+
+def read_page(page: pdfium.PdfPage, annotations: Sequence[Annotation]) -> Page:
     layer = page.get_textpage()
     handle = layer.raw
     codes = (raw.FPDFText_GetUnicode(handle, index) for index in range(layer.count_chars()))
@@ -93,10 +99,12 @@ def read_page(page: pdfium.PdfPage) -> Page:
     if spans:
         middle = raw.FPDFText_GetTextObject(handle, spans[len(spans) // 2][0].start())
         found.has_hidden_text = raw.FPDFTextObj_GetTextRenderMode(middle) == raw.FPDF_TEXTRENDERMODE_INVISIBLE
-    layer.close()
     _add_graphics(found, page, upright)
-    _mark_struck(found.words, found.rules)
-    _add_annotations(found, page, upright)
+    strokes = [upright.box(*note.box) for note in annotations if note.kind == "stroke"]
+    _mark_struck(found, strokes, lambda index: _box(handle, index, upright))
+    layer.close()
+    _restore_underscores(found)
+    _add_annotations(found, annotations, upright)
     return found
 
 
@@ -129,18 +137,30 @@ def _words(
         if len(pieces) > 1:
             first, last = _box(handle, opening, upright), _box(handle, closing - 1, upright)
         text = match.string[opening:closing]
-        if not is_plain and text[-1].isdigit() and last[3] < first[3] - 0.2 * size:
-            text = _with_superscript(
-                text, [_box(handle, i, upright)[3] for i in range(opening, closing)], size
-            )
+        baseline, own_size = _baseline(handle, opening, upright), size
+        # Type changes its size or level only between a page's text objects.
+        if may_split and font.size and _object(handle, opening) != _object(handle, closing - 1):
+            text, baseline, own_size = _with_scripts(handle, text, opening, upright, size / font.size)
         text = "-" if _BULLET_GLYPH.fullmatch(text) else re.sub("[\x02\ufffe\xad]$", "-", text)
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         is_mapped = not raw.FPDFText_HasUnicodeMapError(handle, (opening + closing) // 2)
         left, right = min(first[0], last[0]), max(first[2], last[2])
-        yield Word(text, left, first[1], right, first[3], opening, size, is_mapped, font.is_bold)
+        yield Word(
+            text,
+            left,
+            first[1],
+            right,
+            first[3],
+            opening,
+            own_size,
+            is_mapped,
+            font.is_bold,
+            baseline,
+            closing - opening,
+        )
 
 
-def _pieces(boxes: list[tuple[float, float, float, float]], start: int) -> list[tuple[int, int]]:
+def _pieces(boxes: list[Box], start: int) -> list[tuple[int, int]]:
     """Where letters with no space between them lie on different lines or far apart."""
     numbers, number = [0], 0
     for before, after in pairwise(boxes):
@@ -153,17 +173,37 @@ def _pieces(boxes: list[tuple[float, float, float, float]], start: int) -> list[
     return pieces
 
 
-def _with_superscript(text: str, bottoms: list[float], size: float) -> str:
-    """Or a footnote's mark would become the last digit of the number before it."""
-    raised = next(index for index, bottom in enumerate(bottoms) if bottom < bottoms[0] - 0.2 * size)
-    return f"{text[:raised]}^{text[raised:]}" if EXPONENT.fullmatch(text[raised:]) else text
+def _with_scripts(
+    handle: Any, text: str, start: int, upright: _Upright, scale: float
+) -> tuple[str, float, float]:
+    """Or 10⁶ would be 106. Also gives the baseline and the size of the word's largest letters."""
+    runs = []
+    for _, run in groupby(range(start, start + len(text)), lambda index: _object(handle, index)):
+        first, *rest = run
+        size = scale * _font(handle, first).size
+        runs.append((text[first - start :][: 1 + len(rest)], _baseline(handle, first, upright), size))
+    largest = max(size for *_, size in runs)
+    line, line_size = next((baseline, size) for _, baseline, size in runs if size >= 0.9 * largest)
+    parts = (
+        scripted(part, script_of(part, baseline - line, size, line_size)) for part, baseline, size in runs
+    )
+    return resolved("".join(parts)), line, line_size
 
 
-def _box(handle: Any, index: int, upright: _Upright) -> tuple[float, float, float, float]:
+def _object(handle: Any, index: int) -> bytes:
+    return bytes(raw.FPDFText_GetTextObject(handle, index))
+
+
+def _baseline(handle: Any, index: int, upright: _Upright) -> float:
+    x, y = c_double(), c_double()
+    raw.FPDFText_GetCharOrigin(handle, index, x, y)
+    return upright.point(x.value, y.value)[1]
+
+
+def _box(handle: Any, index: int, upright: _Upright) -> Box:
     box = raw.FS_RECTF()
     raw.FPDFText_GetLooseCharBox(handle, index, box)
-    (x0, y0), (x1, y1) = upright.point(box.left, box.top), upright.point(box.right, box.bottom)
-    return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
+    return upright.box(box.left, box.top, box.right, box.bottom)
 
 
 def _add_graphics(found: Page, page: pdfium.PdfPage, upright: _Upright) -> None:
@@ -188,76 +228,56 @@ def _add_graphics(found: Page, page: pdfium.PdfPage, upright: _Upright) -> None:
     found.paths = len(paths)
     if found.words and len(paths) <= _MAX_PATHS:
         found.rules = [rule for path, matrix in paths for rule in _rules(path, matrix, upright)]
-        _restore_underscores(found)
 
 
-def _mark_struck(words: Sequence[Word], rules: Iterable[Rule]) -> None:
-    """Words with a line through them that begins and ends with them. That is a guess, so they stay."""
-    by_height = sorted(words, key=lambda word: word.middle)
-    middles = [word.middle for word in by_height]
-    struck: dict[int, Word] = {}
-    for rule in (rule for rule in rules if rule.is_horizontal):
+def _mark_struck(found: Page, strokes: Iterable[Box], box_of: Callable[[int], Box]) -> None:
+    """Letters under a reviewer's stroke, or under a drawn line that begins and ends with them."""
+    words = sorted((word for word in found.words if word.text.strip("_")), key=lambda word: word.middle)
+    middles = [word.middle for word in words]
+    lines = [(rule.start, rule.at, rule.end, rule.at) for rule in found.rules if rule.is_horizontal]
+    letters: set[int] = set()
+    for left, top, right, bottom in (*lines, *strokes):
+        near = words[bisect_left(middles, top - 6) : bisect_left(middles, bottom + 6)]
         crossed = [
             word
-            for word in by_height[bisect_left(middles, rule.at - 6) : bisect_left(middles, rule.at + 6)]
-            if abs(word.middle - rule.at) < 0.17 * word.size
-            and rule.start < (word.left + word.right) / 2 < rule.end
+            for word in near
+            if top - 0.17 * word.size < word.middle < bottom + 0.17 * word.size
+            and left < word.right
+            and word.left < right
         ]
-        left, right = min((w.left for w in crossed), default=0), max((w.right for w in crossed), default=0)
-        if crossed and max(abs(rule.start - left), abs(rule.end - right)) < crossed[0].size / 2:
-            struck |= {id(word): word for word in crossed if word.text.strip("_")}
-    for word in struck.values():
-        word.text = f"~~{word.text}~~"
+        boxes = {i: box_of(i) for word in crossed for i in range(word.order, word.order + word.length)}
+        under = {i: box for i, box in boxes.items() if left < (box[0] + box[2]) / 2 < right}
+        if under:
+            spare = max(min(b[0] for b in under.values()) - left, right - max(b[2] for b in under.values()))
+            letters.update(under if top < bottom or spare < crossed[0].size / 2 else ())
+    for word in words if letters else ():
+        marks = [word.order + offset in letters for offset in range(word.length)]
+        # The signs of its scripts leave no way to tell a word's letters apart.
+        if len(word.text) != word.length:
+            marks = [2 * sum(marks) > len(marks)] * len(word.text)
+        runs = groupby(zip(marks, word.text, strict=True), key=lambda pair: pair[0])
+        parts = ((is_struck, "".join(letter for _, letter in run)) for is_struck, run in runs)
+        word.text = "".join(struck(part) if is_struck else part for is_struck, part in parts)
 
 
-def _add_annotations(found: Page, page: pdfium.PdfPage, upright: _Upright) -> None:
-    for index in range(raw.FPDFPage_GetAnnotCount(page)):
-        note, box = raw.FPDFPage_GetAnnot(page, index), raw.FS_RECTF()
-        kind = raw.FPDFAnnot_GetSubtype(note)
-        raw.FPDFAnnot_GetRect(note, box)
-        (x0, y0), (x1, y1) = upright.point(box.left, box.top), upright.point(box.right, box.bottom)
-        left, right, top, bottom = *sorted((x0, x1)), *sorted((y0, y1))
-        if kind in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_STRIKEOUT):
-            under = [
-                w
-                for w in found.words
-                if top < w.middle < bottom and w.left + 1 < right and left < w.right - 1
-            ]
-            if kind == raw.FPDF_ANNOT_STRIKEOUT:
-                for word in under:
-                    word.text = f"~~{word.text}~~"
-            elif under and (action := raw.FPDFLink_GetAction(raw.FPDFAnnot_GetLink(note))):
-                buffer = create_string_buffer(_MAX_ANNOTATION_BYTES)
-                raw.FPDFAction_GetURIPath(page.pdf, action, buffer, len(buffer))
-                address = buffer.value.decode(errors="replace")
-                # An address that is printed in full may be broken over lines.
-                if "".join(word.text for word in under).strip(".,()") not in address:
-                    _add_address(found.words, under, address)
-        if kind not in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP, raw.FPDF_ANNOT_WIDGET):
-            wide = (c_ushort * _MAX_ANNOTATION_BYTES)()
-            raw.FPDFAnnot_GetStringValue(note, b"Contents", wide, 2 * len(wide))
-            if text := bytes(wide).decode("utf-16-le", "replace").rstrip("\0").strip():
-                found.comments.append(f"(comment: {text})")
-        raw.FPDFPage_CloseAnnot(note)
-
-
-def _add_address(words: list[Word], link: Sequence[Word], address: str) -> None:
-    """Where the sentence goes on after the link, the address waits for its end and names the link's text."""
-    label = " ".join(word.text for word in link)
-    if linked(label, address) == label:
-        return
-    last = link[-1]
-    for word in words[words.index(last) + 1 :]:
-        is_beside = abs(word.middle - last.middle) < last.size / 2 and word.left - last.right < last.size
-        is_wrapped = word.left < last.left and 0 < word.middle - last.middle < 1.5 * last.size
-        if last.text.endswith((".", "!", "?", ";", ":")) or not (
-            is_beside or (is_wrapped and word.text[0].islower())
-        ):
-            break
-        last = word
-    text = last.text.rstrip(".!?;:")
-    note = address if last is link[-1] else f"{label}: {address}"
-    last.text = f"{text} ({note}){last.text[len(text) :]}"
+def _add_annotations(found: Page, annotations: Iterable[Annotation], upright: _Upright) -> None:
+    for note in annotations:
+        left, top, right, bottom = upright.box(*note.box)
+        if note.kind == "comment":
+            found.comments.append(note.text)
+        elif note.kind == "link":
+            row = (word for word in found.words if top < word.middle < bottom)
+            if under := [word for word in row if word.left + 1 < right and left < word.right - 1]:
+                add_address(found.words, under, note.text)
+        elif note.kind == "field":
+            # It takes its turn and its size from the nearest word, which is most likely its label.
+            middle = (top + bottom) / 2
+            near = min(
+                found.words, key=lambda w: 9 * abs(w.middle - middle) + abs(w.left - right), default=None
+            )
+            order, size = (near.order, near.size) if near else (0, max(bottom - top, 1))
+            # A gap, or it would be joined to a label that touches it.
+            found.words.append(Word(note.text, left + 1, top, right - 1, bottom, order, size))
 
 
 def _restore_underscores(found: Page) -> None:

@@ -14,6 +14,7 @@ from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.chunking.packing import pack
 from istok.rag.readers.blocks import Table
+from istok.rag.readers.pdf.annotations import take_annotations
 from istok.rag.readers.pdf.layout import page_parts
 from istok.rag.readers.pdf.margins import RunningHeads
 from istok.rag.readers.pdf.pages import Page, read_page
@@ -68,12 +69,14 @@ def _opened(data: bytes) -> pdfium.PdfDocument:
 
 
 def _page(document: pdfium.PdfDocument, number: int) -> Page:
-    if document.get_formtype() != raw.FORMTYPE_NONE:
-        # What was typed into a form becomes text only when it is merged into the page.
-        with closing(document[number - 1]) as page:
-            raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
     with closing(document[number - 1]) as page:
-        return read_page(page)
+        annotations = take_annotations(page)
+        if document.get_formtype() == raw.FORMTYPE_NONE:
+            return read_page(page, annotations)
+        # What was typed into a form becomes text only when it is merged into the page.
+        raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
+    with closing(document[number - 1]) as page:
+        return read_page(page, annotations)
 
 
 def _laid_out(page: Page, number: int, heads: RunningHeads) -> list[Passage | Table]:

@@ -7,9 +7,11 @@ from functools import cached_property
 from itertools import pairwise
 from statistics import median
 
+from istok.rag.readers.inline import Script, resolved, scripted
+
 # Stands for the dots that lead to a page number in a table of contents.
 LEADER = " … "
-EXPONENT = re.compile(r"[-−]?\d+")
+_EXPONENT = re.compile(r"[-−]?\d+")
 _DOTS = re.compile(r"(?: ?\.){6,} ?")
 
 
@@ -27,6 +29,9 @@ class Word:
     # False where the font does not say which letters its glyphs are.
     is_mapped: bool = True
     is_bold: bool = False
+    # The line that its largest letters stand on, and how many of the text layer's characters it has.
+    baseline: float = 0
+    length: int = 0
 
     @property
     def middle(self) -> float:
@@ -57,14 +62,26 @@ class Row:
     @cached_property
     def text(self) -> str:
         rest = (_separator(before, word) + word.text for before, word in pairwise(self.words))
-        return _DOTS.sub(LEADER, "".join([self.words[0].text, *rest])).replace("~~ ~~", " ")
+        return (
+            _DOTS.sub(LEADER, "".join([self.words[0].text, *rest])).replace("~~ ~~", " ").replace("~~~~", "")
+        )
 
 
 def _separator(before: Word, word: Word) -> str:
     """Touching words are one, which a change of font or level has split."""
     if not -0.1 * before.size < word.left - before.right < 0.06 * before.size:
         return " "
-    return "^" if EXPONENT.fullmatch(word.text) and word.bottom < before.bottom - 0.2 * before.size else ""
+    script = script_of(word.text, word.baseline - before.baseline, word.size, before.size)
+    return script if script and resolved(scripted(word.text, script)).startswith(script) else ""
+
+
+def script_of(text: str, drop: float, size: float, line_size: float) -> Script:
+    """By how far below the line the text stands. A raised number is an exponent in type of any size."""
+    if text.startswith(("^", "_")):
+        return ""
+    if size < 0.9 * line_size and abs(drop) > 0.05 * line_size:
+        return "_" if drop > 0 else "^"
+    return "^" if drop < -0.2 * line_size and _EXPONENT.fullmatch(text) else ""
 
 
 def rows_of(words: Iterable[Word]) -> list[Row]:

@@ -41,7 +41,8 @@ def test_notes_and_boxes_are_kept_and_deleted_text_and_pictures_are_not():
         rf" Keep {{\deleted 7}}30{{\*\footnote\pard Net.\par}} days, {link} and {link}{{\pict\bin2 }}{{}}"
         r"{\shp{\*\shpinst{\sp{\sn a}{\sv 1}}{\shptxt In a box.\par}}} \u-10179?\u-8704?\par"
     )
-    assert lines_of("a.rtf", data) == ["Keep 30[^1] days, link and link 😀", "[^1]: Net.", "In a box."]
+    shown = "link (http://localhost/)"
+    assert lines_of("a.rtf", data) == [f"Keep 30[^1] days, {shown} and {shown} 😀", "[^1]: Net.", "In a box."]
 
 
 def test_hidden_text_ends_where_it_is_switched_off():
