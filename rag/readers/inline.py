@@ -16,7 +16,14 @@ _TICKS = str.maketrans({"☐": "[ ]", "☑": "[x]", "☒": "[x]"})
 _ADDRESS = re.compile(r"(?i)[a-z][a-z+.-]+://|mailto:|\\\\")
 _BASE64 = r"[A-Za-z0-9+/]"
 _EMBEDDED = re.compile(
-    rf";base64,{_BASE64}{{40,}}+(?:\n[ \t]*{_BASE64}++(?=[=\"')]|(?<={_BASE64}{{40}})\n))*=*"
+    rf";base64,(?:{_BASE64}|\\/|%2[BF]){{40,}}+(?:\n[ \t]*{_BASE64}++(?=[=\"')]|(?<={_BASE64}{{40}})\n))*=*"
+)
+# On one line, or wrapped as PEM and MIME do it. After a dot, it is a part of a token that will be masked.
+_WRAPPED = "|".join(rf"(?:{_BASE64}{{{width}}}\n[ \t]*+){{6,}}+" for width in (64, 76))
+_BLOB = re.compile(rf"(?<![\w+/.])(?={_BASE64}{{64}})(?:{_BASE64}{{400,}}+|{_WRAPPED})")
+# Code is matched first, so that the tags in it stay.
+_INLINE_HTML = re.compile(
+    r"(?ms)^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`|<(sup|sub|del|s|strike)>([^<\n]*)</\2>"
 )
 
 
@@ -62,8 +69,27 @@ def resolved(text: str) -> str:
 
 
 def without_embedded_files(text: str) -> str:
-    """The base64 of a `data:` address is cut out, and the lines keep their numbers."""
-    return _EMBEDDED.sub(lambda found: ";base64,…" + "\n" * found[0].count("\n"), text)
+    """The base64 of a `data:` address is cut out, as is any long run of it. The lines keep their numbers."""
+    text = _EMBEDDED.sub(lambda found: ";base64,…" + "\n" * found[0].count("\n"), text)
+    # A key is recognised by its body, and masked later.
+    return text if len(text) < 390 or "PRIVATE KEY" in text else _BLOB.sub(_without_blob, text)
+
+
+def without_inline_html(markdown: str) -> str:
+    """Markdown has no marks of its own for scripts, so authors write them as HTML."""
+
+    def plain(found: re.Match[str]) -> str:
+        if not found[2]:
+            return found[0]
+        return resolved(scripted(found[3], SCRIPTS[found[2]])) if found[2] in SCRIPTS else struck(found[3])
+
+    return _INLINE_HTML.sub(plain, markdown) if "</s" in markdown or "</del>" in markdown else markdown
+
+
+def _without_blob(found: re.Match[str]) -> str:
+    """Hashes and long numbers have letters of one case at most."""
+    is_base64 = all(re.search(kind, found[0]) for kind in ("[a-z]", "[A-Z]", "[0-9]"))
+    return "…" + "\n" * found[0].count("\n") if is_base64 else found[0]
 
 
 def _script(found: re.Match[str]) -> str:

@@ -54,7 +54,8 @@ def _read(note: Any, page: pdfium.PdfPage) -> list[Annotation]:
     found = [Annotation("comment", box, text)] if (text := comment(_string(note, b"Contents"))) else []
     if kind == raw.FPDF_ANNOT_STRIKEOUT:
         # Over several lines, the box also covers words that are not struck out.
-        lines, corners = [], raw.FS_QUADPOINTSF()
+        lines: list[tuple[float, float, float, float]] = []
+        corners = raw.FS_QUADPOINTSF()
         while raw.FPDFAnnot_GetAttachmentPoints(note, len(lines), corners):
             xs, ys = (corners.x1, corners.x2, corners.x3), (corners.y1, corners.y2, corners.y3)
             lines.append((min(xs), max(ys), max(xs), min(ys)))

@@ -41,6 +41,74 @@ def test_telegrams_escapes_and_rich_messages():
     assert lines_of("a.json", export.encode()) == ["2024-01-10 12:00 Аня: Plan", "See it (https://a.example)"]
 
 
+def said_in_telegram(**fields):
+    export = json.dumps(telegram_chat("private_group", **fields))
+    return "\n".join(lines_of("a.json", export.encode())).removeprefix("2024-01-10 12:00 Аня: ")
+
+
+def test_telegrams_polls_and_to_do_lists_may_be_formatted():
+    title = ["Release ", {"type": "strikethrough", "text": "7"}, "9"]
+    answers = [{"text": "Back up", "id": 1}, {"text": ["Run ", {"type": "code", "text": "make"}], "id": 2}]
+    expected = "Release ~~7~~9\n- Back up\n- Run make"
+    assert said_in_telegram(text="", poll={"question": title, "answers": answers}) == expected
+    assert said_in_telegram(text="", todo_list={"title": title, "answers": answers}) == expected
+    assert said_in_telegram(text="", action="todo_append_tasks", items=answers) == "Back up\nRun make"
+
+
+def test_a_rich_messages_tasks_scripts_formulas_and_tables():
+    def plain(text):
+        return {"type": "plain", "text": text}
+
+    power = {"type": "concat", "text": [plain("10"), {"type": "superscript", "text": plain("6")}]}
+    blocks = [
+        {"type": "list", "items": [{"task_state": "checked", "content": "text", "text": power}]},
+        {"type": "paragraph", "text": {"type": "diff", "text": plain("900"), "old_text": plain("700")}},
+        {"type": "math", "formula": "a+b"},
+        {
+            "type": "table",
+            "rows": [{"cells": [{"text": plain("db")}, {"header": False}, {"text": plain("5")}]}],
+        },
+    ]
+    assert said_in_telegram(rich_message={"blocks": blocks}) == "- [x] 10^6\n900\na+b\ndb |  | 5"
+
+
+def test_what_apps_post_in_a_slack_channel_named_like_a_skipped_folder():
+    message = {
+        "ts": f"{NOON}.1",
+        "bot_profile": {"name": "CI"},
+        "text": "",
+        "blocks": [{"type": "section", "text": {"type": "mrkdwn", "text": "Failed"}}],
+        "attachments": [
+            {"pretext": "<https://a.example/c/1f|1f>", "fields": [{"title": "Job", "value": "lint"}]}
+        ],
+    }
+    parts = {"users.json": [], "channels.json": [], "node_modules/2024-01-10.json": [message]}
+    export = zipped({name: json.dumps(content) for name, content in parts.items()})
+    assert lines_of("a.zip", export) == [
+        "2024-01-10 12:00 CI: Failed",
+        "1f (https://a.example/c/1f)",
+        "Job: lint",
+    ]
+
+
+def test_mattermosts_webhooks_and_the_files_of_its_private_chats():
+    post = {"user": "ann", "message": "", "create_at": NOON * 1000}
+    hook = {"override_username": "CI", "attachments": [{"text": "Failed"}]}
+    records = [
+        ("version", 1),
+        (
+            "post",
+            post | {"team": "it", "channel": "ops", "props": hook, "attachments": [{"path": "1/log.txt"}]},
+        ),
+        ("direct_post", post | {"channel_members": ["ann", "bob"], "attachments": [{"path": "2/pay.txt"}]}),
+    ]
+    export = "\n".join(json.dumps({"type": kind, kind: content}) for kind, content in records)
+    data = zipped({"import.jsonl": export, "data/1/log.txt": "Log", "data/2/pay.txt": "Salary"})
+    assert lines_of("a.zip", data)[0] == "2024-01-10 12:00 CI: Failed"
+    files = {place for place in read_file("a.zip", data).private_places if "data/" in place}
+    assert files == {"member=data/2/pay.txt&L1"}
+
+
 def test_slack():
     first = f"{NOON}.000100"
     parts = {

@@ -1,5 +1,8 @@
 """Formatting that changes a line's meaning, in every format that has it."""
 
+import base64
+import random
+
 import docx
 import openpyxl
 import pptx
@@ -11,6 +14,7 @@ from openpyxl.comments import Comment
 from openpyxl.styles import Font
 
 from istok.rag.readers.formats import read_file
+from istok.rag.readers.inline import without_inline_html
 from tests.support.office_files import lines_of, new_pdf, open_document, parts_of, placed_lines, saved, zipped
 
 ADDRESS = "https://hr.example.com/leave"
@@ -235,3 +239,107 @@ def test_a_sheets_text_box_and_a_slides_comment():
         pptx.opc.package.Part(name, "text/xml", slide.part.package, xml), f"{kinds}/comments"
     )
     assert lines_of("a.pptx", saved(deck)) == ["(comment: Until May)"]
+
+
+def test_a_word_paragraph_is_struck_out_by_the_style_that_its_own_is_based_on():
+    document = docx.Document()
+    old, older = (document.styles.add_style(name, 1) for name in ("Old", "Older"))
+    old.font.strike, older.base_style = True, old
+    document.add_paragraph("Pay 700. ", older).add_run("Pay 900.").font.strike = False
+    assert lines_of("a.docx", saved(document)) == ["Pay 900."]
+
+
+def test_an_exponent_ends_before_the_next_factor():
+    page = "<math><msup><mi>x</mi><mi>k</mi></msup><msup><mi>e</mi><mrow><mi>i</mi><mi>t</mi></mrow></msup>"
+    assert lines_of("a.html", f"<p>{page}</math>".encode()) == ["x^k e^(it)"]
+
+
+def test_a_style_sheet_strikes_text_out_and_raises_it():
+    page = (
+        "<style>/* a{b} */ .c1, p > .c2 {text-decoration: line-through} !!{text-decoration: line-through}"
+        "@media screen { .c3 {vertical-align: super} }</style>"
+        "<p><span class=c2>700</span>900 for 10<span class=c3>6</span> "
+        "<span style='text-line-through:none'>items</span>"
+        "<table><tr><td>Item<td>Old<td>New<tr><td>Tea<td style='text-decoration:line-through'>7<td>9</table>"
+    )
+    assert lines_of("a.html", page.encode()) == [
+        "~~700~~900 for 10^6 items",
+        "Item | Old | New",
+        "Tea |  | 9",
+    ]
+
+
+def test_markdown_has_its_scripts_written_out_except_in_code():
+    code = "`<sup>1</sup>`\n```\n<del>1</del>\n```"
+    text = f"10<sup>6</sup> H<sub>2</sub>O <del>700</del>900 {code}"
+    assert without_inline_html(text) == f"10^6 H_2O ~~700~~900 {code}"
+
+
+def test_a_long_run_of_base64_is_cut_out_and_hashes_stay():
+    noise = random.Random(1).randbytes(570)
+    hashes = [noise[start : start + 32].hex() for start in range(0, 320, 32)]
+    text = f"logo {base64.b64encode(noise).decode()}\n{base64.encodebytes(noise).decode()}" + "\n".join(
+        hashes
+    )
+    lines = placed_lines("a.txt", text.encode())
+    assert [line for line, _ in lines] == ["logo …", "…", *hashes]
+    assert lines[2][1] == "L12"
+
+
+def test_an_ods_cells_stroke_link_and_checkbox():
+    styles = '<style:style style:name="s"><style:text-properties style:text-line-through-type="single"/>'
+    form = 'xmlns:form="urn:oasis:names:tc:opendocument:xmlns:form:1.0" form:id="c" form:label="Paid"'
+    cells = (
+        '><text:p><text:span text:style-name="s">700</text:span>900</text:p>',
+        f"""table:formula='of:=HYPERLINK("{ADDRESS}";"form")'><text:p>form</text:p>""",
+        '><draw:control draw:control="c"/>',
+        "><text:p>struck out by its column</text:p>",
+    )
+    sheet = (
+        f'<table:table><office:forms><form:checkbox {form} form:current-state="checked"/></office:forms>'
+        '<table:table-column table:number-columns-repeated="3"/>'
+        '<table:table-column table:default-cell-style-name="s"/><table:table-row>'
+        + "".join(f"<table:table-cell {cell}</table:table-cell>" for cell in cells)
+        + "</table:table-row></table:table>"
+    )
+    data = open_document("spreadsheet", sheet, f"{styles}</style:style>")
+    assert lines_of("a.ods", data) == [f"900 | form ({ADDRESS}) | [x] Paid"]
+
+
+def test_excels_checkboxes_stand_in_the_rows_that_they_lie_over():
+    book = openpyxl.Workbook()
+    for name in ("Contract", "Invoice"):
+        book.active.append([name])
+    shapes = "".join(
+        f'<shape><textbox><div>Paid<br></div></textbox><ClientData ObjectType="Checkbox">'
+        f"<Anchor>{anchor}</Anchor>{state}</ClientData></shape>"
+        for anchor, state in (
+            ("1, 4, 0, 1, 2, 9, 1, 2", ""),
+            ("1, 4, 0, 18, 2, 9, 2, 1", "<Checked>1</Checked>"),
+        )
+    )
+    link = '<Relationship Id="x" Type="relationships/vmlDrawing" Target="../d.vml"/>'
+    parts = parts_of(saved(book)) | {
+        "xl/worksheets/_rels/sheet1.xml.rels": f"<Relationships>{link}</Relationships>",
+        "xl/d.vml": f"<xml>{shapes}</xml>",
+    }
+    assert lines_of("a.xlsx", zipped(parts)) == ["Contract | [ ] Paid", "Invoice | [x] Paid"]
+
+
+def test_a_part_of_a_pdf_word_is_struck_out_raised_or_lowered():
+    pdf = new_pdf()
+    pdf.set_y(200)
+    for text, look in RUNS:
+        pdf.set_font(style="S" if look == "strike" else "")
+        pdf.char_vpos = {"up": "SUP", "down": "SUB"}.get(look, "LINE")
+        pdf.write(14, text)
+    assert lines_of("a.pdf", bytes(pdf.output())) == ["Pay ~~700~~900 for 10^-6 m of H_2O by"]
+
+
+def test_a_pdf_links_address_stays_in_its_row():
+    pdf = new_pdf()
+    for row, (name, value, link) in enumerate((("form", "here", ADDRESS), ("term", "May", ""))):
+        pdf.set_xy(60, 200 + 13 * row)
+        pdf.cell(200, 13, name)
+        pdf.write(13, value, link)
+    assert f"here ({ADDRESS})" in " ".join(lines_of("a.pdf", bytes(pdf.output())))

@@ -52,6 +52,30 @@ def test_hidden_text_ends_where_it_is_switched_off():
     ]
 
 
+def test_scripts_and_strokes_last_to_the_end_of_their_group_or_their_switch():
+    body = r" {\striked1 8}\strike 7\strike0 900 10{\super 6} H\sub 2\nosupersub O m\up6 3\up0 ."
+    assert lines_of("a.rtf", rtf(body)) == ["900 10^6 H_2O m^3."]
+
+
+def test_an_equation_a_checkbox_and_a_comment():
+    def box(state):
+        return rf"{{\field{{\*\fldinst FORMCHECKBOX {{\*\formfield{{\fftype1{state}}}}}}}{{\fldrslt }}}}"
+
+    body = r" {\mmath{\*\moMath{\mf{\mnum{\mr a+1}}{\mden{\mr b}}}}{\mmathPict{\pict 00}}} "
+    body += box(r"\ffdefres1\ffres25") + box(r"\ffdefres1\ffres0")
+    body += r"{\*\atnauthor Ann}\chatn{\*\annotation{\*\atndate 1}\pard Until May}"
+    assert lines_of("a.rtf", rtf(body)) == ["((a+1)/b) [x][ ]", "(comment: Until May)"]
+
+
+def test_merged_cells_fill_their_rows_and_columns():
+    body = (
+        r"\trowd\clvmgf\cellx100\cellx300\intbl Site\cell Duty\cell\row"
+        r"\trowd\clvmrg\cellx100\cellx200\cellx300\cell Mon\cell Tue\cell\row"
+        r"\trowd\cellx100\clmgf\cellx200\clmrg\cellx300 Depot\cell Ann\cell\cell\row"
+    )
+    assert lines_of("a.rtf", rtf(body)) == ["Site | Duty | Duty", "Site | Mon | Tue", "Depot | Ann | Ann"]
+
+
 def test_a_file_cut_short_says_so():
     reading = read_file("a.rtf", rb"{\rtf1 First.\par {\b Sec")
     assert reading.chunks[0].text == "First.\n\nSec"

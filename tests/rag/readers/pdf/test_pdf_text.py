@@ -179,18 +179,32 @@ def test_a_watermark_does_not_break_into_the_text():
     assert lines(pdf) == [FIRST, "DRAFT"]
 
 
-def test_what_was_typed_into_a_form_is_read():
+def test_a_form_keeps_what_was_typed_and_ticked_and_a_reviewers_marks():
+    content = "BT /F 11 Tf 60 500 Td (Paid) Tj 0 -50 Td (Pay 700900 now) Tj ET"
+    marks = (
+        "<</Subtype/Widget/FT/Btn/T(b)/AS/Yes/F 4/Rect[46 498 57 509]>>"
+        "<</Subtype/Widget/FT/Tx/T(c)/V(Undrawn)/F 4/Rect[60 300 200 312]>>"
+        "<</Subtype/StrikeOut/Contents(Until May)/Rect[82 447 100.5 460]>>"
+    )
     objects = [
         "<</Type/Catalog/Pages 2 0 R/AcroForm<</Fields[4 0 R]>>>>",
         "<</Type/Pages/Kids[3 0 R]/Count 1>>",
-        "<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Annots[4 0 R]>>",
-        "<</Type/Annot/Subtype/Widget/FT/Tx/T(a)/V(Typed)/F 4/Rect[150 395 300 415]/AP<</N 5 0 R>>>>",
+        "<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Resources<</Font<</F 6 0 R>>>>/Contents 7 0 R"
+        f"/Annots[4 0 R {marks}]>>",
+        "<</Type/Annot/Subtype/Widget/FT/Tx/T(a)/V(Typed)/F 4/Rect[60 395 210 415]/AP<</N 5 0 R>>>>",
         "<</Subtype/Form/BBox[0 0 150 20]/Resources<</Font<</F 6 0 R>>>>/Length 32>>stream\n"
         "BT /F 11 Tf 2 5 Td (Typed) Tj ET\nendstream",
         "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
+        f"<</Length {len(content)}>>stream\n{content}\nendstream",
     ]
     body = "".join(f"{number} 0 obj\n{entry}\nendobj\n" for number, entry in enumerate(objects, 1))
-    assert lines_of("a.pdf", f"%PDF-1.4\n{body}trailer<</Root 1 0 R>>\n%%EOF".encode()) == ["Typed"]
+    assert lines_of("a.pdf", f"%PDF-1.4\n{body}trailer<</Root 1 0 R>>\n%%EOF".encode()) == [
+        "[x] Paid",
+        "Pay ~~700~~900 now",
+        "Typed",
+        "Undrawn",
+        "(comment: Until May)",
+    ]
 
 
 def test_only_a_password_for_opening_stops_the_reading():
