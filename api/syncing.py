@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import os
+import subprocess
 import sys
 import time
 from collections.abc import AsyncIterator
@@ -12,19 +13,12 @@ from datetime import timedelta
 
 from fastapi import FastAPI
 
-from istok.config.errors import UsageError
-
 logger = logging.getLogger(__name__)
 
 # Events are gathered until they pause for this long, or until the first of them has waited long enough.
 QUIET_SECONDS = 2.0
 _LONGEST_GATHERING_SECONDS = 30
 _NICENESS = 10
-
-
-def check_interval(every: timedelta | None) -> None:
-    if every is not None and every < timedelta(minutes=1):
-        raise UsageError("--sync-every must be a minute at the least, as in --sync-every 15m.")
 
 
 class Syncer:
@@ -73,9 +67,11 @@ async def _sync_in_child(projects: dict[int, str], older_than: timedelta | None)
     # -P and no relative entries: a `random.py` in the working folder must not be imported.
     path = os.pathsep.join(filter(os.path.isabs, sys.path))
     try:
-        child = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "istok.rag.ingest.refresh"),
-            stdin=asyncio.subprocess.PIPE,
+        # Not the event loop's own call: under uvloop that forks the whole service, and has no process groups.
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", "istok.rag.ingest.refresh"],
+            bufsize=0,
+            stdin=subprocess.PIPE,
             env={**os.environ, "PYTHONPATH": path, "TQDM_DISABLE": "1"},
             process_group=0,
         )
@@ -84,15 +80,16 @@ async def _sync_in_child(projects: dict[int, str], older_than: timedelta | None)
         return False
     assert child.stdin
     try:
-        if sys.platform != "win32":
-            with suppress(OSError):
+        # A child that has died already is reported below.
+        with suppress(OSError):
+            if sys.platform != "win32":
                 os.setpriority(os.PRIO_PROCESS, child.pid, os.nice(0) + _NICENESS)
-        child.stdin.write(json.dumps(job).encode() + b"\n")
-        await child.wait()
+            await asyncio.to_thread(child.stdin.write, json.dumps(job).encode() + b"\n")
+        await asyncio.to_thread(child.wait)
     finally:
         # This tells a child that is still at work to stop.
         child.stdin.close()
-        status = await child.wait()
+        status = await asyncio.to_thread(child.wait)
     if status:
         logger.error("The sync ended with status %d. The next one takes over its work.", status)
     return status == 0
