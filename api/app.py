@@ -1,6 +1,7 @@
 """The web application: the gate, the routes, the page and the health check."""
 
 import mimetypes
+from datetime import timedelta
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from istok.api import account_routes, gaps, mcp_server, metrics, openai_routes, routes, services
+from istok.api import account_routes, gaps, mcp_server, metrics, openai_routes, routes, services, sync_routes
 from istok.api.access import Gate
 from istok.api.errors import documented, handle_errors
 from istok.api.limits import MAX_BODY_BYTES, Workload
@@ -26,7 +27,7 @@ _STATIC = Path(__file__).parent / "static"
 _HEALTH_SECONDS = 3
 
 
-def create_app() -> FastAPI:
+def create_app(sync_every: timedelta | None = None) -> FastAPI:
     database = open_base().database
     settings, tokens = current_settings(), Tokens(database)
     app = FastAPI(
@@ -39,13 +40,14 @@ def create_app() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.database = database
+    app.state.sync_every = sync_every
     app.state.workload = Workload(settings.ISTOK_MAX_CONCURRENT, settings.ISTOK_RATE_LIMIT)
     app.state.sign_in = SignIn(database, settings) if settings.has_sign_in else None
     # This counts the bytes of a chunked body. The gate, which runs first, refuses a declared length in JSON.
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.add_middleware(Gate, tokens=tokens, token_required=tokens.ever_made(), sign_in=app.state.sign_in)
     handle_errors(app)
-    for module in (routes, account_routes, services, openai_routes, mcp_server, metrics, gaps):
+    for module in (routes, account_routes, services, sync_routes, openai_routes, mcp_server, metrics, gaps):
         app.include_router(module.router)
     # Windows takes media types from its registry, where scripts are often plain text.
     mimetypes.add_type("text/javascript", ".js")

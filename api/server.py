@@ -6,6 +6,7 @@ import os
 import socket
 import sys
 from contextlib import suppress
+from datetime import timedelta
 from importlib import import_module
 
 from istok.config.errors import IstokError, UsageError
@@ -18,7 +19,9 @@ _SHUTDOWN_SECONDS = 30
 _KEEP_ALIVE_SECONDS = 75
 
 
-def serve(host: str, port: int) -> None:
+def serve(host: str, port: int, sync_every: timedelta | None = None) -> None:
+    if sync_every is not None and sync_every < timedelta(minutes=1):
+        raise UsageError("--sync-every must be a minute at the least, as in --sync-every 15m.")
     base = open_base()
     with _bound_socket(host, port) as listener:
         address, port = listener.getsockname()[:2]
@@ -33,7 +36,7 @@ def serve(host: str, port: int) -> None:
 
         from istok.api.app import create_app
 
-        app = create_app()
+        app = create_app(sync_every)
         _warm_up(base)
         config = uvicorn.Config(
             app,
