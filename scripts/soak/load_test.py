@@ -2,6 +2,7 @@
 
     uv run python -m scripts.soak.load_test                  # embedded
     .ci/services uv run python -m scripts.soak.load_test     # PostgreSQL and a Chroma server
+    uv run python -m scripts.soak.load_test --timed-sync     # the service syncs by itself, every minute
 
 Exits with 1 on any reply but 200, a lost or misplaced message, growing memory or a slow /healthz.
 """
@@ -84,6 +85,21 @@ def keep_ingesting(base: ScratchBase, done: threading.Event) -> int:
     return rounds
 
 
+def keep_rewriting(base: ScratchBase, service: Service, token: str, done: threading.Event) -> int:
+    """Leaves the reading to the service. Gives the number of syncs that it has finished meanwhile."""
+    finished, rounds = set(), 0
+    with service.client(token) as client:
+        while not done.is_set():
+            rounds += 1
+            base.write_notes(range(rounds % 4, STANDS, 4), revision=rounds)
+            [source] = client.get("/api/v1/sync").raise_for_status().json()["sources"]
+            if source["state"] == "failed":
+                raise RuntimeError(f"A timed sync failed: {source['error']}")
+            finished.add(source["synced_at"])
+            done.wait(2)
+    return len(finished) - 1
+
+
 def watch(service: Service, observed: Observed, total: int, done: threading.Event) -> None:
     process = psutil.Process(service.process.pid)
     with service.client() as client, progress_bar("Chatting", total, "messages") as bar:
@@ -116,15 +132,21 @@ def main() -> None:
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--messages", type=int, default=1000)
     parser.add_argument("--no-encoders", action="store_true", help="keyword search alone")
+    parser.add_argument("--timed-sync", action="store_true", help="in place of `istok ingest`")
     options = parser.parse_args()
 
     observed, done = Observed(), threading.Event()
     with scratch_base(encoders=not options.no_encoders) as base:
         base.ingest_notes(range(STANDS))
         token = base.run("token", "create", "load")
-        with base.serving() as service, ThreadPoolExecutor(options.clients + 2) as pool:
+        flags = ["--sync-every", "1m"] if options.timed_sync else []
+        with base.serving(*flags) as service, ThreadPoolExecutor(options.clients + 2) as pool:
             started, idle = time.perf_counter(), processor_seconds(service)
-            ingesting = pool.submit(keep_ingesting, base, done)
+            ingesting = (
+                pool.submit(keep_rewriting, base, service, token, done)
+                if options.timed_sync
+                else pool.submit(keep_ingesting, base, done)
+            )
             watching = pool.submit(watch, service, observed, options.messages, done)
             shares = [range(first, options.messages, options.clients) for first in range(options.clients)]
             try:
@@ -140,6 +162,8 @@ def main() -> None:
         observed.faults.append(f"memory grew from {warm:.0f} to {last:.0f} MB")
     if np.percentile(observed.health_seconds, 99) > MAX_HEALTH_SECONDS:
         observed.faults.append(f"/healthz took over {MAX_HEALTH_SECONDS} s at the 99th percentile")
+    if not ingesting.result():
+        observed.faults.append("no sync finished during the load: send more --messages")
     report = {
         "setup": "team" if base.is_team else "embedded",
         "statuses": Counter(observed.statuses),

@@ -69,21 +69,30 @@ class ScratchBase:
             raise RuntimeError(f"istok {arguments[0]} failed: {done.stderr}")
         return done.stdout.strip()
 
-    def ingest_notes(self, stands: Iterable[int], revision: int = 0) -> None:
-        """Write a one-line note for each stand, and ingest the folder."""
+    def write_notes(self, stands: Iterable[int], revision: int = 0) -> Path:
+        """Write a one-line note for each stand. Gives their folder."""
         notes = self._folder / "notes"
         notes.mkdir(exist_ok=True)
         for stand in stands:
             text = f"Порт стенда st{stand}x: {port_of(stand)} (ревизия {revision}).\n"
-            (notes / f"{stand}.txt").write_text(text, encoding="utf-8")
-        self.run("ingest", str(notes))
+            # In one step, so that a sync never meets an empty note.
+            draft = self._folder / "draft"
+            draft.write_text(text, encoding="utf-8")
+            draft.replace(notes / f"{stand}.txt")
+        return notes
+
+    def ingest_notes(self, stands: Iterable[int], revision: int = 0) -> None:
+        self.run("ingest", str(self.write_notes(stands, revision)))
 
     @contextmanager
-    def serving(self) -> Iterator[Service]:
+    def serving(self, *options: str) -> Iterator[Service]:
         log = self._folder / f"serve-{uuid.uuid4().hex}.log"
         with log.open("wb") as stderr:
             process = subprocess.Popen(
-                [*_ISTOK, "serve", "--port", "0"], env=self._environment, cwd=self._folder, stderr=stderr
+                [*_ISTOK, "serve", "--port", "0", *options],
+                env=self._environment,
+                cwd=self._folder,
+                stderr=stderr,
             )
         try:
             deadline = time.monotonic() + _START_SECONDS
