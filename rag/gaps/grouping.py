@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from istok.rag.encoders.loading import Embedder
 from istok.rag.encoders.local import Vectors
 from istok.rag.retrieval.query import names_in
 from istok.rag.text.sounds import consonants
@@ -13,11 +12,6 @@ from istok.rag.text.terms import terms, token_terms
 
 LEAST_LIKENESS = {"meaning": 0.675, "terms": 0.375}
 _BLOCK = 256
-
-
-def question_vectors(embedder: Embedder, questions: Sequence[str]) -> Vectors:
-    # A capital and a question mark move a short text's vector, and people type them as they please.
-    return embedder.embed_queries([question.lower().rstrip("?") for question in questions])
 
 
 def groups_of(questions: Sequence[str], vectors: Vectors | None, least: float) -> list[list[str]]:

@@ -10,12 +10,19 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from istok.rag.base import KnowledgeBase
-from istok.rag.encoders.loading import Embedder
 from istok.rag.gaps.grouping import LEAST_LIKENESS, groups_of
-from istok.rag.gaps.subjects import Pleasantries, meanings_of
+from istok.rag.gaps.loanwords import Loanwords
+from istok.rag.gaps.subjects import Pleasantries, QuestionReader
 from istok.rag.progress import progress_bar
-from istok.rag.store.database import batches
-from istok.rag.store.misses import Miss, QuestionMeaning, load_meanings, read_misses, save_meanings
+from istok.rag.store.database import Database, batches
+from istok.rag.store.misses import (
+    Miss,
+    QuestionMeaning,
+    latest_questions,
+    load_meanings,
+    read_misses,
+    save_meanings,
+)
 
 Method = Literal["meaning", "terms"]
 
@@ -50,12 +57,12 @@ def gap_report(
     base: KnowledgeBase, router: Pleasantries, period: timedelta, seconds: float = float("inf")
 ) -> GapReport:
     """`seconds` bounds the time for reading questions that no earlier report has read."""
-    embedder = base.encoders.embedder
-    if embedder and not embedder.is_local:
-        embedder = None
     with base.database.reading() as connection:
         misses, left_out = read_misses(connection, datetime.now(UTC) - period, MAX_QUESTIONS)
-    meanings = _meanings(base, embedder, router, misses, time.monotonic() + seconds)
+        # Not from the period alone, or each change of period would change the words and need new vectors.
+        loanwords = Loanwords(latest_questions(connection, MAX_QUESTIONS))
+    reader = QuestionReader(base, router, loanwords)
+    meanings = _meanings(base.database, reader, misses, seconds)
 
     by_subject = defaultdict(list)
     vectors = {}
@@ -64,8 +71,8 @@ def gap_report(
         if (meaning := meanings.get(miss.answer_id)) and meaning.subject:
             by_subject[meaning.subject].append((miss, meaning.context))
             vectors[meaning.subject] = meaning.vector
-    method: Method = "meaning" if embedder else "terms"
-    matrix = np.array(list(vectors.values())) if embedder else None
+    method: Method = "meaning" if reader.embedder else "terms"
+    matrix = np.array(list(vectors.values())) if reader.embedder else None
     groups = groups_of(list(by_subject), matrix, LEAST_LIKENESS[method])
     gaps = [_gap([each for subject in group for each in by_subject[subject]]) for group in groups]
     # Ties go by the alphabet, since the order of asking would show which questions shared a chat.
@@ -79,16 +86,17 @@ def gap_report(
 
 
 def _meanings(
-    base: KnowledgeBase, embedder: Embedder | None, router: Pleasantries, misses: list[Miss], deadline: float
+    database: Database, reader: QuestionReader, misses: list[Miss], seconds: float
 ) -> dict[int, QuestionMeaning]:
-    name = embedder.name if embedder else "none"
-    with base.database.reading() as connection:
-        meanings = load_meanings(connection, (miss.answer_id for miss in misses), name)
+    with database.reading() as connection:
+        stored = load_meanings(connection, (miss.answer_id for miss in misses))
+    meanings = {key: each for key, each in stored.items() if each.digest == reader.digest(each.subject)}
     unread = [miss for miss in misses if miss.answer_id not in meanings]
+    deadline = time.monotonic() + seconds
     with progress_bar("Reading new questions", len(unread), "questions") as bar:
         for batch in batches(unread, _BATCH):
-            read = meanings_of(base, embedder, router, batch)
-            save_meanings(base.database, read, name)
+            read = reader.read(batch)
+            save_meanings(database, read)
             meanings |= read
             bar.update(len(batch))
             if time.monotonic() > deadline:

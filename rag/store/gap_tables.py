@@ -25,7 +25,7 @@ question_meanings = sa.Table(
     "question_meanings",
     metadata,
     _answer_id(),
-    sa.Column("embedder", sa.Text, nullable=False),
+    sa.Column("digest", sa.Text, nullable=False),
     sa.Column("subject", sa.Text, nullable=False),
     sa.Column("context", sa.JSON, nullable=False),
     sa.Column("vector", sa.LargeBinary),

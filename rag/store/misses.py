@@ -1,7 +1,7 @@
 """The questions in everyone's chats that were refused or badly rated. No answer's text is read here."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -40,6 +40,8 @@ class QuestionMeaning:
     # The earlier questions without which it cannot be understood.
     context: tuple[str, ...]
     vector: Vectors | None
+    # Of the embedder's name and the text that it read. When either changes, the question is read again.
+    digest: str
 
 
 def read_misses(connection: sa.Connection, since: datetime, limit: int) -> tuple[list[Miss], int]:
@@ -98,22 +100,30 @@ def _shortened(text: str) -> str:
     return " ".join(text[:_QUESTION_CHARS].split()) + "…" * (len(text) > _QUESTION_CHARS)
 
 
-def load_meanings(
-    connection: sa.Connection, answer_ids: Iterable[int], embedder: str
-) -> dict[int, QuestionMeaning]:
-    query = question_meanings.select().where(question_meanings.c.embedder == embedder)
+def latest_questions(connection: sa.Connection, limit: int) -> Sequence[str]:
+    """Answered or not."""
+    start = sa.func.substr(messages.c.content, 1, _QUESTION_CHARS)
+    query = sa.select(start).where(messages.c.role == "user").order_by(messages.c.id.desc())
+    return connection.scalars(query.limit(limit)).all()
+
+
+def load_meanings(connection: sa.Connection, answer_ids: Iterable[int]) -> dict[int, QuestionMeaning]:
     return {
-        row.message_id: QuestionMeaning(row.subject, tuple(row.context), row.vector and unpacked(row.vector))
+        row.message_id: QuestionMeaning(
+            row.subject, tuple(row.context), row.vector and unpacked(row.vector), row.digest
+        )
         for batch in batches(answer_ids)
-        for row in connection.execute(query.where(question_meanings.c.message_id.in_(batch)))
+        for row in connection.execute(
+            question_meanings.select().where(question_meanings.c.message_id.in_(batch))
+        )
     }
 
 
-def save_meanings(database: Database, meanings: Mapping[int, QuestionMeaning], embedder: str) -> None:
+def save_meanings(database: Database, meanings: Mapping[int, QuestionMeaning]) -> None:
     rows = [
         {
             "message_id": answer_id,
-            "embedder": embedder,
+            "digest": meaning.digest,
             "subject": meaning.subject,
             "context": meaning.context,
             "vector": None if meaning.vector is None else packed(meaning.vector),

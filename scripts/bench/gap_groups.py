@@ -12,7 +12,8 @@ import numpy as np
 
 from istok.config.environment import current_settings
 from istok.rag.encoders.loading import Embedder, Encoders
-from istok.rag.gaps.grouping import LEAST_LIKENESS, groups_of, question_vectors
+from istok.rag.gaps.grouping import LEAST_LIKENESS, groups_of
+from istok.rag.gaps.loanwords import Loanwords
 from istok.rag.text.language import language_of
 
 _SETS = Path(__file__).parent / "gap_questions"
@@ -30,7 +31,8 @@ class _Set:
         gaps = [line.split(" | ") for line in lines if not line.startswith("#")]
         self.questions = [question for gap in gaps for question in gap]
         self.pairs = _pairs(gaps)
-        self._vectors = question_vectors(embedder, self.questions) if embedder else None
+        respelled = list(map(Loanwords(self.questions).respelled, self.questions))
+        self._vectors = embedder.embed_queries(respelled) if embedder else None
 
     def scores(self, least: float) -> tuple[float, float, float]:
         """Precision, recall and recall across languages of pairs, as means over orders of asking."""

@@ -35,6 +35,13 @@ def test_meaning_joins_languages_and_keeps_services_apart(monkeypatch):
     assert ["How do I take a vacation?"] in wordings(report())
 
 
+def test_a_loanword_is_read_again_once_someone_has_asked_in_english():
+    chat_of("Сколько хранятся логи?")
+    assert len(report().gaps) == 1
+    chat_of("How long are logs kept?")
+    assert wordings(report()) == [["How long are logs kept?", "Сколько хранятся логи?"]]
+
+
 def test_terms_join_endings_and_spellings(no_encoders):
     for question in ("Как создать топик в Kafka?", "создать топики в кафке", "Где парковка?", "???"):
         chat_of(question)
@@ -80,13 +87,13 @@ def test_what_is_cut_is_counted(no_encoders, monkeypatch):
 @pytest.mark.team
 def test_a_chat_that_is_deleted_during_a_report_leaves_no_trace(no_encoders, monkeypatch):
     chat_of("Где парковка?")
-    read = reporting.meanings_of
+    read = reporting.QuestionReader.read
 
     def read_and_delete(*arguments):
         with open_base().database.writing() as connection:
             connection.execute(messages.delete())
         return read(*arguments)
 
-    monkeypatch.setattr(reporting, "meanings_of", read_and_delete)
+    monkeypatch.setattr(reporting.QuestionReader, "read", read_and_delete)
     assert len(report().gaps) == 1
     assert report().gaps == []

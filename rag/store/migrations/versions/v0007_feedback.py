@@ -27,7 +27,7 @@ def upgrade() -> None:
     op.create_table(
         "question_meanings",
         _answer_id(),
-        sa.Column("embedder", sa.Text, nullable=False),
+        sa.Column("digest", sa.Text, nullable=False),
         sa.Column("subject", sa.Text, nullable=False),
         sa.Column("context", sa.JSON, nullable=False),
         sa.Column("vector", sa.LargeBinary),
