@@ -6,12 +6,13 @@ import { onSend } from "./composer.js";
 import { deleteChat, openChat, redraw, sendQuestion } from "./conversation.js";
 import { byId, isViewOpen, showProblem } from "./dom.js";
 import { closeEvidence } from "./evidence.js";
+import { view as gaps } from "./gaps.js";
 import { view as map } from "./map.js";
 import { chooseAll, openPicker } from "./picker.js";
 import { switchLanguage, translatePage } from "./texts.js";
 import { offerViews, showView } from "./views.js";
 
-const VIEWS = [map];
+const VIEWS = [map, gaps];
 
 function switchTheme() {
   const { dataset } = document.documentElement;
@@ -69,7 +70,7 @@ window.onunhandledrejection = (event) => {
 
 async function start() {
   const me = await enter();
-  offerViews(VIEWS.filter((view) => !view.adminsOnly || me?.admin));
+  offerViews(VIEWS.filter((view) => !view.adminsOnly || me.admin));
   window.onhashchange = followAddress;
   await Promise.all([followAddress(), loadChats()]);
   byId("empty-base").hidden = (await call("GET", "sources?limit=1")).sources.length > 0;

@@ -43,7 +43,11 @@ export function redraw() {
 function draw() {
   byId("send").disabled = isBusy();
   byId("welcome").hidden = Boolean(chat.id);
-  drawThread(chat, running, { retry, edit, dismiss, askEverywhere });
+  drawThread(chat, running, { retry, edit, dismiss, askEverywhere, noteRating });
+}
+
+function noteRating(id, feedback) {
+  for (const message of chat.messages) if (message.id === id) message.feedback = feedback;
 }
 
 async function refresh() {

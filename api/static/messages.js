@@ -1,6 +1,7 @@
 // Questions and answers as DOM nodes.
 import { copyButton, element, lastPart, placeOf, readable } from "./dom.js";
 import { showEvidence } from "./evidence.js";
+import { feedbackNodes } from "./feedback.js";
 import { say, sayIn, worded, wording } from "./texts.js";
 
 const WORD = /([\p{L}\p{N}]{3,})/gu;
@@ -47,10 +48,10 @@ function markdownNode(html) {
   return node;
 }
 
-export function answerNode(message, question, { askEverywhere }) {
+export function answerNode(message, question, { askEverywhere, noteRating }) {
   const node = element("article", { className: "answer" });
-  if (message.erased) {
-    node.append(element("p", { className: "notice" }, say("erased")));
+  if (message.erased || message.withheld) {
+    node.append(element("p", { className: "notice" }, say(message.erased ? "erased" : "withheld")));
     return node;
   }
   const passages = message.mode === "search" && message.found;
@@ -67,10 +68,11 @@ export function answerNode(message, question, { askEverywhere }) {
   const notices = message.notices.filter(({ code }) => code !== "left_out");
   node.append(...notices.map((notice) => element("p", { className: "notice" }, worded(notice))));
   if (message.removed.length) node.append(removedNode(message.removed));
-  if (message.found) {
-    const check = message.checked && element("span", { className: "checked" }, say(message.checked));
-    node.append(element("footer", {}, copyButton(message.content), check, message.model && element("span", {}, message.model)));
-  }
+  if (message.pleasantry) return node;
+  const { buttons, panel } = feedbackNodes(message, noteRating);
+  const check = message.checked && element("span", { className: "checked" }, say(message.checked));
+  const about = message.found ? [check, message.model && element("span", {}, message.model)] : [];
+  node.append(element("footer", {}, message.found && copyButton(message.content), buttons, ...about), panel);
   return node;
 }
 

@@ -30,6 +30,16 @@ const TEXTS = {
     "Enter sends · Shift+Enter adds a line · / comes back here · Esc closes",
     "Enter — отправить · Shift+Enter — новая строка · / — к вопросу · Esc — закрыть",
   ],
+  seen: [
+    "Administrators see refused and badly rated questions, and those they follow up, without your name.",
+    "Вопросы без ответа или с плохой оценкой и те, что они уточняют, видны администраторам без вашего имени.",
+  ],
+  helpful: ["Helpful", "Полезно"],
+  unhelpful: ["Not helpful", "Не помогло"],
+  comment: ["Comment", "Комментарий"],
+  whatWasWrong: ["What was wrong or missing?", "Что не так или чего не хватает?"],
+  saveComment: ["Save the comment", "Сохранить комментарий"],
+  commentSeen: ["Administrators see it, without your name.", "Его увидят администраторы, без вашего имени."],
   send: ["Send", "Отправить"],
   stop: ["Stop", "Остановить"],
   close: ["Close", "Закрыть"],
@@ -71,6 +81,10 @@ const TEXTS = {
   erased: [
     "This answer was erased together with its source.",
     "Этот ответ стёрт вместе с его источником.",
+  ],
+  withheld: [
+    "This answer is hidden because you can no longer read a project that it rests on. It comes back with your access.",
+    "Этот ответ скрыт: у вас больше нет доступа к проекту, на котором он основан. Он появится снова вместе с доступом.",
   ],
   removed: ["Taken out by the check", "Убрано проверкой"],
   page: ["page", "стр."],
