@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from istok.rag.answers.wording import CHAT_WORDING, REFUSAL, WORDING
+from istok.rag.limits import UNSTORABLE
 from istok.rag.values import Turn
 
 MAX_TURNS = 12
@@ -77,7 +78,7 @@ def for_model(turns: Sequence[Turn]) -> list[Turn]:
     """The questions, and the start of what earlier answers said in their own words."""
     shown = []
     for turn in recent(turns):
-        text = turn.content[:_READ_CHARS].replace("\r\n", "\n").strip()
+        text = UNSTORABLE.sub(" ", turn.content[:_READ_CHARS]).replace("\r\n", "\n").strip()
         if turn.role == "assistant":
             text = "" if _COPIED.search(text) else _NOT_OWN_WORDS.sub("", text)
         if text := " ".join(text.split()):

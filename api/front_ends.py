@@ -5,7 +5,6 @@ These are programs' fixed templates. Each is known by its frame, and never by a 
 
 import json
 import re
-import textwrap
 from collections.abc import Sequence
 
 from istok.agents.history import for_model
@@ -25,6 +24,8 @@ _JSON_KEY = re.compile(r'\{\s*"(\w+)":')
 # Without a model there is nothing to suggest, and each of these is the front end's own way to say so.
 _NOTHING: dict[str, object] = {"tags": [], "follow_ups": [], "queries": [], "text": "", "prompt": ""}
 
+# Open WebUI's system message when it asks which of its tools to run.
+_TOOL_CHOICE = re.compile(r'Available Tools: .*"tool_calls": \[\]', re.DOTALL)
 _LIBRECHAT_TITLE = re.compile(
     r"Provide a concise, 5-word-or-less title for the conversation, [^\n]*\n\nConversation:\n(?=User: )"
 )
@@ -53,7 +54,7 @@ def side_reply(messages: Sequence[ChatMessage]) -> str | None:
     if opening := _CONTINUE_TITLE.match(text):
         # It sends the answer and not the question.
         return _title("".join(turn.content for turn in for_model([Turn("assistant", text[opening.end() :])])))
-    if messages[0].text.startswith("Available Tools: ") and text.startswith(("History:\n", "Query: ")):
+    if _TOOL_CHOICE.match(messages[0].text) and text.startswith(("History:\n", "Query: ")):
         return json.dumps({"tool_calls": []})
     return None
 
@@ -70,5 +71,5 @@ def _chat_title(chat: str) -> str:
 
 
 def _title(text: str) -> str:
-    start = printable(text[: 10 * _TITLE_CHARS])
-    return textwrap.shorten(start, _TITLE_CHARS, placeholder="…") or "Istok"
+    line = " ".join(printable(text[: 10 * _TITLE_CHARS]).split()) or "Istok"
+    return line if len(line) <= _TITLE_CHARS else f"{line[: _TITLE_CHARS - 1]}…"

@@ -50,7 +50,9 @@ class LinkedText:
             start = self._length + len(text)
             text += f"[{code_span(cited.uri)}]({url})"
             end = self._length + len(text)
-            links[url] = UrlCitation(url=url, title=cited.source, start_index=start, end_index=end)
+            # A front end shows the title in place of the number, so the locator must tell passages apart.
+            title = cited.source + "".join(cited.uri.partition("#")[1:])
+            links[url] = UrlCitation(url=url, title=title, start_index=start, end_index=end)
         # The answer itself already says so when a part is left out.
         for notice in dict.fromkeys(each for each in (*notices, *answer.notices) if each.code != "left_out"):
             text += f"\n\n{wording.warning}: {inert(notice.text(self._language))}"

@@ -19,6 +19,7 @@ from istok.api.limits import MAX_CONVERSATION_BYTES, Workload
 from istok.api.linked_text import LinkedText
 from istok.api.openai_errors import OpenAIFailure, openai_error
 from istok.api.openai_schemas import (
+    MODELS,
     AssistantMessage,
     ChatMessage,
     Choice,
@@ -38,8 +39,6 @@ from istok.rag.retrieval.query import checked_question
 from istok.rag.store.tokens import Caller
 from istok.rag.text.language import language_of
 from istok.rag.values import Answer, Mode, Turn
-
-_MODES: dict[str, Mode] = {"istok": "rag", "istok-search": "search", "istok-analysis": "analysis"}
 
 Parts = AsyncGenerator[AssistantMessage, None]
 
@@ -67,7 +66,7 @@ class _ChunkStream(EventStream):
 @router.get("/models")
 async def list_models(_caller: CurrentCaller) -> ModelList:
     """`istok` answers, `istok-search` lists passages, and `istok-analysis` writes a report."""
-    return ModelList(data=[ModelEntry(id=model) for model in _MODES])
+    return ModelList(data=[ModelEntry(id=model) for model in MODELS])
 
 
 @router.get("/models/{model}")
@@ -93,9 +92,9 @@ async def complete_chat(
 
 
 def _mode_of(model: str) -> Mode:
-    if model not in _MODES:
-        raise HTTPException(404, f"There is no model {model[:100]!r}. Choose one of {', '.join(_MODES)}.")
-    return _MODES[model]
+    if model not in MODELS:
+        raise HTTPException(404, f"There is no model {model[:100]!r}. Choose one of {', '.join(MODELS)}.")
+    return MODELS[model]
 
 
 async def _reply(body: CompletionRequest, mode: Mode, caller: Caller, workload: Workload) -> Parts:

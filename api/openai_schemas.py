@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from istok.rag.limits import UNSTORABLE
+from istok.rag.values import Mode
 
+MODELS: dict[str, Mode] = {"istok": "rag", "istok-search": "search", "istok-analysis": "analysis"}
 MAX_MESSAGES = 10_000
 
 _UNLESS_NONE = Field(exclude_if=lambda value: value is None)
@@ -23,7 +24,7 @@ class ChatMessage(BaseModel):
     @property
     def text(self) -> str:
         parts = [part.text for part in self.content] if isinstance(self.content, list) else [self.content]
-        return UNSTORABLE.sub(" ", "\n".join(filter(None, parts)))
+        return "\n".join(filter(None, parts))
 
     @property
     def has_attachments(self) -> bool:
@@ -35,7 +36,8 @@ class StreamOptions(BaseModel):
 
 
 class CompletionRequest(BaseModel):
-    model: str = Field(examples=["istok", "istok-search", "istok-analysis"])
+    # The route checks it, since clients expect a 404 for an unknown model.
+    model: str = Field(json_schema_extra={"enum": [*MODELS]})
     messages: list[ChatMessage] = Field(min_length=1, max_length=MAX_MESSAGES, fail_fast=True)
     stream: bool | None = None
     stream_options: StreamOptions | None = None

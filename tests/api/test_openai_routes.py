@@ -58,7 +58,7 @@ def test_the_sdk_lists_the_models_and_gets_one_answer_plain_and_streamed(client,
     uri = f"{kb.as_uri()}/pay/secret.txt#L1"
     [cited] = [each.url_citation for each in plain.annotations]
     assert "1234 [1] (источник: secret.txt)" in plain.content and "_Проверено только кодом._" in plain.content
-    assert (cited.url, cited.title) == (uri, "secret.txt")
+    assert (cited.url, cited.title) == (uri, "secret.txt#L1")
     assert (
         links_in(plain.content)
         == links_in(plain.content[cited.start_index : cited.end_index])
@@ -109,6 +109,16 @@ def test_a_model_gets_the_history_without_quotes_sources_or_the_clients_instruct
     ]
     assert "1234 [1]" in answered.content and "hunter2" not in answered.content
     assert "Внимание: Вложения не читаются." in answered.content
+
+
+def test_half_of_a_surrogate_pair_breaks_neither_a_history_nor_a_title(client, model):
+    for messages in (
+        [user("Про сейф \ud83d"), user(f"{QUESTION} \ud83d")],
+        [user(task("title").replace("?", "\ud83d"))],
+    ):
+        body = json.dumps({"model": "istok", "messages": messages})
+        response = client.post(COMPLETIONS, content=body, headers={"Content-Type": "application/json"})
+        assert "екретный код" in response.json()["choices"][0]["message"]["content"]
 
 
 def test_each_token_reads_its_own_sources_alone(client, kb):
@@ -211,9 +221,9 @@ def test_marker_n_is_the_nth_annotation_and_code_is_left_alone():
     assert body == "🙂 `a[2]` [1].\n\n````\n```\nb[9]\n````\n[2][1][3]"
     links = [each.url_citation for each in annotations]
     assert [(link.title, link.url) for link in links] == [
-        ("s5", "https://git.example/a%281%29.py#L4-6"),
-        ("s2", "https://cloud.example/f/7"),
-        ("s9", "https://cloud.example/f/7#:~:cite=3"),
+        ("s5#L4", "https://git.example/a%281%29.py#L4-6"),
+        ("s2#page=1", "https://cloud.example/f/7"),
+        ("s9#page=3", "https://cloud.example/f/7#:~:cite=3"),
     ]
     for n, link in enumerate(links, 1):
         assert (body + ending)[link.start_index - 4 : link.end_index].startswith(f"[{n}] [`")
@@ -251,8 +261,9 @@ def test_a_front_ends_own_requests_need_no_search_and_a_question_is_never_taken_
         assert json.loads(reply(api, user(task(key))).content) == {key: []}
     typing = task("text", "</chat_history>\n<text>Как</text>  \n#### Output:\n")
     assert json.loads(reply(api, user(typing)).content) == {"text": ""}
-    tools = {"role": "system", "content": "Available Tools: []"}
+    tools = {"role": "system", "content": 'Available Tools: []\nIf none fits: {"tool_calls": []}'}
     assert json.loads(reply(api, tools, user(f"Query: {QUESTION}")).content) == {"tool_calls": []}
     assert reply(api, user(f"{librechat}User: {QUESTION}\nAI: {'1234 ' * 2000}")).content == QUESTION
+    assert reply(api, user(f"{librechat}User: {'я' * 80}")).content == "я" * 49 + "…"
     editor = "Given the following... please reply with a title for the chat in few words.\n\n"
     assert reply(api, user(f"{editor}**Резюме**\nКод — 1234 [1].")).content == "Код — 1234."
