@@ -1,12 +1,12 @@
 """The nested blocks that a parser has found in YAML, JSON, proto or SQL, into sections."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, takewhile
+from itertools import accumulate, islice, takewhile
 
 from istok.rag.chunking.cuts import TINY_CHARS
-from istok.rag.chunking.indentation import mark_indentation
-from istok.rag.chunking.licence import licence_sections
+from istok.rag.chunking.indentation import marked_by_indentation
+from istok.rag.chunking.licence import HEAD_LINES, licence_sections
 from istok.rag.chunking.packing import MAX_HEADING_CHARS, TARGET_CHARS, Line, Section
 from istok.rag.limits import MAX_CHUNK_CHARS
 
@@ -33,14 +33,21 @@ class _Piece:
     within: Block | None
 
 
-def block_sections(lines: Sequence[Line], blocks: Sequence[Block]) -> list[Section]:
+def block_sections(source: Iterable[Line], blocks: Sequence[Block]) -> list[Section]:
     """A block stays whole where it fits, with the comments above it. A longer one is cut between its own."""
-    mark_indentation(lines)
+    rest = marked_by_indentation(source)
+    lines = list(islice(rest, max([HEAD_LINES, *(block.lines[1] for block in blocks)])))
+    # What follows the blocks is a section of its own once it is longer than a chunk, however long it goes on.
+    size = 0
+    while size <= MAX_CHUNK_CHARS and (line := next(rest, None)):
+        lines.append(line)
+        size += len(line.text.strip())
     licence = licence_sections(lines)
     file = _File(lines)
     whole = _Piece(len(licence[0].lines) if licence else 0, len(lines), ((),), None)
     pieces = file.merged(file.pieces(whole, blocks))
-    return [*licence, *(Section(lines[each.start : each.end], _heading(each), "code") for each in pieces)]
+    sections = [*licence, *(Section(lines[each.start : each.end], _heading(each), "code") for each in pieces)]
+    return [*sections[:-1], *(replace(last, more=rest) for last in sections[-1:])]
 
 
 class _File:

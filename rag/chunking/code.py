@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from istok.rag.chunking.cuts import TINY_CHARS
 from istok.rag.chunking.grammars import parse
-from istok.rag.chunking.indentation import mark_indentation
+from istok.rag.chunking.indentation import marked_by_indentation
 from istok.rag.chunking.licence import licence_sections
 from istok.rag.chunking.packing import MAX_HEADING_CHARS, Line, Section
 from istok.rag.chunking.symbols import definition, is_preamble, is_scope
@@ -33,7 +33,7 @@ class _Piece:
 
 
 def code_sections(lines: Sequence[Line], suffix: str) -> list[Section]:
-    mark_indentation(lines)
+    lines = list(marked_by_indentation(lines))
     source = "\n".join(line.text for line in lines).encode(errors="replace")
     root = parse(suffix, source)
     licence = licence_sections(lines)

@@ -5,8 +5,11 @@ That balances the chunks, and an edit moves only the cuts near it, so few chunks
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
+from itertools import chain, islice
 from typing import NamedTuple
 
 from istok.rag.limits import MAX_CHUNK_CHARS
@@ -28,6 +31,11 @@ _TINY_COST = 400
 # No stretch longer than this is left without a possible cut.
 _STRETCH = 200
 _CROWDED = 32
+_FEW_CUTS = 300
+# After every so many possible cuts, those that nothing further down can change are given out.
+BATCH_CUTS = 5000
+# Among rows of one length, equally good ways to cut may never meet. One is taken after this many characters.
+_LONGEST_DOUBT = 2_000_000
 _WORD_END = re.compile(r".{60,}\S(?=\s)", re.DOTALL)
 _TOKEN_END = re.compile(r".{60,}[,;}>&|/]", re.DOTALL)
 _SPACE = re.compile(r"\s*")
@@ -38,9 +46,20 @@ class Cut(NamedTuple):
     end: int
     start: int
     cost: int
-    # The line on which the next chunk begins, and the room that a repeated header takes in it.
-    line: int
+    # The room that a repeated header takes in the next chunk.
     reserved: int
+
+
+@dataclass(slots=True, eq=False)
+class _Path:
+    """The cheapest way to reach a cut."""
+
+    cut: Cut
+    # Where a chunk after the cut would begin if its repeated header stood in the text.
+    origin: int
+    total: float
+    # None for the last cut that has been given out.
+    previous: "_Path | None"
 
 
 def cuts_in_line(text: str, start: int, *, sentences: bool) -> Iterator[tuple[int, int, int]]:
@@ -57,29 +76,47 @@ def cuts_in_line(text: str, start: int, *, sentences: bool) -> Iterator[tuple[in
             yield stop, start, SENTENCE
 
 
-def cheapest(cuts: Sequence[Cut], target: int) -> list[Cut]:
+def cheapest(cuts: Iterator[Cut], target: int) -> Iterator[Cut]:
     """The best of `cuts`, always with the first and the last, which are the text's two ends."""
-    cuts = _thinned(cuts)
-    size_costs = _size_costs(target)
-    origins = [cut.start - cut.reserved for cut in cuts]
-    totals, previous = [0.0], [0]
-    for index in range(1, len(cuts)):
-        end = cuts[index].end
-        best, best_from = float("inf"), index - 1
-        for earlier in range(index - 1, -1, -1):
-            size = end - origins[earlier]
-            if size <= MAX_CHUNK_CHARS:
-                total = totals[earlier] + size_costs[size]
-                if total < best:
-                    best, best_from = total, earlier
-            elif size - cuts[earlier].reserved > MAX_CHUNK_CHARS:
-                break
-        totals.append(best + cuts[index].cost)
-        previous.append(best_from)
-    chosen = [len(cuts) - 1]
-    while chosen[-1]:
-        chosen.append(previous[chosen[-1]])
-    return [cuts[index] for index in reversed(chosen)]
+    cuts, size_costs = _thinned(cuts), _size_costs(target)
+    yield (first := next(cuts))
+    settled = _Path(first, first.start - first.reserved, 0.0, None)
+    # The paths to the cuts at which the next chunk could begin.
+    near = deque([settled])
+    for count, cut in enumerate(cuts, 1):
+        end, best, previous = cut.end, float("inf"), near[-1]
+        while near and end - near[0].cut.start > MAX_CHUNK_CHARS:
+            near.popleft()
+        for path in reversed(near):
+            size = end - path.origin
+            if size <= MAX_CHUNK_CHARS and (total := path.total + size_costs[size]) < best:
+                best, previous = total, path
+        near.append(_Path(cut, cut.start - cut.reserved, best + cut.cost, previous))
+        if count % BATCH_CUTS == 0:
+            if end - settled.cut.end > _LONGEST_DOUBT and all(cut.cost <= path.cut.cost for path in near):
+                near = deque([near[-1]])
+            settled = _shared_part(near)
+            yield from _taken(settled)
+    yield from _taken(near[-1])
+
+
+def _shared_part(paths: Iterable[_Path]) -> _Path:
+    ends = set(paths)
+    while len(ends) > 1:
+        last = max(ends, key=lambda path: path.cut.start)
+        ends.remove(last)
+        ends.add(last.previous or last)
+    return ends.pop()
+
+
+def _taken(path: _Path) -> list[Cut]:
+    """The path's cuts that have not been given out. It then lets go of them."""
+    chosen, step = [], path
+    while step.previous:
+        chosen.append(step.cut)
+        step = step.previous
+    path.previous = None
+    return chosen[::-1]
 
 
 @cache
@@ -91,17 +128,22 @@ def _size_costs(target: int) -> list[float]:
     ]
 
 
-def _thinned(cuts: Sequence[Cut]) -> Sequence[Cut]:
+def _thinned(cuts: Iterator[Cut]) -> Iterator[Cut]:
     """Of cuts that crowd together, the cheapest: a file of a million short lines must not take minutes."""
-    if len(cuts) < 300:
-        return cuts
-    kept = list(cuts[:2])
-    for cut in cuts[2:-1]:
-        if cut.start // _CROWDED != kept[-1].end // _CROWDED:
-            kept.append(cut)
-        elif cut.cost < kept[-1].cost:
-            kept[-1] = cut
-    return [*kept, cuts[-1]]
+    head = list(islice(cuts, _FEW_CUTS))
+    if len(head) < _FEW_CUTS:
+        yield from head
+        return
+    yield head[0]
+    kept, cut = head[1:3]
+    for following in chain(head[3:], cuts):
+        if cut.start // _CROWDED != kept.end // _CROWDED:
+            yield kept
+            kept = cut
+        elif cut.cost < kept.cost:
+            kept = cut
+        cut = following
+    yield from (kept, cut)
 
 
 def _after_space(text: str, offset: int) -> int:

@@ -1,7 +1,7 @@
 """What indentation says about code in any language: where to cut it, and which keys a line lies under."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 
 from istok.rag.chunking import cuts
 from istok.rag.chunking.packing import Line
@@ -15,7 +15,7 @@ _TABLE_NAME = re.compile(r"\[\[?([^\[\],]{1,100})\]\]?")
 _KEY = re.compile(r"""(?:- )?(?:"([^"]{1,80})"\s*:|([\w./{}'-]{1,80}):(?!\S)|<([\w:.-]{1,80}))""")
 
 
-def mark_indentation(lines: Sequence[Line]) -> None:
+def marked_by_indentation(lines: Iterable[Line]) -> Iterator[Line]:
     """Prefer cuts at outer levels, and keep comments with the code below them."""
     above = ""
     for line in lines:
@@ -25,16 +25,16 @@ def mark_indentation(lines: Sequence[Line]) -> None:
         if above.startswith(_PREAMBLE) or _CLOSER.match(code):
             line.cost_before += cuts.WORD
         above = code
+        yield line
 
 
-def key_paths(lines: Sequence[Line]) -> list[tuple[str, ...]]:
+def key_paths(lines: Iterable[Line]) -> Iterator[tuple[str, ...]]:
     """For each line of JSON, YAML, TOML, INI or XML, the keys that enclose it."""
-    paths = []
     enclosing: list[tuple[int, tuple[str, ...]]] = [(-1, ())]
     for line in lines:
         code = line.text.lstrip()
         if not code or code.startswith(("#", ";")):
-            paths.append(enclosing[-1][1])
+            yield enclosing[-1][1]
             continue
         if table := _TABLE_NAME.fullmatch(line.text.rstrip()):
             enclosing = [(-1, (table[1],))]
@@ -43,7 +43,6 @@ def key_paths(lines: Sequence[Line]) -> list[tuple[str, ...]]:
         while enclosing[-1][0] >= indent:
             enclosing.pop()
         path = enclosing[-1][1]
-        paths.append(path)
+        yield path
         if key := _KEY.match(code):
             enclosing.append((indent, (*path, key[1] or key[2] or key[3])[-_MAX_KEYS:]))
-    return paths

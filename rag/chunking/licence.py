@@ -8,7 +8,7 @@ from istok.rag.chunking.packing import Line, Section
 
 LICENCE_HEADING = "Licence header"
 
-_HEAD_LINES = 120
+HEAD_LINES = 120
 # A shebang, an encoding, a build tag or an XML declaration may stand above it.
 _MAX_PROLOGUE_CHARS = 120
 _COMMENT = re.compile(
@@ -22,7 +22,7 @@ _NOTICE_WITHIN_WORDS = 15
 
 def licence_sections(lines: Sequence[Line]) -> list[Section]:
     """The first lines as a section of their own if they are a licence, and otherwise nothing."""
-    head = "\n".join(line.text[:500] for line in lines[:_HEAD_LINES])
+    head = "\n".join(line.text[:500] for line in lines[:HEAD_LINES])
     position = 0
     while position <= _MAX_PROLOGUE_CHARS and (comment := _COMMENT.match(head, position)):
         position = comment.end()

@@ -18,10 +18,15 @@ class Heading:
     title: str
 
 
-def outline_sections(lines: Sequence[Line], headings: Sequence[Heading]) -> list[Section]:
-    """One section a heading. A heading with no text of its own joins the section below, or else the last."""
+def outline_sections(
+    lines: Sequence[Line], headings: Sequence[Heading], path: list[Heading] | None = None
+) -> list[Section]:
+    """One section a heading. A heading with no text of its own joins the section below, or else the last.
+
+    For a document that comes in parts, `path` holds the headings in force, and is kept up to date.
+    """
     bounds: list[tuple[int, str]] = []
-    path: list[Heading] = []
+    path = [] if path is None else path
     start = body = 0
     for heading in (*headings, Heading(len(lines), len(lines), 0, "")):
         filled = next((line for line in lines[body : heading.start] if line.text.strip()), None)
@@ -33,7 +38,7 @@ def outline_sections(lines: Sequence[Line], headings: Sequence[Heading]) -> list
             filled.cost_before += cuts.AFTER_HEADING
             start = heading.start
         if heading.start < len(lines):
-            path = [*(above for above in path if above.level < heading.level), heading]
+            path[:] = [*(above for above in path if above.level < heading.level), heading]
         body = heading.end
     for line in lines[start:] if bounds else ():
         line.cost_before += cuts.AFTER_HEADING

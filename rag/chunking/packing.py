@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import chain, pairwise, tee
 
 from istok.rag.chunking import cuts
 from istok.rag.chunking.cuts import Cut
+from istok.rag.chunking.spool import spooled
 from istok.rag.limits import MAX_CHUNK_CHARS, UNSTORABLE
 from istok.rag.text.sentences import is_wrapped
 from istok.rag.values import Chunk, Kind
@@ -44,15 +45,21 @@ class Section:
     kind: Kind = "prose"
     # How many of the first lines are a table's header.
     header_lines: int = 0
+    # The further lines of a long section. They can be read once, and only before the next section is.
+    more: Iterable[Line] = ()
 
 
-def pack(sections: Iterable[Section]) -> tuple[Chunk, ...]:
-    return tuple(chunk for section in sections for chunk in _section_chunks(section))
+def pack(sections: Iterable[Section]) -> Sequence[Chunk]:
+    return spooled(chunk for section in sections for chunk in section_chunks(section))
 
 
 def numbered_lines(text: str) -> list[Line]:
     # Not splitlines(): editors do not count a form feed or U+2028 as a new line.
-    return [Line(line, f"L{number}") for number, line in enumerate(text.split("\n"), 1)]
+    return list(numbered(text.split("\n")))
+
+
+def numbered(lines: Iterable[str]) -> Iterator[Line]:
+    return (Line(line, f"L{number}") for number, line in enumerate(lines, 1))
 
 
 def keep_whole(lines: Sequence[Line], limit: int = MAX_CHUNK_CHARS) -> None:
@@ -91,19 +98,23 @@ def _shortened(header: Sequence[Line]) -> tuple[Line, ...]:
     return tuple(kept)
 
 
-def _section_chunks(section: Section) -> Iterator[Chunk]:
+def section_chunks(section: Section) -> Iterator[Chunk]:
     source = section.lines
     if section.header_lines:
         source = [replace(line) for line in source]
         mark_table(source[: section.header_lines], source[section.header_lines :])
-    lines = list(_clean_lines(source))
-    text = "\n".join(line.text for line in lines)
-    if not text.strip():
-        return
+    ahead, lines = tee(_with_offsets(_clean_lines(chain(source, section.more))))
     heading = _clean_heading(section.heading)
-    for opening, closing in pairwise(_chosen_cuts(lines, text, section.kind)):
-        body = text[opening.start : closing.end]
-        own = lines[opening.line : opening.line + body.count("\n") + 1]
+    offset, line = -1, Line("", "")
+    for opening, closing in pairwise(_chosen_cuts(ahead, section.kind)):
+        while offset + len(line.text) < opening.start:
+            offset, line = next(lines)
+        own, texts = [line], [line.text[opening.start - offset : closing.end - offset]]
+        while offset + len(line.text) < closing.end:
+            offset, line = next(lines)
+            own.append(line)
+            texts.append(line.text[: closing.end - offset])
+        body = "\n".join(texts)
         header = own[0].header
         is_mostly_rows = 2 * sum(len(line.text) for line in own if line.header) > len(body)
         yield Chunk(
@@ -115,31 +126,47 @@ def _section_chunks(section: Section) -> Iterator[Chunk]:
         )
 
 
-def _chosen_cuts(lines: Sequence[Line], text: str, kind: Kind) -> list[Cut]:
-    stays_whole = len(text.rstrip()) <= WHOLE_CHARS[kind] and not lines[0].header
-    possible = list(_possible_cuts(lines, kind, within_lines=not stays_whole))
-    possible.append(Cut(len(text.rstrip()), len(text), 0, len(lines), 0))
-    return [possible[0], possible[-1]] if stays_whole else cuts.cheapest(possible, TARGET_CHARS[kind])
+def _with_offsets(lines: Iterable[Line]) -> Iterator[tuple[int, Line]]:
+    offset = 0
+    for line in lines:
+        yield offset, line
+        offset += len(line.text) + 1
 
 
-def _possible_cuts(lines: Sequence[Line], kind: Kind, *, within_lines: bool) -> Iterator[Cut]:
-    offsets = accumulate((len(line.text) + 1 for line in lines), initial=0)
-    above, above_index, above_end = "", 0, 0
-    for index, (line, offset) in enumerate(zip(lines, offsets, strict=False)):
+def _chosen_cuts(lines: Iterator[tuple[int, Line]], kind: Kind) -> Iterable[Cut]:
+    head, end = [], 0
+    for offset, line in lines:
+        head.append((offset, line))
+        if text := line.text.rstrip():
+            end = offset + len(text)
+        if end > WHOLE_CHARS[kind]:
+            break
+    if not end:
+        return ()
+    possible = _possible_cuts(chain(head, lines), kind)
+    if end <= WHOLE_CHARS[kind] and not head[0][1].header:
+        return next(possible), Cut(end, end, 0, 0)
+    return cuts.cheapest(possible, TARGET_CHARS[kind])
+
+
+def _possible_cuts(lines: Iterable[tuple[int, Line]], kind: Kind) -> Iterator[Cut]:
+    above, above_index, above_end, reserved = "", 0, 0, 0
+    header: tuple[Line, ...] = ()
+    for index, (offset, line) in enumerate(lines):
         text = line.text.rstrip()
         if not text:
             continue
         indent = len(text) - len(text.lstrip())
         start = indent if indent > _MAX_INDENT else 0
-        reserved = sum(len(repeated.text) + 1 for repeated in line.header)
+        if line.header is not header:
+            header, reserved = line.header, sum(len(repeated.text) + 1 for repeated in line.header)
         cost = line.cost_before + _cost_between(above, text, kind, apart=index > above_index + 1)
-        yield Cut(above_end, offset + start, cost, index, reserved)
-        if not within_lines:
-            return
+        yield Cut(above_end, offset + start, cost, reserved)
         held = line.cost_within + (cuts.INSIDE_BLOCK if kind in ("code", "table") else 0)
         for end, resumed, cost in cuts.cuts_in_line(text, indent, sentences=kind != "code"):
-            yield Cut(offset + end, offset + resumed, held + cost, index, reserved)
+            yield Cut(offset + end, offset + resumed, held + cost, reserved)
         above, above_index, above_end = text, index, offset + len(text)
+    yield Cut(above_end, above_end, 0, 0)
 
 
 def _cost_between(above: str, below: str, kind: Kind, *, apart: bool) -> int:

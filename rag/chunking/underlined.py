@@ -1,11 +1,17 @@
 """The structure of reStructuredText and of plain text, which both underline their headings."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 
 from istok.rag.chunking import cuts
 from istok.rag.chunking.outline import MAX_TITLE_CHARS, Heading, outline_sections
 from istok.rag.chunking.packing import WHOLE_CHARS, Line, Section, keep_whole, mark_table
+
+BATCH_LINES = 5000
+# A list or a table that goes on for longer than this is parted where it stands.
+_LONGEST_PART = 50_000
 
 _RULE = re.compile(r"""([=\-~^"'`#*+_.:<>])\1+""")
 _ITEM = re.compile(r"(?:[-*+•–]|\d{1,3}[.)]|#\.)\s")
@@ -16,17 +22,59 @@ _ROLE = re.compile(r"(?::[\w:.-]{1,30}:)?`+~?([^`]+?)(?: <[^`<>]+>)?`+_{0,2}")
 _EMPHASIS = re.compile(r"(\*{1,2})(\w[^*]*)\1")
 
 
-def underlined_sections(lines: Sequence[Line]) -> list[Section]:
-    texts = [line.text.rstrip() for line in lines]
-    _mark_lists(lines, texts)
-    _mark_literal_blocks(lines, texts)
-    _mark_tables(lines, texts)
-    return outline_sections(lines, list(_headings(texts)))
+def underlined_sections(lines: Iterable[Line]) -> Iterator[Section]:
+    for _, run in groupby(_numbered_sections(lines), key=lambda pair: pair[0]):
+        pieces = (section for _, section in run)
+        yield replace(next(pieces), more=(line for piece in pieces for line in piece.lines))
 
 
-def _headings(texts: Sequence[str]) -> Iterator[Heading]:
-    # A style's level is the order in which the document first uses it.
+def _numbered_sections(source: Iterable[Line]) -> Iterator[tuple[int, Section]]:
+    """A section that goes on from one part into the next comes in pieces with the same number."""
+    number = 0
     levels: dict[tuple[str, bool], int] = {}
+    path: list[Heading] = []
+    for index, lines in enumerate(_parts(source)):
+        texts = [line.text.rstrip() for line in lines]
+        _mark_lists(lines, texts)
+        _mark_literal_blocks(lines, texts)
+        _mark_tables(lines, texts)
+        first_cost = lines[0].cost_before
+        sections = outline_sections(lines, list(_headings(texts, levels)), path)
+        if index:
+            # The outline has taken this line for the first below a heading.
+            lines[0].cost_before = first_cost
+        yield from enumerate(sections, number)
+        number += len(sections) - 1
+
+
+def _parts(lines: Iterable[Line]) -> Iterator[list[Line]]:
+    """Batches of lines, parted only where no heading, list, block or table can reach across."""
+    part: list[Line] = []
+    in_table = follows_text = may_part = False
+    for line in lines:
+        text = line.text.rstrip()
+        is_rule = bool(_RULE.fullmatch(text))
+        # Whether the line above is a title shows only now.
+        if (may_part and not is_rule) or len(part) > _LONGEST_PART:
+            yield part[:-1]
+            part = part[-1:]
+        in_table = bool(text) and (in_table or _is_border(text.lstrip()))
+        may_part = len(part) >= BATCH_LINES and follows_text and not (in_table or is_rule) and _is_plain(text)
+        follows_text = not is_rule if text else follows_text
+        part.append(line)
+    yield part
+
+
+def _is_plain(text: str) -> bool:
+    return bool(text[:1].strip()) and not _ITEM.match(text) and not _LABEL.match(text)
+
+
+def _is_border(text: str) -> bool:
+    return text.startswith(("+", "=")) and bool(_GRID_BORDER.fullmatch(text) or _COLUMN_RULES.fullmatch(text))
+
+
+def _headings(texts: Sequence[str], levels: dict[tuple[str, bool], int]) -> Iterator[Heading]:
+    """`levels` gathers the styles: a style's level is the order in which the document first uses it."""
     taken = 0
     for index in range(1, len(texts)):
         rule, title = texts[index], texts[index - 1]
@@ -87,7 +135,7 @@ def _mark_tables(lines: Sequence[Line], texts: Sequence[str]) -> None:
     end = 0
     for start, text in enumerate(texts):
         border = text.lstrip()
-        if start < end or not (_GRID_BORDER.fullmatch(border) or _COLUMN_RULES.fullmatch(border)):
+        if start < end or not _is_border(border):
             continue
         end = next((index for index in range(start, len(texts)) if not texts[index]), len(texts))
         rules = (

@@ -117,7 +117,7 @@ class FileIntake:
         if data.startswith(_LFS_POINTER) and len(data) < 1024:
             return Reading(skipped="Git LFS pointer")
         try:
-            reading = self._reader.read(name, data)
+            reading = self._reader.read(name, data, self._settings)
         except ReadError:
             raise
         except Exception as error:

@@ -4,7 +4,8 @@ from pathlib import PurePosixPath
 
 from istok.rag.chunking.blocks import block_sections
 from istok.rag.chunking.code import code_sections
-from istok.rag.chunking.packing import numbered_lines, pack
+from istok.rag.chunking.packing import numbered, numbered_lines, pack
+from istok.rag.readers.decoding import Text
 from istok.rag.readers.reading import Reading
 from istok.rag.systems.code.extract import code_facts
 from istok.rag.systems.roles import is_marked_generated
@@ -19,5 +20,5 @@ def read(name: str, text: str) -> Reading:
     return Reading(chunks, facts=tuple(facts))
 
 
-def read_lines(name: str, text: str) -> Reading:
-    return Reading(pack(block_sections(numbered_lines(text), ())))
+def read_lines(name: str, text: Text) -> Reading:
+    return Reading(pack(block_sections(numbered(text.lines()), ())))

@@ -1,42 +1,84 @@
 """Bytes into text, whatever encoding and line ends they were saved with."""
 
 import codecs
+import io
 import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
 
+BLOCK_CHARS = 2**18
 _SAMPLE_BYTES = 65536
-# UTF-32's marks come first: one of them begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+# UTF-32 comes first: one of its marks begins with UTF-16's.
+_MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 # Bell, backspace, escape and the like are left out: terminal logs have them.
 _CONTROL = re.compile("[\x00-\x06\x0e-\x19]")
 _UTF16_TEXT = re.compile("[\t\n\r -~\xa0-\xff\u0400-\u045f\u2010-\u2122]")
 _FAMILIAR = re.compile("[\xa0-\u017f\u0400-\u045f\u2010-\u27bf\U0001f300-\U0001faff]")
 _CODE_PAGES = ("cp1251", "koi8-r", "cp866", "cp1252")
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
-_STRAY = re.compile("[\udc80-\udcff]")
-_STRAY_RUN = re.compile("[\udc80-\udcff]+")
+_STRAYS = re.compile("[\udc80-\udcff]+")
 # XML's declaration, and the comment that Python and Ruby read.
-_LABEL = re.compile(rb"""^(?:<\?xml.*|#.*)coding[:=] *["']?([\w-]+)""", re.MULTILINE)
-_NON_ASCII = re.compile("[^\x00-\x7f]")
+_LABEL = re.compile(r"""^(?:<\?xml.*|#.*)coding[:=] *["']?([\w-]+)""", re.MULTILINE)
 
 
-def decode_text(data: bytes, declared: str | None = None) -> str | None:
+@dataclass(frozen=True, slots=True)
+class Text:
+    """A file's text, decoded afresh at each reading, so that a big one is never whole in memory."""
+
+    # Gives it in blocks of whole lines.
+    blocks: Callable[[], Iterator[str]]
+
+    def changed(self, change: Callable[[Iterator[str]], Iterator[str]]) -> "Text":
+        return Text(lambda: change(self.blocks()))
+
+    def whole(self) -> str:
+        return "".join(self.blocks())
+
+    def head(self, chars: int) -> str:
+        """Its first lines: more than `chars` characters, or else all of it."""
+        head = ""
+        for block in self.blocks():
+            if len(head := head + block) > chars:
+                break
+        return head
+
+    def lines(self) -> Iterator[str]:
+        last = ""
+        for block in self.blocks():
+            # Not splitlines(): editors do not count a form feed or U+2028 as a new line.
+            *lines, last = block.split("\n")
+            yield from lines
+        yield last
+
+
+def decode(data: bytes, declared: str | None = None) -> Text | None:
     """The text, with "\\n" for every line end, or None for binary data.
 
     `declared` is the encoding that the file or its envelope names. Valid UTF-8 overrules it, as files are
     often converted with the old label left in.
     """
-    text = _decode(data, declared)
-    if text is None or _is_binary(text):
+    wide = _wide_encoding(data[:_SAMPLE_BYTES])
+    sample = data[:_SAMPLE_BYTES].decode(wide or "utf-8-sig", "replace")
+    if _is_binary(sample) or (sample[:1] == "\ufeff" and sample.count("\ufffd") > 1 + len(sample) // 200):
         return None
-    # \r\r\n is what a Windows program makes of a line that already ended in \r\n. DOS ends a file with ^Z.
-    text = text.replace("\x00", "").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return strip_colours(text).lstrip("\ufeff").removesuffix("\x1a")
+    if wide or _fits(data, "utf-8"):
+        return Text(partial(_blocks, data, wide or "utf-8", "replace")).changed(_cleaned)
+    escaped = Text(partial(_blocks, data, "utf-8", "surrogateescape"))
+    if _is_mostly_utf8(escaped.blocks()):
+        foreign = (line.encode("utf-8", "surrogateescape") for line in escaped.lines() if _is_foreign(line))
+        code_page = _code_page(b"\n".join(islice(foreign, 1000)))
+        return escaped.changed(partial(map, partial(_mended, code_page))).changed(_cleaned)
+    label = _LABEL.search(sample[:200])
+    data = data.removeprefix(codecs.BOM_UTF8)
+    encoding = _believed(data, declared or (label[1] if label else "ascii")) or _code_page(data)
+    return Text(partial(_blocks, data, encoding, "replace")).changed(_cleaned)
+
+
+def decode_text(data: bytes, declared: str | None = None) -> str | None:
+    return text.whole() if (text := decode(data, declared)) else None
 
 
 def strip_colours(text: str) -> str:
@@ -44,41 +86,39 @@ def strip_colours(text: str) -> str:
     return _COLOUR.sub("", text)
 
 
-def _decode(data: bytes, declared: str | None) -> str | None:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            text = data.decode(encoding, "replace")
-            return text if text.count("\ufffd") <= 1 + len(text) // 200 else None
-    if wide := _unmarked_utf16(data[:_SAMPLE_BYTES]):
-        return data.decode(wide, "replace")
-    data = data.removeprefix(codecs.BOM_UTF8)
-    with suppress(UnicodeDecodeError):
-        return data.decode()
-    if _is_binary(data[:_SAMPLE_BYTES].decode("latin-1")):
-        return None
-    escaped = data.decode("utf-8", "surrogateescape")
-    if _is_mostly_utf8(escaped):
-        return _mended(escaped)
-    return _as_declared(data, declared or _own_label(data)) or data.decode(_code_page(data), "replace")
+def _blocks(data: bytes, encoding: str, errors: str) -> Iterator[str]:
+    stream = io.TextIOWrapper(io.BytesIO(data), encoding, errors, newline="\n" if b"\n" in data else "\r")
+    return iter(lambda: stream.read(BLOCK_CHARS) + stream.readline(), "")
 
 
-def _unmarked_utf16(sample: bytes) -> str | None:
+def _cleaned(blocks: Iterable[str]) -> Iterator[str]:
+    for index, block in enumerate(blocks):
+        # \r\r\n is what Windows makes of a line that already ended in \r\n. DOS ends a file with ^Z.
+        text = block.replace("\x00", "").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+        yield strip_colours(text).lstrip("" if index else "\ufeff").removesuffix("\x1a")
+
+
+def _fits(data: bytes, encoding: str) -> bool:
+    with suppress(LookupError, ValueError):
+        return all(_blocks(data, encoding, "strict"))
+    return False
+
+
+def _wide_encoding(sample: bytes) -> str | None:
+    marked = (encoding for encoding in _MARKED if sample.startswith("\ufeff".encode(encoding)))
     # The high byte of a Latin letter is 0 and of a Cyrillic one 4; other text has neither.
-    if 4 * (sample.count(0) + sample.count(4)) < len(sample) or len(sample) < 2:
-        return None
-    for encoding in ("utf-16-le", "utf-16-be"):
-        text = sample.decode(encoding, "ignore")
-        if len(_UTF16_TEXT.findall(text)) >= 0.6 * len(text) > 0:
-            return encoding
-    return None
+    is_wide = 4 * (sample.count(0) + sample.count(4)) >= len(sample)
+    texts = {encoding: sample.decode(encoding, "ignore") for encoding in _MARKED[2:] if is_wide}
+    unmarked = (name for name, text in texts.items() if len(_UTF16_TEXT.findall(text)) >= 0.6 * len(text) > 0)
+    return next(chain(marked, unmarked), None)
 
 
 def _code_page(data: bytes) -> str:
     import chardet
 
     # A long file may have its first letter that is not ASCII far down.
-    start = max(0, len(data) - len(data.lstrip(bytes(range(128)))) - 100)
-    sample = data[start : start + _SAMPLE_BYTES]
+    start = max(0, letter.start() - 100) if (letter := re.search(rb"[^\0-\x7f]", data)) else 0
+    sample = data[start : start + _SAMPLE_BYTES] or b" "
     found = codecs.lookup(chardet.detect(sample, include_encodings=_CODE_PAGES)["encoding"] or "cp1251").name
     if found not in _CODE_PAGES[:2] or re.search("[А-Я]", sample.decode(found, "replace")):
         return found
@@ -91,7 +131,7 @@ def _code_page(data: bytes) -> str:
 
 def _is_binary(text: str) -> bool:
     # Zeros at either end are padding, as after a crash or a log's rotation.
-    sample = text[:_SAMPLE_BYTES].strip("\x00")
+    sample = text.strip("\x00")
     if not sample:
         return bool(text)
     # A stray control character does not make a file binary. A header of them does, whatever follows it.
@@ -99,36 +139,31 @@ def _is_binary(text: str) -> bool:
     return len(_CONTROL.findall(sample)) > allowed or len(_CONTROL.findall(sample[:64])) > 6
 
 
-def _is_mostly_utf8(escaped: str) -> bool:
+def _is_mostly_utf8(escaped: Iterable[str]) -> bool:
     """Text in a code page forms valid UTF-8 only by chance, and then of unfamiliar letters."""
-    strays = len(_STRAY.findall(escaped))
-    valid = len(_NON_ASCII.findall(escaped)) - strays
-    return valid > 4 * strays or 4 * len(_FAMILIAR.findall(escaped)) >= max(strays, 3 * valid)
+    strays = valid = familiar = 0
+    for block in escaped:
+        sound = block.encode("utf-8", "ignore").decode().lstrip("\ufeff")
+        strays += len(block.lstrip("\ufeff")) - len(sound)
+        valid += len(sound) - len(sound.encode("ascii", "ignore"))
+        familiar += len(_FAMILIAR.findall(sound))
+    return valid > 4 * strays or 4 * familiar >= max(strays, 3 * valid)
 
 
-def _mended(escaped: str) -> str:
-    """UTF-8 with stray bytes. Whole lines of them were added by a program that writes in a code page."""
-    lines = escaped.split("\n")
-    foreign = {
-        index: line.encode("utf-8", "surrogateescape")
-        for index, line in enumerate(lines)
-        if _STRAY.search(line) and not _is_mostly_utf8(line)
-    }
-    code_page = _code_page(b"\n".join(foreign.values())) if foreign else ""
-    for index, raw in foreign.items():
-        lines[index] = raw.decode(code_page, "replace")
-    return _STRAY_RUN.sub("\ufffd", "\n".join(lines))
+def _is_foreign(line: str) -> bool:
+    """Whole lines of stray bytes were added to UTF-8 by a program that writes in a code page."""
+    return bool(_STRAYS.search(line)) and not _is_mostly_utf8([line])
 
 
-def _own_label(data: bytes) -> str | None:
-    label = _LABEL.search(data[:200])
-    return label[1].decode() if label else None
+def _mended(code_page: str, escaped: str) -> str:
+    lines = (
+        line.encode("utf-8", "surrogateescape").decode(code_page, "replace") if _is_foreign(line) else line
+        for line in escaped.split("\n")
+    )
+    return _STRAYS.sub("\ufffd", "\n".join(lines))
 
 
-def _as_declared(data: bytes, declared: str | None) -> str | None:
-    with suppress(LookupError, ValueError):
-        encoding = codecs.lookup(declared or "ascii").name
-        # Western labels are what programs write when they know no better, and UTF-16 was ruled out above.
-        if encoding not in ("ascii", "iso8859-1", "cp1252") and not encoding.startswith("utf"):
-            return data.decode(encoding)
-    return None
+def _believed(data: bytes, label: str) -> str | None:
+    # Western labels are what programs write when they know no better, and UTF-16 has been ruled out.
+    is_telling = _fits(data, label) and not re.match("ascii|iso8859-1$|cp1252|utf", codecs.lookup(label).name)
+    return label if is_telling else None

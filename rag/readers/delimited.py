@@ -3,9 +3,11 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, tee
 
 from istok.rag.chunking.packing import pack
+from istok.rag.readers.decoding import Text
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.tables import table_sections
 
@@ -19,14 +21,14 @@ _DECIMAL = re.compile(r"-?[\d \xa0]+,\d+")
 _FORCED_TEXT = re.compile(r'="([^"]*)"')
 
 
-def read(name: str, text: str) -> Reading:
-    lines = text.split("\n")
-    if (hint := _EXCEL_HINT.fullmatch(lines[0].strip(" "))) and hint[1] != '"':
-        delimiter, lines[0] = hint[1], ""
+def read(name: str, text: Text) -> Reading:
+    rest = text.lines()
+    head = list(islice(rest, 10 * _SAMPLE_LINES))
+    if (hint := _EXCEL_HINT.fullmatch(head[0].strip(" "))) and hint[1] != '"':
+        delimiter, head[0] = hint[1], ""
     else:
-        delimiter = _delimiter([line for line in lines[: 10 * _SAMPLE_LINES] if line.strip()][:_SAMPLE_LINES])
-    rows = (([_plain(cell) for cell in cells], f"L{number}") for cells, number in _records(lines, delimiter))
-    return Reading(pack(table_sections(rows)))
+        delimiter = _delimiter([line for line in head if line.strip()][:_SAMPLE_LINES])
+    return Reading(pack(table_sections(_records(chain(head, rest), delimiter))))
 
 
 def _delimiter(sample: Sequence[str]) -> str:
@@ -44,25 +46,31 @@ def _fit(sample: Sequence[str], delimiter: str) -> float:
     return (max(widths.values(), default=0) + widths.total() / 2) / max(rows, 1)
 
 
-def _records(lines: Sequence[str], delimiter: str) -> Iterator[tuple[list[str], int]]:
-    index = 0
-    while index < len(lines):
-        cells, taken = _record(lines, index, delimiter)
-        yield cells, index + 1
-        index += taken
-
-
-def _record(lines: Sequence[str], index: int, delimiter: str) -> tuple[list[str], int]:
-    """The cells of the record that begins at lines[index], and how many lines it takes."""
-    if '"' not in lines[index]:
-        return lines[index].split(delimiter), 1
-    following = (lines[each] + "\n" for each in range(index, min(len(lines), index + _MAX_RECORD_LINES)))
-    reader = csv.reader(following, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=True)
-    try:
-        return next(reader), reader.line_num
-    except csv.Error:
-        # A stray quote must not swallow the rows below it.
-        return _loose_cells(lines[index], delimiter), 1
+def _records(source: Iterable[str], delimiter: str) -> Iterator[tuple[list[str], str]]:
+    lines = tee(enumerate(source, 1))[0]
+    for number, line in lines:
+        if '"' not in line:
+            yield line.split(delimiter), f"L{number}"
+            continue
+        ahead = chain([line], (below for _, below in islice(tee(lines)[1], _MAX_RECORD_LINES - 1)))
+        reader = csv.reader(
+            (each + "\n" for each in ahead),
+            delimiter=delimiter,
+            skipinitialspace=delimiter != " ",
+            strict=True,
+        )
+        try:
+            cells = next(reader)
+            list(islice(lines, reader.line_num - 1))
+        except csv.Error:
+            # A stray quote must not swallow the rows below it.
+            cells = _loose_cells(line, delimiter)
+        # An iterator that has looked ahead holds on to every line read after it.
+        del ahead, reader
+        yield (
+            [forced[1] if (forced := _FORCED_TEXT.fullmatch(cell)) else cell for cell in cells],
+            f"L{number}",
+        )
 
 
 def _loose_cells(line: str, delimiter: str) -> list[str]:
@@ -70,8 +78,3 @@ def _loose_cells(line: str, delimiter: str) -> list[str]:
     mark = re.escape(delimiter)
     cell = re.compile(rf'(?: *"((?:[^"\\]|""|\\"|\\)*+)" *|([^{mark}]*)){mark}')
     return [bare or re.sub(r'["\\]"', '"', quoted) for quoted, bare in cell.findall(line + delimiter)]
-
-
-def _plain(cell: str) -> str:
-    forced = _FORCED_TEXT.fullmatch(cell)
-    return forced[1] if forced else cell

@@ -1,17 +1,18 @@
 """The table of formats: which reader takes which file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from importlib import import_module
 from inspect import signature
 from pathlib import PurePosixPath
 
 from istok.config.environment import Settings, current_settings
-from istok.rag.readers.decoding import decode_text
+from istok.rag.readers.decoding import decode
 from istok.rag.readers.inline import without_embedded_files
 from istok.rag.readers.private_keys import without_private_keys
 from istok.rag.readers.reading import Reading
 from istok.rag.systems.config.named_files import named_file_facts
+from istok.rag.systems.config.tree import MAX_PARSED_CHARS
 
 # Raise it when a change gives other chunks or facts for the same file: stored files are then read again.
 READER_VERSION = 3
@@ -26,6 +27,8 @@ class Format:
     function: str = "read"
     # A text format's reader takes decoded text. The others take bytes, and their libraries may hang or crash.
     is_text: bool = False
+    # It takes a `Text` in place of a string, and its memory does not grow with the file.
+    streams: bool = False
 
 
 _PARSED_CODE = """
@@ -42,21 +45,21 @@ _DATA = ".toml .ini .cfg .conf .properties .json5 .xml .xsd .xsl .wsdl .plist .c
 # Documents, unlike other binary files, are worth a line of their own in a report.
 _UNSUPPORTED = (".odg", ".djvu", ".msg", ".one", ".vsd", ".vsdx", ".pages", ".numbers")
 
-PLAIN_TEXT = Format("prose", ".txt .text .rst .rest", "read_plain", is_text=True)
+PLAIN_TEXT = Format("prose", ".txt .text .rst .rest", "read_plain", is_text=True, streams=True)
 PARSED_CODE = Format("code", _PARSED_CODE, is_text=True)
-OTHER_CODE = Format("code", _OTHER_CODE, "read_lines", is_text=True)
+OTHER_CODE = Format("code", _OTHER_CODE, "read_lines", is_text=True, streams=True)
 FORMATS = (
     PLAIN_TEXT,
     Format("prose", ".md .markdown .mdx .mdown .mkd .rmd .qmd", "read_markdown", is_text=True),
     PARSED_CODE,
     OTHER_CODE,
-    Format("structured", _DATA, is_text=True),
+    Format("structured", _DATA, is_text=True, streams=True),
     Format("schemas", ".sql", "read_sql", is_text=True),
     Format("schemas", ".proto", "read_proto", is_text=True),
-    Format("structured", ".yaml .yml", "read_yaml", is_text=True),
-    Format("structured", ".json .jsonc .jsonl .ndjson", "read_json", is_text=True),
+    Format("structured", ".yaml .yml", "read_yaml", is_text=True, streams=True),
+    Format("structured", ".json .jsonc .jsonl .ndjson", "read_json", is_text=True, streams=True),
     Format("notebook", ".ipynb", is_text=True),
-    Format("delimited", ".csv .tsv", is_text=True),
+    Format("delimited", ".csv .tsv", is_text=True, streams=True),
     Format("discussions", ".gitlab-page", is_text=True),
     Format("pdf.reader", ".pdf"),
     Format("office.docx", ".docx .docm .dotx .dotm"),
@@ -91,9 +94,9 @@ def needs_isolation(name: str) -> bool:
     return not entry.is_text or entry is PARSED_CODE
 
 
-def read_unparsed(name: str, data: bytes) -> Reading | None:
+def read_unparsed(name: str, data: bytes, settings: Settings) -> Reading | None:
     """A plainer reading of a file on which its parser hung or crashed, if the format has one."""
-    return _read(OTHER_CODE, name, data, current_settings()) if _format_of(name) is PARSED_CODE else None
+    return _read(OTHER_CODE, name, data, settings) if _format_of(name) is PARSED_CODE else None
 
 
 def _read(entry: Format, name: str, data: bytes, settings: Settings) -> Reading:
@@ -102,14 +105,15 @@ def _read(entry: Format, name: str, data: bytes, settings: Settings) -> Reading:
     read: Callable[..., Reading] = getattr(import_module(f"istok.rag.readers.{entry.module}"), entry.function)
     if entry.is_text:
         # A PDF under another name may have no binary byte in it, and is still no text.
-        text = None if data.startswith(b"%PDF-") else decode_text(data)
+        text = None if data.startswith(b"%PDF-") else decode(data)
         if text is None:
             return Reading(skipped="unsupported format" if name.lower().endswith(_UNSUPPORTED) else "binary")
-        if not text.strip():
+        if not any(map(str.strip, text.blocks())):
             return Reading(skipped="empty")
-        text = without_embedded_files(text)
-        reading = read(name, text)
-        reading = replace(reading, facts=(*reading.facts, *named_file_facts(name, text)))
+        text = text.changed(_without_embedded_files)
+        reading = read(name, text if entry.streams else text.whole())
+        named = named_file_facts(name, text.head(MAX_PARSED_CHARS))
+        reading = replace(reading, facts=(*reading.facts, *named))
         reading = without_private_keys(reading, text)
     else:
         wanted = len(signature(read, follow_wrapped=False).parameters)
@@ -124,6 +128,15 @@ def _read(entry: Format, name: str, data: bytes, settings: Settings) -> Reading:
     return (
         reading if reading.chunks or reading.notes or reading.skipped else replace(reading, skipped="empty")
     )
+
+
+def _without_embedded_files(blocks: Iterator[str]) -> Iterator[str]:
+    """Base64 may go on in the next block. A line of it, added for a trial, tells whether it could."""
+    trial, opening = "A" * 40 + "\n", ""
+    for block in blocks:
+        yield without_embedded_files(opening + block)[len(without_embedded_files(opening)) :]
+        goes_on = not without_embedded_files(opening + block + trial).endswith(trial)
+        opening = f";base64,{trial}" if goes_on else ""
 
 
 def _format_of(name: str) -> Format:

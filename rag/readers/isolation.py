@@ -10,11 +10,17 @@ import signal
 import subprocess
 import sys
 import threading
-from contextlib import suppress
-from typing import Self
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from subprocess import DEVNULL
+from typing import Any, Self
 
-from istok.config.environment import current_settings
+from istok.config import Settings
 from istok.config.errors import ReadError
+from istok.rag.chunking.spool import spooled
 from istok.rag.readers import formats
 from istok.rag.readers.reading import Reading
 
@@ -30,111 +36,88 @@ class IsolatedReader:
     """`formats.read_file` under the time limit. The worker starts on first need and serves many files."""
 
     def __init__(self) -> None:
-        self._worker: _Worker | None = None
+        self._worker: subprocess.Popen[bytes] | None = None
+        self._processes = ExitStack()
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_error: object) -> None:
-        self.close()
+        self._processes.close()
 
-    def read(self, name: str, data: bytes) -> Reading:
+    def read(self, name: str, data: bytes, settings: Settings) -> Reading:
         if len(data) <= _MAX_IN_PROCESS_BYTES and not formats.needs_isolation(name):
-            return formats.read_file(name, data)
+            return formats.read_file(name, data, settings)
         with self._lock:
             try:
-                reply = self._running_worker().ask(name, data, current_settings().ISTOK_FILE_TIMEOUT)
+                if not self._worker or self._worker.poll() is not None:
+                    self._worker = self._start()
+                    # Its start must not count against the first file's time.
+                    _ask(self._worker, ("", b"", settings), _START_SECONDS)
+                reply = _ask(self._worker, (name, data, settings), settings.ISTOK_FILE_TIMEOUT)
             except BaseException as error:
                 # After Ctrl+C too: its late reply must not be taken for the next file's.
-                self.close()
-                if isinstance(error, ReadError) and (unparsed := formats.read_unparsed(name, data)):
+                self._processes.close()
+                if isinstance(error, ReadError) and (unparsed := formats.read_unparsed(name, data, settings)):
                     return unparsed
                 raise
         if isinstance(reply, str):
             raise ReadError(reply)
         return reply
 
-    def close(self) -> None:
-        worker, self._worker = self._worker, None
-        if worker:
-            worker.stop()
+    def _start(self) -> subprocess.Popen[bytes]:
+        self._processes.close()
+        # -P and no relative entries: a `random.py` among the user's files must not be imported.
+        variables = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))}
+        worker = self._run("-P", "-m", "istok.rag.readers.worker", stdout=subprocess.PIPE, env=variables)
+        if sys.platform != "win32":
+            self._run("-I", "-S", "-c", _WATCHDOG, str(worker.pid), stdout=DEVNULL, stderr=DEVNULL)
+        return worker
 
-    def _running_worker(self) -> "_Worker":
-        if not (self._worker and self._worker.is_running()):
-            self.close()
-            self._worker = _Worker()
-            # Its start must not count against the first file's time.
-            self._worker.ask("", b"", _START_SECONDS)
-        return self._worker
-
-
-class _Worker:
-    """One process that runs `worker.py`, in a process group that also holds the programs it starts."""
-
-    def __init__(self) -> None:
-        self._watchdog: subprocess.Popen[bytes] | None = None
-        self._timed_out = False
+    def _run(self, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
+        """Python in a process group of its own, which also holds the programs that it starts."""
         try:
-            # -P and no relative entries: a `random.py` among the user's files must not be imported.
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "istok.rag.readers.worker"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))},
-                start_new_session=True,
-            )
-            if sys.platform != "win32":
-                self._watchdog = subprocess.Popen(
-                    [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(self._process.pid)],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    start_new_session=True,
-                )
+            command = [sys.executable, *arguments]
+            process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, **options)
         except OSError as error:
             raise ReadError(f"the reader process could not start: {error.strerror}") from None
+        # Undone in reverse order: it is killed, and then its pipes are closed and it is reaped.
+        self._processes.enter_context(suppress(BrokenPipeError))
+        self._processes.callback(_kill, self._processes.enter_context(process))
+        return process
 
-    def is_running(self) -> bool:
-        return not self._timed_out and self._process.poll() is None
 
-    def ask(self, name: str, data: bytes, seconds: float) -> Reading | str:
-        """The file's reading, or the reason why it has none."""
-        requests, replies = self._process.stdin, self._process.stdout
-        assert requests and replies
-        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), self._time_out)
-        timer.daemon = True
-        timer.start()
-        try:
-            pickle.dump((name, data), requests)
-            requests.flush()
-            reply: Reading | str = pickle.load(replies)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            status = self._process.wait()
-            if self._timed_out:
-                raise ReadError(f"reading timed out after {seconds:g} s (ISTOK_FILE_TIMEOUT)") from None
-            raise ReadError(f"the reader crashed on this file ({_cause_of_exit(status)})") from None
-        finally:
-            timer.cancel()
-        return reply
+def _ask(
+    worker: subprocess.Popen[bytes], request: tuple[str, bytes, Settings], seconds: float
+) -> Reading | str:
+    """The file's reading, or the reason why it has none."""
+    assert worker.stdin and worker.stdout
+    receive, deadline = partial(pickle.load, worker.stdout), time.monotonic() + seconds
+    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), _kill, [worker])
+    timer.daemon = True
+    timer.start()
+    try:
+        pickle.dump(request, worker.stdin)
+        worker.stdin.flush()
+        reply: Reading | str = receive()
+        if isinstance(reply, str):
+            return reply
+        return replace(reply, chunks=spooled(chain.from_iterable(iter(receive, None))))
+    except (OSError, EOFError, pickle.UnpicklingError):
+        if time.monotonic() >= deadline:
+            raise ReadError(f"reading timed out after {seconds:g} s (ISTOK_FILE_TIMEOUT)") from None
+        raise ReadError(f"the reader crashed on this file ({_cause_of_exit(worker.wait())})") from None
+    finally:
+        timer.cancel()
 
-    def stop(self) -> None:
-        self._kill()
-        for process in filter(None, (self._watchdog, self._process)):
-            # Leaving the block closes the pipes and reaps the process.
-            with suppress(OSError), process:
-                process.kill()
 
-    def _time_out(self) -> None:
-        self._timed_out = True
-        self._kill()
-
-    def _kill(self) -> None:
-        with suppress(OSError):
-            if sys.platform == "win32":
-                self._process.kill()
-            else:
-                os.killpg(self._process.pid, signal.SIGKILL)
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    with suppress(OSError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def _cause_of_exit(status: int) -> str:

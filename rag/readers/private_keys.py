@@ -4,7 +4,10 @@ import base64
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
+from istok.rag.chunking.spool import spooled
+from istok.rag.readers.decoding import Text
 from istok.rag.readers.reading import Reading
 
 MASK = "[key]"
@@ -18,6 +21,7 @@ _ARMOUR_FIELD = re.compile(r"(?:Proc-Type|DEK-Info|Version|Comment|Subject): [^\
 _WRAPPING = re.compile(r"""\s\+\s|["']\s*\+|\+\s*["']|^[ \t]*(?://|[#>*])\s|[\s"'`,\\]""", re.MULTILINE)
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{60,}")
 _MAX_KEY_CHARS = 16000
+_MAX_KEY_FILE_CHARS = 2**20
 _KEY_FILE = re.compile(r"\s*(?:(?:-{4,5} ?BEGIN |Bag Attributes).*-{4}\s*|PuTTY-User-Key-File.*)", re.DOTALL)
 # An escape is matched first, so that its letter is not taken for the start of a piece.
 _PIECE = re.compile(rf"{_ESCAPED_LINE_END.pattern}|(?P<piece>(?:[A-Za-z0-9+/=]|\\+/){{6,}})")
@@ -29,18 +33,19 @@ _SHARED_CHARS = 6
 _SURE_CHARS = 12
 
 
-def without_private_keys(reading: Reading, source: str = "") -> Reading:
+def without_private_keys(reading: Reading, source: Text | None = None) -> Reading:
     """The reading with every key masked, or a skip for a file that is nothing but a key.
 
     `source` is the file's own text, if it has one. Keys are sought both there, where no cut has parted them,
     and in the chunks, where markup is gone. Their pieces are then masked wherever they ended up.
     """
     # A table's repeated header would stand in the middle of a key that is in two chunks.
-    read = "\n".join(chunk.text.split("\n", chunk.header_lines)[-1] for chunk in reading.chunks)
-    keys = {*_keys_in(source), *_keys_in(read)}
+    read = Text(lambda: (chunk.text.split("\n", chunk.header_lines)[-1] + "\n" for chunk in reading.chunks))
+    keys = {key for text in filter(None, (source, read)) for key in _keys_in(text)}
     if not keys:
         return reading
-    if _KEY_FILE.fullmatch(source or read):
+    head = (source or read).head(_MAX_KEY_FILE_CHARS)
+    if len(head) <= _MAX_KEY_FILE_CHARS and _KEY_FILE.fullmatch(head):
         return Reading(skipped="private key")
     stretches = {
         part for key in keys for size in (_SHARED_CHARS, _SURE_CHARS) for part in _stretches(key, size)
@@ -59,7 +64,7 @@ def without_private_keys(reading: Reading, source: str = "") -> Reading:
         for fact in reading.facts
         if _PIECE.sub(masked, fact.name) == fact.name
     )
-    kept = tuple(chunk for chunk in chunks if chunk.text.replace(MASK, "").strip())
+    kept = spooled((chunk for chunk in chunks if chunk.text.replace(MASK, "").strip()), "Masking keys")
     return replace(reading, chunks=kept, facts=tuple(facts))
 
 
@@ -76,19 +81,31 @@ def _stretches(text: str, size: int) -> Iterator[str]:
     return (text[start : start + size] for start in range(len(text) - size + 1))
 
 
-def _keys_in(text: str) -> Iterator[str]:
+def _openings(text: Text) -> Iterator[tuple[str, str]]:
+    """Each line that may open a key, with as much of what follows it as a key can take."""
+    held = ""
+    for block in chain(text.blocks(), [None]):
+        held += block or ""
+        ready = len(held) if block is None else len(held) - 2 * _MAX_KEY_CHARS
+        if block is None or ready > 8 * _MAX_KEY_CHARS:
+            for opening in (
+                _OPENING.finditer(held) if "PRIVATE KEY" in held or "Private-Lines" in held else ()
+            ):
+                if opening.start() < ready:
+                    yield opening[0], held[opening.end() : opening.end() + _MAX_KEY_CHARS]
+            held = held[ready:]
+
+
+def _keys_in(text: Text) -> Iterator[str]:
     """The base64 of each key, whole or in pieces."""
-    if "PRIVATE KEY" not in text and "Private-Lines" not in text:
-        return
-    for opening in _OPENING.finditer(text):
-        following = text[opening.end() : opening.end() + _MAX_KEY_CHARS]
+    for opening, following in _openings(text):
         inside = re.split(r"-{4}|Private-MAC", following, maxsplit=1)[0]
         is_closed = _CLOSING.match(following, len(inside)) is not None
         lines = _ESCAPED_LINE_END.sub("\n", inside)
         body = _WRAPPING.sub("", _ARMOUR_FIELD.sub("", lines))
-        if _is_key(opening[0], following, body):
+        if _is_key(opening, following, body):
             yield re.split(r"[^A-Za-z0-9+/=]", body, maxsplit=1)[0]
-        elif not (is_closed and _is_key(opening[0], following, _among_other_text(lines))):
+        elif not (is_closed and _is_key(opening, following, _among_other_text(lines))):
             continue
         # Other text may stand within a key: a log's dates, a page's footer, a second message's author.
         yield from (piece for piece in _BARE_PIECE.findall(lines) if is_closed or len(piece) >= _LONG_CHARS)

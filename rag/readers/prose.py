@@ -1,13 +1,14 @@
 """Plain text, reStructuredText and Markdown, cited by line."""
 
 from istok.rag.chunking.markdown import markdown_sections
-from istok.rag.chunking.packing import numbered_lines, pack
+from istok.rag.chunking.packing import numbered, numbered_lines, pack
 from istok.rag.chunking.underlined import underlined_sections
+from istok.rag.readers.decoding import Text
 from istok.rag.readers.reading import Reading
 
 
-def read_plain(name: str, text: str) -> Reading:
-    return Reading(pack(underlined_sections(numbered_lines(text))))
+def read_plain(name: str, text: Text) -> Reading:
+    return Reading(pack(underlined_sections(numbered(text.lines()))))
 
 
 def read_markdown(name: str, text: str) -> Reading:

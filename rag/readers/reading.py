@@ -1,9 +1,10 @@
 """What a reader gives back. A reader is `read(name, data) -> Reading`, and raises ReadError."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from istok.rag.chunking.packing import MAX_HEADING_CHARS
+from istok.rag.chunking.spool import spooled
 from istok.rag.systems.facts import Fact
 from istok.rag.uris import locator
 from istok.rag.values import Chunk
@@ -11,7 +12,8 @@ from istok.rag.values import Chunk
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    chunks: tuple[Chunk, ...] = ()
+    # Those of a big file wait on disk, so they are best read in order.
+    chunks: Sequence[Chunk] = ()
     # What is missing from a partly read file, and how to get it.
     notes: tuple[str, ...] = ()
     # Why the file is not for indexing, in fixed words that reports count by, such as "binary" or "empty".
@@ -42,7 +44,7 @@ def within(reading: Reading, kind: str, name: str) -> Reading:
     notes = tuple(f"{kind} {name}: {note}" for note in reading.notes)
     return replace(
         reading,
-        chunks=tuple(chunks),
+        chunks=spooled(chunks),
         notes=notes,
         private_places=frozenset(map(place, reading.private_places)),
     )
@@ -51,7 +53,7 @@ def within(reading: Reading, kind: str, name: str) -> Reading:
 def combined(parts: Iterable[Reading]) -> Reading:
     readings = list(parts)
     return Reading(
-        tuple(chunk for reading in readings for chunk in reading.chunks),
+        spooled(chunk for reading in readings for chunk in reading.chunks),
         tuple(note for reading in readings for note in reading.notes),
         had_secrets=any(reading.had_secrets for reading in readings),
         private_places=frozenset(place for reading in readings for place in reading.private_places),

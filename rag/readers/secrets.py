@@ -13,8 +13,10 @@ from typing import Literal
 from detect_secrets.plugins.base import RegexBasedDetector
 from detect_secrets.plugins.keyword import DENYLIST
 
+from istok.rag.chunking.spool import spooled
 from istok.rag.readers.reading import Reading
 from istok.rag.systems.facts import Fact
+from istok.rag.values import Chunk
 
 # A bare word after `password =` is the value in configuration and a variable in code. Prose may have either.
 Syntax = Literal["config", "code", "prose"]
@@ -83,29 +85,35 @@ def without_secrets(reading: Reading, syntax: Syntax) -> Reading:
     # The map's parsers pair a setting with its value however the file writes them.
     stated = {fact: fact.value for fact in reading.facts if _states_secret(fact)}
     on_line = {f"L{n}": value for fact, value in stated.items() for n in (fact.line, fact.lines[1])}
-    found: dict[int, list[Span]] = {}
-    above = ""
-    for index, chunk in enumerate(reading.chunks):
-        # A cut may have parted a name from its value.
-        own = _spans(above + chunk.text, "prose" if chunk.kind == "chat" else syntax)
-        spans = [(start - len(above), end - len(above)) for start, end in own]
-        spans += _stated_spans(chunk.text, chunk.places, on_line) if on_line else ()
-        if spans := [(start, end) for start, end in spans if start >= 0] + list(_column_spans(chunk.text)):
-            found[index] = spans
-        above = chunk.text[-_CONTEXT_CHARS:].rpartition("\n")[2].rpartition("|")[2] + " "
-    if not found and not stated:
-        return reading
-    values = {
-        (chunk.places[chunk.text.count("\n", 0, start)], chunk.text[start:end])
-        for index, spans in found.items()
-        for chunk in [reading.chunks[index]]
-        for start, end in spans
-    }
-    # A password that could be no ordinary word is masked wherever the file repeats it.
-    distinctive = {value for _, value in values if _looks_random(value)}
+    of_facts = {f"L{fact.line}" for fact in reading.facts}
+    # The masked values that stand on a fact's line, and those that could be no ordinary word.
+    values: set[tuple[str, str]] = set()
+    distinctive: set[str] = set()
+    has_secrets = bool(stated)
 
-    def masked(text: str, spans: Iterable[Span]) -> str:
-        text = _masked(text, spans)
+    def own_masked() -> Iterator[Chunk]:
+        nonlocal has_secrets
+        above = ""
+        for chunk in reading.chunks:
+            text = chunk.text
+            # A cut may have parted a name from its value.
+            own = _spans(above + text, "prose" if chunk.kind == "chat" else syntax)
+            spans = [(start - len(above), end - len(above)) for start, end in own if start >= len(above)]
+            spans += [*_stated_spans(chunk, on_line), *_column_spans(text)]
+            above = text[-_CONTEXT_CHARS:].rpartition("\n")[2].rpartition("|")[2] + " "
+            for start, end in spans:
+                has_secrets = True
+                if (place := chunk.places[text.count("\n", 0, start)]) in of_facts:
+                    values.add((place, text[start:end]))
+                if _looks_random(text[start:end]):
+                    distinctive.add(text[start:end])
+            yield replace(chunk, text=_masked(text, spans)) if spans else chunk
+
+    chunks = spooled(own_masked(), "Masking secrets")
+    if not has_secrets:
+        return reading
+
+    def repeats_masked(text: str) -> str:
         return (
             _WORD.sub(lambda w: MASK if w[0].rstrip(".") in distinctive else w[0], text)
             if distinctive
@@ -113,19 +121,19 @@ def without_secrets(reading: Reading, syntax: Syntax) -> Reading:
         )
 
     def label(text: str) -> str:
-        return masked(text, _spans(text, "prose"))
+        return repeats_masked(_masked(text, _spans(text, "prose")))
 
     def place(text: str) -> str:
         return label(text.replace("%20", " ")).replace(" ", "%20") if "section=" in text else text
 
-    chunks = tuple(
+    masked = (
         replace(
             chunk,
-            text=masked(chunk.text, found.get(index, ())),
+            text=repeats_masked(chunk.text),
             heading=label(chunk.heading),
             places=tuple(map(place, chunk.places)),
         )
-        for index, chunk in enumerate(reading.chunks)
+        for chunk in chunks
     )
     facts = tuple(
         replace(
@@ -135,7 +143,7 @@ def without_secrets(reading: Reading, syntax: Syntax) -> Reading:
         )
         for fact in reading.facts
     )
-    return replace(reading, chunks=chunks, facts=facts, had_secrets=True)
+    return replace(reading, chunks=spooled(masked, "Masking secrets"), facts=facts, had_secrets=True)
 
 
 def _states_secret(fact: Fact) -> bool:
@@ -145,9 +153,9 @@ def _states_secret(fact: Fact) -> bool:
     return _is_literal(value) and bool(_SURE.search(fact.name) or _looks_random(value))
 
 
-def _stated_spans(text: str, places: Iterable[str], values: dict[str, str]) -> Iterator[Span]:
+def _stated_spans(chunk: Chunk, values: dict[str, str]) -> Iterator[Span]:
     start = 0
-    for line, place in zip(text.split("\n"), places, strict=True):
+    for line, place in zip(chunk.text.split("\n"), chunk.places, strict=True) if values else ():
         value = values.get(place, "")
         if value and "${" not in value and (at := line.rfind(value)) >= 0:
             yield start + at, start + at + len(value)

@@ -3,20 +3,27 @@
 import json
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import chain, tee
 
 from istok.rag.chunking.blocks import block_sections
 from istok.rag.chunking.indentation import key_paths
-from istok.rag.chunking.packing import MAX_HEADING_CHARS, numbered_lines, pack
+from istok.rag.chunking.packing import MAX_HEADING_CHARS, numbered, pack, section_chunks
+from istok.rag.chunking.spool import spooled
 from istok.rag.readers.chat_lines import read_chat_lines
+from istok.rag.readers.decoding import Text
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.telegram import read_export
 from istok.rag.readers.workspaces import read_mattermost
 from istok.rag.systems.config.documents import read_documents
-from istok.rag.systems.config.tree import Node, parse_json, parse_yaml
+from istok.rag.systems.config.tree import MAX_PARSED_CHARS, Node, parse_json, parse_yaml
 from istok.rag.values import Chunk
 
+_SAMPLE_CHARS = 500_000
+# An object on each of the first two lines, and not the version with which Mattermost's export begins.
+_LINES_OF_DATA = re.compile(r'\s*\{(?![^\n]*"type": ?"version")[^\n]*\}\s*\n\{')
 _JSON_ESCAPE = re.compile(
     r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}"
 )
@@ -24,44 +31,48 @@ _DIAGRAM = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<mx(?:file|GraphModel)\b")
 _XML_ESCAPE = re.compile(r"&#(?:(\d{3,5})|x([0-9a-fA-F]{2,4}));")
 
 
-def read(name: str, text: str) -> Reading:
-    if _DIAGRAM.match(text):
+def read(name: str, text: Text) -> Reading:
+    if _DIAGRAM.match(text.head(_SAMPLE_CHARS)):
         from istok.rag.readers import diagrams
 
-        return diagrams.read(name, text)
-    return _by_indentation(_unescaped(text))
+        return diagrams.read(name, text.whole())
+    return _by_structure(name, text, lambda _: [])
 
 
-def read_yaml(name: str, text: str) -> Reading:
-    return _by_structure(name, _unescaped(text), parse_yaml)
+def read_yaml(name: str, text: Text) -> Reading:
+    return _by_structure(name, text, parse_yaml)
 
 
-def read_json(name: str, text: str) -> Reading:
-    return (
-        read_mattermost(text)
-        or read_export(text)
-        or read_chat_lines(text)
-        or _by_structure(name, _unescaped(text), parse_json)
-    )
+def read_json(name: str, text: Text) -> Reading:
+    return _as_chat(text) or _by_structure(name, text, parse_json)
 
 
-def _by_structure(name: str, text: str, parse: Callable[[str], list[Node]]) -> Reading:
-    blocks, facts = read_documents(name, parse(text))
+def _as_chat(text: Text) -> Reading | None:
+    # A chat is read whole, for its threads. JSON Lines show in their first lines whether they are one.
+    head = text.head(_SAMPLE_CHARS)
+    if _LINES_OF_DATA.match(head) and not read_chat_lines(head):
+        return None
+    whole = text.whole()
+    return read_mattermost(whole) or read_export(whole) or read_chat_lines(whole)
+
+
+def _by_structure(name: str, escaped: Text, parse: Callable[[str], list[Node]]) -> Reading:
+    text = escaped.changed(partial(map, _unescaped))
+    blocks, facts = read_documents(name, parse(text.head(MAX_PARSED_CHARS)))
     if not blocks:
-        return _by_indentation(text)
-    return Reading(pack(block_sections(numbered_lines(text), blocks)), facts=tuple(facts))
+        return Reading(spooled(_by_indentation(text)))
+    return Reading(pack(block_sections(numbered(text.lines()), blocks)), facts=tuple(facts))
 
 
-def _by_indentation(text: str) -> Reading:
+def _by_indentation(text: Text) -> Iterator[Chunk]:
     """For the formats that have no parser here, and for a file that is broken or too large to parse."""
-    lines = numbered_lines(text)
-    paths = key_paths(lines)
-
-    def headed(chunk: Chunk) -> Chunk:
-        keys = " > ".join(paths[int(chunk.places[0][1:]) - 1])[-MAX_HEADING_CHARS:]
-        return replace(chunk, heading=chunk.heading or keys)
-
-    return Reading(tuple(map(headed, pack(block_sections(lines, ())))))
+    lines, same = tee(numbered(text.lines()))
+    paths, place = enumerate(key_paths(same), 1), ""
+    for chunk in chain.from_iterable(map(section_chunks, block_sections(lines, ()))):
+        if chunk.places[0] != place:
+            place = chunk.places[0]
+            keys = next(path for number, path in paths if f"L{number}" == place)
+        yield replace(chunk, heading=chunk.heading or " > ".join(keys)[-MAX_HEADING_CHARS:])
 
 
 def _unescaped(text: str) -> str:

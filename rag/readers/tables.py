@@ -1,13 +1,14 @@
 """Rows of cells into a table's lines, for every format that has tables."""
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import chain, groupby, islice, pairwise
 from typing import NamedTuple
 
 from istok.rag.chunking.outline import MAX_TITLE_CHARS
 from istok.rag.chunking.packing import Line, Section, mark_table
+from istok.rag.chunking.spool import spooled
 
 _MAX_TITLE_ROWS = 12
 _SAMPLE_ROWS = 200
@@ -25,6 +26,10 @@ class _Row(NamedTuple):
         # A merged cell may come repeated across its columns.
         return len(set(self.cells) - {""})
 
+    @property
+    def margin(self) -> int:
+        return next(index for index, cell in enumerate(self.cells) if cell)
+
     def columns_of_numbers(self) -> set[int]:
         return {index for index, cell in enumerate(self.cells) if _NUMBER.fullmatch(cell)}
 
@@ -37,14 +42,15 @@ class _Row(NamedTuple):
         return any(not _YEAR.fullmatch(self.cells[index]) for index in self.columns_of_numbers())
 
 
-def table_sections(rows: Iterable[tuple[Sequence[str], str]], heading: str = "") -> list[Section]:
+def table_sections(rows: Iterable[tuple[Sequence[str], str]], heading: str = "") -> Iterator[Section]:
     """`rows` are the cells and the place of each row. Title rows above the header join the heading.
 
     Empty rows are dropped. Where a new header follows one, a new section begins.
+    The rows are read as the sections are, so the sections must go straight into `pack`.
     """
-    return [
-        _section(table, heading) for table in _tables(_Row(_clean(cells), place) for cells, place in rows)
-    ]
+    numbered = _in_tables(_Row(_clean(cells), place) for cells, place in rows)
+    for _, table in groupby(numbered, key=lambda pair: pair[0]):
+        yield _section((row for _, row in table), heading)
 
 
 def _clean(raw: Sequence[str]) -> list[str]:
@@ -54,27 +60,29 @@ def _clean(raw: Sequence[str]) -> list[str]:
     return cells
 
 
-def _tables(rows: Iterable[_Row]) -> Iterator[list[_Row]]:
-    table: list[_Row] = []
+def _in_tables(rows: Iterable[_Row]) -> Iterator[tuple[int, _Row]]:
+    """Each filled row with its table's number."""
+    number, above = 0, deque[_Row](maxlen=5)
     titles: list[_Row] = []
-    for is_filled, run in groupby(rows, key=lambda row: bool(row.cells)):
-        block = list(run) if is_filled else []
-        if all(row.width == 1 for row in block):
+    for run in (run for is_filled, run in groupby(rows, key=lambda row: bool(row.cells)) if is_filled):
+        block = list(islice(run, _SAMPLE_ROWS))
+        if len(titles) + len(block) < _SAMPLE_ROWS and all(row.width == 1 for row in block):
             # Whose lines these are shows only in what follows.
             titles += block
             continue
-        if _starts_table(block, table[-5:]):
-            yield table
-            table = []
-        table += titles + block
+        if _starts_table(block, above):
+            number += 1
+            above.clear()
+        for row in chain(titles, block, run):
+            above.append(row)
+            yield number, row
         titles = []
-    if table or titles:
-        yield table + titles
+    yield from ((number, row) for row in titles)
 
 
-def _starts_table(block: Sequence[_Row], above: Sequence[_Row]) -> bool:
+def _starts_table(block: Sequence[_Row], above: Iterable[_Row]) -> bool:
     above = [row for row in above if row.width > 1]
-    header, *body = [row for row in block[:_SAMPLE_ROWS] if row.width > 1] or block
+    header, *body = [row for row in block if row.width > 1] or block[:1]
     if len(above) < 2 or not body or header.has_values():
         return False
     numbers = above[-1].columns_of_numbers() | body[0].columns_of_numbers()
@@ -85,14 +93,20 @@ def _starts_table(block: Sequence[_Row], above: Sequence[_Row]) -> bool:
     return len(body) > 1 and len(lengths) == 1 and lengths.isdisjoint(len(row.cells) for row in above)
 
 
-def _section(table: Sequence[_Row], heading: str) -> Section:
-    first, body = _header_rows(table[:_SAMPLE_ROWS])
-    margin = min(next(index for index, cell in enumerate(row.cells) if cell) for row in table[first:])
+def _section(rest: Iterable[_Row], heading: str) -> Section:
+    table = list(islice(rest, _SAMPLE_ROWS))
+    first, body = _header_rows(table)
+    if margin := min(row.margin for row in table[first:]):
+        # A row far down may yet fill the columns on the left.
+        rest = spooled(rest, unit="rows")
+        margin = min(row.margin for row in chain(table[first:], rest))
     titles = [Line(" | ".join(dict.fromkeys(filter(None, row.cells))), row.place) for row in table[:first]]
     lines = [Line(" | ".join(row.cells[margin:]), row.place) for row in table[first:]]
     mark_table(lines[: body - first], lines[body - first :])
     path = dict.fromkeys(filter(None, [heading, *(title.text[:MAX_TITLE_CHARS] for title in titles[:1])]))
-    return Section([*titles, *lines], " > ".join(path), "table")
+    held, header = lines[-1].cost_within, lines[-1].header
+    more = (Line(" | ".join(row.cells[margin:]), row.place, 0, held, header) for row in rest)
+    return Section([*titles, *lines], " > ".join(path), "table", more=more)
 
 
 def _header_rows(rows: Sequence[_Row]) -> tuple[int, int]:

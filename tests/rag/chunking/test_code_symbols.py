@@ -1,5 +1,6 @@
 import pytest
 
+from istok.config import Settings
 from istok.rag.chunking import grammars
 from istok.rag.readers.formats import read_unparsed
 from tests.support.chunks import assert_faithful, chunks_of
@@ -90,8 +91,8 @@ def test_code_that_cannot_be_parsed_in_time_is_cut_by_lines(monkeypatch):
     monkeypatch.setattr(grammars, "MAX_PARSE_SECONDS", 0)
     chunks = chunks_of("a.py", text)
     assert [(chunk.heading, chunk.text[:7]) for chunk in chunks] == [("", "def one"), ("", "def two")]
-    assert read_unparsed("a.py", text.encode()).chunks == chunks
-    assert read_unparsed("a.pdf", b"%PDF-") is None
+    assert read_unparsed("a.py", text.encode(), Settings()).chunks == chunks
+    assert read_unparsed("a.pdf", b"%PDF-", Settings()) is None
 
 
 @pytest.mark.parametrize("name", ["deploy.sh", "Dockerfile.prod", "ci/Makefile"])

@@ -9,6 +9,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from istok.config import Settings
 from istok.config.errors import ReadError
 from istok.rag.readers.isolation import IsolatedReader
 from istok.rag.readers.worker import memory_limit
@@ -18,6 +19,10 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the converters 
 
 PAGE = b"<p>Backups run nightly.</p>"
 OLD_WORD_FILE = compound_file("WordDocument")
+
+
+def read(reader, name, data):
+    return reader.read(name, data, Settings())
 
 
 def workers():
@@ -39,16 +44,16 @@ def has_ended(pid):
 
 def test_one_worker_serves_every_thread_and_file_and_plain_text_needs_none():
     with IsolatedReader() as reader:
-        assert reader.read("note.txt", b"plain").chunks[0].text == "plain"
+        assert read(reader, "note.txt", b"plain").chunks[0].text == "plain"
         assert not workers()
-        starter = threading.Thread(target=reader.read, args=("first.html", PAGE))
+        starter = threading.Thread(target=read, args=(reader, "first.html", PAGE))
         starter.start()
         starter.join()
         (worker,) = workers()
         with pytest.raises(ReadError, match="damaged"):
-            reader.read("broken.pdf", b"%PDF-1.4 and nothing more")
+            read(reader, "broken.pdf", b"%PDF-1.4 and nothing more")
         with ThreadPoolExecutor(4) as pool:
-            readings = pool.map(lambda n: reader.read("page.html", b"<p>page %d</p>" % n), range(12))
+            readings = pool.map(lambda n: read(reader, "page.html", b"<p>page %d</p>" % n), range(12))
         assert [reading.chunks[0].text for reading in readings] == [f"page {n}" for n in range(12)]
         assert workers() == [worker]
     assert not workers()
@@ -66,22 +71,22 @@ def test_a_hang_or_crash_is_named_and_the_next_file_is_read(monkeypatch, tmp_pat
     with IsolatedReader() as reader:
         monkeypatch.setenv("ISTOK_FILE_TIMEOUT", seconds)
         with pytest.raises(ReadError, match=cause):
-            reader.read("bad.doc", OLD_WORD_FILE)
+            read(reader, "bad.doc", OLD_WORD_FILE)
         monkeypatch.delenv("ISTOK_FILE_TIMEOUT")
-        assert reader.read("next.html", PAGE).chunks[0].text == "Backups run nightly."
+        assert read(reader, "next.html", PAGE).chunks[0].text == "Backups run nightly."
 
 
 def test_code_whose_parser_runs_out_of_time_is_read_by_lines(monkeypatch):
     monkeypatch.setenv("ISTOK_FILE_TIMEOUT", "0.000001")
     with IsolatedReader() as reader:
-        reading = reader.read("long.py", b"def total():\n    return 1\n" * 2000)
+        reading = read(reader, "long.py", b"def total():\n    return 1\n" * 2000)
     assert (reading.chunks[0].heading, reading.chunks[0].places[0]) == ("", "L1")
 
 
 def test_large_plain_text_is_under_the_time_limit_too(monkeypatch):
     monkeypatch.setenv("ISTOK_FILE_TIMEOUT", "0.000001")
     with IsolatedReader() as reader, pytest.raises(ReadError, match="timed out"):
-        reader.read("huge.csv", b"host,port\n" * 600_000)
+        read(reader, "huge.csv", b"host,port\n" * 600_000)
 
 
 def test_an_unguarded_script_runs_once_and_its_death_ends_the_worker_and_converter(monkeypatch, tmp_path):
@@ -91,9 +96,10 @@ def test_an_unguarded_script_runs_once_and_its_death_ends_the_worker_and_convert
     script = tmp_path / "host" / "script.py"
     script.parent.mkdir()
     script.write_text(
+        "from istok.config import Settings\n"
         "from istok.rag.readers.isolation import IsolatedReader\n"
         "print('started', flush=True)\n"
-        "IsolatedReader().read('bad.doc', open('bad.doc', 'rb').read())\n"
+        "IsolatedReader().read('bad.doc', open('bad.doc', 'rb').read(), Settings())\n"
     )
     pids = tmp_path / "pids"
     with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, env=os.environ) as host:
@@ -107,5 +113,5 @@ def test_an_unguarded_script_runs_once_and_its_death_ends_the_worker_and_convert
 
 def test_the_memory_limit_leaves_room_for_the_largest_text_file_and_stays_tight_for_small_ones():
     megabyte = 2**20
-    assert memory_limit(megabyte) == 4000 * megabyte
-    assert memory_limit(200 * megabyte) > 50 * 200 * megabyte
+    assert memory_limit(megabyte, Settings()) == 4000 * megabyte
+    assert memory_limit(200 * megabyte, Settings()) > 50 * 200 * megabyte

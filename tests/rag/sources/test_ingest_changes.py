@@ -33,7 +33,7 @@ def on_reading(monkeypatch):
     monkeypatch.setattr(
         IsolatedReader,
         "read",
-        lambda self, name, data: replaced[name]() if name in replaced else read(self, name, data),
+        lambda self, name, *rest: replaced[name]() if name in replaced else read(self, name, *rest),
     )
     return replaced
 

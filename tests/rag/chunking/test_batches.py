@@ -1,0 +1,127 @@
+"""A file reads the same however small the batches are in which it is decoded, cut and masked."""
+
+import base64
+import json
+import random
+import tracemalloc
+from dataclasses import replace
+
+import pytest
+
+from istok.rag.chunking import cuts, spool, underlined
+from istok.rag.readers import decoding, private_keys
+from istok.rag.readers.formats import read_file
+from tests.support.chunks import assert_faithful, sentences
+
+
+def private_key(chance):
+    body = base64.encodebytes(b"\x30\x82\x04\xbe\x02" + chance.randbytes(300)).decode()
+    return f"-----BEGIN PRIVATE KEY-----\n{body}-----END PRIVATE KEY-----"
+
+
+def prose_piece(chance):
+    number = chance.randrange(1000)
+    picture = base64.encodebytes(chance.randbytes(400)).decode().strip()
+    return chance.choice(
+        [
+            *[f"2024-01-10 INFO заказ {number} оплачен" + " быстро" * (number % 7)] * 12,
+            *[""] * 5,
+            sentences(number % 30),
+            f"\nTitle {number}\n{chance.choice('=-~') * 12}",
+            f"\n.. _label:\n\n==========\nPart {number}\n==========\n",
+            "- one item\n  goes on\n- another\n\n- a third",
+            "Run this::\n\n    make\n    make install",
+            "+----+----+\n| a  | b  |\n+====+====+\n" + "| 1  | 2  |\n+----+----+\n" * (number % 50),
+            "===  ===\nkey  val\n===  ===\n" + "one  two\n" * (number % 90),
+            f"пароль: Zima{number % 5}x2024",
+            f"Введите Zima{number % 5}x2024 при входе.",
+            f'<img src="data:image/png;base64,{picture}">',
+            private_key(chance),
+        ]
+    )
+
+
+def table_piece(chance):
+    number = chance.randrange(1000)
+    return chance.choice(
+        [
+            *[f"db{number};слово{number};{number}"] * 60,
+            f'db{number};"две\nстроки";1',
+            f'"stray;{number};2',
+            "\nA title\n",
+            "\nХост;Пароль;Порт",
+            "\n;Name;Size\n" + ";left out;1\n" * (number % 300) + "wide;row;2" * (number % 2),
+        ]
+    )
+
+
+def data_piece(chance):
+    record = {"event": "вход " * chance.randrange(40), "token": f"a1b{chance.randrange(10**6)}x"}
+    return json.dumps(
+        {"n": record}, indent=chance.choice([None, None, 2]), ensure_ascii=chance.random() < 0.5
+    )
+
+
+PIECES = {"a.log": prose_piece, "a.sh": prose_piece, "a.csv": table_piece, "a.jsonl": data_piece}
+
+
+def random_file(name, seed, pieces=200):
+    chance = random.Random(seed)
+    lines = "\n".join(PIECES[name](chance) for _ in range(pieces)).split("\n")
+    line_end = chance.choice(["\n", "\r\n", "\r"])
+    if encoding := (None, "utf-8", "utf-16", "cp1251")[seed % 4]:
+        return line_end.join(lines).encode(encoding)
+    return b"\n".join(line.encode("cp1251" if chance.random() < 0.1 else "utf-8") for line in lines)
+
+
+def use_batches(monkeypatch, size):
+    monkeypatch.setattr(decoding, "BLOCK_CHARS", 20 * size)
+    monkeypatch.setattr(underlined, "BATCH_LINES", size)
+    monkeypatch.setattr(cuts, "BATCH_CUTS", size)
+    monkeypatch.setattr(spool, "BATCH_ITEMS", size)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("name", PIECES)
+def test_a_file_reads_the_same_in_tiny_batches(monkeypatch, name, seed):
+    monkeypatch.setattr(private_keys, "_MAX_KEY_CHARS", 600)
+    data = random_file(name, seed)
+    whole = read_file(name, data)
+    use_batches(monkeypatch, 1 + 2 * seed)
+    batched = read_file(name, data)
+    assert isinstance(whole.chunks, tuple) and not isinstance(batched.chunks, tuple)
+    assert replace(batched, chunks=tuple(batched.chunks)) == whole
+
+
+def test_lines_of_one_length_and_an_endless_list_are_cut_without_loss(monkeypatch):
+    use_batches(monkeypatch, 7)
+    monkeypatch.setattr(cuts, "_LONGEST_DOUBT", 3000)
+    monkeypatch.setattr(underlined, "_LONGEST_PART", 100)
+    text = "".join(f"- item {number:05} of a list that is all there is\n" for number in range(1000))
+    assert_faithful(text, read_file("a.txt", text.encode()).chunks)
+
+
+@pytest.mark.parametrize("name", PIECES)
+def test_memory_does_not_grow_with_the_file(monkeypatch, name):
+    use_batches(monkeypatch, 10)
+    monkeypatch.setattr(private_keys, "_MAX_KEY_CHARS", 600)
+    monkeypatch.setattr(cuts, "_LONGEST_DOUBT", 10_000)
+    for module, limit in (("structured", "_SAMPLE_CHARS"), ("structured", "MAX_PARSED_CHARS")):
+        monkeypatch.setattr(f"istok.rag.readers.{module}.{limit}", 1000)
+    monkeypatch.setattr("istok.rag.readers.formats.MAX_PARSED_CHARS", 1000)
+    monkeypatch.setattr("istok.rag.readers.delimited._SAMPLE_LINES", 10)
+
+    def peak(rows):
+        data = "".join(
+            f'{{"order": {number}, "note": "{"paid " * 20}"}}\n' for number in range(rows)
+        ).encode()
+        tracemalloc.start()
+        try:
+            assert len(read_file(name, data).chunks) > rows / 20
+            return tracemalloc.get_traced_memory()[1], len(data)
+        finally:
+            tracemalloc.stop()
+
+    peak(10)
+    (small, small_size), (big, big_size) = peak(600), peak(1800)
+    assert big - small < (big_size - small_size) / 2
