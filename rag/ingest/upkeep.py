@@ -15,12 +15,15 @@ from istok.rag.store.rows import Condition, count_chunks, uri_filter
 from istok.rag.store.space import compact
 from istok.rag.store.tables import documents
 from istok.rag.store.vocabulary import add_new_words
+from istok.rag.values import Feature
 
 
 class SourceStatus(BaseModel):
     uri: str
     location: str
     ref: str | None
+    # What is read from GitLab besides the code.
+    features: list[Feature]
     documents: int
     chunks: int
     synced_at: datetime | None
@@ -71,6 +74,7 @@ def status(base: KnowledgeBase) -> Status:
                     uri=origin.root,
                     location=origin.location,
                     ref=origin.ref,
+                    features=origin.features_among(origins),
                     documents=_count_documents(connection, uri_filter([origin.root])),
                     chunks=count_chunks(connection, uri_filter([origin.root])),
                     synced_at=origin.synced_at,
