@@ -1,4 +1,4 @@
-"""Source code, cited by line."""
+"""Source code, SQL scripts and Protocol Buffers files, cited by line."""
 
 from pathlib import PurePosixPath
 
@@ -8,6 +8,7 @@ from istok.rag.chunking.packing import numbered, numbered_lines, pack
 from istok.rag.readers.decoding import Text
 from istok.rag.readers.reading import Reading
 from istok.rag.systems.code.extract import code_facts
+from istok.rag.systems.config.tree import MAX_PARSED_CHARS
 from istok.rag.systems.roles import is_marked_generated
 
 
@@ -22,3 +23,19 @@ def read(name: str, text: str) -> Reading:
 
 def read_lines(name: str, text: Text) -> Reading:
     return Reading(pack(block_sections(numbered(text.lines()), ())))
+
+
+def read_sql(name: str, text: Text) -> Reading:
+    from istok.rag.systems import sql
+
+    blocks, facts = sql.read_sql(text.head(MAX_PARSED_CHARS))
+    # What a migration undoes is not in the database.
+    undoes = name.lower().endswith((".down.sql", "_down.sql")) or name.lower() == "down.sql"
+    return Reading(pack(block_sections(numbered(text.lines()), blocks)), facts=() if undoes else tuple(facts))
+
+
+def read_proto(name: str, text: str) -> Reading:
+    from istok.rag.systems import proto
+
+    blocks, facts = proto.read_proto(text)
+    return Reading(pack(block_sections(numbered_lines(text), blocks)), facts=tuple(facts))

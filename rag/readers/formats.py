@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from inspect import signature
 from pathlib import PurePosixPath
+from typing import Literal
 
 from istok.config.environment import Settings, current_settings
 from istok.rag.readers.decoding import decode
@@ -54,8 +55,8 @@ FORMATS = (
     PARSED_CODE,
     OTHER_CODE,
     Format("structured", _DATA, is_text=True, streams=True),
-    Format("schemas", ".sql", "read_sql", is_text=True),
-    Format("schemas", ".proto", "read_proto", is_text=True),
+    Format("code", ".sql", "read_sql", is_text=True, streams=True),
+    Format("code", ".proto", "read_proto", is_text=True),
     Format("structured", ".yaml .yml", "read_yaml", is_text=True, streams=True),
     Format("structured", ".json .jsonc .jsonl .ndjson", "read_json", is_text=True, streams=True),
     Format("notebook", ".ipynb", is_text=True),
@@ -74,6 +75,7 @@ FORMATS = (
     Format("archives", ".zip"),
     Format("archives", ".epub", "read_book"),
 )
+_SYNTAXES: dict[str, Literal["code", "config"]] = {"code": "code", "structured": "config"}
 _BY_ENDING = {ending: entry for entry in FORMATS for ending in entry.endings.split()}
 
 
@@ -121,10 +123,7 @@ def _read(entry: Format, name: str, data: bytes, settings: Settings) -> Reading:
     if settings.ISTOK_MASK_SECRETS:
         from istok.rag.readers.secrets import without_secrets
 
-        is_code = entry.module in ("code", "schemas")
-        reading = without_secrets(
-            reading, "code" if is_code else "config" if entry.module == "structured" else "prose"
-        )
+        reading = without_secrets(reading, _SYNTAXES.get(entry.module, "prose"))
     return (
         reading if reading.chunks or reading.notes or reading.skipped else replace(reading, skipped="empty")
     )

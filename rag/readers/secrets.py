@@ -7,6 +7,7 @@ take the rest of the line for the value and know no Russian, so a value's bounds
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from importlib import import_module
 from typing import Literal
 
@@ -33,29 +34,18 @@ _TOKENS = [
     if isinstance(detector, type) and RegexBasedDetector in detector.__bases__
     for pattern in detector.denylist  # type: ignore[attr-defined]
 ]
-_TOKEN_CHARS = 20
+_LONG_WORD = re.compile(r"(?<!\S)\S{20,}")
+_TOKEN_SIGN = re.compile(r"(?=\D*\d).*?[\w+/=-]{16}")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_DIGIT = re.compile("[0-9]")
 _TOKEN_END = re.compile(r"[\w+/=-]*", re.ASCII)
 
 _NAMES = "|".join((*DENYLIST, "passphrase", "(?<![a-z])pass", "пароль")).replace("_?", "[_ -]?")
 _SURE_NAME = rf"(?:{_NAMES})(?:[_.-]?(?:access[_-]?)?key)?"
 _SURE = re.compile(rf"(?i){_SURE_NAME}(?: (?:от|для|к|на|for|to|of) .*)?$")
 # Every name holds one of these. Most text has none, and is passed over at the speed of a substring search.
-_STEMS = (
-    "pass",
-    "pwd",
-    "secret",
-    "key",
-    "token",
-    "bearer",
-    "identified",
-    "contrase",
-    "парол",
-    "токен",
-    "ключ",
-)
-_NAME = re.compile(rf"(?i){_SURE_NAME}|token|bearer|identified by|парол[ея]м?|токен|ключ")
+_STEMS = "pass pwd secret key token bearer identified contrase парол токен ключ"
+_LOWER_NAME = re.compile(rf"{_SURE_NAME}|token|bearer|identified by|парол[ея]м?|токен|ключ")
+_NAME = re.compile(_LOWER_NAME.pattern, re.IGNORECASE)
 _VALUE = r"""(?:\\?(?P<quote>["'`«“])(?P<quoted>(?:(?!\\?(?P=quote))[^\n»”]){1,500})\\?["'`»”]
     |(?P<bare>[^\s"'`«<]{1,2000}))"""
 # What follows a name, most explicit first: a sign, a tag's end or a `value` field; a few words; a space.
@@ -77,6 +67,8 @@ _NO_SECRET = re.compile(
 _EXPRESSION = re.compile(r"[\w.:>-]+[(\[].*|[A-Za-z_]+(?:\??\.[A-Za-z_]+\d?)+!?|[a-z]+\d?(?:_[a-z]+)+")
 _WORDS = re.compile(r"[a-z]++(?:[-_./:][a-z]*+\d*+)++|[A-Za-z]+(?:8|16|32|64|256|512)[A-Za-z]*")
 _WORD = re.compile(r"""[^\s"'`=:;,@()<>]{8,}""")
+_CELL = re.compile(r"(?:^\|?|(?<= )\|) *((?:(?! \|)[^|]|(?<! )\|)*)")
+_MIXED = re.compile(r"(?=\D*\d)[^A-Za-z]*[A-Za-z]")
 _CONTEXT_CHARS = 100
 
 
@@ -174,17 +166,18 @@ def _masked(text: str, spans: Iterable[Span]) -> str:
 def _spans(text: str, syntax: Syntax) -> Iterator[Span]:
     if "@" in text:
         yield from (found.span(1) for found in _IN_ADDRESS.finditer(text) if _is_literal(found[1]))
-    long_words = " ".join(word for word in text.split() if len(word) >= _TOKEN_CHARS and _DIGIT.search(word))
-    # Logs are full of UUIDs, and trying every vendor's pattern on them would slow an ingest.
-    long_words = " ".join(word for word in _UUID.sub(" ", long_words).split() if len(word) >= _TOKEN_CHARS)
+    # Logs are full of UUIDs and time stamps, and trying every vendor's pattern on them would slow an ingest.
+    long_words = " ".join(filter(_TOKEN_SIGN.match, _LONG_WORD.findall(_UUID.sub(" ", text))))
     for token in {found[0] for pattern in _TOKENS if long_words for found in pattern.finditer(long_words)}:
         # A pattern may take in the rest of the line, or stop before the token's end.
         for start in _positions(text, token := token.split()[0]):
             yield start, start + len(token) + len(next(_TOKEN_END.finditer(text, start + len(token)))[0])
     # İ is the one letter that gets longer in lower case.
     lowered = text.replace("İ", "I").lower()
-    stems = (at for stem in _STEMS for at in _positions(lowered, stem))
-    starts = {name.start() for at in stems for name in _NAME.finditer(text, max(at - 10, 0), at + 15)}
+    stems = (at for stem in _STEMS.split() for at in _positions(lowered, stem))
+    starts = {
+        name.start() for at in stems for name in _LOWER_NAME.finditer(lowered, max(at - 10, 0), at + 15)
+    }
     for name in filter(None, (_NAME.match(text, start) for start in starts)):
         for pattern in (_ASSIGNED, _BESIDE):
             if (value := pattern.match(text, name.end())) and (span := _value_span(name, value, syntax)):
@@ -205,7 +198,11 @@ def _value_span(name: re.Match[str], found: re.Match[str], syntax: Syntax) -> Sp
     if sign == ">" and not text.startswith("</", found.end()):
         return None
     is_explicit = sign not in ("", "|", "-", "—", "–", "is", ":\n")
+    if not (is_explicit or found["quote"] or _MIXED.match(value)):
+        return None
     is_named = bool(_SURE.search(name[0] + found["rest"]))
+    if not (is_named or found["quote"] or _MIXED.match(value)):
+        return None
     if default := _DEFAULT.match(text, start):
         return default.span(1) if is_named and is_explicit and _is_literal(default[1]) else None
     if found["quote"]:
@@ -248,23 +245,25 @@ def _value_span(name: re.Match[str], found: re.Match[str], syntax: Syntax) -> Sp
 
 def _column_spans(text: str) -> Iterator[Span]:
     """The cells below a table's header such as "Password"."""
-    if " | " not in text or not any(stem in text.lower() for stem in _STEMS):
-        return
     columns: list[int] | None = None
-    for line in re.finditer(r"(?m)^.*$", text):
-        cells = list(re.finditer(r"(?:^\|?|(?<= )\|) *((?:(?! \|)[^|]|(?<! )\|)*)", line[0]))
-        if line[0].startswith(("|-", "|:")):
-            continue
-        if len(cells) < 2:
+    for line in re.finditer(r"(?m)^(?!\|[-:]).*$", text) if " | " in text else ():
+        if " |" not in line[0]:
             columns = None
         elif columns is None:
-            # A first column lists names, of which "password" may be one.
-            named = (index for index, cell in enumerate(cells) if _SURE.search(cell[1].strip(" *`")))
-            columns = [index for index in named if index]
-        else:
+            columns = _secret_columns(line[0])
+        elif columns:
+            cells = list(_CELL.finditer(line[0]))
             for cell in (cells[index] for index in columns if index < len(cells)):
                 if _is_literal(value := cell[1].rstrip()) and " " not in value:
                     yield line.start() + cell.start(1), line.start() + cell.start(1) + len(value)
+
+
+@lru_cache(maxsize=1)
+def _secret_columns(header: str) -> list[int]:
+    # A first column lists names, of which "password" may be one.
+    return [
+        index for index, cell in enumerate(_CELL.findall(header)) if index and _SURE.search(cell.strip(" *`"))
+    ]
 
 
 def _is_literal(value: str) -> bool:
@@ -279,5 +278,4 @@ def _is_name(value: str) -> bool:
 
 def _looks_random(value: str) -> bool:
     """Enough to go by where the name alone is not: after `token`, or in "the password is ..."."""
-    is_mixed = re.search(r"\d", value) and re.search("[A-Za-z]", value) and " " not in value
-    return len(value) >= 7 and bool(is_mixed) and not _WORDS.fullmatch(value)
+    return len(value) >= 7 and " " not in value and bool(_MIXED.match(value)) and not _WORDS.fullmatch(value)

@@ -107,8 +107,7 @@ class Catalog:
             for revision in revisions:
                 _write_document(connection, revision)
                 add_facts(connection, revision.facts, holders[revision.document.uri])
-            if replaced:
-                renew_map_version(connection)
+            renew_map_version(connection)
         self.sweep()
 
     def remove(self, document_uris: Iterable[str]) -> None:

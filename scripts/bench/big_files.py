@@ -87,8 +87,8 @@ def measure(base: ScratchBase, service: Service, home: Path, *command: str) -> N
     busy = after.children_user + after.children_system - before.children_user - before.children_system
     held = sum(path.stat().st_size for path in home.rglob("*") if path.is_file())
     print(
-        f"{command[0]}: {seconds:.0f} s ({busy:.0f} s of CPU), peak {peak / MB:.0f} MB, slowest of {len(waits)} "
-        f"chat messages {max(waits):.1f} s, ISTOK_HOME {held / MB:.1f} MB",
+        f"{command[0]}: {seconds:.0f} s ({busy:.0f} s of CPU), peak {peak / MB:.0f} MB, "
+        f"slowest of {len(waits)} chat messages {max(waits):.1f} s, ISTOK_HOME {held / MB:.1f} MB",
         flush=True,
     )
 
