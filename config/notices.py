@@ -113,10 +113,6 @@ class Code(Enum):
         "The token is unknown, revoked or expired.",
     )
     SIGN_IN_NEEDED = ("Нужно войти в Istok.", "You need to sign in to Istok.")
-    SIGN_IN_FAILED = (
-        "Войти не удалось. Попробуйте ещё раз, а если это повторится, сообщите администратору.",
-        "Signing in failed. Try again, and if this happens again, tell the administrator.",
-    )
     RIGHTS_UNKNOWN = (
         "Сейчас не удаётся проверить ваши права, поэтому доступ закрыт. Повторите чуть позже.",
         "Your rights cannot be checked at the moment, so access is closed. Try again shortly.",

@@ -11,23 +11,22 @@ export class ServiceError extends Error {
   }
 }
 
-// A tab keeps the token that it started with, so it can never act as a user who has signed in since.
-let token = "";
-let onRefused = () => {};
+// A tab keeps the token or the session's user that it started with, so it can never act as someone who has signed in since.
+let caller = {};
 
-export function useToken(value, whenRefused = () => {}) {
-  token = value;
-  onRefused = whenRefused;
+export function actAs({ token, subject, onRefused }) {
+  caller = { token, subject, onRefused };
 }
 
 async function send(method, path, body, signal) {
   const headers = body ? { "Content-Type": "application/json" } : {};
   // A header holds only ASCII. A real token passes unchanged; anything else pasted gets a plain 401.
-  if (token) headers.Authorization = `Bearer ${token.replace(/[^!-~]/g, "?")}`;
+  if (caller.token) headers.Authorization = `Bearer ${caller.token.replace(/[^!-~]/g, "?")}`;
+  if (caller.subject) headers["X-Istok-Subject"] = encodeURIComponent(caller.subject);
   const request = { method, headers, signal, body: body && JSON.stringify(body) };
-  const response = await fetch(`api/v1/${path}`, request).catch(unreachable);
+  const response = await fetch(path.startsWith("auth/") ? path : `api/v1/${path}`, request).catch(unreachable);
   if (response.ok) return response;
-  if (response.status === 401) onRefused();
+  if (response.status === 401) caller.onRefused?.();
   throw new ServiceError(response.status, await response.json().catch(() => null));
 }
 

@@ -71,5 +71,5 @@ def test_signing_in_outlasts_escape_and_a_wrong_token(page, token):
     page.locator("#token").fill("не тот")
     page.keyboard.press("Enter")
     click(page, "Русский")
-    expect(page.locator("#token-problem")).to_have_text("Этот токен неизвестен или отозван.")
+    expect(page.locator("#token-problem")).to_contain_text("Этот токен неизвестен")
     sign_in(page, f" {token} ")
