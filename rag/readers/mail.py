@@ -26,6 +26,7 @@ _WORDLESS_FILES = (".p7s", ".asc", ".sig")
 def read(_kind: str, data: bytes, settings: Settings) -> Reading:
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         data = (decode_text(data) or "").encode()
+    data = data if b"\n" in data else data.replace(b"\r", b"\n")
     message = BytesParser(policy=policy.default).parsebytes(data.removeprefix(b"\xef\xbb\xbf").lstrip())
     return _read_message(message, settings)
 

@@ -6,8 +6,10 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from istok.config.errors import ReadError
 from istok.rag.chunking.chat import Message
@@ -17,9 +19,11 @@ from istok.rag.readers.reading import Reading
 
 _SLACK_LISTS = ("channels.json", "groups.json", "mpims.json", "dms.json")
 _SLACK_DAY = re.compile(r"([^/]+)/\d{4}-\d\d-\d\d\.json")
-_SLACK_MARKUP = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+_SLACK_MARKUP = re.compile(r"<((?:[@#!]|\w+:)[^<>|]+)(?:\|([^<>]*))?>")
 _SLACK_EVENT = re.compile(r"(?:channel|group)_(?:join|leave)")
-_MATTERMOST = re.compile(r'\s*\{(?=[^\n]*"type"\s*:\s*"version")(?=[^\n]*"version"\s*:\s*1\b)')
+_MATTERMOST = re.compile(r'(?m)^\s*\{(?=[^\n]*"type"\s*:\s*"version")(?=[^\n]*"version"\s*:\s*"?1\b)')
+# It tells seconds from milliseconds, in a number or a string.
+_DATE = TypeAdapter(datetime)
 # What a record of another shape raises when it is taken apart.
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError, OSError)
 
@@ -85,7 +89,7 @@ def _slack_message(entry: Any, names: Mapping[str, str]) -> Message:
     ]
     text = html.unescape(_SLACK_MARKUP.sub(plain, "\n".join(dict.fromkeys(filter(None, parts)))))
     return Message(
-        entry["ts"], author, _date(float(entry["ts"])), without_embedded_files(text), entry.get("thread_ts")
+        entry["ts"], author, _date(entry["ts"]), without_embedded_files(text), entry.get("thread_ts")
     )
 
 
@@ -105,7 +109,7 @@ def _cards(node: Any) -> Iterator[str]:
 
 def read_mattermost(text: str) -> Reading | None:
     """None when the text is some other JSON."""
-    if not _MATTERMOST.match(text[:2000]):
+    if not _MATTERMOST.search(text[:2000]):
         return None
     records: dict[str, list[Any]] = defaultdict(list)
     unread = 0
@@ -145,12 +149,12 @@ def _mattermost_thread(post: Any, names: Mapping[Any, str]) -> Iterator[Message]
             text = "\n".join(filter(None, [entry["message"], *_cards(props.get("attachments")), *files]))
             # A webhook posts under the account of whoever set it up.
             author = props.get("override_username") or names.get(entry["user"]) or entry["user"]
-            message = Message(str(moment), author, _date(moment / 1000), text)
+            message = Message(str(moment), author, _date(moment), text)
             yield message if entry is post else replace(message, reply_to=str(post["create_at"]))
 
 
-def _date(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)
+def _date(stamp: object) -> datetime:
+    return _DATE.validate_python(stamp).replace(tzinfo=None)
 
 
 def _in_order(chats: Mapping[str, list[Message]]) -> dict[str, list[Message]]:

@@ -50,6 +50,9 @@ class Group:
 def parse(data: bytes) -> tuple[Group, bool]:
     """The document, and whether its end was reached."""
     source = data.decode("latin-1")
+    # A program that fills in a template writes UTF-8 into it as it is.
+    with suppress(UnicodeDecodeError):
+        source = re.sub(r"[^\x00-\x7f]+", _escaped, data.decode())
     fonts = {int(font): charset_map.get(int(charset)) for font, charset in _FONT.findall(source)}
     default = _code_page(source)
     root = group = Group()
@@ -75,7 +78,7 @@ def parse(data: bytes) -> tuple[Group, bool]:
         elif token[0] == "}":
             return root, True
         elif word == "u" and number is not None:
-            group.items.append(chr(number % 0x10000))
+            group.items.append(chr(number % (0x10000 if number < 0 else 0x110000)))
             due = stand_ins
         elif word == "uc":
             stand_ins = max(0, number or 0)
@@ -92,6 +95,10 @@ def parse(data: bytes) -> tuple[Group, bool]:
                 page = _known(fonts.get(number or 0)) or default
             group.items.append(Control(word, number))
     return root, False
+
+
+def _escaped(text: re.Match[str]) -> str:
+    return "{\\uc0" + "".join(f"\\u{ord(letter)}" for letter in text[0]) + "}"
 
 
 def _bytes(text: str) -> bytes:

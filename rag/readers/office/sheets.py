@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from istok.config.environment import Settings
-from istok.rag.chunking.packing import pack
+from istok.rag.chunking.packing import Section, pack
 from istok.rag.readers.blocks import Paragraph, block_sections, whole_number
 from istok.rag.readers.office.excel import calamine_grids, xls_grids, xlsx_grids
 from istok.rag.readers.office.grids import Grid
@@ -14,26 +14,27 @@ from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
 from istok.rag.readers.tables import table_sections
 from istok.rag.uris import locator
-from istok.rag.values import Chunk
 
 
 @reads("xlsx", "xlsb", "xls", "ods", "xml-sheet")
 def read(kind: str, data: bytes, _settings: Settings) -> Reading:
     grids = {"xlsx": xlsx_grids, "xlsb": calamine_grids, "xls": xls_grids, "ods": ods_grids}
-    chunks: list[Chunk] = []
-    notes = []
-    for grid in grids.get(kind, _xml_grids)(data):
-        rows = ((cells, locator(sheet=grid.name, row=number)) for cells, number in grid.rows())
-        chunks += pack(table_sections(rows, grid.name))
-        for number, text in grid.boxes:
-            sections = block_sections([Paragraph(text)], locator(sheet=grid.name, row=number))
-            chunks += pack(replace(section, heading=grid.name) for section in sections)
-        if grid.uncomputed:
-            notes.append(
-                f"sheet {grid.name} has formulas with no saved result ({grid.uncomputed}): "
-                "open the file in a spreadsheet program and save it"
-            )
-    return Reading(tuple(chunks), tuple(notes))
+    notes: list[str] = []
+    chunks = pack(section for grid in grids.get(kind, _xml_grids)(data) for section in _sections(grid, notes))
+    return Reading(chunks, tuple(notes))
+
+
+def _sections(grid: Grid, notes: list[str]) -> Iterator[Section]:
+    rows = ((cells, locator(sheet=grid.name, row=number)) for cells, number in grid.rows())
+    yield from table_sections(rows, grid.name)
+    for number, text in grid.boxes:
+        for section in block_sections([Paragraph(text)], locator(sheet=grid.name, row=number)):
+            yield replace(section, heading=grid.name)
+    if grid.uncomputed:
+        notes.append(
+            f"sheet {grid.name} has formulas with no saved result ({grid.uncomputed}): "
+            "open the file in a spreadsheet program and save it"
+        )
 
 
 def _xml_grids(data: bytes) -> Iterator[Grid]:

@@ -160,6 +160,8 @@ def test_mattermost():
         "2024-01-10 12:30 bob: 5433",
         "2024-01-10 12:05 eve: Lunch",
     ]
+    edited = b"// exported in May\n" + export.replace(b"000,", b",").replace(b"000}", b"}")
+    assert lines_of("a.jsonl", edited) == lines_of("a.jsonl", export)
     private = f"message_{NOON + 60}000"
     assert read_file("a.jsonl", export).private_places == {private}
     assert read_file("a.zip", zipped({"a.jsonl": export})).private_places == {f"member=a.jsonl&{private}"}

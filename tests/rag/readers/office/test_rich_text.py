@@ -24,6 +24,10 @@ def test_cyrillic_in_every_spelling(body):
     assert lines_of("a.rtf", rtf(body + r"\par")) == ["Привет"]
 
 
+def test_utf8_that_a_program_put_into_a_template():
+    assert lines_of("a.rtf", r"{\rtf1\ansi\ansicpg1252 Привет \'e9 😀}".encode()) == ["Привет é 😀"]
+
+
 def test_headings_and_cells_of_several_paragraphs():
     data = rtf(
         r"{\stylesheet{\s1\b heading 1;}}\pard\s1 Hosts\par\pard\intbl Name\cell Role\cell\row"
