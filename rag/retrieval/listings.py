@@ -1,15 +1,17 @@
 """Lists that come from the map: endpoints, their contracts, variables, tables, callers and dependencies."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
 from istok.rag.retrieval.intents import asking_terms
+from istok.rag.retrieval.mentions import spelled_out
 from istok.rag.retrieval.ranking import Ranking
 from istok.rag.retrieval.symbols import Symbols
 from istok.rag.store.rows import Condition
 from istok.rag.systems.facts import StoredFact
-from istok.rag.systems.system_map import Link
+from istok.rag.systems.system_map import Link, Service
 from istok.rag.text.terms import terms, token_terms, tokens
 from istok.rag.values import Detail, Entry, Place
 
@@ -39,6 +41,7 @@ class _Lister:
         self._system = self._candidates.system
         self._symbols = Symbols(connection, scope)
         self._services = [service for service, _ in self._candidates.services]
+        self._spelled_out = spelled_out(ranking.query, self._candidates.keywords, self._system.services)
         # What is left of the question without its asking and its services: «по заказам», `pets`, `GetQuote`.
         self._subject = set(self._candidates.terms_beside_services()) - asking_terms(label)
 
@@ -103,10 +106,10 @@ class _Lister:
                 Entry(each.fact.owner or each.document.name, self._places(each), shows_lines=True)
                 for each in calls[:_MOST_ENTRIES]
             ]
-        return self._links([link for service in self._services for link in service.callers])
+        return self._links(self._of_named("callers"))
 
     def dependencies(self) -> list[Entry]:
-        return self._links([link for service in self._services for link in service.calls])
+        return self._links(self._of_named("calls"))
 
     def _links(self, links: Sequence[Link]) -> list[Entry]:
         by_pair: dict[str, list[StoredFact]] = {}
@@ -127,15 +130,15 @@ class _Lister:
 
     def _facts(self, kind: str) -> list[StoredFact]:
         """Those of the named services. If these have none, as a database has no endpoints, those of all."""
-
-        def of(services: Iterable[object]) -> list[StoredFact]:
-            return [each for service in services for each in getattr(service, f"{kind}s")]
-
         unowned = [each for each in self._system.unowned if each.fact.kind == kind]
-        if own := of(self._services):
+        if own := self._of_named(f"{kind}s"):
             return own
         self._services = []
-        return [*of(self._system.services), *unowned]
+        return [*_gathered(self._system.services, f"{kind}s"), *unowned]
+
+    def _of_named(self, field: str) -> list[Any]:
+        """Similar names count only if the very one has none, as when `orders-db` holds the tables."""
+        return _gathered(self._spelled_out, field) or _gathered(self._services, field)
 
     def _narrowed(self, facts: list[StoredFact], text_of: Callable[[StoredFact], str]) -> list[StoredFact]:
         """Those that have most of the subject. A subject that none has must at least come with a service."""
@@ -159,6 +162,10 @@ class _Lister:
     def _places(self, stored: StoredFact, lines: tuple[int, int] | None = None) -> tuple[Place, ...]:
         first, last = lines or (stored.fact.line, stored.fact.line)
         return tuple(Place(str(each), (first, last)) for each in self._symbols.chunks(stored, first, last))
+
+
+def _gathered(services: Iterable[Service], field: str) -> list[Any]:
+    return [each for service in services for each in getattr(service, field)]
 
 
 def _name(stored: StoredFact) -> str:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from istok.rag.retrieval.lexical import Keywords
 from istok.rag.retrieval.query import Query
 from istok.rag.systems.system_map import Service
-from istok.rag.text.terms import folded, stem, token_terms, tokens
+from istok.rag.text.terms import folded, stem, terms, token_terms, tokens
 
 _LEAST_SHARE = 0.45
 _SURE_SHARE = 0.65
@@ -38,6 +38,20 @@ def named_services(
     ]
     least = max([_LEAST_SHARE, *(_CLOSE_TO_BEST * each for _, each in shares)])
     return sorted((pair for pair in shares if pair[1] >= least), key=lambda pair: -pair[1])
+
+
+def spelled_out(query: Query, keywords: Keywords, services: Sequence[Service]) -> list[Service]:
+    """Those whose very names the question has, and then those that its other words name. Otherwise none.
+
+    So `orders-api` does not also name `orders-worker`, nor `shop/db` the `db` of another repository.
+    """
+    written = set(re.findall(r"\w+(?:[-./]\w+)*", query.text.casefold()))
+    exact = [service for service in services if service.name.casefold() in written]
+    if not exact:
+        return []
+    used = set(terms(" ".join(service.name for service in exact)))
+    rest = (others for term, others in keywords.stand_ins.items() if term not in used)
+    return list(dict.fromkeys([*exact, *(service for service, _ in named_services(rest, services))]))
 
 
 def full_names(keywords: Keywords, services: Sequence[Service]) -> dict[str, dict[str, float]]:
