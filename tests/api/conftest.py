@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.gitlab_users import GitLabWithUsers, service_with_sign_in
 from tests.support.model_servers import model_server
 from tests.support.service import SECRET, ingested, running_service
 
@@ -25,3 +26,16 @@ def model(monkeypatch):
     with model_server("openai", monkeypatch) as server:
         server.script("Секретный код — 1234 [1].")
         yield server
+
+
+@pytest.fixture
+def gitlab(tmp_path):
+    with GitLabWithUsers(tmp_path / "gitlab").running() as server:
+        yield server
+
+
+@pytest.fixture
+def service(setup, no_encoders, gitlab, monkeypatch):
+    """A service whose users sign in with `gitlab`."""
+    with service_with_sign_in(gitlab.environment, monkeypatch) as client:
+        yield client

@@ -76,15 +76,17 @@ def make_token(user, *sources):
 
 
 @contextmanager
-def running_service():
+def running_service(prepare=lambda address: None):
+    """`prepare` is told the address before the service reads its settings."""
     # Naming the protocol is what makes asyncio switch Nagle's delay off.
     with socket.socket(proto=socket.IPPROTO_TCP) as listener:
         listener.bind(("127.0.0.1", 0))
         listener.listen(128)
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        prepare(address)
         config = uvicorn.Config(create_app(), log_config=None, ws="none", timeout_graceful_shutdown=5)
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread.start()
         try:
             with ServiceClient(base_url=address, timeout=120, trust_env=False, verify=False) as client:
