@@ -99,7 +99,8 @@ def _features(project: _Project, role: Role, user: _User) -> Iterator[Feature]:
 
 def _visible(client: httpx.Client, wanted: Iterable[int], **filters: int) -> dict[int, _Project]:
     """Those that the list has. Each page starts at a wanted id, since a server may have millions."""
-    ids, found = sorted(wanted), {}
+    ids = sorted(wanted)
+    found: dict[int, _Project] = {}
     place = 0
     while place < len(ids):
         bounds = {"id_after": ids[place] - 1, "id_before": ids[-1] + 1, "per_page": _PAGE_SIZE}

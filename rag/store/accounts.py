@@ -80,7 +80,8 @@ class Accounts:
             browser_sessions.c.digest == digest_of(secret), browser_sessions.c.expires_at > datetime.now(UTC)
         )
         with self._database.reading() as connection:
-            return connection.scalar(query)
+            user: str | None = connection.scalar(query)
+        return user
 
     def sign_out(self, secret: str) -> None:
         with self._database.writing() as connection:

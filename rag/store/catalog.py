@@ -133,7 +133,7 @@ class Catalog:
 
     def _stage(self, revisions: Sequence[Revision]) -> dict[str, list[tuple[int, Chunk]]]:
         """Gives, by uri, the chunks that hold the line of a fact, with their ids."""
-        holders = defaultdict(list)
+        holders: dict[str, list[tuple[int, Chunk]]] = defaultdict(list)
         stated = {each: {f"L{fact.line}" for fact in each.facts} for each in revisions}
         numbered = ((each, pair) for each in revisions for pair in enumerate(each.chunks or ()))
         with progress_bar("Storing", sum(len(each.chunks or ()) for each in revisions), "chunks") as bar:

@@ -49,7 +49,7 @@ def read_misses(connection: sa.Connection, since: datetime, limit: int) -> tuple
     refused = ~messages.c.found & (messages.c.created_at >= since)
     unhelpful = ~feedback.c.helpful & (feedback.c.rated_at >= since)
     query = (
-        sa.select(messages.c["id", "session_id", "found", "created_at"], feedback.c["helpful", "comment"])
+        sa.select(*messages.c["id", "session_id", "found", "created_at"], *feedback.c["helpful", "comment"])
         .add_columns(sessions.c.user_id)
         .select_from(messages.join(sessions).outerjoin(feedback))
         .where(refused | unhelpful, messages.c.pleasantry.is_(None), ~messages.c.erased)
@@ -68,7 +68,7 @@ def read_misses(connection: sa.Connection, since: datetime, limit: int) -> tuple
 def _exchanges(connection: sa.Connection, session_ids: Iterable[str]) -> Iterable[list[tuple[str, Any]]]:
     """For each chat, its questions with their answers' rows, without the pleasantries."""
     start = sa.case((messages.c.role == "user", sa.func.substr(messages.c.content, 1, _QUESTION_CHARS + 1)))
-    query = sa.select(messages.c["id", "session_id", "found", "pleasantry"], start.label("text"))
+    query = sa.select(*messages.c["id", "session_id", "found", "pleasantry"], start.label("text"))
     for batch in batches(session_ids):
         chats = defaultdict(list)
         for row in connection.execute(query.where(messages.c.session_id.in_(batch)).order_by(messages.c.id)):
