@@ -16,11 +16,13 @@ if TYPE_CHECKING:
 @click.option(
     "--port", default=8080, show_default=True, type=click.IntRange(0, 65535), help="0: any free port."
 )
-def serve(host: str, port: int) -> None:
-    """Run the chat service: a web page and a REST API."""
+@click.option("--sync-every", metavar="15m", help="Sync all sources this often; a minute at the least.")
+def serve(host: str, port: int, sync_every: str | None) -> None:
+    """Run the chat service: a web page, a REST API, OpenAI's routes and MCP."""
     from istok.api import server
+    from istok.config.durations import parse_duration
 
-    server.serve(host, port)
+    server.serve(host, port, None if sync_every is None else parse_duration(sync_every))
 
 
 @click.command()

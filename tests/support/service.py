@@ -76,7 +76,7 @@ def make_token(user, *sources):
 
 
 @contextmanager
-def running_service(prepare=lambda address: None):
+def running_service(prepare=lambda address: None, sync_every=None):
     """`prepare` is told the address before the service reads its settings."""
     # Naming the protocol is what makes asyncio switch Nagle's delay off.
     with socket.socket(proto=socket.IPPROTO_TCP) as listener:
@@ -84,7 +84,8 @@ def running_service(prepare=lambda address: None):
         listener.listen(128)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         prepare(address)
-        config = uvicorn.Config(create_app(), log_config=None, ws="none", timeout_graceful_shutdown=5)
+        app = create_app(sync_every)
+        config = uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=5)
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
