@@ -9,10 +9,11 @@ import { closeEvidence } from "./evidence.js";
 import { view as gaps } from "./gaps.js";
 import { view as map } from "./map.js";
 import { chooseAll, openPicker } from "./picker.js";
+import { view as sources } from "./sources.js";
 import { switchLanguage, translatePage } from "./texts.js";
 import { offerViews, showView } from "./views.js";
 
-const VIEWS = [map, gaps];
+const VIEWS = [map, sources, gaps];
 
 function switchTheme() {
   const { dataset } = document.documentElement;

@@ -1,12 +1,9 @@
-import asyncio
 import threading
 
-import httpx2
 import pytest
-from mcp import Client
-from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.leaving import abandoned
+from tests.support.mcp_client import call_tools
 from tests.support.model_servers import Failure, Reply
 from tests.support.service import QUESTION, SECRET, ingested, make_token, running_service, wait_until
 
@@ -21,16 +18,6 @@ services:
   {0}-db:
     image: db
 """
-
-
-def call_tools(service, *calls, mode="auto", headers=None, progress=None):
-    async def talk():
-        async with httpx2.AsyncClient(headers=headers, trust_env=False, verify=False, timeout=60) as http:
-            transport = streamable_http_client(f"{service.base_url}/mcp", http_client=http)
-            async with Client(transport, mode=mode) as client:
-                return [await client.call_tool(*call, progress_callback=progress) for call in calls]
-
-    return asyncio.run(talk())
 
 
 def raw_call(tool, **arguments):

@@ -3,6 +3,7 @@ import pytest
 from istok.rag.base import open_base
 from istok.rag.store.tokens import Tokens
 from istok.rag.uris import file_uri
+from tests.support.mcp_client import call_tools
 from tests.support.service import SESSIONS, ingested, make_token, running_service
 
 SALARY = "Какой оклад главного бухгалтера?"
@@ -110,3 +111,22 @@ def test_text_that_left_the_sources_is_only_for_those_who_cited_it(client, kb):
     address = f"/api/v1/chunks/{cited['chunk_id']}"
     assert client.get(address).status_code == 200
     assert client.acting_as(make_token("user2")).get(address).status_code == 404
+
+
+def test_a_rate_limit_counts_each_users_questions_through_every_door(kb, monkeypatch):
+    monkeypatch.setenv("ISTOK_RATE_LIMIT", "2")
+    completion = {"model": "istok", "messages": [{"role": "user", "content": "Какой секретный код?"}]}
+    with running_service() as client:
+        chat = client.acting_as(make_token("user1")).new_chat()
+        client.ask(chat)
+        assert client.post("/v1/chat/completions", json=completion).status_code == 200
+
+        refused = client.acting_as(make_token("user1")).send_message(chat)
+        assert (refused.status_code, refused.json()["code"]) == (429, "rate_limited")
+        assert 0 < int(refused.headers["Retry-After"]) <= 60
+        assert client.post("/v1/chat/completions", json=completion).status_code == 429
+        assert call_tools(client, ("map", {}), headers={"Authorization": client.headers["Authorization"]})[
+            0
+        ].is_error
+        assert len(client.messages(chat)) == 2
+        assert client.acting_as(make_token("user2")).ask(client.new_chat())["found"]

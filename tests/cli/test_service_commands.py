@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 
 import httpx
 import pytest
@@ -49,12 +50,42 @@ def test_tokens_are_revoked_by_id_value_or_user():
 
 
 @pytest.mark.parametrize(
-    "arguments", [[" "], ["a\nb"], ["a", "--source", ""], ["a", "--source", "gitlb://pay"]]
+    "arguments",
+    [
+        *([" "], ["a\nb"], ["a", "--source", ""], ["a", "--source", "gitlb://pay"]),
+        *(["a", "--admin", "--source", "gitlab://pay"], ["a", "--expires", "90"], ["a", "--expires", "0d"]),
+    ],
 )
 def test_a_bad_name_or_limit_makes_no_token(arguments):
     with pytest.raises(UsageError):
         run("token", "create", *arguments)
     assert not Tokens(open_base().database).ever_made()
+
+
+@pytest.mark.team
+def test_a_token_ends_on_time_and_only_an_administrators_reads_gaps_and_metrics():
+    def statuses(token):
+        return [
+            client.acting_as(token).get(path).status_code for path in (SESSIONS, "/api/v1/gaps", "/metrics")
+        ]
+
+    with running_service() as client:
+        assert (
+            statuses(run("token", "create", "a", "--admin", "--expires", "90d").stdout.strip()) == [200] * 3
+        )
+        assert statuses(run("token", "create", "b").stdout.strip()) == [200, 403, 403]
+        brief = run("token", "create", "c", "--admin", "--expires", "1s").stdout.strip()
+        time.sleep(1)
+        assert statuses(brief) == [401] * 3
+    assert [line.split()[3] for line in run("token", "list").stdout.splitlines()] == ["active"] * 2 + [
+        "expired"
+    ]
+
+
+@pytest.mark.parametrize(("every", "cause"), [("59s", "a minute at the least"), ("15", "such as 15m")])
+def test_serve_refuses_a_bad_interval(every, cause):
+    with pytest.raises(UsageError, match=cause):
+        run("serve", "--port", 0, "--sync-every", every)
 
 
 def test_serve_stays_on_loopback_without_tokens():

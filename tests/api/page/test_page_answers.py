@@ -1,6 +1,7 @@
 """Answers, refusals and their evidence on the page."""
 
 import threading
+from importlib.resources import files
 
 from playwright.sync_api import expect
 
@@ -172,3 +173,9 @@ def test_on_a_phone_back_closes_the_evidence_and_everything_fits(page):
     page.once("dialog", lambda dialog: dialog.accept())
     click(page, "Удалить чат")
     expect(page.locator("#chats li")).to_have_count(0)
+
+
+def test_the_page_loads_every_script_and_style_that_is_shipped(page):
+    loaded = page.evaluate("performance.getEntriesByType('resource').map((entry) => entry.name)")
+    shipped = {file.name for file in (files("istok.api") / "static").iterdir()}
+    assert shipped - {name.rpartition("/")[2] for name in loaded} <= {"index.html", "icon.svg"}
