@@ -1,6 +1,6 @@
 """Ingest time, search time and memory as a base grows to many times a set's size.
 
-    uv run python scripts/bench/scale.py ../shared/eval/aws-docs
+    uv run python -m scripts.bench.scale ../shared/eval/aws-docs
 
 Each copy of the corpus has a different tenth of its words altered, so the vocabulary grows and few chunks
 repeat. The stored vectors are synthetic, made from hashed words, because real ones would take hours. Reading,
@@ -13,62 +13,22 @@ import statistics
 import tempfile
 import time
 import zlib
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
-import numpy as np
 
 from istok.config import Settings
 from istok.rag.base import KnowledgeBase
-from istok.rag.encoders.loading import Embedder, Encoders
-from istok.rag.encoders.local import Vectors
 from istok.rag.evaluation.sets import read_questions, write_corpus
 from istok.rag.ingest.sync import ingest
 from istok.rag.retrieval.evidence import find_passages
-from istok.rag.store.vectors import VectorIndex
+from scripts.bench.synthetic import synthetic_base
 
 _WORD = re.compile(r"[a-z]{4,}")
 
 
-class HashedWords:
-    name, is_local = "hashed words", True
-
-    def __init__(self, real: Embedder | None) -> None:
-        self._real = real
-        self._table = np.random.default_rng(0).standard_normal((20_000, 384), dtype=np.float32)
-
-    def embed_passages(self, texts: Sequence[str]) -> Vectors:
-        rows = (
-            [zlib.crc32(word.encode()) % 20_000 for word in {"", *text.lower().split()}] for text in texts
-        )
-        vectors: Vectors = np.stack([self._table[row].sum(axis=0) for row in rows])
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        return vectors
-
-    def embed_queries(self, texts: Sequence[str]) -> Vectors:
-        if self._real:
-            # Run for its time alone.
-            self._real.embed_queries(texts)
-        return self.embed_passages(texts)
-
-
-class SyntheticEncoders(Encoders):
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self._hashed = HashedWords(super().embedder)
-
-    @property
-    def embedder(self) -> Embedder:
-        return self._hashed
-
-
 def _open(home: Path) -> KnowledgeBase:
-    settings = Settings(ISTOK_HOME=home, ISTOK_DATABASE_URL=None, ISTOK_CHROMA_URL=None)
-    base = KnowledgeBase(settings)
-    base.encoders = SyntheticEncoders(settings)
-    base.vectors = VectorIndex(base.database, base.chroma, base.encoders)
-    return base
+    return synthetic_base(Settings(ISTOK_HOME=home, ISTOK_DATABASE_URL=None, ISTOK_CHROMA_URL=None))
 
 
 def _write_copy(question_set: Path, folder: Path, number: int) -> None:

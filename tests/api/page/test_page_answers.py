@@ -84,9 +84,9 @@ def test_warnings_and_removals_follow_the_pages_language(page, token):
         "Как?",
         Answer(mode="rag", answer="…", found=False, warnings=[warning], removed=[removed]),
     )
-    expect(page.locator(".answer .notice")).to_have_text(warning.wording.en)
+    expect(page.locator(".answer .notice:visible")).to_have_text(warning.wording.en)
     click(page, "Русский")
-    expect(page.locator(".answer .notice")).to_have_text(warning.wording.ru)
+    expect(page.locator(".answer .notice:visible")).to_have_text(warning.wording.ru)
     expect(page.locator(".removed li")).to_contain_text(removed.ru)
 
 
