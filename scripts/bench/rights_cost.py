@@ -25,7 +25,7 @@ from istok.rag.retrieval.evidence import find_passages
 from istok.rag.store.accounts import Accounts
 from istok.rag.store.rights import save_rights
 from istok.rag.store.tables import documents
-from istok.rag.values import EVERYWHERE, Feature, Rights, Scope
+from istok.rag.values import Feature, Rights, Scope
 from scripts.bench.synthetic import synthetic_base
 
 
@@ -53,7 +53,7 @@ def main(question_set: Path, projects: int, own: int) -> None:
         base = synthetic_base(settings)
         write_corpus(question_set, Path(scratch, "corpus"))
         ingest(base, [str(Path(scratch, "corpus"))])
-        seconds: dict[Scope, list[float]] = {EVERYWHERE: [], _scope_of_user(base, projects, own): []}
+        seconds: dict[Scope, list[float]] = {Scope(): [], _scope_of_user(base, projects, own): []}
         questions = read_questions(question_set)
         with progress_bar("Searching", len(questions), "questions") as bar:
             for number, question in enumerate(questions):
