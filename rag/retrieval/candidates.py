@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import sqlalchemy as sa
-
 from istok.config.errors import ModelError
 from istok.rag.base import KnowledgeBase
 from istok.rag.retrieval.lexical import Index, Keywords, date_terms, measure_keywords, with_stand_ins
@@ -15,7 +13,7 @@ from istok.rag.retrieval.semantic import nearest
 from istok.rag.retrieval.spelling import Alternative
 from istok.rag.retrieval.translation import translations_of
 from istok.rag.store.embeddings import load_vectors
-from istok.rag.store.keywords import ChunkTerms, best_matches, load_terms
+from istok.rag.store.keywords import ChunkTerms, load_terms
 from istok.rag.store.rows import Condition, load_hits, uri_filter
 from istok.rag.store.vocabulary import word_vectors
 from istok.rag.systems.system_map import Service, SystemMap, load_map
@@ -72,20 +70,22 @@ def resolve(base: KnowledgeBase, query: Query, scope: Condition | None) -> Keywo
 
 def find_candidates(base: KnowledgeBase, query: Query, scope: Condition | None, wanted: int) -> Candidates:
     warnings: list[str] = []
-    keywords = resolve(base, query, scope)
-    text = keywords.respelled(query.text)
-    meaning = meaning_of(base, text, query.background, warnings)
-    chunk_ids = nearest(base, meaning.in_chat, scope, max(_BY_MEANING, wanted), warnings) if meaning else []
+    translations, count_tokens = _translations(base, query), token_counter(base)
     with base.database.reading() as connection:
+        index = Index(connection, scope)
+        keywords = measure_keywords(index, query, translations, count_tokens)
+        text = keywords.respelled(query.text)
         system = load_map(connection, scope)
         services = named_services(keywords.stand_ins.values(), system.services)[:_MOST_SERVICES]
         if services:
-            keywords = with_stand_ins(
-                Index(connection, scope), keywords, full_names(keywords, system.services)
-            )
-        chunk_ids += _by_keyword(connection, query, keywords, scope)
+            keywords = with_stand_ins(index, keywords, full_names(keywords, system.services))
+        chunk_ids = _by_keyword(index, query, keywords)
         for service, _ in services:
-            chunk_ids += _of_service(connection, service, keywords, scope)
+            chunk_ids += _of_service(index, service, keywords)
+    meaning = meaning_of(base, text, query.background, warnings)
+    if meaning:
+        chunk_ids += nearest(base, meaning.in_chat, scope, max(_BY_MEANING, wanted), warnings)
+    with base.database.reading() as connection:
         hits = load_hits(connection, set(chunk_ids), scope)
         indexed = load_terms(connection, hits)
         vectors = load_vectors(connection, hits) if meaning else {}
@@ -118,27 +118,20 @@ def _translations(base: KnowledgeBase, query: Query) -> dict[str, list[Alternati
         return {}
 
 
-def _by_keyword(
-    connection: sa.Connection, query: Query, keywords: Keywords, scope: Condition | None
-) -> list[int]:
-    found = keywords.matches(connection, scope)
+def _by_keyword(index: Index, query: Query, keywords: Keywords) -> list[int]:
+    found = keywords.matches(index)
     # An identifier or a date is looked up by itself, so that no other word can crowd it out.
     for name in query.identifiers:
         if keywords.frequency[name]:
-            found += best_matches(
-                connection, {name: 1.0}, scope, _BY_IDENTIFIER // len(query.identifiers) + 1
-            )
+            found += index.matches({name: 1.0}, _BY_IDENTIFIER // len(query.identifiers) + 1)
     for day in query.days:
-        found += best_matches(connection, date_terms(day), scope, _BY_DATE)
+        found += index.matches(date_terms(day), _BY_DATE)
     return found
 
 
-def _of_service(
-    connection: sa.Connection, service: Service, keywords: Keywords, scope: Condition | None
-) -> list[int]:
+def _of_service(index: Index, service: Service, keywords: Keywords) -> list[int]:
     """Its code seldom says its name, so the other words are looked for in its folders."""
     declared = [stored.chunk_id for stored in service.declarations[:_BY_SERVICE]]
     if not service.folders:
         return declared
-    within = uri_filter(service.folders)
-    return declared + keywords.matches(connection, within if scope is None else scope & within, _BY_SERVICE)
+    return declared + keywords.matches(index, _BY_SERVICE, uri_filter(service.folders))

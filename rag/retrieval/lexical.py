@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property
 
 import sqlalchemy as sa
 
 from istok.rag.retrieval.query import Query
 from istok.rag.retrieval.spelling import Alternative, spellings_of
+from istok.rag.store.chunk_ids import ChunkIds, chunks_in
 from istok.rag.store.keywords import COMMON_TERM_CHUNKS, ChunkTerms, best_matches, chunks_with
 from istok.rag.store.rows import Condition, count_chunks
 from istok.rag.text.dates import Day
@@ -37,10 +39,18 @@ class Index:
         self.connection, self.scope = connection, scope
         self._counts: dict[str, int] = {}
 
+    @cached_property
+    def _visible(self) -> ChunkIds | None:
+        """Read once. In SQL, the scope would be looked up anew for each match of each term."""
+        return None if self.scope is None else chunks_in(self.connection, self.scope)
+
     def frequency(self, term: str) -> int:
         if term not in self._counts:
-            self._counts[term] = chunks_with(self.connection, term, self.scope)
+            self._counts[term] = chunks_with(self.connection, term, self._visible)
         return self._counts[term]
+
+    def matches(self, weights: Mapping[str, float], limit: int, within: Condition | None = None) -> list[int]:
+        return best_matches(self.connection, weights, within, limit, self._visible)
 
     def best_in_scope(self, alternatives: Iterable[Alternative], own: str) -> dict[str, Alternative]:
         """By their terms, strongest first."""
@@ -81,13 +91,11 @@ class Keywords:
     def matched(self, held: Set[str]) -> dict[str, float]:
         return matched_terms(self.stand_ins, held)
 
-    def matches(
-        self, connection: sa.Connection, scope: Condition | None, limit: int = _CANDIDATES
-    ) -> list[int]:
+    def matches(self, index: Index, limit: int = _CANDIDATES, within: Condition | None = None) -> list[int]:
         others = {other for each in self.stand_ins.values() for other in each}
-        found = best_matches(connection, self._rarest(self.stand_ins), scope, limit)
+        found = index.matches(self._rarest(self.stand_ins), limit, within)
         if others != self.stand_ins.keys():
-            found += best_matches(connection, self._rarest(others), scope, limit // 2)
+            found += index.matches(self._rarest(others), limit // 2, within)
         return found
 
     def bm25(self, chunk: ChunkTerms) -> tuple[float, float]:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import filterfalse
 
 from istok.rag.base import KnowledgeBase
@@ -16,6 +17,7 @@ from istok.rag.retrieval.meaning import token_counter
 from istok.rag.retrieval.mentions import masked, naming_words
 from istok.rag.retrieval.query import Query, names_in, query_of
 from istok.rag.retrieval.ranking import Ranking, rank
+from istok.rag.store.keywords import has_term
 from istok.rag.store.rows import Condition
 from istok.rag.systems.system_map import load_map
 from istok.rag.text.terms import terms, token_terms, tokens
@@ -50,8 +52,7 @@ class Search:
     def retyped(self, text: str) -> str:
         pieces = token_counter(self.base)
         with self.base.database.reading() as connection:
-            index = Index(connection, self.scope)
-            return in_right_layout(text, lambda term: index.frequency(term) > 0, pieces)
+            return in_right_layout(text, cache(partial(has_term, connection, scope=self.scope)), pieces)
 
     def names(self, text: str) -> list[str]:
         """The text's proper names, and its words that name a service in any spelling."""

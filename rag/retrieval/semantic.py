@@ -1,5 +1,8 @@
 """The nearest chunks by meaning. When the vector index fails, search goes on without it and says so."""
 
+import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +24,10 @@ _EXACT_ONCE_CHUNKS = 20_000
 # A lost index of this size is refilled within a search, in a few seconds. A larger one waits for a sync.
 _MEND_IN_SEARCH_CHUNKS = 10_000
 _DOCUMENTS_A_FILTER = 5000
+_MOST_UNFILTERED = 2000
+
+# Takes the documents to keep to, or None for all, and the number of chunks.
+ChromaQuery = Callable[[list[int] | None, int], list[int]]
 
 
 def nearest(
@@ -33,29 +40,50 @@ def nearest(
         )
         warnings.append(Code.PARTLY_INDEXED(detail))
     with base.database.reading() as connection:
-        base_id, document_ids = read_base_id(connection), None
+        base_id = read_base_id(connection)
         if base.is_short_lived and status.ready <= _EXACT_ONCE_CHUNKS:
             return _nearest_exactly(connection, vector, sa.true() if scope is None else scope, limit)
-        if scope is not None:
-            if count_chunks(connection, scope) <= _EXACT_SCOPE_CHUNKS:
-                return _nearest_exactly(connection, vector, scope, limit)
-            document_ids = list(connection.scalars(sa.select(documents.c.id).where(scope)))
+        size = status.ready if scope is None else count_chunks(connection, scope)
+        if scope is not None and size <= _EXACT_SCOPE_CHUNKS:
+            return _nearest_exactly(connection, vector, scope, limit)
     if not status.ready:
         return []
+    query = partial(_nearest_in_chroma, base, base_id, vector)
+    limit = min(limit, status.ready)
+
+    def search() -> list[int]:
+        return (
+            query(None, limit) if scope is None else _within(base, query, scope, size / status.ready, limit)
+        )
+
     try:
         try:
-            return _nearest_in_chroma(base, base_id, vector, document_ids, min(limit, status.ready))
+            return search()
         except ChromaError:
             with base.database.ingest_lock() as held:
                 if not held or status.ready > _MEND_IN_SEARCH_CHUNKS:
                     raise
                 base.vectors.mend()
-            return _nearest_in_chroma(base, base_id, vector, document_ids, min(limit, status.ready))
+            return search()
     except ChromaError as error:
         warnings.append(
             Code.KEYWORDS_ONLY(f"Search runs on keywords alone. {error} If this lasts, run `istok sync`.")
         )
         return []
+
+
+def _within(base: KnowledgeBase, query: ChromaQuery, scope: Condition, share: float, limit: int) -> list[int]:
+    """Chroma's filter reads every chunk that it lets through. A wide scope's nearest are found without it."""
+    if (wanted := math.ceil(2 * limit / min(share, 1))) <= _MOST_UNFILTERED:
+        found = query(None, wanted)
+        with base.database.reading() as connection:
+            inside = sa.select(chunks.c.id).join(documents).where(chunks.c.id.in_(found), scope)
+            kept = set(connection.scalars(inside))
+        if len(kept) >= limit:
+            return [chunk_id for chunk_id in found if chunk_id in kept][:limit]
+    with base.database.reading() as connection:
+        document_ids = list(connection.scalars(sa.select(documents.c.id).where(scope)))
+    return query(document_ids, limit)
 
 
 def _nearest_exactly(connection: sa.Connection, vector: Vectors, scope: Condition, limit: int) -> list[int]:

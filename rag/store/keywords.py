@@ -7,9 +7,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 import sqlalchemy as sa
 
 from istok.rag.progress import progress_bar
+from istok.rag.store.chunk_ids import ChunkIds, ids_of, joined
 from istok.rag.store.database import Database, batches
 from istok.rag.store.rows import Condition, count_chunks, load_hits
 from istok.rag.store.tables import IN_SEARCH, chunk_terms, chunks, documents, not_hidden
@@ -19,6 +21,7 @@ from istok.rag.values import Chunk, Document
 
 # Counting stops here: a term this common says little, and the exact figure would cost a long scan.
 COMMON_TERM_CHUNKS = 20_000
+_FIRST_MATCHES = 1000
 _MERGE_STEP = "INSERT INTO chunk_terms(chunk_terms, rank) VALUES ('merge', -500)"
 
 
@@ -93,17 +96,24 @@ def load_terms(connection: sa.Connection, chunk_ids: Iterable[int]) -> dict[int,
     return loaded
 
 
-def chunks_with(connection: sa.Connection, term: str, scope: Condition | None = None) -> int:
+def chunks_with(connection: sa.Connection, term: str, among: ChunkIds | None = None) -> int:
     """How many chunks hold the term, up to COMMON_TERM_CHUNKS."""
     dialect = connection.dialect.name
-    count = _counting(dialect) if scope is None else _count_of(_matching(dialect, scope))
-    return connection.scalar(count, {"terms": _quoted(dialect, [term])}) or 0
+    parameters = {"terms": _quoted(dialect, [term])}
+    if among is None:
+        return connection.scalar(_counting(dialect), parameters) or 0
+    matches = ids_of(connection.scalar(_listing(dialect), parameters))
+    return min(int(np.isin(matches, among).sum()), COMMON_TERM_CHUNKS)
 
 
 def best_matches(
-    connection: sa.Connection, weights: Mapping[str, float], scope: Condition | None, limit: int
+    connection: sa.Connection,
+    weights: Mapping[str, float],
+    within: Condition | None,
+    limit: int,
+    among: ChunkIds | None = None,
 ) -> list[int]:
-    """Chunks in scope that hold any of the weighted terms, roughly best first."""
+    """Chunks that hold any of the weighted terms, roughly best first."""
     if not weights:
         return []
     dialect = connection.dialect.name
@@ -115,18 +125,35 @@ def best_matches(
         order = sum(held[1:], held[0]).desc()
     else:
         order = sa.func.bm25(sa.literal_column("chunk_terms"), 1.0, 2.0, 1.0).asc()
-    query = _matching(dialect, scope).order_by(order, chunk_terms.c.rowid).limit(limit)
-    return list(connection.scalars(query, {"terms": _quoted(dialect, weights)}))
+    query = _matching(dialect, within).order_by(order, chunk_terms.c.rowid)
+    parameters = {"terms": _quoted(dialect, weights)}
+    if among is None:
+        return list(connection.scalars(query.limit(limit), parameters))
+    # Sorting only the best is quicker, and most often enough of them are among the given chunks.
+    for most in (_FIRST_MATCHES, None):
+        ranked = np.array(connection.scalars(query.limit(most), parameters).all(), np.int64)
+        kept = ranked[np.isin(ranked, among)]
+        if len(kept) >= limit or len(ranked) < _FIRST_MATCHES:
+            break
+    return list(map(int, kept[:limit]))
+
+
+def has_term(connection: sa.Connection, term: str, scope: Condition | None) -> bool:
+    dialect = connection.dialect.name
+    first = _matching(dialect, scope).limit(1)
+    return connection.scalar(first, {"terms": _quoted(dialect, [term])}) is not None
 
 
 @cache
 def _counting(dialect: str) -> sa.Select[int]:
     """Built once, since a question counts dozens of terms."""
-    return _count_of(_matching(dialect, None))
+    matches = _matching(dialect, None).limit(COMMON_TERM_CHUNKS)
+    return sa.select(sa.func.count()).select_from(matches.subquery())
 
 
-def _count_of(matches: sa.Select[int]) -> sa.Select[int]:
-    return sa.select(sa.func.count()).select_from(matches.limit(COMMON_TERM_CHUNKS).subquery())
+@cache
+def _listing(dialect: str) -> sa.Select[str]:
+    return sa.select(joined(chunk_terms.c.rowid)).where(_holds(dialect, sa.bindparam("terms", type_=sa.Text)))
 
 
 def _matching(dialect: str, scope: Condition | None) -> sa.Select[int]:

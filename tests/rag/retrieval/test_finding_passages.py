@@ -8,8 +8,10 @@ from istok.rag.base import open_base
 from istok.rag.ingest.sync import ingest
 from istok.rag.limits import MAX_QUESTION_CHARS
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
+from istok.rag.retrieval.lexical import Index
 from istok.rag.retrieval.query import query_of
 from istok.rag.retrieval.ranking import rank
+from istok.rag.store.rows import load_hits, uri_filter
 from istok.rag.text.transliteration import name_in_cyrillic
 from istok.rag.values import Scope
 from tests.support.asking import first_source
@@ -109,13 +111,36 @@ def test_a_scope_is_applied_at_path_boundaries(folder):
 
 
 @pytest.mark.team
-def test_a_scope_too_large_to_compare_exactly_is_filtered_in_chroma(folder, monkeypatch):
+@pytest.mark.parametrize("unfiltered", [0, 2000])
+def test_a_scope_too_large_to_compare_exactly_is_searched_in_chroma(folder, monkeypatch, unfiltered):
+    monkeypatch.setattr("istok.rag.retrieval.semantic._MOST_UNFILTERED", unfiltered)
     monkeypatch.setattr("istok.rag.retrieval.semantic._EXACT_SCOPE_CHUNKS", 0)
     monkeypatch.setattr("istok.rag.retrieval.candidates._BY_MEANING", 1)
     # With one neighbour allowed, filtering after the search would leave nothing.
     question, scope = "Сколько дней хранятся резервные копии?", Scope(("opsec",))
     assert names(question, top_k=1) == ["backups.md"]
     assert names(question, top_k=1, scope=scope) == ["keys.md"]
+
+
+@pytest.mark.team
+@pytest.mark.parametrize("first", [1, 3, 1000])
+def test_a_scope_keeps_its_best_matches_however_many_better_ones_lie_outside(
+    no_encoders, base_of, monkeypatch, first
+):
+    monkeypatch.setattr("istok.rag.store.keywords._FIRST_MATCHES", first)
+    folder = base_of(
+        {f"far/{n}.txt": f"Backup vault {n}." for n in range(5)}
+        | {
+            "own/best.txt": "The backup of the vault is nightly.",
+            "own/next.txt": "A backup is checked.",
+        }
+    )
+    with open_base().database.reading() as connection:
+        index = Index(connection, uri_filter([(folder / "own").as_uri()]))
+        found = index.matches({"backup": 1.0, "vault": 1.0}, 2)
+        hits = load_hits(connection, found)
+        assert [hits[each].document.path for each in found] == ["own/best.txt", "own/next.txt"]
+        assert [index.frequency(term) for term in ("backup", "vault", "3")] == [2, 1, 0]
 
 
 def test_the_vector_store_gives_the_public_shape(folder):
