@@ -12,7 +12,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from istok.config.environment import Settings
 from istok.config.errors import ReadError
-from istok.rag.readers.blocks import read_blocks
+from istok.rag.readers.blocks import Heading, one_line, read_blocks
 from istok.rag.readers.chats import with_private_files
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.formats import read_file
@@ -70,7 +70,10 @@ def read_book(_kind: str, data: bytes, _settings: Settings) -> Reading:
         if "META-INF/encryption.xml" in book.namelist() and None in map(decode_text, pages):
             raise ReadError("the book is locked with DRM")
         styles = "\n".join(decode_text(book.read(n)) or "" for n in book.namelist() if n.endswith(".css"))
-    return read_blocks(block for page in pages for block in html_blocks(page, style_sheet=styles))
+    blocks = [block for page in pages for block in html_blocks(page, style_sheet=styles)]
+    title = one_line(package.findtext(".//{*}title") or "")
+    is_printed = any(isinstance(block, Heading) and one_line(block.text) == title for block in blocks[:5])
+    return read_blocks(blocks if is_printed else [Heading(title, 0), *blocks])
 
 
 @contextmanager

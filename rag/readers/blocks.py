@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from istok.rag.chunking import outline
 from istok.rag.chunking.packing import Line, Section, keep_whole, pack
-from istok.rag.readers.inline import resolved, without_embedded_files
+from istok.rag.readers.inline import linked, resolved, without_embedded_files
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.tables import table_sections
 from istok.rag.uris import locator
@@ -22,6 +22,9 @@ MAX_REPEATED_CELL_CHARS = 200
 
 # Private-use characters are symbol-font glyphs and icons; they mean nothing without their font.
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\xad\u200b\u200e\u200f\u2060\ufeff\ue000-\uf8ff]")
+# An address stays in a heading's line, but is no part of the section's name.
+_LINK = re.compile(r" \(\w+://\S+\)")
+_PAGE_NUMBER = re.compile(r"(?i)(?:page|of|страница|стр|лист|из|[\W\d])*")
 _PLAIN_FORMS = str.maketrans(
     {"\xa0": " ", "\u2010": "-", "\u2011": "-", "ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"}
 )
@@ -83,6 +86,19 @@ def plain_text(blocks: Iterable[Block]) -> str:
         for block in blocks
     )
     return one_line(" ".join(parts))
+
+
+def running_heads(margins: Iterable[Iterable[Block]]) -> list[Block]:
+    """Each once. They carry a document's code, version or owner."""
+    texts = dict.fromkeys(map(plain_text, margins))
+    return [Paragraph(text) for text in texts if not _PAGE_NUMBER.fullmatch(text)]
+
+
+def with_link(blocks: Sequence[Block], address: str | None) -> list[Block]:
+    """Of a shape that is a link as a whole, as a button is."""
+    if address and blocks and isinstance(last := blocks[-1], Paragraph | Heading):
+        return [*blocks[:-1], replace(last, text=linked(last.text, address))]
+    return list(blocks)
 
 
 def whole_number(text: str | None, default: int) -> int:
@@ -181,7 +197,7 @@ def block_sections(blocks: Iterable[Block], place: str | None = None) -> list[Se
             lines.append(Line("", here))
         in_list = is_item
         lines += added
-        if isinstance(block, Heading) and len(title := added[0].text) <= _MAX_HEADING_CHARS:
+        if isinstance(block, Heading) and len(title := _LINK.sub("", added[0].text)) <= _MAX_HEADING_CHARS:
             headings.append(outline.Heading(len(lines) - 1, len(lines), block.level, title))
             if place is None:
                 # Headings that stand one above another open the same chunk, which is cited at the last.

@@ -2,6 +2,7 @@
 
 import re
 from itertools import pairwise
+from unicodedata import combining
 
 from istok.rag.readers.inline import grouped
 from istok.rag.readers.office.ooxml import Element, attribute, local_name
@@ -15,6 +16,10 @@ _MATHML_PARTS = {
     **dict.fromkeys(("msubsup", "munderover"), ("e", "sub", "sup")),
 }
 _SEPARATORS = {"m": "; ", "mtable": "; ", "eqArr": "; ", "oMathPara": "; ", "mr": ", ", "mtr": ", "}
+# An accent that is written as a sign of its own, and the form of it that joins a letter.
+_ACCENTS = dict(
+    zip("¯‾^ˆ~˜˙¨→´", "\u0305\u0305\u0302\u0302\u0303\u0303\u0307\u0308\u20d7\u0301", strict=True)
+)
 _OPEN_SCRIPT = re.compile(r"[_^][^\W_]+$")
 
 
@@ -23,7 +28,7 @@ def equation_text(element: Element) -> str:
     name = local_name(element)
     if name in ("t", "mi", "mn", "mo", "mtext", "ms"):
         return element.text or ""
-    if name.endswith("Pr") or name.startswith("annotation") or name == "del":
+    if name.endswith("Pr") or name.startswith("annotation") or name in ("del", "mphantom"):
         return ""
     children = [child for child in element if local_name(child) and not local_name(child).endswith("Pr")]
     texts = [equation_text(child) for child in children]
@@ -32,6 +37,11 @@ def equation_text(element: Element) -> str:
     scripts = "".join(_script(sign, parts[part]) for part, sign in signs.items() if parts.get(part))
     body = parts.get("e", "")
     match name:
+        case "acc" | "bar":
+            accent = _sign(element, "chr", "^" if name == "acc" else "¯")
+            return grouped(body) + _ACCENTS.get(accent, accent)
+        case "mover" if (accent := parts.get("sup", "")) in _ACCENTS or (accent and combining(accent[0])):
+            return grouped(body) + _ACCENTS.get(accent, accent)
         case "f" | "mfrac" if _sign(element, "type", element.get("linethickness", "")) in ("noBar", "0"):
             return "; ".join(texts)
         case "f" | "mfrac":

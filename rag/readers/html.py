@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from html import escape
+from html import escape, unescape
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
@@ -23,7 +23,7 @@ from istok.rag.readers.blocks import (
 )
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.equations import equation_text
-from istok.rag.readers.inline import SCRIPTS, Script, checkbox, comment, linked, scripted, struck
+from istok.rag.readers.inline import SCRIPTS, Script, checkbox, comment, is_address, linked, scripted, struck
 from istok.rag.readers.list_numbers import BULLET, written
 from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.reading import Reading
@@ -38,12 +38,15 @@ _SELF_CLOSED = re.compile(r"(?i)<(script|style|title|textarea|iframe|(?:ac|ri):[
 _CDATA = re.compile(r"(?s)<!\[CDATA\[(.*?)(?:\]\]>|\Z)")
 _MACRO_SETTINGS = ("title", "key", "url")
 _ALIGNED = re.compile(r"(?i)vertical-align:\s*(super|sub)")
-# LibreOffice's EPUB export shifts smaller type instead.
-_SHIFTED = re.compile(r"(?s)font-size:\s*0?\.\d+em.{0,80}?[;\s]top:\s*(-?)0?\.\d+em")
+# LibreOffice's EPUB export and Word's HTML shift the type instead.
+_SHIFTED = re.compile(r"(?s)position:\s*relative.{0,80}?[;\s]top:\s*(-?)0?\.(?:2[5-9]|[3-9])\d*em")
+_RAISED = re.compile(r"mso-text-raise:\s*(-?)[2-9]")
+_NOTE_NUMBER = re.compile(r"\d{1,3}|[ivx]{1,4}")
 _LINE_THROUGH = re.compile(r"(?i)line-through(?!:\s*none)")
 _STRUCK_TAGS = ("s", "strike", "del")
 _UNSEEN = (
-    "script, style, template, svg, iframe, select, annotation, annotation-xml, xml, title, "
+    "script:not([type^='math/'], [type=syntaxhighlighter]), style, template, "
+    "svg, iframe, select, annotation, annotation-xml, xml, title, "
     "nav, [role=navigation], a.headerlink, a.hash-link, td.linenos, span.linenos, "
     ".katex-html, ac\\:task-id, ac\\:task-uuid, ac\\:placeholder"
 )
@@ -63,17 +66,18 @@ def read(_kind: str, data: bytes, _settings: Settings) -> Reading:
     return read_blocks(html_blocks(data))
 
 
-def html_blocks(data: bytes, encoding: str | None = None, style_sheet: str = "") -> list[Block]:
+def html_blocks(data: bytes, encoding: str | None = None, style_sheet: str | None = None) -> list[Block]:
+    """A book gives its `style_sheet`. Its pages have no titles of their own, only copies or file names."""
     declared = _DECLARED.search(data[:16384])
     text = decode_text(data, encoding or (declared[1].decode() if declared else None))
     if text is None:
         raise ReadError("the file is damaged, or is no HTML file")
-    if "<ac:" in text:
+    if "<ac:" in text or "<ri:" in text:
         text = _CDATA.sub(lambda section: escape(section[1]), text)
     page = LexborHTMLParser(_SELF_CLOSED.sub(r"<\1\2></\1>", text))
     title = page.css_first("head > title")
-    title_text = one_line(title.text()) if title else ""
-    _apply_styles(page, "\n".join([style_sheet, *(style.text() for style in page.css("style"))]))
+    title_text = one_line(title.text()) if title and style_sheet is None else ""
+    _apply_styles(page, "\n".join([style_sheet or "", *(style.text() for style in page.css("style"))]))
     # From the end, so that no node is removed after its parent.
     for node in reversed(page.css(_UNSEEN)):
         node.decompose()
@@ -117,6 +121,8 @@ def _text_nodes(nodes: Iterable[LexborNode]) -> dict[int, LexborNode]:
 def _script(style: str) -> Script:
     if aligned := _ALIGNED.search(style):
         return SCRIPTS[aligned[1].lower()]
+    if raised := _RAISED.search(style):
+        return "_" if raised[1] else "^"
     shifted = _SHIFTED.search(style)
     return "" if not shifted else "^" if shifted[1] else "_"
 
@@ -185,6 +191,10 @@ def _inline_text(node: LexborNode, tag: str) -> str | None:
     match tag:
         case "input" if node.attributes.get("type") in ("checkbox", "radio"):
             return f" {checkbox('checked' in node.attributes)} "
+        case "a" if _is_note_mark(node):
+            return f"[^{node.text().strip()}]"
+        case "ac:emoticon":
+            return f" ({node.attributes.get('ac:name') or ''}) "
         case "comment":
             return f" {comment(node.text())} "
         case "math":
@@ -197,6 +207,16 @@ def _inline_text(node: LexborNode, tag: str) -> str | None:
             names = ("ri:content-title", "ri:filename", "ri:value", "datetime")
             return f" {next(filter(None, map(node.attributes.get, names)), '')} "
     return None
+
+
+def _is_note_mark(link: LexborNode) -> bool:
+    """A number that leads within the document and is raised, or touches a word. It is no exponent."""
+    address = link.attributes.get("href") or ""
+    if "#" not in address or is_address(address) or not _NOTE_NUMBER.fullmatch(link.text().strip()):
+        return False
+    before, after = (side.text() if side and side.is_text_node else " " for side in (link.prev, link.next))
+    is_raised = bool(link.css_first("sup") or (link.parent and link.parent.tag == "sup"))
+    return is_raised or before[-1:].isalnum() or before.endswith((".", ",", ")")) or after[:1].isalnum()
 
 
 def _structure(node: LexborNode, tag: str, depth: int) -> list[Block] | None:
@@ -212,6 +232,9 @@ def _structure(node: LexborNode, tag: str, depth: int) -> list[Block] | None:
         return list(_item(node, BULLET, depth))
     if tag == "table":
         return _table(node, depth)
+    if tag == "script" and node.attributes.get("type") == "syntaxhighlighter":
+        # The code macro in the HTML export of older Confluence.
+        return [Code(unescape(_CDATA.sub(r"\1", node.text())))]
     return [Code(_preformatted(node))] if tag in ("pre", "ac:plain-text-body") else None
 
 

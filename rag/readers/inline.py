@@ -13,7 +13,7 @@ _BRACKET = re.compile("[\ufde0-\ufde3]")
 _TERM = re.compile(r"[-−+]?\d+(?:[.,]\d+)?|[^\W\d]+")
 _READS_THE_SAME = re.compile(r"st|nd|rd|th|\W*|\[.*\]")
 _TICKS = str.maketrans({"☐": "[ ]", "☑": "[x]", "☒": "[x]"})
-_ADDRESS = re.compile(r"(?i)[a-z][a-z+.-]+://|mailto:|\\\\")
+_ADDRESS = re.compile(r"(?i)[a-z][a-z+.-]+://|mailto:|tel:|\\\\")
 _BASE64 = r"[A-Za-z0-9+/]"
 _EMBEDDED = re.compile(
     rf";base64,(?:{_BASE64}|\\/|%2[BF]){{40,}}+(?:\n[ \t]*{_BASE64}++(?=[=\"')]|(?<={_BASE64}{{40}})\n))*=*"
@@ -21,16 +21,17 @@ _EMBEDDED = re.compile(
 # On one line, or wrapped as PEM and MIME do it. After a dot, it is a part of a token that will be masked.
 _WRAPPED = "|".join(rf"(?:{_BASE64}{{{width}}}\n[ \t]*+){{6,}}+" for width in (64, 76))
 _BLOB = re.compile(rf"(?<![\w+/.])(?={_BASE64}{{64}})(?:{_BASE64}{{400,}}+|{_WRAPPED})")
-# Code is matched first, so that the tags in it stay.
-_INLINE_HTML = re.compile(
-    r"(?ms)^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`|<(sup|sub|del|s|strike)>([^<\n]*)</\2>"
-)
+_SENTENCE_GAP = re.compile(r"(?<=[.!?…]) +|[ \t]*\n[\s>]*")
+
+
+def is_address(target: str) -> bool:
+    """A link within the document or its site is none: alone, it leads nowhere."""
+    return bool(_ADDRESS.match(target))
 
 
 def linked(text: str, address: str | None) -> str:
-    """A link within the document or its site is left out: alone, it leads nowhere."""
     address = (address or "").strip()
-    if not text.strip() or not _ADDRESS.match(address) or address.removeprefix("mailto:").rstrip("/") in text:
+    if not text.strip() or not is_address(address) or address.removeprefix("mailto:").rstrip("/") in text:
         return text
     words = text.rstrip()
     return f"{words} ({address}){text[len(words) :]}"
@@ -45,8 +46,10 @@ def checkbox(is_ticked: bool) -> str:
 
 
 def struck(text: str) -> str:
-    """For a line through the text that is only inferred. Where a format states it, the text is left out."""
-    return text.replace(words, f"~~{words}~~", 1) if (words := text.strip()) else text
+    """Each sentence and line has its own marks, as it may be quoted alone."""
+    words = text.strip()
+    marked = _SENTENCE_GAP.sub(r"~~\g<0>~~", words.replace("~~", ""))
+    return text.replace(words, f"~~{marked}~~", 1) if words else text
 
 
 def comment(text: str) -> str:
@@ -75,17 +78,6 @@ def without_embedded_files(text: str) -> str:
     return text if len(text) < 390 or "PRIVATE KEY" in text else _BLOB.sub(_without_blob, text)
 
 
-def without_inline_html(markdown: str) -> str:
-    """Markdown has no marks of its own for scripts, so authors write them as HTML."""
-
-    def plain(found: re.Match[str]) -> str:
-        if not found[2]:
-            return found[0]
-        return resolved(scripted(found[3], SCRIPTS[found[2]])) if found[2] in SCRIPTS else struck(found[3])
-
-    return _INLINE_HTML.sub(plain, markdown) if "</s" in markdown or "</del>" in markdown else markdown
-
-
 def _without_blob(found: re.Match[str]) -> str:
     """Hashes and long numbers have letters of one case at most."""
     is_base64 = all(re.search(kind, found[0]) for kind in ("[a-z]", "[A-Z]", "[0-9]"))
@@ -98,4 +90,7 @@ def _script(found: re.Match[str]) -> str:
         return text
     # A note's mark may have a bracket of its own, as in 1).
     term = text.strip() if re.fullmatch(r"\d+\)", text.strip()) else grouped(text)
+    # Or a digit after it would pass for a part of it.
+    if text[-1].isdigit() and term[-1].isdigit() and found.string[found.end() : found.end() + 1].isdigit():
+        term = f"({term})"
     return ("^" if found[1] == "\ufde0" else "_") + term + text[len(text.rstrip()) :]

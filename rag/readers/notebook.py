@@ -12,6 +12,7 @@ from istok.config.errors import ReadError
 from istok.rag.chunking.markdown import markdown_sections
 from istok.rag.chunking.packing import Line, pack
 from istok.rag.readers.decoding import strip_colours
+from istok.rag.readers.markdown import written_out
 from istok.rag.readers.reading import Reading
 
 # Longer output is a log or a dump of data.
@@ -61,7 +62,7 @@ def read(name: str, text: str) -> Reading:
         ) from error
     except (ValueError, RecursionError) as error:
         raise ReadError("not a Jupyter notebook: its cells are missing or malformed") from error
-    return Reading(pack(markdown_sections(lines)))
+    return Reading(pack(markdown_sections(written_out(lines))))
 
 
 def _cells(text: str) -> list[_Cell]:

@@ -4,6 +4,7 @@ from istok.rag.chunking.markdown import markdown_sections
 from istok.rag.chunking.packing import numbered, numbered_lines, pack
 from istok.rag.chunking.underlined import underlined_sections
 from istok.rag.readers.decoding import Text
+from istok.rag.readers.markdown import written_out
 from istok.rag.readers.reading import Reading
 
 
@@ -12,4 +13,4 @@ def read_plain(name: str, text: Text) -> Reading:
 
 
 def read_markdown(name: str, text: str) -> Reading:
-    return Reading(pack(markdown_sections(numbered_lines(text))))
+    return Reading(pack(markdown_sections(written_out(numbered_lines(text)))))

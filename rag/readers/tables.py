@@ -53,6 +53,15 @@ def table_sections(rows: Iterable[tuple[Sequence[str], str]], heading: str = "")
         yield _section((row for _, row in table), heading)
 
 
+def header_span(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
+    """Where the header of a table with no empty rows begins and ends."""
+    return _header_rows([_Row(_clean(cells), "") for cells in rows[:_SAMPLE_ROWS]])
+
+
+def has_values(cells: Sequence[str]) -> bool:
+    return _Row(list(cells), "").has_values()
+
+
 def _clean(raw: Sequence[str]) -> list[str]:
     cells = [" ".join(cell.split()).replace(" | ", " \\| ") for cell in raw]
     while cells and not cells[-1]:

@@ -137,6 +137,12 @@ def read_mattermost(text: str) -> Reading | None:
         except _MALFORMED:
             unread += 1
     notes = [f"lines left out because they are not in Mattermost's form: {unread}"] if unread else []
+    # The name of a channel that is titled in Cyrillic is a random string.
+    for channel in channels:
+        key, title = f"{channel.get('team')}/{channel.get('name')}", channel.get("display_name")
+        if title and key in chats and (titled := f"{channel.get('team')}/{title}") not in {*chats, *private}:
+            chats[titled] = chats.pop(key)
+            private |= {titled} if key in private else set()
     return read_chats(_in_order(chats), notes, private=private if len(chats) > 1 else ())
 
 

@@ -4,7 +4,6 @@ python-docx opens the package and reads runs and cells. The tree is walked here 
 out footnotes, text boxes, content controls and tracked insertions.
 """
 
-import re
 from collections.abc import Iterator
 
 from docx.opc.part import Part, XmlPart
@@ -22,12 +21,15 @@ from istok.rag.readers.blocks import (
     Paragraph,
     plain_text,
     read_blocks,
+    running_heads,
     table_blocks,
     with_code_joined,
+    with_link,
 )
 from istok.rag.readers.equations import equation_text
 from istok.rag.readers.formats import read_file
 from istok.rag.readers.inline import checkbox, linked, scripted
+from istok.rag.readers.office.controls import control_text
 from istok.rag.readers.office.drawings import ONLY_PICTURES, drawing_blocks
 from istok.rag.readers.office.ooxml import Element, attribute, local_name, opened
 from istok.rag.readers.office.word_styles import WordStyles, field_address, is_on
@@ -43,7 +45,6 @@ _BOXES = {
 }
 _NOTE_MARKS = {"footnote": "^", "endnote": "^e", "comment": "^c"}
 _MAX_BOLD_HEADING_CHARS = 120
-_PAGE_NUMBER = re.compile(r"(?i)(?:page|of|страница|стр|лист|из|[\W\d])*")
 
 
 @reads("docx")
@@ -76,10 +77,8 @@ class _Document:
         self._bold_is_heading = not any(self._styles.role(p).heading_level for p in self._root.iter("{*}p"))
 
     def blocks(self) -> list[Block]:
-        # Running heads carry a document's code, version or owner.
-        margins = (plain_text(self._blocks(self._xml(part))) for part in self.linked("header", "footer"))
-        heads = [Paragraph(text) for text in dict.fromkeys(margins) if not _PAGE_NUMBER.fullmatch(text)]
-        return [*heads, *self._blocks(self._root)]
+        margins = (self._blocks(self._xml(part)) for part in self.linked("header", "footer"))
+        return [*running_heads(margins), *self._blocks(self._root)]
 
     def linked(self, *kinds: str, link_id: str | None = None) -> list[Part]:
         return [
@@ -135,6 +134,16 @@ class _Document:
             elif name == "checkBox":
                 state = (*child.iterfind("{*}checked"), *child.iterfind("{*}default"))
                 pieces.append(checkbox(bool(state) and is_on(state[0])))
+            elif name == "control":
+                pieces.append(self._control(attribute(child, "id")))
+            elif name == "OLEObject" and attribute(child, "ProgID").startswith("Equation"):
+                # Those of Word 2003 and MathType are in a binary form of their own.
+                pieces.append("[equation]")
+            elif name in ("inline", "anchor"):
+                inside: list[Block] = []
+                pieces.append(self._text(child, inside))
+                link = child.find("{*}docPr/{*}hlinkClick")
+                attached += with_link(inside, None if link is None else self._address(link))
             elif name == "sym":
                 boxes = _BOXES.get(attribute(child, "font"), {})
                 pieces.append(boxes.get(attribute(child, "char").upper()[-2:], ""))
@@ -158,6 +167,12 @@ class _Document:
         if target is None:
             return field_address(attribute(link, "instr"))
         return "#".join(filter(None, (target.target_ref, attribute(link, "anchor"))))
+
+    def _control(self, link_id: str) -> str:
+        for part in self.linked("control", link_id=link_id):
+            states = (link.target_part.blob for link in part.rels.values() if not link.is_external)
+            return control_text(attribute(parse_xml(part.blob), "classid"), next(states, b""))
+        return ""
 
     def _xml(self, part: Part) -> Element:
         root = part.element if isinstance(part, XmlPart) else parse_xml(part.blob)

@@ -13,6 +13,7 @@ import openpyxl
 import xlrd
 from lxml import etree
 from openpyxl.cell.rich_text import CellRichText
+from openpyxl.formula.translate import Translator
 from openpyxl.packaging.relationship import get_dependents, get_rels_path
 from openpyxl.styles.numbers import is_timedelta_format
 from openpyxl.utils import coordinate_to_tuple
@@ -22,20 +23,18 @@ from python_calamine import CalamineWorkbook
 
 from istok.config.errors import ReadError
 from istok.rag.readers.blocks import one_line, whole_number
-from istok.rag.readers.inline import SCRIPTS, Script, checkbox, scripted
+from istok.rag.readers.inline import SCRIPTS, Script, checkbox, linked, scripted
 from istok.rag.readers.office.cell_formats import shown_value
 from istok.rag.readers.office.drawings import paragraph_text
 from istok.rag.readers.office.grids import Grid
-from istok.rag.readers.office.ooxml import Element, parse_xml
+from istok.rag.readers.office.ooxml import Element, attribute, parse_xml
 from istok.rag.readers.signatures import ENCRYPTED
 
 # openpyxl's streaming mode tells none of these.
 _MERGE = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _LINK = re.compile(rb"<hyperlink [^>]*/>")
 _CONTROL = re.compile(rb'<control [^>]*?:id="([^"]*)"')
-_LINK_FORMULA = re.compile(
-    rb'<c r="([A-Z]+\d+)"[^>]*><f[^>]*>HYPERLINK\((?:"|&quot;)([^"<]*?)(?:"|&quot;)[,)]'
-)
+_FORMULA = re.compile(rb'<c r="([A-Z]+\d+)"[^>]*><f(?:[^>]*? si="(\d+)")?[^>]*>([^<]*)')
 _INLINE_RUNS = re.compile(rb'<c r="([A-Z]+\d+)"[^>]*>(<is><r>.*?</is>)', re.DOTALL)
 _FORMULA_WITHOUT_RESULT = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _XLS_SCRIPTS: dict[int, Script] = {1: "^", 2: "_"}
@@ -101,10 +100,19 @@ def _rich_text(runs: Any, *, is_struck: bool) -> str:
     return str(unescape("".join(pieces)))
 
 
+def _formulas(xml: bytes) -> Iterator[tuple[int, int, str]]:
+    """Excel writes a formula that was filled down only once, for its first cell."""
+    shared: dict[str, Translator] = {}
+    for found in _FORMULA.findall(xml):
+        place, group, formula = (html.unescape(part.decode()) for part in found)
+        if group and "HYPERLINK" in formula:
+            shared[group] = Translator(f"={formula}", place)
+        yield *_spot(place), shared[group].translate_formula(place) if group in shared else formula
+
+
 def _add_attached(grid: Grid, xml: bytes, archive: ZipFile, path: str) -> None:
     """A sheet's links, comments, checkboxes and text boxes, which are kept apart from its cells."""
-    for place, address in _LINK_FORMULA.findall(xml) if b"HYPERLINK" in xml else ():
-        grid.link(*_spot(place.decode()), html.unescape(address.decode()))
+    grid.link_by_formulas(_formulas(xml) if b"HYPERLINK" in xml else ())
     names = archive.namelist()
     if get_rels_path(path) not in names:
         return
@@ -137,6 +145,7 @@ def _add_attached(grid: Grid, xml: bytes, archive: ZipFile, path: str) -> None:
         for anchor in root:
             text = "\n".join(paragraph_text(p, targets) for p in anchor.iterfind(".//{*}txBody/{*}p"))
             if one_line(text) not in labels:
+                text = linked(text, targets.get(attribute(anchor.find(".//{*}cNvPr/{*}hlinkClick"), "id")))
                 grid.boxes.append((whole_number(anchor.findtext(".//{*}from/{*}row"), 0) + 1, text))
 
 

@@ -1,11 +1,18 @@
 """A sheet as the cells that it really has: one cell in the far corner costs no more than any other."""
 
+import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+
+from openpyxl.utils import column_index_from_string
 
 from istok.rag.readers.blocks import MAX_REPEATED_CELL_CHARS, clean
 from istok.rag.readers.inline import comment, linked
+
+# A string, or a cell as Excel and OpenDocument name it: $A2, [.$A2].
+_TERM = re.compile(r'"([^"]*)"|(?:\[\.)?\$?([A-Z]{1,3})\$?(\d+)\]?')
+_LINK_FORMULA = re.compile(rf"HYPERLINK\(((?:\s*(?:{_TERM.pattern})\s*&?)+)[,;)]")
 
 
 @dataclass(slots=True)
@@ -29,6 +36,19 @@ class Grid:
 
     def link(self, row: int, column: int, address: str | None) -> None:
         self.put(row, column, linked(self.text(row, column), address))
+
+    def link_by_formulas(self, formulas: Iterable[tuple[int, int, str]]) -> None:
+        """A HYPERLINK's address is mostly put together from a fixed part and a cell of the same row."""
+        links = []
+        for row, column, formula in formulas:
+            terms = _TERM.findall(link[1]) if (link := _LINK_FORMULA.search(formula)) else []
+            parts = [
+                self.text(int(number), column_index_from_string(letters) - 1) if letters else text
+                for text, letters, number in terms
+            ]
+            links.append((row, column, "".join(parts) if all(parts) else ""))
+        for row, column, address in links:
+            self.link(row, column, address)
 
     def comment(self, row: int, column: int, text: str) -> None:
         self.put(row, column, f"{self.text(row, column)} {comment(text)}")

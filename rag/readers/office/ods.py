@@ -1,6 +1,5 @@
 """The cells of OpenDocument spreadsheets, which store each one's text as it is shown."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
@@ -9,13 +8,11 @@ from odfdo import Element
 
 from istok.config.errors import ReadError
 from istok.rag.readers.blocks import plain_text
-from istok.rag.readers.inline import linked
 from istok.rag.readers.office.grids import Grid
 from istok.rag.readers.office.odt import ROWS, Flow, count, open_document, value_of
 
 # A file can say "this cell, a billion times" in a few bytes.
 _MAX_REPEATED_CELLS = 1_000_000
-_LINK_FORMULA = re.compile(r'=HYPERLINK\("([^"]*)"[;,)]')
 
 
 def ods_grids(data: bytes) -> Iterator[Grid]:
@@ -29,14 +26,15 @@ def ods_grids(data: bytes) -> Iterator[Grid]:
         defaults = table.get_elements(ROWS.replace("row", "column"))
         ends = list(accumulate(count(default, "table:number-columns-repeated") for default in defaults))
         styles = [*(value_of(default, "table:default-cell-style-name") for default in defaults), ""]
+        formulas = []
         for row in table.get_elements(ROWS):
             rows, column = count(row, "table:number-rows-repeated"), 0
             for cell in row.children:
                 columns = count(cell, "table:number-columns-repeated")
-                text = _text(cell, flow)
-                if text and not flow.is_struck(
-                    value_of(cell, "table:style-name") or styles[bisect_right(ends, column)]
-                ):
+                style = value_of(cell, "table:style-name") or styles[bisect_right(ends, column)]
+                if text := _text(cell, flow, style):
+                    if "HYPERLINK" in (formula := value_of(cell, "table:formula")):
+                        formulas.append((number, column, formula))
                     repeated += rows * columns - 1
                     if repeated > _MAX_REPEATED_CELLS:
                         raise ReadError(f"it repeats cells more than {_MAX_REPEATED_CELLS:,} times")
@@ -54,14 +52,16 @@ def ods_grids(data: bytes) -> Iterator[Grid]:
                         grid.boxes.append((number, plain_text(flow.blocks(child))))
                 column += columns
             number += rows
+        grid.link_by_formulas(formulas)
         yield grid
 
 
-def _text(cell: Element, flow: Flow) -> str:
-    text = " ".join(flow.text(child, []) for child in cell.children if child.tag == "text:p")
+def _text(cell: Element, flow: Flow, style: str) -> str:
+    paragraphs = [child for child in cell.children if child.tag == "text:p"]
+    is_struck = flow.is_struck(style)
+    text = " ".join(flow.text(paragraph, [], is_struck) for paragraph in paragraphs)
     # A column that is too narrow shows ###, and a generator may write the value alone.
-    if not text.strip("#"):
+    if not is_struck and not text.strip("#") and (text or not any(p.children for p in paragraphs)):
         values = (value_of(cell, f"office:{kind}value") for kind in ("", "date-", "string-"))
-        text = next(filter(None, values), text)
-    link = _LINK_FORMULA.search(value_of(cell, "table:formula"))
-    return linked(text, link and link[1])
+        return next(filter(None, values), text)
+    return text

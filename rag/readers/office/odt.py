@@ -18,8 +18,10 @@ from istok.rag.readers.blocks import (
     Paragraph,
     plain_text,
     read_blocks,
+    running_heads,
     table_blocks,
     with_code_joined,
+    with_link,
 )
 from istok.rag.readers.equations import equation_text
 from istok.rag.readers.inline import checkbox, comment, linked, scripted
@@ -43,6 +45,7 @@ _FURNITURE = ("page-number", "date-time", "header", "footer")
 # Calc writes only the second for a part of a cell.
 _STRIKES = ("style:text-line-through-style", "style:text-line-through-type")
 _POSITION = "style:text-position"
+_DISPLAY = "text:display"
 _COMMENTS = ("office:annotation", "officeooo:annotation")
 _MAX_REPEATS = 100
 _MAX_STYLE_DEPTH = 20
@@ -54,7 +57,9 @@ def read(kind: str, data: bytes, _settings: Settings) -> Reading:
     flow = Flow(document)
     if kind == "odp":
         return read_slides(map(flow.blocks, document.body.get_elements("draw:page")))
-    return read_blocks(flow.blocks(document.body))
+    has_styles = "styles.xml" in document.parts
+    margins = document.styles.get_elements("//style:master-page/*") if has_styles else []
+    return read_blocks([*running_heads(map(flow.blocks, margins)), *flow.blocks(document.body)])
 
 
 def open_document(data: bytes) -> Document:
@@ -91,7 +96,7 @@ class Flow:
             for part in parts
             for style in part.get_elements("//style:style")
             for settings in style.get_elements("style:text-properties")
-            for name in (*_STRIKES, _POSITION)
+            for name in (*_STRIKES, _POSITION, _DISPLAY)
             if (value := value_of(settings, name))
         }
         self._checkboxes = {
@@ -99,9 +104,10 @@ class Flow:
             for box in document.content.get_elements("//form:checkbox | //form:radio")
         }
 
-    def is_struck(self, style: str) -> bool:
+    def is_struck(self, style: str, around: bool = False) -> bool:
+        """A style that does not say has it as the text around it."""
         lines = [self._format(style, name) for name in _STRIKES]
-        return any(lines) and "none" not in lines
+        return "none" not in lines if any(lines) else around
 
     def _format(self, style: str, name: str) -> str:
         for _ in range(_MAX_STYLE_DEPTH):
@@ -110,27 +116,28 @@ class Flow:
             style = self._parents.get(style, "")
         return self._formats.get((style, name), "")
 
-    def text(self, element: Element, apart: list[Element]) -> str:
+    def text(self, element: Element, apart: list[Element], is_struck: bool = False) -> str:
         """A paragraph's own text. The notes and shapes anchored in it go to `apart`."""
         style = value_of(element, "text:style-name") if self._formats else ""
-        if self.is_struck(style):
+        if self._format(style, _DISPLAY) == "none":
             return ""
-        pieces = [_spaced(element.text)]
+        is_struck = self.is_struck(style, is_struck)
+        pieces = ["" if is_struck else _spaced(element.text)]
         for child in element.children:
             if child.tag == "text:s":
                 pieces.append(" " * min(count(child, "text:c"), _MAX_REPEATS))
             elif child.tag in ("text:tab", "text:line-break"):
                 pieces.append("\t" if child.tag == "text:tab" else "\n")
             elif shown := self.inline_object(child):
-                pieces.append(shown)
+                pieces.append("" if is_struck else shown)
             elif child.tag.startswith("draw:") or child.tag in ("text:note", *_COMMENTS):
                 pieces.append(_note_mark(child))
                 apart.append(child)
             elif child.tag == "text:a":
-                pieces.append(linked(self.text(child, apart), value_of(child, "xlink:href")))
+                pieces.append(linked(self.text(child, apart, is_struck), value_of(child, "xlink:href")))
             elif child.tag not in _UNSEEN:
-                pieces.append(self.text(child, apart))
-            pieces.append(_spaced(child.tail))
+                pieces.append(self.text(child, apart, is_struck))
+            pieces.append("" if is_struck else _spaced(child.tail))
         shift = self._format(style, _POSITION).partition(" ")[0].strip("0%")
         return scripted("".join(pieces), "_" if shift.startswith(("sub", "-")) else "^" if shift else "")
 
@@ -158,6 +165,8 @@ class Flow:
                 return list(self._list(element, "", 0))
             case "table:table":
                 return table_blocks([self._cells(row) for row in element.get_elements(ROWS)])
+            case "draw:a":
+                return with_link(self.blocks(element), value_of(element, "xlink:href"))
             case "text:note":
                 return [Paragraph(f"{_note_mark(element)}: {plain_text(self.blocks(element))}")]
             case tag if tag in _COMMENTS:
@@ -166,7 +175,10 @@ class Flow:
                 return [Paragraph(shown)]
             case _ if role == "title":
                 return [Heading(plain_text(self.blocks(element)), 1)]
-        return [] if element.tag in _UNSEEN or role in _FURNITURE else self.blocks(element)
+        if element.tag in _UNSEEN or role in _FURNITURE:
+            return []
+        clicks = element.get_elements("office:event-listeners/*") if element.tag.startswith("draw:") else []
+        return with_link(self.blocks(element), value_of(clicks[0], "xlink:href") if clicks else None)
 
     def _paragraph(self, element: Element, label: str | None = None, depth: int = 0) -> list[Block]:
         apart: list[Element] = []

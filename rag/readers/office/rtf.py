@@ -61,7 +61,7 @@ class _Flow:
         self._attached: list[Block] = []
         self._pieces: list[str] = []
         self._level: int | None = None
-        self._in_table = self._is_item = False
+        self._in_table, self._label = False, ""
 
     def read(self, group: Group) -> list[Block]:
         self._add(group, frozenset())
@@ -87,6 +87,9 @@ class _Flow:
                 self._pieces.append(mark := f"[^{next(self._note_numbers)}]")
                 blocks = [Paragraph(f"{mark}: {plain_text(blocks)}")]
             self._attached += [Paragraph(comment(plain_text(blocks)))] if name == "annotation" else blocks
+        elif name == "sp" and (setting := [part.text() for part in group.groups()])[:1] == ["gtextUNICODE"]:
+            # WordArt, which is also how LibreOffice writes the text of a shape.
+            self._attached.append(Paragraph(setting[-1]))
         elif name == "field":
             self._add_field(group, switches)
         elif name == "mmath":
@@ -96,7 +99,7 @@ class _Flow:
             self._add(group, switches)
             if name in ("listtext", "pntext"):
                 # A list's label resets the paragraph's settings for itself alone.
-                self._level, self._in_table, self._is_item = *settings, True
+                self._level, self._in_table, self._label = *settings, "".join(self._pieces)
 
     def _add_field(self, field: Group, switches: frozenset[str]) -> None:
         instruction = "".join(part.text() for part in field.groups() if part.name == "fldinst")
@@ -142,11 +145,13 @@ class _Flow:
     def _end_paragraph(self) -> None:
         # A character beyond the first plane comes as two surrogates.
         text = "".join(self._pieces).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        if (text := re.sub(r"^\s*[•·§\uf000-\uf0ff]\s", "- ", text)).strip():
+        # An item whose text is struck out leaves only its label.
+        if text.removeprefix(self._label).strip():
+            text = re.sub(r"^\s*[•·§\uf000-\uf0ff]\s", "- ", text)
             level = self._level
-            self._cell.append(Paragraph(text, self._is_item) if level is None else Heading(text, level))
+            self._cell.append(Paragraph(text, bool(self._label)) if level is None else Heading(text, level))
         self._cell += self._attached
-        self._pieces, self._attached, self._is_item = [], [], False
+        self._pieces, self._attached, self._label = [], [], ""
 
     def _end_row(self) -> None:
         shapes = self._shapes if len(self._shapes) == len(self._row) else [(0, set())] * len(self._row)

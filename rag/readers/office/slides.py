@@ -25,11 +25,12 @@ from istok.rag.readers.blocks import (
     plain_text,
     table_blocks,
     whole_number,
+    with_link,
 )
-from istok.rag.readers.inline import comment, linked
+from istok.rag.readers.inline import comment
 from istok.rag.readers.list_numbers import Level, ListCounter, bullet
 from istok.rag.readers.office.drawings import ONLY_PICTURES, drawing_blocks, paragraph_text
-from istok.rag.readers.office.ooxml import Element, attribute, opened, parse_xml
+from istok.rag.readers.office.ooxml import Element, attribute, local_name, opened, parse_xml
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
 from istok.rag.uris import locator
@@ -57,17 +58,19 @@ def read_slides(slides: Iterable[Iterable[Block]]) -> Reading:
 
 
 def _slide(slide: Slide) -> list[Block]:
+    # python-pptx does not list a shape that holds an equation, as it comes with a picture for old programs.
+    for alternatives in slide.element.findall(".//{*}AlternateContent"):
+        for shape in alternatives.findall("{*}Choice[1]/*"):
+            if local_name(shape) in ("sp", "grpSp", "graphicFrame"):
+                alternatives.addprevious(shape)
     shapes = [*slide.shapes, *(slide.notes_slide.shapes if slide.has_notes_slide else ())]
-    # python-pptx does not list a shape that holds an equation, with all its other text.
-    unlisted = slide.element.iterfind(".//{*}AlternateContent/{*}Choice/{*}sp//{*}p")
-    links = _links(slide.part)
     comments = (
         Paragraph(comment(" ".join(text.text or "" for text in note.iter("{*}text", "{*}t"))))
         for link in slide.part.rels.values()
         if link.reltype.endswith("/comments") and not link.is_external
         for note in parse_xml(link.target_part.blob)
     )
-    return [*_shapes(shapes), *(Paragraph(paragraph_text(p, links)) for p in unlisted), *comments]
+    return [*_shapes(shapes), *comments]
 
 
 def _links(part: Part) -> dict[str, str]:
@@ -83,16 +86,10 @@ def _shapes(shapes: Iterable[BaseShape]) -> Iterator[Block]:
         elif isinstance(shape, GraphicFrame):
             yield from _framed(shape)
         elif isinstance(shape, Shape) and role in _TITLES:
-            yield Heading(" ".join(paragraph_text(p._p, {}) for p in shape.text_frame.paragraphs), 1)
+            yield Heading(plain_text(_paragraphs(shape.text_frame)), 1)
         elif isinstance(shape, Shape) and role not in _FURNITURE:
-            # A button's link is the shape's, not its text's.
             link = attribute(cast(Element, shape.element).find("{*}nvSpPr/{*}cNvPr/{*}hlinkClick"), "id")
-            if link and shape.text.strip():
-                yield Paragraph(
-                    linked(plain_text(_paragraphs(shape.text_frame)), _links(shape.part).get(link))
-                )
-            else:
-                yield from _paragraphs(shape.text_frame)
+            yield from with_link(_paragraphs(shape.text_frame), link and _links(shape.part).get(link))
 
 
 def _framed(frame: GraphicFrame) -> list[Block]:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from istok.rag.readers.blocks import whole_number
@@ -15,6 +16,8 @@ _TITLE_NAMES = ("title", "название", "заголовок")
 _CONTENTS_NAME = re.compile(r"(?:toc|contents|оглавление) ?\d")
 _CODE_NAME = re.compile(r"\b(?:(?:source)?code|preformatted|listing|код|листинг)\b")
 _BODY_OUTLINE_LEVEL = 9
+_SCRIPT_HALF_POINTS = 4
+_MAX_SHIFTED_CHARS = 4
 _NUMBER_STYLES = {
     "lowerLetter": "a",
     "upperLetter": "A",
@@ -86,10 +89,12 @@ class WordStyles:
     def run_format(self, run: Element) -> tuple[bool, Script]:
         """Whether a run's text is shown and not struck out, and whether it is raised or lowered."""
         own = _run_settings(run)
-        paragraph_style = _setting(next(run.iterancestors("{*}p"), None), "pPr", "pStyle")
-        settings = self._format(paragraph_style) | self._format(attribute(own.get("rStyle"), "val")) | own
+        paragraph = next(run.iterancestors("{*}p"), run)
+        inherited = self._format(_setting(paragraph, "pPr", "pStyle"))
+        settings = inherited | self._format(attribute(own.get("rStyle"), "val")) | own
         is_shown = not any(is_on(settings.get(name)) for name in ("vanish", "strike", "dstrike"))
-        return is_shown, SCRIPTS.get(attribute(settings.get("vertAlign"), "val"), "")
+        script = SCRIPTS.get(attribute(settings.get("vertAlign"), "val"), "")
+        return is_shown, script or (_shifted(run, paragraph) if "position" in own else "")
 
     def _format(self, style_id: str) -> dict[str, Element]:
         if style_id not in self._formats:
@@ -142,6 +147,16 @@ class WordStyles:
             )
             self._roles[style_id] = _overridden(named, None if style is None else style.find("{*}pPr"))
         return self._roles[style_id]
+
+
+def _shifted(run: Element, paragraph: Element) -> Script:
+    """A few characters moved off the line on which the paragraph begins. Converters move whole lines."""
+    line, own = (_setting(one, "rPr", "position") or "0" for one in (next(paragraph.iter("{*}r")), run))
+    with suppress(ValueError):
+        rise = float(own) - float(line)
+        if abs(rise) >= _SCRIPT_HALF_POINTS and len(run.findtext("{*}t") or "") <= _MAX_SHIFTED_CHARS:
+            return "^" if rise > 0 else "_"
+    return ""
 
 
 def _run_settings(element: Element) -> dict[str, Element]:

@@ -44,7 +44,8 @@ def _read(note: Any, page: pdfium.PdfPage) -> list[Annotation]:
         address = create_string_buffer(_MAX_TEXT_BYTES)
         if action := raw.FPDFLink_GetAction(raw.FPDFAnnot_GetLink(note)):
             raw.FPDFAction_GetURIPath(page.pdf, action, address, len(address))
-        return [Annotation("link", box, address.value.decode(errors="replace"))] if address.value else []
+        target = address.value.decode(errors="replace")
+        return [Annotation("link", line, target) for line in _lines(note) or [box] if target]
     if kind == raw.FPDF_ANNOT_WIDGET:
         # Only a checkbox and a radio button have a state. A value that has a picture is read from that.
         if state := _string(note, b"AS"):
@@ -53,14 +54,18 @@ def _read(note: Any, page: pdfium.PdfPage) -> list[Annotation]:
         return [Annotation("field", box, " ".join(value.split()))] if value else []
     found = [Annotation("comment", box, text)] if (text := comment(_string(note, b"Contents"))) else []
     if kind == raw.FPDF_ANNOT_STRIKEOUT:
-        # Over several lines, the box also covers words that are not struck out.
-        lines: list[tuple[float, float, float, float]] = []
-        corners = raw.FS_QUADPOINTSF()
-        while raw.FPDFAnnot_GetAttachmentPoints(note, len(lines), corners):
-            xs, ys = (corners.x1, corners.x2, corners.x3), (corners.y1, corners.y2, corners.y3)
-            lines.append((min(xs), max(ys), max(xs), min(ys)))
-        found += [Annotation("stroke", line) for line in lines or [box]]
+        found += [Annotation("stroke", line) for line in _lines(note) or [box]]
     return found
+
+
+def _lines(note: Any) -> list[tuple[float, float, float, float]]:
+    """Over several lines, an annotation's own box also covers words that it does not mark."""
+    lines: list[tuple[float, float, float, float]] = []
+    corners = raw.FS_QUADPOINTSF()
+    while raw.FPDFAnnot_GetAttachmentPoints(note, len(lines), corners):
+        xs, ys = (corners.x1, corners.x2, corners.x3), (corners.y1, corners.y2, corners.y3)
+        lines.append((min(xs), max(ys), max(xs), min(ys)))
+    return lines
 
 
 def _string(note: Any, key: bytes) -> str:

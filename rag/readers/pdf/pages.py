@@ -261,14 +261,15 @@ def _mark_struck(found: Page, strokes: Iterable[Box], box_of: Callable[[int], Bo
 
 
 def _add_annotations(found: Page, annotations: Iterable[Annotation], upright: _Upright) -> None:
+    links: list[tuple[list[int], str]] = []
     for note in annotations:
         left, top, right, bottom = upright.box(*note.box)
         if note.kind == "comment":
             found.comments.append(note.text)
         elif note.kind == "link":
-            row = (word for word in found.words if top < word.middle < bottom)
-            if under := [word for word in row if word.left + 1 < right and left < word.right - 1]:
-                add_address(found.words, under, note.text)
+            row = ((index, word) for index, word in enumerate(found.words) if top < word.middle < bottom)
+            if under := [index for index, word in row if word.left + 1 < right and left < word.right - 1]:
+                links.append((under, note.text))
         elif note.kind == "field":
             # It takes its turn and its size from the nearest word, which is most likely its label.
             middle = (top + bottom) / 2
@@ -278,6 +279,14 @@ def _add_annotations(found: Page, annotations: Iterable[Annotation], upright: _U
             order, size = (near.order, near.size) if near else (0, max(bottom - top, 1))
             # A gap, or it would be joined to a label that touches it.
             found.words.append(Word(note.text, left + 1, top, right - 1, bottom, order, size))
+    # A link has an annotation for each of its lines, or even of its words.
+    joint: list[tuple[list[int], str]] = []
+    for under, address in sorted(links):
+        if joint and joint[-1][1] == address and under[0] <= joint[-1][0][-1] + 1:
+            under = sorted({*joint.pop()[0], *under})
+        joint.append((under, address))
+    for under, address in joint:
+        add_address(found.words, [found.words[index] for index in under], address)
 
 
 def _restore_underscores(found: Page) -> None:

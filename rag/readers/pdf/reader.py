@@ -15,6 +15,7 @@ from istok.config.errors import ReadError
 from istok.rag.chunking.packing import pack
 from istok.rag.readers.blocks import Table
 from istok.rag.readers.pdf.annotations import take_annotations
+from istok.rag.readers.pdf.fractions import join_fractions
 from istok.rag.readers.pdf.layout import page_parts
 from istok.rag.readers.pdf.margins import RunningHeads
 from istok.rag.readers.pdf.pages import Page, read_page
@@ -54,7 +55,7 @@ def read(_kind: str, data: bytes, settings: Settings) -> Reading:
         problems |= recognise_pages(document, unread, deadline, settings.ISTOK_FILE_TIMEOUT)
         bookmarks = {mark.get_title(): mark.level + 1 for mark in document.get_toc()}
     parts |= {entry.number: _laid_out(entry.page, entry.number, heads) for entry in unread}
-    chunks, notes = pack(pdf_sections(parts, bookmarks)), _notes(problems)
+    chunks, notes = pack(pdf_sections(parts, bookmarks, heads)), _notes(problems)
     if notes and not chunks:
         raise ReadError("; ".join(notes))
     return Reading(chunks, notes)
@@ -80,6 +81,7 @@ def _page(document: pdfium.PdfDocument, number: int) -> Page:
 
 
 def _laid_out(page: Page, number: int, heads: RunningHeads) -> list[Passage | Table]:
+    join_fractions(page)
     place_ruled_tables(page)
     parts = page_parts(heads.body(rows_of(page.words), number, page.height))
     parts += [Passage(comment, size=0) for comment in page.comments]

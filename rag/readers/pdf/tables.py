@@ -18,6 +18,7 @@ from istok.rag.readers.pdf.words import Row, Rule, Word, rows_of
 
 # Lines this many points apart still meet.
 _SNAP = 3
+_NARROWEST_EMPTY_COLUMN = 20
 _MAX_CELLS = 20_000
 
 Spot = tuple[int, int]
@@ -148,7 +149,14 @@ class _Grid:
             spot: joined([*(line.text for line in lines[spot]), *(w.text for w in cell if id(w) in turned)])
             for spot, cell in cells.items()
         }
-        columns = sorted({column for _, column in cells})
+        # A column that is empty on this page may be filled on the next.
+        empty = {
+            column
+            for column, (left, right) in enumerate(pairwise(self._xs))
+            if right - left > _NARROWEST_EMPTY_COLUMN and cells
+            if 2 * sum(self._owners[row, column] == (row, column) for row, _ in cells) > len(cells)
+        }
+        columns = sorted({column for _, column in cells} | empty)
         rows = []
         bands = sorted({row for row, _ in cells})
         for row in bands:

@@ -14,7 +14,6 @@ from openpyxl.comments import Comment
 from openpyxl.styles import Font
 
 from istok.rag.readers.formats import read_file
-from istok.rag.readers.inline import without_inline_html
 from tests.support.office_files import lines_of, new_pdf, open_document, parts_of, placed_lines, saved, zipped
 
 ADDRESS = "https://hr.example.com/leave"
@@ -272,7 +271,7 @@ def test_a_style_sheet_strikes_text_out_and_raises_it():
 def test_markdown_has_its_scripts_written_out_except_in_code():
     code = "`<sup>1</sup>`\n```\n<del>1</del>\n```"
     text = f"10<sup>6</sup> H<sub>2</sub>O <del>700</del>900 {code}"
-    assert without_inline_html(text) == f"10^6 H_2O ~~700~~900 {code}"
+    assert "\n".join(lines_of("a.md", text.encode())) == f"10^6 H_2O ~~700~~900 {code}"
 
 
 def test_a_long_run_of_base64_is_cut_out_and_hashes_stay():

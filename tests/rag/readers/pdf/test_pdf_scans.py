@@ -116,5 +116,5 @@ def test_sound_text_that_looks_garbled_is_kept_when_ocr_agrees():
     lines = ["Run sshd httpd nscd nginx", "Use dhcp smtp https grpc", "Try rsync ntpd snmp pgsql"]
     data = bytes(print_lines(new_pdf(), lines).output())
     with closing(pypdfium2.PdfDocument(data)) as document:
-        assert check_text_layer(read_page(document[0]))
+        assert check_text_layer(read_page(document[0], []))
     assert " ".join(lines_of("a.pdf", data)) == " ".join(lines)
