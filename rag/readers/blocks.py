@@ -222,4 +222,5 @@ def _lines(block: Block, place: str) -> list[Line]:
             return [Line(title, place)] if (title := one_line(text)) else []
         case Paragraph(text, depth=depth):
             indent = "  " * min(depth, 8)
-            return [Line(indent + line, place) for line in map(one_line, text.split("\n")) if line]
+            filled = filter(None, map(str.split, clean(text).split("\n")))
+            return [Line(indent + " ".join(words), place) for words in filled]

@@ -12,11 +12,12 @@ from lxml import etree
 from istok.config.errors import ReadError
 from istok.rag.readers.blocks import Block, Heading, Paragraph, one_line, plain_text, read_blocks
 from istok.rag.readers.html import html_blocks
-from istok.rag.readers.inline import linked
+from istok.rag.readers.inline import comment, linked
 from istok.rag.readers.office.ooxml import Element, parse_xml
 from istok.rag.readers.reading import Reading
 
 _MAX_UNPACKED_BYTES = 50 * 2**20
+_MAX_GROUP_DEPTH = 10
 
 
 def read(name: str, text: str) -> Reading:
@@ -43,24 +44,40 @@ def _lines(page: Element) -> Iterator[str]:
     for cell in page.iter("mxCell"):
         # A cell with a link or other data is wrapped in an element that has its id and label.
         owner = cell if "id" in cell.attrib else next(cell.iterancestors())
-        label = owner.get("value") or owner.get("label") or ""
-        if "html=1" in cell.get("style", ""):
-            label = plain_text(html_blocks(label.encode())) if "<" in label else unescape(label)
-        cells[owner.get("id", "")] = cell
-        labels[owner.get("id", "")] = linked(one_line(label), owner.get("link"))
+        cells[owner.get("id", "")], labels[owner.get("id", "")] = cell, _label(owner, cell.get("style", ""))
     for key, cell in cells.items():
         parent = cell.get("parent")
         if parent in cells and cells[parent].get("edge"):
             labels[parent] = f"{labels[parent]} {labels[key]}".strip()
         elif cell.get("vertex") and labels[key]:
+            # A group has no label, so its members are in whatever holds the group.
+            for _ in range(_MAX_GROUP_DEPTH):
+                parent = cells[parent].get("parent") if parent in cells and not labels[parent] else parent
             yield f"{labels[key]} (in {labels[parent]})" if labels.get(parent) else labels[key]
     for key, cell in cells.items():
         if cell.get("edge"):
-            ends = [labels.get(cell.get(end)) or "?" for end in ("source", "target")]
+            ends = [
+                labels.get(cell.get(end)) or _icon(cells.get(cell.get(end))) for end in ("source", "target")
+            ]
             if ends != ["?", "?"]:
                 yield _arrow(cell.get("style", "")).join(ends) + (f": {labels[key]}" if labels[key] else "")
             elif labels[key]:
                 yield labels[key]
+
+
+def _label(owner: Element, style: str) -> str:
+    label = owner.get("value") or owner.get("label") or ""
+    if owner.get("placeholders") == "1":
+        label = re.sub(r"%([\w-]+)%", lambda name: owner.get(name[1], name[0]), label)
+    if "html=1" in style:
+        label = plain_text(html_blocks(label.encode())) if "<" in label else unescape(label)
+    return one_line(f"{linked(label, owner.get('link'))} {comment(owner.get('tooltip', ''))}")
+
+
+def _icon(cell: Element | None) -> str:
+    """A box with no label goes by its icon, such as `aws4.sqs`."""
+    icons = re.findall(r"=mxgraph\.([\w.]+)", "" if cell is None else cell.get("style", ""))
+    return str(icons[-1]) if icons else "?"
 
 
 def _arrow(style: str) -> str:

@@ -16,7 +16,7 @@ from istok.rag.systems.config.named_files import named_file_facts
 from istok.rag.systems.config.tree import MAX_PARSED_CHARS
 
 # Raise it when a change gives other chunks or facts for the same file: stored files are then read again.
-READER_VERSION = 3
+READER_VERSION = 4
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,7 +36,8 @@ _DECLARED = re.compile(
 _SELF_CLOSED = re.compile(r"(?i)<(script|style|title|textarea|iframe|(?:ac|ri):[\w-]+)(?![\w-])([^<>]*)/>")
 # Confluence's storage format is XML, with its macros' text in sections that HTML would take for comments.
 _CDATA = re.compile(r"(?s)<!\[CDATA\[(.*?)(?:\]\]>|\Z)")
-_MACRO_SETTINGS = ("title", "key", "url")
+# The parameters that a page shows. The one with no name is a macro's main one.
+_MACRO_SETTINGS = ("title", "key", "url", "body", "")
 _ALIGNED = re.compile(r"(?i)vertical-align:\s*(super|sub)")
 # LibreOffice's EPUB export and Word's HTML shift the type instead.
 _SHIFTED = re.compile(r"(?s)position:\s*relative.{0,80}?[;\s]top:\s*(-?)0?\.(?:2[5-9]|[3-9])\d*em")
@@ -48,7 +49,8 @@ _UNSEEN = (
     "script:not([type^='math/'], [type=syntaxhighlighter]), style, template, "
     "svg, iframe, select, annotation, annotation-xml, xml, title, "
     "nav, [role=navigation], a.headerlink, a.hash-link, td.linenos, span.linenos, "
-    ".katex-html, ac\\:task-id, ac\\:task-uuid, ac\\:placeholder"
+    ".katex-html, ac\\:task-id, ac\\:task-uuid, ac\\:placeholder, "
+    "ac\\:adf-fallback, ac\\:adf-attribute"
 )
 _BLOCK_TAGS = """
     address article aside blockquote caption center dd details dialog div dl dt fieldset figcaption figure
@@ -161,7 +163,7 @@ class _Flow:
             self._pieces.append("\n")
         elif tag == "img":
             self._pieces.append(f" {node.attributes.get('alt') or ''} ")
-        elif (own := _inline_text(node, tag)) is not None:
+        elif (own := _inline_text(node, tag, depth)) is not None:
             self._pieces.append(own)
         elif tag in _BLOCKS:
             self.end_paragraph()
@@ -186,7 +188,7 @@ class _Flow:
             self._pieces.append(" ")
 
 
-def _inline_text(node: LexborNode, tag: str) -> str | None:
+def _inline_text(node: LexborNode, tag: str, depth: int) -> str | None:
     """The text of an element that says it in some other way than by its content."""
     match tag:
         case "input" if node.attributes.get("type") in ("checkbox", "radio"):
@@ -202,7 +204,8 @@ def _inline_text(node: LexborNode, tag: str) -> str | None:
         case "ac:task-status":
             return f"{checkbox(node.text().strip() == 'complete')} "
         case "ac:parameter":
-            return f" {node.text()} " if node.attributes.get("ac:name") in _MACRO_SETTINGS else ""
+            is_shown = (node.attributes.get("ac:name") or "") in _MACRO_SETTINGS
+            return f" {plain_text(_blocks(node, depth))} " if is_shown else ""
         case "ri:page" | "ri:attachment" | "ri:url" | "time" if not node.text():
             names = ("ri:content-title", "ri:filename", "ri:value", "datetime")
             return f" {next(filter(None, map(node.attributes.get, names)), '')} "

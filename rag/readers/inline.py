@@ -18,9 +18,12 @@ _BASE64 = r"[A-Za-z0-9+/]"
 _EMBEDDED = re.compile(
     rf";base64,(?:{_BASE64}|\\/|%2[BF]){{40,}}+(?:\n[ \t]*{_BASE64}++(?=[=\"')]|(?<={_BASE64}{{40}})\n))*=*"
 )
-# On one line, or wrapped as PEM and MIME do it. After a dot, it is a part of a token that will be masked.
-_WRAPPED = "|".join(rf"(?:{_BASE64}{{{width}}}\n[ \t]*+){{6,}}+" for width in (64, 76))
-_BLOB = re.compile(rf"(?<![\w+/.])(?={_BASE64}{{64}})(?:{_BASE64}{{400,}}+|{_WRAPPED})")
+# On one line, also in the forms for addresses and for JSON, or wrapped as PEM and MIME do it.
+_UNBROKEN = r"[A-Za-z0-9+/_\\-]{64}"
+_WRAPPED = "|".join(rf"(?:{_BASE64}{{{width}}}[\n ][ \t]*+){{6,}}+" for width in (64, 76))
+# After a dot, it is a part of a token that will be masked.
+_BLOB = re.compile(rf"(?<![\w+/.-])(?={_UNBROKEN})(?:(?:[A-Za-z0-9+/_-]|\\/){{400,}}+|{_WRAPPED})")
+_DIAGRAM_TAG = re.compile(r"<diagram\b[^<>]*>\s*\Z")
 _SENTENCE_GAP = re.compile(r"(?<=[.!?…]) +|[ \t]*\n[\s>]*")
 
 
@@ -79,7 +82,9 @@ def without_embedded_files(text: str) -> str:
 
 
 def _without_blob(found: re.Match[str]) -> str:
-    """Hashes and long numbers have letters of one case at most."""
+    """Hashes and long numbers have letters of one case at most. A packed diagram is left for its reader."""
+    if _DIAGRAM_TAG.search(found.string, max(0, found.start() - 1000), found.start()):
+        return found[0]
     is_base64 = all(re.search(kind, found[0]) for kind in ("[a-z]", "[A-Z]", "[0-9]"))
     return "…" + "\n" * found[0].count("\n") if is_base64 else found[0]
 

@@ -1,6 +1,7 @@
 """Telling a text layer that reads as language from one that only looks right when drawn."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 from istok.rag.readers.pdf.words import Word
@@ -16,6 +17,9 @@ _COMMON_WORDS = """
     в и на не с по для к из о от за что как или при это до а
 """
 _COMMON = frozenset(_COMMON_WORDS.split())
+_LONGEST_COMMON_WORD = max(map(len, _COMMON))
+_MAX_CODE_LENGTHS = 3
+_LEAST_PROSE_WORDS = 40
 _LEAST_LETTERS = 40
 _LONGEST_WORD = 25
 
@@ -59,12 +63,30 @@ def _is_gibberish(words: Sequence[Word]) -> bool:
         return False
     vowels = len(_VOWEL.findall(letters)) / len(letters)
     jumbled = sum(bool(_JUMBLED.search(text)) for text in wordlike) / len(wordlike)
-    # A list of commands lacks vowels too, but has not the short words of a sentence.
-    is_like_prose = sum(len(text) <= 3 for text in texts) > 0.1 * len(texts)
+    # Random codes flip case too, but are all about as long as each other.
+    is_jumbled = jumbled > 0.25 and len(set(map(len, texts))) > _MAX_CODE_LENGTHS
+    # Commands and abbreviations lack vowels too, but do not run on like the words of a page of sentences.
+    plain = sum(text.rstrip(".,").isalpha() and text.islower() for text in texts)
+    is_prose = plain >= max(_LEAST_PROSE_WORDS, 0.75 * len(texts)) or not any(w.is_mapped for w in words)
     return (
-        (vowels < 0.2 and is_like_prose)
-        or (vowels < 0.3 and jumbled > 0.25)
-        or _is_lookalike_latin(wordlike, jumbled)
+        (vowels < 0.2 and is_prose and sum(len(text) <= 3 for text in texts) > 0.1 * len(texts))
+        or (vowels < 0.3 and (is_jumbled or _is_shifted(texts)))
+        or (is_jumbled and _is_lookalike_latin(wordlike, jumbled))
+    )
+
+
+def _is_shifted(texts: Sequence[str]) -> bool:
+    """Glyph numbers in place of letters: one shift of all the codes brings out the commonest words."""
+    found = defaultdict(list)
+    for text in (text for text in texts if len(text) <= _LONGEST_COMMON_WORD):
+        for word in (word for word in _COMMON if len(word) == len(text)):
+            shifts = {ord(true) - ord(shown) for true, shown in zip(word, text, strict=True)}
+            # Without the shifts that only change the case.
+            if len(shifts) == 1 and text.lower() != word:
+                found[shifts.pop()].append(word)
+    return any(
+        len(words) > 0.08 * len(texts) and len({word for word in words if len(word) > 1}) > 1
+        for words in found.values()
     )
 
 

@@ -69,3 +69,31 @@ def test_a_diagram_is_its_boxes_and_arrows(name, page):
     assert lines_of(name, file) == ["Loyalty", "Баллы", "Redis", "Баллы → Redis: writes"]
     with pytest.raises(ReadError, match="damaged"):
         read_file(name, file[:-30])
+
+
+@pytest.mark.parametrize("name", ["a.drawio", "a.drawio.xml"])
+def test_a_packed_diagram_of_a_real_size_is_not_cut_out_as_base64(name):
+    names = [f"Service {number**7}" for number in range(100)]
+    cells = "".join(f'<mxCell id="{text}" value="{text}" vertex="1"/>' for text in names)
+    page = b64encode(zlib.compress(quote(f"<root>{cells}</root>").encode(), wbits=-15)).decode()
+    assert len(page) > 1000
+    assert lines_of(name, f"<mxfile>\n<diagram id='a'>{page}</diagram></mxfile>".encode()) == names
+
+
+def test_a_diagrams_groups_placeholders_and_icons():
+    page = """<mxGraphModel><mxCell id="s" value="Billing" vertex="1"/><mxCell id="g" vertex="1" parent="s"/>
+    <object id="a" label="%name% API" name="Pay" placeholders="1"><mxCell vertex="1" parent="g"/></object>
+    <mxCell id="q" style="shape=mxgraph.aws4.sqs" vertex="1"/><mxCell id="e" edge="1" source="a" target="q"/>
+    </mxGraphModel>"""
+    assert lines_of("a.drawio", page.encode()) == ["Billing", "Pay API (in Billing)", "Pay API → aws4.sqs"]
+
+
+def test_a_book_goes_by_its_own_title_and_not_by_those_of_its_pages():
+    book = {
+        "META-INF/container.xml": '<container><rootfile full-path="p.opf"/></container>',
+        "p.opf": '<package><title>Manual</title><item id="a" href="a.xhtml"/><itemref idref="a"/></package>',
+        "a.xhtml": '<title>ch001.xhtml</title><h1>Price</h1><p>It is 10<a href="#fn1">1</a>.</p>',
+    }
+    (chunk,) = read_file("a.epub", zipped(book)).chunks
+    assert chunk.heading == "Manual > Price"
+    assert chunk.text.endswith("It is 10[^1].")

@@ -178,6 +178,27 @@ def test_private_chats_are_left_out_unless_asked_for(write_files, monkeypatch):
     assert stored_chats() == set(KINDS)
 
 
+def test_a_mattermost_channel_goes_by_its_title_and_stays_private():
+    channels = [("x8k3", "Бухгалтерия", "O"), ("q1z7", "Зарплаты", "P")]
+    records = [("version", 1)]
+    for name, title, kind in channels:
+        post = {
+            "team": "t",
+            "channel": name,
+            "user": "ann",
+            "message": "Да",
+            "create_at": NOON + len(records),
+        }
+        records += [
+            ("channel", {"team": "t", "name": name, "display_name": title, "type": kind}),
+            ("post", post),
+        ]
+    export = "\n".join(json.dumps({"type": kind, kind: record}) for kind, record in records)
+    reading = read_file("a.jsonl", export.encode())
+    found = [(chunk.heading, chunk.places[0] in reading.private_places) for chunk in reading.chunks]
+    assert found == [("t/Бухгалтерия", False), ("t/Зарплаты", True)]
+
+
 @pytest.mark.usefixtures("no_encoders")
 def test_an_export_that_the_last_release_indexed_keeps_what_it_has(write_files):
     run_released("ingest", write_files({"result.json": ACCOUNT}))

@@ -1,7 +1,9 @@
 """Formatting that changes a line's meaning, in every format that has it."""
 
 import base64
+import json
 import random
+import struct
 
 import docx
 import openpyxl
@@ -14,7 +16,16 @@ from openpyxl.comments import Comment
 from openpyxl.styles import Font
 
 from istok.rag.readers.formats import read_file
-from tests.support.office_files import lines_of, new_pdf, open_document, parts_of, placed_lines, saved, zipped
+from tests.support.office_files import (
+    compound_file,
+    lines_of,
+    new_pdf,
+    open_document,
+    parts_of,
+    placed_lines,
+    saved,
+    zipped,
+)
 
 ADDRESS = "https://hr.example.com/leave"
 LINE = f"Pay 900 for 10^-6 m of H_2O by the form ({ADDRESS})"
@@ -342,3 +353,199 @@ def test_a_pdf_links_address_stays_in_its_row():
         pdf.cell(200, 13, name)
         pdf.write(13, value, link)
     assert f"here ({ADDRESS})" in " ".join(lines_of("a.pdf", bytes(pdf.output())))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('<DEL class="old">10<sup>5</sup>\nunits</DEL> 2<sup>3</sup>5', "~~10^5~~\n~~units~~ 2^(3)5"),
+        ("~~Ship on Fridays. Tell Ann.~~ No.", "~~Ship on Fridays.~~ ~~Tell Ann.~~ No."),
+        ("Text\n\n    <del>code</del>", "Text\n\n    <del>code</del>"),
+        (
+            f"See [the form][F], [f], a[f], `[f]`, [top].\n\n[f]: {ADDRESS}\n[top]: #top",
+            f"See [the form]({ADDRESS}), [f]({ADDRESS}), a[f], `[f]`, [top].\n\n[f]: {ADDRESS}\n[top]: #top",
+        ),
+    ],
+    ids=["nested tags", "sentences", "indented code", "references"],
+)
+def test_markdown_that_would_lose_its_meaning_in_a_quote(text, expected):
+    assert [chunk.text for chunk in read_file("a.md", text.encode()).chunks] == [expected]
+
+
+def test_a_notebooks_markdown_is_written_out_and_its_code_is_not():
+    cells = [{"cell_type": kind, "source": "10<sup>6</sup>"} for kind in ("markdown", "code")]
+    notebook = json.dumps({"cells": cells}).encode()
+    assert lines_of("a.ipynb", notebook) == ["10^6", "```", "10<sup>6</sup>", "```"]
+
+
+def test_base64_in_its_other_forms_is_cut_out():
+    noise = random.Random(1).randbytes(570)
+    escaped, for_addresses = base64.b64encode(noise).replace(b"/", b"\\/"), base64.urlsafe_b64encode(noise)
+    assert lines_of("a.json", b'["%s", "%s"]' % (escaped, for_addresses)) == ['["…", "…"]']
+    document = docx.Document()
+    document.add_paragraph(f"Logo:\n{base64.encodebytes(noise).decode()}End.")
+    assert lines_of("a.docx", saved(document)) == ["Logo:", "…", "End."]
+
+
+def word_lines(document, xml):
+    document.element.body.insert(0, parse_xml(f"<w:p {WORD}>{xml}</w:p>"))
+    return lines_of("a.docx", saved(document))
+
+
+@pytest.mark.parametrize(("line", "digit", "expected"), [(0, 8, "10^6"), (0, -8, "10_6"), (8, 8, "106")])
+def test_words_text_that_is_moved_off_its_line_is_a_script(line, digit, expected):
+    run = '<w:r><w:rPr><w:position w:val="{}"/></w:rPr><w:t>{}</w:t></w:r>'
+    assert word_lines(docx.Document(), run.format(line, 10) + run.format(digit, 6)) == [expected]
+
+
+def test_accents_stay_on_their_letters_and_an_old_equation_leaves_a_mark():
+    letter = "<m:e><m:r><m:t>x</m:t></m:r></m:e>"
+    xml = f"<m:oMath><m:bar>{letter}</m:bar><m:acc>{letter}</m:acc></m:oMath>"
+    xml += '<w:r><w:object><OLEObject ProgID="Equation.3"/></w:object></w:r>'
+    assert word_lines(docx.Document(), xml) == ["x\u0305x\u0302[equation]"]
+    assert lines_of("a.html", "<p><math><mover><mi>x</mi><mo>¯</mo></mover></math>".encode()) == ["x\u0305"]
+
+
+def test_a_word_shapes_link_and_an_activex_checkbox():
+    document, kinds = docx.Document(), docx.opc.constants.RELATIONSHIP_TYPE
+
+    def part(name, content):
+        name = docx.opc.packuri.PackURI(f"/word/{name}")
+        return docx.opc.part.Part(name, "application/xml", content, document.part.package)
+
+    # A display style, a size, a value of one byte and a caption of two bytes a letter.
+    record = struct.pack("<4xQB3xII8x4s", 1 << 6 | 1 << 8 | 3 << 22, 4, 1 << 31 | 1, 4, b"1")
+    control = part("box.xml", b'<ocx classid="{8BD21D40-EC42-11CE-9E0D-00AA006002F3}"/>')
+    control.relate_to(part("box.bin", compound_file("contents", record + "Да".encode("utf-16-le"))), "binary")
+    box = document.part.relate_to(control, kinds.CONTROL)
+    link = document.part.relate_to(ADDRESS, kinds.HYPERLINK, is_external=True)
+    text = "<w:txbxContent><w:p><w:r><w:t>Apply</w:t></w:r></w:p></w:txbxContent>"
+    shape = f'<inline><docPr><hlinkClick r:id="{link}"/></docPr>{text}</inline>'
+    xml = f'<w:r><w:control r:id="{box}"/>{shape}</w:r>'
+    assert word_lines(document, xml) == ["[x] Да", f"Apply ({ADDRESS})"]
+
+
+def test_an_open_documents_live_words_among_struck_ones_hidden_text_and_a_shapes_link():
+    looks = {"old": 'style:text-line-through-style="solid"', "new": 'style:text-line-through-style="none"'}
+    styles = "".join(
+        f'<style:style style:name="{name}"><style:text-properties {look}/></style:style>'
+        for name, look in (looks | {"hidden": 'text:display="none"'}).items()
+    )
+    body = (
+        '<text:p text:style-name="old">700<text:span text:style-name="new">900</text:span>800</text:p>'
+        '<text:p><text:span text:style-name="hidden">Draft</text:span>'
+        f'<draw:a xmlns:xlink="http://www.w3.org/1999/xlink" xlink:href="{ADDRESS}">'
+        "<draw:rect><text:p>Apply</text:p></draw:rect></draw:a></text:p>"
+    )
+    assert lines_of("a.odt", open_document("text", body, styles)) == ["900", f"Apply ({ADDRESS})"]
+
+
+def test_a_link_that_a_formula_puts_together_also_where_it_was_filled_down():
+    def row(number, formula):
+        key = f'<c r="A{number}" t="str"><v>PAY-{number}</v></c>'
+        return f'<row r="{number}">{key}<c r="B{number}" t="str">{formula}<v>task</v></c></row>'
+
+    rows = row(1, f'<f t="shared" ref="B1:B2" si="0">HYPERLINK("{ADDRESS}/"&amp;$A1,"task")</f>')
+    rows += row(2, '<f t="shared" si="0"/>') + row(3, f'<f>HYPERLINK("{ADDRESS}/"&amp;LOWER(A3),"task")</f>')
+    names = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
+    sheet = {"xl/worksheets/sheet1.xml": f"<worksheet {names}><sheetData>{rows}</sheetData></worksheet>"}
+    assert lines_of("a.xlsx", zipped(parts_of(saved(openpyxl.Workbook())) | sheet)) == [
+        *(f"PAY-{number} | task ({ADDRESS}/PAY-{number})" for number in (1, 2)),
+        "PAY-3 | task",
+    ]
+
+
+def test_a_slides_shape_with_an_equation_keeps_its_place():
+    deck = pptx.Presentation()
+    slide = deck.slides.add_slide(deck.slide_layouts[6])
+    first, last = (slide.shapes.add_textbox(0, 0, 9, 9) for _ in range(2))
+    first.text, last.text = "Bonus: ", "Paid in May."
+    equation = "<m><oMath><f><num><t>a+b</t></num><den><t>2</t></den></f></oMath></m>"
+    first.text_frame.paragraphs[0]._p.append(pptx.oxml.parse_xml(equation))
+    alternatives = pptx.oxml.parse_xml("<AlternateContent><Choice/></AlternateContent>")
+    first.element.addprevious(alternatives)
+    alternatives[0].append(first.element)
+    assert lines_of("a.pptx", saved(deck)) == ["Bonus: ((a+b)/2)", "Paid in May."]
+
+
+def test_rtf_drops_the_label_of_a_struck_item_and_reads_word_art():
+    items = r"{\listtext 1.\tab}{\strike old}\par{\listtext 2.\tab}new\par"
+    shape = r"{\shp{\*\shpinst{\sp{\sn wzName}{\sv Shape}}{\sp{\sn gtextUNICODE}{\sv Apply}}}}\par"
+    assert lines_of("a.rtf", rf"{{\rtf1 {items}{shape}}}".encode()) == ["2. new", "Apply"]
+
+
+def test_a_pages_note_marks_shifted_type_and_tex():
+    page = (
+        f'<h1>See <a href="{ADDRESS}">HR</a></h1><p>10<sup><a href="#n">1</a></sup> in <a href="#s">3</a> '
+        'of 10<span style="position: relative; top: -0.33em">6</span> <script type="math/tex">x^2</script>'
+    )
+    assert placed_lines("a.html", page.encode()) == [
+        (f"See HR ({ADDRESS})", "section=See%20HR"),
+        ("10[^1] in 3 of 10^6 x^2", "section=See%20HR"),
+    ]
+
+
+def test_confluences_older_and_newer_macros():
+    old = '<p>Run</p><script type="syntaxhighlighter"><![CDATA[flush &lt;zone&gt;]]></script>'
+    assert lines_of("a.html", old.encode()) == ["Run", "flush <zone>"]
+    new = (
+        '<p><ac:emoticon ac:name="tick"/><ac:structured-macro ac:name="include"><ac:parameter ac:name="">'
+        '<ac:link><ri:page ri:content-title="Runbook"/></ac:link></ac:parameter></ac:structured-macro></p>'
+        "<ac:adf-node><ac:adf-attribute>note</ac:adf-attribute><p>Wait</p></ac:adf-node>"
+        "<ac:adf-fallback><p>Wait</p></ac:adf-fallback>"
+    )
+    assert lines_of("a.html", new.encode()) == ["(tick) Runbook", "Wait"]
+
+
+def test_a_pdf_fraction_is_one_term_and_an_underline_is_none():
+    pdf = new_pdf()
+    for x, y, text in ((60, 200, "Bonus is"), (110, 193, "a+b"), (116, 208, "c"), (134, 200, "a year.")):
+        pdf.text(x, y, text)
+    pdf.line(109, 197, 130, 197)
+    for x, y, text in ((60, 300, "Signed"), (110, 300, "Ann"), (110, 313, "date")):
+        pdf.text(x, y, text)
+    pdf.line(109, 302, 131, 302)
+    text = " ".join(lines_of("a.pdf", bytes(pdf.output())))
+    assert text == "Bonus is ((a+b)/c) a year. Signed Ann date"
+
+
+def test_a_pdf_link_over_two_lines_gives_its_address_once():
+    pdf, label = new_pdf(), "the form " * 15 + "for leave"
+    pdf.set_y(200)
+    pdf.write(14, label, ADDRESS)
+    assert " ".join(lines_of("a.pdf", bytes(pdf.output()))) == f"{label} ({ADDRESS})"
+
+
+def two_page_table(first, second, above_second=""):
+    pdf = new_pdf()
+    for number, rows in enumerate((first, second), 1):
+        pdf.text(60, 40, "Fleet rules")
+        pdf.text(60, 800, f"Confidential, sheet {number}")
+        if number == 2 and above_second:
+            pdf.text(60, 130, above_second)
+        pdf.set_y(140)
+        with pdf.table(rows, first_row_as_headings=False):
+            pass
+        for line in range(6):
+            pdf.set_font(size=8)
+            pdf.text(60, 600 + 20 * line, f"Note {number}.{line}: without tax.")
+        pdf.set_font(size=11)
+        if number == 1:
+            pdf.text(60, 100, "Every van of the northern depot is listed below with its driver. " * 9)
+            pdf.add_page()
+    return next(c for c in read_file("a.pdf", bytes(pdf.output())).chunks if second[-1][0] in c.text)
+
+
+@pytest.mark.parametrize(
+    ("value", "caption"), [("Ann", ""), ("4000", "Table 1, continued")], ids=["words", "under a caption"]
+)
+def test_a_pdf_header_is_carried_past_notes_and_running_heads_and_over_an_empty_column(value, caption):
+    chunk = two_page_table([("Van", "Note", "Use"), ("AB", "old", value)], [("CD", "", value)] * 2, caption)
+    assert chunk.text.startswith(f"Van | Note | Use\nCD |  | {value}")
+    assert chunk.places[-1] == "page=2"
+
+
+def test_a_new_pdf_table_on_the_next_page_keeps_its_own_header():
+    chunk = two_page_table([("Van", "Use"), ("AB", "Ann")], [("Site", "Head"), ("Depot", "Bob")], "Our sites")
+    assert "Site | Head" in chunk.text
+    assert "Van" not in chunk.text

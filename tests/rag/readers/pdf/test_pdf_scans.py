@@ -83,8 +83,9 @@ def test_ocr_stops_before_the_time_limit_and_keeps_what_was_read(monkeypatch):
     [
         "".join(c if c == " " else chr(ord(c) + 3) for c in ENGLISH * 2),
         "".join(chr(ord(c) - 986) if "а" <= c <= "я" else " " for c in RUSSIAN.lower() * 2),
+        (ENGLISH.lower() * 4).translate(str.maketrans("aeioutnsr", "qzxvkbfwj")),
     ],
-    ids=["shifted letters", "glyph numbers"],
+    ids=["shifted letters", "glyph numbers", "swapped letters"],
 )
 def test_a_garbled_text_layer_is_never_indexed(no_ocr, garbled):
     with pytest.raises(ReadError, match="page 1: the text layer is garbled"):
@@ -104,8 +105,11 @@ def test_cp1251_in_a_western_font_is_repaired_without_ocr(no_ocr):
         "HTTP HTTPS SMTP LDAP DHCP SNMP MQTT GRPC HTML JDBC SFTP RTSP NTLM",
         "nginx sshd crond rsync strace tcpdump systemctl psql mysqld httpd dmesg lsblk chmod",
         "Größere Änderungen müssen früh geprüft werden, während für kleinere nur ein Häkchen genügt.",
+        "Run sshd httpd nscd nginx Use dhcp smtp https grpc Try rsync ntpd snmp pgsql",
+        "HTTP HTTPS SMTP SNMP DHCP LDAP TCP UDP SSH TLS MQTT GRPC XMPP RTSP PPTP VRRP MPLS",
+        "FMrNVYAYAW kqYzXvTzNv pQrsTbNmKd hGfDsWqZxC vBnMkRtYpL zXcVbNmQwR tYpSdFgHkZ mNbVcXzKhG",
     ],
-    ids=["hashes", "identifiers", "abbreviations", "commands", "German"],
+    ids=["hashes", "identifiers", "abbreviations", "commands", "German", "terse", "protocols", "codes"],
 )
 def test_unusual_text_is_not_taken_for_garbage(no_ocr, text):
     assert " ".join(lines_of("a.pdf", bytes(printed(text).output()))) == text
@@ -113,7 +117,7 @@ def test_unusual_text_is_not_taken_for_garbage(no_ocr, text):
 
 @needs_ocr
 def test_sound_text_that_looks_garbled_is_kept_when_ocr_agrees():
-    lines = ["Run sshd httpd nscd nginx", "Use dhcp smtp https grpc", "Try rsync ntpd snmp pgsql"]
+    lines = ["Run maxConns tcpPort httpHdrs", "Use dstPath srcHost chkSums", "Try msgCnt tmpBuffr strLngth"]
     data = bytes(print_lines(new_pdf(), lines).output())
     with closing(pypdfium2.PdfDocument(data)) as document:
         assert check_text_layer(read_page(document[0], []))
