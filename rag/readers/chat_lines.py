@@ -4,19 +4,18 @@ import json
 import re
 from collections import defaultdict
 from dataclasses import replace
-from datetime import datetime
 from typing import Annotated
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from istok.rag.chunking.chat import Message, chat_sections
 from istok.rag.chunking.packing import pack
+from istok.rag.readers.chats import date_of, in_order
 from istok.rag.readers.reading import Reading
 
 _SAMPLE_LINES = 50
 _NAMED_LINES = 10
 _ARRAY_OF_TEXTS = re.compile(r'\s*\[\s*\{.{0,2000}?"text"', re.DOTALL)
-_DATE = TypeAdapter(datetime)
 
 
 class _Record(BaseModel):
@@ -45,7 +44,7 @@ def read_chat_lines(text: str) -> Reading | None:
             chats[record.chat or ""].append(_message(record))
         elif line.strip():
             unread.append(number)
-    sections = chat_sections({name: _in_order(messages) for name, messages in chats.items()})
+    sections = chat_sections(in_order(chats))
     return Reading(pack(sections), (_unread_note(unread),) if unread else ())
 
 
@@ -73,17 +72,10 @@ def _message(record: _Record) -> Message:
     if not record.date:
         return message
     try:
-        return replace(message, date=_DATE.validate_python(record.date).replace(tzinfo=None))
+        return replace(message, date=date_of(record.date))
     except ValidationError:
         # Whether 01/02/2024 is in January or February cannot be known, so it is shown as written.
         return replace(message, author=f"{record.date} {message.author}")
-
-
-def _in_order(messages: list[Message]) -> list[Message]:
-    """Messengers' APIs often give the newest first."""
-    if all(message.date for message in messages):
-        return sorted(messages, key=lambda message: message.date or datetime.min)
-    return messages
 
 
 def _unread_note(numbers: list[int]) -> str:

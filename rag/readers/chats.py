@@ -1,13 +1,18 @@
-"""An export's chats into a reading that knows which of them are private."""
+"""What the readers of chats share: dates, order, and a reading that knows which chats are private."""
 
 import posixpath
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
+
+from pydantic import TypeAdapter
 
 from istok.rag.chunking.chat import Message, chat_sections
 from istok.rag.chunking.packing import pack
 from istok.rag.readers.reading import Reading
+
+_DATE = TypeAdapter(datetime)
 
 
 def read_chats(
@@ -18,6 +23,19 @@ def read_chats(
     sections = list(zip(owners, chat_sections(chats), strict=True))
     places = {line.place for name, section in sections if name in private for line in section.lines}
     return Reading(pack(section for _, section in sections), tuple(notes), private_places=frozenset(places))
+
+
+def date_of(stamp: object) -> datetime:
+    """Of ISO 8601, or of Unix time in seconds or milliseconds. Raises ValueError."""
+    return _DATE.validate_python(stamp).replace(tzinfo=None)
+
+
+def in_order(chats: Mapping[str, list[Message]]) -> dict[str, list[Message]]:
+    """Messengers' APIs often give the newest first. A chat with an undated message stays as it is."""
+    return {
+        name: sorted(chat, key=lambda m: m.date or datetime.min) if all(m.date for m in chat) else chat
+        for name, chat in chats.items()
+    }
 
 
 def with_private_files(archive: Reading, members: Mapping[str, Reading]) -> Reading:

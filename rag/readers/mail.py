@@ -104,6 +104,9 @@ def _read_attachment(name: str, part: EmailMessage, settings: Settings) -> Readi
 
 
 def _content(part: EmailMessage) -> bytes:
+    # The parser would leave the text encoded if a space follows the encoding's name.
+    if (encoding := part.get("Content-Transfer-Encoding", "")) != encoding.strip():
+        part.replace_header("Content-Transfer-Encoding", encoding.strip())
     content = part.get_payload(decode=True)
     return content if isinstance(content, bytes) else b""
 

@@ -5,15 +5,13 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
-
-from pydantic import TypeAdapter
 
 from istok.config.errors import ReadError
 from istok.rag.chunking.chat import Message
-from istok.rag.readers.chats import read_chats
+from istok.rag.readers.chats import date_of, in_order, read_chats
 from istok.rag.readers.inline import linked, without_embedded_files
 from istok.rag.readers.reading import Reading
 
@@ -22,8 +20,7 @@ _SLACK_DAY = re.compile(r"([^/]+)/\d{4}-\d\d-\d\d\.json")
 _SLACK_MARKUP = re.compile(r"<((?:[@#!]|\w+:)[^<>|]+)(?:\|([^<>]*))?>")
 _SLACK_EVENT = re.compile(r"(?:channel|group)_(?:join|leave)")
 _MATTERMOST = re.compile(r'(?m)^\s*\{(?=[^\n]*"type"\s*:\s*"version")(?=[^\n]*"version"\s*:\s*"?1\b)')
-# It tells seconds from milliseconds, in a number or a string.
-_DATE = TypeAdapter(datetime)
+_MATTERMOST_ARRAY = re.compile(r'\s*\[\s*\{\s*"type"\s*:\s*"version"')
 # What a record of another shape raises when it is taken apart.
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError, OSError)
 
@@ -62,7 +59,7 @@ def read_slack(paths: Collection[str], load: Callable[[str], bytes]) -> Reading:
         except _MALFORMED:
             damaged.append(day[0])
     notes = [f"days left out because they are damaged: {', '.join(damaged[:10])}"] if damaged else []
-    return read_chats(_in_order(chats), notes, private=set(chats) - public if len(chats) > 1 else ())
+    return read_chats(in_order(chats), notes, private=set(chats) - public if len(chats) > 1 else ())
 
 
 def _slack_name(user: Any) -> str:
@@ -89,7 +86,7 @@ def _slack_message(entry: Any, names: Mapping[str, str]) -> Message:
     ]
     text = html.unescape(_SLACK_MARKUP.sub(plain, "\n".join(dict.fromkeys(filter(None, parts)))))
     return Message(
-        entry["ts"], author, _date(entry["ts"]), without_embedded_files(text), entry.get("thread_ts")
+        entry["ts"], author, date_of(entry["ts"]), without_embedded_files(text), entry.get("thread_ts")
     )
 
 
@@ -109,6 +106,10 @@ def _cards(node: Any) -> Iterator[str]:
 
 def read_mattermost(text: str) -> Reading | None:
     """None when the text is some other JSON."""
+    if _MATTERMOST_ARRAY.match(text):
+        # As plain JSON, its direct messages would be indexed.
+        with suppress(ValueError, RecursionError):
+            text = "\n".join(map(json.dumps, json.loads(text, strict=False)))
     if not _MATTERMOST.search(text[:2000]):
         return None
     records: dict[str, list[Any]] = defaultdict(list)
@@ -143,7 +144,7 @@ def read_mattermost(text: str) -> Reading | None:
         if title and key in chats and (titled := f"{channel.get('team')}/{title}") not in {*chats, *private}:
             chats[titled] = chats.pop(key)
             private |= {titled} if key in private else set()
-    return read_chats(_in_order(chats), notes, private=private if len(chats) > 1 else ())
+    return read_chats(in_order(chats), notes, private=private if len(chats) > 1 else ())
 
 
 def _mattermost_thread(post: Any, names: Mapping[Any, str]) -> Iterator[Message]:
@@ -155,15 +156,5 @@ def _mattermost_thread(post: Any, names: Mapping[Any, str]) -> Iterator[Message]
             text = "\n".join(filter(None, [entry["message"], *_cards(props.get("attachments")), *files]))
             # A webhook posts under the account of whoever set it up.
             author = props.get("override_username") or names.get(entry["user"]) or entry["user"]
-            message = Message(str(moment), author, _date(moment), text)
+            message = Message(str(moment), author, date_of(moment), text)
             yield message if entry is post else replace(message, reply_to=str(post["create_at"]))
-
-
-def _date(stamp: object) -> datetime:
-    return _DATE.validate_python(stamp).replace(tzinfo=None)
-
-
-def _in_order(chats: Mapping[str, list[Message]]) -> dict[str, list[Message]]:
-    return {
-        name: sorted(chat, key=lambda message: message.date or datetime.min) for name, chat in chats.items()
-    }

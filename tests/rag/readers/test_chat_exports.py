@@ -178,7 +178,8 @@ def test_private_chats_are_left_out_unless_asked_for(write_files, monkeypatch):
     assert stored_chats() == set(KINDS)
 
 
-def test_a_mattermost_channel_goes_by_its_title_and_stays_private():
+@pytest.mark.parametrize(("form", "separator"), [("%s", "\n"), ("[%s]", ",")], ids=["lines", "array"])
+def test_a_mattermost_channel_goes_by_its_title_and_stays_private(form, separator):
     channels = [("x8k3", "Бухгалтерия", "O"), ("q1z7", "Зарплаты", "P")]
     records = [("version", 1)]
     for name, title, kind in channels:
@@ -193,7 +194,7 @@ def test_a_mattermost_channel_goes_by_its_title_and_stays_private():
             ("channel", {"team": "t", "name": name, "display_name": title, "type": kind}),
             ("post", post),
         ]
-    export = "\n".join(json.dumps({"type": kind, kind: record}) for kind, record in records)
+    export = form % separator.join(json.dumps({"type": kind, kind: record}) for kind, record in records)
     reading = read_file("a.jsonl", export.encode())
     found = [(chunk.heading, chunk.places[0] in reading.private_places) for chunk in reading.chunks]
     assert found == [("t/Бухгалтерия", False), ("t/Зарплаты", True)]

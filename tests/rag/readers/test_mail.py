@@ -55,3 +55,8 @@ def test_attachments_are_read_and_a_broken_one_is_named():
 def test_an_encrypted_message_is_named():
     with pytest.raises(ReadError, match="encrypted"):
         read_file("a.eml", b"Content-Type: application/pkcs7-mime; smime-type=enveloped-data\n\nMIAG")
+
+
+def test_a_space_after_the_transfer_encoding_leaves_no_escapes():
+    message = b"Subject: Hi\nContent-Transfer-Encoding: quoted-printable \n\n=D0=94=D0=B0, a=3Db\n"
+    assert lines_of("a.eml", message) == ["Hi", "Да, a=b"]
