@@ -16,7 +16,7 @@ _BLOCKS = MarkdownIt("commonmark").disable(["inline", "text_join"])
 _NEEDS_WORK = re.compile(r"(?i)</(?:su[bp]|del|s|strike)>|~~|\]:|[☐☑☒]")
 # Code, escapes and whole inline links are matched too, so that nothing in them is changed.
 _INLINE = re.compile(
-    r"""(?isx) (?P<ticks>`++)(?:(?!\n\n).){1,2000}?(?<!`)(?P=ticks)(?!`) | \\. | \]\([^()\s]*\)
+    r"""(?isx) (?<!`)(?P<ticks>`++)(?:(?!\n\n).){1,2000}?(?<!`)(?P=ticks)(?!`) | \\. | \]\([^()\s]*\)
     | <(?P<tag>su[bp]|del|s|strike)(?:\s[^<>]*)?> (?P<inner>(?:(?!<(?P=tag)\b).)*?) </(?P=tag)>
     | (?<!~)~~ (?P<struck>[^~\s](?:(?!\n\n)[^~])*+) (?<!\s)~~(?!~)
     | (?<![\w!\]]) \[(?P<text>[^\[\]]+)\] (?:\[(?P<label>[^\[\]\n]*)\])? (?![(:])
