@@ -30,13 +30,13 @@ RELEASE = "4d96c6f"
 FOLDERS = ("agents", "api", "cli", "config", "rag", "tools")
 ON_DOCLING = '_BY_ENDING |= dict.fromkeys((".docx", ".xlsx", ".pptx", ".html"), Format("adapter", ""))\n'
 TESTS = ("office", "test_formatting.py", "test_html_pages.py", "test_real_documents.py")
-INGESTS = 3
+ROUNDS = 3
 READ = """
 import sys, time
 from pathlib import Path
 from istok.rag.readers.formats import read_file
 file, times = Path(sys.argv[1]), []
-while len(times) < 3 or (len(times) < 30 and sum(times[1:]) < 1):
+while len(times) < 2 or sum(times[1:]) < 0.5:
     started = time.process_time()
     assert read_file(file.name, file.read_bytes()).chunks
     times.append(time.process_time() - started)
@@ -109,12 +109,16 @@ def measure(tree: Path, file: Path) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as home:
         variables = environment(tree) | {"ISTOK_HOME": home}
         reading = float(subprocess.check_output([sys.executable, "-P", "-c", READ, file], env=variables))
-        command, ingests = [sys.executable, "-P", "-m", "istok.cli.main", "ingest", str(file)], []
-        for run in range(INGESTS):
-            before, base = spent(), {"ISTOK_HOME": str(Path(home, str(run)))}
-            subprocess.run(command, env=variables | base, capture_output=True, check=True)
-            ingests.append(spent() - before)
-        return reading, min(ingests)
+        before = spent()
+        command = [sys.executable, "-P", "-m", "istok.cli.main", "ingest", str(file)]
+        subprocess.run(command, env=variables, capture_output=True, check=True)
+        return reading, spent() - before
+
+
+def best_times(trees: list[Path], file: Path) -> list[list[float]]:
+    """Of reading and of ingest, for each tree. They take turns, so that a busy moment falls on all."""
+    rounds = [[measure(tree, file) for tree in trees] for _ in range(ROUNDS)]
+    return [[min(turn[step] for turn in turns) for turns in zip(*rounds, strict=True)] for step in (0, 1)]
 
 
 def main() -> None:
@@ -134,8 +138,8 @@ def main() -> None:
             return
         print("file | read: release, s | Istok | Docling | ingest: release, s | Istok | Docling")
         for file in options.files or long_documents(Path(scratch)):
-            columns = zip(*(measure(tree, file) for tree in trees.values()), strict=True)
-            shown = (f"{old:.3f} | {own / old:.1f}x | {other / old:.1f}x" for old, own, other in columns)
+            columns = best_times(list(trees.values()), file)
+            shown = (f"{old:.3g} | {own / old:.1f}x | {other / old:.1f}x" for old, own, other in columns)
             print(file.name, *shown, sep=" | ", flush=True)
 
 
