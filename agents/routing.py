@@ -86,10 +86,14 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(folded(text).lower().replace("’", "'"))
 
 
+def _unstretched(word: str) -> str:
+    return re.sub(r"([^\W\d])\1{2,}", r"\1", word.removesuffix("-ка"))
+
+
 @lru_cache(maxsize=10_000)
 def _respelled(word: str) -> str:
     """A slip inside a word is mended. Another ending makes another word: «справки», "helper"."""
-    word = re.sub(r"([^\W\d])\1{2,}", r"\1", word.removesuffix("-ка"))
+    word = _unstretched(word)
     known = frozenset().union(*_examples().words.values())
     if len(word) < 5 or word in known:
         return word
@@ -144,6 +148,9 @@ class Router:
     def _clause(self, clause: str, least: float = 0) -> Pleasantry | None:
         examples = self._examples
         words = [_respelled(word) for word in _words(clause)]
+        # Beside a strange word, a slip is likelier to be a real word too: «сбросить пароль», not «спросить».
+        if not any(examples.words[kind].issuperset(words) for kind in PLEASANTRIES):
+            words = [_unstretched(word) for word in _words(clause)]
         if known := examples.messages.get(text := " ".join(words)):
             return None if known == "question" else cast(Pleasantry, known)
         strange = {kind: set(words) - examples.words[kind] for kind in PLEASANTRIES}

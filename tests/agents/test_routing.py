@@ -84,6 +84,13 @@ def test_a_keyword_is_no_pleasantry_whatever_it_resembles(keyword):
     assert route_of(Router(open_base()), keyword) == "question"
 
 
+@pytest.mark.parametrize("subject", ["пароль", "кэш витрины", "настройки", "сессию"])
+def test_a_word_one_letter_from_a_pleasantrys_is_not_taken_for_a_slip(subject):
+    router = Router(open_base())
+    assert route_of(router, f"Как сбросить {subject}?") == "question"
+    assert route_of(router, "о чём тебя можно спрсить?") == "help"
+
+
 def test_a_damaged_or_unwritable_cache_of_the_examples_changes_nothing(tmp_path, monkeypatch):
     from istok.agents import routing
 

@@ -47,7 +47,9 @@ def choose(evidence: Evidence, candidates: Sequence[Excerpt], profile: Profile) 
     }
     if len(dated := _of_other_dates(ranked)) > 1:
         return Choice(dated, features, is_dated=True)
-    is_broad = breadth >= 0.5 and best.hit.chunk.kind == "prose"
+    # Half of a procedure is of no use, so it need only be the likeliest thing asked for.
+    is_procedure = max(evidence.asks, key=evidence.asks.__getitem__, default="") == "procedure"
+    is_broad = (is_procedure or breadth >= 0.5) and best.hit.chunk.kind == "prose"
     chosen = _section(evidence, best) if is_broad else [best]
     for chance, each in ranked[1:_MOST_QUOTES]:
         is_new = all(each.text not in other.text for other in chosen)

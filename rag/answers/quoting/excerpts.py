@@ -144,7 +144,9 @@ class HitExcerpts:
         # A message's own date and author are no answer to "when" or "who".
         said = excerpt.text.partition(": ")[2] if form == "message" else excerpt.text
         has_number = any(term[0].isdigit() for term in set(terms(said)) - self._asked)
-        has_name = any(not self._asked.issuperset(terms(name)) for name in _NAME.findall(said))
+        # A cell's first word is a name as much as any other, which shows once it stands after its header.
+        names = _NAME.findall(excerpt.statements[0].reading if form == "row" else said)
+        has_name = any(not self._asked.issuperset(terms(name)) for name in names)
         is_covered = any(day.is_covered_by(line) for day in self._days for line in excerpt.text.split("\n"))
         features = {
             "behind_best": self._evidence.leads.get(self._hit.chunk_id, {}).get("behind_best", 0.0),

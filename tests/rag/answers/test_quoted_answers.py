@@ -1,12 +1,16 @@
+import csv
 import json
 from dataclasses import replace
 from datetime import date, timedelta
 
 import pytest
 
+from istok import agents
 from istok.rag.answers.plain import quoted_answer, search_answer
 from istok.rag.answers.quoting.blocks import SENTENCE_CHARS
+from istok.rag.answers.quoting.excerpts import HitExcerpts
 from istok.rag.base import open_base
+from istok.rag.ingest.sync import ingest
 from istok.rag.retrieval.evidence import gather_evidence
 from istok.rag.values import Coverage, Document, Evidence
 from tests.support.asking import ask
@@ -82,6 +86,22 @@ def test_a_row_comes_with_its_header(answer_from):
     assert "service: ledger; port: 9443; owner: payments" in answer.answer
     assert answer.citations[0].quote == "ledger | 9443 | payments"
     assert answer.citations[0].uri.endswith("#L82")
+
+
+def test_a_cell_that_is_only_a_name_counts_as_one_and_a_header_does_not(base_of):
+    base_of({"смены.csv": "Зал,Утро,Вечер\nсерверная,Орлов,Зайцев\nсерверная резервная,закрыта,закрыта\n"})
+    evidence = gather_evidence(open_base(), "Кто вечером в серверной?")
+    assert [each.features["lacks_name"] > 0 for each in HitExcerpts(evidence, 1).all()] == [False, True]
+
+
+def test_the_known_faults_are_answered_right(shared):
+    with (shared / "faults" / "cases.tsv").open(encoding="utf-8") as file:
+        cases = list(csv.DictReader(file, delimiter="\t"))
+    ingest(open_base(), [str(shared / "faults" / case["file"]) for case in cases])
+    for case in cases:
+        text = agents.answer(case["question"], mode="search" if case["file"].endswith("/") else "rag").answer
+        assert case["must hold"] in text, text
+        assert not case["must not hold"] or case["must not hold"] not in text, text
 
 
 def test_a_day_finds_the_row_of_its_period(answer_from):

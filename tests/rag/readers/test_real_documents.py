@@ -70,19 +70,3 @@ def test_a_doc_through_antiword(manifest, monkeypatch, tmp_path):
 )
 def test_rows_are_whole_and_sentences_run_from_column_to_column(manifest, name, text):
     assert any(text in line for line in lines_of(name, manifest[name]["data"]))
-
-
-def test_the_known_faults_are_read_right(shared):
-    with (shared / "faults" / "cases.tsv").open(encoding="utf-8") as file:
-        cases = [case for case in csv.DictReader(file, delimiter="\t") if not case["file"].endswith("/")]
-    for case in cases:
-        chunks = read_file(case["file"], (shared / "faults" / case["file"]).read_bytes()).chunks
-        text = "\n".join(chunk.text for chunk in chunks)
-        # An answer names a cell by its column.
-        if case["file"] == "merged-across.xlsx":
-            rows = [line.split(" | ") for line in text.split("\n")]
-            text = "\n".join(
-                f"{name}: {cell}" for row in rows for name, cell in zip(rows[0], row, strict=False)
-            )
-        assert case["must hold"] in text, text
-        assert not case["must not hold"] or case["must not hold"].strip("“”»") not in text
