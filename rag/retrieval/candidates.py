@@ -12,9 +12,10 @@ from istok.rag.retrieval.query import Query
 from istok.rag.retrieval.semantic import nearest
 from istok.rag.retrieval.spelling import Alternative
 from istok.rag.retrieval.translation import translations_of
+from istok.rag.store.chunk_ids import Reach
 from istok.rag.store.embeddings import load_vectors
 from istok.rag.store.keywords import ChunkTerms, load_terms
-from istok.rag.store.rows import Condition, load_hits, uri_filter
+from istok.rag.store.rows import load_hits, uri_filter
 from istok.rag.store.vocabulary import word_vectors
 from istok.rag.systems.system_map import Service, SystemMap, load_map
 from istok.rag.text.terms import terms
@@ -61,18 +62,19 @@ class Candidates:
         return next((strength for each, strength in self.services if each is service), 0.0)
 
 
-def resolve(base: KnowledgeBase, query: Query, scope: Condition | None) -> Keywords:
+def resolve(base: KnowledgeBase, query: Query, reach: Reach) -> Keywords:
     """The query's words, in the words of the chunks in scope."""
     translations = _translations(base, query)
     with base.database.reading() as connection:
-        return measure_keywords(Index(connection, scope), query, translations, token_counter(base))
+        return measure_keywords(Index(connection, reach), query, translations, token_counter(base))
 
 
-def find_candidates(base: KnowledgeBase, query: Query, scope: Condition | None, wanted: int) -> Candidates:
+def find_candidates(base: KnowledgeBase, query: Query, reach: Reach, wanted: int) -> Candidates:
+    scope = reach.scope
     warnings: list[str] = []
     translations, count_tokens = _translations(base, query), token_counter(base)
     with base.database.reading() as connection:
-        index = Index(connection, scope)
+        index = Index(connection, reach)
         keywords = measure_keywords(index, query, translations, count_tokens)
         text = keywords.respelled(query.text)
         system = load_map(connection, scope)
@@ -84,7 +86,7 @@ def find_candidates(base: KnowledgeBase, query: Query, scope: Condition | None, 
             chunk_ids += _of_service(index, service, keywords)
     meaning = meaning_of(base, text, query.background, warnings)
     if meaning:
-        chunk_ids += nearest(base, meaning.in_chat, scope, max(_BY_MEANING, wanted), warnings)
+        chunk_ids += nearest(base, meaning.in_chat, reach, max(_BY_MEANING, wanted), warnings)
     with base.database.reading() as connection:
         hits = load_hits(connection, set(chunk_ids), scope)
         indexed = load_terms(connection, hits)

@@ -18,6 +18,7 @@ from istok.rag.retrieval.ranking import Ranking
 from istok.rag.retrieval.readings import Search, best_readings
 from istok.rag.retrieval.scope import scope_condition
 from istok.rag.retrieval.selection import in_order_of_worth
+from istok.rag.store.chunk_ids import Reach
 from istok.rag.store.rows import Condition, is_empty, load_hits
 from istok.rag.values import Entry, Evidence, Hit, Scope, Turn
 
@@ -54,7 +55,7 @@ def find_passages(
         if is_empty(connection):
             return Evidence(query=query, warnings=(EMPTY_BASE,))
         condition = scope_condition(connection, scope)
-    search = Search(base, condition, top_k, least_read=min(top_k - 1, _READ_FOR_A_SEARCH))
+    search = Search(base, Reach(condition), top_k, least_read=min(top_k - 1, _READ_FOR_A_SEARCH))
     retyped = search.retyped(query)
     ranking, *_ = best_readings(search, retyped, history)
     hits = [each.hit for each in ranking.top(top_k)] if is_plausible(ranking) else []
@@ -70,7 +71,7 @@ def gather_evidence(
         if is_empty(connection):
             return Evidence(query=question, warnings=(EMPTY_BASE,))
         condition = scope_condition(connection, scope)
-    search = Search(base, condition, MAX_CONTEXT_CHUNKS, READ_FOR_AN_ANSWER)
+    search = Search(base, Reach(condition), MAX_CONTEXT_CHUNKS, READ_FOR_AN_ANSWER)
     retyped = search.retyped(question)
     return replace(_evidence_of(search, best_readings(search, retyped, history)), retyped=retyped)
 
@@ -81,13 +82,13 @@ def _evidence_of(search: Search, readings: Sequence[Ranking]) -> Evidence:
     label = max(LISTS, key=asks.__getitem__)
     is_list = asks[label] >= max(_SURELY_A_LIST, *asks.values())
     entries, listed = (
-        listed_hits(base, ranking, search.scope, label) if asks[label] >= _MAYBE_A_LIST else ([], [])
+        listed_hits(base, ranking, search.reach.scope, label) if asks[label] >= _MAYBE_A_LIST else ([], [])
     )
     if not (is_plausible(ranking) or (is_list and entries)):
         return Evidence(query=ranking.query.text, warnings=ranking.warnings)
 
     with base.database.reading() as connection:
-        worthiest = in_order_of_worth(connection, ranking, search.scope, asks)
+        worthiest = in_order_of_worth(connection, ranking, search.reach.scope, asks)
         ranked = {each.candidate.hit.chunk_id: each for each in ranking.best_first}
         best = [hit for hit in worthiest if hit.chunk_id in ranked][:_LEADS]
         # A test often says the question's words more plainly than the code does, and is still no answer.

@@ -5,13 +5,12 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cached_property
 
 import sqlalchemy as sa
 
 from istok.rag.retrieval.query import Query
 from istok.rag.retrieval.spelling import Alternative, spellings_of
-from istok.rag.store.chunk_ids import ChunkIds, chunks_in
+from istok.rag.store.chunk_ids import Reach
 from istok.rag.store.keywords import COMMON_TERM_CHUNKS, ChunkTerms, best_matches, chunks_with
 from istok.rag.store.rows import Condition, count_chunks
 from istok.rag.text.dates import Day
@@ -35,14 +34,13 @@ _LONGEST_PERIOD_DAYS = 14
 class Index:
     """The keyword index as one caller may see it. No word from outside the scope gets past it."""
 
-    def __init__(self, connection: sa.Connection, scope: Condition | None) -> None:
-        self.connection, self.scope = connection, scope
+    def __init__(self, connection: sa.Connection, reach: Reach) -> None:
+        self.connection = connection
+        self._visible = reach.chunk_ids(connection)
         self._counts: dict[str, int] = {}
 
-    @cached_property
-    def _visible(self) -> ChunkIds | None:
-        """Read once. In SQL, the scope would be looked up anew for each match of each term."""
-        return None if self.scope is None else chunks_in(self.connection, self.scope)
+    def size(self) -> int:
+        return count_chunks(self.connection) if self._visible is None else len(self._visible)
 
     def frequency(self, term: str) -> int:
         if term not in self._counts:
@@ -168,7 +166,7 @@ def _measured(
     index: Index, stand_ins: Mapping[str, Mapping[str, float]], replacements: Mapping[str, str]
 ) -> Keywords:
     frequency = {other: index.frequency(other) for others in stand_ins.values() for other in others}
-    total = count_chunks(index.connection, *([] if index.scope is None else [index.scope]))
+    total = index.size()
     # The added chunks keep a term's weight sane in a base of one or two notes.
     weight = {
         term: math.log(1 + (max(total - count, 0) + 20) / (count + 1)) for term, count in frequency.items()

@@ -11,7 +11,7 @@ from istok.rag.retrieval.candidates import Candidate, Candidates, find_candidate
 from istok.rag.retrieval.features import first_stage_features
 from istok.rag.retrieval.query import Query
 from istok.rag.retrieval.weights import Features, Profile, profile_of, weigh, weights
-from istok.rag.store.rows import Condition
+from istok.rag.store.chunk_ids import Reach
 from istok.rag.values import Hit
 
 # These trade time against quality, and say nothing of what is relevant.
@@ -85,10 +85,8 @@ class Ranking:
         return [varied[at] for at in sorted(list(dict.fromkeys([*holders, *range(len(varied))]))[:count])]
 
 
-def rank(
-    base: KnowledgeBase, query: Query, scope: Condition | None, wanted: int, least_read: int = 0
-) -> Ranking:
-    candidates, profile = find_candidates(base, query, scope, wanted), profile_of(base.encoders)
+def rank(base: KnowledgeBase, query: Query, reach: Reach, wanted: int, least_read: int = 0) -> Ranking:
+    candidates, profile = find_candidates(base, query, reach, wanted), profile_of(base.encoders)
     ranked = []
     for candidate, features in zip(candidates.found, first_stage_features(candidates), strict=True):
         score = weigh(profile, "first_stage", features)

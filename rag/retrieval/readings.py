@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
 from itertools import filterfalse
 
 from istok.rag.base import KnowledgeBase
@@ -17,8 +16,7 @@ from istok.rag.retrieval.meaning import token_counter
 from istok.rag.retrieval.mentions import masked, naming_words
 from istok.rag.retrieval.query import Query, names_in, query_of
 from istok.rag.retrieval.ranking import Ranking, rank
-from istok.rag.store.keywords import has_term
-from istok.rag.store.rows import Condition
+from istok.rag.store.chunk_ids import Reach
 from istok.rag.systems.system_map import load_map
 from istok.rag.text.terms import terms, token_terms, tokens
 from istok.rag.values import Turn
@@ -42,24 +40,25 @@ class Search:
     """What all the readings of one message share."""
 
     base: KnowledgeBase
-    scope: Condition | None
+    reach: Reach
     wanted: int
     least_read: int
 
     def rank(self, query: Query) -> Ranking:
-        return rank(self.base, query, self.scope, self.wanted, self.least_read)
+        return rank(self.base, query, self.reach, self.wanted, self.least_read)
 
     def retyped(self, text: str) -> str:
         pieces = token_counter(self.base)
         with self.base.database.reading() as connection:
-            return in_right_layout(text, cache(partial(has_term, connection, scope=self.scope)), pieces)
+            index = Index(connection, self.reach)
+            return in_right_layout(text, lambda term: index.frequency(term) > 0, pieces)
 
     def names(self, text: str) -> list[str]:
         """The text's proper names, and its words that name a service in any spelling."""
         query = query_of(text)
         with self.base.database.reading() as connection:
-            services = load_map(connection, self.scope).services
-        naming = naming_words(query, resolve(self.base, query, self.scope), services) if services else []
+            services = load_map(connection, self.reach.scope).services
+        naming = naming_words(query, resolve(self.base, query, self.reach), services) if services else []
         return naming or names_in(text)
 
 
@@ -144,7 +143,7 @@ def _log_lines(search: Search, message: str) -> list[Query]:
     outer = [line for line in lines if not line[0].isspace()]
     read = dict.fromkeys([*outer[: _LOG_LINES_READ // 2], *outer[-_LOG_LINES_READ // 2 :]])
     with search.base.database.reading() as connection:
-        index = Index(connection, search.scope)
+        index = Index(connection, search.reach)
 
         def familiarity(query: Query) -> float:
             known = [term for term in query.terms if not term[0].isdigit() and index.frequency(term)]

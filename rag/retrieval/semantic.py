@@ -1,7 +1,5 @@
 """The nearest chunks by meaning. When the vector index fails, search goes on without it and says so."""
 
-import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,10 +9,10 @@ import sqlalchemy as sa
 from istok.config.notices import Code
 from istok.rag.base import KnowledgeBase
 from istok.rag.store.chroma import ChromaError
+from istok.rag.store.chunk_ids import ChunkIds, Reach, among
 from istok.rag.store.database import batches
 from istok.rag.store.embeddings import Vectors, load_vectors
 from istok.rag.store.properties import read_base_id
-from istok.rag.store.rows import Condition, count_chunks
 from istok.rag.store.tables import chunks, documents
 
 # A scope this small is compared exactly, which is quicker than Chroma's filter.
@@ -26,13 +24,8 @@ _MEND_IN_SEARCH_CHUNKS = 10_000
 _DOCUMENTS_A_FILTER = 5000
 _MOST_UNFILTERED = 2000
 
-# Takes the documents to keep to, or None for all, and the number of chunks.
-ChromaQuery = Callable[[list[int] | None, int], list[int]]
 
-
-def nearest(
-    base: KnowledgeBase, vector: Vectors, scope: Condition | None, limit: int, warnings: list[str]
-) -> list[int]:
+def nearest(base: KnowledgeBase, vector: Vectors, reach: Reach, limit: int, warnings: list[str]) -> list[int]:
     status = base.vectors.status()
     if status.pending:
         detail = (
@@ -40,21 +33,26 @@ def nearest(
         )
         warnings.append(Code.PARTLY_INDEXED(detail))
     with base.database.reading() as connection:
-        base_id = read_base_id(connection)
-        if base.is_short_lived and status.ready <= _EXACT_ONCE_CHUNKS:
-            return _nearest_exactly(connection, vector, sa.true() if scope is None else scope, limit)
-        size = status.ready if scope is None else count_chunks(connection, scope)
-        if scope is not None and size <= _EXACT_SCOPE_CHUNKS:
-            return _nearest_exactly(connection, vector, scope, limit)
+        base_id, visible = read_base_id(connection), reach.chunk_ids(connection)
+        is_small = visible is not None and len(visible) <= _EXACT_SCOPE_CHUNKS
+        if is_small or (base.is_short_lived and status.ready <= _EXACT_ONCE_CHUNKS):
+            return _nearest_exactly(connection, vector, visible, limit)
     if not status.ready:
         return []
     query = partial(_nearest_in_chroma, base, base_id, vector)
     limit = min(limit, status.ready)
 
     def search() -> list[int]:
-        return (
-            query(None, limit) if scope is None else _within(base, query, scope, size / status.ready, limit)
-        )
+        if reach.scope is None or visible is None:
+            return query(None, limit)
+        # Chroma's filter reads every chunk that it lets through. A wide scope's nearest are found without it.
+        if (wanted := 2 * limit * max(status.ready // len(visible), 1)) <= _MOST_UNFILTERED:
+            kept = among(query(None, wanted), visible)
+            if len(kept) >= limit:
+                return kept[:limit]
+        with base.database.reading() as connection:
+            document_ids = list(connection.scalars(sa.select(documents.c.id).where(reach.scope)))
+        return query(document_ids, limit)
 
     try:
         try:
@@ -72,24 +70,11 @@ def nearest(
         return []
 
 
-def _within(base: KnowledgeBase, query: ChromaQuery, scope: Condition, share: float, limit: int) -> list[int]:
-    """Chroma's filter reads every chunk that it lets through. A wide scope's nearest are found without it."""
-    if (wanted := math.ceil(2 * limit / min(share, 1))) <= _MOST_UNFILTERED:
-        found = query(None, wanted)
-        with base.database.reading() as connection:
-            inside = sa.select(chunks.c.id).join(documents).where(chunks.c.id.in_(found), scope)
-            kept = set(connection.scalars(inside))
-        if len(kept) >= limit:
-            return [chunk_id for chunk_id in found if chunk_id in kept][:limit]
-    with base.database.reading() as connection:
-        document_ids = list(connection.scalars(sa.select(documents.c.id).where(scope)))
-    return query(document_ids, limit)
-
-
-def _nearest_exactly(connection: sa.Connection, vector: Vectors, scope: Condition, limit: int) -> list[int]:
-    vectors = load_vectors(
-        connection, connection.scalars(sa.select(chunks.c.id).join(documents).where(scope)).all()
-    )
+def _nearest_exactly(
+    connection: sa.Connection, vector: Vectors, visible: ChunkIds | None, limit: int
+) -> list[int]:
+    chunk_ids = connection.scalars(sa.select(chunks.c.id)).all() if visible is None else visible.tolist()
+    vectors = load_vectors(connection, chunk_ids)
     return sorted(vectors, key=lambda chunk_id: -float(np.dot(vectors[chunk_id], vector)))[:limit]
 
 

@@ -16,6 +16,7 @@ from istok.rag.retrieval.ordering import evenly, interleaved
 from istok.rag.retrieval.query import checked_question, query_of
 from istok.rag.retrieval.ranking import rank
 from istok.rag.retrieval.scope import scope_condition
+from istok.rag.store.chunk_ids import Reach
 from istok.rag.store.rows import Condition, is_empty, load_hits
 from istok.rag.store.tables import IN_SEARCH, chunks, documents
 from istok.rag.systems.system_map import load_map
@@ -61,7 +62,9 @@ def survey_sources(base: KnowledgeBase, topic: str, *, scope: Scope = EVERYWHERE
     on_topic: list[Hit] = []
     warnings: tuple[str, ...] = ()
     if subject:
-        ranking = rank(base, query_of(subject), condition, MAX_CONTEXT_CHUNKS, least_read=MAX_CONTEXT_CHUNKS)
+        ranking = rank(
+            base, query_of(subject), Reach(condition), MAX_CONTEXT_CHUNKS, least_read=MAX_CONTEXT_CHUNKS
+        )
         warnings = ranking.warnings
         asks = what_is_asked(base, ranking)
         if asks[label := max(LISTS, key=asks.__getitem__)] >= 0.5:

@@ -1,5 +1,8 @@
 """Many chunks' ids as an array. They travel as one string, which is far quicker than a row for each."""
 
+from collections.abc import Sequence
+from itertools import compress
+
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
@@ -18,7 +21,22 @@ def ids_of(text: str | None) -> ChunkIds:
     return np.fromstring(text or "", np.int64, sep=" ")
 
 
-def chunks_in(connection: sa.Connection, scope: Condition) -> ChunkIds:
-    # As a subquery, the scope is tested once for a document, and not for each of its chunks.
-    inside = chunks.c.document_id.in_(sa.select(documents.c.id).where(scope))
-    return ids_of(connection.scalar(sa.select(joined(chunks.c.id)).where(inside, IN_SEARCH)))
+def among(chunk_ids: Sequence[int], visible: ChunkIds) -> list[int]:
+    """Those that are visible, in their order."""
+    return list(compress(chunk_ids, np.isin(chunk_ids, visible)))
+
+
+class Reach:
+    """A question's scope and its chunks, read once. SQL would test the scope for each keyword match."""
+
+    def __init__(self, scope: Condition | None) -> None:
+        self.scope = scope
+        self._ids: ChunkIds | None = None
+
+    def chunk_ids(self, connection: sa.Connection) -> ChunkIds | None:
+        """None means all."""
+        if self._ids is None and self.scope is not None:
+            # As a subquery, the scope is tested once for a document, and not for each of its chunks.
+            inside = chunks.c.document_id.in_(sa.select(documents.c.id).where(self.scope))
+            self._ids = ids_of(connection.scalar(sa.select(joined(chunks.c.id)).where(inside, IN_SEARCH)))
+        return self._ids

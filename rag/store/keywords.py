@@ -11,7 +11,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from istok.rag.progress import progress_bar
-from istok.rag.store.chunk_ids import ChunkIds, ids_of, joined
+from istok.rag.store.chunk_ids import ChunkIds, among, ids_of, joined
 from istok.rag.store.database import Database, batches
 from istok.rag.store.rows import Condition, count_chunks, load_hits
 from istok.rag.store.tables import IN_SEARCH, chunk_terms, chunks, documents, not_hidden
@@ -21,7 +21,7 @@ from istok.rag.values import Chunk, Document
 
 # Counting stops here: a term this common says little, and the exact figure would cost a long scan.
 COMMON_TERM_CHUNKS = 20_000
-_FIRST_MATCHES = 1000
+_FIRST_MATCHES = 400
 _MERGE_STEP = "INSERT INTO chunk_terms(chunk_terms, rank) VALUES ('merge', -500)"
 
 
@@ -96,14 +96,14 @@ def load_terms(connection: sa.Connection, chunk_ids: Iterable[int]) -> dict[int,
     return loaded
 
 
-def chunks_with(connection: sa.Connection, term: str, among: ChunkIds | None = None) -> int:
+def chunks_with(connection: sa.Connection, term: str, visible: ChunkIds | None = None) -> int:
     """How many chunks hold the term, up to COMMON_TERM_CHUNKS."""
     dialect = connection.dialect.name
     parameters = {"terms": _quoted(dialect, [term])}
-    if among is None:
+    if visible is None:
         return connection.scalar(_counting(dialect), parameters) or 0
     matches = ids_of(connection.scalar(_listing(dialect), parameters))
-    return min(int(np.isin(matches, among).sum()), COMMON_TERM_CHUNKS)
+    return min(int(np.isin(matches, visible).sum()), COMMON_TERM_CHUNKS)
 
 
 def best_matches(
@@ -111,7 +111,7 @@ def best_matches(
     weights: Mapping[str, float],
     within: Condition | None,
     limit: int,
-    among: ChunkIds | None = None,
+    visible: ChunkIds | None = None,
 ) -> list[int]:
     """Chunks that hold any of the weighted terms, roughly best first."""
     if not weights:
@@ -127,21 +127,15 @@ def best_matches(
         order = sa.func.bm25(sa.literal_column("chunk_terms"), 1.0, 2.0, 1.0).asc()
     query = _matching(dialect, within).order_by(order, chunk_terms.c.rowid)
     parameters = {"terms": _quoted(dialect, weights)}
-    if among is None:
+    if visible is None:
         return list(connection.scalars(query.limit(limit), parameters))
-    # Sorting only the best is quicker, and most often enough of them are among the given chunks.
+    # Sorting only the best is quicker, and most often enough of them are visible.
     for most in (_FIRST_MATCHES, None):
-        ranked = np.array(connection.scalars(query.limit(most), parameters).all(), np.int64)
-        kept = ranked[np.isin(ranked, among)]
+        ranked = connection.scalars(query.limit(most), parameters).all()
+        kept = among(ranked, visible)
         if len(kept) >= limit or len(ranked) < _FIRST_MATCHES:
             break
-    return list(map(int, kept[:limit]))
-
-
-def has_term(connection: sa.Connection, term: str, scope: Condition | None) -> bool:
-    dialect = connection.dialect.name
-    first = _matching(dialect, scope).limit(1)
-    return connection.scalar(first, {"terms": _quoted(dialect, [term])}) is not None
+    return kept[:limit]
 
 
 @cache

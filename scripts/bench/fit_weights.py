@@ -32,6 +32,7 @@ from istok.rag.retrieval.ranking import Ranked, Ranking
 from istok.rag.retrieval.readings import Search, best_readings
 from istok.rag.retrieval.selection import context_options
 from istok.rag.retrieval.weights import WEIGHTS_FILE, Features, Model, Profile, weights
+from istok.rag.store.chunk_ids import Reach
 from istok.rag.values import Evidence
 from scripts.bench.fitting_data import Case, opened
 from scripts.bench.polish import polish_ranking
@@ -68,7 +69,7 @@ ENCODERS: dict[Profile, dict[str, str]] = {
 
 @cache
 def ranking_of(case: Case) -> Ranking:
-    search = Search(case.base, None, MAX_CONTEXT_CHUNKS, READ_FOR_AN_ANSWER)
+    search = Search(case.base, Reach(None), MAX_CONTEXT_CHUNKS, READ_FOR_AN_ANSWER)
     return best_readings(search, search.retyped(case.question.question), case.question.history)[0]
 
 

@@ -11,6 +11,7 @@ from istok.rag.retrieval.evidence import find_passages, gather_evidence
 from istok.rag.retrieval.lexical import Index
 from istok.rag.retrieval.query import query_of
 from istok.rag.retrieval.ranking import rank
+from istok.rag.store.chunk_ids import Reach
 from istok.rag.store.rows import load_hits, uri_filter
 from istok.rag.text.transliteration import name_in_cyrillic
 from istok.rag.values import Scope
@@ -136,7 +137,7 @@ def test_a_scope_keeps_its_best_matches_however_many_better_ones_lie_outside(
         }
     )
     with open_base().database.reading() as connection:
-        index = Index(connection, uri_filter([(folder / "own").as_uri()]))
+        index = Index(connection, Reach(uri_filter([(folder / "own").as_uri()])))
         found = index.matches({"backup": 1.0, "vault": 1.0}, 2)
         hits = load_hits(connection, found)
         assert [hits[each].document.path for each in found] == ["own/best.txt", "own/next.txt"]
@@ -181,7 +182,7 @@ def test_query_syntax_in_a_question_is_only_text(folder):
 
 
 def reranked(question, least_read=4):
-    ranking = rank(open_base(), query_of(question), None, 5, least_read)
+    ranking = rank(open_base(), query_of(question), Reach(None), 5, least_read)
     return [each.hit.document.name for each in ranking.best_first if each.relevance is not None]
 
 

@@ -6,6 +6,7 @@ from istok.rag.retrieval.candidates import resolve
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
 from istok.rag.retrieval.query import query_of
 from istok.rag.retrieval.scope import scope_condition
+from istok.rag.store.chunk_ids import Reach
 from istok.rag.text.terms import terms
 from istok.rag.values import Scope
 from tests.support.asking import first_source
@@ -24,7 +25,7 @@ def stand_ins(word, scope=None):
     base = open_base()
     with base.database.reading() as connection:
         condition = scope_condition(connection, scope or Scope())
-    [others] = resolve(base, query_of(word), condition).stand_ins.values()
+    [others] = resolve(base, query_of(word), Reach(condition)).stand_ins.values()
     return others.keys() - terms(word)
 
 
