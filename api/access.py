@@ -134,7 +134,7 @@ def check_site(request: Request, sign_in: SignIn) -> None:
     # Browsers name the origin of every request that is not a GET or a HEAD.
     origin = request.headers.get("origin", sign_in.origin if request.method in ("GET", "HEAD") else None)
     if origin != sign_in.origin or request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
-        raise HTTPException(403, Code.OTHER_SITE(f"A session counts only for the page at {sign_in.address}."))
+        raise HTTPException(403, Code.OTHER_SITE(address=sign_in.address))
 
 
 def _is_local(headers: Headers) -> bool:

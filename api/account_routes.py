@@ -3,9 +3,11 @@
 import logging
 import secrets
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -25,7 +27,15 @@ _ATTEMPT_SECONDS = 600
 _MOST_TOKENS = 20
 _LONGEST_TOKEN_DAYS = 366
 
-router = APIRouter(tags=["access"])
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    yield
+    if app.state.sign_in:
+        await app.state.sign_in.finish_checks()
+
+
+router = APIRouter(tags=["access"], lifespan=_lifespan)
 
 
 class Way(BaseModel):
@@ -89,12 +99,12 @@ def come_back(
         return _failed(sign_in, f"The provider answered {error[:100]!r}.")
     try:
         person, credentials = sign_in.provider.finish(code, started)
+        session = sign_in.open_session(person, credentials)
     except ProviderError as failure:
         return _failed(sign_in, str(failure))
     if earlier := request.cookies.get(sign_in.session_cookie):
         sign_in.accounts.sign_out(earlier)
     response = RedirectResponse(f"{sign_in.address}/", 303)
-    session = sign_in.open_session(person, credentials)
     _set_cookie(response, sign_in, sign_in.session_cookie, session, int(SESSION_LIFETIME.total_seconds()))
     _set_cookie(response, sign_in, sign_in.attempt_cookie, "", 0)
     return response

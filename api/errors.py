@@ -33,7 +33,7 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 def explain(error: Exception, path: str = "") -> tuple[int, Problem]:
     """The status and the body for a client. What only the operator should read is logged instead."""
     status, detail = _classify(error, path)
-    if status >= 500 and isinstance(error, IstokError):
+    if status >= 500 and isinstance(error, IstokError | HTTPException):
         logger.error("%s", error)
     elif status >= 500:
         logger.error("A request failed", exc_info=error)

@@ -6,7 +6,9 @@ import threading
 import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from weakref import WeakSet
 
+import anyio.from_thread
 import httpx
 from fastapi.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -26,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 _WAIT_SECONDS = 45
 _POLL_SECONDS = 0.1
+_SHUTDOWN_SECONDS = 10
 
 
 class SignIn:
@@ -42,10 +45,25 @@ class SignIn:
         self._database = database
         self._validity = timedelta(minutes=settings.ISTOK_RIGHTS_MINUTES)
         self._other_readers = {entry.strip() for entry in settings.ISTOK_OTHER_SOURCES.split(",")}
+        self._checks: WeakSet[threading.Thread] = WeakSet()
+        if settings.GITLAB_URL and not self.provider.is_gitlab:
+            logger.warning("ISTOK_OIDC_ISSUER is not GITLAB_URL, so signed-in users read no GitLab project.")
 
     def open_session(self, person: Person, credentials: Credentials) -> str:
+        """Called in a worker thread. The first check is made now, so that a refusal fails the sign-in."""
         user = account_key(self.provider.issuer, person.subject)
-        return self.accounts.sign_in(user, person.name, self.provider.seal(credentials.model_dump()))
+        session = self.accounts.sign_in(user, person.name, self.provider.seal(credentials.model_dump()))
+        # If GitLab is only down, the page says so.
+        with suppress(HTTPException):
+            if anyio.from_thread.run(self.caller, user) is None:
+                raise RefusedError(f"{self.provider.issuer} refuses the access token that it has just given.")
+        return session
+
+    async def finish_checks(self) -> None:
+        """One that is cut off keeps its user waiting, and may lose a refresh token that works only once."""
+        deadline = time.monotonic() + _SHUTDOWN_SECONDS
+        while any(check.is_alive() for check in self._checks) and time.monotonic() < deadline:
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def caller(self, user: str) -> Caller | None:
         """None when they must sign in again. Waits for a check only if their rights are out of date."""
@@ -61,7 +79,9 @@ class SignIn:
             is_busy = account.busy_until > now
             # Halfway, so that someone who keeps working never waits, and a short outage passes unnoticed.
             if age > self._validity / 2 and not is_busy:
-                threading.Thread(target=self._check, args=(account,), daemon=True).start()
+                check = threading.Thread(target=self._check, args=(account,), daemon=True)
+                check.start()
+                self._checks.add(check)
             if age < self._validity:
                 return Caller(user, Rights(user, account.rights_version), name=account.name)
             if account.failed and is_busy:

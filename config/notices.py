@@ -118,8 +118,8 @@ class Code(Enum):
         "Your rights cannot be checked at the moment, so access is closed. Try again shortly.",
     )
     OTHER_SITE = (
-        "Этот запрос пришёл не со страницы Istok.",
-        "This request did not come from Istok's own page.",
+        "Этот запрос пришёл не со страницы Istok. Её адрес: {address}",
+        "This request did not come from Istok's own page, which is at {address}",
     )
     PAGE_ONLY = (
         "Своими токенами можно управлять только на странице Istok, войдя в него.",

@@ -1,6 +1,6 @@
 // Signing in and out. Whenever the user changes, every tab is loaded anew, so nothing stays on its screen.
 import { actAs, call, unlessGone } from "./client.js";
-import { byId, element } from "./dom.js";
+import { byId, element, isViewOpen } from "./dom.js";
 import { sayIn, wording } from "./texts.js";
 import { tokensButton } from "./tokens.js";
 import { forgetUnsent, restoreUnsent } from "./unsent.js";
@@ -10,6 +10,8 @@ const TOKEN = "istok.token";
 const REFUSED = "";
 // Whose session the browser has. Scripts cannot see its cookie, so this is how the other tabs learn of a change.
 const SUBJECT = "istok.subject";
+// A link that was opened before signing in.
+const VIEW = "istok.view";
 const SIGN_IN_FAILED = {
   en: "Signing in failed. Try again, and if this happens again, tell the administrator.",
   ru: "Войти не удалось. Попробуйте ещё раз, а если это повторится, сообщите администратору.",
@@ -65,6 +67,8 @@ export async function enter() {
   };
 
   if (!restoreUnsent(JSON.stringify(me))) history.replaceState(null, "", location.pathname);
+  if (sessionStorage.getItem(VIEW)) history.replaceState(null, "", sessionStorage.getItem(VIEW));
+  sessionStorage.removeItem(VIEW);
   byId("token").value = "";
   byId("user").textContent = me.token_required ? me.user : "";
   if (hasSession) byId("sidebar").querySelector("footer").before(tokensButton());
@@ -81,10 +85,12 @@ async function identify(token) {
   try {
     return await call("GET", "me");
   } catch (error) {
-    const needsToken = error.status === 401;
+    const isRefused = error.status === 401;
+    // While the provider is down, an administrator's token still works.
+    const needsToken = isRefused || error.code === "rights_unknown";
     if (needsToken && !byId("provider")) await offerProvider();
-    sayIn(byId("token-problem"), hasFailed ? SIGN_IN_FAILED : needsToken ? wording("badToken") : error.wording);
-    byId("token-problem").hidden = needsToken && token === null && !hasFailed;
+    sayIn(byId("token-problem"), hasFailed ? SIGN_IN_FAILED : isRefused ? wording("badToken") : error.wording);
+    byId("token-problem").hidden = isRefused && token === null && !hasFailed;
     byId("sign-in").hidden = false;
     if (needsToken) byId("sign-in").dataset.needsToken = "true";
     byId("token").required = "needsToken" in byId("sign-in").dataset;
@@ -100,6 +106,7 @@ async function offerProvider() {
   button.onclick = () => {
     // A token would be sent in place of the session.
     localStorage.removeItem(TOKEN);
+    if (isViewOpen()) sessionStorage.setItem(VIEW, location.hash);
     location.assign(provider.url);
   };
   byId("sign-in-title").after(sayIn(button, { en: `Sign in with ${provider.name}`, ru: `Войти через ${provider.name}` }));

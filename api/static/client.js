@@ -6,6 +6,7 @@ export class ServiceError extends Error {
   constructor(status, problem) {
     super(problem?.detail ?? `HTTP ${status}`);
     this.status = status;
+    this.code = problem?.code;
     // A reply without one comes from a proxy in front of the service.
     this.wording = problem?.ru ? { ru: problem.ru, en: problem.en } : wording("offline");
   }

@@ -13,8 +13,8 @@ const TEXTS = {
     "Каждое утверждение ведёт к строкам, из которых оно взято. Если в источниках ответа нет, Istok так и скажет.",
   ],
   emptyBase: [
-    "There is nothing to search yet. Add documents with: istok ingest PATH",
-    "Искать пока негде. Добавьте документы командой: istok ingest ПУТЬ",
+    "There are no documents that you may read. Ask an administrator for access, or add some with: istok ingest PATH",
+    "Доступных вам документов нет. Попросите доступ у администратора или добавьте их командой: istok ingest ПУТЬ",
   ],
   mode: ["Mode", "Режим"],
   rag: ["Answer", "Ответ"],

@@ -166,7 +166,10 @@ CHAT_WORDING: dict[Language, ChatWording] = {
         },
         documents="Документов в базе: {count}. Откуда они: {names}.",
         services="Сервисы: {names}.",
-        no_documents="Доступных документов пока нет. Их добавляет команда `istok ingest ПУТЬ` в терминале.",
+        no_documents=(
+            "Доступных вам документов нет. Попросите доступ у администратора или добавьте их командой "
+            "`istok ingest ПУТЬ`."
+        ),
         commands=(
             "- `/поиск ТЕКСТ`, `/search` или «найди …» — подходящие фрагменты, без обращения к модели.\n"
             "- `/анализ ТЕМА`, `/analysis` или «сделай обзор …» — отчёт по теме, папке или сервису.\n"
@@ -189,7 +192,10 @@ CHAT_WORDING: dict[Language, ChatWording] = {
         },
         documents="Documents in the base: {count}. They come from {names}.",
         services="Services: {names}.",
-        no_documents="There are no documents to read yet. `istok ingest PATH` in a terminal adds them.",
+        no_documents=(
+            "There are no documents that you may read. Ask an administrator for access, or add some with "
+            "`istok ingest PATH`."
+        ),
         commands=(
             '- `/search TEXT` or "find …" lists the matching passages and calls no model.\n'
             '- `/analysis TOPIC` or "summarise …" writes a report on a topic, a folder or a service.\n'

@@ -22,6 +22,7 @@ from istok.rag.sources.listing import (
     Extent,
     File,
     Gone,
+    NoSuchSource,
     Rearranged,
     Renamed,
     Skipped,
@@ -158,6 +159,8 @@ class Run:
             self._report.sources.remove(origin.root)
             self._pending[origin.root] = origin
         except (SourceError, SettingsError) as error:
+            if isinstance(error, NoSuchSource) and self._take_back(origin.root, remembered.values()):
+                return
             # A source that was typed under an old name, and is not in the base yet, gets the error.
             is_known = isinstance(error, Renamed) and (
                 origin.root in remembered or origin.root not in error.new_uris
@@ -176,6 +179,19 @@ class Run:
         for inner in () if overlap.only else overlap.inner:
             if not inner.forgotten and inner.root not in self._report.sources:
                 self._pending.setdefault(inner.root, inner)
+
+    def _take_back(self, part: str, remembered: Collection[Origin]) -> bool:
+        """A forgotten file or issue of a project is no source by itself, so the one around it reads it."""
+        holes = [one for one in remembered if one.forgotten and one.root in uris.spellings(part)]
+        around = [one for one in remembered if not one.forgotten and uris.within(part, one.root)]
+        if not (holes and around):
+            return False
+        save_origins(self._base.database, drop=holes)
+        outer = around[-1]
+        self._report.sources = [root for root in self._report.sources if root not in (part, outer.root)]
+        self._report.warnings.append(f"{part} is no longer left out of {outer.root}.")
+        self._pending.setdefault(outer.root, outer)
+        return True
 
     def _follow(self, origin: Origin, new_uris: Mapping[str, str]) -> None:
         """Take the new names, and queue the source to be listed again."""

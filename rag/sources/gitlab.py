@@ -20,6 +20,7 @@ from istok.rag.sources.listing import (
     Extent,
     File,
     Gone,
+    NoSuchSource,
     Rearranged,
     Renamed,
     ServerUnusable,
@@ -158,7 +159,7 @@ class GitLabSource:
             hint = (
                 "that GITLAB_TOKEN can see" if self._token else "that is public, and GITLAB_TOKEN is not set"
             )
-            raise SourceError(f"GitLab has no project, group or user {path} {hint} (404)")
+            raise NoSuchSource(f"GitLab has no project, group or user {path} {hint} (404)")
         inside = [project for project in found if uris.within(project.former_uri, self._uri)]
         if found and not inside:
             # GitLab answers to an old name, and to any letter case, but citations need the real one.

@@ -19,6 +19,10 @@ class CredentialsRefused(ServerUnusable):
     """No other source on this server may be tried either."""
 
 
+class NoSuchSource(SourceError):
+    """The server has no source of that name, though it may have a file of that name in one."""
+
+
 class Renamed(SourceError):
     """The source, or projects in it, have new uris. It can be listed once the base has taken those."""
 

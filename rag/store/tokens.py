@@ -115,10 +115,13 @@ class Tokens:
     def revoke(self, name: str) -> list[Token]:
         """Revoke one token, by its id or its value, or all of a user's. Gives those that were in force."""
         by_token = (tokens.c.id == name) | (tokens.c.digest == digest_of(name))
+        # A signed-in user goes by the name that the list shows.
+        namesakes = sa.select(accounts.c.user_id).where(accounts.c.name == name)
+        by_user = (tokens.c.user_id == name) | tokens.c.user_id.in_(namesakes)
         with self._database.writing() as connection:
             named = name.isprintable() and (
                 connection.scalars(sa.select(tokens.c.id).where(by_token)).all()
-                or connection.scalars(sa.select(tokens.c.id).where(tokens.c.user_id == name)).all()
+                or connection.scalars(sa.select(tokens.c.id).where(by_user)).all()
             )
             if not named:
                 raise UsageError("No token has that id, value or user. `istok token list` shows them.")

@@ -34,9 +34,9 @@ def address(no_encoders, write_files, tmp_path, monkeypatch):
             yield str(client.base_url)
 
 
-def signed_in_page(browser, address, user):
+def signed_in_page(browser, address, user, link="/"):
     page = browser.new_context(base_url=address, locale="en-GB").new_page()
-    page.goto("/")
+    page.goto(link)
     click(page, "Sign in with localhost")
     page.locator("#user_name").fill(user)
     page.locator("#password").fill(PASSWORD)
@@ -70,7 +70,9 @@ def test_people_sign_in_ask_make_a_token_and_sign_out(address):
         assert status_with(token) == 401
         click(page, "Close")
 
-        outsider = signed_in_page(browser, address, "user2")
+        outsider = signed_in_page(browser, address, "user2", "/#/sources")
+        expect(outsider.locator("#view")).to_contain_text("no sources that you may read")
+        click(outsider, "New chat")
         send(outsider)
         expect(outsider.locator("#app")).to_contain_text("Я не знаю")
         assert "1234" not in outsider.locator("#app").inner_text()

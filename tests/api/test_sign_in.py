@@ -3,6 +3,7 @@
 import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from istok.api.app import create_app
 from istok.config.errors import SettingsError
 from istok.rag.base import open_base
 from istok.rag.ingest.sync import ingest
+from istok.rag.store.accounts import Accounts, account_key
 from istok.rag.store.tokens import Tokens
 from tests.support.gitlab_users import (
     REPORTER,
@@ -182,4 +184,36 @@ def test_the_stated_time_holds_by_the_clock(gitlab, no_encoders, monkeypatch):
 def test_half_of_the_settings_start_no_service(monkeypatch):
     monkeypatch.setenv("ISTOK_OIDC_CLIENT_SECRET", "secret")
     with pytest.raises(SettingsError, match="ISTOK_OIDC_CLIENT_ID"):
+        create_app()
+
+
+def test_a_sign_in_fails_in_the_open_when_gitlabs_api_refuses_the_user(gitlab, service):
+    browser = browser_of(service)
+    back = browser.get(way_back(browser, gitlab.add_user("user1", blocked=True)))
+    assert back.next_request.url.query == b"sign-in=failed" and "istok_session" not in browser.cookies
+
+
+def test_revoking_by_name_ends_a_signed_in_users_tokens_too(gitlab, service, user):
+    values = [
+        signed_in(service, each).post(TOKENS).json()["token"] for each in (user, gitlab.add_user("user2"))
+    ]
+    values.append(make_token("user1"))
+    assert len(Tokens(open_base().database).revoke("user1")) == 2
+    assert [service.acting_as(value).get(ME).status_code for value in values] == [401, 200, 401]
+
+
+def test_a_stopping_service_finishes_the_check_that_is_under_way(gitlab, no_encoders, monkeypatch):
+    respond = gitlab.respond
+    with service_with_sign_in(gitlab.environment, monkeypatch) as service:
+        browser = signed_in(service, gitlab.add_user("user1"))
+        pass_minutes(6)
+        monkeypatch.setattr(gitlab, "respond", lambda *request: time.sleep(0.5) or respond(*request))
+        assert browser.get(ME).status_code == 200
+    account = Accounts(open_base().database).get(account_key(gitlab.url, "1"))
+    assert datetime.now(UTC) - account.checked_at < timedelta(minutes=1)
+
+
+def test_a_missing_comma_between_readers_is_an_error(monkeypatch):
+    monkeypatch.setenv("ISTOK_OTHER_SOURCES", "group:pay group:hr")
+    with pytest.raises(SettingsError, match="comma"):
         create_app()

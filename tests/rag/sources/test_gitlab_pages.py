@@ -220,3 +220,20 @@ def test_one_project_is_synced_by_itself_unless_it_has_moved(base, gitlab, track
     gitlab.rename("pay", "money")
     assert not refresh(base, {number: "money/a"}, None).problems
     assert uris_with("Second") == {"gitlab://money/a/-/issues/2", "gitlab://money/b/-/issues/2"}
+
+
+@pytest.mark.parametrize("purge", [False, True])
+def test_a_forgotten_part_of_a_project_returns_when_it_is_ingested_by_name(base, gitlab, purge):
+    gitlab.push("pay/a", {"кадры/a.md": "one", "b.md": "two", "c.md": "three"})
+    gitlab.tracker("pay/a").open("issues", "Double charges")
+    ingest(base, ["gitlab://pay"], features=ALL)
+    everything = set(indexed_texts())
+    parts = [f"gitlab://pay/a/{part}" for part in ("кадры", "b.md", "-/issues/1")]
+    for part in (*parts, "gitlab://pay/a/c.md"):
+        forget(base, part, purge=purge)
+
+    report = ingest(base, parts)
+
+    assert (report.sources, report.added, report.problems) == (["gitlab://pay"], 3, [])
+    assert set(indexed_texts()) == everything - {"gitlab://pay/a/c.md"}
+    assert "404" in ingest(base, ["gitlab://pay/a/none.md"]).problems[0].reason
