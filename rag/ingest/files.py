@@ -9,6 +9,7 @@ from functools import cached_property
 
 from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
+from istok.rag.chunking.spool import spooled
 from istok.rag.ingest.report import IngestReport, one_line
 from istok.rag.readers import formats
 from istok.rag.readers.isolation import IsolatedReader
@@ -150,7 +151,7 @@ class FileIntake:
         if reading.private_places and _keeps_private_chats(stored):
             reader += f" {_KEPT_PRIVATE}"
         elif reading.private_places and not self._settings.ISTOK_PRIVATE_CHATS:
-            chunks = tuple(chunk for chunk in chunks if chunk.places[0] not in reading.private_places)
+            chunks = spooled(chunk for chunk in chunks if chunk.places[0] not in reading.private_places)
             self._report.warnings.append(
                 f"The private chats in {file.uri} are left out. ISTOK_PRIVATE_CHATS=true indexes them."
             )

@@ -95,10 +95,11 @@ class Database:
             connection.detach()
             driver: Any = connection.connection.dbapi_connection
             try:
-                for statement in statements:
-                    cursor = driver.execute(statement)
-                    # SQLite does a pragma's work as its rows are fetched.
-                    rows = [] if self.is_postgres else cursor.fetchall()
+                for statement in statements[:-1]:
+                    # sqlite3's `execute` stops `incremental_vacuum` after one page. A script runs to its end.
+                    (driver.execute if self.is_postgres else driver.executescript)(statement)
+                cursor = driver.execute(statements[-1])
+                rows = [] if self.is_postgres else cursor.fetchall()
             except self.engine.dialect.loaded_dbapi.Error as error:
                 raise exc.DBAPIError(None, None, error) from error
         return int(rows[0][0]) if rows and rows[0] else 0

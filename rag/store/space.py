@@ -18,6 +18,7 @@ _DELETED = "deleted_chunks"
 _FEWEST_DELETED = 1000
 _PAGES_A_STEP = 2000
 _INCREMENTAL = 2
+_FREE_PAGES = "PRAGMA freelist_count"
 
 
 def is_worth_compacting(deleted: int, kept: int) -> bool:
@@ -51,12 +52,12 @@ def compact(database: Database) -> None:
     if database.is_postgres:
         database.maintain("VACUUM")
     elif database.maintain("PRAGMA auto_vacuum") == _INCREMENTAL:
-        free = database.maintain("PRAGMA freelist_count")
+        free = database.maintain(_FREE_PAGES)
         with progress_bar("Freeing space", free, "pages") as bar:
             for _ in range(0, free, _PAGES_A_STEP):
                 with database.turn():
-                    database.maintain(f"PRAGMA incremental_vacuum({_PAGES_A_STEP})")
-                bar.update(min(_PAGES_A_STEP, free - bar.n))
+                    left = database.maintain(f"PRAGMA incremental_vacuum({_PAGES_A_STEP})", _FREE_PAGES)
+                bar.update(free - left - bar.n)
     else:
         # A file from before Istok asked for this mode takes it on only by being rewritten, once.
         database.maintain("PRAGMA auto_vacuum = INCREMENTAL", "VACUUM")
