@@ -7,7 +7,7 @@ from itertools import accumulate, islice, takewhile
 from istok.rag.chunking.cuts import TINY_CHARS
 from istok.rag.chunking.indentation import marked_by_indentation
 from istok.rag.chunking.licence import HEAD_LINES, licence_sections
-from istok.rag.chunking.packing import MAX_HEADING_CHARS, TARGET_CHARS, Line, Section
+from istok.rag.chunking.packing import LONGEST_LINE, MAX_HEADING_CHARS, TARGET_CHARS, Line, Section
 from istok.rag.limits import MAX_CHUNK_CHARS
 
 
@@ -36,7 +36,11 @@ class _Piece:
 def block_sections(source: Iterable[Line], blocks: Sequence[Block]) -> list[Section]:
     """A block stays whole where it fits, with the comments above it. A longer one is cut between its own."""
     rest = marked_by_indentation(source)
-    lines = list(islice(rest, max([HEAD_LINES, *(block.lines[1] for block in blocks)])))
+    lines = list(islice(rest, max((block.lines[1] for block in blocks), default=0)))
+    for head_line in islice(rest, max(HEAD_LINES - len(lines), 0)):
+        lines.append(head_line)
+        if len(head_line.text) > LONGEST_LINE:
+            break
     # What follows the blocks is a section of its own once it is longer than a chunk, however long it goes on.
     size = 0
     while size <= MAX_CHUNK_CHARS and (line := next(rest, None)):

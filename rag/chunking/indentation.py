@@ -31,8 +31,11 @@ def marked_by_indentation(lines: Iterable[Line]) -> Iterator[Line]:
 def key_paths(lines: Iterable[Line]) -> Iterator[tuple[str, ...]]:
     """For each line of JSON, YAML, TOML, INI or XML, the keys that enclose it."""
     enclosing: list[tuple[int, tuple[str, ...]]] = [(-1, ())]
+    place = None
     for line in lines:
-        code = line.text.lstrip()
+        if line.place == place:
+            continue
+        code, place = line.text.lstrip(), line.place
         if not code or code.startswith(("#", ";")):
             yield enclosing[-1][1]
             continue

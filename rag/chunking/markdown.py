@@ -1,7 +1,7 @@
 """The structure of Markdown: headings, and the blocks that should stay whole."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -13,6 +13,8 @@ from istok.rag.chunking.packing import WHOLE_CHARS, Line, Section, keep_whole, m
 # Only headings need their inline markup parsed, and that is most of a parser's work.
 _BLOCKS = MarkdownIt("commonmark").enable("table").disable(["inline", "text_join", "reference"])
 _INLINE = MarkdownIt("commonmark").enable("strikethrough")
+
+BATCH_LINES = 5000
 
 _FRONT_MATTER_ENDS = {"---": ("---", "..."), "+++": ("+++",)}
 _FIELD = re.compile(r"[\w\"'-][\w\"' .-]{0,60}[:=]|\[")
@@ -28,17 +30,33 @@ _DUNDER = re.compile(r"`[^`]*`|\b(__[a-z_]+__)\b")
 
 def markdown_sections(lines: Sequence[Line]) -> list[Section]:
     front = _front_matter_length(lines)
-    tokens = _BLOCKS.parse("\n" * front + "\n".join(line.text for line in lines[front:]))
     headings = []
-    for index, token in enumerate(tokens):
-        if not token.map:
-            continue
-        start, end = token.map
-        if token.type == "heading_open" and token.level == 0 and end - start <= 3:
-            headings.append(Heading(start, end, int(token.tag[1]), plain_title(tokens[index + 1].content)))
-        else:
-            _mark_block(token, lines, start, end)
+    for offset, tokens in _parsed(lines, front):
+        for index, token in enumerate(tokens):
+            if not token.map:
+                continue
+            start, end = (offset + number for number in token.map)
+            if token.type == "heading_open" and token.level == 0 and end - start <= 3:
+                title = plain_title(tokens[index + 1].content)
+                headings.append(Heading(start, end, int(token.tag[1]), title))
+            else:
+                _mark_block(token, lines, start, end)
     return outline_sections(lines, _with_front_matter(lines[:front], headings))
+
+
+def _parsed(lines: Sequence[Line], start: int) -> Iterator[tuple[int, list[Token]]]:
+    """Tokens take many times the room of their text, so they come in batches, each with its first line."""
+    size = BATCH_LINES
+    while True:
+        tokens = _BLOCKS.parse("\n".join(line.text for line in lines[start : start + size]))
+        if start + size >= len(lines):
+            yield start, tokens
+            return
+        # The last block may go on below, so it is parsed again with the next batch.
+        blocks = ((token.map[0], at) for at, token in enumerate(tokens) if token.map and not token.level)
+        taken, count = max(blocks, default=(0, 0))
+        yield start, tokens[:count]
+        start, size = start + taken, BATCH_LINES if taken else 4 * size
 
 
 def plain_title(markup: str) -> str:

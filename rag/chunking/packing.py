@@ -16,11 +16,17 @@ TARGET_CHARS: dict[Kind, int] = {"prose": 700, "table": 700, "chat": 700, "code"
 WHOLE_CHARS: dict[Kind, int] = {"prose": 900, "table": 900, "chat": 900, "code": MAX_CHUNK_CHARS}
 MAX_HEADING_CHARS = 300
 MAX_HEADER_CHARS = 700
+# A longer line comes in pieces. No parser takes this much text, so none gives a line number past such a line.
+LONGEST_LINE = 2**21
 _MAX_INDENT = 120
 
 _NOT_ONE_CLEAN_LINE = re.compile("[\n\r\x00\ud800-\udfff]")
 _LINE_END = re.compile(r"\r\n?|\n")
 _PADDING = re.compile(r"([ -])\1{3,}")
+
+
+class Continued(str):
+    """More of the line above, which is too long to be held whole."""
 
 
 @dataclass(slots=True)
@@ -59,7 +65,14 @@ def numbered_lines(text: str) -> list[Line]:
 
 
 def numbered(lines: Iterable[str]) -> Iterator[Line]:
-    return (Line(line, f"L{number}") for number, line in enumerate(lines, 1))
+    number = 0
+    for line in lines:
+        if isinstance(line, Continued):
+            # Within a chunk, the two pieces would read as two lines.
+            yield Line(line, f"L{number}", cuts.CERTAIN)
+        else:
+            number += 1
+            yield Line(line, f"L{number}")
 
 
 def keep_whole(lines: Sequence[Line], limit: int = MAX_CHUNK_CHARS) -> None:

@@ -12,6 +12,8 @@ from istok.rag.chunking.packing import WHOLE_CHARS, Line, Section, keep_whole, m
 BATCH_LINES = 5000
 # A list or a table that goes on for longer than this is parted where it stands.
 _LONGEST_PART = 50_000
+# Towards both limits, a long line counts once more for every so many characters.
+_LINE_CHARS = 200
 
 _RULE = re.compile(r"""([=\-~^"'`#*+_.:<>])\1+""")
 _ITEM = re.compile(r"(?:[-*+•–]|\d{1,3}[.)]|#\.)\s")
@@ -50,18 +52,20 @@ def _numbered_sections(source: Iterable[Line]) -> Iterator[tuple[int, Section]]:
 def _parts(lines: Iterable[Line]) -> Iterator[list[Line]]:
     """Batches of lines, parted only where no heading, list, block or table can reach across."""
     part: list[Line] = []
+    size = 0
     in_table = follows_text = may_part = False
     for line in lines:
         text = line.text.rstrip()
         is_rule = bool(_RULE.fullmatch(text))
         # Whether the line above is a title shows only now.
-        if (may_part and not is_rule) or len(part) > _LONGEST_PART:
+        if (may_part and not is_rule) or (size > _LONGEST_PART and len(part) > 1):
             yield part[:-1]
-            part = part[-1:]
+            part, size = part[-1:], 1
         in_table = bool(text) and (in_table or _is_border(text.lstrip()))
-        may_part = len(part) >= BATCH_LINES and follows_text and not (in_table or is_rule) and _is_plain(text)
+        may_part = size >= BATCH_LINES and follows_text and not (in_table or is_rule) and _is_plain(text)
         follows_text = not is_rule if text else follows_text
         part.append(line)
+        size += 1 + len(text) // _LINE_CHARS
     yield part
 
 

@@ -9,7 +9,11 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 
+from istok.rag.chunking.packing import LONGEST_LINE, Continued
+
 BLOCK_CHARS = 2**18
+_LONGEST_WHOLE_LINE = 2**18
+_LONGEST_WORD = 2000
 _SAMPLE_BYTES = 65536
 # UTF-32 comes first: one of its marks begins with UTF-16's.
 _MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
@@ -18,6 +22,11 @@ _CONTROL = re.compile("[\x00-\x06\x0e-\x19]")
 _UTF16_TEXT = re.compile("[\t\n\r -~\xa0-\xff\u0400-\u045f\u2010-\u2122]")
 _FAMILIAR = re.compile("[\xa0-\u017f\u0400-\u045f\u2010-\u27bf\U0001f300-\U0001faff]")
 _CODE_PAGES = ("cp1251", "koi8-r", "cp866", "cp1252")
+_CODE_PAGE_WORD = re.compile(rb"[A-Za-z\x80-\xff]+")
+# In cp1251, KOI8-R and cp1252 one bit tells a capital from its small letter.
+_OTHER_CASE = bytes(byte ^ 0x20 if byte >= 0xC0 else byte for byte in range(256))
+# chardet weighs the first 16 KB, and gets the words twice.
+_WEIGHED_BYTES = 8000
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _STRAYS = re.compile("[\udc80-\udcff]+")
 # XML's declaration, and the comment that Python and Ruby read.
@@ -28,7 +37,7 @@ _LABEL = re.compile(r"""^(?:<\?xml.*|#.*)coding[:=] *["']?([\w-]+)""", re.MULTIL
 class Text:
     """A file's text, decoded afresh at each reading, so that a big one is never whole in memory."""
 
-    # Gives it in blocks of whole lines.
+    # Gives it in blocks of whole lines. Only a line that is longer than a block is parted.
     blocks: Callable[[], Iterator[str]]
 
     def changed(self, change: Callable[[Iterator[str]], Iterator[str]]) -> "Text":
@@ -46,12 +55,19 @@ class Text:
         return head
 
     def lines(self) -> Iterator[str]:
-        last = ""
+        """A line of over LONGEST_LINE characters comes in pieces, of which the later are `Continued`."""
+        unfinished = ""
+        kind: type[str] = str
         for block in self.blocks():
+            if len(unfinished) > LONGEST_LINE:
+                yield kind(unfinished)
+                unfinished, kind = "", Continued
             # Not splitlines(): editors do not count a form feed or U+2028 as a new line.
-            *lines, last = block.split("\n")
+            *lines, unfinished = (unfinished + block).split("\n")
+            if lines:
+                lines[0], kind = kind(lines[0]), str
             yield from lines
-        yield last
+        yield kind(unfinished)
 
 
 def decode(data: bytes, declared: str | None = None) -> Text | None:
@@ -69,12 +85,12 @@ def decode(data: bytes, declared: str | None = None) -> Text | None:
     escaped = Text(partial(_blocks, data, "utf-8", "surrogateescape"))
     if _is_mostly_utf8(escaped.blocks()):
         foreign = (line.encode("utf-8", "surrogateescape") for line in escaped.lines() if _is_foreign(line))
-        code_page = _code_page(b"\n".join(islice(foreign, 1000)))
+        code_page = _code_page(b"\n".join(line[:_SAMPLE_BYTES] for line in islice(foreign, 200)))
         return escaped.changed(partial(map, partial(_mended, code_page))).changed(_cleaned)
     label = _LABEL.search(sample[:200])
     data = data.removeprefix(codecs.BOM_UTF8)
     encoding = _believed(data, declared or (label[1] if label else "ascii")) or _code_page(data)
-    return Text(partial(_blocks, data, encoding, "replace")).changed(_cleaned)
+    return Text(partial(_blocks, data, encoding, "replace")).changed(_cleaned) if encoding else None
 
 
 def decode_text(data: bytes, declared: str | None = None) -> str | None:
@@ -88,7 +104,13 @@ def strip_colours(text: str) -> str:
 
 def _blocks(data: bytes, encoding: str, errors: str) -> Iterator[str]:
     stream = io.TextIOWrapper(io.BytesIO(data), encoding, errors, newline="\n" if b"\n" in data else "\r")
-    return iter(lambda: stream.read(BLOCK_CHARS) + stream.readline(), "")
+    while block := stream.read(BLOCK_CHARS) + stream.readline(_LONGEST_WHOLE_LINE):
+        # A long line is parted after a space or a comma, where no escape or colour code is in two halves.
+        for _ in range(_LONGEST_WORD):
+            if block[-1] in "\n ," or not (character := stream.read(1)):
+                break
+            block += character
+        yield block
 
 
 def _cleaned(blocks: Iterable[str]) -> Iterator[str]:
@@ -113,20 +135,17 @@ def _wide_encoding(sample: bytes) -> str | None:
     return next(chain(marked, unmarked), None)
 
 
-def _code_page(data: bytes) -> str:
+def _code_page(data: bytes) -> str | None:
+    """chardet's choice, or None if it knows the bytes for those of a binary format."""
     import chardet
 
     # A long file may have its first letter that is not ASCII far down.
     start = max(0, letter.start() - 100) if (letter := re.search(rb"[^\0-\x7f]", data)) else 0
-    sample = data[start : start + _SAMPLE_BYTES] or b" "
-    found = codecs.lookup(chardet.detect(sample, include_encodings=_CODE_PAGES)["encoding"] or "cp1251").name
-    if found not in _CODE_PAGES[:2] or re.search("[А-Я]", sample.decode(found, "replace")):
-        return found
-    # cp1251 and KOI8-R read each other's capitals as small letters, and chardet is misled by «ФИО;ИНН».
-    return max(
-        (found, *_CODE_PAGES[:2]),
-        key=lambda page: len(re.findall("(?i)[оеаин]", sample.decode(page, "replace"))),
-    )
+    words = _CODE_PAGE_WORD.findall(data, start, start + _SAMPLE_BYTES)
+    sample = b" ".join(word for word in words if not word.isascii())[:_WEIGHED_BYTES]
+    # Its models know small letters, and take cp1251 in capitals for KOI8-R. So it gets both cases.
+    both_cases = sample + b" " + sample.translate(_OTHER_CASE)
+    return chardet.detect(both_cases, include_encodings=_CODE_PAGES)["encoding"]
 
 
 def _is_binary(text: str) -> bool:
@@ -155,9 +174,11 @@ def _is_foreign(line: str) -> bool:
     return bool(_STRAYS.search(line)) and not _is_mostly_utf8([line])
 
 
-def _mended(code_page: str, escaped: str) -> str:
+def _mended(code_page: str | None, escaped: str) -> str:
     lines = (
-        line.encode("utf-8", "surrogateescape").decode(code_page, "replace") if _is_foreign(line) else line
+        line.encode("utf-8", "surrogateescape").decode(code_page, "replace")
+        if code_page and _is_foreign(line)
+        else line
         for line in escaped.split("\n")
     )
     return _STRAYS.sub("\ufffd", "\n".join(lines))

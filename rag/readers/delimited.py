@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, tee
 
-from istok.rag.chunking.packing import pack
+from istok.rag.chunking.packing import numbered, pack
 from istok.rag.readers.decoding import Text
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.tables import table_sections
@@ -47,10 +47,10 @@ def _fit(sample: Sequence[str], delimiter: str) -> float:
 
 
 def _records(source: Iterable[str], delimiter: str) -> Iterator[tuple[list[str], str]]:
-    lines = tee(enumerate(source, 1))[0]
-    for number, line in lines:
+    lines = tee((line.place, line.text) for line in numbered(source))[0]
+    for place, line in lines:
         if '"' not in line:
-            yield line.split(delimiter), f"L{number}"
+            yield line.split(delimiter), place
             continue
         ahead = chain([line], (below for _, below in islice(tee(lines)[1], _MAX_RECORD_LINES - 1)))
         reader = csv.reader(
@@ -67,10 +67,7 @@ def _records(source: Iterable[str], delimiter: str) -> Iterator[tuple[list[str],
             cells = _loose_cells(line, delimiter)
         # An iterator that has looked ahead holds on to every line read after it.
         del ahead, reader
-        yield (
-            [forced[1] if (forced := _FORCED_TEXT.fullmatch(cell)) else cell for cell in cells],
-            f"L{number}",
-        )
+        yield [forced[1] if (forced := _FORCED_TEXT.fullmatch(cell)) else cell for cell in cells], place
 
 
 def _loose_cells(line: str, delimiter: str) -> list[str]:

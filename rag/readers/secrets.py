@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from importlib import import_module
+from itertools import chain, pairwise
 from typing import Literal
 
 from detect_secrets.plugins.base import RegexBasedDetector
@@ -23,7 +24,7 @@ from istok.rag.values import Chunk
 Syntax = Literal["config", "code", "prose"]
 Span = tuple[int, int]
 
-# No masked value is shorter, so a chunk stays within its limit.
+# It is never longer than what it replaces, so a chunk stays within its limit.
 MASK = "***"
 
 _VENDORS = "aws azure_storage_key discord github_token gitlab_token jwt npm openai pypi_token sendgrid slack"
@@ -70,6 +71,9 @@ _WORD = re.compile(r"""[^\s"'`=:;,@()<>]{8,}""")
 _CELL = re.compile(r"(?:^\|?|(?<= )\|) *((?:(?! \|)[^|]|(?<! )\|)*)")
 _MIXED = re.compile(r"(?=\D*\d)[^A-Za-z]*[A-Za-z]")
 _CONTEXT_CHARS = 100
+# A line is cut where it has no space only within a longer run than this (see cuts.py).
+_UNSPACED_CHARS = 100
+_LONGEST_TOKEN = 16000
 
 
 def without_secrets(reading: Reading, syntax: Syntax) -> Reading:
@@ -86,12 +90,12 @@ def without_secrets(reading: Reading, syntax: Syntax) -> Reading:
     def own_masked() -> Iterator[Chunk]:
         nonlocal has_secrets
         above = ""
-        for chunk in reading.chunks:
+        for chunk, parted in _with_parted_spans(reading.chunks, syntax):
             text = chunk.text
             # A cut may have parted a name from its value.
             own = _spans(above + text, "prose" if chunk.kind == "chat" else syntax)
             spans = [(start - len(above), end - len(above)) for start, end in own if start >= len(above)]
-            spans += [*_stated_spans(chunk, on_line), *_column_spans(text)]
+            spans += [*parted, *_stated_spans(chunk, on_line), *_column_spans(text)]
             above = text[-_CONTEXT_CHARS:].rpartition("\n")[2].rpartition("|")[2] + " "
             for start, end in spans:
                 has_secrets = True
@@ -138,6 +142,35 @@ def without_secrets(reading: Reading, syntax: Syntax) -> Reading:
     return replace(reading, chunks=spooled(masked, "Masking secrets"), facts=facts, had_secrets=True)
 
 
+def _with_parted_spans(chunks: Iterable[Chunk], syntax: Syntax) -> Iterator[tuple[Chunk, list[Span]]]:
+    """Each chunk, with its pieces of the secrets that lie across a cut within a line."""
+    line = ""
+    below: list[Span] = []
+    for chunk, following in pairwise(chain(chunks, [None])):
+        assert chunk
+        spans, below = below, []
+        if not following or following.places[following.header_lines] != chunk.places[-1]:
+            line = ""
+            yield chunk, spans
+            continue
+        own, rest = (each.text.split("\n", each.header_lines)[-1] for each in (chunk, following))
+        end, header_chars = len(chunk.text), len(following.text) - len(rest)
+        line, rest = (line + own).rpartition("\n")[2], rest.partition("\n")[0]
+        if len(line.rpartition(" ")[2] + rest.partition(" ")[0]) < _UNSPACED_CHARS:
+            line, rest, gap = line[-2 * _CONTEXT_CHARS :], rest[: 2 * _CONTEXT_CHARS], " "
+        else:
+            # A token may be longer than a chunk.
+            line, gap = line[-_LONGEST_TOKEN if spans else -len(own) - _CONTEXT_CHARS :], ""
+        resumed = len(line + gap)
+        for first, last in _spans(line + gap + rest, "prose" if chunk.kind == "chat" else syntax):
+            if first < len(line) < last:
+                spans.append((end - min(len(line) - first, len(own)), end))
+            if last > resumed and (first < resumed or not gap):
+                below.append((header_chars + max(first - resumed, 0), header_chars + last - resumed))
+        line += gap
+        yield chunk, spans
+
+
 def _states_secret(fact: Fact) -> bool:
     if fact.kind != "setting" or not _NAME.search(fact.name):
         return False
@@ -158,7 +191,7 @@ def _masked(text: str, spans: Iterable[Span]) -> str:
     pieces, done = [], 0
     for start, end in sorted(spans):
         if start >= done:
-            pieces += [text[done:start], MASK]
+            pieces += [text[done:start], MASK[: end - start]]
         done = max(done, end)
     return "".join([*pieces, text[done:]])
 
@@ -215,7 +248,10 @@ def _value_span(name: re.Match[str], found: re.Match[str], syntax: Syntax) -> Sp
         )
         # An odd number of quotes before it means that this one closes a string, as in input("Password: ").
         line = text[text.rfind("\n", 0, start) + 1 : start - 1]
-        if line.count(found["quote"]) % 2 and not line.endswith("\\") and (" " in value or syntax == "code"):
+        # A chunk may begin within a string, so the count says nothing after a name in quotes.
+        is_key = text.startswith(found["quote"], found.end("rest"))
+        closes = line.count(found["quote"]) % 2 and not is_key and not line.endswith("\\")
+        if closes and (" " in value or syntax == "code"):
             return None
     else:
         is_parameter = sign == "=" and not found["gap"] and before.rstrip(" ").endswith((";", "?", "&", "--"))

@@ -3,12 +3,14 @@
 import base64
 import json
 import random
+import re
 import tracemalloc
 from dataclasses import replace
+from itertools import islice
 
 import pytest
 
-from istok.rag.chunking import cuts, spool, underlined
+from istok.rag.chunking import blocks, cuts, markdown, spool, underlined
 from istok.rag.readers import decoding, private_keys
 from istok.rag.readers.formats import read_file
 from tests.support.chunks import assert_faithful, sentences
@@ -77,6 +79,7 @@ def random_file(name, seed, pieces=200):
 def use_batches(monkeypatch, size):
     monkeypatch.setattr(decoding, "BLOCK_CHARS", 20 * size)
     monkeypatch.setattr(underlined, "BATCH_LINES", size)
+    monkeypatch.setattr(markdown, "BATCH_LINES", size)
     monkeypatch.setattr(cuts, "BATCH_CUTS", size)
     monkeypatch.setattr(spool, "BATCH_ITEMS", size)
 
@@ -91,6 +94,97 @@ def test_a_file_reads_the_same_in_tiny_batches(monkeypatch, name, seed):
     batched = read_file(name, data)
     assert isinstance(whole.chunks, tuple) and not isinstance(batched.chunks, tuple)
     assert replace(batched, chunks=tuple(batched.chunks)) == whole
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_markdown_reads_the_same_in_tiny_batches(monkeypatch, seed):
+    pieces = [
+        *("", "", "# Top", "## Part", "Underlined\n---", "A line of text.", sentences(9), "> quoted\nlazily"),
+        "```sh\n# no heading\n\n" + "make install\n" * 30 + "```",
+        "| a | b |\n|---|---|\n" + "| one | two |\n" * 90,
+        "- item\n\n  goes on\n\n- another\n    # within",
+        "<!--\n\n# hidden\n\n-->",
+    ]
+    data = "\n".join(["---\ntitle: All\n---", *random.Random(seed).choices(pieces, k=80)]).encode()
+    whole = read_file("a.md", data).chunks
+    use_batches(monkeypatch, 1 + 3 * seed)
+    assert len({chunk.heading for chunk in whole}) > 2
+    assert tuple(read_file("a.md", data).chunks) == whole
+
+
+def part_long_lines(monkeypatch):
+    use_batches(monkeypatch, 50)
+    monkeypatch.setattr(decoding, "_LONGEST_WHOLE_LINE", 1000)
+    for module in (decoding, blocks):
+        monkeypatch.setattr(module, "LONGEST_LINE", 3000)
+
+
+@pytest.mark.parametrize("name", ["a.log", "a.sh", "a.xml"])
+@pytest.mark.parametrize("word", ["слово{} ", "a{},", "{}"])
+def test_a_line_that_comes_in_pieces_keeps_its_text_and_its_number(monkeypatch, name, word):
+    part_long_lines(monkeypatch)
+    long = "".join(map(word.format, range(5000)))
+    text = f"first\n{long}\nthird\n{long}"
+    assert len(list(decoding.decode(text.encode()).lines())) > 8
+    assert_faithful(text, read_file(name, text.encode()).chunks)
+
+
+def test_escapes_and_rows_survive_the_parting_of_a_line(monkeypatch):
+    part_long_lines(monkeypatch)
+    chunks = read_file("a.json", json.dumps(["заказ"] * 3000).encode()).chunks
+    assert "".join(chunk.text for chunk in chunks).count("заказ") == 3000
+    rows = read_file("a.csv", f"id;note\n1;{'long ' * 3000}\n2;short".encode()).chunks
+    assert rows[-1].text.endswith("2 | short") and rows[-1].places[-1] == "L3"
+
+
+def test_memory_does_not_grow_with_a_line(monkeypatch):
+    part_long_lines(monkeypatch)
+    monkeypatch.setattr(private_keys, "_MAX_KEY_CHARS", 600)
+    monkeypatch.setattr("istok.rag.readers.formats.MAX_PARSED_CHARS", 1000)
+    small, big = (b"the order is paid, " * count for count in (10_000, 30_000))
+    peak_of_reading("a.log", b"warm")
+    assert peak_of_reading("a.log", big) - peak_of_reading("a.log", small) < (len(big) - len(small)) / 2
+
+
+def peak_of_reading(name, data):
+    tracemalloc.start()
+    try:
+        assert len(read_file(name, data).chunks) > len(data) / 2000
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_secrets_and_keys_are_masked_wherever_a_batch_ends(monkeypatch):
+    key = private_key(random.Random(0))
+    text = f"Notes\nпароль:\n  Zima7x2024\n{key}\nafter\n{key.replace(chr(10), ' ')}\nlast"
+    monkeypatch.setattr(private_keys, "_MAX_KEY_CHARS", 600)
+    for size in range(1, 40):
+        use_batches(monkeypatch, size)
+        [*chunks] = read_file("a.log", f"{sentences(2 * size)}\n{text}".encode()).chunks
+        stored = "\n".join(chunk.text for chunk in chunks)
+        assert not any(secret[:8] in stored for secret in ["Zima7x2024", *key.split("\n")[1:-1]]), size
+        assert chunks[-1].places[-1] == f"L{text.count(chr(10)) + 2}"
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.log"])
+@pytest.mark.parametrize(
+    ("written", "secret"),
+    [
+        ('"url":"postgres://app:{}@db/shop",', "Zq7Zq8Zq9Zq"),
+        ('"password":"{}",', "Zq7,Zq8/Zq9&Zq"),
+        ('"password": "{}", ', "Zq7 Zq8 Zq9 Zq"),
+        ('"id":"eyJhbGciOiJIUzI1NiJ9.{}",', "eyJ" + "Zq7_Zq-" * 500 + ".Zq8Zq9"),
+    ],
+    ids=["address", "value", "words", "long token"],
+)
+def test_a_secret_is_masked_wherever_its_line_is_cut(name, written, secret):
+    chance, gap = random.Random(1), " " * written.endswith(" ")
+    fields = (f'"n":"{"x" * chance.randrange(40)}",{gap}{written.format(secret)}' for _ in range(10**6))
+    line = "".join(islice(fields, 40_000 // (len(secret) + 50)))
+    chunks = read_file(name, line.encode()).chunks
+    assert [chunk.text for chunk in chunks if re.search("Z|q[-_789]", chunk.text)] == []
+    assert sum(chunk.text.count("x") for chunk in chunks) == line.count("x")
 
 
 def test_lines_of_one_length_and_an_endless_list_are_cut_without_loss(monkeypatch):

@@ -14,6 +14,7 @@ RUSSIAN = [
     "ИТОГО",
     "Код: 1234",
     "ФИО;ИНН",
+    "ДОГОВОР ПОСТАВКИ;СУММА К ОПЛАТЕ",
     "Ёлка стоит в холле.\nСервер db-1 в стойке.",
 ]
 
@@ -74,6 +75,11 @@ def test_a_line_added_in_a_code_page_is_read_too():
 )
 def test_a_label_is_believed_unless_it_is_wrong(encoding, declared):
     assert decode_text("Привет, мир".encode(encoding), declared) == "Привет, мир"
+
+
+def test_a_code_page_is_found_among_colours_and_below_a_long_english_start():
+    text = "the disk is full\n" * 10_000 + "\x1b[31mошибка\x1b[0m записи\n\x1a"
+    assert decode_text(text.encode("cp866")).endswith("full\nошибка записи\n")
 
 
 def test_a_log_loses_its_colours_and_padding():
