@@ -73,9 +73,12 @@ def forget(base: KnowledgeBase, location: str, *, purge: bool = False) -> Forget
                 f"The base holds nothing from {typed}; `istok status` lists the sources.{scrubbed}"
             )
 
-        # The documents go first: if this is interrupted, the source is still there to forget again.
+        # Removing takes long. If it is interrupted, a part must not return with the next sync, and a source
+        # must still be there to forget again.
+        left_out = [Origin(uri, uri, forgotten=True) for uri in holes]
+        save_origins(base.database, put=left_out)
         base.catalog.remove(stored)
-        save_origins(base.database, put=[Origin(uri, uri, forgotten=True) for uri in holes], drop=inner)
+        save_origins(base.database, put=left_out, drop=inner)
         warnings += _drop_leftovers(base, prefixes, purge=purge)
         if purge and (copies := copies_of_purged(base.database, prefixes)):
             more = f" and {len(copies) - _COPIES_SHOWN:,} more" if len(copies) > _COPIES_SHOWN else ""
