@@ -45,7 +45,7 @@ _SURE_NAME = rf"(?:{_NAMES})(?:[_.-]?(?:access[_-]?)?key)?"
 _SURE = re.compile(rf"(?i){_SURE_NAME}(?: (?:от|для|к|на|for|to|of) .*)?$")
 # Every name holds one of these. Most text has none, and is passed over at the speed of a substring search.
 _STEMS = "pass pwd secret key token bearer identified contrase парол токен ключ"
-_LOWER_NAME = re.compile(rf"{_SURE_NAME}|token|bearer|identified by|парол[ея]м?|токен|ключ")
+_LOWER_NAME = re.compile(rf"{_SURE_NAME}|token|bearer|identified by|парол[ея]м?|токен|(?<![а-яё])ключ")
 _NAME = re.compile(_LOWER_NAME.pattern, re.IGNORECASE)
 _VALUE = r"""(?:\\?(?P<quote>["'`«“])(?P<quoted>(?:(?!\\?(?P=quote))[^\n»”]){1,500})\\?["'`»”]
     |(?P<bare>[^\s"'`«<]{1,2000}))"""
@@ -236,6 +236,8 @@ def _value_span(name: re.Match[str], found: re.Match[str], syntax: Syntax) -> Sp
     is_named = bool(_SURE.search(name[0] + found["rest"]))
     if not (is_named or found["quote"] or _MIXED.match(value)):
         return None
+    # People put the word itself in a password. No variable follows «пароль», and in prose few have a digit.
+    may_be_name = syntax == "code" or not is_named or (name[0].isascii() and not _MIXED.match(value))
     if default := _DEFAULT.match(text, start):
         return default.span(1) if is_named and is_explicit and _is_literal(default[1]) else None
     if found["quote"]:
@@ -272,9 +274,11 @@ def _value_span(name: re.Match[str], found: re.Match[str], syntax: Syntax) -> Sp
             value += re.split(r" [#;]|[,}]", after)[0].rstrip()
         # In prose, a plain word that a sentence goes on from is no password: "Password: ask the admin".
         stands_alone = not re.match(r" +[^\W\d]| *[=(]", after) or not value.isalpha()
-        is_value = syntax == "config" or (syntax == "prose" and stands_alone and not _is_name(value))
+        is_value = syntax == "config" or (
+            syntax == "prose" and stands_alone and not (may_be_name and _is_name(value))
+        )
         is_sure = is_named and is_explicit and (is_value or is_parameter or is_variable)
-    if _is_literal(value) and (is_sure or (_looks_random(value) and not _is_name(value))):
+    if _is_literal(value) and (is_sure or (_looks_random(value) and not (may_be_name and _is_name(value)))):
         return start, start + len(value)
     return None
 

@@ -51,6 +51,10 @@ def text_of(name, text):
         ("a.txt", "Пароль от гостевого Wi-Fi: @@.", "12345678"),
         ("a.txt", "Пароль — @@ (до пятницы)", "Zima2024!"),
         ("a.txt", "Пароль: «@@»", "синий кит"),
+        ("a.txt", "пароль от стенда: @@", "SuperSecret"),
+        ("a.md", "The password is @@, as before.", "MyPassw0rd"),
+        ("a.txt", "Password: @@", "Password1"),
+        ("a.txt", "Строка подключения: Server=sql1;User Id=sa;Password=@@;Encrypt=true", "hunter"),
         ("a.txt", "зайди с паролем @@ и смени его", "Zima2024"),
     ],
 )
@@ -69,6 +73,7 @@ def test_the_value_is_masked_and_the_rest_of_the_line_stays(name, line, secret):
         ("a.py", "def login(password: str, api_key=None):\n    connect(password=password, secret=other)"),
         ("a.py", 'word = input("Password: ") or getpass("again")'),
         ("a.ts", "interface User { password: string; token: Base64String }"),
+        ("a.md", "password: SecretStr\ntoken: OAuth2Token"),
         ("a.txt", "Секретный код: 1234"),
         ("a.txt", "Пароль: спросите у администратора. Пароль должен быть не короче 12 знаков."),
         ("a.md", "| password | string | The user's password |\n| name | string | Their name |"),
