@@ -12,11 +12,12 @@ import sqlalchemy as sa
 from istok.rag.base import close_bases, open_base
 from istok.rag.ingest.sync import ingest
 from istok.rag.retrieval.evidence import find_passages
+from istok.rag.store.database import BATCH_ROWS
 from istok.rag.store.embeddings import load_vectors
 from istok.rag.store.keywords import load_terms
 from istok.rag.store.properties import read_base_id
 from istok.rag.store.rows import HIT_ROWS, chunk_of
-from istok.rag.store.tables import chunk_terms, chunks, embeddings, vector_queue
+from istok.rag.store.tables import IN_SEARCH, chunk_terms, chunks, embeddings, swaps, vector_queue
 from istok.rag.values import Chunk
 
 QUESTION = "Какой секретный код?"
@@ -24,6 +25,7 @@ _ANSWERING_FILE = "0-secret.txt"
 _FILES = 400
 # Files share their sections, so reading and Chroma have real work while embedding stays short.
 _SECTIONS = 100
+_LONG_BATCHES = 4
 _WORDS = ("deploy", "billing", "cluster", "backup", "сервис", "откат", "релиз", "очередь", "отчёт", "сеть")
 
 
@@ -62,6 +64,19 @@ def write_documents(folder: Path, *, edited: bool) -> None:
             (folder / name).write_text("\n".join(sections[first : first + 8]), encoding="utf-8")
 
 
+def write_long_document(folder: Path, *, edited: bool) -> Path:
+    """One that takes several transactions to store or delete. Its editions share no chunk."""
+    folder.mkdir(exist_ok=True)
+    (folder / _ANSWERING_FILE).write_text("Секретный код: 1234\n", encoding="utf-8")
+    verb = "Restart" if edited else "Stop"
+    sections = (
+        f"# Step {number % _SECTIONS}\n\n{verb} the {_WORDS[number % len(_WORDS)]}.\n"
+        for number in range(_LONG_BATCHES * BATCH_ROWS)
+    )
+    (path := folder / "handbook.md").write_text("\n".join(sections), encoding="utf-8")
+    return path
+
+
 def use_home(home: Path, copy_of: Path | None = None) -> None:
     """Make `home` the base of this process and its children: empty, or a copy of another."""
     close_bases()
@@ -74,9 +89,11 @@ def use_home(home: Path, copy_of: Path | None = None) -> None:
 def read_content() -> Content:
     with open_base().database.reading() as connection:
         require(connection.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok", "SQLite is damaged")
-        rows = connection.execute(HIT_ROWS.where(chunks.c.current).order_by(chunks.c.position)).all()
+        rows = connection.execute(HIT_ROWS.where(IN_SEARCH).order_by(chunks.c.position)).all()
         terms = load_terms(connection, connection.scalars(sa.select(chunk_terms.c.rowid)).all())
-        require(terms.keys() == {row.id for row in rows}, "the keyword index and the chunks differ")
+        # What a kill has left out of search keeps its terms until it is swept.
+        stored = connection.scalars(sa.select(chunks.c.id).where(chunks.c.current))
+        require(terms.keys() == set(stored), "the keyword index and the chunks differ")
         documents: dict[str, list[tuple[Chunk, object]]] = {}
         for row in rows:
             documents.setdefault(row.uri, []).append((chunk_of(row), terms[row.id]))
@@ -100,7 +117,9 @@ def check_finished(expected: Content) -> None:
     base = open_base()
     with base.database.reading() as connection:
         require(not connection.execute(vector_queue.select()).first(), "vectors are still queued")
-        chunk_ids = connection.scalars(sa.select(chunks.c.id).where(chunks.c.current)).all()
+        chunk_ids = connection.scalars(sa.select(chunks.c.id)).all()
+        is_swept = len(chunk_ids) == sum(map(len, expected.documents.values()))
+        require(is_swept and not connection.execute(swaps.select()).first(), "hidden chunks are left")
         vectors, base_id = load_vectors(connection, chunk_ids), read_base_id(connection)
     with base.chroma.collection(base_id) as collection:
         mirrored = collection.get(include=["embeddings"])
