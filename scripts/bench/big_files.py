@@ -95,7 +95,7 @@ def write_file(folder: Path, kind: str, megabytes: float, seed: int = 1) -> Path
 
 def measure(base: ScratchBase, service: Service, home: Path, *command: str) -> None:
     def chat() -> list[float]:
-        waits = []
+        waits: list[float] = []
         with service.client() as client:
             session = client.post(SESSIONS, json={}).raise_for_status().json()["id"]
             while not running.done():

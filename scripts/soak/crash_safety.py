@@ -81,7 +81,7 @@ class Ingest:
         """How many chunks are stored out of search, and the highest id among them."""
         return self._first_row("SELECT count(*), max(chunk_id) FROM swaps WHERE hidden") or (0, 0)
 
-    def _source(self) -> tuple[Any, ...] | None:
+    def _source(self) -> Any:
         return self._first_row("SELECT synced_at, error FROM sources")
 
     def _first_row(self, query: str) -> Any:
