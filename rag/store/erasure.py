@@ -11,7 +11,7 @@ from istok.rag.store.chat_tables import message_citations, messages, sessions
 from istok.rag.store.chats import ERASED_ANSWER, erase_evidence
 from istok.rag.store.database import Database, batches
 from istok.rag.store.gap_tables import erase_feedback
-from istok.rag.store.keywords import merge_keywords
+from istok.rag.store.keywords import compact_keywords
 from istok.rag.store.rows import uri_filter
 from istok.rag.store.tables import chunks, documents
 
@@ -41,7 +41,7 @@ def erase_history(database: Database, prefixes: Sequence[str]) -> None:
 
 def scrub(database: Database) -> None:
     """Leave no deleted text in SQLite's file, its write-ahead log or the keyword index's old segments."""
-    merge_keywords(database)
+    compact_keywords(database)
     database.maintain("VACUUM")
     if not database.is_postgres and database.maintain("PRAGMA wal_checkpoint(TRUNCATE)"):
         raise StoreError(

@@ -9,7 +9,7 @@ from functools import cache
 
 import sqlalchemy as sa
 
-from istok.rag.progress import progress_bar
+from istok.rag.progress import progress_bar, tracked
 from istok.rag.store.database import Database, batches
 from istok.rag.store.rows import Condition, count_chunks, load_hits
 from istok.rag.store.tables import IN_SEARCH, chunk_terms, chunks, documents, not_hidden
@@ -19,7 +19,7 @@ from istok.rag.values import Chunk, Document
 
 # Counting stops here: a term this common says little, and the exact figure would cost a long scan.
 COMMON_TERM_CHUNKS = 20_000
-_MERGE_STEP = "INSERT INTO chunk_terms(chunk_terms, rank) VALUES ('merge', -500)"
+_COPY = "chunk_terms_copy"
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,17 +71,37 @@ def rebuild_keywords(database: Database) -> None:
             bar.update(len(batch))
 
 
-def merge_keywords(database: Database) -> None:
-    """FTS5 only notes that a row is deleted, and keeps its terms until the index's segments are merged."""
-    has_merged = not database.is_postgres
-    with progress_bar("Merging the keyword index", None, "steps") as bar:
-        while has_merged:
-            with database.turn(), database.writing() as connection:
-                before = connection.scalar(sa.select(sa.func.total_changes()))
-                connection.exec_driver_sql(_MERGE_STEP)
-                # The command itself counts as one change.
-                has_merged = connection.scalar(sa.select(sa.func.total_changes() - before > 1)) is True
-            bar.update()
+def compact_keywords(database: Database) -> None:
+    """FTS5 only notes that a row is deleted, and keeps its terms. So a copy takes the index's place.
+
+    FTS5's own merging cannot be done in short steps: it counts the pages that it writes, and passes over any
+    amount of deleted terms in one. Callers hold the ingest lock, so no row changes meanwhile.
+    """
+    if database.is_postgres:
+        return
+    with database.writing() as connection:
+        # An interrupted run may have left one.
+        _drop_table(connection, _COPY)
+        created = connection.scalar(sa.text("SELECT sql FROM sqlite_master WHERE name = 'chunk_terms'"))
+        connection.exec_driver_sql(f"CREATE VIRTUAL TABLE {_COPY} USING {created.partition(' USING ')[2]}")
+    with database.reading() as connection:
+        chunk_ids = connection.scalars(sa.select(chunk_terms.c.rowid).order_by(chunk_terms.c.rowid)).all()
+    copy = sa.table(_COPY, *(sa.column(column.name) for column in chunk_terms.c))
+    for batch in batches(tracked(chunk_ids, "Compacting the keyword index", "chunks")):
+        rows = chunk_terms.select().where(chunk_terms.c.rowid.between(batch[0], batch[-1]))
+        with database.turn(), database.writing() as connection:
+            connection.execute(copy.insert().from_select(list(copy.c), rows))
+    with database.turn(), database.writing() as connection:
+        _drop_table(connection, "chunk_terms")
+        connection.exec_driver_sql(f"ALTER TABLE {_COPY} RENAME TO chunk_terms")
+
+
+def _drop_table(connection: sa.Connection, name: str) -> None:
+    # Some builds of SQLite would fill all of its pages with zeros. They are about to leave the file anyway.
+    secure_delete = connection.exec_driver_sql("PRAGMA secure_delete").scalar()
+    connection.exec_driver_sql("PRAGMA secure_delete = OFF")
+    connection.exec_driver_sql(f"DROP TABLE IF EXISTS {name}")
+    connection.exec_driver_sql(f"PRAGMA secure_delete = {secure_delete}")
 
 
 def load_terms(connection: sa.Connection, chunk_ids: Iterable[int]) -> dict[int, ChunkTerms]:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from istok.config.errors import StoreError
 from istok.rag.progress import progress_bar
 from istok.rag.store.database import Database
-from istok.rag.store.keywords import merge_keywords
+from istok.rag.store.keywords import compact_keywords
 from istok.rag.store.properties import read_fact, write_fact
 from istok.rag.store.rows import count_chunks
 from istok.rag.store.vocabulary import drop_unused_words
@@ -48,7 +48,7 @@ def compact_if_due(database: Database) -> None:
 def compact(database: Database) -> None:
     """Callers hold the ingest lock."""
     drop_unused_words(database)
-    merge_keywords(database)
+    compact_keywords(database)
     if database.is_postgres:
         database.maintain("VACUUM")
     elif database.maintain("PRAGMA auto_vacuum") == _INCREMENTAL:

@@ -17,7 +17,7 @@ from istok.rag.store.browsing import read_passage
 from istok.rag.store.chats import Chats, NotFoundError
 from istok.rag.store.database import Database
 from istok.rag.store.embeddings import load_vectors
-from istok.rag.store.keywords import best_matches, chunks_with
+from istok.rag.store.keywords import best_matches, chunks_with, compact_keywords
 from istok.rag.store.map_facts import facts_of_kinds
 from istok.rag.store.properties import read_base_id
 from istok.rag.store.rows import count_chunks, load_hits
@@ -207,6 +207,26 @@ def test_cited_chunks_outlive_a_removal_in_batches(no_encoders, base_of):
     assert [each.outdated for each in chats.read(chat)[1][1].citations] == [True] * 3
     for hit in cited:
         assert read_passage(open_base().database, ANYONE, hit.chunk_id, 1).text == hit.chunk.text
+
+
+def test_search_goes_on_while_the_keyword_index_is_compacted_and_after_a_kill(
+    no_encoders, base_of, monkeypatch
+):
+    base_of({"schema.sql": schema("old", 9)})
+    whole, seen = visible(), []
+
+    def die_within_the_copying():
+        if len(seen) == 2:
+            raise Killed
+
+    with around_commits(monkeypatch, die_within_the_copying, lambda: seen.append(visible())):
+        with pytest.raises(Killed):
+            compact_keywords(open_base().database)
+        seen.append(visible())
+        compact_keywords(open_base().database)
+    assert seen == [whole] * 8
+    with open_base().database.reading() as connection:
+        assert not [name for name in sa.inspect(connection).get_table_names() if "copy" in name]
 
 
 @pytest.mark.parametrize("written_by", ["this version", "the release"])
