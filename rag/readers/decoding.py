@@ -103,11 +103,12 @@ def strip_colours(text: str) -> str:
 
 
 def _blocks(data: bytes, encoding: str, errors: str) -> Iterator[str]:
-    stream = io.TextIOWrapper(io.BytesIO(data), encoding, errors, newline="\n" if b"\n" in data else "\r")
+    line_end = "\n" if b"\n" in data else "\r"
+    stream = io.TextIOWrapper(io.BytesIO(data), encoding, errors, newline=line_end)
     while block := stream.read(BLOCK_CHARS) + stream.readline(_LONGEST_WHOLE_LINE):
         # A long line is parted after a space or a comma, where no escape or colour code is in two halves.
         for _ in range(_LONGEST_WORD):
-            if block[-1] in "\n ," or not (character := stream.read(1)):
+            if block[-1] in (line_end, " ", ",") or not (character := stream.read(1)):
                 break
             block += character
         yield block

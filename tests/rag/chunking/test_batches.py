@@ -129,6 +129,14 @@ def test_a_line_that_comes_in_pieces_keeps_its_text_and_its_number(monkeypatch, 
     assert_faithful(text, read_file(name, text.encode()).chunks)
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_ordinary_lines_are_never_parted_between_blocks(monkeypatch, line_end):
+    use_batches(monkeypatch, 1)
+    assert set(decoding.decode(f"one, two three{line_end}".encode() * 10).blocks()) == {
+        "one, two three\n" * 2
+    }
+
+
 def test_escapes_and_rows_survive_the_parting_of_a_line(monkeypatch):
     part_long_lines(monkeypatch)
     chunks = read_file("a.json", json.dumps(["заказ"] * 3000).encode()).chunks
