@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from istok.config.errors import StoreError
 from istok.rag.progress import progress_bar
 from istok.rag.store.database import Database
-from istok.rag.store.keywords import merge_keywords
+from istok.rag.store.keywords import compact_keywords
 from istok.rag.store.properties import read_fact, write_fact
 from istok.rag.store.rows import count_chunks
 from istok.rag.store.vocabulary import drop_unused_words
@@ -18,6 +18,7 @@ _DELETED = "deleted_chunks"
 _FEWEST_DELETED = 1000
 _PAGES_A_STEP = 2000
 _INCREMENTAL = 2
+_FREE_PAGES = "PRAGMA freelist_count"
 
 
 def is_worth_compacting(deleted: int, kept: int) -> bool:
@@ -47,16 +48,16 @@ def compact_if_due(database: Database) -> None:
 def compact(database: Database) -> None:
     """Callers hold the ingest lock."""
     drop_unused_words(database)
-    merge_keywords(database)
+    compact_keywords(database)
     if database.is_postgres:
         database.maintain("VACUUM")
     elif database.maintain("PRAGMA auto_vacuum") == _INCREMENTAL:
-        free = database.maintain("PRAGMA freelist_count")
+        free = database.maintain(_FREE_PAGES)
         with progress_bar("Freeing space", free, "pages") as bar:
             for _ in range(0, free, _PAGES_A_STEP):
                 with database.turn():
-                    database.maintain(f"PRAGMA incremental_vacuum({_PAGES_A_STEP})")
-                bar.update(min(_PAGES_A_STEP, free - bar.n))
+                    left = database.maintain(f"PRAGMA incremental_vacuum({_PAGES_A_STEP})", _FREE_PAGES)
+                bar.update(free - left - bar.n)
     else:
         # A file from before Istok asked for this mode takes it on only by being rewritten, once.
         database.maintain("PRAGMA auto_vacuum = INCREMENTAL", "VACUUM")
