@@ -60,6 +60,12 @@ def forget(base: KnowledgeBase, location: str, *, purge: bool = False) -> Forget
                 or (origin.error and prefix == origin.cited_as(typed))
             )
         }
+        if holes and not (held or cited):
+            # It may as well be a typing error, or a citation with its locator.
+            if purge:
+                holes = {}
+            else:
+                warnings.append(f"The base held nothing from {typed}. If that is a mistake, check the name.")
         note_forgotten(base.database, holes)
         if purge:
             mark_purged(base.database, prefixes)

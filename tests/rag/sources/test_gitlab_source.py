@@ -254,7 +254,11 @@ def test_a_partial_listing_deletes_nothing_until_the_failing_part_is_forgotten(b
 
     assert counts(report) == {"unchanged": 1, "failed": 1} and "stay in search (1)" in report.warnings[0]
     assert set(indexed_texts("gitlab://pay/a")) == {"a.md", "gone.md"}
-    assert forget(base, "gitlab://pay/never-read").left_out_of == "gitlab://pay"
+    with pytest.raises(UsageError, match="holds nothing"):
+        forget(base, "gitlab://pay/a/a.md#L1", purge=True)
+    forgotten = forget(base, "gitlab://pay/never-read")
+    assert forgotten.left_out_of == "gitlab://pay" and "held nothing" in forgotten.warnings[0]
+    assert status(base).left_out == ["gitlab://pay/never-read"]
     assert counts(sync(base)) == {"unchanged": 1, "removed": 1}
 
 
