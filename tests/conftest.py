@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -18,6 +19,9 @@ hypothesis_settings.register_profile(
 )
 hypothesis_settings.load_profile("quick")
 
+# With all the libraries loaded, Python's usual thresholds spend a fifth of the run on looking for cycles.
+gc.set_threshold(50_000, 20, 20)
+
 ROOT = Path(__file__).resolve().parents[1]
 
 # No test may reach a developer's own base, model or servers. `live` tests get their keys back from here.
@@ -26,6 +30,11 @@ OUTER_SETTINGS = {
     for name in (*Settings.model_fields, "GEMINI_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI")
     if name in os.environ and name != "ISTOK_CACHE"
 }
+
+
+def pytest_collection_modifyitems(items):
+    """Files with long tests go first, so that one process is not left with them at the end."""
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
 
 
 def pytest_generate_tests(metafunc):

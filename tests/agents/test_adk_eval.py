@@ -12,6 +12,7 @@ from tests.support.doors import BIN, EXAMPLES, ROOT, fill
 
 
 @pytest.mark.skipif(not find_spec("rouge_score"), reason="the `eval` extra is not installed")
+@pytest.mark.long
 def test_the_shipped_set_passes_and_a_wrong_fact_fails(tmp_path):
     fill(EXAMPLES)
     # ADK writes its results into the agent's folder.

@@ -94,6 +94,7 @@ def test_a_faulty_set_is_explained(question_set, name, content, message):
         evaluate(question_set)
 
 
+@pytest.mark.long
 def test_quality_stays_above_its_floor_on_the_example_base():
     report = evaluate(EXAMPLES / "eval", corpus=EXAMPLES / "kb")
     assert report.hit_at_1 >= 0.75
@@ -102,6 +103,7 @@ def test_quality_stays_above_its_floor_on_the_example_base():
     assert report.refused >= 0.8
 
 
+@pytest.mark.long
 def test_quality_stays_above_its_floor_on_a_sample_of_tydi(shared, tmp_path):
     tydi, sample = shared / "eval" / "tydi-ru", tmp_path / "sample"
     sample.mkdir()
