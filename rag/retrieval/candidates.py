@@ -70,25 +70,21 @@ def resolve(base: KnowledgeBase, query: Query, reach: Reach) -> Keywords:
 
 
 def find_candidates(base: KnowledgeBase, query: Query, reach: Reach, wanted: int) -> Candidates:
-    scope = reach.scope
     warnings: list[str] = []
-    translations, count_tokens = _translations(base, query), token_counter(base)
+    keywords = resolve(base, query, reach)
+    text = keywords.respelled(query.text)
+    meaning = meaning_of(base, text, query.background, warnings)
+    chunk_ids = nearest(base, meaning.in_chat, reach, max(_BY_MEANING, wanted), warnings) if meaning else []
+    # Matches are found and loaded in one snapshot, so that a file which a sync replaces is not missed.
     with base.database.reading() as connection:
-        index = Index(connection, reach)
-        keywords = measure_keywords(index, query, translations, count_tokens)
-        text = keywords.respelled(query.text)
-        system = load_map(connection, scope)
+        index, system = Index(connection, reach), load_map(connection, reach.scope)
         services = named_services(keywords.stand_ins.values(), system.services)[:_MOST_SERVICES]
         if services:
             keywords = with_stand_ins(index, keywords, full_names(keywords, system.services))
-        chunk_ids = _by_keyword(index, query, keywords)
+        chunk_ids += _by_keyword(index, query, keywords)
         for service, _ in services:
             chunk_ids += _of_service(index, service, keywords)
-    meaning = meaning_of(base, text, query.background, warnings)
-    if meaning:
-        chunk_ids += nearest(base, meaning.in_chat, reach, max(_BY_MEANING, wanted), warnings)
-    with base.database.reading() as connection:
-        hits = load_hits(connection, set(chunk_ids), scope)
+        hits = load_hits(connection, set(chunk_ids), reach.scope)
         indexed = load_terms(connection, hits)
         vectors = load_vectors(connection, hits) if meaning else {}
 

@@ -21,8 +21,8 @@ from istok.rag.store.chat_tables import message_citations
 from istok.rag.store.database import Database, batches
 from istok.rag.store.embeddings import embedding_key
 from istok.rag.store.keywords import add_terms, drop_terms, term_rows
-from istok.rag.store.map_facts import add_facts, drop_facts, renew_map_version
-from istok.rag.store.properties import read_fact
+from istok.rag.store.map_facts import add_facts, drop_facts
+from istok.rag.store.properties import read_fact, renew_revision
 from istok.rag.store.rows import Condition, chunk_of, document_of, uri_filter
 from istok.rag.store.space import count_deleted
 from istok.rag.store.tables import IN_SEARCH, chunks, documents, map_facts, swaps, vector_queue
@@ -107,7 +107,7 @@ class Catalog:
             for revision in revisions:
                 _write_document(connection, revision)
                 add_facts(connection, revision.facts, holders[revision.document.uri])
-            renew_map_version(connection)
+            renew_revision(connection)
         self.sweep()
 
     def remove(self, document_uris: Iterable[str]) -> None:
@@ -118,7 +118,7 @@ class Catalog:
                 chosen = documents.c.uri.in_(batch)
                 connection.execute(documents.update().where(chosen).values(current=False, chunk_count=0))
                 _drop_empty(connection, chosen)
-                renew_map_version(connection)
+                renew_revision(connection)
             self.sweep()
 
     def sweep(self) -> None:

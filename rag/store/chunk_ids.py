@@ -7,6 +7,7 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from istok.rag.store.properties import read_revision
 from istok.rag.store.rows import Condition
 from istok.rag.store.tables import IN_SEARCH, chunks, documents
 
@@ -32,10 +33,13 @@ class Reach:
     def __init__(self, scope: Condition | None) -> None:
         self.scope = scope
         self._ids: ChunkIds | None = None
+        self._revision: str | None = None
 
     def chunk_ids(self, connection: sa.Connection) -> ChunkIds | None:
         """None means all."""
-        if self._ids is None and self.scope is not None:
+        # After a sync, the old ids would leave a file with neither its old chunks nor its new ones.
+        if self.scope is not None and (revision := read_revision(connection)) != self._revision:
+            self._revision = revision
             # As a subquery, the scope is tested once for a document, and not for each of its chunks.
             inside = chunks.c.document_id.in_(sa.select(documents.c.id).where(self.scope))
             self._ids = ids_of(connection.scalar(sa.select(joined(chunks.c.id)).where(inside, IN_SEARCH)))

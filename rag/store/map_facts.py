@@ -2,7 +2,6 @@
 
 import json
 import unicodedata
-import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Any
@@ -11,13 +10,12 @@ import sqlalchemy as sa
 
 from istok.rag.limits import UNSTORABLE
 from istok.rag.store.database import batches
-from istok.rag.store.properties import read_fact, write_fact
+from istok.rag.store.properties import read_revision
 from istok.rag.store.rows import DOCUMENT_COLUMNS, Condition, document_of
 from istok.rag.store.tables import IN_SEARCH, chunks, documents, map_facts
 from istok.rag.systems.facts import Fact, FactKind, StoredFact
 from istok.rag.values import Chunk, Document
 
-_VERSION = "map_version"
 # PostgreSQL refuses to index a long text.
 _MAX_KEY_CHARS = 200
 _DEFAULTS = {field.name: field.default for field in fields(Fact) if field.name != "kind"}
@@ -53,15 +51,10 @@ def drop_facts(connection: sa.Connection, chunk_ids: Iterable[int]) -> None:
         connection.execute(map_facts.delete().where(map_facts.c.chunk_id.in_(batch)))
 
 
-def renew_map_version(connection: sa.Connection) -> None:
-    """Tell every process that its map is out of date. Call it in the transaction that changed documents."""
-    has_facts = connection.scalar(sa.select(map_facts.c.chunk_id).limit(1)) is not None
-    write_fact(connection, _VERSION, uuid.uuid4().hex if has_facts else "")
-
-
 def map_version(connection: sa.Connection) -> str:
-    """Names this state of this base among all others. It is empty while the base has no facts."""
-    return read_fact(connection, _VERSION) or ""
+    """The base's revision, or nothing while the base has no facts."""
+    has_facts = connection.scalar(sa.select(map_facts.c.chunk_id).limit(1)) is not None
+    return read_revision(connection) if has_facts else ""
 
 
 def facts_of_kinds(

@@ -1,11 +1,14 @@
 """Named facts about the base as a whole."""
 
 import json
+import uuid
 from typing import Any
 
 import sqlalchemy as sa
 
 from istok.rag.store.tables import facts
+
+_REVISION = "map_version"
 
 
 def read_fact(connection: sa.Connection, name: str) -> str | None:
@@ -29,3 +32,13 @@ def write_mapping(connection: sa.Connection, name: str, mapping: dict[str, Any])
 def read_base_id(connection: sa.Connection) -> str:
     """Names this base's collection, so that several bases can share a Chroma server."""
     return str(connection.execute(sa.select(facts.c.value).where(facts.c.name == "id")).scalar_one())
+
+
+def renew_revision(connection: sa.Connection) -> None:
+    """Tell every process that its caches are out of date. Call it in the transaction that changes search."""
+    write_fact(connection, _REVISION, uuid.uuid4().hex)
+
+
+def read_revision(connection: sa.Connection) -> str:
+    """Names this state of this base among all others."""
+    return read_fact(connection, _REVISION) or ""

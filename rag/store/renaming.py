@@ -9,8 +9,8 @@ from istok.rag.store.catalog import Catalog
 from istok.rag.store.chat_tables import sessions, tokens
 from istok.rag.store.database import Database, batches
 from istok.rag.store.forgotten import rename_forgotten
-from istok.rag.store.map_facts import renew_map_version
 from istok.rag.store.origins import read_origins, write_origins
+from istok.rag.store.properties import renew_revision
 from istok.rag.store.rows import document_of, uri_filter
 from istok.rag.store.tables import chunks, documents
 from istok.rag.values import Document
@@ -69,7 +69,7 @@ def rename_prefix(database: Database, old: str, new: str) -> None:
         rename_forgotten(connection, old, new)
         inner = [origin for origin in read_origins(connection) if uris.within(origin.root, old)]
         write_origins(connection, put=[origin.renamed(old, new) for origin in inner], drop=inner)
-        renew_map_version(connection)
+        renew_revision(connection)
 
 
 def _document_ids(connection: sa.Connection, prefix: str) -> dict[str, int]:

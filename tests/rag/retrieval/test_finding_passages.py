@@ -144,6 +144,19 @@ def test_a_scope_keeps_its_best_matches_however_many_better_ones_lie_outside(
         assert [index.frequency(term) for term in ("backup", "vault", "3")] == [2, 1, 0]
 
 
+@pytest.mark.team
+@pytest.mark.parametrize("scope", [Scope(), Scope(("own",))])
+def test_a_file_that_a_sync_replaces_during_a_search_is_found(no_encoders, base_of, monkeypatch, scope):
+    base_of({"own/port.txt": "The stand's port is 4001.", "far/port.txt": "Lunch is at noon."})
+
+    def sync_meanwhile(*arguments):
+        base_of({"own/port.txt": "The stand's port is 4002."})
+
+    monkeypatch.setattr("istok.rag.retrieval.candidates.meaning_of", sync_meanwhile)
+    [hit] = find_passages(open_base(), "stand's port", scope=scope).hits
+    assert "4002" in hit.chunk.text
+
+
 def test_the_vector_store_gives_the_public_shape(folder):
     first, second = VectorStore().search("How long are backups kept?", top_k=2)
     assert first["text"] == FILES["ops/backups.md"]
