@@ -189,7 +189,7 @@ def _holds(dialect: str, query: str | sa.BindParameter[str]) -> Condition:
 
 
 def _quoted(dialect: str, any_of: Iterable[str]) -> str:
-    # A term holds no quotes or backslashes, so quoting makes it plain text in both query languages.
+    """As plain text in either query language. A word typed in the wrong layout may hold quotes."""
     if dialect == "postgresql":
-        return " | ".join(f"'{term}'" for term in any_of)
-    return " OR ".join(f'"{term}"' for term in any_of)
+        return " | ".join("'" + term.replace("\\", "\\\\").replace("'", "''") + "'" for term in any_of)
+    return " OR ".join('"' + term.replace('"', '""') + '"' for term in any_of)

@@ -37,7 +37,7 @@ TIMED = {
         *((structured, name) for name in ("parse_yaml", "parse_json", "read_documents")),
         *((formats, "named_file_facts"), (proto, "read_proto"), (sql, "read_sql")),
     ],
-    "storing": [(catalog, name) for name in ("add_facts", "drop_facts", "renew_map_version")],
+    "storing": [(catalog, name) for name in ("add_facts", "drop_facts", "renew_revision")],
 }
 
 spent: Counter[str] = Counter()

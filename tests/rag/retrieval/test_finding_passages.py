@@ -147,7 +147,7 @@ def test_a_scope_keeps_its_best_matches_however_many_better_ones_lie_outside(
 @pytest.mark.team
 @pytest.mark.parametrize("scope", [Scope(), Scope(("own",))])
 def test_a_file_that_a_sync_replaces_during_a_search_is_found(no_encoders, base_of, monkeypatch, scope):
-    base_of({"own/port.txt": "The stand's port is 4001.", "far/port.txt": "Lunch is at noon."})
+    base_of({"own/port.txt": "The stand's port is 4001.", "far/lunch.txt": "Lunch is at noon."})
 
     def sync_meanwhile(*arguments):
         base_of({"own/port.txt": "The stand's port is 4002."})
@@ -155,6 +155,13 @@ def test_a_file_that_a_sync_replaces_during_a_search_is_found(no_encoders, base_
     monkeypatch.setattr("istok.rag.retrieval.candidates.meaning_of", sync_meanwhile)
     [hit] = find_passages(open_base(), "stand's port", scope=scope).hits
     assert "4002" in hit.chunk.text
+
+
+@pytest.mark.team
+def test_signs_within_a_word_stay_text_in_the_keyword_query(no_encoders, base_of):
+    base_of({"stand.txt": "The stand's port is 4001."})
+    for word in ("what's", 'ghb"dtn', "gj'njve\\", "rf;lsq:*", "[jhjij]", "ghbdtn" * 600, "привет'мир"):
+        assert find_passages(open_base(), f"{word} stand port").warnings == ()
 
 
 def test_the_vector_store_gives_the_public_shape(folder):
