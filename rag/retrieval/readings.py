@@ -59,7 +59,9 @@ class Search:
         with self.base.database.reading() as connection:
             services = load_map(connection, self.reach.scope).services
         naming = naming_words(query, resolve(self.base, query, self.reach), services) if services else []
-        return naming or names_in(text)
+        # A word with a number in it, such as `db01`, names one thing among its like.
+        numbered = [word for word in _words(text) if word[0].isalpha() and any(map(str.isdigit, word))]
+        return naming or names_in(text) or numbered
 
 
 def best_readings(search: Search, message: str, history: Sequence[Turn]) -> list[Ranking]:

@@ -14,7 +14,7 @@ from istok.rag.retrieval.ranking import rank
 from istok.rag.store.chunk_ids import Reach
 from istok.rag.store.rows import load_hits, uri_filter
 from istok.rag.text.transliteration import name_in_cyrillic
-from istok.rag.values import Scope
+from istok.rag.values import Scope, Turn
 from tests.support.asking import first_source
 
 FILES = {
@@ -162,6 +162,12 @@ def test_signs_within_a_word_stay_text_in_the_keyword_query(no_encoders, base_of
     base_of({"stand.txt": "The stand's port is 4001."})
     for word in ("what's", 'ghb"dtn', "gj'njve\\", "rf;lsq:*", "[jhjij]", "ghbdtn" * 600, "привет'мир"):
         assert find_passages(open_base(), f"{word} stand port").warnings == ()
+
+
+def test_a_numbered_name_takes_the_place_of_the_one_asked_about_before(no_encoders, base_of):
+    base_of({f"{n}.txt": f"The host db{n} is in rack {n + 40}." for n in range(10, 14)})
+    history = [Turn("user", "db11"), Turn("assistant", "The host db11 is in rack 51.")]
+    assert "db11" not in find_passages(open_base(), "db12", history=history).query
 
 
 def test_the_vector_store_gives_the_public_shape(folder):
