@@ -13,6 +13,8 @@ from datetime import timedelta
 
 from fastapi import FastAPI
 
+from istok.rag.processes import module_command
+
 logger = logging.getLogger(__name__)
 
 # Events are gathered until they pause for this long, or until the first of them has waited long enough.
@@ -64,15 +66,14 @@ class Syncer:
 async def _sync_in_child(projects: dict[int, str], older_than: timedelta | None) -> bool:
     """Whether the sync ran to its end. It logs and stores the problems that it meets."""
     job = {"projects": projects, "older_than": older_than and older_than.total_seconds()}
-    # -P and no relative entries: a `random.py` in the working folder must not be imported.
-    path = os.pathsep.join(filter(os.path.isabs, sys.path))
+    command, variables = module_command("istok.rag.ingest.refresh")
     try:
         # Not the event loop's own call: under uvloop that forks the whole service, and has no process groups.
         child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "istok.rag.ingest.refresh"],
+            command,
             bufsize=0,
             stdin=subprocess.PIPE,
-            env={**os.environ, "PYTHONPATH": path, "TQDM_DISABLE": "1"},
+            env={**variables, "TQDM_DISABLE": "1"},
             process_group=0,
         )
     except OSError as error:

@@ -21,6 +21,7 @@ from typing import Any, Self
 from istok.config import Settings
 from istok.config.errors import ReadError
 from istok.rag.chunking.spool import spooled
+from istok.rag.processes import module_command
 from istok.rag.readers import formats
 from istok.rag.readers.reading import Reading
 
@@ -68,17 +69,16 @@ class IsolatedReader:
 
     def _start(self) -> subprocess.Popen[bytes]:
         self._processes.close()
-        # -P and no relative entries: a `random.py` among the user's files must not be imported.
-        variables = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))}
-        worker = self._run("-P", "-m", "istok.rag.readers.worker", stdout=subprocess.PIPE, env=variables)
+        command, variables = module_command("istok.rag.readers.worker")
+        worker = self._run(command, stdout=subprocess.PIPE, env=variables)
         if sys.platform != "win32":
-            self._run("-I", "-S", "-c", _WATCHDOG, str(worker.pid), stdout=DEVNULL, stderr=DEVNULL)
+            watchdog = [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(worker.pid)]
+            self._run(watchdog, stdout=DEVNULL, stderr=DEVNULL)
         return worker
 
-    def _run(self, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
-        """Python in a process group of its own, which also holds the programs that it starts."""
+    def _run(self, command: list[str], **options: Any) -> subprocess.Popen[bytes]:
+        """In a process group of its own, which also holds the programs that it starts."""
         try:
-            command = [sys.executable, *arguments]
             process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, **options)
         except OSError as error:
             raise ReadError(f"the reader process could not start: {error.strerror}") from None
