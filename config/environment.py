@@ -95,7 +95,7 @@ class Settings(BaseSettings):
     ISTOK_MAX_OUTPUT_TOKENS: int | None = Field(default=None, gt=0)
     ISTOK_CHECK: Literal["review", "local"] = "review"
     ISTOK_CHECK_MODEL: str | None = None
-    ISTOK_EXTRA_SEARCHES: int = Field(default=2, ge=0, le=2)
+    ISTOK_EXTRA_SEARCHES: int = Field(default=6, ge=0, le=12)
     ISTOK_SHORT_NOTE_CHUNKS: int = Field(default=5, ge=1, le=5)
 
     ISTOK_EMBEDDER: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -106,6 +106,7 @@ class Settings(BaseSettings):
     ISTOK_FILE_TIMEOUT: float = Field(default=600, gt=0)
     ISTOK_MASK_SECRETS: bool = True
     ISTOK_PRIVATE_CHATS: bool = False
+    ISTOK_HISTORY_COMMITS: int = Field(default=2000, ge=0)
 
     ISTOK_DATABASE_URL: Annotated[Secret, AfterValidator(_postgres_address)] = None
     ISTOK_CHROMA_URL: Address = None
@@ -118,6 +119,7 @@ class Settings(BaseSettings):
     ISTOK_OIDC_CLIENT_SECRET: Secret = None
     ISTOK_RIGHTS_MINUTES: float = Field(default=10, gt=0, le=15)
     ISTOK_OTHER_SOURCES: Annotated[str, AfterValidator(_readers)] = ""
+    ISTOK_ADMINS: Annotated[str, AfterValidator(_readers)] = ""
 
     GITLAB_URL: Address = None
     GITLAB_TOKEN: Secret = None
@@ -125,6 +127,9 @@ class Settings(BaseSettings):
     NEXTCLOUD_URL: Address = None
     NEXTCLOUD_USER: str | None = None
     NEXTCLOUD_PASSWORD: Secret = None
+    CONFLUENCE_URL: Address = None
+    CONFLUENCE_USER: str | None = None
+    CONFLUENCE_TOKEN: Secret = None
 
     @property
     def has_sign_in(self) -> bool:
@@ -133,7 +138,7 @@ class Settings(BaseSettings):
 
     def _secrets(self) -> list[str]:
         found = [self.GOOGLE_API_KEY, self.OPENAI_API_KEY, self.GITLAB_TOKEN, self.NEXTCLOUD_PASSWORD]
-        found += [self.GITLAB_WEBHOOK_SECRET, self.ISTOK_OIDC_CLIENT_SECRET]
+        found += [self.GITLAB_WEBHOOK_SECRET, self.ISTOK_OIDC_CLIENT_SECRET, self.CONFLUENCE_TOKEN]
         for value in self.__dict__.values():
             if isinstance(value, str) and "://" in value and "@" in value:
                 password = value.split("://", 1)[1].rpartition("@")[0].partition(":")[2]

@@ -1,6 +1,6 @@
 """What a chat user is told about an error, a warning or a removal: a stable code, in Russian and English.
 
-To add a message, add a member to `Code`. Then call it wherever a plain string would go:
+A message is a member of `Code`, or of a package's own `Messages`. Call it where a plain string would go:
 
     raise ModelError(Code.MODEL_TIMEOUT(f"{provider} timed out. Raise ISTOK_MODEL_TIMEOUT."))
     warnings.append(Code.KEYWORDS_ONLY(f"Search runs on keywords alone. {error}"))
@@ -48,13 +48,17 @@ def wording_of(text: str) -> Wording:
     return text.wording if isinstance(text, Notice) else Wording(code="other", ru=text, en=text)
 
 
-@unique
-class Code(Enum):
+class Messages(Enum):
     """Each value is the Russian and the English wording. `{name}` is filled from the call's keywords."""
 
     def __call__(self, detail: str = "", /, **values: object) -> Notice:
         ru, en = (template.format(**values) for template in self.value)
         return Notice.of(detail or en, Wording(code=self.name.lower(), ru=ru, en=en))
+
+
+@unique
+class Code(Messages):
+    """The messages that several packages use."""
 
     # Errors that have no wording of their own get their class's.
     FAILED = (

@@ -6,7 +6,7 @@ import unicodedata
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-SCHEMES = ("file://", "gitlab://", "nextcloud://", "chunk://")
+SCHEMES = ("file://", "gitlab://", "repo://", "confluence://", "nextcloud://", "chunk://")
 
 # Surrogates stand for the bytes of a file name that is not UTF-8.
 _UNSAFE = re.compile(r"[%#?\s\x00-\x1f\x7f-\x9f\ud800-\udfff]")

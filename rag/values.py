@@ -177,11 +177,37 @@ class Evidence:
     listing: tuple[Entry, ...] = ()
 
 
+class Step(BaseModel):
+    """One thing that was done on the way to an answer: a tool's call, or the start of a report's section."""
+
+    model_config = ConfigDict(frozen=True)
+
+    # A tool's name, or "section".
+    tool: str
+    # What was looked for: the query, pattern, path or name, or the section's title.
+    subject: str
+    # The step as a chat user reads it, in plain text.
+    ru: str
+    en: str
+
+
 @dataclass(frozen=True, slots=True)
 class Stage:
     """What is being done while an answer is awaited."""
 
     name: StageName
+    step: Step | None = None
+
+
+class Contact(BaseModel):
+    """Somebody to ask about what the sources do not say."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    role: Literal["owner", "author"]
+    # The file that they own or have changed.
+    uri: str
 
 
 class Citation(BaseModel):
@@ -267,3 +293,6 @@ class Answer(Warned):
     related: list[Citation] = []
     # Set when the message was no question. `found` is false then too, but `answer` is a fixed reply.
     pleasantry: Pleasantry | None = None
+    steps: list[Step] = []
+    # Whom to ask, after a refusal or an answer in part.
+    contacts: list[Contact] = []
