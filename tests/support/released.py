@@ -1,4 +1,4 @@
-"""Release 4d96c6f itself, run in a subprocess, for tests of what its users have stored."""
+"""An earlier release itself, run in a subprocess, for tests of what its users have stored."""
 
 import atexit
 import io
@@ -13,7 +13,8 @@ from pathlib import Path
 
 import pytest
 
-RELEASE = "4d96c6f"
+# Schemas v0002 and v0009.
+FIRST_RELEASE, LAST_RELEASE = RELEASES = ("4d96c6f", "3803536")
 _ROOT = Path(__file__).resolve().parents[2]
 _FOLDERS = ("agents", "api", "cli", "config", "rag", "tools")
 # The installed copy maps `istok` to the working tree. A real package earlier on the path comes before it.
@@ -21,9 +22,9 @@ _CHECK = "import istok.rag, sys; assert istok.rag.__file__.startswith(sys.argv.p
 
 
 @cache
-def _unpacked():
+def _unpacked(release):
     archive = subprocess.run(
-        ["git", "-C", _ROOT, "archive", "--prefix=istok/", RELEASE, *_FOLDERS],
+        ["git", "-C", _ROOT, "archive", "--prefix=istok/", release, *_FOLDERS],
         capture_output=True,
         check=False,
     )
@@ -37,11 +38,11 @@ def _unpacked():
     return folder
 
 
-def run_released_python(code, *arguments):
+def run_released_python(code, *arguments, release=FIRST_RELEASE):
     """Runs Python code against the release, on the test's own base and with no encoders. Gives its stdout."""
-    folder = shutil.which("git") and _unpacked()
+    folder = shutil.which("git") and _unpacked(release)
     if not folder:
-        pytest.skip(f"commit {RELEASE} is not in this checkout")
+        pytest.skip(f"commit {release} is not in this checkout")
     done = subprocess.run(
         [sys.executable, "-P", "-c", _CHECK + code, folder, *map(str, arguments)],
         env={**os.environ, "PYTHONPATH": str(folder), "ISTOK_EMBEDDER": "none", "ISTOK_RERANKER": "none"},
@@ -53,6 +54,6 @@ def run_released_python(code, *arguments):
     return done.stdout
 
 
-def run_released(*arguments):
+def run_released(*arguments, release=FIRST_RELEASE):
     """Runs the release's `istok` command, as in `run_released("ingest", folder)`. Gives its stdout."""
-    return run_released_python("from istok.cli.main import main; main()", *arguments)
+    return run_released_python("from istok.cli.main import main; main()", *arguments, release=release)
