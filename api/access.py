@@ -2,18 +2,19 @@
 
 import ipaddress
 import re
+from dataclasses import replace
 from typing import Annotated
 from urllib.parse import unquote
 
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from istok.api.errors import problem_response
-from istok.api.limits import body_limit
+from istok.api.limits import UPLOADS_PATH, body_limit
 from istok.api.sign_in import SignIn
 from istok.config.errors import IstokError
 from istok.config.notices import Code
@@ -76,7 +77,7 @@ class Gate:
 
     async def _admit(self, scope: Scope) -> None:
         request, path = Request(scope), scope["path"]
-        if not _is_local(request.headers) and not await self._needs_token():
+        if not _is_local(request) and not await self._needs_token():
             detail = Code.LOCAL_ONLY(
                 "Without tokens the service answers only on localhost, to its own page, and not through a "
                 "proxy. Make a token with `istok token create USER`."
@@ -85,7 +86,9 @@ class Gate:
         if path not in OPEN_PATHS and not path.startswith("/static/"):
             request.state.has_session = False
             request.state.caller = await self._caller(request) if await self._needs_token() else LOCAL_CALLER
-        if path != _WEBHOOK and int(request.headers.get("content-length", 0)) > body_limit(path):
+        if path not in (_WEBHOOK, UPLOADS_PATH) and int(
+            request.headers.get("content-length", 0)
+        ) > body_limit(path):
             raise HTTPException(413)
 
     async def _needs_token(self) -> bool:
@@ -119,7 +122,8 @@ class Gate:
         if subject_of(caller.user) is None:
             return caller
         if self._sign_in and (signed_in := await self._sign_in.caller(caller.user)):
-            return signed_in
+            # Such a token is pasted into editors and front ends, which only ask.
+            return replace(signed_in, admin=False)
         raise _refusal(
             Code.SIGN_IN_NEEDED("This token works again once its owner has signed in on the page.")
         )
@@ -133,18 +137,25 @@ def check_site(request: Request, sign_in: SignIn) -> None:
     """SameSite is not enough: a browser adds the cookie for other hosts of the same domain too."""
     # Browsers name the origin of every request that is not a GET or a HEAD.
     origin = request.headers.get("origin", sign_in.origin if request.method in ("GET", "HEAD") else None)
-    if origin != sign_in.origin or request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+    if origin != sign_in.origin or _is_from_another_site(request):
         raise HTTPException(403, Code.OTHER_SITE(address=sign_in.address))
 
 
-def _is_local(headers: Headers) -> bool:
+def _is_from_another_site(request: Request) -> bool:
+    return request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+
+
+def _is_local(request: Request) -> bool:
     """False for another site's page, for a name rebound to this machine, and for what a proxy relays."""
+    headers = request.headers
     host = headers.get("host", "").lower()
     parts = _HOST_HEADER.fullmatch(host)
     return (
         parts is not None
         and is_loopback(parts["bracketed"] or parts["plain"])
         and headers.get("origin", f"http://{host}").lower() == f"http://{host}"
+        # A link from another site may open the page, and do nothing else.
+        and (request.scope["path"] == "/" or not _is_from_another_site(request))
         and not any(name in headers for name in ("forwarded", "x-forwarded-for", "x-real-ip"))
     )
 
@@ -159,6 +170,7 @@ CurrentCaller = Annotated[Caller, Depends(_caller)]
 
 
 async def _admin(caller: CurrentCaller) -> Caller:
+    """An --admin token, a session of someone in ISTOK_ADMINS, or the local user when there are no tokens."""
     if not caller.admin:
         raise HTTPException(403, Code.ADMIN_ONLY())
     return caller

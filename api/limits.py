@@ -21,6 +21,8 @@ MAX_SOURCE_CHARS = 2000
 MAX_PAGE_SIZE = 1000
 MAX_NEIGHBOURS = 5
 OPENAI_PATHS = "/v1/"
+# The gate lets a body of any length through to this route, which streams it and keeps limits of its own.
+UPLOADS_PATH = "/api/v1/uploads"
 
 
 def body_limit(path: str) -> int:

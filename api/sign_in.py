@@ -20,7 +20,7 @@ from istok.config.errors import IstokError, StoreError
 from istok.config.notices import Code
 from istok.rag.store.accounts import Account, Accounts, account_key
 from istok.rag.store.database import Database
-from istok.rag.store.rights import OTHER_SOURCES, Right, project_ids
+from istok.rag.store.rights import ADMINISTRATION, OTHER_SOURCES, Right, project_ids
 from istok.rag.store.tokens import Caller
 from istok.rag.values import Rights
 
@@ -44,7 +44,8 @@ class SignIn:
         self.session_cookie, self.attempt_cookie = f"{prefix}istok_session", f"{prefix}istok_sign_in"
         self._database = database
         self._validity = timedelta(minutes=settings.ISTOK_RIGHTS_MINUTES)
-        self._other_readers = {entry.strip() for entry in settings.ISTOK_OTHER_SOURCES.split(",")}
+        holders = {OTHER_SOURCES: settings.ISTOK_OTHER_SOURCES, ADMINISTRATION: settings.ISTOK_ADMINS}
+        self._holders = {right: set(map(str.strip, names.split(","))) for right, names in holders.items()}
         self._checks: WeakSet[threading.Thread] = WeakSet()
         if settings.GITLAB_URL and not self.provider.is_gitlab:
             logger.warning("ISTOK_OIDC_ISSUER is not GITLAB_URL, so signed-in users read no GitLab project.")
@@ -83,7 +84,7 @@ class SignIn:
                 check.start()
                 self._checks.add(check)
             if age < self._validity:
-                return Caller(user, Rights(user, account.rights_version), name=account.name)
+                return Caller(user, Rights(user, account.rights_version), account.admin, account.name)
             if account.failed and is_busy:
                 break
             await asyncio.sleep(_POLL_SECONDS)
@@ -123,7 +124,7 @@ class SignIn:
     def _rights(self, credentials: Credentials) -> set[Right]:
         person = self.provider.person(credentials)
         names = {"everyone", f"subject:{person.subject}", *(f"group:{group}" for group in person.groups)}
-        held = {OTHER_SOURCES} if names & self._other_readers else set()
+        held = {right for right, holders in self._holders.items() if names & holders}
         if self.provider.is_gitlab:
             with self._database.reading() as connection:
                 wanted = project_ids(connection)

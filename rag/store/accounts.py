@@ -11,7 +11,7 @@ from istok.rag.store.chat_tables import accounts, browser_sessions
 from istok.rag.store.cited_chunks import insert_if_absent
 from istok.rag.store.database import Database
 from istok.rag.store.moments import Moment
-from istok.rag.store.rights import Right, save_rights
+from istok.rag.store.rights import ADMINISTRATION, Right, holds, save_rights
 from istok.rag.store.tokens import digest_of
 
 SESSION_LIFETIME = timedelta(days=30)
@@ -42,6 +42,7 @@ class Account(BaseModel, frozen=True, from_attributes=True):
     # No check begins before then: one is under way or, with `failed`, has just failed.
     busy_until: Moment
     failed: bool
+    admin: bool
 
 
 class Accounts:
@@ -51,8 +52,9 @@ class Accounts:
         self._database = database
 
     def get(self, user: str) -> Account | None:
+        query = sa.select(accounts, holds(user, ADMINISTRATION).label("admin"))
         with self._database.reading() as connection:
-            row = connection.execute(accounts.select().where(accounts.c.user_id == user)).first()
+            row = connection.execute(query.where(accounts.c.user_id == user)).first()
         return None if row is None else Account.model_validate(row)
 
     def sign_in(self, user: str, name: str, credentials: str) -> str:

@@ -17,6 +17,8 @@ from istok.rag.values import Limit, Rights
 Right = tuple[int, str]
 
 OTHER_SOURCES: Right = (0, "other")
+# No document takes this right, so an administrator reads no more than anyone else with their rights.
+ADMINISTRATION: Right = (0, "admin")
 _NEVER = 2**31 - 1
 
 # The right that a document takes. For a GitLab document whose project is not known, nobody has that right.
@@ -70,8 +72,16 @@ class Losses:
 def losses_of(connection: sa.Connection, limit: Limit | None) -> Losses:
     if not isinstance(limit, Rights):
         return Losses({})
-    query = rights.select().where(rights.c.user_id == limit.user, rights.c.lost_in != _NEVER)
+    query = rights.select().where(
+        rights.c.user_id == limit.user, rights.c.lost_in != _NEVER, rights.c.feature != ADMINISTRATION[1]
+    )
     return Losses({(row.project_id, row.feature): row.lost_in for row in connection.execute(query)})
+
+
+def holds(user: str, right: Right) -> sa.Exists:
+    project_id, feature = right
+    this = (rights.c.user_id == user, rights.c.project_id == project_id, rights.c.feature == feature)
+    return sa.exists().where(*this, rights.c.lost_in == _NEVER)
 
 
 def save_rights(connection: sa.Connection, user: str, held: Set[Right]) -> None:

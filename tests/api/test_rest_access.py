@@ -20,11 +20,24 @@ def test_without_tokens_only_local_requests_pass(client):
         {"Origin": "null"},
         {"X-Forwarded-For": "192.0.2.1"},
     ]
+    linked = {"Sec-Fetch-Site": "cross-site"}
+    assert [client.get(path, headers=linked).status_code for path in ("/", SESSIONS)] == [200, 403]
     for headers in foreign:
         for path in ("/", SESSIONS):
             assert client.get(path, headers=headers).status_code == 403, headers
     for headers in ({"Origin": own}, {"Host": "LOCALHOST:9"}, {"Host": "[::1]:8080"}):
         assert client.post(SESSIONS, headers=headers).status_code == 201, headers
+
+
+def test_another_site_changes_nothing_without_tokens(client):
+    paths = client.get("/openapi.json").json()["paths"]
+    changing = [(method, path) for path in paths for method in paths[path] if method != "get"]
+    assert len(changing) >= 7
+    for method, path in changing:
+        for headers in ({"Origin": "https://docs.example"}, {"Sec-Fetch-Site": "same-site"}):
+            for files in (None, {"files": ("note.txt", b"text")}):
+                refused = client.request(method, path, headers=headers, files=files)
+                assert (refused.status_code, refused.json().get("code", "local_only")) == (403, "local_only")
 
 
 @pytest.mark.team

@@ -171,6 +171,29 @@ def test_a_setting_says_who_reads_the_other_sources(
             assert browser.get("/api/v1/sources", params={"under": "gitlab://pay"}).json()["sources"] == []
 
 
+@pytest.mark.team
+def test_a_setting_makes_administrators(gitlab, no_encoders, write_files, monkeypatch):
+    with service_with_sign_in(gitlab.environment | {"ISTOK_ADMINS": "group:ops"}, monkeypatch) as service:
+        ingested(write_files({"secret.txt": SECRET}))
+        user = gitlab.add_user("user1", groups=["ops"])
+        admin, other = signed_in(service, user), signed_in(service, gitlab.add_user("ops"))
+        token = service.acting_as(admin.post("/api/v1/tokens").json()["token"])
+        assert [each.get("/api/v1/me").json()["admin"] for each in (admin, other, token)] == [
+            True,
+            False,
+            False,
+        ]
+        assert [each.get("/metrics").status_code for each in (admin, other, token)] == [200, 403, 403]
+        chat = admin.new_chat()
+        assert not admin.ask(chat)["found"]
+        admin.ask(chat, "help")
+
+        user.groups = []
+        pass_minutes(10)
+        assert admin.get("/metrics").status_code == 403
+        assert not any(message["withheld"] for message in admin.messages(chat))
+
+
 def test_another_provider_opens_no_gitlab_project(gitlab, service, projects, monkeypatch):
     elsewhere = {"ISTOK_OIDC_ISSUER": gitlab.url, "GITLAB_URL": f"{gitlab.origin}/another"}
     with service_with_sign_in(elsewhere, monkeypatch) as other:
