@@ -57,11 +57,13 @@ export async function ask(chatId, message, listeners, signal) {
     const events = (unread + value).split("\n\n");
     unread = events.pop();
     for (const event of events) {
-      const [, name, json] = event.match(/^event: (\w+)\ndata: (.*)$/s);
-      const data = JSON.parse(json);
+      const field = (name) => event.split("\n").find((line) => line.startsWith(`${name}:`))?.slice(name.length + 1).trim();
+      // A comment, such as the service's keep-alive or a proxy's, has no data.
+      if (!field("data")) continue;
+      const [name, data] = [field("event"), JSON.parse(field("data"))];
       if (name === "answer") return data;
       if (name === "error") throw new ServiceError(data.status, data);
-      listeners[name](data);
+      listeners[name]?.(data);
     }
   }
 }

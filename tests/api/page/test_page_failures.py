@@ -72,6 +72,16 @@ def test_a_reload_while_the_model_hangs_keeps_the_question_for_every_tab(page, h
         expect(each.locator(".failed")).to_contain_text("interrupted")
 
 
+def test_an_answer_that_takes_the_model_25_seconds_arrives(page, hanging):
+    send(page)
+    expect(page.get_by_role("status")).to_have_text("Writing the answer…")
+    # Two keep-alive comments come meanwhile.
+    page.wait_for_timeout(25_000)
+    expect(page.locator(".failed")).to_have_count(0)
+    hanging.set()
+    expect(page.locator(".cited")).to_be_visible()
+
+
 def test_a_double_click_on_send_asks_once(page, hanging, service):
     page.locator("#question").fill(QUESTION)
     page.locator("#send").dblclick(delay=100)
