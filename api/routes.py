@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends, Query, Request, Response
 
 from istok.api.access import LOCAL_CALLER, CurrentCaller
 from istok.api.conversation import Exchange
@@ -19,7 +19,7 @@ from istok.api.schemas import (
     ShownMessage,
     SourceList,
 )
-from istok.api.streaming import EventStream
+from istok.api.streaming import EventStream, while_client_waits
 from istok.config.errors import SettingsError, UsageError
 from istok.rag.base import open_base
 from istok.rag.store import browsing
@@ -110,7 +110,7 @@ async def post_message(
     message: NewMessage,
     mode: Mode | None = None,
     html: WithHtml = False,
-) -> Reply | EventStream:
+) -> Reply | Response:
     """Ask a question. It is stored with its answer and citations before the reply is sent."""
     if mode and message.mode and mode != message.mode:
         raise UsageError(f"The mode is {mode} in the query string but {message.mode} in the body. Give one.")
@@ -119,7 +119,10 @@ async def post_message(
         raise SettingsError("The settings now name another database. Restart the service.")
     chosen = message.mode or mode or "rag"
     exchange = Exchange(request.app.state.workload, chats, caller, session_id, message, chosen, html)
-    return EventStream(exchange.stream()) if message.stream else await exchange.reply()
+    if message.stream:
+        return EventStream(exchange.stream())
+    # 499 is what proxies log for a client that has left.
+    return await while_client_waits(exchange.reply(), request.receive) or Response(status_code=499)
 
 
 @router.get("/sources", tags=["sources"])

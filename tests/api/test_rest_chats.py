@@ -1,5 +1,8 @@
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 import sqlalchemy as sa
@@ -178,6 +181,22 @@ def adk_sessions():
         for of_user in runner.session_service.sessions.get(runner.app_name, {}).values()
         for each in of_user
     }
+
+
+def test_a_client_that_stops_waiting_for_a_whole_reply_frees_its_place(kb, model, monkeypatch):
+    monkeypatch.setenv("ISTOK_MAX_CONCURRENT", "1")
+    resume = threading.Event()
+    model.script(Reply("Секретный код — 1234 [1].", resume=resume))
+    with running_service() as client:
+        chat, other = client.new_chat(), client.new_chat()
+        body = json.dumps({"content": QUESTION}).encode()
+        with closing(HTTPConnection(client.base_url.host, client.base_url.port)) as leaving:
+            leaving.request("POST", f"{SESSIONS}/{chat}/message", body, {"Content-Type": "application/json"})
+            wait_until(lambda: model.requests)
+            assert client.send_message(other, mode="search").status_code == 429
+        wait_until(lambda: client.send_message(other, mode="search").status_code == 200)
+        resume.set()
+        assert client.unanswered(chat)[0]["failure"]["code"] == "interrupted"
 
 
 def test_a_client_that_leaves_mid_stream_frees_its_place(kb, model, monkeypatch):
