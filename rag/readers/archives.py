@@ -20,8 +20,8 @@ from istok.rag.readers.html import html_blocks
 from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.reading import Reading, combined, within
 from istok.rag.readers.signatures import ENCRYPTED, check_unpacked_size, reads
+from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
 from istok.rag.readers.workspaces import read_slack, slack_root
-from istok.rag.sources.skips import contents_skip, file_skip, folder_skip
 
 MAX_DEPTH = 3
 _UTF8_NAME = 0x800

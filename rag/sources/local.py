@@ -10,9 +10,9 @@ from pathlib import Path
 from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
 from istok.rag import uris
+from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
 from istok.rag.sources.gitignore import IgnoreRules, rules_above
 from istok.rag.sources.listing import IF_GONE, Entry, File, Skipped, Unlisted, check_size, readable
-from istok.rag.sources.skips import contents_skip, file_skip, folder_skip
 from istok.rag.values import Document
 
 # A link or a FIFO may take a file's place between the listing and the reading.
