@@ -40,6 +40,9 @@ messages = sa.Table(
     sa.Column("pleasantry", sa.Text),
     # The version of a signed-in user's rights under which it was written.
     sa.Column("rights_version", sa.Integer),
+    # What was done on the way to an answer, and whom to ask. Both may name any file that the user could read.
+    sa.Column("steps", sa.JSON(none_as_null=True)),
+    sa.Column("contacts", sa.JSON(none_as_null=True)),
     sa.Index("messages_by_session", "session_id", "id"),
     schema="chat",
     sqlite_autoincrement=True,
@@ -109,6 +112,8 @@ tokens = sa.Table(
     sa.Column("revoked_at", sa.DateTime(timezone=True)),
     sa.Column("expires_at", sa.DateTime(timezone=True)),
     sa.Column("admin", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("name", sa.Text),
+    sa.Column("used_at", sa.DateTime(timezone=True)),
     schema="chat",
 )
 
