@@ -5,12 +5,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from istok.rag.facts import StoredFact
 from istok.rag.retrieval.intents import asking_terms
 from istok.rag.retrieval.mentions import spelled_out
 from istok.rag.retrieval.ranking import Ranking
 from istok.rag.retrieval.symbols import Symbols
 from istok.rag.store.rows import Condition
-from istok.rag.systems.facts import StoredFact
 from istok.rag.systems.system_map import Link, Service
 from istok.rag.text.terms import terms, token_terms, tokens
 from istok.rag.values import Detail, Entry, Place

@@ -8,12 +8,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from istok.rag.facts import Fact, FactKind, StoredFact
 from istok.rag.limits import UNSTORABLE
 from istok.rag.store.database import batches
 from istok.rag.store.properties import read_revision
 from istok.rag.store.rows import DOCUMENT_COLUMNS, Condition, document_of
 from istok.rag.store.tables import IN_SEARCH, chunks, documents, map_facts
-from istok.rag.systems.facts import Fact, FactKind, StoredFact
 from istok.rag.values import Chunk, Document
 
 # PostgreSQL refuses to index a long text.

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from istok.rag import uris
-from istok.rag.systems.facts import StoredFact
+from istok.rag.facts import StoredFact
 from istok.rag.systems.layout import Layout, folder_name, name_key, nearest, parent, repository_of
 from istok.rag.systems.projects import Draft, Projects
 

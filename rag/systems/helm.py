@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from istok.rag.systems.facts import StoredFact
+from istok.rag.facts import StoredFact
 from istok.rag.systems.layout import folder_name, nearest, parent, upwards
 
 _ACTION = re.compile(r"\{\{.*?\}\}")

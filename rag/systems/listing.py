@@ -6,9 +6,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from istok.config.errors import UsageError
+from istok.rag.facts import StoredFact
 from istok.rag.retrieval.scope import scope_condition
 from istok.rag.store.database import Database
-from istok.rag.systems.facts import StoredFact
 from istok.rag.systems.system_map import Link, Service, SystemMap, load_map
 from istok.rag.values import Scope
 

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from istok.rag import uris
+from istok.rag.facts import FactKind, StoredFact
 from istok.rag.systems.deployments import deployed_services
-from istok.rag.systems.facts import FactKind, StoredFact
 from istok.rag.systems.layout import Layout, name_key, nearest, parent, repository_of, upwards
 from istok.rag.systems.projects import Draft, Projects
 from istok.rag.systems.roles import role_of_path

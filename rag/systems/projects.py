@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from istok.rag.systems.facts import StoredFact
+from istok.rag.facts import StoredFact
 from istok.rag.systems.layout import Layout, folder_name, name_key, nearest, parent, repository_of, upwards
 
 # A folder with less than this share of its code outside its inner projects only holds those together.

@@ -10,7 +10,7 @@ from proto_schema_parser.antlr.ProtobufLexer import ProtobufLexer
 from proto_schema_parser.antlr.ProtobufParser import ProtobufParser
 
 from istok.rag.chunking.blocks import Block
-from istok.rag.systems.facts import Fact
+from istok.rag.facts import Fact
 
 # The parser is slow, and a longer file is read as plain lines.
 MAX_PARSED_CHARS = 300_000

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from istok.rag.systems.facts import StoredFact
+from istok.rag.facts import StoredFact
 from istok.rag.systems.layout import name_key, nearest
 from istok.rag.values import Hit
 
@@ -15,6 +15,16 @@ class Link:
     source: str
     target: str
     stated: StoredFact
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One place where a service publishes or consumes a topic, a queue or a task."""
+
+    # Its fact's `name` is the topic, its `value` the kind, and its `lines` those of the function around it.
+    stated: StoredFact
+    # The places at the other end, each with its service: a publisher's consumers, or a consumer's publishers.
+    peers: tuple[tuple[str, StoredFact], ...] = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -31,6 +41,8 @@ class Service:
     # Those in code and in a gateway's routes come first, and those in a deployment's files last.
     calls: tuple[Link, ...] = ()
     callers: tuple[Link, ...] = ()
+    publishes: tuple[Message, ...] = ()
+    consumes: tuple[Message, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from sqlglot.tokens import Tokenizer
 
 from istok.rag.chunking.blocks import Block
-from istok.rag.systems.facts import Fact
+from istok.rag.facts import Fact
 
 # The rest of a longer script, which is as a rule a dump's rows, is read as plain lines.
 MAX_PARSED_CHARS = 500_000

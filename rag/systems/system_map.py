@@ -9,10 +9,10 @@ from pathlib import PurePosixPath
 import sqlalchemy as sa
 
 from istok.rag.chunking.grammars import GRAMMARS
+from istok.rag.facts import FactKind, StoredFact
 from istok.rag.store.map_facts import facts_named, facts_of_kinds, files_in_search, map_version
 from istok.rag.store.rows import Condition
 from istok.rag.systems.code.mounts import with_full_paths
-from istok.rag.systems.facts import FactKind, StoredFact
 from istok.rag.systems.helm import with_chart_values
 from istok.rag.systems.layout import Layout, name_key
 from istok.rag.systems.owners import Owners, is_proto

@@ -2,9 +2,9 @@
 
 from textwrap import dedent
 
+from istok.rag.facts import StoredFact
 from istok.rag.systems.code.extract import code_facts
 from istok.rag.systems.code.mounts import with_full_paths
-from istok.rag.systems.facts import StoredFact
 from istok.rag.values import Document
 
 

@@ -3,6 +3,7 @@
 from pathlib import PurePosixPath
 
 from istok.rag.chunking.grammars import GRAMMARS, parse
+from istok.rag.facts import Fact
 from istok.rag.systems.code.endpoints.constants import path_constants
 from istok.rag.systems.code.endpoints.controllers import controller_endpoints
 from istok.rag.systems.code.endpoints.django import django_endpoints
@@ -14,7 +15,6 @@ from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.symbols import calls, definitions
 from istok.rag.systems.code.syntax import Syntax
 from istok.rag.systems.code.tables import tables
-from istok.rag.systems.facts import Fact
 
 _FINDERS = (
     definitions,

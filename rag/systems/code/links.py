@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from istok.rag.facts import Fact
 from istok.rag.systems.code.addresses import MAX_ADDRESS_CHARS, hosts, is_remote_host, without_password
 from istok.rag.systems.code.expressions import PAIRS, Call, chained_after, enclosing_call, type_names
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.strings import FORMATTERS, UNKNOWN, string, whole_strings
 from istok.rag.systems.code.syntax import Syntax, words
-from istok.rag.systems.facts import Fact
 
 HOST_NAME = re.compile(r"host_?(?:name)?['\"]?$", re.IGNORECASE)
 # Calls and annotations whose first argument is a service's name.

@@ -9,9 +9,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from istok.rag.chunking.grammars import GRAMMARS
+from istok.rag.facts import StoredFact
 from istok.rag.systems.code.routing import ANY, Role, fill_tokens, join, path_parameters, unique
 from istok.rag.systems.code.strings import UNKNOWN
-from istok.rag.systems.facts import StoredFact
 from istok.rag.systems.roles import role_of_path
 
 # A router that is mounted twice at each of many levels has too many paths to list.

@@ -14,7 +14,7 @@ import re
 from collections.abc import Iterable
 from enum import StrEnum
 
-from istok.rag.systems.facts import Fact
+from istok.rag.facts import Fact
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
 ANY = "ANY"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from istok.rag.facts import Fact
 from istok.rag.systems.code.addresses import is_remote_host, without_password
 from istok.rag.systems.code.declarations import Definition, Variable
 from istok.rag.systems.code.defaults import default_around, written
@@ -13,7 +14,6 @@ from istok.rag.systems.code.links import HOST_NAME
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.strings import string
 from istok.rag.systems.code.syntax import Syntax, words
-from istok.rag.systems.facts import Fact
 
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9_]+")
 _KEY = re.compile(r"[A-Za-z_][\w.:-]{0,199}")

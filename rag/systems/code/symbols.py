@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from istok.rag.facts import Fact
 from istok.rag.systems.code.source import SourceFile
-from istok.rag.systems.facts import Fact
 
 
 def definitions(file: SourceFile) -> Iterator[Fact]:

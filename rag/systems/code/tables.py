@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from istok.rag.facts import Fact
 from istok.rag.systems.code.expressions import (
     Call,
     as_call,
@@ -18,7 +19,6 @@ from istok.rag.systems.code.routing import unique
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.strings import string, whole_strings
 from istok.rag.systems.code.syntax import Syntax, words
-from istok.rag.systems.facts import Fact
 from istok.rag.systems.sql import tables_in
 
 _STATEMENT = re.compile(rb"\b(?:create|alter)\s+(?:\w+\s+){0,2}table\b", re.IGNORECASE)

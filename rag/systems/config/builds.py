@@ -14,8 +14,8 @@ from dockerfile_parse import DockerfileParser
 from dockerfile_parse.util import extract_key_values
 from lxml import etree
 
+from istok.rag.facts import Fact
 from istok.rag.systems.config.settings import setting
-from istok.rag.systems.facts import Fact
 
 _SERVER_PLUGINS = frozenset(
     ("spring-boot-maven-plugin", "quarkus-maven-plugin", "micronaut-maven-plugin", "jib-maven-plugin")

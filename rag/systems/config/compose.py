@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from istok.rag.facts import Fact
 from istok.rag.systems.config.settings import setting, tree_settings
 from istok.rag.systems.config.tree import Node
-from istok.rag.systems.facts import Fact
 
 _FILE_NAME = re.compile(r"(?:^|[-._])compose[-._]")
 

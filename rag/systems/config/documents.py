@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 
 from istok.rag.chunking.blocks import Block
+from istok.rag.facts import Fact, FactKind
 from istok.rag.systems.config.compose import compose_services, service_facts
 from istok.rag.systems.config.kubernetes import chart_facts, object_facts, object_title
 from istok.rag.systems.config.openapi import is_openapi, openapi_facts
 from istok.rag.systems.config.settings import tree_settings, with_spring_facts
 from istok.rag.systems.config.tree import Node
-from istok.rag.systems.facts import Fact, FactKind
 
 # Most JSON is data, so it gives settings only under these names.
 _JSON_SETTINGS = re.compile(r"(?:.*[-._])?(?:appsettings|settings|config)(?:[-._].*)?\.json[c5]?")

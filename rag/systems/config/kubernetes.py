@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from istok.rag.facts import Fact
 from istok.rag.systems.config.settings import setting, tree_settings
 from istok.rag.systems.config.tree import Node
-from istok.rag.systems.facts import Fact
 
 
 def object_title(document: Node) -> str:

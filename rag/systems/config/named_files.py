@@ -3,7 +3,7 @@
 import re
 from importlib import import_module
 
-from istok.rag.systems.facts import Fact
+from istok.rag.facts import Fact
 
 _MAX_CHARS = 500_000
 # A file's name in lower case, and the module and function that read it. A module is imported on first use.

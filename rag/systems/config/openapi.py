@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
+from istok.rag.facts import Fact
 from istok.rag.systems.config.tree import Node
-from istok.rag.systems.facts import Fact
 
 _METHODS = frozenset(("get", "put", "post", "delete", "options", "head", "patch", "trace"))
 

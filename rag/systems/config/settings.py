@@ -9,9 +9,9 @@ from itertools import islice
 import javaproperties
 from dotenv.parser import parse_stream
 
+from istok.rag.facts import Fact
 from istok.rag.systems.code.addresses import hosts, is_remote_host, without_password
 from istok.rag.systems.config.tree import Node
-from istok.rag.systems.facts import Fact
 
 # A file with more values than this is data, such as translations or fixtures.
 MAX_SETTINGS = 3000

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from istok.rag.facts import Fact
 from istok.rag.systems.code.expressions import is_function, last_name
 from istok.rag.systems.code.routing import Role, mount
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.strings import string
-from istok.rag.systems.facts import Fact
 
 _PATH = re.compile(r"(?:/|api\b|\$\{[\w.]+\}/)[\w/{}$:.<>*-]{0,200}")
 

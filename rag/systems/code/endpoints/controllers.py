@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
+from istok.rag.facts import Fact
 from istok.rag.systems.code.declarations import Definition
 from istok.rag.systems.code.endpoints.frameworks import CONTROLLERS, Controllers
 from istok.rag.systems.code.endpoints.handlers import endpoint, function_handler, http_methods
@@ -14,7 +15,6 @@ from istok.rag.systems.code.routing import ANY, Role, fill_tokens, join, mount
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.strings import Evaluation, string
 from istok.rag.systems.code.syntax import Syntax
-from istok.rag.systems.facts import Fact
 
 _SUCCESS = re.compile(r"20\d|\.(?:OK|Created|Accepted)")
 _FRAMEWORK_BASES = ("Controller", "ControllerBase")

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from istok.rag.facts import Fact
 from istok.rag.systems.code.declarations import Definition
 from istok.rag.systems.code.endpoints.handlers import (
     Handler,
@@ -20,7 +21,6 @@ from istok.rag.systems.code.routing import ANY, METHODS, Role, join, mount
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.strings import Evaluation, string
 from istok.rag.systems.code.syntax import Syntax
-from istok.rag.systems.facts import Fact
 
 _PATTERNS = ("path", "re_path", "url")
 _GROUP = re.compile(r"\(\?P<(\w+)>(?:[^()]|\([^()]*\))*\)")

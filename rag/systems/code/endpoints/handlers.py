@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from istok.rag.facts import Fact
 from istok.rag.systems.code.declarations import Variable, parameters, return_type
 from istok.rag.systems.code.endpoints.frameworks import (
     DECODERS,
@@ -27,7 +28,6 @@ from istok.rag.systems.code.routing import METHODS, join, path_parameters, uniqu
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.strings import string
 from istok.rag.systems.code.syntax import MAX_DEPTH, Syntax
-from istok.rag.systems.facts import Fact
 
 # One function may be the handler of very many routes.
 _MAX_HANDLER_CALLS = 200

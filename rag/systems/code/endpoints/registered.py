@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice, product
 
+from istok.rag.facts import Fact
 from istok.rag.systems.code.declarations import parameters
 from istok.rag.systems.code.endpoints.frameworks import (
     HANDLER_FIRST,
@@ -30,7 +31,6 @@ from istok.rag.systems.code.routing import METHODS, Role, join, mount
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.strings import Evaluation, string
 from istok.rag.systems.code.syntax import Syntax
-from istok.rag.systems.facts import Fact
 
 # These files gather what their folder's modules export.
 _INDEXES = ("__init__", "index")

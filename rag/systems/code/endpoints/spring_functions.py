@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from itertools import product
 
+from istok.rag.facts import Fact
 from istok.rag.systems.code.addresses import without_password
 from istok.rag.systems.code.endpoints.handlers import Handler, endpoint, given_handler, http_methods
 from istok.rag.systems.code.expressions import Call, as_call, chained_before, enclosing_call
 from istok.rag.systems.code.routing import ANY, METHODS, join
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.strings import Evaluation, string
-from istok.rag.systems.facts import Fact
 
 _PACKAGES = (b"org.springframework.web.reactive.function.server", b"org.springframework.web.servlet.function")
 _GATEWAY = b"RouteLocator"

@@ -1,7 +1,7 @@
 # The samples are code in other languages, which is clearer unwrapped.
 # ruff: noqa: E501
+from istok.rag.facts import Fact, StoredFact
 from istok.rag.systems.code.mounts import MAX_PATHS, with_full_paths
-from istok.rag.systems.facts import Fact, StoredFact
 from istok.rag.values import Document
 from tests.support.code_facts import handlers, service_endpoints
 
