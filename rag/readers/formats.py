@@ -1,36 +1,22 @@
 """The table of formats: which reader takes which file."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from importlib import import_module
-from inspect import signature
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Literal
 
 from istok.config.environment import Settings, current_settings
-from istok.rag.readers.decoding import decode
+from istok.rag.readers.decoding import Text, decode
 from istok.rag.readers.inline import without_embedded_files
 from istok.rag.readers.private_keys import without_private_keys
 from istok.rag.readers.reading import Reading
+from istok.rag.readers.templates import is_template
 from istok.rag.systems.config.named_files import named_file_facts
 from istok.rag.systems.config.tree import MAX_PARSED_CHARS
 
 # Raise it when a change gives other chunks or facts for the same file: stored files are then read again.
-READER_VERSION = 4
-
-
-@dataclass(frozen=True, slots=True)
-class Format:
-    # Imported on first use, as some readers' libraries are slow to load.
-    module: str
-    # Extensions, and whole names for the files that have none.
-    endings: str
-    function: str = "read"
-    # A text format's reader takes decoded text. The others take bytes, and their libraries may hang or crash.
-    is_text: bool = False
-    # It takes a `Text` in place of a string, and its memory does not grow with the file.
-    streams: bool = False
-
+READER_VERSION = 5
+_TEMPLATE_SAMPLE_CHARS = 100_000
 
 _PARSED_CODE = """
     .py .pyi .pyw .js .jsx .mjs .cjs .ts .mts .cts .tsx .c .h .cpp .cc .cxx .c++ .hpp .hh .hxx .cs .go .java
@@ -39,44 +25,52 @@ _PARSED_CODE = """
 _OTHER_CODE = """
     .rb .swift .scala .groovy .gradle .dart .lua .pl .pm .r .jl .ex .exs .erl .hs .clj .fs .vb .m .mm .zig
     .pas .bsl .asm .s .sh .bash .zsh .fish .ps1 .bat .cmd .thrift .graphql .gql .tf .tfvars .hcl
-    .nix .cmake .mk .css .scss .sass .less .vue .svelte .j2 .jinja .tpl .twig .diff .patch .http .dockerfile
+    .nix .cmake .mk .css .scss .sass .less .vue .svelte .j2 .jinja .tpl .twig
+    .jinja2 .tmpl .gohtml .gotmpl .hbs .mustache .ejs .erb .jsp .ftl .cshtml .razor
+    .diff .patch .http .dockerfile
     dockerfile containerfile makefile jenkinsfile vagrantfile gemfile rakefile cmakelists.txt go.mod
 """
 _DATA = ".toml .ini .cfg .conf .properties .json5 .xml .xsd .xsl .wsdl .plist .csproj .svg"
 # Documents, unlike other binary files, are worth a line of their own in a report.
 _UNSUPPORTED = (".odg", ".djvu", ".msg", ".one", ".vsd", ".vsdx", ".pages", ".numbers")
 
-PLAIN_TEXT = Format("prose", ".txt .text .rst .rest", "read_plain", is_text=True, streams=True)
-PARSED_CODE = Format("code", _PARSED_CODE, is_text=True)
-OTHER_CODE = Format("code", _OTHER_CODE, "read_lines", is_text=True, streams=True)
-FORMATS = (
-    PLAIN_TEXT,
-    Format("prose", ".md .markdown .mdx .mdown .mkd .rmd .qmd", "read_markdown", is_text=True),
-    PARSED_CODE,
-    OTHER_CODE,
-    Format("structured", _DATA, is_text=True, streams=True),
-    Format("code", ".sql", "read_sql", is_text=True, streams=True),
-    Format("code", ".proto", "read_proto", is_text=True),
-    Format("structured", ".yaml .yml", "read_yaml", is_text=True, streams=True),
-    Format("structured", ".json .jsonc .jsonl .ndjson", "read_json", is_text=True, streams=True),
-    Format("notebook", ".ipynb", is_text=True),
-    Format("delimited", ".csv .tsv", is_text=True, streams=True),
-    Format("discussions", ".gitlab-page", is_text=True),
-    Format("pdf.reader", ".pdf"),
-    Format("office.docx", ".docx .docm .dotx .dotm"),
-    Format("office.doc", ".doc .ppt .pps"),
-    Format("office.slides", ".pptx .pptm .ppsx .potx"),
-    Format("office.sheets", ".xlsx .xlsm .xlsb .xltx .xls .ods .ots"),
-    Format("office.odt", ".odt .ott .odp"),
-    Format("office.rtf", ".rtf"),
-    Format("html", ".html .htm .xhtml"),
-    Format("mail", ".eml .mht .mhtml"),
-    Format("diagrams", ".drawio .dio", is_text=True),
-    Format("archives", ".zip"),
-    Format("archives", ".epub", "read_book"),
-)
-_SYNTAXES: dict[str, Literal["code", "config"]] = {"code": "code", "structured": "config"}
-_BY_ENDING = {ending: entry for entry in FORMATS for ending in entry.endings.split()}
+# Each format's extensions, and whole names for the files that have none.
+_TEXT_FORMATS = {
+    "plain": ".txt .text .rst .rest",
+    "markdown": ".md .markdown .mdx .mdown .mkd .rmd .qmd",
+    "parsed code": _PARSED_CODE,
+    "other code": _OTHER_CODE,
+    "sql": ".sql",
+    "proto": ".proto",
+    "data": _DATA,
+    "yaml": ".yaml .yml",
+    "json": ".json .jsonc .jsonl .ndjson",
+    "notebook": ".ipynb",
+    "delimited": ".csv .tsv",
+    "discussion": ".gitlab-page",
+    "diagram": ".drawio .dio",
+}
+# Their readers take bytes, and use libraries that may hang or crash.
+_BINARY_FORMATS = {
+    "pdf": ".pdf",
+    "docx": ".docx .docm .dotx .dotm",
+    "doc": ".doc .ppt .pps",
+    "slides": ".pptx .pptm .ppsx .potx",
+    "sheets": ".xlsx .xlsm .xlsb .xltx .xls .ods .ots",
+    "odt": ".odt .ott .odp",
+    "rtf": ".rtf",
+    "html": ".html .htm .xhtml",
+    "mail": ".eml .mht .mhtml",
+    "zip": ".zip",
+    "epub": ".epub",
+}
+_SYNTAXES: dict[str, Literal["code", "config"]] = {
+    **dict.fromkeys(("parsed code", "other code", "sql", "proto"), "code"),
+    **dict.fromkeys(("data", "yaml", "json"), "config"),
+}
+_BY_ENDING = {
+    ending: kind for kind, endings in (_TEXT_FORMATS | _BINARY_FORMATS).items() for ending in endings.split()
+}
 
 
 def read_file(name: str, data: bytes, settings: Settings | None = None) -> Reading:
@@ -91,21 +85,21 @@ def reader_version(settings: Settings) -> str:
 
 
 def needs_isolation(name: str) -> bool:
-    entry = _format_of(name)
     # On rare broken input tree-sitter takes gigabytes in one step that nothing can interrupt.
-    return not entry.is_text or entry is PARSED_CODE
+    return _format_of(name) in (*_BINARY_FORMATS, "parsed code")
 
 
 def read_unparsed(name: str, data: bytes, settings: Settings) -> Reading | None:
     """A plainer reading of a file on which its parser hung or crashed, if the format has one."""
-    return _read(OTHER_CODE, name, data, settings) if _format_of(name) is PARSED_CODE else None
+    return _read("other code", name, data, settings) if _format_of(name) == "parsed code" else None
 
 
-def _read(entry: Format, name: str, data: bytes, settings: Settings) -> Reading:
+def _read(kind: str, name: str, data: bytes, settings: Settings) -> Reading:
     if not data:
         return Reading(skipped="empty")
-    read: Callable[..., Reading] = getattr(import_module(f"istok.rag.readers.{entry.module}"), entry.function)
-    if entry.is_text:
+    if kind == "html" and _is_template(data):
+        kind = "other code"
+    if kind in _TEXT_FORMATS:
         # A PDF under another name may have no binary byte in it, and is still no text.
         text = None if data.startswith(b"%PDF-") else decode(data)
         if text is None:
@@ -113,20 +107,78 @@ def _read(entry: Format, name: str, data: bytes, settings: Settings) -> Reading:
         if not any(map(str.strip, text.blocks())):
             return Reading(skipped="empty")
         text = text.changed(_without_embedded_files)
-        reading = read(name, text if entry.streams else text.whole())
-        named = named_file_facts(name, text.head(MAX_PARSED_CHARS))
-        reading = replace(reading, facts=(*reading.facts, *named))
+        reading = _read_text(kind, name, text)
+        facts = (*reading.facts, *named_file_facts(name, text.head(MAX_PARSED_CHARS)))
+        gaps = (fact.name for fact in facts if fact.kind == "gap")
+        reading = replace(reading, facts=facts, notes=(*reading.notes, *gaps))
         reading = without_private_keys(reading, text)
     else:
-        wanted = len(signature(read, follow_wrapped=False).parameters)
-        reading = without_private_keys(read(*(name, data, settings)[:wanted]))
+        reading = without_private_keys(_binary_reader(kind)(name, data, settings))
     if settings.ISTOK_MASK_SECRETS:
         from istok.rag.readers.secrets import without_secrets
 
-        reading = without_secrets(reading, _SYNTAXES.get(entry.module, "prose"))
+        reading = without_secrets(reading, _SYNTAXES.get(kind, "prose"))
     return (
         reading if reading.chunks or reading.notes or reading.skipped else replace(reading, skipped="empty")
     )
+
+
+def _read_text(kind: str, name: str, text: Text) -> Reading:
+    """The memory of a reader that takes a `Text`, and not a string, does not grow with the file."""
+    from istok.rag.readers import code, delimited, discussions, notebook, prose, structured
+
+    streaming: dict[str, Callable[[str, Text], Reading]] = {
+        "plain": prose.read_plain,
+        "other code": code.read_lines,
+        "sql": code.read_sql,
+        "data": structured.read,
+        "yaml": structured.read_yaml,
+        "json": structured.read_json,
+        "delimited": delimited.read,
+        "diagram": structured.read_diagram,
+    }
+    whole: dict[str, Callable[[str, str], Reading]] = {
+        "markdown": prose.read_markdown,
+        "parsed code": code.read,
+        "proto": code.read_proto,
+        "notebook": notebook.read,
+        "discussion": discussions.read,
+    }
+    return streaming[kind](name, text) if kind in streaming else whole[kind](name, text.whole())
+
+
+def _binary_reader(kind: str) -> Callable[[str, bytes, Settings], Reading]:
+    """Each is imported on first use, as its libraries are slow to load."""
+    match kind:
+        case "pdf":
+            from istok.rag.readers.pdf.reader import read
+        case "docx":
+            from istok.rag.readers.office.docx import read
+        case "doc":
+            from istok.rag.readers.office.doc import read
+        case "slides":
+            from istok.rag.readers.office.slides import read
+        case "sheets":
+            from istok.rag.readers.office.sheets import read
+        case "odt":
+            from istok.rag.readers.office.odt import read
+        case "rtf":
+            from istok.rag.readers.office.rtf import read
+        case "html":
+            from istok.rag.readers.html import read
+        case "mail":
+            from istok.rag.readers.mail import read
+        case "epub":
+            from istok.rag.readers.archives import read_book as read
+        case _:
+            from istok.rag.readers import archives
+
+            return archives.read
+    return read
+
+
+def _is_template(data: bytes) -> bool:
+    return bool((text := decode(data)) and is_template(text.head(_TEMPLATE_SAMPLE_CHARS)))
 
 
 def _without_embedded_files(blocks: Iterator[str]) -> Iterator[str]:
@@ -138,8 +190,8 @@ def _without_embedded_files(blocks: Iterator[str]) -> Iterator[str]:
         opening = f";base64,{trial}" if goes_on else ""
 
 
-def _format_of(name: str) -> Format:
+def _format_of(name: str) -> str:
     path = PurePosixPath(name.lower())
     # The stem is for names like Dockerfile.prod.
     endings = (path.name, path.suffix, path.stem.lstrip("."))
-    return next((_BY_ENDING[ending] for ending in endings if ending in _BY_ENDING), PLAIN_TEXT)
+    return next((_BY_ENDING[ending] for ending in endings if ending in _BY_ENDING), "plain")

@@ -33,10 +33,14 @@ _XML_ESCAPE = re.compile(r"&#(?:(\d{3,5})|x([0-9a-fA-F]{2,4}));")
 
 def read(name: str, text: Text) -> Reading:
     if _DIAGRAM.match(text.head(_SAMPLE_CHARS)):
-        from istok.rag.readers import diagrams
-
-        return diagrams.read(name, text.whole())
+        return read_diagram(name, text)
     return _by_structure(name, text, lambda _: [])
+
+
+def read_diagram(name: str, text: Text) -> Reading:
+    from istok.rag.readers import diagrams
+
+    return diagrams.read(name, text.whole())
 
 
 def read_yaml(name: str, text: Text) -> Reading:
@@ -60,7 +64,7 @@ def _by_structure(name: str, escaped: Text, parse: Callable[[str], list[Node]]) 
     text = escaped.changed(partial(map, _unescaped))
     blocks, facts = read_documents(name, parse(text.head(MAX_PARSED_CHARS)))
     if not blocks:
-        return Reading(spooled(_by_indentation(text)))
+        return Reading(spooled(_by_indentation(text)), facts=tuple(facts))
     return Reading(pack(block_sections(numbered(text.lines()), blocks)), facts=tuple(facts))
 
 
