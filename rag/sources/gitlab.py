@@ -11,6 +11,7 @@ from istok.config import Settings
 from istok.config.errors import SettingsError, SourceError
 from istok.rag import uris
 from istok.rag.progress import progress_bar
+from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
 from istok.rag.sources.git import TreeItem
 from istok.rag.sources.gitlab_api import GitLabApi, Project, permalink, project_uri
 from istok.rag.sources.gitlab_pages import FOLDERS, ProjectPages
@@ -30,7 +31,6 @@ from istok.rag.sources.listing import (
     size_limit,
 )
 from istok.rag.sources.mirror import Mirror, NoSuchRef, Snapshot, drop_mirrors
-from istok.rag.sources.skips import contents_skip, file_skip, folder_skip
 from istok.rag.store.origins import Origin
 from istok.rag.values import Document
 

@@ -12,8 +12,8 @@ from defusedxml.ElementTree import fromstring
 from istok.config import Settings
 from istok.config.errors import SettingsError, SourceError
 from istok.rag import uris
+from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
 from istok.rag.sources.listing import Entry, File, ServerUnusable, Skipped, Unlisted, readable
-from istok.rag.sources.skips import contents_skip, file_skip, folder_skip
 from istok.rag.sources.web import Server
 from istok.rag.values import Document
 

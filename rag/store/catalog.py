@@ -85,7 +85,8 @@ class Catalog:
 
     def files(self, prefixes: Iterable[str]) -> dict[str, StoredFile]:
         """What is known of each file at or below the prefixes, by uri."""
-        query = documents.select().where(documents.c.current, uri_filter(prefixes))
+        is_file = documents.c.reader.is_distinct_from("commit")
+        query = documents.select().where(documents.c.current, is_file, uri_filter(prefixes))
         with self._database.reading() as connection:
             return {
                 row.uri: StoredFile(
