@@ -16,10 +16,10 @@ from istok.rag.retrieval.mentions import masked, naming_words
 from istok.rag.retrieval.query import checked_question, names_in
 from istok.rag.retrieval.ranking import Ranking
 from istok.rag.retrieval.readings import Search, best_readings
-from istok.rag.retrieval.scope import scope_condition
 from istok.rag.retrieval.selection import in_order_of_worth
 from istok.rag.store.chunk_ids import Reach
 from istok.rag.store.rows import Condition, is_empty, load_hits
+from istok.rag.store.scopes import scope_condition
 from istok.rag.values import Entry, Evidence, Hit, Scope, Turn
 
 EVERYWHERE = Scope()

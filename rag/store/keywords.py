@@ -21,6 +21,8 @@ from istok.rag.values import Chunk, Document
 
 # Counting stops here: a term this common says little, and the exact figure would cost a long scan.
 COMMON_TERM_CHUNKS = 20_000
+# It stands before each term of a commit, so that only a search for commits finds one.
+COMMIT_MARK = "0c0"
 _FIRST_MATCHES = 400
 _COPY = "chunk_terms_copy"
 
@@ -35,15 +37,15 @@ class ChunkTerms:
 
 def term_rows(document: Document, of: Iterable[Chunk]) -> list[dict[str, str]]:
     """The chunks' rows, less their ids. Making them is slow, so it is done before a transaction begins."""
-    path = " ".join(terms(f"{document.repository}/{document.path} {name_in_cyrillic(document.stem)}"))
-    return [
-        {
-            "body": " ".join(terms(f"{chunk.text} {links_in_cyrillic(chunk.text)}")),
-            "heading": " ".join(terms(chunk.heading)),
-            "path": path,
-        }
-        for chunk in of
-    ]
+    path = terms(f"{document.repository}/{document.path} {name_in_cyrillic(document.stem)}")
+
+    def row(chunk: Chunk) -> dict[str, str]:
+        mark = COMMIT_MARK if chunk.kind == "commit" else ""
+        body = terms(f"{chunk.text} {links_in_cyrillic(chunk.text)}")
+        columns = {"body": body, "heading": terms(chunk.heading), "path": path}
+        return {name: mark + f" {mark}".join(own) if own else "" for name, own in columns.items()}
+
+    return list(map(row, of))
 
 
 def add_terms(connection: sa.Connection, added: Iterable[tuple[int, dict[str, str]]]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import fields
+from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,12 +12,20 @@ from istok.rag.store.database import batches
 from istok.rag.store.tables import IN_SEARCH, chunks, documents
 from istok.rag.values import Chunk, Document, Hit
 
+# Code outside the store only hands these on.
 Condition = sa.ColumnElement[bool]
+Connection = sa.Connection
 
 # What `document_of` reads.
 DOCUMENT_COLUMNS = [documents.c[field.name] for field in fields(Document)]
+_DOCUMENT_FIELDS = attrgetter(*(column.name for column in DOCUMENT_COLUMNS))
 # The rows that `hit_of` reads; narrow it with `.where`.
 HIT_ROWS = sa.select(chunks, *DOCUMENT_COLUMNS, documents.c.chunk_count).join(documents)
+_NEAR = HIT_ROWS.where(
+    documents.c.uri == sa.bindparam("uri"),
+    chunks.c.position.between(sa.bindparam("first"), sa.bindparam("last")),
+    IN_SEARCH,
+).order_by(chunks.c.position)
 
 
 def uri_filter(prefixes: Iterable[str]) -> Condition:
@@ -37,7 +46,7 @@ def chunk_of(row: Any) -> Chunk:
 
 
 def document_of(row: Any) -> Document:
-    return Document(*(getattr(row, column.name) for column in DOCUMENT_COLUMNS))
+    return Document(*_DOCUMENT_FIELDS(row))
 
 
 def hit_of(row: Any) -> Hit:
@@ -54,6 +63,31 @@ def load_hits(
         for batch in batches(chunk_ids)
         for row in connection.execute(rows.where(chunks.c.id.in_(batch), IN_SEARCH))
     }
+
+
+def hits_near(connection: sa.Connection, hit: Hit, first: int, last: int) -> list[Hit]:
+    """The chunks of the hit's document at these distances from it, in order."""
+    rows = connection.execute(
+        _NEAR, {"uri": hit.document.uri, "first": hit.position + first, "last": hit.position + last}
+    )
+    return list(map(hit_of, rows))
+
+
+def openings_of(connection: sa.Connection, document_uris: Iterable[str]) -> dict[str, str]:
+    """The text of each document's first chunk."""
+    first = sa.select(documents.c.uri, chunks.c.text).join(chunks).where(IN_SEARCH, chunks.c.position == 0)
+    return {
+        row.uri: row.text
+        for batch in batches(document_uris)
+        for row in connection.execute(first.where(documents.c.uri.in_(batch)))
+    }
+
+
+def documents_in(connection: sa.Connection, scope: Condition | None) -> dict[int, Document]:
+    """Those that have chunks, by id, in the order of their uris."""
+    rows = sa.select(documents.c.id, *DOCUMENT_COLUMNS).where(documents.c.chunk_count > 0)
+    rows = rows if scope is None else rows.where(scope)
+    return {row.id: document_of(row) for row in connection.execute(rows.order_by(documents.c.uri))}
 
 
 def count_chunks(connection: sa.Connection, *conditions: Condition) -> int:

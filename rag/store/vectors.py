@@ -227,6 +227,5 @@ class VectorIndex:
     @staticmethod
     def _queue_everything(connection: sa.Connection) -> None:
         connection.execute(vector_queue.delete())
-        connection.execute(
-            vector_queue.insert().from_select(["chunk_id"], sa.select(chunks.c.id).where(IN_SEARCH))
-        )
+        of_files = sa.select(chunks.c.id).where(IN_SEARCH, chunks.c.kind != "commit")
+        connection.execute(vector_queue.insert().from_select(["chunk_id"], of_files))

@@ -134,7 +134,7 @@ def _words_after(database: Database, chunk_id: int) -> Iterator[tuple[int, dict[
     query = (
         sa.select(chunks.c.id, chunks.c.kind, chunks.c.heading, chunks.c.text, documents.c.path)
         .join(documents)
-        .where(IN_SEARCH)
+        .where(IN_SEARCH, chunks.c.kind != "commit")
         .order_by(chunks.c.id)
         .limit(_CHUNKS_A_BATCH)
     )

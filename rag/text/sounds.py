@@ -5,6 +5,8 @@ from functools import lru_cache
 
 from rapidfuzz.distance import Indel
 
+from istok.rag.text.terms import stem
+
 _LATIN = str.maketrans(
     dict(zip("абвгдезийклмнопрстуфыэхцю", "abvgdeziiklmnoprstufiehsu", strict=True))
     | {"ж": "j", "ч": "ch", "ш": "sh", "щ": "sh", "я": "a", "ь": "", "ъ": ""}
@@ -35,6 +37,12 @@ _LONG_VOWELS = [
     (re.compile(r"(?<![aeou])i([^aeiou])e(?![rn])"), r"ai\1"),
     (re.compile("ou"), "au"),
 ]
+_SHORT_VOWELS = [
+    (re.compile(f"(?<![aeiou]){spelled}(?=[^aeiouy](?:[^aeiouy]|$))"), spoken)
+    for spelled, spoken in ("ae", "ua")
+]
+_LEAST_SIMILARITY = 0.78
+_LONGEST_ENDING = 3
 _VOWELS = re.compile("[aeiou]+")
 _QWERTY = "`qwertyuiop[]asdfghjkl;'zxcvbnm,." + '~QWERTYUIOP{}ASDFGHJKL:"ZXCVBNM<>'
 _JCUKEN = "ёйцукенгшщзхъфывапролджэячсмитьбю" + "ЁЙЦУКЕНГШЩЗХЪФЫВАПРОЛДЖЭЯЧСМИТЬБЮ"
@@ -56,12 +64,29 @@ def consonants(word: str) -> str:
     return _VOWELS.sub("", pronounced(word))
 
 
+def without_endings(russian: str) -> list[str]:
+    """The word, and what is left of it without each ending that it may have."""
+    shortest = max(3, len(russian) - _LONGEST_ENDING, min(len(stem(russian)), len(russian) - 1))
+    return [russian[:length] for length in range(shortest, len(russian) + 1)]
+
+
+def loanword_similarity(russian: str, english: str) -> float:
+    """How surely a Russian word, with any ending, is the English one: 0, or from 0.78 to 1."""
+    sound = consonants(english)
+    forms = (form for form in without_endings(russian) if len(sound) > 1 and consonants(form) == sound)
+    similarity = max((sound_similarity(form, english) for form in forms), default=0.0)
+    return similarity if similarity >= _LEAST_SIMILARITY else 0.0
+
+
 def sound_similarity(russian: str, english: str) -> float:
     """From 0 to 1. Russian renders English vowels loosely, so their places count as well as their letters."""
-    spoken = english
-    for spelling, sound in _LONG_VOWELS:
-        spoken = spelling.sub(sound, spoken)
-    return max(_similarity(russian, english), _similarity(russian, spoken))
+    spellings = {english}
+    for vowels in (_LONG_VOWELS, _SHORT_VOWELS):
+        spoken = english
+        for spelling, sound in vowels:
+            spoken = spelling.sub(sound, spoken)
+        spellings.add(spoken)
+    return max(_similarity(russian, each) for each in spellings)
 
 
 def _similarity(one: str, other: str) -> float:
