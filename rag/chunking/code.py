@@ -7,7 +7,6 @@ from itertools import accumulate
 from tree_sitter import Node
 
 from istok.rag.chunking.cuts import TINY_CHARS
-from istok.rag.chunking.grammars import parse
 from istok.rag.chunking.indentation import marked_by_indentation
 from istok.rag.chunking.licence import licence_sections
 from istok.rag.chunking.packing import MAX_HEADING_CHARS, Line, Section
@@ -32,10 +31,9 @@ class _Piece:
     opens: bool = False
 
 
-def code_sections(lines: Sequence[Line], suffix: str) -> list[Section]:
+def code_sections(lines: Sequence[Line], root: Node | None, source: bytes) -> list[Section]:
+    """`root` is the syntax tree of `source`, if it could be parsed."""
     lines = list(marked_by_indentation(lines))
-    source = "\n".join(line.text for line in lines).encode(errors="replace")
-    root = parse(suffix, source)
     licence = licence_sections(lines)
     start = len(licence[0].lines) if licence else 0
     if root is None:

@@ -4,6 +4,7 @@ from pathlib import PurePosixPath
 
 from istok.rag.chunking.blocks import block_sections
 from istok.rag.chunking.code import code_sections
+from istok.rag.chunking.grammars import parse
 from istok.rag.chunking.packing import numbered, numbered_lines, pack
 from istok.rag.readers.decoding import Text
 from istok.rag.readers.reading import Reading
@@ -13,8 +14,10 @@ from istok.rag.systems.roles import is_marked_generated
 
 
 def read(name: str, text: str) -> Reading:
-    chunks = pack(code_sections(numbered_lines(text), PurePosixPath(name).suffix.lower()))
-    facts = code_facts(name, text)
+    source = text.encode(errors="replace")
+    root = parse(PurePosixPath(name).suffix.lower(), source)
+    chunks = pack(code_sections(numbered_lines(text), root, source))
+    facts = code_facts(name, root, source) if root else []
     if is_marked_generated(text):
         # A generated client or server lists all that it could serve or call, not what the service does.
         facts = [fact for fact in facts if fact.kind not in ("endpoint", "link")]

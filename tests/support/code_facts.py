@@ -3,9 +3,13 @@
 from textwrap import dedent
 
 from istok.rag.facts import StoredFact
-from istok.rag.systems.code.extract import code_facts
+from istok.rag.readers.code import read
 from istok.rag.systems.code.mounts import with_full_paths
 from istok.rag.values import Document
+
+
+def code_facts(name, text):
+    return list(read(name, text).facts)
 
 
 def facts_of(kind, name, text):

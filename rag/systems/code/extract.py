@@ -2,7 +2,9 @@
 
 from pathlib import PurePosixPath
 
-from istok.rag.chunking.grammars import GRAMMARS, parse
+from tree_sitter import Node
+
+from istok.rag.chunking.grammars import GRAMMARS
 from istok.rag.facts import Fact
 from istok.rag.systems.code.endpoints.constants import path_constants
 from istok.rag.systems.code.endpoints.controllers import controller_endpoints
@@ -32,13 +34,9 @@ _FINDERS = (
 _FAMILIES = {"typescript": "javascript", "kotlin": "java", "cpp": "c"}
 
 
-def code_facts(name: str, text: str) -> list[Fact]:
+def code_facts(name: str, root: Node, source: bytes) -> list[Fact]:
     """In the order of their lines. A file with syntax errors gives the facts of the parts that parse."""
-    suffix = PurePosixPath(name).suffix.lower()
-    source = text.encode(errors="replace")
-    if suffix not in GRAMMARS or (root := parse(suffix, source)) is None:
-        return []
-    grammar = GRAMMARS[suffix][0]
+    grammar = GRAMMARS[PurePosixPath(name).suffix.lower()][0]
     file = SourceFile(Syntax(root, source), PurePosixPath(name).stem, _FAMILIES.get(grammar, grammar))
     facts = dict.fromkeys(fact for find in _FINDERS for fact in find(file) if fact.name)
     return sorted(facts, key=lambda fact: fact.line)

@@ -14,7 +14,7 @@ _MAX_NODES = 100_000
 _MAX_DEPTH = 60
 
 # libyaml refuses these, or counts them as line ends where editors do not.
-_UNUSUAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff\ue000\ue001]")
+_UNUSUAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff\ue000-\ue002]")
 _DOCUMENT_START = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
 _ACTION = re.compile(r"\{\{(?:(?!\{\{).){0,2000}?\}\}", re.DOTALL)
 _MASK = re.compile("\ue000(\\d+)\ue001")
@@ -92,7 +92,8 @@ class _Builder:
         try:
             for part in parts:
                 with suppress(yaml.YAMLError):
-                    events: Iterator[Any] = yaml.parse(part, yaml.CSafeLoader)
+                    # A masked secret would read as an alias.
+                    events: Iterator[Any] = yaml.parse(part.replace("***", "\ue002"), yaml.CSafeLoader)
                     documents += [
                         self._node(next(events), events, 0)
                         for event in events
@@ -155,4 +156,5 @@ class _Builder:
         def action(mask: re.Match[str]) -> str:
             return self._actions[int(mask[1])] if int(mask[1]) < len(self._actions) else mask[0]
 
+        value = value.replace("\ue002", "***")
         return _MASK.sub(action, value) if self._actions else value

@@ -1,7 +1,6 @@
 import pytest
 
-from istok.rag.systems.code.extract import code_facts
-from tests.support.code_facts import facts_of
+from tests.support.code_facts import code_facts, facts_of
 
 
 @pytest.mark.parametrize(

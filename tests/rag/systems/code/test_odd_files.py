@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from istok.rag.systems.code.extract import code_facts
-from tests.support.code_facts import facts_of, service_endpoints
+from tests.support.code_facts import code_facts, facts_of, service_endpoints
 
 SUFFIXES = (".py", ".js", ".ts", ".java", ".kt", ".go", ".cs", ".php", ".rs", ".cpp")
 
@@ -14,10 +13,6 @@ SUFFIXES = (".py", ".js", ".ts", ".java", ".kt", ".go", ".cs", ".php", ".rs", ".
 def test_the_parts_around_a_syntax_error_are_read():
     text = '@app.get("/a")\ndef a(): ...\n\nx = = 1\n\n@app.get("/b")\ndef b(): ...'
     assert [fact.name for fact in facts_of("endpoint", "a.py", text)] == ["GET /a", "GET /b"]
-
-
-def test_a_file_with_no_grammar_has_no_facts():
-    assert code_facts("a.rb", "def pay; end") == []
 
 
 def damaged_samples(seed, count):
