@@ -1,11 +1,11 @@
 """What a reader gives back. A reader is `read(name, data) -> Reading`, and raises ReadError."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from istok.rag.chunking.packing import MAX_HEADING_CHARS
 from istok.rag.chunking.spool import spooled
-from istok.rag.systems.facts import Fact
+from istok.rag.facts import Fact
 from istok.rag.uris import locator
 from istok.rag.values import Chunk
 
@@ -20,10 +20,14 @@ class Reading:
     skipped: str | None = None
     # What the file declares, for the map of the team's systems.
     facts: tuple[Fact, ...] = ()
-    # Whether a password or a token was masked in it.
-    had_secrets: bool = False
+    # The passwords and tokens that were masked in it, for old answers to lose. Never stored or logged.
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
     # The locators of an export's direct and saved messages, which are indexed only when asked for.
     private_places: frozenset[str] = frozenset()
+
+    @property
+    def had_secrets(self) -> bool:
+        return bool(self.secrets)
 
 
 def within(reading: Reading, kind: str, name: str) -> Reading:
@@ -55,6 +59,6 @@ def combined(parts: Iterable[Reading]) -> Reading:
     return Reading(
         spooled(chunk for reading in readings for chunk in reading.chunks),
         tuple(note for reading in readings for note in reading.notes),
-        had_secrets=any(reading.had_secrets for reading in readings),
+        secrets=frozenset(secret for reading in readings for secret in reading.secrets),
         private_places=frozenset(place for reading in readings for place in reading.private_places),
     )

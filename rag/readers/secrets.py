@@ -139,7 +139,7 @@ def without_secrets(reading: Reading, syntax: Syntax) -> Reading:
         )
         for fact in reading.facts
     )
-    return replace(reading, chunks=spooled(masked, "Masking secrets"), facts=facts, had_secrets=True)
+    return replace(reading, chunks=spooled(masked, "Masking secrets"), facts=facts, secrets=frozenset({MASK}))
 
 
 def _with_parted_spans(chunks: Iterable[Chunk], syntax: Syntax) -> Iterator[tuple[Chunk, list[Span]]]:

@@ -16,6 +16,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from istok.rag.facts import Fact
 from istok.rag.progress import progress_bar, tracked
 from istok.rag.store.chat_tables import message_citations
 from istok.rag.store.database import Database, batches
@@ -26,7 +27,6 @@ from istok.rag.store.properties import read_fact, renew_revision
 from istok.rag.store.rows import Condition, chunk_of, document_of, uri_filter
 from istok.rag.store.space import count_deleted
 from istok.rag.store.tables import IN_SEARCH, chunks, documents, map_facts, swaps, vector_queue
-from istok.rag.systems.facts import Fact
 from istok.rag.values import Chunk, Document
 
 # Built once, since they run for every file.
