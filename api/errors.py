@@ -57,7 +57,7 @@ def problem_response(error: Exception, path: str = "") -> JSONResponse:
     if status in (429, 503):
         headers.setdefault("Retry-After", "2")
     if path.startswith(OPENAI_PATHS):
-        status, body = openai_error(status, problem)
+        status, body = openai_error(status, problem, problem.detail)
         return JSONResponse(body, status, headers)
     return JSONResponse(problem.model_dump(), status, headers)
 
@@ -72,12 +72,12 @@ def handle_errors(app: FastAPI) -> None:
 
 def _classify(error: Exception, path: str) -> tuple[int, str]:
     match error:
-        case HTTPException(status_code=413):
+        case HTTPException(status_code=413) if not isinstance(error.detail, Notice):
             limit = body_limit(path) // 1024
             return 413, Code.REQUEST_TOO_LARGE(
                 f"The request's body is over the limit of {limit} KB.", limit=limit
             )
-        case HTTPException(status_code=400):
+        case HTTPException(status_code=400) if not isinstance(error.detail, Notice):
             # FastAPI's status for a body that is not UTF-8 or is nested too deeply.
             return 422, "The body is not valid JSON in UTF-8."
         case HTTPException():

@@ -60,7 +60,7 @@ class _ChunkStream(EventStream):
     ending = b"data: [DONE]\n\n"
 
     def failure(self, status: int, problem: Problem) -> OpenAIFailure:
-        return OpenAIFailure(**openai_error(status, problem)[1])
+        return OpenAIFailure(**openai_error(status, problem, problem.detail)[1])
 
 
 @router.get("/models")
