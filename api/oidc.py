@@ -2,8 +2,9 @@
 
 import hmac
 import json
+import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -22,9 +23,13 @@ from istok.config.errors import IstokError, SettingsError
 from istok.rag.providers.network import certificates, proxy_for
 from istok.rag.sources.gitlab_api import gitlab_address
 
+logger = logging.getLogger(__name__)
+
 PROVIDER_SECONDS = 20
 # An access token is renewed when it has less than this left, so that it outlasts a check.
 _SPARE_SECONDS = 120
+# Google has no scope for a refresh token. It gives one for these, and only along with a user's consent.
+_OFFLINE_ACCESS = {"access_type": "offline", "prompt": "consent"}
 _ENCRYPTION = {"alg": "dir", "enc": "A256GCM"}
 
 
@@ -40,6 +45,9 @@ class Credentials(BaseModel):
     access_token: str = Field(repr=False)
     refresh_token: str | None = Field(None, repr=False)
     expires_at: float | None = None
+    scope: str | None = None
+    # Those that the latest ID token named.
+    groups: list[str] = []
 
     @property
     def are_stale(self) -> bool:
@@ -95,7 +103,9 @@ class Provider:
             offered = self._client.load_server_metadata().get("scopes_supported", ())
             optional = [scope for scope in ("profile", "groups", "offline_access") if scope in offered]
             scopes = ["openid", *(["read_api"] if self.is_gitlab else optional)]
-            return self._client.create_authorization_url(self._callback, scope=" ".join(scopes))
+            has_refresh = self.is_gitlab or "offline_access" in offered
+            options = {} if has_refresh else _OFFLINE_ACCESS
+            return self._client.create_authorization_url(self._callback, scope=" ".join(scopes), **options)
 
     def finish(self, code: str, started: dict[str, Any]) -> tuple[Person, Credentials]:
         with self._explained():
@@ -103,7 +113,7 @@ class Provider:
                 self._callback, code=code, code_verifier=started["code_verifier"]
             )
             claims = self._client.parse_id_token(token, nonce=started["nonce"])
-            credentials = Credentials.model_validate(token)
+            credentials = Credentials.model_validate({**token, "groups": _groups(claims)})
         person = self.person(credentials)
         if claims is None or claims["sub"] != person.subject or not person.subject.isprintable():
             raise ProviderError(f"{self.issuer} gave no ID token for the user that it describes.")
@@ -114,9 +124,12 @@ class Provider:
             raise RefusedError(f"The access token has expired, and {self.issuer} gave no refresh token.")
         with self._explained():
             token = self._client.fetch_access_token(
-                self._callback, grant_type="refresh_token", refresh_token=old.refresh_token
+                self._callback, grant_type="refresh_token", refresh_token=old.refresh_token, scope=old.scope
             )
-            return Credentials.model_validate({"refresh_token": old.refresh_token, **token})
+            groups = [] if self.is_gitlab else _groups(self._client.parse_id_token(token, nonce=None))
+            return Credentials.model_validate(
+                {**old.model_dump(exclude={"expires_at"}), **token, "groups": groups}
+            )
 
     def person(self, credentials: Credentials) -> Person:
         with self._explained():
@@ -125,9 +138,8 @@ class Provider:
             )
             names = (claims.get(claim) for claim in ("preferred_username", "nickname", "name", "sub"))
             name = "".join(filter(str.isprintable, str(next(filter(None, names), ""))))
-            groups = claims.get("groups") or []
             return Person(
-                subject=claims["sub"], name=name[:100], groups=[groups] if isinstance(groups, str) else groups
+                subject=claims["sub"], name=name[:100], groups=_groups(claims) or credentials.groups
             )
 
     def seal(self, value: dict[str, Any]) -> str:
@@ -161,3 +173,14 @@ class Provider:
             raise ProviderError(
                 f"{self.issuer} does not answer as an OpenID Connect provider does ({type(error).__name__})."
             ) from None
+
+
+def _groups(claims: Mapping[str, Any] | None) -> list[str]:
+    if claims and "groups" in claims.get("_claim_names", ()):
+        logger.warning(
+            "The user %s is in too many groups for the provider to name any. Have it send only the groups "
+            "that are assigned to the application.",
+            claims["sub"],
+        )
+    groups = (claims or {}).get("groups") or []
+    return [groups] if isinstance(groups, str) else groups

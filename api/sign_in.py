@@ -20,7 +20,7 @@ from istok.config.errors import IstokError, StoreError
 from istok.config.notices import Code
 from istok.rag.store.accounts import Account, Accounts, account_key
 from istok.rag.store.database import Database
-from istok.rag.store.rights import ADMINISTRATION, OTHER_SOURCES, Right, project_ids
+from istok.rag.store.rights import ADMINISTRATION, OTHER_SOURCES, Right, stored_projects
 from istok.rag.store.tokens import Caller
 from istok.rag.values import Rights
 
@@ -103,15 +103,17 @@ class SignIn:
             if stored is None:
                 raise RefusedError("ISTOK_OIDC_CLIENT_SECRET has changed.")
             credentials, held = Credentials.model_validate(stored), None
-            if not (credentials.are_stale and credentials.refresh_token):
+            # Groups that come in the ID token, as Entra ID's do, are only as fresh as that token.
+            needs_id_token = account.checked_at and not self.provider.is_gitlab
+            if not ((credentials.are_stale or needs_id_token) and credentials.refresh_token):
                 # An access token may end before its time, or have no stated time.
                 with suppress(RefusedError):
-                    held = self._rights(credentials)
+                    held = self._rights(account.user_id, credentials)
             if held is None:
                 credentials = self.provider.renew(credentials)
                 sealed = self.provider.seal(credentials.model_dump())
                 account = self.accounts.replace_credentials(account, sealed)
-                held = self._rights(credentials)
+                held = self._rights(account.user_id, credentials)
         except RefusedError as error:
             logger.warning("%s must sign in again: %s", account.name, error)
             self.accounts.close(account)
@@ -121,12 +123,12 @@ class SignIn:
         else:
             self.accounts.finish_check(account, began, held)
 
-    def _rights(self, credentials: Credentials) -> set[Right]:
+    def _rights(self, user: str, credentials: Credentials) -> set[Right]:
         person = self.provider.person(credentials)
         names = {"everyone", f"subject:{person.subject}", *(f"group:{group}" for group in person.groups)}
         held = {right for right, holders in self._holders.items() if names & holders}
         if self.provider.is_gitlab:
             with self._database.reading() as connection:
-                wanted = project_ids(connection)
+                wanted = stored_projects(connection, user)
             held |= read_rights(self.provider.issuer, credentials.access_token, wanted)
         return held

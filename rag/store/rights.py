@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from istok.rag.store.chat_tables import accounts, message_citations, rights
+from istok.rag.store.chat_tables import accounts, message_citations, messages, rights, sessions
 from istok.rag.store.rows import Condition, uri_filter
 from istok.rag.store.tables import IN_SEARCH, chunks, documents
 from istok.rag.values import Limit, Rights
@@ -107,8 +107,23 @@ def save_rights(connection: sa.Connection, user: str, held: Set[Right]) -> None:
         connection.execute(rights.update().where(own, *this), changes)
 
 
-def project_ids(connection: sa.Connection) -> set[int]:
-    """Every project that the base holds anything of, or that an old answer rests on."""
-    in_base = sa.select(documents.c.project_id).where(documents.c.project_id.is_not(None))
-    cited = sa.select(message_citations.c.project_id).where(message_citations.c.project_id > 0)
-    return set(connection.scalars(sa.union(in_base, cited)))
+@dataclass(frozen=True, slots=True)
+class StoredProject:
+    # None for one that has left the base, since it may be anywhere by now.
+    path: str | None
+    # Whether there are issues, merge requests or wiki pages, which a user may read without the code.
+    has_pages: bool
+
+
+def stored_projects(connection: sa.Connection, user: str) -> dict[int, StoredProject]:
+    """By id, every project that the base holds anything of, or that an old answer to the user rests on."""
+    cited = sa.select(message_citations.c.project_id).select_from(
+        message_citations.join(messages).join(sessions)
+    )
+    cited = cited.where(sessions.c.user_id == user, message_citations.c.project_id > 0).distinct()
+    has_pages = sa.func.max(sa.case((documents.c.feature == "repository", 0), else_=1))
+    in_base = sa.select(documents.c.project_id, sa.func.max(documents.c.project), has_pages)
+    in_base = in_base.where(documents.c.project_id.is_not(None), documents.c.current)
+    rows = connection.execute(in_base.group_by(documents.c.project_id))
+    found = {number: StoredProject(path, bool(pages)) for number, path, pages in rows}
+    return dict.fromkeys(connection.scalars(cited), StoredProject(None, has_pages=True)) | found

@@ -5,6 +5,7 @@ import pytest
 from istok.api.gitlab_rights import read_rights
 from istok.rag.base import open_base
 from istok.rag.ingest.sync import ingest, sync
+from istok.rag.store.rights import StoredProject
 from istok.rag.store.tables import documents
 from tests.support.gitlab_users import (
     DEVELOPER,
@@ -41,9 +42,11 @@ CASES = [
 DEPLOY = "Когда выкладывается сервис?"
 
 
-def rights_of(gitlab, user, ids):
+def rights_of(gitlab, user, ids, has_pages=True):
     gitlab.access_tokens["token"] = {"user": user.id, "scope": "read_api", "until": float("inf")}
-    return read_rights(gitlab.url, "token", set(ids))
+    paths = {project["id"]: path for path, project in gitlab.projects.items()}
+    gitlab.requests.clear()
+    return read_rights(gitlab.url, "token", {n: StoredProject(paths[n], has_pages) for n in ids})
 
 
 def test_each_feature_follows_its_own_level_and_the_role(gitlab):
@@ -61,18 +64,46 @@ def test_each_feature_follows_its_own_level_and_the_role(gitlab):
     assert features() == [case[3] for case in CASES]
     gitlab.code_role = PLANNER
     assert features()[1:3] == ["issues wiki", ALL]
+    gitlab.code_role = REPORTER
     gitlab.fail("min_access_level=15", 400)
     assert features()[2:4] == ["issues wiki", ALL]
-    user.external, user.admin = False, True
-    assert (features()[0], features()[13]) == (ALL, ALL)
+    gitlab.fail("/projects/2", 429, times=1)
+    assert features()[1:4] == ["", "issues wiki", ALL]
+    user.external, user.denied = False, set(ids)
+    assert features() == [""] * len(CASES)
+    for marks in ({"admin": True}, {"auditor": True}):
+        user = gitlab.add_user("user2", **marks)
+        assert [features()[n] for n in (0, 4, 6, 13)] == [ALL, ALL, "repository merge_requests wiki", ALL]
 
 
-def test_only_the_bases_projects_are_listed_on_a_large_server(gitlab):
-    for number in range(1, 3001):
-        gitlab.add(f"group/{number}", None, id=number, **PUBLIC)
-    wanted = {7, *range(1500, 1750), 2999}
-    assert {number for number, _ in rights_of(gitlab, gitlab.add_user("user1"), wanted)} == wanted
-    assert len(gitlab.requests) == 7
+def test_the_cost_follows_the_memberships_and_the_bases_groups(gitlab):
+    for number in range(1, 30_001):
+        group = "strangers" if number % 100 else f"team{number % 3}/part{number % 7}"
+        gitlab.add(f"{group}/{number}", None, id=number, **PUBLIC)
+    wanted = set(range(100, 30_001, 100))
+    joined = {path: REPORTER for path in gitlab.projects if path.startswith("team0/")}
+    held = rights_of(gitlab, gitlab.add_user("user1", joined), wanted)
+    assert ({number for number, _ in held}, len(gitlab.requests)) == (wanted, 5)
+
+
+def test_a_few_projects_of_a_large_group_are_asked_for_by_id(gitlab):
+    for number in range(1, 1001):
+        gitlab.add(f"large/{number}", None, id=number, **PUBLIC)
+    for number in range(1001, 1041):
+        gitlab.add(
+            f"{'user1' if number % 2 else 'closed'}/{number}", None, id=number, **PUBLIC if number % 2 else {}
+        )
+    user = gitlab.add_user("user2", denied={900})
+    held = rights_of(gitlab, user, {5, 800, 900, *range(1001, 1041)})
+    assert {number for number, _ in held} == {5, 800, *range(1001, 1041, 2)}
+    assert len(gitlab.requests) == 9
+
+
+def test_a_guest_is_not_asked_about_where_the_base_has_only_code(gitlab):
+    for number in range(1, 51):
+        gitlab.add(f"group/{number}", None, id=number)
+    guest = gitlab.add_user("user1", dict.fromkeys(gitlab.projects, GUEST))
+    assert (rights_of(gitlab, guest, range(1, 51), has_pages=False), len(gitlab.requests)) == (set(), 4)
 
 
 @pytest.fixture
@@ -141,6 +172,19 @@ def test_a_rename_or_a_reused_path_grants_nothing(gitlab, service, projects):
     pass_minutes(10)
     assert "5678" in old.ask(old.new_chat())["answer"]
     assert old.messages(chat)[1]["withheld"] and old.get(passage).status_code == 404
+
+
+def test_a_project_that_is_listed_but_denied_is_closed(gitlab, service, projects):
+    browser = signed_in(service, projects)
+    chat = browser.new_chat()
+    assert browser.ask(chat)["found"]
+    projects.denied = {gitlab.projects["pay/safe"]["id"]}
+    pass_minutes(10)
+    assert browser.messages(chat)[1]["withheld"] and not browser.ask(chat)["found"]
+    assert browser.ask(browser.new_chat(), DEPLOY)["found"]
+
+    auditor = signed_in(service, gitlab.add_user("user2", auditor=True))
+    assert auditor.ask(auditor.new_chat())["found"]
 
 
 def test_a_guest_reads_the_issues_and_not_the_code(gitlab, service, projects):

@@ -217,3 +217,34 @@ def test_a_missing_comma_between_readers_is_an_error(monkeypatch):
     monkeypatch.setenv("ISTOK_OTHER_SOURCES", "group:pay group:hr")
     with pytest.raises(SettingsError, match="comma"):
         create_app()
+
+
+def another_provider(gitlab, manner):
+    gitlab.manner = manner
+    return gitlab.environment | {"ISTOK_OIDC_ISSUER": gitlab.url, "GITLAB_URL": ""}
+
+
+def test_a_google_session_outlives_its_access_tokens(gitlab, no_encoders, monkeypatch):
+    with service_with_sign_in(another_provider(gitlab, "google"), monkeypatch) as service:
+        user = gitlab.add_user("user1")
+        # Only the first sign-in is a consent unless Istok asks for one.
+        signed_in(service, user)
+        browser = signed_in(service, user)
+        for _ in range(2):
+            for granted in gitlab.access_tokens.values():
+                granted["until"] = 0
+            pass_minutes(61)
+            assert browser.get(ME).status_code == 200
+
+
+def test_entras_groups_are_read_from_a_fresh_id_token(gitlab, no_encoders, monkeypatch, caplog):
+    environment = another_provider(gitlab, "entra") | {"ISTOK_ADMINS": "group:7"}
+    with service_with_sign_in(environment, monkeypatch) as service:
+        user = gitlab.add_user("user1", groups=["7"])
+        browser = signed_in(service, user)
+        assert browser.get(ME).json()["admin"]
+        for groups, is_admin in (([], False), (["7"], True), (list(map(str, range(201))), False)):
+            user.groups = groups
+            pass_minutes(10)
+            assert browser.get(ME).json()["admin"] == is_admin
+    assert "too many groups" in caplog.text

@@ -1,7 +1,7 @@
 """The GitLab stand-in as an OpenID Connect provider, with users and their roles in its projects.
 
-It follows GitLab's documents on OAuth, OpenID Connect, projects and users. It only reports a project's
-settings and a user's role; what those let the user read is for Istok to work out.
+It follows GitLab's documents on OAuth, OpenID Connect, projects and users, and its `ProjectPolicy`. With
+`manner`, it signs users in as Google or Entra ID does.
 """
 
 import hashlib
@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cache
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from joserfc import jwt
 from joserfc.jwk import RSAKey
@@ -27,6 +27,7 @@ from tests.support.service import ServiceClient, running_service
 CLIENT_ID, CLIENT_SECRET = "istok-application", "gloas-test-secret-0123456789"
 GUEST, PLANNER, REPORTER, DEVELOPER = 10, 15, 20, 30
 _FEATURES = ("repository", "issues", "merge_requests", "wiki")
+_OWN_SCOPES = {"gitlab": ["api", "read_api"], "google": [], "entra": ["offline_access"]}
 
 
 @cache
@@ -43,7 +44,10 @@ class User:
     groups: tuple = ()
     external: bool = False
     admin: bool = False
+    auditor: bool = False
     blocked: bool = False
+    # Ids of the projects that external authorization, a ban or an IP restriction keeps them out of.
+    denied: frozenset = frozenset()
 
 
 class GitLabWithUsers(GitLabServer):
@@ -57,6 +61,8 @@ class GitLabWithUsers(GitLabServer):
         self.key = signing_key()
         # Claims that replace the right ones in an ID token.
         self.wrong_claims = {}
+        self.manner = "gitlab"
+        self.consented = set()
 
     @property
     def environment(self):
@@ -85,10 +91,16 @@ class GitLabWithUsers(GitLabServer):
         elif path == "/oauth/token":
             status, body = self._token(credentials, dict(parse_qsl(environ["wsgi.input"].read().decode())))
         elif scheme == "Bearer":
+            path = urlsplit(environ["REQUEST_URI"]).path.removeprefix(SUB_PATH)
             status, body = self._for_user(self.access_tokens.get(credentials), path, query)
         else:
             return super().respond(environ, start_response)
-        return reply(start_response, status, json.dumps(body).encode(), {"Content-Type": "application/json"})
+        headers = {"Content-Type": "application/json"}
+        if isinstance(body, list):
+            size, page = min(int(query.get("per_page", 20)), 100), int(query.get("page", 1))
+            headers |= {"X-Total-Pages": str(-(-len(body) // size))} if len(body) <= 10_000 else {}
+            body = body[(page - 1) * size : page * size]
+        return reply(start_response, status, json.dumps(body).encode(), headers)
 
     def _metadata(self):
         return {
@@ -97,7 +109,7 @@ class GitLabWithUsers(GitLabServer):
             "token_endpoint": f"{self.url}/oauth/token",
             "userinfo_endpoint": f"{self.url}/oauth/userinfo",
             "jwks_uri": f"{self.url}/oauth/discovery/keys",
-            "scopes_supported": ["api", "read_api", "openid", "profile", "email"],
+            "scopes_supported": ["openid", "profile", "email", *_OWN_SCOPES[self.manner]],
             "id_token_signing_alg_values_supported": ["RS256"],
         }
 
@@ -120,41 +132,75 @@ class GitLabWithUsers(GitLabServer):
         self.refresh_tokens[refresh] = access
         claims = {"iss": self.url, "sub": asked["user"], "aud": CLIENT_ID, "nonce": asked["nonce"]}
         claims |= {"iat": now, "exp": now + 120, **self.wrong_claims}
-        return 200, {
-            **{"access_token": access, "refresh_token": refresh, "token_type": "Bearer"},
-            **{"expires_in": self.token_seconds, "created_at": now, "scope": asked["scope"]},
-            "id_token": jwt.encode({"alg": "RS256", "kid": "1"}, claims, self.key),
-        }
+        if self.manner == "entra":
+            groups = list(self.people[int(asked["user"])].groups)
+            claims |= {"groups": groups} if len(groups) <= 200 else {"_claim_names": {"groups": "src1"}}
+        token = {"access_token": access, "refresh_token": refresh, "token_type": "Bearer"}
+        token |= {"expires_in": self.token_seconds, "created_at": now, "scope": asked["scope"]}
+        token["id_token"] = jwt.encode({"alg": "RS256", "kid": "1"}, claims, self.key)
+        if self.manner == "google":
+            self._as_google(token, asked, form)
+        if self.manner == "entra" and "offline_access" not in asked["scope"].split():
+            del token["refresh_token"]
+        return 200, token
+
+    def _as_google(self, token, asked, form):
+        """A refresh token comes with a consent to offline access, and is never replaced."""
+        consents = asked["user"] not in self.consented or asked.get("prompt") == "consent"
+        self.consented.add(asked["user"])
+        if "refresh_token" in form:
+            self.refresh_tokens[form["refresh_token"]] = token["access_token"]
+        if "refresh_token" in form or not (consents and asked.get("access_type") == "offline"):
+            del self.refresh_tokens[token.pop("refresh_token")]
 
     def _for_user(self, granted, path, query):
         if granted is None or granted["until"] < time.time():
             return 401, {"error": "invalid_token"}
         user = self.people[int(granted["user"])]
         if path == "/oauth/userinfo":
-            return 200, {"sub": str(user.id), "nickname": user.name, "groups": list(user.groups)}
+            groups = {"groups": list(user.groups)} if self.manner == "gitlab" else {}
+            return 200, {"sub": str(user.id), "nickname": user.name, **groups}
         if user.blocked or "read_api" not in granted["scope"].split():
             return 403, {"message": "403 Forbidden"}
-        if path == "/api/v4/user":
-            return 200, {"id": user.id, "external": user.external} | (
-                {"is_admin": True} if user.admin else {}
-            )
-        assert (path, query["order_by"], query["sort"]) == ("/api/v4/projects", "id", "asc")
-        ids = range(int(query["id_after"]) + 1, int(query["id_before"]))
-        least, size = int(query.get("min_access_level", 0)), min(int(query.get("per_page", 20)), 100)
-        shown = (self._shown(user, each, least) for each in self.projects.values() if each["id"] in ids)
-        listed = sorted(filter(None, shown), key=lambda project: project["id"])[:size]
-        return 200, [{"id": project["id"]} for project in listed] if query.get("simple") == "true" else listed
+        listed = filter(None, (self._shown(user, each) for each in self.projects.values()))
+        listed = sorted(listed, key=lambda project: project["id"])
+        match [unquote(part) for part in path.removeprefix("/api/v4/").split("/")]:
+            case ["user"]:
+                marks = {"is_admin": True, "is_auditor": user.auditor} if user.admin else {}
+                return 200, {"id": user.id, "external": user.external, **marks}
+            case ["projects", number] if int(number) not in user.denied:
+                if found := [each for each in listed if each["id"] == int(number)]:
+                    return 200, found[0]
+            case ["projects"]:
+                assert (query["order_by"], query["sort"]) == ("id", "asc")
+                ids = range(int(query["id_after"]) + 1, int(query["id_before"]))
+                least = int(query.get("min_access_level", 0))
+                listed = [
+                    each for each in listed if each["id"] in ids and user.roles.get(each["id"], 0) >= least
+                ]
+                return 200, [{"id": each["id"]} for each in listed] if "simple" in query else listed
+            case [kind, name, "projects"] if (kind == "users") == (name in self.users):
+                assert (query["order_by"], query["sort"], query["include_subgroups"]) == ("id", "asc", "true")
+                if inside := [each for each in listed if each["path_with_namespace"].startswith(f"{name}/")]:
+                    return 200, inside
+        return 404, {"message": "404 Not Found"}
 
-    def _shown(self, user, project, least):
+    def _shown(self, user, project):
+        """As a list has it, which is also to a user who is denied the project."""
         project = {
             "visibility": "private",
             **{f"{name}_access_level": "enabled" for name in _FEATURES},
         } | project
-        role = user.roles.get(project["id"], 0)
+        role, reads_all = user.roles.get(project["id"], 0), user.admin or user.auditor
         is_open = project["visibility"] in (("public",) if user.external else ("public", "internal"))
-        if role < least or not (role or is_open or user.admin):
+        if not (role or is_open or reads_all):
             return None
-        if not (is_open or user.admin or role >= self.code_role):
+        for name in _FEATURES:
+            is_member = reads_all or role >= (REPORTER if name == "merge_requests" else GUEST)
+            level = project[f"{name}_access_level"]
+            project[f"{name}_enabled"] = level == "enabled" or (level == "private" and is_member)
+        reads_code = project.pop("repository_enabled") and (is_open or reads_all or role >= self.code_role)
+        if not reads_code or project["id"] in user.denied:
             del project["default_branch"]
         return project
 
