@@ -1,7 +1,9 @@
 """Who gets in. Every request passes this gate before its body is read."""
 
+import asyncio
 import ipaddress
 import re
+import time
 from dataclasses import replace
 from typing import Annotated
 from urllib.parse import unquote
@@ -19,7 +21,7 @@ from istok.api.sign_in import SignIn
 from istok.config.errors import IstokError
 from istok.config.notices import Code
 from istok.rag.store.accounts import subject_of
-from istok.rag.store.tokens import Caller, Tokens
+from istok.rag.store.tokens import Caller, Tokens, digest_of
 
 # Everyone, until the first token is made or sign-in is set up.
 LOCAL_CALLER = Caller("default_user", admin=True)
@@ -57,6 +59,8 @@ class Gate:
         self._sign_in = sign_in
         # Never goes back to False, even if the database is swapped for one without tokens.
         self._token_required = token_required or sign_in is not None
+        # By a token's digest, the minute in which its use was last written down.
+        self._used: dict[str, float] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -119,6 +123,10 @@ class Gate:
         caller = await run_in_threadpool(self._tokens.caller, token)
         if caller is None:
             raise _refusal(Code.TOKEN_INVALID())
+        if self._used.get(digest := digest_of(token)) != (minute := time.time() // 60):
+            self._used[digest] = minute
+            # Not awaited: the request must not queue behind an ingest's writes.
+            asyncio.get_running_loop().run_in_executor(None, self._tokens.note_use, token)
         if subject_of(caller.user) is None:
             return caller
         if self._sign_in and (signed_in := await self._sign_in.caller(caller.user)):

@@ -46,6 +46,7 @@ class Way(BaseModel):
 class NewToken(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
+    name: str = Field("", description="What it is for.")
     expires: str = Field("90d", description=f"Such as 12h or 90d; at most {_LONGEST_TOKEN_DAYS}d.")
 
 
@@ -148,12 +149,13 @@ def list_tokens(tokens: OwnTokens, caller: CurrentCaller) -> TokenList:
 @router.post("/api/v1/tokens", status_code=201, responses=_REFUSALS)
 def create_token(tokens: OwnTokens, caller: CurrentCaller, asked: NewToken | None = None) -> MadeToken:
     """Make a token that follows your rights."""
-    lifetime = parse_duration((asked or NewToken()).expires)
+    asked = asked or NewToken()
+    lifetime = parse_duration(asked.expires)
     if lifetime.days > _LONGEST_TOKEN_DAYS:
         raise UsageError(f"A token of your own lasts at most {_LONGEST_TOKEN_DAYS} days.")
     if len(list_tokens(tokens, caller).tokens) >= _MOST_TOKENS:
         raise UsageError(Code.TOO_MANY_TOKENS(limit=_MOST_TOKENS))
-    token, value = tokens.create_personal(caller.user, lifetime)
+    token, value = tokens.create_personal(caller.user, lifetime, asked.name)
     return MadeToken(**dict(token), token=value)
 
 

@@ -44,11 +44,17 @@ def token() -> None:
     "--source", "sources", multiple=True, metavar="PREFIX", help="Limit it to a path or uri; repeatable."
 )
 @click.option("--expires", metavar="90d", help="How long it works, such as 12h or 90d.  [default: for good]")
-@click.option("--admin", is_flag=True, help="Let it read the gaps and the metrics. Not with --source.")
+@click.option("--admin", is_flag=True, help="Let it manage sources and gaps. Not with --source.")
+@click.option("--name", default="", help="What it is for; `istok token list` shows it.")
 # `--source A B` limits the token to both, as it reads.
 @click.argument("more_sources", nargs=-1, metavar="")
 def create_token(
-    user: str, sources: tuple[str, ...], more_sources: tuple[str, ...], expires: str | None, admin: bool
+    user: str,
+    sources: tuple[str, ...],
+    more_sources: tuple[str, ...],
+    expires: str | None,
+    admin: bool,
+    name: str,
 ) -> None:
     """Print a new token for USER. From the first one on, every API request needs a token."""
     from istok.config.durations import parse_duration
@@ -60,8 +66,8 @@ def create_token(
     if more_sources and not sources:
         raise click.UsageError("Give one USER; sources go after --source.")
     sources += more_sources
-    value = _tokens().create(user, sources, None if expires is None else parse_duration(expires), admin=admin)
-    show(value)
+    lifetime = None if expires is None else parse_duration(expires)
+    show(_tokens().create(user, sources, lifetime, admin=admin, name=name))
     with open_base().database.reading() as connection:
         show_warnings(
             f"Nothing under {prefix} is in the base now."
@@ -88,6 +94,8 @@ def list_tokens(as_json: bool) -> None:
         )
         limit += "; administrator" if item.admin else ""
         limit += f"; until {item.expires_at:%Y-%m-%d %H:%M} UTC" if item.expires_at else ""
+        limit += f"; last used {item.used_at:%Y-%m-%d %H:%M} UTC" if item.used_at else ""
+        limit += f'; "{item.name}"' if item.name else ""
         show(f"{item.id}  {item.user:{width}}  {item.created_at:%Y-%m-%d}  {item.state:7}  {limit}")
 
 

@@ -1,6 +1,6 @@
 // Signing in and out. Whenever the user changes, every tab is loaded anew, so nothing stays on its screen.
 import { actAs, call, unlessGone } from "./client.js";
-import { byId, element, isViewOpen } from "./dom.js";
+import { byId, element } from "./dom.js";
 import { sayIn, wording } from "./texts.js";
 import { tokensButton } from "./tokens.js";
 import { forgetUnsent, restoreUnsent } from "./unsent.js";
@@ -106,7 +106,7 @@ async function offerProvider() {
   button.onclick = () => {
     // A token would be sent in place of the session.
     localStorage.removeItem(TOKEN);
-    if (isViewOpen()) sessionStorage.setItem(VIEW, location.hash);
+    if (location.hash) sessionStorage.setItem(VIEW, location.hash);
     location.assign(provider.url);
   };
   byId("sign-in-title").after(sayIn(button, { en: `Sign in with ${provider.name}`, ru: `Войти через ${provider.name}` }));

@@ -14,6 +14,11 @@ const TEXTS = {
   make: { en: "Make a token", ru: "Создать токен" },
   once: { en: "Copy it now. It will not be shown again.", ru: "Скопируйте его сейчас: больше он показан не будет." },
   until: { en: "until", ru: "до" },
+  name: { en: "What it is for", ru: "Для чего он" },
+  used: { en: "last used", ru: "использован" },
+  unused: { en: "no use recorded", ru: "обращений не записано" },
+  sure: { en: "Revoke it? Whatever uses it will stop working.", ru: "Отозвать? Всё, что им пользуется, перестанет работать." },
+  keep: { en: "Keep", ru: "Оставить" },
   revoke: { en: "Revoke", ru: "Отозвать" },
 };
 const DAYS = [7, 30, 90, 365];
@@ -29,6 +34,13 @@ function openTokens() {
   const problem = element("p", { className: "notice error", role: "alert", hidden: true });
   const options = DAYS.map((days) => element("option", { value: `${days}d`, selected: days === USUAL_DAYS }, `${days} ${text("days")}`));
   const lifetime = element("select", { ariaLabel: text("lifetime") }, ...options);
+  const name = element("input", { placeholder: text("name"), ariaLabel: text("name"), maxLength: 100, autocomplete: "off" });
+  name.onkeydown = (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    // The form would close the dialog.
+    event.preventDefault();
+    if (!event.repeat) change(make);
+  };
 
   async function change(action) {
     problem.hidden = true;
@@ -42,7 +54,8 @@ function openTokens() {
   }
 
   async function make() {
-    const { id, token } = await call("POST", "tokens", { expires: lifetime.value });
+    const { id, token } = await call("POST", "tokens", { name: name.value, expires: lifetime.value });
+    name.value = "";
     made.dataset.id = id;
     made.replaceChildren(element("code", {}, token), copyButton(token), element("p", {}, text("once")));
   }
@@ -52,16 +65,26 @@ function openTokens() {
     if (made.dataset.id === id) made.replaceChildren();
   }
 
-  function row({ id, expires_at }) {
+  function row({ id, name, expires_at, used_at }) {
     const until = `${text("until")} ${new Date(expires_at).toLocaleDateString(currentLanguage())}`;
-    return element("li", {}, element("code", {}, `istok_${id}_…`), element("span", {}, until), button("revoke", () => revoke(id)));
+    const when = used_at && new Date(used_at).toLocaleString(currentLanguage(), { dateStyle: "short", timeStyle: "short" });
+    const details = element("span", {}, `${until}, ${when ? `${text("used")} ${when}` : text("unused")}`);
+    const about = element("div", {}, name && element("b", {}, `${name} `), element("code", {}, `istok_${id}_…`), details);
+    const asking = element("button", { type: "button" }, text("revoke"));
+    asking.onclick = () => {
+      const keep = button("keep");
+      details.textContent = text("sure");
+      asking.replaceWith(button("revoke", () => revoke(id), "danger"), keep);
+      keep.focus();
+    };
+    return element("li", {}, about, asking);
   }
 
   // The second click of a double click would make another token.
   const button = (key, action, className = "") =>
     element("button", { type: "button", className, onclick: (event) => event.detail < 2 && change(action) }, text(key));
 
-  const footer = element("footer", {}, lifetime, button("make", make, "primary"), element("button", {}, say("close")));
+  const footer = element("footer", {}, name, lifetime, button("make", make, "primary"), element("button", {}, say("close")));
   const parts = [element("h2", {}, text("title")), element("p", {}, text("about")), list, made, problem, footer];
   const dialog = element("dialog", { id: "tokens", ariaLabel: text("title") }, element("form", { method: "dialog" }, ...parts));
   // The token's value leaves the page with it.

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal
@@ -10,7 +11,7 @@ from typing import Literal
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from istok.config.errors import UsageError
+from istok.config.errors import StoreError, UsageError
 from istok.rag import uris
 from istok.rag.store.chat_tables import accounts, tokens
 from istok.rag.store.database import Database
@@ -19,6 +20,7 @@ from istok.rag.store.origins import stored_prefixes
 from istok.rag.values import Limit, Rights
 
 MAX_USER_CHARS = 100
+MAX_NAME_CHARS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +58,14 @@ class Caller:
 class Token(BaseModel):
     id: str
     user: str
+    # What it is for, in its owner's words.
+    name: str | None
     sources: list[str] | None
     created_at: Moment
     revoked_at: Moment | None
     expires_at: Moment | None
+    # To within a minute.
+    used_at: Moment | None
     admin: bool
     # A signed-in user made it, and it follows their rights. `user` is then only what they are called.
     personal: bool
@@ -82,6 +88,7 @@ class Tokens:
         lifetime: timedelta | None = None,
         *,
         admin: bool = False,
+        name: str = "",
     ) -> str:
         """A new token. Only its digest is stored, so this is the one time it can be seen."""
         user = user.strip()
@@ -94,16 +101,14 @@ class Tokens:
         for source in sources:
             # A blank or a mistyped uri would be read as a path below the working folder.
             if not source.strip() or ("://" in source and not uris.is_uri(source)):
-                raise UsageError(
-                    f"{source!r} is not a source: give a path, or a gitlab:// or nextcloud:// uri."
-                )
+                raise UsageError(f"{source!r} is not a source: give a path, or a uri such as gitlab://group.")
         with self._database.reading() as connection:
             allowed = {prefix for source in sources for prefix in stored_prefixes(connection, source)}
-        return self._add(user, sorted(allowed) or None, lifetime, admin)[1]
+        return self._add(user, sorted(allowed) or None, lifetime, admin, name)[1]
 
-    def create_personal(self, user: str, lifetime: timedelta) -> tuple[Token, str]:
+    def create_personal(self, user: str, lifetime: timedelta, name: str = "") -> tuple[Token, str]:
         """A signed-in user's token, and its value. It has no prefix: all that it reads is by their rights."""
-        token_id, value = self._add(user, [], lifetime, admin=False)
+        token_id, value = self._add(user, [], lifetime, admin=False, name=name)
         return self._listed(tokens.c.id == token_id)[0], value
 
     def all(self) -> list[Token]:
@@ -149,9 +154,18 @@ class Tokens:
             return None
         return Caller(row.user_id, None if row.allowed is None else tuple(row.allowed), row.admin)
 
+    def note_use(self, token: str) -> None:
+        used = tokens.update().where(tokens.c.digest == digest_of(token)).values(used_at=datetime.now(UTC))
+        # A base that is full or busy must still serve those who only read.
+        with suppress(StoreError), self._database.writing() as connection:
+            connection.execute(used)
+
     def _add(
-        self, user: str, allowed: list[str] | None, lifetime: timedelta | None, admin: bool
+        self, user: str, allowed: list[str] | None, lifetime: timedelta | None, admin: bool, name: str
     ) -> tuple[str, str]:
+        name = " ".join(name.split())
+        if len(name) > MAX_NAME_CHARS or not name.isprintable():
+            raise UsageError(f"A token's name is at most {MAX_NAME_CHARS} printable characters.")
         token_id, now = secrets.token_hex(5), datetime.now(UTC)
         token = f"istok_{token_id}_{secrets.token_hex(24)}"
         row = {
@@ -162,6 +176,7 @@ class Tokens:
             "created_at": now,
             "expires_at": None if lifetime is None else now + lifetime,
             "admin": admin,
+            "name": name or None,
         }
         with self._database.writing() as connection:
             connection.execute(tokens.insert(), row)

@@ -1,5 +1,7 @@
 """Signing in with Chromium against a real OpenID Connect provider."""
 
+import re
+
 import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -62,8 +64,14 @@ def test_people_sign_in_ask_make_a_token_and_sign_out(address):
         expect(page.locator("#app")).to_contain_text("1234")
 
         click(page, "Your tokens")
+        page.get_by_label("What it is for").fill("<b>laptop")
         click(page, "Make a token")
         token = page.locator("#tokens .made code").inner_text()
+        assert status_with(token) == 200
+        click(page, "Revoke")
+        click(page, "Keep")
+        expect(page.locator("#tokens li")).to_contain_text(re.compile("<b>laptop.*last used"))
+        click(page, "Revoke")
         assert status_with(token) == 200
         click(page, "Revoke")
         expect(page.locator("#tokens li")).to_have_count(0)
@@ -77,6 +85,11 @@ def test_people_sign_in_ask_make_a_token_and_sign_out(address):
         expect(outsider.locator("#app")).to_contain_text("Я не знаю")
         assert "1234" not in outsider.locator("#app").inner_text()
 
+        chat = page.url
         click(page, "Sign out")
         expect(page.locator("#provider")).to_be_visible()
         assert page.request.get("/api/v1/me").status == 401
+        page.goto(chat)
+        click(page, "Sign in with localhost")
+        expect(page.locator(".cited")).to_be_visible()
+        assert page.url == chat

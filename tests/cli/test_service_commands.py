@@ -16,7 +16,7 @@ from istok.rag.base import close_bases, open_base
 from istok.rag.store.tokens import Tokens
 from istok.rag.uris import file_uri
 from tests.support.model_servers import model_server
-from tests.support.service import QUESTION, SECRET, SESSIONS, ingested, running_service
+from tests.support.service import QUESTION, SECRET, SESSIONS, ingested, running_service, wait_until
 from tests.support.team import team_environment
 
 pytestmark = pytest.mark.usefixtures("no_encoders")
@@ -39,6 +39,14 @@ def test_a_token_is_printed_alone_and_stored_only_as_a_digest(write_files, tmp_p
 
 
 @pytest.mark.team
+def test_the_list_shows_a_tokens_name_and_last_use():
+    token = run("token", "create", "user1", "--name", "рабочий  ноутбук").stdout.strip()
+    assert run("token", "list").stdout.endswith('all sources; "рабочий ноутбук"\n')
+    with running_service() as client:
+        client.acting_as(token).get(SESSIONS)
+        wait_until(lambda: "last used" in run("token", "list").stdout)
+
+
 def test_tokens_are_revoked_by_id_value_or_user():
     values = [run("token", "create", user).stdout.strip() for user in ("a", "b", "c", "c", "d")]
     for name in (json.loads(run("token", "list", "--json").stdout)[0]["id"], values[1], "c"):
