@@ -8,7 +8,7 @@ from pathlib import Path
 from istok.config.errors import SourceError
 from istok.rag import uris
 from istok.rag.sources.git import parse_tree, run_git
-from istok.rag.sources.gitlab_api import gitlab_address, permalink
+from istok.rag.sources.gitlab_api import project_pages
 from istok.rag.sources.listing import Entry, File
 from istok.rag.sources.local import LocalSource
 from istok.rag.values import Document
@@ -29,7 +29,7 @@ class CloneSource(LocalSource):
                 continue
             document = replace(entry.document, project=project, feature="repository")
             if document.path in committed:
-                url = address and permalink(gitlab_address(address), project, commit, document.path)
+                url = address and project_pages(address, project).file(commit, document.path)
                 document = replace(document, commit=commit, url=url)
             yield replace(entry, document=document)
 

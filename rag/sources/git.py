@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,11 +19,20 @@ _INHERITED = (
     "GIT_CONFIG_NOSYSTEM",
     "GIT_EXEC_PATH",
 )
+# How the user's own git signs in.
+_SIGNING_IN = ("GIT_SSH", "GIT_ASKPASS", "GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")
+# Nobody is there to answer, so ssh's questions go to a program that declines them.
+_NO_QUESTIONS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS": "false",
+    "SSH_ASKPASS_REQUIRE": "force",
+}
 
 
 class GitFailed(SourceError):
     def __init__(self, output: str) -> None:
-        lines = [line for line in output.splitlines() if line.startswith(("fatal: ", "error: "))]
+        lines = [line for line in output.splitlines() if line.startswith(("fatal: ", "error: ", "ssh: "))]
         super().__init__(
             "git failed: " + (lines[0].partition(": ")[2] if lines else " ".join(output.split()))
         )
@@ -38,22 +47,29 @@ class TreeItem:
 
 
 def start_git(
-    folder: Path, *arguments: str, config: Mapping[str, str] | None = None, server: str | None = None
+    folder: Path,
+    *arguments: str,
+    config: Mapping[str, str] | None = None,
+    server: str | None = None,
+    as_user: bool = False,
 ) -> subprocess.Popen[bytes]:
     """`config` travels in the environment, so that a secret in it is in no file and no process list.
 
-    `server` is the address that the command will call.
+    `server` is the address that the command will call; without one, git can reach no server.
     """
+    inherited = (*_INHERITED, *(_SIGNING_IN if as_user else ()))
     environment = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(("GIT_", "SSH_ASKPASS")) or name.startswith(_INHERITED)
+        if not name.startswith("GIT_") or name.startswith(inherited)
     }
-    environment |= {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", "GIT_CONFIG_COUNT": str(len(config or {}))}
-    if server:
+    environment |= _NO_QUESTIONS | {"LC_ALL": "C", "GIT_ALLOW_PROTOCOL": "http:https:ssh" if server else ""}
+    if server and server.startswith(("http://", "https://")):
         environment |= git_environment(server)
-    for index, (key, value) in enumerate((config or {}).items()):
+    given = environment.get("GIT_CONFIG_COUNT", "")
+    for index, (key, value) in enumerate((config or {}).items(), int(given) if given.isdecimal() else 0):
         environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        environment["GIT_CONFIG_COUNT"] = str(index + 1)
     pipe = subprocess.PIPE
     try:
         command = ["git", "-C", str(folder), *arguments]
@@ -63,10 +79,15 @@ def start_git(
 
 
 def run_git(
-    folder: Path, *arguments: str, config: Mapping[str, str] | None = None, server: str | None = None
+    folder: Path,
+    *arguments: str,
+    config: Mapping[str, str] | None = None,
+    server: str | None = None,
+    as_user: bool = False,
+    lines: Iterable[str] = (),
 ) -> str:
-    with start_git(folder, *arguments, config=config, server=server) as process:
-        output, errors = process.communicate()
+    with start_git(folder, *arguments, config=config, server=server, as_user=as_user) as process:
+        output, errors = process.communicate("".join(f"{line}\n" for line in lines).encode())
     if process.returncode < 0:
         # Ctrl-C reaches git too, and must not pass for a damaged mirror.
         raise SourceError(f"git was stopped by signal {-process.returncode}")

@@ -11,15 +11,11 @@ from istok.config import Settings
 from istok.config.errors import SettingsError, SourceError
 from istok.rag import uris
 from istok.rag.progress import progress_bar
-from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
-from istok.rag.sources.git import TreeItem
-from istok.rag.sources.gitlab_api import GitLabApi, Project, permalink, project_uri
+from istok.rag.sources.gitlab_api import GitLabApi, Project, project_pages, project_uri
 from istok.rag.sources.gitlab_pages import FOLDERS, ProjectPages
 from istok.rag.sources.listing import (
-    IF_GONE,
     Entry,
     Extent,
-    File,
     Gone,
     NoSuchSource,
     Rearranged,
@@ -27,10 +23,9 @@ from istok.rag.sources.listing import (
     ServerUnusable,
     Skipped,
     Unlisted,
-    readable,
-    size_limit,
 )
-from istok.rag.sources.mirror import Mirror, NoSuchRef, Snapshot, drop_mirrors
+from istok.rag.sources.mirror import Mirror, NoSuchRef, Remote, drop_mirrors, was_public
+from istok.rag.sources.snapshot import snapshot_entries
 from istok.rag.store.origins import Origin
 from istok.rag.values import Document
 
@@ -39,7 +34,7 @@ _PARALLEL_FETCHES = 4
 # The first sync in each period of this length lists every issue, and not only those that have changed.
 FULL_LISTING_SECONDS = 3600
 _AWAITS_DELETION = "awaits deletion"
-_SKIPPED_MODES = {"120000": "link", "160000": "submodule"}
+_ADVICE = "GITLAB_TOKEN needs read_repository and the Reporter role"
 
 # The ids of the projects in the base, by uri. Documents from before ids were stored have none.
 Indexed = Mapping[str, int | None]
@@ -57,6 +52,7 @@ class GitLabSource:
             raise SettingsError(f"GitLab shows comments only to its users: set GITLAB_TOKEN to read {uri}.")
         self._uri = uri
         self._ref = origin.ref
+        self._was_synced = origin.synced_at is not None
         self._extent = extent
         self._apart = [uri for uri in extent.apart if uri.startswith(_SCHEME)]
         is_recent = origin.synced_at and _period(origin.synced_at) == _period(datetime.now(UTC))
@@ -69,10 +65,8 @@ class GitLabSource:
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
         indexed = _indexed_projects(known)
         listed = self._named_projects(indexed) if self._extent.only else self._projects(indexed)
-        if not listed and not self._token:
+        if not (listed or self._token or any(was_public(uri, self._settings) for uri in indexed)):
             raise SourceError("GitLab lists no public projects here, and GITLAB_TOKEN is not set")
-        if not listed and indexed:
-            raise SourceError("GitLab now lists no projects here: has GITLAB_TOKEN lost its access?")
         projects = {project.uri: project for project in listed if not project.awaits_deletion}
         leaving = {project.former_uri for project in listed if project.awaits_deletion} - projects.keys()
         held = defaultdict(list)
@@ -118,10 +112,8 @@ class GitLabSource:
             if project is None and uri in projects:
                 left[uri] = "replaced by another project"
             elif project is None:
-                # A deleted project and one that the token has lost access to both answer 404.
-                cause = "closed to GITLAB_TOKEN" if self._token else "private, and GITLAB_TOKEN is not set"
                 if uri in indexed:
-                    yield Unlisted(uri, f"the project is deleted or {cause} (404). {IF_GONE}")
+                    yield self._vanished(uri)
             elif project.awaits_deletion:
                 left[uri] = _AWAITS_DELETION
             elif project.uri == uri:
@@ -135,6 +127,14 @@ class GitLabSource:
         for uri, reason in sorted(left.items()):
             drop_mirrors(uri, self._settings)
             yield Skipped(uri, reason, has_left=True)
+
+    def _vanished(self, uri: str) -> Entry:
+        """A project that answers 404 lists no files, so its documents leave as deleted files do."""
+        if self._token:
+            drop_mirrors(uri, self._settings)
+        elif not was_public(uri, self._settings):
+            return Unlisted(uri, "the project is private, and GITLAB_TOKEN is not set (404)")
+        return Skipped(uri, "gone from GitLab")
 
     def _named_projects(self, indexed: Indexed) -> list[Project]:
         found = []
@@ -155,6 +155,10 @@ class GitLabSource:
         if project and project.awaits_deletion:
             return [project]
         found = [project] if project else self._api.namespace_projects(path)
+        # A clone under its GitLab name has no id, and is no sign that GitLab ever had the project.
+        was_here = (uris.within(uri, self._uri) and (indexed[uri] or self._was_synced) for uri in indexed)
+        if found is None and any(was_here):
+            return []
         if found is None:
             hint = (
                 "that GITLAB_TOKEN can see" if self._token else "that is public, and GITLAB_TOKEN is not set"
@@ -200,7 +204,8 @@ class GitLabSource:
         if project.empty_repo or not project.has("repository"):
             return [Skipped(project.uri, "empty repository")]
         basic = self._token and "Basic " + b64encode(f"oauth2:{self._token}".encode()).decode()
-        mirror = Mirror(project, self._api.clone_url(project), basic, self._settings)
+        remote = Remote(project.uri, self._api.clone_url(project), _ADVICE, project.id, basic)
+        mirror = Mirror(remote, self._settings)
         default = f"refs/heads/{project.default_branch}" if project.default_branch else "HEAD"
         try:
             snapshot = mirror.update(self._ref or default)
@@ -211,29 +216,10 @@ class GitLabSource:
             if isinstance(error, NoSuchRef) and self._ref and project.uri != self._uri and not was_read:
                 return [Skipped(project.uri, "no such ref")]
             return [Unlisted(project.uri, str(error))]
-        if snapshot is None:
-            return [Skipped(project.uri, "empty repository")]
-        skipped = _skipped_folders(snapshot.items)
-        return [
-            *(Skipped(_file_uri(project, folder), reason) for folder, reason in skipped.items()),
-            *(
-                self._entry(project, mirror, snapshot, item)
-                for item in snapshot.items
-                if skipped.keys().isdisjoint(_folders_above(item.path))
-            ),
-        ]
-
-    def _entry(self, project: Project, mirror: Mirror, snapshot: Snapshot, item: TreeItem) -> Entry:
-        uri = _file_uri(project, item.path)
-        if reason := _SKIPPED_MODES.get(item.mode) or file_skip(item.path.rpartition("/")[2]):
-            return Skipped(uri, reason)
         name = project.path_with_namespace
-        url = permalink(self._api.address, name, snapshot.commit, item.path)
-        document = Document(
-            uri, readable(item.path), item.object_id, url, name, snapshot.commit, project.id, "repository"
-        )
-        size = snapshot.sizes.get(item.object_id, size_limit(self._settings) + 1)
-        return File(document, size, partial(self._read, mirror, item.object_id))
+        repository = Document(project.uri, "", project=name, project_id=project.id, feature="repository")
+        pages = project_pages(self._api.address, name)
+        return snapshot_entries(repository, snapshot, partial(self._read, mirror), pages)
 
     def _read(self, mirror: Mirror, object_id: str) -> bytes:
         # Files come project by project, so one git process at a time serves them all.
@@ -247,12 +233,6 @@ def _period(moment: datetime) -> float:
     return moment.timestamp() // FULL_LISTING_SECONDS
 
 
-def _file_uri(project: Project, path: str) -> str:
-    """A repository may have a folder named `-`, and its files must not pass for issues."""
-    is_taken = any(uris.within(path, f"-/{folder}") for folder in (*FOLDERS.values(), "blob"))
-    return f"{project.uri}/{'-/blob/' if is_taken else ''}{uris.encode(path)}"
-
-
 def _path_of(uri: str) -> str:
     return uris.decode(uri.removeprefix(_SCHEME))
 
@@ -260,21 +240,3 @@ def _path_of(uri: str) -> str:
 def _indexed_projects(known: Collection[Document]) -> dict[str, int | None]:
     pairs = {(document.project, document.project_id) for document in known if document.project}
     return {project_uri(path): number for path, number in sorted(pairs, key=lambda pair: pair[1] or 0)}
-
-
-def _folders_above(path: str) -> list[str]:
-    return [path[:index] for index, character in enumerate(path) if character == "/"]
-
-
-def _skipped_folders(items: list[TreeItem]) -> dict[str, str]:
-    """The outermost folders that are not for indexing, each with its reason."""
-    contents = defaultdict(set)
-    for item in items:
-        for folder, name in zip(_folders_above(item.path), item.path.split("/")[1:], strict=True):
-            contents[folder].add(name)
-    skipped: dict[str, str] = {}
-    for folder, names in contents.items():
-        reason = folder_skip(folder.rpartition("/")[2]) or contents_skip(names)
-        if reason and skipped.keys().isdisjoint(_folders_above(folder)):
-            skipped[folder] = reason
-    return skipped

@@ -12,6 +12,7 @@ from istok.config.errors import SourceError
 from istok.rag import uris
 from istok.rag.sources.web import Server, plain_address, same_server
 from istok.rag.values import Feature
+from istok.rag.web_links import GITLAB, WebPages
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
@@ -24,6 +25,11 @@ _DELETION_MARK = re.compile(r"-deletion_scheduled-\d+(?=/|$)")
 # Where a renamed project's old path redirects to. Behind a proxy, the redirect names another host.
 _PROJECT_BY_ID = re.compile(r"/api/v4/projects/\d+$")
 _PART_OF_PROJECT = re.compile(r"projects/\d+/")
+_REPORTER = 20
+
+
+class _Role(BaseModel, frozen=True):
+    access_level: int
 
 
 class Project(BaseModel, frozen=True):
@@ -37,13 +43,25 @@ class Project(BaseModel, frozen=True):
     merge_requests_access_level: str | None = None
     wiki_access_level: str | None = None
     marked_for_deletion_on: str | None = None
+    # The token's roles in the project and in its group. Lists leave them out.
+    permissions: dict[str, _Role | None] | None = None
 
     @property
     def awaits_deletion(self) -> bool:
         return bool(self.marked_for_deletion_on or _DELETION_MARK.search(self.path_with_namespace))
 
     def has(self, feature: Feature) -> bool:
-        return bool(getattr(self, f"{feature}_access_level") != "disabled")
+        levels = {
+            "repository": self.repository_access_level,
+            "issues": self.issues_access_level,
+            "merge_requests": self.merge_requests_access_level,
+            "wiki": self.wiki_access_level,
+        }
+        return levels[feature] != "disabled"
+
+    @property
+    def shows_confidential(self) -> bool:
+        return any(role and role.access_level >= _REPORTER for role in (self.permissions or {}).values())
 
     @property
     def former_uri(self) -> str:
@@ -124,6 +142,9 @@ class GitLabApi:
         # Within a project that the token has read, 403 is about one part of it.
         if response.status_code == 403 and not _PART_OF_PROJECT.match(route):
             raise SourceError("GitLab answered 403 Forbidden: GITLAB_TOKEN needs the read_api scope")
+        # A 404 makes a project leave the base, so it must be GitLab's own and not a proxy's.
+        if response.status_code == 404 and not response.content.startswith(b"{"):
+            raise SourceError(f"{self.address} answered 404, but not as GitLab does: check GITLAB_URL")
         if response.status_code not in (200, 403, 404):
             raise self._server.unexpected(response)
         return response if response.status_code == 200 else None
@@ -151,5 +172,5 @@ def project_uri(path: str) -> str:
     return "gitlab://" + uris.encode(path)
 
 
-def permalink(address: str, project: str, commit: str, path: str) -> str:
-    return f"{address}/{quote(project)}/-/blob/{commit}/{quote(path, errors='surrogateescape')}"
+def project_pages(address: str, project: str) -> WebPages:
+    return WebPages(f"{gitlab_address(address)}/{quote(project)}", GITLAB)

@@ -88,12 +88,20 @@ class ProjectPages:
         """`in_full`: also look for the changes that only a full listing shows."""
         files = self._wiki_pages(in_full) if self._feature == "wiki" else self._items(in_full)
         if files is not None:
-            return [*files, *map(Gone, self._versions.keys() - {file.uri for file in files})]
+            left = self._versions.keys() - {file.uri for file in files}
+            return [*files, *(Gone(uri, withheld=self._may_be_confidential(uri)) for uri in left)]
         if self._versions:
             option = self._feature.replace("_", "-")
             advice = f"Nothing was removed; `istok ingest {self._project.uri} --no-{option}` removes them."
             return [Unlisted(self.uri, f"GitLab no longer shows them to GITLAB_TOKEN. {advice}")]
         return [Skipped(self.uri, "closed to GITLAB_TOKEN")]
+
+    def _may_be_confidential(self, uri: str) -> bool:
+        """To a token below Reporter, a confidential issue looks the same as a deleted one."""
+        if self._feature != "issues":
+            return False
+        project = None if self._item(int(uri.rpartition("/")[2])) else self._api.project(self._project.id)
+        return not (project and project.shows_confidential)
 
     def _items(self, in_full: bool) -> list[File] | None:
         known = {int(uri.rpartition("/")[2]): version for uri, version in self._versions.items()}

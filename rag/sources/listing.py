@@ -31,6 +31,13 @@ class Renamed(SourceError):
         self.new_uris = new_uris
 
 
+class Withheld(Exception):
+    """Raised by `File.fetch`: the content is not for the base's users, so old answers lose it too.
+
+    The message is the reason to skip it, in fixed words.
+    """
+
+
 class Rearranged(Exception):
     """A project that was to be synced by itself has moved or gone. It takes the whole source to tell how."""
 
@@ -88,6 +95,8 @@ class Gone:
     """A known document that is certainly no part of the source now, so its removal is never held back."""
 
     uri: str
+    # It still exists but is not for the base's users, so old answers lose it too.
+    withheld: bool = False
 
 
 Entry = File | Skipped | Unlisted | Gone

@@ -6,16 +6,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from istok.config import Settings
+from istok.config.environment import current_settings
 from istok.config.errors import UsageError
 from istok.rag import uris
+from istok.rag.sources.git_address import GitAddress, parse_address
 from istok.rag.sources.listing import Extent, Source, readable
 from istok.rag.sources.local import LocalSource
 from istok.rag.store.origins import Origin
 from istok.rag.uris import local_path
 from istok.rag.values import Feature
 
-_FORMS = "a path, gitlab://group[/repo] or nextcloud://folder"
-_ANY_ADDRESS = re.compile(r"[a-zA-Z][\w+.-]+://|git@[\w.-]+:")
+_FORMS = "a path, a repository's HTTPS or SSH address, gitlab://group[/repo] or nextcloud://folder"
+_NAMED = ("gitlab://", "repo://", "nextcloud://")
+_ANY_ADDRESS = re.compile(r"[a-zA-Z][\w+.-]+://")
+_GIT_ADDRESS = re.compile(r"(?i)\s*(?:(?:https?|ssh)://|[^/\\@\s]+@[^/\\@:\s]+:)")
 # What `git check-ref-format` refuses, and what git would take for an option or a refspec.
 _BAD_REF = re.compile(r"^$|^[-+/]|[\s~^:?*\[\\\x00-\x1f\x7f\udc80-\udcff]|\.\.|@\{|[/.]$")
 
@@ -26,10 +30,12 @@ def location_uri(text: str) -> str:
         raise UsageError(f"The source is blank: give {_FORMS}.")
     if text.startswith("file://"):
         return uris.file_uri(local_path(uris.canonical(text)))
-    if not text.startswith(("gitlab://", "nextcloud://")):
+    if address := _git_address(text):
+        return _gitlab_uri(address) or address.uri
+    if not text.startswith(_NAMED):
         # The address is not repeated in the message, as it may hold a password.
         if _ANY_ADDRESS.match(text):
-            raise UsageError(f"A source is {_FORMS}; the server goes in GITLAB_URL or NEXTCLOUD_URL.")
+            raise UsageError(f"A source is {_FORMS}.")
         try:
             return uris.file_uri(Path(text))
         except (OSError, RuntimeError, ValueError) as error:
@@ -42,8 +48,25 @@ def location_uri(text: str) -> str:
         raise UsageError(
             "Name a group or a project, as in gitlab://group/repo; the token goes in GITLAB_TOKEN."
         )
+    if scheme == "repo" and (not parts or "@" in parts[0]):
+        raise UsageError("Name a repository as in repo://host/team/repo, with no user or password.")
     uri = f"{scheme}://{'/'.join(parts)}"
-    return uri.removesuffix(".git") if scheme == "gitlab" else uri
+    return uri.removesuffix(".git") if scheme in ("gitlab", "repo") else uri
+
+
+def _git_address(text: str) -> GitAddress | None:
+    # A file's name may look like `user@host:path`.
+    return parse_address(text) if _GIT_ADDRESS.match(text) and not os.path.lexists(text) else None
+
+
+def _gitlab_uri(address: GitAddress) -> str | None:
+    """A project on the configured GitLab is read as one, so that it keeps GitLab's rights."""
+    from istok.rag.sources.gitlab_api import gitlab_address
+
+    server = current_settings().GITLAB_URL
+    if server and address.url.lower().startswith(start := f"{gitlab_address(server)}/".lower()):
+        return location_uri(f"gitlab://{address.url[len(start) :]}")
+    return None
 
 
 def link_name(text: str) -> str | None:
@@ -69,16 +92,17 @@ def requested_origins(
     if features and not is_gitlab:
         raise UsageError("--issues, --merge-requests and --wiki go with gitlab:// sources only.")
     if ref is not None:
-        if not is_gitlab:
-            raise UsageError(
-                "--ref goes with gitlab:// sources only; a local clone is read as it is checked out."
-            )
+        if not all(uri.startswith(("gitlab://", "repo://")) for uri in found):
+            raise UsageError("--ref goes with git servers only; a local clone is read as it is checked out.")
         if _BAD_REF.search(ref):
             raise UsageError(f"--ref needs the name of a branch or a tag, or a commit; {ref!r} is none.")
     if uris.file_uri(settings.ISTOK_HOME) in found:
         raise UsageError("That folder is ISTOK_HOME, the knowledge base itself: keep documents in another.")
     if alias is None:
-        return [Origin(uri, uri, ref, named=names.get(uri), features=features) for uri in found]
+        urls = {address.uri: address.url for address in map(_git_address, locations) if address}
+        return [
+            Origin(uri, urls.get(uri, uri), ref, named=names.get(uri), features=features) for uri in found
+        ]
     if len(found) != 1 or not found[0].startswith("file://") or os.path.isfile(local_path(found[0])):  # noqa: PTH113
         raise UsageError("--as goes with exactly one local folder.")
     if not alias.startswith("gitlab://") or (root := location_uri(alias)).count("/") < 3:
@@ -92,6 +116,10 @@ def open_source(origin: Origin, settings: Settings, extent: Extent) -> Source:
         from istok.rag.sources.gitlab import GitLabSource
 
         return GitLabSource(origin, extent, settings)
+    if origin.root.startswith("repo://"):
+        from istok.rag.sources.git_server import GitServerSource
+
+        return GitServerSource(origin, settings)
     if origin.location.startswith("nextcloud://"):
         from istok.rag.sources.nextcloud import NextcloudSource
 

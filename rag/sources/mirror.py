@@ -1,5 +1,6 @@
-"""Bare, shallow copies of GitLab projects. They are a cache: with one, a fetch brings only what changed."""
+"""Bare, shallow copies of repositories. They are a cache: with one, a fetch brings only what changed."""
 
+import os
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -13,24 +14,27 @@ from istok.config.errors import ReadError, SourceError
 from istok.rag import uris
 from istok.rag.providers.network import STALL_SECONDS
 from istok.rag.sources.git import GitFailed, TreeItem, parse_tree, run_git, start_git
-from istok.rag.sources.gitlab_api import Project, project_uri
-from istok.rag.sources.listing import size_limit
+from istok.rag.sources.listing import CredentialsRefused, NoSuchSource, ServerUnusable, size_limit
 from istok.rag.sources.web import Temporary, patiently
 
 _BRANCH = "refs/istok/indexed"
 # Naming the folder keeps git from looking for a repository above a damaged mirror.
 _BARE = "--git-dir=."
 _CONFIG = {
-    "http.followRedirects": "false",
-    "credential.helper": "",
-    "core.askPass": "",
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": str(STALL_SECONDS),
     "gc.autoDetach": "false",
     "maintenance.autoDetach": "false",
     "fetch.recurseSubmodules": "false",
 }
+# GITLAB_TOKEN goes to its own server alone, and nothing of the user's stands in for it.
+_TOKEN_ONLY = {"http.followRedirects": "false", "credential.helper": "", "core.askPass": ""}
+_SSH = f"ssh -o ConnectTimeout={STALL_SECONDS} -o ServerAliveInterval={STALL_SECONDS // 3}"
+_SCHEMES = ("gitlab", "repo")
+# Marks a mirror that was fetched with no credentials.
+_PUBLIC = "public"
 _TEMPORARY = ("error: 5", "HTTP 5", "early EOF", "Connection reset", "Empty reply", "transfer closed")
+_REFUSED = ("could not read Username", "could not read Password", "Authentication failed", "error: 403")
 
 
 class NoSuchRef(SourceError):
@@ -41,21 +45,37 @@ class NoSuchRef(SourceError):
 class Snapshot:
     commit: str
     items: list[TreeItem]
-    # By object id. A file over the size limit was not fetched, and is not here.
+    # By object id. A file that was too large to be fetched counts as just over the limit.
     sizes: Mapping[str, int]
 
 
+@dataclass(frozen=True, slots=True)
+class Remote:
+    uri: str
+    url: str
+    # What to do when the server refuses the fetch.
+    advice: str
+    # GitLab's id. With another one, the path has passed to another project.
+    number: int | None = None
+    authorization: str | None = None
+    uses_own_credentials: bool = False
+
+
 class Mirror:
-    def __init__(self, project: Project, url: str, authorization: str | None, settings: Settings) -> None:
+    def __init__(self, remote: Remote, settings: Settings) -> None:
+        self._remote = remote
         self._size_limit = size_limit(settings)
-        self._project, self._url = project.path_with_namespace, url
+        self._name = _name_of(remote.uri)
         # Under another size limit, the server would take for granted files that it never sent.
-        # With another id, the path has passed to another project.
-        self._label = f"{self._project}\n{self._size_limit}\n{project.id}"
-        self._folder = _mirrors_folder(settings) / sha256(self._project.encode()).hexdigest()[:24]
-        self._remote = {**_CONFIG, "remote.origin.url": url}
-        if authorization:
-            self._remote[f"http.{url}.extraHeader"] = f"Authorization: {authorization}"
+        self._label = f"{self._name}\n{self._size_limit}\n{remote.number}"
+        self._folder = _folder_of(remote.uri, settings)
+        self._config = _CONFIG | {"remote.origin.url": remote.url}
+        if not remote.uses_own_credentials:
+            self._config |= _TOKEN_ONLY
+        elif not (remote.url.startswith(("http://", "https://")) or _has_own_ssh(settings.ISTOK_HOME)):
+            self._config["core.sshCommand"] = _SSH
+        if remote.authorization:
+            self._config[f"http.{remote.url}.extraHeader"] = f"Authorization: {remote.authorization}"
         self._reader: subprocess.Popen[bytes] | None = None
 
     def update(self, ref: str) -> Snapshot | None:
@@ -103,39 +123,50 @@ class Mirror:
         except NoSuchRef:
             if self._ask_server("ls-remote", "origin").strip():
                 name = ref.removeprefix("refs/heads/")
-                raise NoSuchRef(f"{self._project} has no branch, tag or commit named {name}") from None
+                raise NoSuchRef(f"{self._name} has no branch, tag or commit named {name}") from None
             return None
+        if not (self._remote.authorization or self._remote.uses_own_credentials):
+            (self._folder / _PUBLIC).touch()
         commit = run_git(self._folder, _BARE, "rev-parse", f"{_BRANCH}^{{commit}}").strip()
         items = parse_tree(run_git(self._folder, _BARE, "ls-tree", "-r", "-z", commit))
         # `ls-tree --long` would fetch the oversized files to measure them.
         objects = run_git(
             self._folder, _BARE, "cat-file", "--batch-check", "--batch-all-objects", "--unordered"
         )
-        sizes = {
+        sizes = {item.object_id: self._size_limit + 1 for item in items} | {
             fields[0]: int(fields[2]) for fields in map(str.split, objects.splitlines()) if len(fields) == 3
         }
         return Snapshot(commit, items, sizes)
 
     def _ask_server(self, *arguments: str) -> str:
+        url, as_user = self._remote.url, self._remote.uses_own_credentials
+
         def attempt() -> str:
             try:
-                return run_git(self._folder, _BARE, *arguments, config=self._remote, server=self._url)
+                return run_git(
+                    self._folder, _BARE, *arguments, config=self._config, server=url, as_user=as_user
+                )
             except GitFailed as error:
-                raise _classified(error) from None
+                raise _classified(error, self._remote) from None
 
         return patiently(attempt)
 
 
 def drop_mirrors(prefix: str, settings: Settings) -> None:
     """Delete the mirrors that hold anything at or below the uri `prefix`."""
-    for folder in _mirrors_folder(settings).glob("*"):
-        project = _label_of(folder).partition("\n")[0]
-        uri = project_uri(project)
-        if not project or uris.within(uri, prefix) or uris.within(prefix, uri):
-            shutil.rmtree(folder, ignore_errors=True)
+    for scheme in _SCHEMES:
+        for folder in (settings.ISTOK_HOME / scheme).glob("*"):
+            name = _label_of(folder).partition("\n")[0]
+            uri = f"{scheme}://{uris.encode(name)}"
+            if not name or uris.within(uri, prefix) or uris.within(prefix, uri):
+                shutil.rmtree(folder, ignore_errors=True)
 
 
-def _classified(error: GitFailed) -> SourceError:
+def was_public(uri: str, settings: Settings) -> bool:
+    return (_folder_of(uri, settings) / _PUBLIC).exists()
+
+
+def _classified(error: GitFailed, remote: Remote) -> SourceError:
     """GitFailed stays only for what may be the mirror's own fault."""
     output = error.output
     if "couldn't find remote ref" in output or "not our ref" in output:
@@ -144,13 +175,24 @@ def _classified(error: GitFailed) -> SourceError:
         return Temporary(str(error), throttled=True)
     if any(sign in output for sign in _TEMPORARY):
         return Temporary(str(error))
-    if any(sign in output for sign in ("could not read Username", "Authentication failed", "error: 403")):
-        return SourceError(
-            "GitLab refused the fetch: GITLAB_TOKEN needs read_repository and the Reporter role"
+    # One project's failure must not stop its group, whereas a repository by itself is the whole source.
+    alone = remote.uses_own_credentials
+    if "Host key verification failed" in output:
+        return ServerUnusable("ssh does not trust the server's key: connect to it once by hand, to check it")
+    if any(sign in output for sign in (*_REFUSED, "Permission denied (")):
+        return (CredentialsRefused if alone else SourceError)(
+            f"the server refused the fetch: {remote.advice}"
         )
-    if "unable to access" in output or "' not found" in output:
-        return SourceError(str(error))
+    if "unable to access" in output or "ssh: " in output:
+        return (ServerUnusable if alone else SourceError)(str(error))
+    if any(sign in output for sign in ("' not found", "not read from remote", "is this a git repository")):
+        return NoSuchSource(f"the server shows no repository at this address: {remote.advice}")
     return error
+
+
+def _has_own_ssh(folder: Path) -> bool:
+    asked = ("config", "--default=", "core.sshCommand")
+    return "GIT_SSH" in os.environ or bool(run_git(folder, _BARE, *asked, as_user=True).strip())
 
 
 def _label_of(folder: Path) -> str:
@@ -160,5 +202,10 @@ def _label_of(folder: Path) -> str:
         return ""
 
 
-def _mirrors_folder(settings: Settings) -> Path:
-    return settings.ISTOK_HOME / "gitlab"
+def _name_of(uri: str) -> str:
+    return uris.decode(uri.partition("://")[2])
+
+
+def _folder_of(uri: str, settings: Settings) -> Path:
+    digest = sha256(_name_of(uri).encode(errors="surrogateescape")).hexdigest()
+    return settings.ISTOK_HOME / uri.partition(":")[0] / digest[:24]

@@ -1,4 +1,4 @@
-"""A real Gitea on loopback, as an OpenID Connect provider."""
+"""A real Gitea on loopback, as an OpenID Connect provider and a git server."""
 
 import getpass
 import os
@@ -22,7 +22,7 @@ WORK_PATH = {folder}
 HTTP_ADDR = 127.0.0.1
 HTTP_PORT = {port}
 ROOT_URL = http://localhost:{port}/
-DISABLE_SSH = true
+{ssh}
 OFFLINE_MODE = true
 [database]
 DB_TYPE = sqlite3
@@ -37,6 +37,19 @@ ENABLED = false
 [log]
 LEVEL = Warn
 """
+_SSH = """\
+START_SSH_SERVER = true
+BUILTIN_SSH_SERVER_USER = git
+SSH_LISTEN_HOST = 127.0.0.1
+SSH_PORT = {port}
+SSH_SERVER_HOST_KEYS = {key}
+"""
+
+
+def ssh_key(path):
+    """Makes a key, and gives its public half."""
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", path], check=True)
+    return path.with_suffix(".pub").read_text().strip()
 
 
 class Gitea:
@@ -61,14 +74,20 @@ class Gitea:
 
 
 @contextmanager
-def running_gitea(folder):
+def running_gitea(folder, *, ssh=False):
     if not shutil.which("gitea"):
         pytest.skip("Gitea is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    with socket.create_server(("127.0.0.1", 0)) as free, socket.create_server(("127.0.0.1", 0)) as other:
+        port, ssh_port = free.getsockname()[1], other.getsockname()[1]
     folder.mkdir()
-    (folder / "app.ini").write_text(_SETTINGS.format(user=getpass.getuser(), folder=folder, port=port))
     gitea = Gitea(folder, port)
+    serving = "DISABLE_SSH = true"
+    if ssh:
+        gitea.ssh_url = f"ssh://git@127.0.0.1:{ssh_port}"
+        gitea.known_host = f"[127.0.0.1]:{ssh_port} {ssh_key(folder / 'host_key')}\n"
+        serving = _SSH.format(port=ssh_port, key=folder / "host_key")
+    settings = _SETTINGS.format(user=getpass.getuser(), folder=folder, port=port, ssh=serving)
+    (folder / "app.ini").write_text(settings)
     with subprocess.Popen([*gitea.command, "web"], env=gitea.environment) as process:
         try:
             wait_until(lambda: process.poll() is not None or gitea.is_up())

@@ -26,7 +26,7 @@ def git(folder, *arguments):
     ).strip()
 
 
-def commit(folder, files):
+def commit(folder, files, message="change", author="user1", date=None):
     """Commit {path: text, bytes or None to delete}, in a new repository if need be. Gives the commit."""
     if not (folder / ".git").exists():
         folder.mkdir(parents=True, exist_ok=True)
@@ -39,7 +39,8 @@ def commit(folder, files):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
     git(folder, "add", "--all", "--force")
-    git(folder, "commit", "--allow-empty", "--message=change")
+    details = [f"--author={author} <someone@example.com>", *([f"--date={date}T12:00:00Z"] if date else [])]
+    git(folder, "commit", "--allow-empty", f"--message={message}", *details)
     return git(folder, "rev-parse", "HEAD")
 
 
@@ -52,6 +53,8 @@ class GitLabServer(LoopbackServer):
         self.projects = {}
         self.users = {"user1"}
         self.public = set()
+        # The token's role, Reporter by default.
+        self.role = 20
         self.shared_into = {}
         # Projects that the lists miss, as when the pages shift.
         self.missed = set()
@@ -67,9 +70,9 @@ class GitLabServer(LoopbackServer):
     def url(self):
         return self.origin + SUB_PATH
 
-    def push(self, path, files):
+    def push(self, path, files, *details):
         self.add(path, self.repositories.get(path) or self.folder / f"{path}.{next(self._ids)}")
-        return commit(self.repositories[path], files)
+        return commit(self.repositories[path], files, *details)
 
     def add(self, path, repository, **fields):
         self.repositories[path] = repository
@@ -113,7 +116,9 @@ class GitLabServer(LoopbackServer):
         if kind == "projects" and not rest:
             for project in visible:
                 if project.lower() == name.lower():
-                    return reply(start_response, 200, json.dumps(self._fields(project)).encode())
+                    roles = {"project_access": None, "group_access": {"access_level": self.role}}
+                    fields = self._fields(project) | ({"permissions": roles} if token else {})
+                    return reply(start_response, 200, json.dumps(fields).encode())
         elif kind == "projects" and name in visible:
             status, found = self.tracker(name).answer(rest, query, self.projects[name])
             if isinstance(found, list) and rest != ["wikis"]:

@@ -220,27 +220,65 @@ def test_a_subgroup_and_a_users_namespace_are_sources(base, gitlab):
     assert set(indexed_texts().values()) == {"pay/core/a", "user1/notes"}
 
 
-def test_a_project_that_answers_404_stays_until_it_is_forgotten(base, gitlab, tmp_path, monkeypatch):
+def test_a_project_that_a_list_misses_or_that_needs_the_token_stays(base, gitlab, monkeypatch):
     for name in ("pay/open", "pay/closed"):
         gitlab.push(name, {"a.md": name})
     gitlab.public.add("pay/open")
     ingest(base, ["gitlab://pay"])
 
-    gitlab.missed = {"pay/closed"}
-    assert counts(sync(base)) == {"unchanged": 2}
     gitlab.missed = {"pay/closed", "pay/open"}
-    assert counts(sync(base)) == {"failed": 1}
+    assert counts(sync(base)) == {"unchanged": 2}
     gitlab.missed = set()
-    with monkeypatch.context() as as_under_cron:
-        as_under_cron.delenv("GITLAB_TOKEN")
-        assert counts(sync(base)) == {"unchanged": 1, "failed": 1}
+    monkeypatch.delenv("GITLAB_TOKEN")
+    assert counts(sync(base)) == {"unchanged": 1, "failed": 1}
+    gitlab.fail("/api/", 404, body=b"<html>No such site</html>")
+    assert "GITLAB_URL" in sync(base).problems[0].reason
+    assert len(indexed_hits()) == 2
 
-    del gitlab.projects["pay/closed"]
+
+@pytest.mark.parametrize(
+    ("source", "others", "token"),
+    [("pay", ["pay/b"], TOKEN), ("pay", [], TOKEN), ("pay/a", [], TOKEN), ("pay", [], "")],
+)
+def test_a_project_that_is_gone_leaves_the_base(base, gitlab, tmp_path, monkeypatch, source, others, token):
+    monkeypatch.setenv("GITLAB_TOKEN", token)
+    for name in ("pay/a", *others):
+        gitlab.push(name, {"a.md": name})
+        gitlab.public.add(name)
+    ingest(base, [f"gitlab://{source}"])
+    gitlab.delete("pay/a")
+
     report = sync(base)
-    assert counts(report) == {"unchanged": 1, "failed": 1} and "istok forget" in report.problems[0].reason
-    assert forget(base, report.problems[0].uri).removed == 1
-    assert counts(sync(base)) == {"unchanged": 1}
-    assert len(list((tmp_path / "home" / "gitlab").iterdir())) == 1
+
+    assert (report.removed, report.skipped_by_reason, report.problems) == (1, {"gone from GitLab": 1}, [])
+    assert list(indexed_texts().values()) == others
+    assert not token or len(list((tmp_path / "home" / "gitlab").iterdir())) == len(others)
+
+
+def test_a_large_project_that_is_gone_waits_for_confirmation(base, gitlab):
+    gitlab.push("pay/a", MANY)
+    gitlab.push("pay/b", {"b.md": "two"})
+    ingest(base, ["gitlab://pay"])
+    gitlab.delete("pay/a")
+
+    report = sync(base)
+
+    assert report.held_back == 21 and "--confirm-deletion gitlab://pay/a" in report.problems[0].reason
+    assert sync(base, ["gitlab://pay/a"]).removed == 21
+    assert indexed_texts() == {"gitlab://pay/b/b.md": "two"}
+
+
+def test_a_folder_typed_as_a_source_is_not_taken_for_a_project_that_is_gone(base, gitlab):
+    gitlab.push("pay/a", {"docs/a.md": "one"})
+    ingest(base, ["gitlab://pay/a"])
+    assert counts(ingest(base, ["gitlab://pay/a/docs"])) == {"failed": 1}
+    assert len(indexed_hits()) == 1
+
+
+def test_the_web_address_of_a_project_is_read_as_that_project(base, gitlab):
+    gitlab.push("pay/a", {"a.md": "one"})
+    assert ingest(base, [f"{gitlab.url}/pay/a.git"]).sources == ["gitlab://pay/a"]
+    assert indexed_hits()[0].document.project_id == gitlab.projects["pay/a"]["id"]
 
 
 def test_a_partial_listing_deletes_nothing_until_the_failing_part_is_forgotten(base, gitlab):
