@@ -6,13 +6,22 @@ from importlib.metadata import version
 from pathlib import Path
 
 import anyio.to_thread
-import sqlalchemy as sa
 from fastapi import FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from istok.api import account_routes, gaps, mcp_server, metrics, openai_routes, routes, services, sync_routes
+from istok.api import (
+    account_routes,
+    gaps,
+    mcp_server,
+    metrics,
+    openai_routes,
+    routes,
+    services,
+    source_routes,
+    sync_routes,
+)
 from istok.api.access import Gate
 from istok.api.errors import documented, handle_errors
 from istok.api.limits import MAX_BODY_BYTES, Workload
@@ -47,8 +56,19 @@ def create_app(sync_every: timedelta | None = None) -> FastAPI:
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.add_middleware(Gate, tokens=tokens, token_required=tokens.ever_made(), sign_in=app.state.sign_in)
     handle_errors(app)
-    for module in (routes, account_routes, services, sync_routes, openai_routes, mcp_server, metrics, gaps):
+    for module in (
+        routes,
+        account_routes,
+        services,
+        source_routes,
+        sync_routes,
+        openai_routes,
+        mcp_server,
+        metrics,
+        gaps,
+    ):
         app.include_router(module.router)
+    app.include_router(source_routes.uploads_router)
     # Windows takes media types from its registry, where scripts are often plain text.
     mimetypes.add_type("text/javascript", ".js")
     app.mount("/static", StaticFiles(directory=_STATIC))
@@ -57,19 +77,17 @@ def create_app(sync_every: timedelta | None = None) -> FastAPI:
     async def page() -> FileResponse:
         return FileResponse(_STATIC / "index.html")
 
-    def touch_database() -> None:
-        with database.reading() as connection:
-            connection.execute(sa.select(1))
-
     # Threads of its own: the check must not queue behind questions.
     health_threads = anyio.CapacityLimiter(2)
 
     @app.head("/healthz", include_in_schema=False)
     @app.get("/healthz", responses=documented(403, 503), tags=["access"])
     async def health() -> Health:
-        """200 while the database answers. Without Chroma the service still works, by keyword."""
+        """200 while the database answers and has room. Without Chroma the service works by keyword."""
         with anyio.move_on_after(_HEALTH_SECONDS):
-            await anyio.to_thread.run_sync(touch_database, limiter=health_threads, abandon_on_cancel=True)
+            await anyio.to_thread.run_sync(
+                database.check_health, limiter=health_threads, abandon_on_cancel=True
+            )
             return Health()
         raise StoreError(f"The database did not answer in {_HEALTH_SECONDS} seconds.")
 

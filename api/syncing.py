@@ -1,7 +1,6 @@
-"""Keeping the base fresh while the service runs: on a timer, and when GitLab reports a change."""
+"""Running the queue of jobs while the service is up: what is asked for, what is due, and what was left."""
 
 import asyncio
-import json
 import logging
 import os
 import subprocess
@@ -13,69 +12,58 @@ from datetime import timedelta
 
 from fastapi import FastAPI
 
+from istok.config.errors import StoreError
+from istok.rag.base import KnowledgeBase, open_base
+from istok.rag.ingest.upkeep import vectors_to_make
 from istok.rag.processes import module_command
+from istok.rag.store.jobs import LEASE, Job, load_jobs, next_jobs, queue_job, reset_attempts
+from istok.rag.store.origins import UNFINISHED, load_origins
 
 logger = logging.getLogger(__name__)
 
-# Events are gathered until they pause for this long, or until the first of them has waited long enough.
-QUIET_SECONDS = 2.0
-_LONGEST_GATHERING_SECONDS = 30
-_NICENESS = 10
+# The queue is polled, since any process may add to it.
+_POLL_SECONDS = 0.5
+# Half of a busy service's share of the processor. At the usual 10, a tenth, a sync starves under load.
+_NICENESS = 3
 
 
-class Syncer:
-    """Runs one sync at a time, in a child process, since a thread would take the GIL from chats."""
-
-    def __init__(self, every: timedelta | None) -> None:
-        self.every = every
-        # Paths by id.
-        self._projects: dict[int, str] = {}
-        self._has_news = asyncio.Event()
-
-    def queue(self, project_id: int, path: str) -> None:
-        self._projects[project_id] = path
-        self._has_news.set()
-
-    async def run(self) -> None:
-        due = time.monotonic()
-        while True:
-            await self._news_within(max(0, due - time.monotonic()) if self.every else None)
-            await self._gather()
-            # From here on, an event is left for the next sync: this one may be past its project already.
-            projects, self._projects = self._projects, {}
-            every = self.every if time.monotonic() >= due else None
-            # What another service has synced meanwhile is passed over.
-            if (projects or every) and not await _sync_in_child(projects, every and every / 2):
-                self._projects = projects | self._projects
-            if every:
+async def _keep_syncing(base: KnowledgeBase, every: timedelta | None) -> None:
+    has_resumed, due = False, time.monotonic()
+    while True:
+        pause = _POLL_SECONDS
+        try:
+            if not has_resumed:
+                await asyncio.to_thread(_resume, base)
+                has_resumed = True
+            if is_due := every and time.monotonic() >= due:
+                # What another service has synced meanwhile is passed over.
+                timed = Job("due", options={"seconds": every.total_seconds() / 2})
+                await asyncio.to_thread(queue_job, base.database, timed)
+            if next_jobs(await asyncio.to_thread(load_jobs, base.database)) and not await _work_in_child():
+                pause = LEASE.total_seconds()
+            if every and is_due:
                 due = time.monotonic() + every.total_seconds()
-
-    async def _gather(self) -> None:
-        end = time.monotonic() + _LONGEST_GATHERING_SECONDS
-        while self._has_news.is_set():
-            self._has_news.clear()
-            if time.monotonic() < end:
-                await self._news_within(QUIET_SECONDS)
-
-    async def _news_within(self, seconds: float | None) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._has_news.wait()
+        except StoreError as error:
+            logger.error("Syncs wait for the database. %s", error)
+            pause = LEASE.total_seconds()
+        await asyncio.sleep(pause)
 
 
-async def _sync_in_child(projects: dict[int, str], older_than: timedelta | None) -> bool:
-    """Whether the sync ran to its end. It logs and stores the problems that it meets."""
-    job = {"projects": projects, "older_than": older_than and older_than.total_seconds()}
-    command, variables = module_command("istok.rag.ingest.refresh")
+def _resume(base: KnowledgeBase) -> None:
+    """Queues what an interrupted `istok ingest` has left. The service's own jobs are in the queue still."""
+    if load_jobs(base.database):
+        # They were stopped with the service, through no fault of theirs.
+        reset_attempts(base.database)
+    if any(origin.error == UNFINISHED for origin in load_origins(base.database)) or vectors_to_make(base):
+        queue_job(base.database, Job("due"))
+
+
+async def _work_in_child() -> bool:
+    """Whether the work ran to its end. It is in a process, since a thread would take the GIL from chats."""
+    command, variables = module_command("istok.rag.ingest.worker")
     try:
         # Not the event loop's own call: under uvloop that forks the whole service, and has no process groups.
-        child = subprocess.Popen(
-            command,
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            env={**variables, "TQDM_DISABLE": "1"},
-            process_group=0,
-        )
+        child = subprocess.Popen(command, stdin=subprocess.PIPE, env=variables, process_group=0)
     except OSError as error:
         logger.error("The sync could not start: %s", error)
         return False
@@ -85,22 +73,20 @@ async def _sync_in_child(projects: dict[int, str], older_than: timedelta | None)
         with suppress(OSError):
             if sys.platform != "win32":
                 os.setpriority(os.PRIO_PROCESS, child.pid, os.nice(0) + _NICENESS)
-            await asyncio.to_thread(child.stdin.write, json.dumps(job).encode() + b"\n")
         await asyncio.to_thread(child.wait)
     finally:
         # This tells a child that is still at work to stop.
         child.stdin.close()
         status = await asyncio.to_thread(child.wait)
     if status:
-        logger.error("The sync ended with status %d. The next one takes over its work.", status)
+        logger.warning("The sync ended with status %d. What is left in the queue is taken up again.", status)
     return status == 0
 
 
 @asynccontextmanager
 async def syncing(app: FastAPI) -> AsyncIterator[None]:
     """A part of the application's lifespan."""
-    app.state.syncer = syncer = Syncer(app.state.sync_every)
-    task = asyncio.create_task(syncer.run())
+    task = asyncio.create_task(_keep_syncing(open_base(), app.state.sync_every))
     try:
         yield
     finally:

@@ -10,8 +10,8 @@ import click
 from istok.cli.output import json_option, show, show_json, show_warnings
 
 if TYPE_CHECKING:
+    from istok.rag.ingest.overview import SourceState
     from istok.rag.ingest.report import IngestReport, Problem
-    from istok.rag.ingest.upkeep import SourceStatus
     from istok.rag.values import Feature
 
 _PROBLEMS_SHOWN = 50
@@ -19,7 +19,7 @@ _PROBLEMS_SHOWN = 50
 
 @click.command()
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
-@click.option("--ref", help="The GitLab branch, tag or commit to read, in place of the default branch.")
+@click.option("--ref", help="The git branch, tag or commit to read, in place of the default branch.")
 @click.option(
     "--as", "alias", metavar="gitlab://GROUP/REPO", help="Cite a local clone under its GitLab name."
 )
@@ -36,7 +36,7 @@ def ingest(
     wiki: bool | None,
     as_json: bool,
 ) -> None:
-    """Add or update a folder, a file, gitlab://group[/repo] or nextcloud://folder."""
+    """Add or update a path, a git address, gitlab://GROUP[/REPO], confluence://SPACE or nextcloud://PATH."""
     from istok.rag.base import open_base
     from istok.rag.ingest import sync as ingesting
 
@@ -92,7 +92,7 @@ def forget(source: str, purge: bool, as_json: bool) -> None:
 @click.command()
 @json_option
 def status(as_json: bool) -> None:
-    """Show the sources, the size of the base and the files that could not be read."""
+    """Show the sources, the size of the base and every file that failed or was skipped."""
     from istok.rag.base import open_base
     from istok.rag.ingest import upkeep
 
@@ -111,7 +111,9 @@ def status(as_json: bool) -> None:
         _show_source(source)
     for uri in state.left_out:
         show(f"Left out: {uri}")
-    _show_problems(state.problems)
+    for heading, files in (("Problems:", state.problems), ("Skipped:", state.skipped)):
+        if files:
+            show("\n".join([heading, *(f"  {file.uri}: {file.reason}" for file in files)]))
 
 
 @click.command()
@@ -154,6 +156,8 @@ def _finish(report: "IngestReport", as_json: bool) -> None:
             f"{report.removed:,} removed, {report.skipped:,} skipped, {report.failed:,} failed; "
             f"{_count(report.chunks_embedded, 'chunk')} embedded."
         )
+        if report.commits:
+            show(f"History: {_count(report.commits, 'new commit')}.")
         if report.skipped:
             reasons = sorted(report.skipped_by_reason.items(), key=lambda item: (-item[1], item[0]))
             show("Skipped: " + ", ".join(f"{reason} ({count:,})" for reason, count in reasons))
@@ -167,7 +171,7 @@ def _finish(report: "IngestReport", as_json: bool) -> None:
     sys.exit(1 if report.problems else 0)
 
 
-def _show_source(source: "SourceStatus") -> None:
+def _show_source(source: "SourceState") -> None:
     clone = f" from {source.location}" if source.location != source.uri else ""
     show(f"  {source.uri}{f' at {source.ref}' if source.ref else ''}{clone}")
     synced = (
@@ -176,6 +180,10 @@ def _show_source(source: "SourceStatus") -> None:
         else ", never synced to the end"
     )
     show(f"    {_count(source.documents, 'document')}, {_count(source.chunks, 'chunk')}{synced}")
+    if source.problem_count or source.skipped_count:
+        show(f"    {source.problem_count:,} failed or read in part, {source.skipped_count:,} skipped")
+    if source.state == "unfinished":
+        show("    Unfinished: it is being synced, or `istok sync` or `istok serve` will finish it")
     if source.error:
         show(f"    Problem: {source.error}")
 

@@ -1,7 +1,10 @@
 """Progress of long work, on stderr."""
 
+import math
 import sys
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from tqdm import tqdm
@@ -12,18 +15,53 @@ T = TypeVar("T")
 _FEWEST_TRACKED = 1000
 
 
-def progress_bar(description: str, total: int | None, unit: str) -> Any:
-    """A bar to use in a `with` block. Quick work shows none, and a log file gets few updates."""
+@dataclass
+class _Work:
+    """What this process is doing, for a worker that stores its progress in place of showing it."""
+
+    is_shown: bool = True
+    source: str | None = None
+    bars: list[Any] = field(default_factory=list)
+
+
+_work = _Work()
+
+
+def hide_bars() -> None:
+    _work.is_shown = False
+
+
+def working_on(source: str | None) -> None:
+    _work.source = source
+
+
+def current() -> dict[str, Any]:
+    """The source in work, and the outermost bar's stage and counts."""
+    counts = [{"stage": bar.desc, "done": bar.n, "total": bar.total} for bar in _work.bars[:1]]
+    return {"source": _work.source, **(counts[0] if counts else {})}
+
+
+@contextmanager
+def progress_bar(description: str, total: int | None, unit: str) -> Iterator[Any]:
+    """Quick work shows no bar, and a log file gets few updates."""
     on_terminal = sys.stderr.isatty()
-    return tqdm(
+    with tqdm(
         desc=description,
         total=total,
         unit=f" {unit}",
         file=sys.stderr,
-        delay=0.5 if on_terminal else 2,
+        delay=(0.5 if on_terminal else 2) if _work.is_shown else math.inf,
         mininterval=0.2 if on_terminal else 5,
         dynamic_ncols=True,
-    )
+    ) as bar:
+        if _work.is_shown:
+            yield bar
+            return
+        _work.bars.append(bar)
+        try:
+            yield bar
+        finally:
+            _work.bars.pop()
 
 
 def tracked(items: Collection[T], description: str, unit: str) -> Iterator[T]:

@@ -76,6 +76,8 @@ def _folders(origin: Origin, file: StoredFile) -> Iterator[str]:
         # A commit that deletes a folder is no accident. A project's files can all go by one, as when its
         # default branch is switched, so only a project as a whole is watched.
         uri = f"gitlab://{uris.encode(project)}/"
+    elif origin.root.startswith("repo://"):
+        uri = f"{origin.root}/"
     if uris.within(uri, origin.root):
         yield origin.root
         yield from (uri[:at] for at in range(len(origin.root) + 1, len(uri)) if uri[at] == "/")

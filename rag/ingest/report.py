@@ -1,9 +1,20 @@
 """The closing report of an ingest or a sync."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from istok.config.errors import IstokError, SettingsError
 from istok.config.logs import redact
-from istok.rag.sources.listing import readable
+from istok.rag.sources.listing import CredentialsRefused, NoSuchSource, ServerUnusable, readable
+from istok.rag.store.database import DiskFull
+from istok.rag.store.origins import Cause
+
+_CAUSES: dict[type[IstokError], Cause] = {
+    CredentialsRefused: "credentials",
+    ServerUnusable: "server",
+    NoSuchSource: "missing",
+    SettingsError: "settings",
+    DiskFull: "disk",
+}
 
 
 class Problem(BaseModel, frozen=True):
@@ -24,12 +35,16 @@ class IngestReport(BaseModel):
     # Files that could not be read, and folders, projects or sources that could not be listed.
     failed: int = 0
     skipped_by_reason: dict[str, int] = {}
+    # Commits that have entered the base.
+    commits: int = 0
     chunks_embedded: int = 0
     # Every failure, and every file that was read only in part.
     problems: list[Problem] = []
     warnings: list[str] = []
     # The files read in this run in which a password or a token was masked.
     with_secrets: list[str] = []
+    # By root, why a source failed as a whole.
+    failures: dict[str, tuple[str, Cause]] = Field({}, exclude=True)
 
     def skip(self, reason: str) -> None:
         self.skipped += 1
@@ -41,6 +56,10 @@ class IngestReport(BaseModel):
     def fail(self, uri: str, reason: str) -> None:
         self.failed += 1
         self.note(uri, reason)
+
+
+def cause_of(error: IstokError) -> Cause:
+    return next((cause for kind, cause in _CAUSES.items() if isinstance(error, kind)), "other")
 
 
 def one_line(reason: str) -> str:

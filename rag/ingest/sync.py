@@ -7,14 +7,15 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from istok.config.errors import SettingsError, SourceError, StoreError, UsageError
+from istok.config.errors import IstokError, SettingsError, SourceError, StoreError, UsageError
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
 from istok.rag.ingest.deletions import UNASKED_DELETIONS, Loss, mass_losses
 from istok.rag.ingest.files import FileIntake
 from istok.rag.ingest.links import as_remembered, follow_links
-from istok.rag.ingest.report import IngestReport, one_line
-from istok.rag.progress import progress_bar
+from istok.rag.ingest.reading import read_files
+from istok.rag.ingest.report import IngestReport, cause_of, one_line
+from istok.rag.progress import progress_bar, working_on
 from istok.rag.readers.isolation import IsolatedReader
 from istok.rag.sources.listing import (
     CredentialsRefused,
@@ -34,10 +35,13 @@ from istok.rag.sources.locations import location_uri, open_source, requested_ori
 from istok.rag.sources.mirror import drop_mirrors
 from istok.rag.sources.overlap import Overlap, Prefixes
 from istok.rag.store.catalog import StoredFile
+from istok.rag.store.database import DiskFull
 from istok.rag.store.erasure import scrub
+from istok.rag.store.file_states import Unread, save_unread
 from istok.rag.store.forgotten import purged_hashes, readmit
-from istok.rag.store.origins import UNFINISHED, Origin, load_origins, save_origins
+from istok.rag.store.origins import UNFINISHED, Cause, Origin, load_origins, save_origins
 from istok.rag.store.renaming import in_safe_order, rename_prefix, vacate
+from istok.rag.store.vectors import VectorReport
 from istok.rag.store.vocabulary import add_new_words, drop_unused_words
 from istok.rag.values import Feature
 
@@ -56,7 +60,7 @@ def ingest(
     """
     requested = requested_origins(locations, ref, alias, features or {}, base.settings)
     for origin in requested:
-        _check_request(base, origin)
+        check_request(base, origin)
     with base.ingesting():
         report = IngestReport(warnings=follow_links(base.database))
         remembered = load_origins(base.database)
@@ -76,7 +80,7 @@ def sync(base: KnowledgeBase, confirmed: Sequence[str] = ()) -> IngestReport:
     return report
 
 
-def _check_request(base: KnowledgeBase, origin: Origin) -> None:
+def check_request(base: KnowledgeBase, origin: Origin) -> None:
     if not origin.location.startswith("file://"):
         open_source(origin, base.settings, Extent(origin.features_among(()))).close()
     elif not os.path.lexists(path := uris.local_path(origin.location)):
@@ -112,7 +116,7 @@ class Run:
         self._reader = IsolatedReader()
         self._intake = FileIntake(base.catalog, self._reader, self._report, base.settings, retry=by_name)
         self._pending = {origin.root: origin for origin in origins}
-        # By scheme, the reason why a server is not to be asked again.
+        # By scheme, or by root for a git address, the reason why a server is not to be asked again.
         self._refusals: dict[str, str] = {}
 
     def finish(self) -> IngestReport:
@@ -120,14 +124,25 @@ class Run:
             while self._pending:
                 # An outer source sorts first, and may take over the inner ones.
                 self._update(self._pending.pop(min(self._pending)))
-        add_new_words(self._base.database)
-        vectors = self._base.vectors.update()
+        try:
+            with self._base.database.sparing_the_disk():
+                add_new_words(self._base.database)
+                vectors = self._base.vectors.update()
+        except DiskFull as error:
+            vectors = VectorReport(error=f"{error} Until then the new documents are searched by keyword.")
         if self._intake.replaced_secrets:
             self._erase_secrets()
         self._report.chunks_embedded = vectors.embedded
         self._report.warnings += vectors.warnings
         if vectors.error:
             self._report.note("chunk://", vectors.error)
+            synced = [one for one in load_origins(self._base.database) if one.root in self._report.sources]
+            marked = [
+                replace(one, error=one_line(vectors.error), cause="vectors")
+                for one in synced
+                if not one.error
+            ]
+            save_origins(self._base.database, put=marked)
         return self._report
 
     def _erase_secrets(self) -> None:
@@ -142,23 +157,27 @@ class Run:
 
     def _update(self, origin: Origin) -> None:
         self._report.sources.append(origin.root)
-        scheme = origin.location.partition(":")[0]
+        working_on(origin.root)
+        server = origin.root if origin.root.startswith("repo://") else origin.location.partition(":")[0]
         remembered = {other.root: other for other in load_origins(self._base.database)}
         if origin.root in remembered:
             before = remembered[origin.root]
             origin = replace(origin, held=before.held, features={**before.features, **origin.features})
+            if origin.location.startswith("repo://"):
+                # A remembered repository may be named by its uri.
+                origin = replace(origin, location=before.location)
         everyone = (remembered | self._pending).values()
         overlap = Overlap(origin, everyone, self._only.pop(origin.root, ()))
         extent = Extent(origin.features_among(everyone), [one.root for one in overlap.inner], overlap.only)
         try:
-            if scheme in self._refusals:
-                raise CredentialsRefused(self._refusals[scheme])
+            if server in self._refusals:
+                raise CredentialsRefused(self._refusals[server])
             with closing(open_source(origin, self._base.settings, extent)) as source:
                 self._mirror(origin, source, overlap)
         except Rearranged:
             self._report.sources.remove(origin.root)
             self._pending[origin.root] = origin
-        except (SourceError, SettingsError) as error:
+        except (SourceError, SettingsError, DiskFull) as error:
             if isinstance(error, NoSuchSource) and self._take_back(origin.root, remembered.values()):
                 return
             # A source that was typed under an old name, and is not in the base yet, gets the error.
@@ -169,16 +188,22 @@ class Run:
                 self._follow(origin, error.new_uris)
                 return
             if isinstance(error, CredentialsRefused):
-                self._refusals[scheme] = str(error)
-            self._report.fail(origin.root, str(error))
-            # A source that has never been listed is not remembered, so a typo does not haunt every sync.
-            stored = [other for other in load_origins(self._base.database) if other.root == origin.root]
-            save_origins(
-                self._base.database, put=[replace(one, error=one_line(str(error))) for one in stored]
-            )
+                self._refusals[server] = str(error)
+            self._fail(origin.root, error)
         for inner in () if overlap.only else overlap.inner:
             if not inner.forgotten and inner.root not in self._report.sources:
                 self._pending.setdefault(inner.root, inner)
+
+    def _fail(self, root: str, error: IstokError) -> None:
+        if not self._base.database.has_room():
+            # git words a full disk in its own way, and keeps what it had fetched.
+            drop_mirrors(root, self._base.settings)
+            error = DiskFull(f"The disk that holds {self._base.settings.ISTOK_HOME} is full ({error}).")
+        self._report.fail(root, str(error))
+        self._report.failures[root] = reason, cause = one_line(str(error)), cause_of(error)
+        # A source that has never been listed is not remembered, so a typo does not haunt every sync.
+        stored = [origin for origin in load_origins(self._base.database) if origin.root == root]
+        save_origins(self._base.database, put=[replace(one, error=reason, cause=cause) for one in stored])
 
     def _take_back(self, part: str, remembered: Collection[Origin]) -> bool:
         """A forgotten file or issue of a project is no source by itself, so the one around it reads it."""
@@ -234,16 +259,9 @@ class Run:
         for other in (*merged, *overlap.renamed):
             self._pending.pop(other.root, None)
         # Remembered before the reading, so that `sync` can finish an interrupted ingest.
-        if not overlap.only:
-            save_origins(self._base.database, put=[replace(origin, error=UNFINISHED)], drop=merged)
+        save_origins(self._base.database, put=[replace(origin, error=UNFINISHED)], drop=merged)
         if self._by_name:
             readmit(self._base.database, origin.root, [one.root for one in overlap.inner if one.forgotten])
-
-        for entry in entries:
-            if isinstance(entry, Skipped):
-                self._report.skip(entry.reason)
-            elif isinstance(entry, Unlisted):
-                self._report.fail(entry.uri, entry.reason)
 
         files = {entry.uri: entry for entry in entries if isinstance(entry, File)}
         foreign = overlap.foreign()
@@ -251,24 +269,26 @@ class Run:
         self._remove_departed(entries, stored, overlap.areas)
         # A file that is a source by itself was asked for by name.
         purged = set() if origin.root in files else purged_hashes(self._base.database, origin.root)
-        try:
-            with progress_bar("Reading", len(files), "files") as bar:
-                for uri, file in files.items():
-                    self._intake.take(file, stored.get(uri), purged)
-                    bar.update()
-        finally:
-            self._intake.flush()
+        unsaved = read_files(self._base, self._intake, self._report, origin.root, files, stored, purged)
+        unread = [Unread(entry.uri, entry.reason, False) for entry in entries if isinstance(entry, Skipped)]
+        unread += [Unread(entry.uri, one_line(entry.reason), True) for entry in (*unlisted, *unsaved)]
+        for one in unread:
+            self._report.fail(one.uri, one.reason) if one.failed else self._report.skip(one.reason)
+        save_unread(
+            self._base.database, origin.root, unread, lambda uri: not overlap.only or overlap.wanted(uri)
+        )
         absent = {uri: file for uri, file in stored.items() if uri not in files}
         if unlisted:
             self._hold_back(origin, absent, unlisted)
             kept, held = set(absent), origin.held
             error: str | None = one_line(f"{unlisted[0].uri}: {unlisted[0].reason}")
+            cause: Cause | None = "partial"
         else:
-            # Issues leave only when GitLab says so, and must not outweigh the files in this count.
+            # Issues that stay must not outweigh the lost files in this count.
             own = {
                 uri: file
                 for uri, file in stored.items()
-                if overlap.wanted(uri) and file.document.feature in (None, "repository")
+                if overlap.wanted(uri) and (file.document.feature in (None, "repository") or uri in absent)
             }
             losses = self._losses(origin, own, absent, files)
             kept, held = {uri for loss in losses for uri in loss.gone}, tuple(loss.folder for loss in losses)
@@ -277,14 +297,20 @@ class Run:
                 if kept
                 else None
             )
+            cause = "held" if kept else None
+        if unsaved:
+            error, cause = one_line(f"{unsaved[0].uri}: {unsaved[0].reason}"), "disk"
+            if not self._base.database.has_room():
+                drop_mirrors(origin.root, self._base.settings)
         self._base.catalog.remove(uri for uri in absent if uri not in kept)
         self._report.removed += sum(file.chunk_count > 0 for uri, file in absent.items() if uri not in kept)
 
         if overlap.only:
             # The rest of the source is as old, and has the same troubles, as before.
-            finished = replace(origin, error=error or origin.error, held=tuple({*origin.held, *held}))
+            error, cause = (error, cause) if error else (origin.error, origin.cause)
+            finished = replace(origin, error=error, cause=cause, held=tuple({*origin.held, *held}))
         else:
-            finished = replace(origin, synced_at=datetime.now(UTC), error=error, held=held)
+            finished = replace(origin, synced_at=datetime.now(UTC), error=error, cause=cause, held=held)
         save_origins(self._base.database, put=[finished], drop=overlap.renamed)
 
     def _remove_departed(

@@ -1,11 +1,14 @@
 """The SQL database: SQLite in ISTOK_HOME, or PostgreSQL. Opening it brings its schema up to date."""
 
+import errno
 import logging
+import shutil
 import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +20,7 @@ from sqlalchemy import exc
 from istok.config import Settings
 from istok.config.errors import SettingsError, StoreError
 from istok.config.logs import redact
+from istok.config.notices import Messages
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +37,28 @@ BATCH_ROWS = 900
 # Arbitrary keys of PostgreSQL's advisory locks.
 _MIGRATION_LOCK = 0x6973_746F_6B01
 _INGEST_LOCK = 0x6973_746F_6B02
+# What an ingest leaves free on the disk: chats need some, and so does taking back a file that did not fit.
+_SPARE_BYTES = 64 * 2**20
+_FEWEST_FREE_BYTES = 2**18
+
+_sparing: ContextVar[bool] = ContextVar("sparing", default=False)
+
+
+class StoreMessage(Messages):
+    DISK_FULL = (
+        "На диске сервиса нет места. Администратору нужно его освободить.",
+        "The service's disk is full. Its administrator must free some space.",
+    )
+
+
+class DiskFull(StoreError):
+    def __init__(self, detail: str) -> None:
+        super().__init__(StoreMessage.DISK_FULL(f"{detail} Free some disk space and try again."))
+
+
+def write_error(place: object, error: OSError) -> StoreError:
+    message = f"Cannot write to {place}: {error.strerror}."
+    return DiskFull(message) if error.errno in (errno.ENOSPC, errno.EDQUOT) else StoreError(message)
 
 
 def batches(items: Iterable[T], size: int | None = None) -> Iterator[list[T]]:
@@ -74,8 +100,36 @@ class Database:
         """One transaction, committed when the block ends."""
         with self._explained():
             self._migrate()
+            if _sparing.get():
+                self.check_room()
             with self._transaction() as connection:
                 yield connection
+
+    @contextmanager
+    def sparing_the_disk(self) -> Iterator[None]:
+        """Within it, this thread's writes raise DiskFull while there is still room for everyone else's."""
+        token = _sparing.set(not self.is_postgres)
+        try:
+            yield
+        finally:
+            _sparing.reset(token)
+
+    def has_room(self, wanted: int = 0) -> bool:
+        """Whether the `wanted` bytes fit into ISTOK_HOME with some to spare."""
+        self._make_home()
+        disk = shutil.disk_usage(self._home)
+        return disk.free - wanted >= min(_SPARE_BYTES, disk.total // 3)
+
+    def check_room(self, wanted: int = 0) -> None:
+        if not self.has_room(wanted):
+            raise DiskFull(f"The disk that holds {self._home} is full.")
+
+    def check_health(self) -> None:
+        """Raises StoreError unless a chat could be read and stored."""
+        with self.reading() as connection:
+            connection.execute(sa.select(1))
+        if not self.is_postgres and shutil.disk_usage(self._home).free < _FEWEST_FREE_BYTES:
+            raise DiskFull(f"The disk that holds {self._home} is full.")
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -152,13 +206,13 @@ class Database:
             raise StoreError(f"The database {self.location} is busy. Try again shortly.") from error
         except exc.DBAPIError as error:
             cause = redact(str(error.orig).strip().partition("\n")[0])
-            raise StoreError(
-                f"Cannot use the database {self.location}: {cause}. {self._advice(cause)}"
-            ) from error
+            message = f"Cannot use the database {self.location}: {cause}."
+            # A quota, or a full disk under the log's index, shows only as an I/O error.
+            if "full" in cause or "space" in cause or "I/O" in cause:
+                raise DiskFull(message) from error
+            raise StoreError(f"{message} {self._advice(cause)}") from error
 
     def _advice(self, cause: str) -> str:
-        if "full" in cause or "space" in cause or "I/O" in cause:
-            return "Free some disk space and run the command again."
         if self.is_postgres:
             return "Check that PostgreSQL is running and that ISTOK_DATABASE_URL is right."
         if "locked" in cause:

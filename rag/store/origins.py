@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
+from typing import Literal
 
 import sqlalchemy as sa
 
@@ -11,7 +12,7 @@ from istok.rag import uris
 from istok.rag.store.database import Database, batches
 from istok.rag.store.moments import in_utc
 from istok.rag.store.properties import read_mapping, write_mapping
-from istok.rag.store.tables import documents, sources
+from istok.rag.store.tables import documents, sources, unread
 from istok.rag.values import Feature
 
 # Few sources have these, so they are kept by root among the base's properties.
@@ -20,6 +21,21 @@ _HELD = "held_deletions"
 _FEATURES = "source_features"
 # A source's error while it is being read, and after that was interrupted.
 UNFINISHED = "the last sync has not finished"
+
+# The kind of a source's error, by which the page words it in the reader's language.
+Cause = Literal[
+    "credentials",
+    "missing",
+    "server",
+    "settings",
+    "partial",
+    "held",
+    "files",
+    "vectors",
+    "disk",
+    "crashed",
+    "other",
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +51,7 @@ class Origin:
     forgotten: bool = False
     synced_at: datetime | None = None
     error: str | None = None
+    cause: Cause | None = None
     # The path as the user gave it, if it led through a link. Each sync follows it anew.
     named: str | None = None
     # Folders whose loss waits to be confirmed.
@@ -78,12 +95,19 @@ class Origin:
     def renamed(self, old: str, new: str) -> "Origin":
         root = uris.moved(self.root, old, new)
         is_on_disk = self.location.startswith("file://") and not self.forgotten
+        location = self.location if is_on_disk else uris.moved(self.location, old, new)
         held = tuple(uris.moved(folder, old, new) for folder in self.held)
-        return replace(self, root=root, location=self.location if is_on_disk else root, held=held)
+        return replace(self, root=root, location=location, held=held)
 
 
 def _exists(uri: str) -> bool:
     return os.path.lexists(uris.local_path(uri))
+
+
+def innermost(origins: Iterable[Origin], uri: str) -> Origin | None:
+    """The source that `uri` belongs to."""
+    around = [origin for origin in origins if not origin.forgotten and uris.within(uri, origin.root)]
+    return max(around, key=lambda origin: len(origin.root), default=None)
 
 
 def load_origins(database: Database) -> list[Origin]:
@@ -102,6 +126,7 @@ def read_origins(connection: sa.Connection) -> list[Origin]:
             row.forgotten,
             row.synced_at and in_utc(row.synced_at),
             row.error,
+            row.cause,
             named=names.get(row.root),
             held=tuple(held.get(row.root, ())),
             features=features.get(row.root, {}),
@@ -152,3 +177,9 @@ def write_origins(connection: sa.Connection, put: Iterable[Origin], drop: Iterab
         connection.execute(sources.delete().where(sources.c.root.in_(roots)))
     if rows:
         connection.execute(sources.insert(), rows)
+    left = unread.c.source.not_in(sa.select(sources.c.root).where(~sources.c.forgotten))
+    connection.execute(unread.delete().where(left))
+    for hole in (row["root"] for row in rows if row["forgotten"]):
+        connection.execute(
+            unread.delete().where((unread.c.uri + "/").startswith(uris.as_folder(hole), autoescape=True))
+        )

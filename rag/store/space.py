@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 _DELETED = "deleted_chunks"
 _FEWEST_DELETED = 1000
-_PAGES_A_STEP = 2000
+_PAGES_A_STEP = 500
 _INCREMENTAL = 2
 _FREE_PAGES = "PRAGMA freelist_count"
 
@@ -45,13 +45,31 @@ def compact_if_due(database: Database) -> None:
         logger.warning("The space of deleted text will be freed by a later sync. %s", error)
 
 
+def give_back(database: Database) -> None:
+    """After a full disk, once the unfinished chunks are swept. Callers hold the ingest lock."""
+    with database.reading() as connection:
+        if not count_deleted(connection):
+            return
+    if not database.is_postgres:
+        # First, since compacting the keyword index needs room for a copy of it.
+        _shrink_file(database)
+    compact(database)
+
+
 def compact(database: Database) -> None:
     """Callers hold the ingest lock."""
     drop_unused_words(database)
     compact_keywords(database)
+    with database.writing() as connection:
+        write_fact(connection, _DELETED, "0")
     if database.is_postgres:
         database.maintain("VACUUM")
-    elif database.maintain("PRAGMA auto_vacuum") == _INCREMENTAL:
+    else:
+        _shrink_file(database)
+
+
+def _shrink_file(database: Database) -> None:
+    if database.maintain("PRAGMA auto_vacuum") == _INCREMENTAL:
         free = database.maintain(_FREE_PAGES)
         with progress_bar("Freeing space", free, "pages") as bar:
             for _ in range(0, free, _PAGES_A_STEP):
@@ -61,8 +79,5 @@ def compact(database: Database) -> None:
     else:
         # A file from before Istok asked for this mode takes it on only by being rewritten, once.
         database.maintain("PRAGMA auto_vacuum = INCREMENTAL", "VACUUM")
-    with database.writing() as connection:
-        write_fact(connection, _DELETED, "0")
-    if not database.is_postgres:
-        # Chats wait while this waits for readers, so it gives up soon. The next checkpoint then does it.
-        database.maintain("PRAGMA busy_timeout = 2000", "PRAGMA wal_checkpoint(TRUNCATE)")
+    # Chats wait while this waits for readers, so it gives up soon. The next checkpoint then does it.
+    database.maintain("PRAGMA busy_timeout = 2000", "PRAGMA wal_checkpoint(TRUNCATE)")

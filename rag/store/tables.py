@@ -28,6 +28,34 @@ sources = sa.Table(
     sa.Column("forgotten", sa.Boolean, nullable=False),
     sa.Column("synced_at", sa.DateTime(timezone=True)),
     sa.Column("error", sa.Text),
+    sa.Column("cause", sa.Text),
+    schema="tac",
+)
+
+# The files and folders that the last sync of a source skipped or failed on without opening them.
+unread = sa.Table(
+    "unread",
+    metadata,
+    sa.Column("source", Uri, primary_key=True),
+    sa.Column("uri", Uri, primary_key=True),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("failed", sa.Boolean, nullable=False),
+    schema="tac",
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("options", sa.JSON, nullable=False),
+    sa.Column("due_at", sa.DateTime(timezone=True), nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("alive_at", sa.DateTime(timezone=True)),
+    sa.Column("progress", sa.JSON),
+    sa.Column("error", sa.Text),
+    sa.Column("cause", sa.Text),
     schema="tac",
 )
 

@@ -1,15 +1,18 @@
 """The service syncs by itself: on a timer and on GitLab's webhook, against the GitLab stand-in."""
 
-import time
+import subprocess
+import sys
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from istok.api import syncing
+from istok.api import sync_routes
 from istok.rag.base import open_base
 from istok.rag.ingest.refresh import refresh
 from istok.rag.ingest.sync import ingest, sync
+from istok.rag.ingest.upkeep import status
+from istok.rag.store.jobs import load_jobs
 from istok.rag.store.tables import sources
 from tests.support.gitlab_server import TOKEN
 from tests.support.service import SECRET, make_token, running_service, wait_until
@@ -22,25 +25,15 @@ NEW_SECRET = {"secret.txt": "Секретный код: 987654\n"}
 def projects(setup, no_encoders, gitlab, monkeypatch):
     for name, value in {"URL": gitlab.url, "TOKEN": TOKEN, "WEBHOOK_SECRET": HOOK_SECRET}.items():
         monkeypatch.setenv(f"GITLAB_{name}", value)
-    monkeypatch.setattr(syncing, "QUIET_SECONDS", 0.5)
+    monkeypatch.setattr(sync_routes, "GATHERING", timedelta(seconds=0.5))
     gitlab.push("pay/safe", {"secret.txt": SECRET})
     gitlab.push("pay/docs", {"lunch.txt": "Обед в полдень.\n"})
     ingest(open_base(), ["gitlab://pay"])
     gitlab.requests.clear()
 
 
-@pytest.fixture
-def jobs(monkeypatch):
-    """Each sync that a service starts: its projects and, later, whether it ran to its end."""
-    started, real = [], syncing._sync_in_child
-
-    async def noting(projects, older_than):
-        started.append(job := {"projects": sorted(projects.values())})
-        job["ended"] = await real(projects, older_than)
-        return job["ended"]
-
-    monkeypatch.setattr(syncing, "_sync_in_child", noting)
-    return started
+def queued():
+    return load_jobs(open_base().database)
 
 
 def report_push(client, gitlab, path, secret=HOOK_SECRET):
@@ -52,7 +45,7 @@ def found(client, question="секретный код"):
     return client.ask(client.new_chat(), question, mode="search")["answer"]
 
 
-def test_the_webhook_needs_its_secret_and_no_token(projects, gitlab, jobs, monkeypatch):
+def test_the_webhook_needs_its_secret_and_no_token(projects, gitlab, monkeypatch):
     make_token("user1")
     right = {"X-Gitlab-Token": HOOK_SECRET}
     with running_service() as client:
@@ -64,22 +57,48 @@ def test_the_webhook_needs_its_secret_and_no_token(projects, gitlab, jobs, monke
         assert client.post(HOOK, json=about_no_project, headers=right).json() == {"queued": False}
         monkeypatch.delenv("GITLAB_WEBHOOK_SECRET")
         assert report_push(client, gitlab, "pay/safe", "").status_code == 404
-        time.sleep(syncing.QUIET_SECONDS * 2)
-    assert jobs == []
+    assert queued() == []
 
 
-def test_a_burst_is_answered_at_once_and_is_one_sync_of_its_project(projects, gitlab, jobs):
+def test_a_burst_is_answered_at_once_and_survives_a_restart_as_one_sync(projects, gitlab, monkeypatch):
     gitlab.push("pay/safe", NEW_SECRET)
     gitlab.push("pay/docs", {"lunch.txt": "Обед в час.\n"})
+    monkeypatch.setattr(sync_routes, "GATHERING", timedelta(seconds=3))
+    # No sync can even begin while this is held.
+    with open_base().ingesting(), running_service() as client:
+        assert {report_push(client, gitlab, "pay/safe").status_code for _ in range(20)} == {202}
+        assert [job.source for job in queued()] == ["gitlab://pay/safe"]
+        assert client.get("/api/v1/sync").json()["sources"][0]["state"] == "unfinished"
     with running_service() as client:
-        # No sync can even begin while this is held.
-        with open_base().ingesting():
-            assert {report_push(client, gitlab, "pay/safe").status_code for _ in range(20)} == {202}
-            wait_until(lambda: jobs)
-            assert "1234" in found(client)
-        wait_until(lambda: jobs[0].get("ended"))
+        wait_until(lambda: not queued())
         assert "987654" in found(client) and "полдень" in found(client, "обед")
-    assert [job["projects"] for job in jobs] == [["pay/safe"]]
+        assert client.get("/api/v1/sync").json()["sources"][0]["state"] == "synced"
+
+
+KILLED_IN_MID_SYNC = """
+import os
+from istok.rag.base import open_base
+from istok.rag.ingest.files import FileIntake
+from istok.rag.ingest.refresh import refresh
+
+take = FileIntake.take
+def take_and_die(self, *arguments):
+    take(self, *arguments)
+    self.flush()
+    os._exit(9)
+FileIntake.take = take_and_die
+refresh(open_base(), {1: "pay/safe"}, None)
+"""
+
+
+def test_a_killed_sync_of_a_project_is_unfinished_and_is_completed_at_start(projects, gitlab):
+    gitlab.push("pay/safe", {f"note{number}.txt": f"Заметка {number}.\n" for number in range(5)})
+    assert subprocess.run([sys.executable, "-c", KILLED_IN_MID_SYNC]).returncode == 9
+    [source] = status(open_base()).sources
+    assert (source.state, source.documents < 7) == ("unfinished", True)
+    with running_service() as client:
+        wait_until(lambda: client.get("/api/v1/sync").json()["sources"][0]["state"] == "synced")
+    assert status(open_base()).documents == 7
 
 
 def test_an_event_adds_renames_and_removes_projects_only_within_a_source(projects, gitlab):
@@ -100,25 +119,22 @@ def test_an_event_adds_renames_and_removes_projects_only_within_a_source(project
 
 
 @pytest.mark.team
-def test_two_services_on_a_timer_do_the_work_once(projects, gitlab, jobs):
+def test_two_services_on_a_timer_do_the_work_once(projects, gitlab):
     gitlab.push("pay/safe", NEW_SECRET)
     with open_base().database.writing() as connection:
         connection.execute(sources.update().values(synced_at=datetime.now(UTC) - timedelta(hours=1)))
     with ExitStack() as stack:
         clients = [stack.enter_context(running_service(sync_every=timedelta(hours=1))) for _ in range(2)]
-        wait_until(lambda: [job.get("ended") for job in jobs] == [True, True])
-        assert "987654" in found(clients[1])
+        wait_until(lambda: "987654" in found(clients[1]) and not queued())
         assert clients[0].get("/api/v1/sync").json()["every_seconds"] == 3600
     assert sum("/groups/pay/projects" in request.target for request in gitlab.requests) == 1
 
 
-def test_the_timer_comes_round_again(projects, gitlab, jobs):
+def test_the_timer_comes_round_again(projects, gitlab):
     with running_service(sync_every=timedelta(seconds=0.5)) as client:
-        # The first sync may see the change or not. The second begins after it.
-        wait_until(lambda: jobs)
-        gitlab.push("pay/safe", NEW_SECRET)
-        wait_until(lambda: len(jobs) > 2)
-        assert "987654" in found(client)
+        for code in ("987654", "555111"):
+            gitlab.push("pay/safe", {"secret.txt": f"Секретный код: {code}\n"})
+            wait_until(lambda code=code: code in found(client))
 
 
 def test_a_failure_is_shown_and_its_cause_only_to_those_who_read_everything(projects, gitlab):
@@ -132,5 +148,5 @@ def test_a_failure_is_shown_and_its_cause_only_to_those_who_read_everything(proj
 
     assert (before["state"], before["documents"], before["error"]) == ("synced", 2, None)
     assert (after["state"], after["synced_at"], after["documents"]) == ("failed", before["synced_at"], 2)
-    assert "403" in after["error"]
+    assert "403" in after["error"] and after["cause"]
     assert (limited["state"], limited["documents"], limited["error"]) == ("failed", 1, None)

@@ -40,6 +40,7 @@ def test_every_command_reports_as_json(istok, write_files):
         "skipped": 1,
         "failed": 0,
         "skipped_by_reason": {"env file": 1},
+        "commits": 0,
         "chunks_embedded": 0,
         "problems": [],
         "warnings": [],
