@@ -97,8 +97,8 @@ class Code(Messages):
         "Say what to look for: `{command} TEXT`.",
     )
     ATTACHMENTS = (
-        "Вложения не читаются. Чтобы спрашивать по файлу, добавьте его в базу: `istok ingest ПУТЬ`.",
-        "Attachments are not read. To ask about a file, add it to the base: `istok ingest PATH`.",
+        "Вложения не читаются. Чтобы спрашивать по файлу, добавьте его в базу: istok ingest ПУТЬ.",
+        "Attachments are not read. To ask about a file, add it to the base: istok ingest PATH.",
     )
     TOO_MANY_SOURCES = (
         "Можно выбрать не больше {limit} источников. Выберите вместо них папку.",
@@ -169,8 +169,8 @@ class Code(Messages):
         "Precise ranking is not working at the moment, so the answer may be worse than usual.",
     )
     EMPTY_BASE = (
-        "База знаний пуста. Добавьте документы командой `istok ingest ПУТЬ`.",
-        "The knowledge base is empty. Add documents with `istok ingest PATH`.",
+        "База знаний пуста. Добавьте документы на странице «Источники» или командой istok ingest ПУТЬ.",
+        "The knowledge base is empty. Add documents under Sources on the page, or with istok ingest PATH.",
     )
 
     # Models

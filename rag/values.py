@@ -10,7 +10,7 @@ from istok.config.notices import Notice, Wording, wording_of
 from istok.rag import uris
 
 Mode = Literal["search", "rag", "analysis"]
-Kind = Literal["prose", "code", "table", "chat"]
+Kind = Literal["prose", "code", "table", "chat", "commit"]
 # The parts of a GitLab project, each of which has its own visibility.
 Feature = Literal["repository", "issues", "merge_requests", "wiki"]
 StageName = Literal["searching", "writing", "checking"]
@@ -48,6 +48,11 @@ class Document:
         return self.project or uris.decode(
             self.uri.rsplit("/", self.path.count("/") + 1)[0].rpartition("/")[2]
         )
+
+    @property
+    def full_path(self) -> str:
+        """The path that tells the file from those of other sources."""
+        return f"{self.repository}/{self.path}".lstrip("/")
 
 
 @dataclass(frozen=True, slots=True)
@@ -293,6 +298,8 @@ class Answer(Warned):
     related: list[Citation] = []
     # Set when the message was no question. `found` is false then too, but `answer` is a fixed reply.
     pleasantry: Pleasantry | None = None
+    # How a follow-up was read.
+    read_as: str | None = None
     steps: list[Step] = []
     # Whom to ask, after a refusal or an answer in part.
     contacts: list[Contact] = []

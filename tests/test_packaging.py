@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.doors import ASK_SECRET, ROOT, SECRET
 
-FOLDERS = ("agents", "api", "cli", "config", "rag", "tools")
+FOLDERS = ("agents", "api", "cli", "config", "examples", "rag", "tools")
 LEFTOVERS = shutil.ignore_patterns("__pycache__", ".*")
 
 USERS_PROGRAM = f"""

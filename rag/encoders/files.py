@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -53,7 +54,7 @@ def converted_model(name: str, cache: Path) -> Path:
             target.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(f"{target}.lock"):
                 if not target.is_dir():
-                    _convert(name, local or _download(name), target)
+                    _convert(name, local or download(name), target)
     except OSError as error:
         raise EncoderUnavailableError(f"cannot write to {cache}: {error.strerror}") from error
     _empty_vocabulary(target / "vocabulary.json")
@@ -70,8 +71,10 @@ def _empty_vocabulary(path: Path) -> None:
             draft.replace(path)
 
 
-def _download(name: str) -> Path:
-    from huggingface_hub import constants, set_client_factory, snapshot_download
+def download(name: str) -> Path:
+    from httpx import TransportError
+    from huggingface_hub import constants, hf_hub_download, set_client_factory
+    from huggingface_hub.errors import EntryNotFoundError
 
     from istok.rag.providers.network import http_client
 
@@ -81,16 +84,20 @@ def _download(name: str) -> Path:
         # Xet transfers have a client of their own, which knows nothing of these rules.
         constants.HF_HUB_DISABLE_XET = True
     print(f"Fetching {name} (once)", file=sys.stderr)
+    fetch = partial(hf_hub_download, name, local_files_only=constants.HF_HUB_OFFLINE)
     try:
-        wanted = [WEIGHTS, *DESCRIPTIONS]
-        folder = Path(
-            snapshot_download(name, allow_patterns=wanted, local_files_only=constants.HF_HUB_OFFLINE)
-        )
+        # By name, since a mirror may serve a model's files and refuse to list them.
+        folder = Path(fetch(WEIGHTS)).parent
+        for description in DESCRIPTIONS:
+            try:
+                fetch(description)
+            except EntryNotFoundError as error:
+                # A model may lack a file, but one that did not arrive would spoil the conversion.
+                if isinstance(error.__cause__, TransportError):
+                    raise
     # The hub client raises many unrelated types for "offline", "refused" and "no such model".
     except Exception as error:
         raise EncoderUnavailableError(f"it cannot be downloaded ({type(error).__name__})") from error
-    if not (folder / WEIGHTS).is_file():
-        raise EncoderUnavailableError(f"its {WEIGHTS} cannot be downloaded")
     return folder
 
 

@@ -6,12 +6,11 @@ import sys
 
 import numpy as np
 import pytest
-from huggingface_hub import snapshot_download
 
 from istok.config.environment import current_settings
 from istok.config.errors import SettingsError
 from istok.rag.base import open_base
-from istok.rag.encoders.files import DESCRIPTIONS, WEIGHTS, converted_model
+from istok.rag.encoders.files import converted_model, download
 from istok.rag.encoders.inputs import embedded_text
 from istok.rag.encoders.vocabulary import load_vocabulary, tokenizer_vocabulary
 from istok.rag.values import Chunk
@@ -49,7 +48,7 @@ def test_sentencepiece_gives_the_ids_of_the_models_own_tokenizer():
 
 
 def test_an_e5_model_in_a_local_folder_gets_its_prefixes(monkeypatch, tmp_path):
-    original = snapshot_download("intfloat/e5-small-v2", allow_patterns=[WEIGHTS, *DESCRIPTIONS])
+    original = download("intfloat/e5-small-v2")
     subprocess.run(["cp", "-rL", original, tmp_path / "e5-small"], check=True)
     monkeypatch.setenv("ISTOK_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("ISTOK_EMBEDDER", str(tmp_path / "e5-small"))

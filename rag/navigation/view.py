@@ -1,0 +1,162 @@
+"""The files that a caller may read, and how a typed path names one of them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from pathspec import GitIgnoreSpec
+from rapidfuzz import fuzz, process
+
+from istok.config.errors import UsageError
+from istok.config.notices import Messages
+from istok.rag import uris
+from istok.rag.base import KnowledgeBase
+from istok.rag.limits import UNSTORABLE
+from istok.rag.retrieval.labels import labelled
+from istok.rag.retrieval.scope import named, scope_condition
+from istok.rag.store.contents import Connection, FileRow, files_where
+from istok.rag.store.rows import Condition, load_hits, uri_filter
+from istok.rag.systems.system_map import load_map
+from istok.rag.values import Hit, Scope
+
+_LONGEST_ARGUMENT = 1000
+# A glob becomes one of Python's own regular expressions, whose time grows with each wildcard.
+_MOST_WILDCARDS = 6
+_NAMED_FILES = 5
+_LINE = re.compile(r"(?:#L|:)(\d{1,9})(?:-L?\d+)?$")
+
+
+class Problem(Messages):
+    BAD_ARGUMENT = (
+        "Значение «{name}» должно быть непустым и не длиннее {limit} символов.",
+        "The {name} must not be blank, nor longer than {limit} characters.",
+    )
+    BAD_PATTERN = (
+        "Неверное регулярное выражение: {cause}. Экранируйте знаки ( [ . + * ? обратной чертой; "
+        "просмотр вперёд и обратные ссылки не поддерживаются.",
+        "The regular expression is not valid: {cause}. Put a backslash before a literal ( [ . + * or ?; "
+        "look-around and back-references are not supported.",
+    )
+    SLOW_PATTERN = (
+        "Поиск не уложился в {seconds} с. Упростите выражение или укажите путь.",
+        "The search took over {seconds} s. Simplify the pattern, or give a path.",
+    )
+    BAD_GLOB = (
+        "Неверный шаблон пути: в нём должно быть не больше {limit} звёздочек и закрытые скобки.",
+        "The glob is not valid: it may have at most {limit} asterisks, and its brackets must close.",
+    )
+    NO_SUCH_PATH = ("Пути «{path}» в источниках нет.{near}", "There is no “{path}” in the sources.{near}")
+    SEVERAL_FILES = (
+        "Так называются несколько файлов ({count}): {paths}. Укажите путь полнее.",
+        "{count} files have that name: {paths}. Give more of the path.",
+    )
+    IS_A_FOLDER = ("«{path}» — это папка.", "“{path}” is a folder: outline lists its files.")
+    FILE_SKIPPED = (
+        "Файл «{path}» есть, но его текста нет в базе: {reason}.",
+        "“{path}” exists, but its text is not indexed: {reason}.",
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """One snapshot of the base within a scope. What lies outside it looks as if it did not exist."""
+
+    connection: Connection
+    scope: Condition | None
+
+    def files(self, path: str = "") -> list[FileRow]:
+        """The files below a uri, or those whose path holds `path` or matches it as a glob."""
+        if not path.strip("./ "):
+            return files_where(self.connection, self.scope)
+        path = _typed_path(path)
+        if uris.is_uri(path) and "*" not in path:
+            return self.at(path)
+        files = [(file, _comparable(file.document.full_path)) for file in self.files()]
+        wanted = _comparable(path)
+        found = [file for file, own in files if wanted in own]
+        if not found and re.search(r"[*?\[{]", path):
+            globs = _globs(wanted)
+            return [file for file, own in files if globs.match_file(own)]
+        return found or self.at(path)
+
+    def at(self, path: str) -> list[FileRow]:
+        """The files at or below a uri, or whose uris hold `path` as whole segments."""
+        path = _typed_path(path)
+        place = uri_filter(uris.spellings(uris.canonical(path))) if uris.is_uri(path) else named(path)
+        return files_where(self.connection, self.scope, place)
+
+    def file(self, path: str) -> FileRow:
+        """The one file that a uri or the end of a path names. Raises UsageError, which says what to do."""
+        below, wanted = self.at(path), _comparable(_typed_path(path)).strip("/")
+        found = [each for each in below if _ends_with(uris.decode(each.document.uri), uris.decode(wanted))]
+        exact = [each for each in found if each.document.full_path == _typed_path(path)]
+        found = exact or found
+        if len(found) > 1:
+            paths = [each.document.full_path for each in found]
+            paths = paths if len(set(paths)) == len(paths) else [each.document.uri for each in found]
+            raise UsageError(Problem.SEVERAL_FILES(count=len(found), paths=", ".join(paths[:_NAMED_FILES])))
+        if not found:
+            raise UsageError(Problem.IS_A_FOLDER(path=path)) if below else self.missing(path)
+        if not found[0].chunk_count:
+            raise UsageError(Problem.FILE_SKIPPED(path=found[0].document.full_path, reason=found[0].reason))
+        return found[0]
+
+    def missing(self, path: str) -> UsageError:
+        paths = [each.document.full_path for each in self.files()]
+        depth = path.strip("/").count("/") + 1
+        endings = ["/".join(each.split("/")[-depth:]) for each in paths]
+        near = [paths[at] for *_, at in process.extract(path, endings, scorer=fuzz.ratio, score_cutoff=75)]
+        return UsageError(Problem.NO_SUCH_PATH(path=path, near=f" ≈ {', '.join(near[:3])}" if near else ""))
+
+    def hits(self, chunk_ids: Iterable[int]) -> list[Hit]:
+        ids = list(dict.fromkeys(chunk_ids))
+        found = load_hits(self.connection, ids, self.scope)
+        return [found[each] for each in ids if each in found]
+
+    def labelled(self, hits: Iterable[Hit]) -> tuple[Hit, ...]:
+        """With their services and dates."""
+        return labelled(self.connection, load_map(self.connection, self.scope), list(hits))
+
+
+@contextmanager
+def viewing(base: KnowledgeBase, scope: Scope) -> Iterator[View]:
+    with base.database.reading() as connection:
+        yield View(connection, scope_condition(connection, scope))
+
+
+def checked_argument(name: str, text: str) -> str:
+    if not text.strip() or len(text) > _LONGEST_ARGUMENT or UNSTORABLE.search(text):
+        raise UsageError(Problem.BAD_ARGUMENT(name=name, limit=_LONGEST_ARGUMENT))
+    return text
+
+
+def line_in(path: str) -> int | None:
+    """The line of a pointer or a citation that was passed whole as a path."""
+    return int(found[1]) if (found := _LINE.search(path.strip())) else None
+
+
+def _typed_path(path: str) -> str:
+    path = _LINE.sub("", checked_argument("path", path).strip()).removeprefix("./")
+    return path.partition("#")[0] if uris.is_uri(path) else path
+
+
+def _comparable(path: str) -> str:
+    return unicodedata.normalize("NFC", path).casefold()
+
+
+def _ends_with(uri: str, path: str) -> bool:
+    return f"/{_comparable(uri)}".endswith(f"/{path}")
+
+
+def _globs(pattern: str) -> GitIgnoreSpec:
+    """It may start in any folder, and may hold one `{a,b}`."""
+    choice = re.fullmatch(r"([^{]*)\{([^}]*)\}(.*)", pattern)
+    forms = [f"{choice[1]}{each}{choice[3]}" for each in choice[2].split(",")] if choice else [pattern]
+    try:
+        if pattern.count("*") <= _MOST_WILDCARDS:
+            return GitIgnoreSpec.from_lines(f"**/{form.removeprefix('**/').lstrip('/')}" for form in forms)
+    except (ValueError, re.error):
+        pass
+    raise UsageError(Problem.BAD_GLOB(limit=_MOST_WILDCARDS))
