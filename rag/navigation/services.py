@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from istok.rag.facts import StoredFact
 from istok.rag.navigation.findings import MAX_BROUGHT, MAX_LISTED, Findings, Pointer
 from istok.rag.navigation.view import View
 from istok.rag.retrieval.ordering import interleaved
-from istok.rag.systems.facts import StoredFact
 from istok.rag.systems.system_map import Service, load_map
 
 _PARTIAL = "The map is read from code by parsers, and may miss things."

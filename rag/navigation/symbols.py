@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
+from istok.rag.facts import StoredFact
 from istok.rag.navigation.findings import MAX_BROUGHT, Findings, Pointer
 from istok.rag.navigation.grep import Pattern, best_matches
 from istok.rag.navigation.view import View, checked_argument
 from istok.rag.store.map_facts import chunks_at, facts_named
-from istok.rag.systems.facts import StoredFact
 from istok.rag.systems.roles import role_of_path
 
 _MOST_DEFINITIONS = 200

@@ -10,8 +10,6 @@ from istok.rag.store.rows import DOCUMENT_COLUMNS, Condition, document_of
 from istok.rag.store.tables import IN_SEARCH, chunks, documents
 from istok.rag.values import Document
 
-Connection = sa.Connection
-
 _ROWS_AT_ONCE = 2000
 _IS_TEXT = IN_SEARCH & (chunks.c.kind != "commit")
 
