@@ -3,20 +3,23 @@
 import hashlib
 import logging
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
 from istok.rag.chunking.spool import spooled
+from istok.rag.ingest.exports import PrivateChat
 from istok.rag.ingest.report import IngestReport, one_line
 from istok.rag.readers import formats
 from istok.rag.readers.isolation import IsolatedReader
 from istok.rag.readers.programs import installed_tools
 from istok.rag.readers.reading import Reading
-from istok.rag.sources.listing import File, ServerUnusable, check_size
+from istok.rag.sources.listing import File, ServerUnusable, Withheld, check_size
+from istok.rag.store import redaction
 from istok.rag.store.catalog import Catalog, Outcome, Revision, StoredFile
+from istok.rag.values import Chunk
 
 logger = logging.getLogger(__name__)
 
@@ -26,13 +29,6 @@ _BATCH_SECONDS = 1.0
 _SLOW_FILE_BYTES = 1_000_000
 _PURGED = "purged"
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-_KEPT_PRIVATE = "kept-private"
-
-
-def _keeps_private_chats(stored: StoredFile | None) -> bool:
-    """The first readers left nothing out, and a file that they indexed keeps what it has."""
-    words = (stored.outcome.reader or "").split() if stored and stored.chunk_count else []
-    return words[:1] == ["1"] or _KEPT_PRIVATE in words
 
 
 class FileIntake:
@@ -51,7 +47,7 @@ class FileIntake:
         self._batch: list[Revision] = []
         self._rows = 0
         self._version = formats.reader_version(settings)
-        # Whether a file with secrets has replaced a version that was stored with them unmasked.
+        # Whether text that must not be seen has left the base: unmasked secrets, or what is withheld.
         self.replaced_secrets = False
         self._saved_at = time.monotonic()
 
@@ -67,6 +63,9 @@ class FileIntake:
         try:
             check_size(file.size, self._settings)
             data = file.fetch()
+        except Withheld as withheld:
+            self._withhold(file, stored, withheld)
+            return
         except ServerUnusable:
             raise
         except (ReadError, SourceError) as error:
@@ -89,6 +88,16 @@ class FileIntake:
             self._fail(file, stored, outcome)
         else:
             self._replace(file, stored, reading, content_hash)
+
+    def withdraw(self, withheld: Iterable[str]) -> None:
+        """Take out of old answers the documents that are about to be removed as not for the base's users."""
+        self.replaced_secrets |= redaction.withdraw_departed_issues(self._catalog.database)
+        for uri in withheld:
+            self.replaced_secrets |= redaction.withdraw(self._catalog.database, uri)
+
+    def clean_history(self) -> bool:
+        """Call it last. Gives whether text that must not be seen may linger in the database's files."""
+        return self.replaced_secrets
 
     def flush(self) -> None:
         batch, self._batch, self._rows = self._batch, [], 0
@@ -143,24 +152,58 @@ class FileIntake:
         if stored.outcome.note:
             self._report.note(file.uri, stored.outcome.note)
 
-    def _replace(self, file: File, stored: StoredFile | None, reading: Reading, content_hash: str) -> None:
+    def _withhold(self, file: File, stored: StoredFile | None, withheld: Withheld) -> None:
+        self.replaced_secrets |= redaction.withdraw(self._catalog.database, file.uri)
+        if isinstance(withheld, PrivateChat):
+            self._warn_of_private_chats(withheld.export_uri)
+        self._replace(file, stored, Reading(skipped=str(withheld)), None)
+
+    def _public_chunks(self, file: File, stored: StoredFile | None, reading: Reading) -> Sequence[Chunk]:
+        private = reading.private_places
+        public = spooled(chunk for chunk in reading.chunks if chunk.places[0] not in private)
+        # A chunk's heading names its chat. Other readers cut and named them otherwise, private ones included.
+        kept = {chunk.heading for chunk in public}
+        left_out = {chunk.heading for chunk in reading.chunks} - kept
+        was_read_otherwise = self._was_read_otherwise(stored)
+
+        def is_withheld(old: Chunk) -> bool:
+            is_private = old.heading in left_out or old.places[0].partition("&")[0] in private
+            return old.heading not in kept and (is_private or was_read_otherwise)
+
+        self.replaced_secrets |= redaction.withdraw(self._catalog.database, file.uri, is_withheld)
+        self._warn_of_private_chats(file.uri)
+        return public
+
+    def _warn_of_private_chats(self, export_uri: str) -> None:
+        warning = (
+            f"The private chats in {export_uri} are left out, as is any that cannot be told to be a group. "
+            "ISTOK_PRIVATE_CHATS=true indexes them."
+        )
+        if warning not in self._report.warnings:
+            self._report.warnings.append(warning)
+
+    def _was_read_otherwise(self, stored: StoredFile | None) -> bool:
+        if not (stored and stored.chunk_count):
+            return False
+        return stored.outcome.failed or self._version not in (stored.outcome.reader or "").split()
+
+    def _replace(
+        self, file: File, stored: StoredFile | None, reading: Reading, content_hash: str | None
+    ) -> None:
         was_indexed = bool(stored and stored.chunk_count)
         note = None if reading.skipped else one_line("; ".join(reading.notes)) or None
         reader = self._conditions if note else self._version
         chunks = () if reading.skipped else reading.chunks
-        if reading.private_places and _keeps_private_chats(stored):
-            reader += f" {_KEPT_PRIVATE}"
-        elif reading.private_places and not self._settings.ISTOK_PRIVATE_CHATS:
-            chunks = spooled(chunk for chunk in chunks if chunk.places[0] not in reading.private_places)
-            self._report.warnings.append(
-                f"The private chats in {file.uri} are left out. ISTOK_PRIVATE_CHATS=true indexes them."
+        if reading.private_places and not self._settings.ISTOK_PRIVATE_CHATS:
+            chunks = self._public_chunks(file, stored, reading)
+        if reading.secrets:
+            self._report.with_secrets.append(file.uri)
+            self.replaced_secrets |= self._was_read_otherwise(stored)
+            self.replaced_secrets |= redaction.mask_cited(
+                self._catalog.database, file.uri, reading.secrets, chunks
             )
         outcome = Outcome(content_hash, reader, reading.skipped, note)
         self._queue(Revision(file.document, outcome, chunks, reading.facts))
-        if reading.had_secrets:
-            self._report.with_secrets.append(file.uri)
-            if stored and was_indexed and self._version not in (stored.outcome.reader or "").split():
-                self.replaced_secrets = True
         if reading.skipped:
             self._report.skip(reading.skipped)
             self._report.removed += was_indexed
@@ -172,8 +215,6 @@ class FileIntake:
             self._report.note(file.uri, note)
 
     def _fail(self, file: File, stored: StoredFile | None, outcome: Outcome) -> None:
-        if _keeps_private_chats(stored) and _KEPT_PRIVATE not in (outcome.reader or ""):
-            outcome = replace(outcome, reader=f"{outcome.reader or ''} {_KEPT_PRIVATE}".strip())
         if stored is None:
             self._queue(Revision(file.document, outcome, ()))
         elif (stored.document.version, stored.outcome) != (file.document.version, outcome):

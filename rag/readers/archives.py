@@ -2,8 +2,8 @@
 
 import posixpath
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from io import BytesIO
@@ -13,15 +13,16 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.readers.blocks import Heading, one_line, read_blocks
-from istok.rag.readers.chats import with_private_files
 from istok.rag.readers.decoding import decode_text
+from istok.rag.readers.exports import find_exports
 from istok.rag.readers.formats import read_file
 from istok.rag.readers.html import html_blocks
 from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.reading import Reading, combined, within
 from istok.rag.readers.signatures import ENCRYPTED, check_unpacked_size, reads
 from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
-from istok.rag.readers.workspaces import read_slack, slack_root
+from istok.rag.readers.slack import read_slack
+from istok.rag.uris import locator
 
 MAX_DEPTH = 3
 _UTF8_NAME = 0x800
@@ -46,17 +47,30 @@ def read(name: str, data: bytes, settings: Settings) -> Reading:
     except (BadZipFile, ValueError, NotImplementedError) as error:
         raise ReadError("the file is damaged, or is no ZIP file") from error
     entries = {_path(entry): entry for entry in archive.infolist() if not entry.is_dir()}
-    # A channel may have the name of a folder that is skipped, such as "build".
-    is_slack = slack_root(entries) is not None
-    members = entries if is_slack else _wanted(entries)
-    with archive, _unpacking(sum(entry.file_size for entry in members.values()), settings):
-        if is_slack:
-            return read_slack(members, lambda path: archive.read(members[path]))
-        parts = {
-            path: within(_member(archive, e, path, settings), "member", path) for path, e in members.items()
-        }
-    reading = with_private_files(combined(parts.values()), parts)
-    return reading if reading.chunks or reading.notes else replace(reading, skipped="binary")
+
+    def load(path: str) -> str:
+        with suppress(ReadError):
+            return decode_text(_unpacked(archive, entries[path], settings)) or ""
+        return ""
+
+    wanted = _wanted(entries)
+    # A channel may have the name of a folder that is skipped, such as "node_modules".
+    paths = {path for path in entries if not file_skip(posixpath.basename(path))}
+    exports = find_exports(paths, load)
+    workspaces = [export.workspace for export in exports if export.workspace]
+    days = {day for workspace in workspaces for chat in workspace.days.values() for day in chat}
+    with archive, _unpacking(sum(entries[path].file_size for path in wanted | days), settings):
+        private = {path for export in exports for path in export.private()} - days
+        unread = days.union(*(export.unread for export in exports))
+        unread |= set() if settings.ISTOK_PRIVATE_CHATS else private
+        parts = [
+            within(_member(archive, entry, path, settings), "member", path)
+            for path, entry in entries.items()
+            if path in wanted and path not in unread
+        ]
+        left_out = Reading(private_places=frozenset(locator(member=path) for path in private))
+        reading = combined([read_slack(workspaces), *parts, left_out])
+    return reading if reading.chunks or reading.notes or private else replace(reading, skipped="binary")
 
 
 @reads("epub")
@@ -99,7 +113,7 @@ def _path(entry: ZipInfo) -> str:
     return path.replace("\\", "/").removeprefix("./")
 
 
-def _wanted(members: dict[str, ZipInfo]) -> dict[str, ZipInfo]:
+def _wanted(members: Collection[str]) -> set[str]:
     """Those that would not be skipped in a folder."""
     marked = {posixpath.dirname(path) for path in members if contents_skip([posixpath.basename(path)])}
 
@@ -108,18 +122,23 @@ def _wanted(members: dict[str, ZipInfo]) -> dict[str, ZipInfo]:
         above = {"/".join(folders[:count]) for count in range(1, len(folders) + 1)}
         return bool(file_skip(name) or any(map(folder_skip, folders)) or above & marked)
 
-    return {path: entry for path, entry in members.items() if not is_skipped(path)}
+    return {path for path in members if not is_skipped(path)}
 
 
 def _member(archive: ZipFile, entry: ZipInfo, path: str, settings: Settings) -> Reading:
-    limit = settings.ISTOK_MAX_FILE_MB
-    if entry.file_size > limit * 2**20:
-        return Reading(notes=(f"it is over the limit of {limit:g} MB (ISTOK_MAX_FILE_MB)",))
-    if entry.flag_bits & 1:
-        return Reading(notes=(ENCRYPTED,))
     try:
-        return read_file(posixpath.basename(path), archive.read(entry), settings)
+        return read_file(posixpath.basename(path), _unpacked(archive, entry, settings), settings)
     except ReadError as error:
         return Reading(notes=(str(error),))
+
+
+def _unpacked(archive: ZipFile, entry: ZipInfo, settings: Settings) -> bytes:
+    limit = settings.ISTOK_MAX_FILE_MB
+    if entry.file_size > limit * 2**20:
+        raise ReadError(f"it is over the limit of {limit:g} MB (ISTOK_MAX_FILE_MB)")
+    if entry.flag_bits & 1:
+        raise ReadError(ENCRYPTED)
+    try:
+        return archive.read(entry)
     except (BadZipFile, zlib.error, EOFError, OSError, NotImplementedError) as error:
-        return Reading(notes=(f"it cannot be unpacked ({error})",))
+        raise ReadError(f"it cannot be unpacked ({error})") from error

@@ -1,16 +1,20 @@
 """What the readers of chats share: dates, order, and a reading that knows which chats are private."""
 
-import posixpath
-import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+import unicodedata
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 from pydantic import TypeAdapter
 
 from istok.rag.chunking.chat import Message, chat_sections
 from istok.rag.chunking.packing import pack
 from istok.rag.readers.reading import Reading
+
+# Gives the text of an export's file by its path, or "" for one that is no text or is too large.
+Load = Callable[[str], str]
+# What a record of another shape raises when it is taken apart.
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError, OSError, RecursionError)
 
 _DATE = TypeAdapter(datetime)
 
@@ -38,14 +42,20 @@ def in_order(chats: Mapping[str, list[Message]]) -> dict[str, list[Message]]:
     }
 
 
-def with_private_files(archive: Reading, members: Mapping[str, Reading]) -> Reading:
-    """An export's archive also holds the files that were sent in its private chats."""
-    names = {
-        name
-        for chunk in (archive.chunks if archive.private_places else ())
-        if chunk.places[0] in archive.private_places
-        for name in re.findall(r"\(file: (.*)\)", chunk.text)
-    }
-    sent = (member for path, member in members.items() if posixpath.basename(path) in names)
-    places = {place for member in sent for chunk in member.chunks for place in chunk.places}
-    return replace(archive, private_places=archive.private_places | places)
+def composed(name: str) -> str:
+    """macOS writes й and ё in a file's name as two characters, and an export's lists as one."""
+    return unicodedata.normalize("NFC", str(name))
+
+
+def cards(node: Any) -> Iterator[str]:
+    """The text of the cards that apps and webhooks post, which Mattermost writes as Slack does."""
+    if isinstance(node, list):
+        for item in node:
+            yield from cards(item)
+    elif isinstance(node, dict) and node.get("title") and "value" in node:
+        yield f"{node['title']}: {node['value']}"
+    elif isinstance(node, dict):
+        for part in ("pretext", "title", "text", "fields", "elements", "blocks"):
+            yield from cards(node.get(part))
+    elif isinstance(node, str):
+        yield node

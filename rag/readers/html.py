@@ -28,6 +28,7 @@ from istok.rag.readers.list_numbers import BULLET, written
 from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
+from istok.rag.readers.telegram_pages import read_page
 
 _DECLARED = re.compile(
     rb"""(?i)<(?:meta\b[^>]{0,300}?charset|\?xml\b[^>]{0,100}?encoding)\s*=\s*["']?\s*([\w-]+)"""
@@ -65,15 +66,12 @@ _MAX_DEPTH = 150
 
 @reads("html", "text")
 def read(_kind: str, data: bytes, _settings: Settings) -> Reading:
-    return read_blocks(html_blocks(data))
+    return read_page(_decoded(data, None)) or read_blocks(html_blocks(data))
 
 
 def html_blocks(data: bytes, encoding: str | None = None, style_sheet: str | None = None) -> list[Block]:
     """A book gives its `style_sheet`. Its pages have no titles of their own, only copies or file names."""
-    declared = _DECLARED.search(data[:16384])
-    text = decode_text(data, encoding or (declared[1].decode() if declared else None))
-    if text is None:
-        raise ReadError("the file is damaged, or is no HTML file")
+    text = _decoded(data, encoding)
     if "<ac:" in text or "<ri:" in text:
         text = _CDATA.sub(lambda section: escape(section[1]), text)
     page = LexborHTMLParser(_SELF_CLOSED.sub(r"<\1\2></\1>", text))
@@ -89,6 +87,14 @@ def html_blocks(data: bytes, encoding: str | None = None, style_sheet: str | Non
     if title_text and not (main and main in title_text):
         blocks.insert(0, Heading(title_text, 0))
     return blocks
+
+
+def _decoded(data: bytes, encoding: str | None) -> str:
+    declared = _DECLARED.search(data[:16384])
+    text = decode_text(data, encoding or (declared[1].decode() if declared else None))
+    if text is None:
+        raise ReadError("the file is damaged, or is no HTML file")
+    return text
 
 
 def _apply_styles(page: LexborHTMLParser, style_sheet: str) -> None:

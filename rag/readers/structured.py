@@ -14,9 +14,9 @@ from istok.rag.chunking.packing import MAX_HEADING_CHARS, numbered, pack, sectio
 from istok.rag.chunking.spool import spooled
 from istok.rag.readers.chat_lines import read_chat_lines
 from istok.rag.readers.decoding import Text
+from istok.rag.readers.mattermost import read_mattermost
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.telegram import read_export
-from istok.rag.readers.workspaces import read_mattermost
 from istok.rag.systems.config.documents import read_documents
 from istok.rag.systems.config.tree import MAX_PARSED_CHARS, Node, parse_json, parse_yaml
 from istok.rag.values import Chunk

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -19,7 +20,9 @@ _MESSAGES = re.compile(r'"messages"\s*:\s*\[')
 _TELEGRAM_FIELD = re.compile(r'"(?:date_unixtime|from_id|text_entities)"\s*:')
 # Telegram writes a control character as \x1B, which is not JSON.
 _BYTE_ESCAPE = re.compile(r"\\\\|\\x([0-9A-Fa-f]{2})")
-_PRIVATE_CHATS = ("personal_chat", "bot_chat", "saved_messages", "verification_codes", "replies")
+# Any other chat of an account is private, also one of a kind that is yet to come.
+_GROUPS = ("private_group", "private_supergroup", "public_supergroup", "private_channel", "public_channel")
+_FILE_FIELDS = ("file", "photo", "thumbnail", "contact_vcard")
 _TEXT_FIELDS = ("text", "title", "caption", "credit", "source", "formula")
 
 
@@ -50,10 +53,26 @@ class _Entry(BaseModel):
 
 def read_export(text: str) -> Reading | None:
     """None when the text is some other JSON."""
+    export = _parsed(text)
+    chats = [chat for chat in _chats(export) if _is_chat(chat)]
+    private = {at for at, chat in enumerate(chats) if chat is not export and chat.get("type") not in _GROUPS}
+    return read_chat_list(chats, private) if chats else None
+
+
+def group_files(text: str) -> Iterator[str]:
+    """The paths of what was sent in an export's groups and channels. A damaged export gives none."""
+    with suppress(ReadError):
+        for chat in _chats(_parsed(text)):
+            if _is_chat(chat) and chat.get("type") in _GROUPS:
+                entries = (entry for entry in chat["messages"] if isinstance(entry, dict))
+                yield from (str(entry[key]) for entry in entries for key in _FILE_FIELDS if key in entry)
+
+
+def _parsed(text: str) -> Any:
     if not _MESSAGES.search(text):
         return None
     try:
-        export = json.loads(_BYTE_ESCAPE.sub(_as_json, text), strict=False)
+        return json.loads(_BYTE_ESCAPE.sub(_as_json, text), strict=False)
     except (ValueError, RecursionError) as error:
         if (
             _TELEGRAM_FIELD.search(text)
@@ -64,11 +83,12 @@ def read_export(text: str) -> Reading | None:
                 f"the Telegram export is cut short or damaged at line {error.lineno}: export the chat again"
             ) from error
         return None
-    chats = [chat for chat in _chats(export) if _is_chat(chat)]
-    if not chats:
-        return None
+
+
+def read_chat_list(chats: Sequence[dict[str, Any]], private: Collection[int]) -> Reading:
+    """`private` are positions in the list."""
     by_name: dict[str, list[Message]] = {}
-    unread, private = 0, set()
+    unread, private_names = 0, set()
     for number, chat in enumerate(chats, 1):
         entries = list(_entries(chat["messages"]))
         unread += len(chat["messages"]) - len(entries)
@@ -76,11 +96,11 @@ def read_export(text: str) -> Reading | None:
         # Chats may share a name, and one with a deleted account has none.
         if name in by_name or (not name and len(chats) > 1):
             name = f"{name} {chat.get('id', number)}".strip()
-        if chat is not export and chat.get("type") in _PRIVATE_CHATS:
-            private.add(name)
+        if number - 1 in private:
+            private_names.add(name)
         by_name.setdefault(name, []).extend(_messages(entries))
     notes = (f"messages left out because they are not in Telegram's form: {unread}",) if unread else ()
-    return read_chats(by_name, notes, private)
+    return read_chats(by_name, notes, private_names)
 
 
 def _as_json(escape: re.Match[str]) -> str:

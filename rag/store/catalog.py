@@ -81,13 +81,13 @@ class _Part:
 
 class Catalog:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self.database = database
 
     def files(self, prefixes: Iterable[str]) -> dict[str, StoredFile]:
         """What is known of each file at or below the prefixes, by uri."""
         is_file = documents.c.reader.is_distinct_from("commit")
         query = documents.select().where(documents.c.current, is_file, uri_filter(prefixes))
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return {
                 row.uri: StoredFile(
                     document_of(row),
@@ -102,7 +102,7 @@ class Catalog:
         self.sweep()
         holders = self._stage(revisions)
         replaced = {each.document.uri: len(each.chunks) for each in revisions if each.chunks is not None}
-        with self._database.turn(), self._database.writing() as connection:
+        with self.database.turn(), self.database.writing() as connection:
             if replaced:
                 _switch(connection, replaced)
             for revision in revisions:
@@ -114,7 +114,7 @@ class Catalog:
     def remove(self, document_uris: Iterable[str]) -> None:
         self.sweep()
         for batch in batches(document_uris):
-            with self._database.turn(), self._database.writing() as connection:
+            with self.database.turn(), self.database.writing() as connection:
                 _switch(connection, dict.fromkeys(batch, 0))
                 chosen = documents.c.uri.in_(batch)
                 connection.execute(documents.update().where(chosen).values(current=False, chunk_count=0))
@@ -124,10 +124,10 @@ class Catalog:
 
     def sweep(self) -> None:
         """Delete what a switch has taken out of search, or what was staged for one that never came."""
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             listed = connection.scalars(sa.select(swaps.c.chunk_id).order_by(swaps.c.chunk_id)).all()
         for batch in batches(tracked(listed, "Tidying up", "chunks")):
-            with self._database.turn(), self._database.writing() as connection:
+            with self.database.turn(), self.database.writing() as connection:
                 done = swaps.delete().where(swaps.c.chunk_id.in_(batch)).returning(swaps)
                 if hidden := [row.chunk_id for row in connection.execute(done) if row.hidden]:
                     _retire(connection, hidden)
@@ -140,9 +140,9 @@ class Catalog:
         with progress_bar("Storing", sum(len(each.chunks or ()) for each in revisions), "chunks") as bar:
             for batch in batches(numbered):
                 runs = {each: dict(pair for _, pair in run) for each, run in groupby(batch, lambda at: at[0])}
-                with self._database.reading() as connection:
+                with self.database.reading() as connection:
                     parts = [_compared(connection, each.document, run) for each, run in runs.items()]
-                with self._database.turn(), self._database.writing() as connection:
+                with self.database.turn(), self.database.writing() as connection:
                     stored = [part.kept | _stage_part(connection, part) for part in parts]
                 for (each, run), ids in zip(runs.items(), stored, strict=True):
                     holders[each.document.uri] += [
@@ -157,7 +157,9 @@ class Catalog:
 def _compared(connection: sa.Connection, document: Document, wanted: dict[int, Chunk]) -> _Part:
     bounds = {"chosen": document.uri, "first": min(wanted), "last": max(wanted)}
     rows = connection.execute(_STORED, bounds).all()
-    kept = {row.position: row.id for row in rows if wanted[row.position] == chunk_of(row)}
+    # A chunk that was masked in place for its old answers still has the old text's key, terms and vector.
+    same = (row for row in rows if wanted[row.position] == chunk_of(row))
+    kept = {row.position: row.id for row in same if row.embedding_key == embedding_key(wanted[row.position])}
     outdated = [row.id for row in rows if row.position not in kept]
     added = {position: chunk for position, chunk in wanted.items() if position not in kept}
     return _Part(document, kept, outdated, added, term_rows(document, added.values()))

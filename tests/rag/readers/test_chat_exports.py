@@ -6,8 +6,8 @@ from istok.rag.base import close_bases, open_base
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.readers.formats import read_file
 from istok.rag.store.tables import chunks
+from tests.support.chat_exports import telegram_message, telegram_page
 from tests.support.office_files import lines_of, placed_lines, zipped
-from tests.support.released import run_released
 
 NOON = 1704888000
 
@@ -106,7 +106,7 @@ def test_mattermosts_webhooks_and_the_files_of_its_private_chats():
     data = zipped({"import.jsonl": export, "data/1/log.txt": "Log", "data/2/pay.txt": "Salary"})
     assert lines_of("a.zip", data)[0] == "2024-01-10 12:00 CI: Failed"
     files = {place for place in read_file("a.zip", data).private_places if "data/" in place}
-    assert files == {"member=data/2/pay.txt&L1"}
+    assert files == {"member=data/2/pay.txt"}
 
 
 def test_slack():
@@ -200,11 +200,26 @@ def test_a_mattermost_channel_goes_by_its_title_and_stays_private(form, separato
     assert found == [("t/Бухгалтерия", False), ("t/Зарплаты", True)]
 
 
-@pytest.mark.usefixtures("no_encoders")
-def test_an_export_that_the_last_release_indexed_keeps_what_it_has(write_files):
-    run_released("ingest", write_files({"result.json": ACCOUNT}))
-    assert sync(open_base()).updated == 1
-    assert sync(open_base()).unchanged == 1
-    write_files({"result.json": ACCOUNT + "\n"})
-    assert sync(open_base()).updated == 1
-    assert stored_chats() == set(KINDS)
+def test_telegrams_html_export():
+    forward = '<div class="forwarded body"><div class="from_name">Eve<span> 01.01.2020</span></div>'
+    reply = '<div class="reply_to details">In reply to <a href="#go_to_message1">this message</a></div>'
+    file = (
+        '<a class="media media_file"><div class="body"><div class="title bold">\nplan.pdf\n</div></div></a>'
+    )
+    page = telegram_page(
+        "Ops",
+        '<div class="message service" id="message-1"><div class="body details">4 February 2026</div></div>',
+        telegram_message(1, 'Port? <s>5432</s><br>See <a href="https://a.example">it</a>'),
+        telegram_message(20, "Lunch &amp; tea", "Bob"),
+        telegram_message(30, "<pre>a:<br>  b: 1</pre>", None, reply + file),
+        telegram_message(40, "News", "Ann", forward) + "</div>",
+    )
+    assert placed_lines("messages.html", page.encode()) == [
+        ("2026-02-04 10:01 Ann: Port? ~~5432~~", "message_1"),
+        ("See it (https://a.example)", "message_1"),
+        ("2026-02-04 10:30 Bob: a:", "message_30"),
+        ("  b: 1", "message_30"),
+        ("(file: plan.pdf)", "message_30"),
+        ("2026-02-04 10:20 Bob: Lunch & tea", "message_20"),
+        ("2026-02-04 10:40 Ann (forwarded from Eve): News", "message_40"),
+    ]
