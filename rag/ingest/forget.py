@@ -6,6 +6,7 @@ from istok.config.errors import UsageError
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
 from istok.rag.ingest.links import follow_links
+from istok.rag.ingest.uploads import drop_uploads
 from istok.rag.sources.locations import link_name, location_uri
 from istok.rag.sources.mirror import drop_mirrors
 from istok.rag.store.chroma import ChromaError
@@ -103,6 +104,7 @@ def _drop_leftovers(base: KnowledgeBase, prefixes: list[str], *, purge: bool) ->
     """Drop vectors and git mirrors; for a purge, what is left in free space too. Gives warnings."""
     for prefix in prefixes:
         drop_mirrors(prefix, base.settings)
+    drop_uploads(prefixes, base.settings)
     drop_unused_vectors(base.database)
     with base.database.reading() as connection:
         base_id = read_base_id(connection)
