@@ -54,7 +54,7 @@ class Exchange:
                 if isinstance(piece, Answer):
                     yield await self._store(piece)
                 elif isinstance(piece, Stage):
-                    yield Progress(stage=piece.name)
+                    yield Progress(stage=piece.name, step=piece.step)
                 else:
                     text += piece
                     yield Delta(text=piece, html=render_answer(text) if self.with_html else None)

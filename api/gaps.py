@@ -13,7 +13,7 @@ from istok.api.schemas import Storable
 from istok.config.durations import parse_duration
 from istok.rag.base import open_base
 from istok.rag.gaps.report import GapReport, gap_report
-from istok.rag.store.feedback import Feedback, rate
+from istok.rag.store.feedback import Feedback, rate, withdraw
 
 router = APIRouter(prefix="/api/v1", responses=documented(401, 403, 413, 422, 503), tags=["gaps"])
 
@@ -28,14 +28,20 @@ class NewFeedback(BaseModel):
 
     helpful: StrictBool
     comment: Annotated[str, Field(max_length=_MAX_COMMENT_CHARS), Storable] | None = None
+    keep_comment: StrictBool = Field(False, description="With no `comment`, the saved one stays.")
 
 
 @router.post("/chat/messages/{message_id}/feedback", responses=documented(404))
 def rate_answer(database: Store, caller: CurrentCaller, message_id: str, body: NewFeedback) -> Feedback:
     """Say whether one of your own answers helped. This replaces an earlier rating and its comment."""
     rating = Feedback(helpful=body.helpful, comment=(body.comment or "").strip() or None)
-    rate(database, caller, message_id, rating)
-    return rating
+    return rate(database, caller, message_id, rating, keep_comment=body.keep_comment)
+
+
+@router.delete("/chat/messages/{message_id}/feedback", status_code=204, responses=documented(404))
+def withdraw_rating(database: Store, caller: CurrentCaller, message_id: str) -> None:
+    """Take back your rating of an answer, with its comment."""
+    withdraw(database, caller, message_id)
 
 
 @router.get("/gaps")

@@ -7,13 +7,14 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from istok.api.access import LOCAL_CALLER, CurrentCaller
 from istok.api.conversation import Exchange
 from istok.api.errors import documented
-from istok.api.limits import MAX_NEIGHBOURS, MAX_PAGE_SIZE, MAX_SOURCE_CHARS
+from istok.api.limits import MAX_NEIGHBOURS, MAX_PAGE_SIZE, MAX_SOURCE_CHARS, MAX_TITLE_CHARS
 from istok.api.markdown import render_answer
 from istok.api.schemas import (
     Chat,
     Identity,
     NewMessage,
     NewSession,
+    NewTitle,
     Reply,
     SessionList,
     ShownMessage,
@@ -24,6 +25,7 @@ from istok.config.errors import SettingsError, UsageError
 from istok.rag.base import open_base
 from istok.rag.store import browsing
 from istok.rag.store.accounts import subject_of
+from istok.rag.store.chat_messages import Session
 from istok.rag.store.chats import Chats
 from istok.rag.store.database import Database
 from istok.rag.store.feedback import feedback_in
@@ -62,9 +64,20 @@ def create_session(chats: OwnChats, session: NewSession | None = None) -> Chat:
 
 
 @router.get("/chat/sessions", tags=["chats"])
-def list_sessions(chats: OwnChats, limit: Limit = 100, offset: Offset = 0) -> SessionList:
-    """Your own chats, the last used first."""
-    return SessionList(sessions=chats.newest(limit, offset))
+def list_sessions(
+    chats: OwnChats,
+    limit: Limit = 100,
+    offset: Offset = 0,
+    q: Annotated[str, Query(max_length=MAX_TITLE_CHARS)] = "",
+) -> SessionList:
+    """Your own chats, the last used first. With `q`, those whose title or questions hold all its words."""
+    return SessionList(sessions=chats.newest(limit, offset, q))
+
+
+@router.patch("/chat/sessions/{session_id}", responses=documented(404), tags=["chats"])
+def rename_session(chats: OwnChats, session_id: str, body: NewTitle) -> Session:
+    """Give a chat another title."""
+    return chats.rename(session_id, body.title)
 
 
 @router.get("/chat/sessions/{session_id}", responses=documented(404), tags=["chats"])

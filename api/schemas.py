@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from istok.api.errors import Problem
 from istok.api.limits import MAX_SOURCE_CHARS, MAX_SOURCES, MAX_TITLE_CHARS
@@ -11,7 +11,7 @@ from istok.rag.limits import MAX_QUESTION_CHARS, UNSTORABLE
 from istok.rag.store.browsing import SourceEntry
 from istok.rag.store.chat_messages import Message, Question, Session
 from istok.rag.store.feedback import Feedback
-from istok.rag.values import Answer, Mode
+from istok.rag.values import Answer, Mode, StageName, Step
 
 
 def _storable(text: str) -> str:
@@ -29,6 +29,12 @@ Html = Annotated[
 
 class NewSession(BaseModel):
     title: Annotated[str, Field(max_length=MAX_TITLE_CHARS), Storable] | None = None
+
+
+class NewTitle(BaseModel):
+    title: Annotated[
+        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TITLE_CHARS), Storable
+    ]
 
 
 class NewMessage(BaseModel):
@@ -61,7 +67,8 @@ class Delta(BaseModel):
 
 
 class Progress(BaseModel):
-    stage: Literal["searching", "writing", "checking"]
+    stage: StageName
+    step: Step | None = Field(None, exclude_if=lambda value: value is None)
 
 
 class StreamFailure(Problem):

@@ -11,6 +11,7 @@ import { view as map } from "./map.js";
 import { chooseAll, openPicker } from "./picker.js";
 import { view as sources } from "./sources.js";
 import { switchLanguage, translatePage } from "./texts.js";
+import { saveDraft } from "./unsent.js";
 import { offerViews, showView } from "./views.js";
 
 const VIEWS = [map, sources, gaps];
@@ -27,12 +28,16 @@ const closeMenu = () => document.body.classList.remove("menu-open");
 // The view goes first, since the question box cannot be measured while it is hidden.
 const followAddress = () => Promise.all([showView(), openChat()]);
 
+function newChat() {
+  saveDraft("", { mode: "rag", sources: [] });
+  return location.hash ? (location.hash = "") : openChat();
+}
+
 const CLICKS = {
-  "new-chat": () => (location.hash ? (location.hash = "") : openChat()),
+  "new-chat": newChat,
   older: loadOlderChats,
   menu: () => document.body.classList.add("menu-open"),
   shade: closeMenu,
-  views: closeMenu,
   theme: switchTheme,
   pick: openPicker,
   "pick-all": chooseAll,
@@ -47,6 +52,8 @@ const CLICKS = {
   },
 };
 for (const [id, action] of Object.entries(CLICKS)) byId(id).addEventListener("click", () => action());
+// A link to what is already open changes no address, and must close the menu too.
+byId("sidebar").addEventListener("click", ({ target }) => target.closest("a") && closeMenu());
 onSend(sendQuestion);
 onDelete(deleteChat);
 
@@ -58,7 +65,10 @@ document.onkeydown = (event) => {
   if (event.key === "Escape") {
     closeEvidence();
     closeMenu();
-  } else if (event.key === "/" && !isViewOpen() && !event.target.matches("textarea") && !event.ctrlKey && !event.metaKey) {
+  } else if (event.code === "KeyO" && event.shiftKey && (event.ctrlKey || event.metaKey)) {
+    event.preventDefault();
+    newChat();
+  } else if (event.key === "/" && !isViewOpen() && !event.target.matches("textarea, input:not([type=radio])") && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
     byId("question").focus();
   }

@@ -8,7 +8,7 @@ export class ServiceError extends Error {
     this.status = status;
     this.code = problem?.code;
     // A reply without one comes from a proxy in front of the service.
-    this.wording = problem?.ru ? { ru: problem.ru, en: problem.en } : wording("offline");
+    this.wording = problem?.ru ? { code: problem.code, ru: problem.ru, en: problem.en } : wording("offline");
   }
 }
 
@@ -19,11 +19,16 @@ export function actAs({ token, subject, onRefused }) {
   caller = { token, subject, onRefused };
 }
 
-async function send(method, path, body, signal) {
-  const headers = body ? { "Content-Type": "application/json" } : {};
+export function authHeaders() {
+  const headers = {};
   // A header holds only ASCII. A real token passes unchanged; anything else pasted gets a plain 401.
   if (caller.token) headers.Authorization = `Bearer ${caller.token.replace(/[^!-~]/g, "?")}`;
   if (caller.subject) headers["X-Istok-Subject"] = encodeURIComponent(caller.subject);
+  return headers;
+}
+
+async function send(method, path, body, signal) {
+  const headers = { ...authHeaders(), ...(body && { "Content-Type": "application/json" }) };
   const request = { method, headers, signal, body: body && JSON.stringify(body) };
   const response = await fetch(path.startsWith("auth/") ? path : `api/v1/${path}`, request).catch(unreachable);
   if (response.ok) return response;

@@ -5,8 +5,9 @@ import { editQuestion, showDraft, takeQuestion } from "./composer.js";
 import { byId, hideProblem, isViewOpen, openId, showProblem } from "./dom.js";
 import { closeEvidence } from "./evidence.js";
 import { pendingAnswer } from "./messages.js";
+import { chosenSources } from "./picker.js";
 import { drawThread, turnsOf } from "./thread.js";
-import { attemptsIn, dropAttempts, moveUnsent, saveDraft, saveUnsent, unsent } from "./unsent.js";
+import { attemptsIn, dropAttempts, dropDraft, moveUnsent, saveDraft, saveUnsent, unsent } from "./unsent.js";
 
 const POLL_MS = 2000;
 const emptyChat = (id) => ({ id, loaded: !id, title: "", messages: [], unanswered: [] });
@@ -83,7 +84,7 @@ async function leaveChat(id) {
 export async function deleteChat(id) {
   await call("DELETE", `chat/sessions/${id}`).catch(unlessGone);
   for (const attempt of attemptsIn(id)) running.get(attempt)?.stopper.abort();
-  delete unsent.drafts[id];
+  dropDraft(id);
   dropAttempts(id, () => true);
   if (id === openId()) location.hash = "";
   await loadChats();
@@ -104,8 +105,10 @@ function askEverywhere(question) {
   return retry({ ...question, sources: [] });
 }
 
-async function retry({ content, mode, sources }) {
+async function retry({ content, mode, sources, failure }) {
   if (isBusy()) return;
+  // Its own sources would fail for ever, so it goes with those that are picked now.
+  if (failure?.code === "no_such_source") sources = chosenSources();
   const attempt = { chatId: chat.id, content, mode, sources, after: chat.messages.length };
   const stopper = new AbortController();
   const pending = pendingAnswer(() => stopper.abort());

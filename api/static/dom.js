@@ -32,14 +32,22 @@ export function iconButton(name, label, onclick) {
 
 export function copyButton(text, label = say("copy")) {
   const button = element("button", { type: "button", className: "copy" }, label);
-  // The clipboard exists only on HTTPS and localhost.
-  button.hidden = !navigator.clipboard;
   button.onclick = async () => {
-    await navigator.clipboard.writeText(text);
+    await (navigator.clipboard?.writeText(text) ?? copyBySelection(text, button));
     button.textContent = say("copied");
     setTimeout(() => (button.textContent = label), 1500);
   };
   return button;
+}
+
+// Over plain HTTP there is no clipboard object. The box goes beside the button, which may be in a modal dialog.
+function copyBySelection(text, button) {
+  const box = element("textarea", { value: text, readOnly: true, className: "unseen" });
+  button.after(box);
+  box.select();
+  document.execCommand("copy");
+  box.remove();
+  button.focus();
 }
 
 export function readable(uri) {
@@ -51,6 +59,17 @@ export function readable(uri) {
 }
 
 export const lastPart = (uri) => readable(uri.split("/").at(-1) || uri);
+
+// The shortest end of a uri that none of the others has: "api/main.py" beside "worker/main.py".
+export function nameAmong(uri, uris) {
+  const parts = uri.split("/");
+  const isShared = (count) => uris.some((other) => other !== uri && other.endsWith(`/${parts.slice(-count).join("/")}`));
+  let count = 1;
+  while (count < parts.length && isShared(count)) count++;
+  return readable(parts.slice(-count).join("/") || uri);
+}
+
+export const documentOf = (uri) => uri.split("#")[0];
 
 // "L40–52", "page 3", "Prices, row 14": where in its document a citation points.
 export function placeOf({ uri, lines }) {

@@ -1,12 +1,13 @@
 // Questions and answers as DOM nodes.
-import { copyButton, element, lastPart, placeOf, readable } from "./dom.js";
+import { diagramNode } from "./diagram.js";
+import { byId, copyButton, documentOf, element, nameAmong, placeOf, readable } from "./dom.js";
 import { showEvidence } from "./evidence.js";
 import { feedbackNodes } from "./feedback.js";
 import { say, sayIn, worded, wording } from "./texts.js";
 
 const WORD = /([\p{L}\p{N}]{3,})/gu;
 
-const sourceNames = (sources) => element("span", { title: sources.map(readable).join("\n") }, sources.map(lastPart).join(", "));
+const sourceNames = (sources) => element("span", { title: sources.map(readable).join("\n") }, sources.map((uri) => nameAmong(uri, sources)).join(", "));
 
 const action = (key, onclick, className = "") => element("button", { type: "button", className: `outlined ${className}`, onclick }, say(key));
 
@@ -20,10 +21,15 @@ export function questionNode({ content, mode, sources }) {
 export function pendingAnswer(stop) {
   const status = sayIn(element("span", { className: "working", role: "status" }), wording("searching"));
   const button = sayIn(action("stop", stop), wording("stop"));
-  const text = element("div");
+  const [steps, text] = [element("ol", { className: "steps" }), element("div")];
   return {
-    node: element("article", { className: "answer pending", ariaBusy: "true" }, element("p", { className: "progress" }, status, button), text),
-    stage: ({ stage }) => sayIn(status, wording(stage)),
+    node: element("article", { className: "answer pending", ariaBusy: "true" }, element("p", { className: "progress" }, status, button), steps, text),
+    stage({ stage, step }) {
+      sayIn(status, wording(stage));
+      if (!step) return;
+      steps.append(sayIn(element("li"), step));
+      steps.scrollTop = steps.scrollHeight;
+    },
     delta: ({ html }) => text.replaceChildren(markdownNode(html)),
   };
 }
@@ -41,9 +47,10 @@ export function failureNode(failure, question, { retry, edit, dismiss }) {
 function markdownNode(html) {
   const node = element("div", { className: "markdown", innerHTML: html });
   for (const block of node.querySelectorAll("pre")) {
-    const frame = element("div", { className: "code-block" }, copyButton(block.textContent));
+    const picture = block.querySelector(".language-mermaid") && diagramNode(block.textContent, byId("messages").clientWidth);
+    const frame = element("div", { className: "code-block" }, copyButton(block.textContent, say(picture ? "copyMermaid" : "copy")));
     block.replaceWith(frame);
-    frame.prepend(block);
+    frame.prepend(picture || block);
   }
   return node;
 }
@@ -54,6 +61,7 @@ export function answerNode(message, question, { askEverywhere, noteRating }) {
     node.append(element("p", { className: "notice" }, say(message.erased ? "erased" : "withheld")));
     return node;
   }
+  if (message.steps?.length) node.append(stepsNode(message.steps));
   const passages = message.mode === "search" && message.found;
   if (!passages) node.append(markdownNode(message.html));
   for (const marker of node.querySelectorAll("button.cite")) {
@@ -64,6 +72,7 @@ export function answerNode(message, question, { askEverywhere, noteRating }) {
   if (passages) node.append(citationList("hits", message.citations, question.content));
   else if (message.found) node.append(citationList("cited", message.citations));
   else if (!message.pleasantry) addToRefusal(node, message.related, question, askEverywhere);
+  if (message.contacts?.length) node.append(element("h3", {}, say("contacts")), contactsNode(message.contacts));
   // The answer's own text already says so when a part is left out.
   const notices = message.notices.filter(({ code }) => code !== "left_out");
   node.append(...notices.map((notice) => element("p", { className: "notice" }, worded(notice))));
@@ -74,6 +83,19 @@ export function answerNode(message, question, { askEverywhere, noteRating }) {
   const about = message.found ? [check, message.model && element("span", {}, message.model)] : [];
   node.append(element("footer", {}, message.found && copyButton(message.content), buttons, ...about), panel);
   return node;
+}
+
+function stepsNode(steps) {
+  const list = element("ol", { className: "steps" }, ...steps.map((step) => element("li", {}, worded(step))));
+  return element("details", { className: "trail" }, element("summary", {}, `${say("steps")}: ${steps.length}`), list);
+}
+
+function contactsNode(contacts) {
+  const uris = contacts.map(({ uri }) => uri);
+  const items = contacts.map(({ name, role, uri }) =>
+    element("li", { title: readable(uri) }, element("b", {}, name), ` — ${say(role)} ${nameAmong(uri, uris)}`),
+  );
+  return element("ul", { className: "contacts" }, ...items);
 }
 
 function addToRefusal(node, related, question, askEverywhere) {
@@ -89,16 +111,22 @@ function addToRefusal(node, related, question, askEverywhere) {
 }
 
 function citationList(className, citations, query, label = "sources") {
-  const items = citations.map((citation) => element("li", {}, citationNode(citation, query)));
+  const items = citations.map((citation) => element("li", {}, citationNode(citation, sourceName(citation, citations), query)));
   return element("ol", { className, ariaLabel: say(label) }, ...items);
 }
 
-function citationNode(citation, query) {
+// Files of one name are told apart by their folders.
+function sourceName({ uri, source }, citations) {
+  const namesakes = citations.filter((other) => other.source === source).map((other) => documentOf(other.uri));
+  return new Set(namesakes).size > 1 ? nameAmong(documentOf(uri), namesakes) : source;
+}
+
+function citationNode(citation, name, query) {
   const button = element(
     "button",
     { type: "button", title: readable(citation.uri), onclick: () => showEvidence(citation, button) },
     citation.n && element("span", { className: "cite" }, String(citation.n)),
-    element("span", { className: "name" }, citation.source),
+    element("span", { className: "name" }, name),
     element("span", { className: "place" }, placeOf(citation)),
     citation.outdated && element("span", { className: "outdated" }, say("outdated")),
     query && excerptNode(citation.quote, query),

@@ -1,6 +1,6 @@
 // The source picker: a tree that loads a level at a time. A ticked folder stands for everything in it.
 import { call } from "./client.js";
-import { byId, element, iconButton, lastPart, readable } from "./dom.js";
+import { byId, element, iconButton, lastPart, nameAmong, readable } from "./dom.js";
 import { say } from "./texts.js";
 
 const LEVEL_PAGE = 200;
@@ -22,7 +22,7 @@ export function setChosen(uris) {
   byId("pick-text").textContent = chosen.length ? `${say("sources")}: ${chosen.length}` : say("allSources");
   const chips = chosen.map((uri) => {
     const remove = iconButton("close", say("remove"), () => choose(chosen.filter((other) => other !== uri)));
-    return element("li", { title: readable(uri) }, element("span", {}, lastPart(uri)), remove);
+    return element("li", { title: readable(uri) }, element("span", {}, element("bdi", {}, nameAmong(uri, chosen))), remove);
   });
   byId("chosen").replaceChildren(...chips);
   showTicks();
@@ -63,7 +63,7 @@ export async function openPicker() {
   const list = element("ul");
   childrenOf.clear();
   await loadLevel(list, null);
-  byId("tree").replaceChildren(list.children.length ? list : element("p", {}, say("emptyBase")));
+  byId("tree").replaceChildren(list.children.length ? list : element("p", {}, say("noDocuments")));
   byId("picker-problem").hidden = true;
   showTicks();
   byId("picker").showModal();

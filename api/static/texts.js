@@ -4,6 +4,10 @@ const TEXTS = {
   newChat: ["New chat", "Новый чат"],
   older: ["Show older chats", "Показать более ранние"],
   deleteChat: ["Delete the chat", "Удалить чат"],
+  renameChat: ["Rename the chat", "Переименовать чат"],
+  chatTitle: ["The chat's title", "Название чата"],
+  searchChats: ["Find a chat", "Найти чат"],
+  noChats: ["No chat has these words.", "Чатов с такими словами нет."],
   confirmDelete: ["Delete this chat for good?", "Удалить этот чат навсегда?"],
   otherLanguage: ["Русский", "English"],
   theme: ["Light or dark", "Светлая или тёмная тема"],
@@ -27,8 +31,8 @@ const TEXTS = {
   searchPrompt: ["What to find", "Что найти"],
   analysisPrompt: ["The topic of the report", "Тема обзора"],
   keys: [
-    "Enter sends · Shift+Enter adds a line · / comes back here · Esc closes",
-    "Enter — отправить · Shift+Enter — новая строка · / — к вопросу · Esc — закрыть",
+    "Enter sends · Shift+Enter adds a line · / comes back here · Ctrl+Shift+O starts a chat",
+    "Enter — отправить · Shift+Enter — новая строка · / — к вопросу · Ctrl+Shift+O — новый чат",
   ],
   seen: [
     "Administrators see refused and badly rated questions, and those they follow up, without your name.",
@@ -39,6 +43,7 @@ const TEXTS = {
   comment: ["Comment", "Комментарий"],
   whatWasWrong: ["What was wrong or missing?", "Что не так или чего не хватает?"],
   saveComment: ["Save the comment", "Сохранить комментарий"],
+  withdrawRating: ["Withdraw the rating", "Отозвать оценку"],
   commentSeen: ["Administrators see it, without your name.", "Его увидят администраторы, без вашего имени."],
   send: ["Send", "Отправить"],
   stop: ["Stop", "Остановить"],
@@ -52,6 +57,12 @@ const TEXTS = {
   checking: ["Checking it against the sources…", "Сверяю с источниками…"],
   review: ["Checked by code and a reviewing model", "Проверено кодом и моделью-рецензентом"],
   local: ["Checked by code only", "Проверено только кодом"],
+  steps: ["Steps", "Шаги"],
+  contacts: ["Whom to ask", "У кого спросить"],
+  owner: ["owns", "отвечает за"],
+  author: ["has changed", "автор изменений в"],
+  diagram: ["Calls between services", "Вызовы между сервисами"],
+  copyMermaid: ["Copy as Mermaid", "Копировать как Mermaid"],
   related: ["Places to look", "Где можно поискать"],
   onlyIn: ["Only in", "Только в"],
   searchedOnly: ["Only these sources were searched:", "Искали только здесь:"],
@@ -67,6 +78,7 @@ const TEXTS = {
   ],
   sources: ["Sources", "Источники"],
   allSources: ["All sources", "Все источники"],
+  noDocuments: ["There are no documents that you may read.", "Доступных вам документов нет."],
   pickerAbout: ["Questions stay within what you tick.", "Поиск пойдёт только по отмеченному."],
   expand: ["Show what is inside", "Показать содержимое"],
   more: ["Show more", "Показать ещё"],
@@ -129,6 +141,7 @@ export function translatePage() {
   for (const node of document.querySelectorAll("[data-ru]")) node.textContent = worded(node.dataset);
   for (const node of document.querySelectorAll("[data-label]")) {
     node.setAttribute("aria-label", say(node.dataset.label));
+    if (node.matches("[type=search]")) node.placeholder = say(node.dataset.label);
     if (node.matches("button")) node.title = say(node.dataset.label);
   }
 }

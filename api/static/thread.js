@@ -31,7 +31,7 @@ export function drawThread(chat, running, actions) {
   const nodes = turnsOf(chat).flatMap(({ question, answer, attempt }) => {
     const identity = [answer?.id, question.content, question.mode, question.sources];
     const asked = keep(identity, () => questionNode(question));
-    if (answer) return [asked, keep([answer.id, answer.erased, answer.withheld], () => answerNode(answer, question, actions))];
+    if (answer) return [asked, keep([answer.id, answer.erased, answer.withheld, answer.steps, answer.contacts], () => answerNode(answer, question, actions))];
     if (running.has(attempt)) return [asked, running.get(attempt).node];
     const failure = question.failure ?? (attempt ? wording("interrupted") : null);
     return [asked, keep([...identity, failure], () => failureNode(failure, question, actions))];

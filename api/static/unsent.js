@@ -34,6 +34,11 @@ export function saveDraft(chatId, changes) {
 
 export const draftOf = (chatId) => (Object.hasOwn(unsent.drafts, chatId) ? unsent.drafts[chatId] : {});
 
+export function dropDraft(chatId) {
+  delete unsent.drafts[chatId];
+  saveUnsent();
+}
+
 export const attemptsIn = (chatId) => unsent.attempts.filter((attempt) => attempt.chatId === chatId);
 
 export function dropAttempts(chatId, which) {

@@ -1,7 +1,7 @@
 // What takes the chat's place: the map, the sources and the gaps. A view's address is `#/name` or `#/name/item`.
 import { byId, element, icon, isViewOpen, readable } from "./dom.js";
 import { sayIn } from "./texts.js";
-import { saveDraft } from "./unsent.js";
+import { draftOf, saveDraft } from "./unsent.js";
 
 let views = [];
 
@@ -26,8 +26,9 @@ export async function showView() {
   await view.draw(node, readable(item.join("/")));
 }
 
-// Leaves the view for a new chat, with the question typed in but not yet sent.
+// Leaves the view for a new chat, with the question typed in but not yet sent. What was typed there stays.
 export function offerQuestion({ content, mode = "rag", sources = [] }) {
-  saveDraft("", { text: content, mode, sources });
+  const typed = draftOf("").text ?? "";
+  saveDraft("", { text: typed.includes(content) ? typed : [typed, content].filter(Boolean).join("\n"), mode, sources });
   location.hash = "";
 }

@@ -12,9 +12,11 @@ from istok.rag.store.chat_tables import message_citations, messages, unanswered
 from istok.rag.store.moments import Moment, in_utc
 from istok.rag.store.rights import Losses
 from istok.rag.store.tables import IN_SEARCH, chunks
-from istok.rag.values import Citation, Mode, Removed, Warned
+from istok.rag.values import Citation, Contact, Mode, Removed, Step, Warned
 
 WITHHELD = "[withheld]"
+# These parts of an answer may name or repeat anything that its asker could read, whether it is cited or not.
+NOTHING_UNCITED: dict[str, Any] = {"removed": [], "steps": [], "contacts": []}
 
 
 class Session(BaseModel):
@@ -43,6 +45,8 @@ class Message(Warned):
     pleasantry: Literal["greeting", "thanks", "help"] | None
     removed: list[Removed]
     warnings: list[str]
+    steps: list[Step]
+    contacts: list[Contact]
     erased: bool
     withheld: bool = Field(False, description="The answer rests on a project that you may no longer read.")
     created_at: Moment
@@ -80,18 +84,18 @@ def _message(row: sa.RowMapping, cited: list[sa.RowMapping], losses: Losses) -> 
     ]
     fields: dict[str, Any] = {
         **row,
-        **{name: row[name] or [] for name in ("sources", "removed", "warnings")},
+        **{name: row[name] or [] for name in ("sources", "warnings", *NOTHING_UNCITED)},
         "id": str(row["id"]),
         "citations": readable if row["found"] else [],
         "related": [] if row["found"] else readable,
     }
-    # What the check took out may repeat any chunk that the model saw, and help names all that the user had.
     has_lost = losses.since(version)
     if has_lost:
-        fields["removed"] = []
+        fields |= NOTHING_UNCITED
+    # Help names all that the user had.
     if (row["found"] and len(readable) < len(cited)) or (has_lost and row["pleasantry"] == "help"):
-        nothing: dict[str, Any] = {name: [] for name in ("citations", "removed", "warnings", "notices")}
-        fields |= {"content": WITHHELD, "withheld": True, **nothing}
+        nothing: dict[str, Any] = {name: [] for name in ("citations", "warnings", "notices")}
+        fields |= {"content": WITHHELD, "withheld": True, **nothing, **NOTHING_UNCITED}
     return Message.model_validate(fields)
 
 

@@ -14,7 +14,14 @@ from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 from istok.config.errors import IstokError
 from istok.config.notices import Code, Wording
 from istok.rag.store import cited_chunks
-from istok.rag.store.chat_messages import Message, Question, Session, read_messages, read_unanswered
+from istok.rag.store.chat_messages import (
+    NOTHING_UNCITED,
+    Message,
+    Question,
+    Session,
+    read_messages,
+    read_unanswered,
+)
 from istok.rag.store.chat_tables import (
     erased_chunks,
     message_citations,
@@ -27,11 +34,12 @@ from istok.rag.store.database import Database, batches
 from istok.rag.store.rights import Losses, losses_of, rights_to_chunks
 from istok.rag.store.tables import chunks
 from istok.rag.store.tokens import Caller
+from istok.rag.text.terms import folded
 from istok.rag.values import Answer, Limit, Rights, Turn
 
 ERASED = "[erased]"
 # What is left of an answer after a purge.
-ERASED_ANSWER = {"content": ERASED, "erased": True, "removed": [], "warnings": [], "notices": []}
+ERASED_ANSWER = {"content": ERASED, "erased": True, "warnings": [], "notices": [], **NOTHING_UNCITED}
 _NO_SUCH_CHAT = Code.NO_SUCH_CHAT("There is no such session.")
 _TITLE_CHARS = 80
 _LOCK_NOT_AVAILABLE = "55P03"
@@ -66,13 +74,17 @@ class Chats:
             connection.execute(sessions.insert(), session.model_dump() | owner)
         return session
 
-    def newest(self, limit: int, offset: int = 0) -> list[Session]:
+    def newest(self, limit: int, offset: int = 0, holding: str = "") -> list[Session]:
+        """With `holding`, those whose title or questions have all its words. Answers may be withheld."""
+        words = folded(holding).lower().split()
         query = sessions.select().where(sessions.c.user_id == self._caller.user)
         with (
             self._database.reading() as connection,
             connection.execute(query.order_by(sessions.c.updated_at.desc(), sessions.c.id)) as rows,
         ):
             visible = (row for row in rows if self._caller.covers(row.allowed))
+            if words:
+                visible = (row for row in visible if _holds(connection, row, words))
             return [_session_of(row) for row in islice(visible, offset, offset + limit)]
 
     def read(self, session_id: str) -> tuple[Session, list[Message], list[Question]]:
@@ -97,6 +109,13 @@ class Chats:
             return turns
 
     @_retry_on_locks
+    def rename(self, session_id: str, title: str) -> Session:
+        with self._writing() as connection:
+            session = _session_of(self._own(connection, session_id, lock=True))
+            _set_title(connection, session_id, title)
+            return session.model_copy(update={"title": title})
+
+    @_retry_on_locks
     def begin(self, session_id: str, question: Question, deadline: datetime) -> None:
         """Keep a question until it is answered, in place of an earlier try at it."""
         with self._writing() as connection:
@@ -116,10 +135,14 @@ class Chats:
     @_retry_on_locks
     def dismiss(self, session_id: str, question_id: str) -> None:
         with self._writing() as connection:
-            self._own(connection, session_id, lock=True)
+            session = self._own(connection, session_id, lock=True)
             this = unanswered.c.id == question_id
+            was_named_after_one = session.title in map(_title, _questions(connection, session_id))
             if not (question_id.isprintable() and _drop_unanswered(connection, session_id, this)):
                 raise NotFoundError("There is no such question.")
+            titles = [_title(question) for question in _questions(connection, session_id)]
+            if was_named_after_one and session.title not in titles:
+                _set_title(connection, session_id, titles[0] if titles else None)
 
     @_retry_on_locks
     def record(
@@ -216,7 +239,7 @@ def _add_pair(
     version = limit.version if isinstance(limit, Rights) else None
     pair = pair | {"erased": False, "created_at": datetime.now(UTC), "rights_version": version}
     reply = answer.model_dump(
-        include={"found", "model", "checked", "pleasantry", "removed", "warnings", "notices"}
+        include={"found", "model", "checked", "pleasantry", "warnings", "notices", *NOTHING_UNCITED}
     ) | {"content": _storable(answer.answer)}
     if not answer.found:
         cited = [place for place in answer.related if cited_chunks.hold(connection, [place])]
@@ -243,6 +266,25 @@ def _drop_unanswered(connection: sa.Connection, session_id: str, which: sa.Colum
     return connection.execute(
         unanswered.delete().where(unanswered.c.session_id == session_id, which)
     ).rowcount
+
+
+def _questions(connection: sa.Connection, session_id: str) -> list[str]:
+    """The answered ones first, each kind in the order of asking."""
+    answered = sa.select(messages.c.content).where(
+        messages.c.session_id == session_id, messages.c.role == "user"
+    )
+    waiting = (question.content for question in read_unanswered(connection, session_id))
+    return [*connection.scalars(answered.order_by(messages.c.id)), *waiting]
+
+
+def _holds(connection: sa.Connection, session: Any, words: Sequence[str]) -> bool:
+    # Not in SQL: SQLite knows the case of ASCII letters alone.
+    text = folded("\n".join([session.title or "", *_questions(connection, session.id)])).lower()
+    return all(word in text for word in words)
+
+
+def _set_title(connection: sa.Connection, session_id: str, title: str | None) -> None:
+    connection.execute(sessions.update().where(sessions.c.id == session_id).values(title=title))
 
 
 def _needs_title(connection: sa.Connection, session: Any, answer: Answer) -> bool:

@@ -1,6 +1,8 @@
 """What users think of the answers in their own chats."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
@@ -20,8 +22,28 @@ class Feedback(BaseModel):
     comment: str | None
 
 
-def rate(database: Database, caller: Caller, message_id: str, rating: Feedback) -> None:
+def rate(
+    database: Database, caller: Caller, message_id: str, rating: Feedback, *, keep_comment: bool = False
+) -> Feedback:
     """Keep the caller's rating of one of their answers, in place of an earlier one."""
+    with _unrated(database, caller, message_id) as (connection, comment):
+        if keep_comment and rating.comment is None:
+            rating = Feedback(helpful=rating.helpful, comment=comment)
+        row = rating.model_dump() | {"message_id": int(message_id), "rated_at": datetime.now(UTC)}
+        connection.execute(feedback.insert(), row)
+    return rating
+
+
+def withdraw(database: Database, caller: Caller, message_id: str) -> None:
+    with _unrated(database, caller, message_id):
+        pass
+
+
+@contextmanager
+def _unrated(
+    database: Database, caller: Caller, message_id: str
+) -> Iterator[tuple[sa.Connection, str | None]]:
+    """A transaction in which one of the caller's answers has lost its rating, and that rating's comment."""
     # The same error whatever the cause, so that it does not tell which ids are other people's.
     missing = NotFoundError("There is no such answer.")
     if not _MESSAGE_ID.fullmatch(message_id):
@@ -39,9 +61,8 @@ def rate(database: Database, caller: Caller, message_id: str, rating: Feedback) 
     with database.writing() as connection:
         if connection.scalar(chat_of_answer.with_for_update()) is None:
             raise missing
-        connection.execute(feedback.delete().where(feedback.c.message_id == number))
-        row = rating.model_dump() | {"message_id": number, "rated_at": datetime.now(UTC)}
-        connection.execute(feedback.insert(), row)
+        earlier = feedback.delete().where(feedback.c.message_id == number)
+        yield connection, connection.scalar(earlier.returning(feedback.c.comment))
 
 
 def feedback_in(database: Database, session_id: str) -> dict[str, Feedback]:

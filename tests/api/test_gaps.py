@@ -80,6 +80,17 @@ def test_a_gap_comes_and_goes_with_its_chat(client, kb):
     assert (gaps(client), rows_in(feedback), rows_in(question_meanings)) == ([], 0, 0)
 
 
+@pytest.mark.team
+def test_a_rating_may_keep_its_comment_and_can_be_withdrawn(client):
+    answer = client.ask(client.new_chat())["message_id"]
+    rate(client, answer, helpful=False, comment="Код другой")
+    assert rate(client, answer, helpful=True, keep_comment=True).json()["comment"] == "Код другой"
+    assert rate(client, answer, helpful=False).json()["comment"] is None
+    assert len(gaps(client)) == 1
+    assert client.delete(f"/api/v1/chat/messages/{answer}/feedback").status_code == 204
+    assert (gaps(client), rows_in(feedback)) == ([], 0)
+
+
 def test_only_the_asker_rates_and_only_an_administrator_reads(client):
     assert client.get("/api/v1/gaps?since=month").status_code == 422
     _, [own] = chat_of(MARS, user="user1")

@@ -175,6 +175,22 @@ def test_a_failure_inside_a_stream_is_its_last_event(client, model):
     assert (failure["code"], failure["ru"]) == ("no_such_chat", "Такого чата нет.")
 
 
+@pytest.mark.team
+def test_a_chat_is_renamed_and_found_by_its_title_or_questions(client):
+    def found(words):
+        return [each["id"] for each in client.get(SESSIONS, params={"q": words}).json()["sessions"]]
+
+    chat, other = client.new_chat(), client.new_chat(title="100% готово")
+    client.ask(chat)
+    renamed = client.patch(f"{SESSIONS}/{chat}", json={"title": " Всё о сейфе "})
+    assert (renamed.status_code, renamed.json()["title"]) == (200, "Всё о сейфе")
+    client.ask(chat, "выкладка")
+    assert [found(words) for words in ("ВСЕ секретный", "%", "1234", "\0")] == [[chat], [other], [], []]
+    for title in ("", "  ", None, "я" * 201, "a\0"):
+        assert client.patch(f"{SESSIONS}/{chat}", json={"title": title}).status_code == 422
+    assert client.patch(f"{SESSIONS}/absent", json={"title": "a"}).status_code == 404
+
+
 def adk_sessions():
     return {
         each

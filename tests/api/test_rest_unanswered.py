@@ -68,6 +68,19 @@ def test_only_its_asker_sees_or_deletes_a_question_and_within_the_tokens_limit(c
     assert client.unanswered(chat) == []
 
 
+@pytest.mark.team
+def test_a_deleted_question_does_not_stay_as_the_title(client, model):
+    def title_after_deleting(chat):
+        model.script(Failure(401))
+        client.send_message(chat, "Где секретный код?")
+        client.ask(chat, "выкладка", mode="search")
+        client.delete(f"{SESSIONS}/{chat}/unanswered/{client.unanswered(chat)[0]['id']}").raise_for_status()
+        return client.get(f"{SESSIONS}/{chat}").json()["title"]
+
+    assert title_after_deleting(client.new_chat()) == "выкладка"
+    assert title_after_deleting(client.new_chat(title="Сейф")) == "Сейф"
+
+
 def test_stages_come_in_order_and_turn_an_early_failure_into_an_event(client, model):
     chat = client.new_chat()
     with client.streamed(chat, stages=True) as response:

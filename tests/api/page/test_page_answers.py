@@ -7,9 +7,10 @@ from playwright.sync_api import expect
 
 from istok.config.notices import Code
 from istok.rag.base import open_base
+from istok.rag.ingest.forget import forget
 from istok.rag.store.chats import Chats
 from istok.rag.store.tokens import Tokens
-from istok.rag.values import Answer, Removed
+from istok.rag.values import Answer, Contact, Removed, Step
 from tests.support.model_servers import Reply
 from tests.support.page import choose_folder, click, open_picker, send
 from tests.support.service import QUESTION, ingested
@@ -63,6 +64,32 @@ def test_a_refusals_near_misses_open_like_evidence(page, service, token):
     expect(page.locator(".markdown")).to_have_text("Не знаю")
     page.get_by_role("button", name="deploy.md").click()
     expect(page.locator("#evidence-text")).to_contain_text("make release")
+
+
+def test_steps_and_contacts_stay_folded_with_an_answer_and_go_with_it(page, service, token, kb, write_files):
+    ingested(write_files({"till.txt": "Касса открывается в девять.\n"}))
+    cited = service.ask(service.new_chat(), "касса", mode="search")["citations"][:1]
+    steps = [Step(tool="grep", subject="<b>safe", ru="Ищу <b>safe", en="Looking for <b>safe")]
+    contacts = [Contact(name="@ops", role="owner", uri=(kb / "ops/deploy.md").as_uri())]
+    answer = Answer(mode="rag", answer="В 9 [1]", found=True, citations=cited, steps=steps, contacts=contacts)
+    show_stored(page, token, QUESTION, answer)
+    expect(page.locator(".contacts")).to_have_text("@ops — owns deploy.md")
+    expect(page.locator(".steps")).to_be_hidden()
+    page.get_by_text("Steps: 1").click()
+    expect(page.get_by_text("Looking for <b>safe")).to_be_visible()
+
+    forget(open_base(), str(kb / "till.txt"), purge=True)
+    erased = service.messages(page.url.rpartition("#")[2])[1]
+    assert (erased["erased"], erased["steps"], erased["contacts"]) == (True, [], [])
+
+
+def test_the_maps_diagram_is_a_picture_and_any_other_stays_code(page, token):
+    drawn = 'flowchart LR\n    s1["web#46;app"]\n    s2["#60;b#62;"]\n    s3["alone"]\n    s1 --> s2'
+    text = f"```mermaid\n{drawn}\n```\n\n```mermaid\nsequenceDiagram\n```"
+    show_stored(page, token, "Обзор", Answer(mode="analysis", answer=text, found=False))
+    expect(page.locator(".diagram text")).to_have_text(["web.app", "<b>", "alone"])
+    expect(page.locator(".diagram svg")).to_have_accessible_name("Calls between services: web.app → <b>")
+    expect(page.locator(".markdown pre")).to_have_text("sequenceDiagram")
 
 
 def test_a_greeting_is_no_refusal_and_does_not_name_the_chat_for_good(page, token):

@@ -11,6 +11,27 @@ from tests.support.service import QUESTION
 COMMENT = "<b>Код</b> уже другой"
 
 
+def test_a_comment_outlives_another_language_and_another_tab_until_it_is_withdrawn(page):
+    send(page)
+    expect(page.locator(".cited")).to_be_visible()
+    tab = page.context.new_page()
+    tab.goto(page.url)
+    expect(tab.locator(".cited")).to_be_visible()
+    click(page, "Not helpful")
+    page.get_by_placeholder("What was wrong").fill(COMMENT)
+    click(page, "Русский")
+    expect(page.locator(".feedback textarea")).to_have_value(COMMENT)
+    click(page, "Сохранить комментарий")
+    expect(page.locator(".feedback .comment")).to_have_text(COMMENT)
+
+    click(tab, "Helpful")
+    expect(tab.locator(".feedback textarea")).to_have_value(COMMENT)
+    click(tab, "Withdraw the rating")
+    expect(tab.locator("[aria-pressed=true]")).to_have_count(0)
+    page.reload()
+    expect(page.locator(".rating [aria-pressed=false]")).to_have_count(2)
+
+
 def test_a_rating_is_kept_and_reaches_an_administrator_on_a_phone(page):
     page.set_viewport_size({"width": 360, "height": 700})
     expect(page.get_by_text("Administrators see refused")).to_be_in_viewport()
