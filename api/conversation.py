@@ -27,6 +27,9 @@ from istok.rag.store.chats import Chats
 from istok.rag.store.tokens import Caller
 from istok.rag.values import Answer, Mode, Stage
 
+# A report's plan and each of its parts may take as long as a question.
+_REPORT_PARTS = 8
+
 
 @dataclass(frozen=True, slots=True)
 class Exchange:
@@ -70,7 +73,10 @@ class Exchange:
             sources=self.message.sources or [],
             created_at=datetime.now(UTC),
         )
-        deadline = question.created_at + timedelta(seconds=current_settings().ISTOK_QUESTION_TIMEOUT)
+        seconds = current_settings().ISTOK_QUESTION_TIMEOUT * (
+            _REPORT_PARTS if self.mode == "analysis" else 1
+        )
+        deadline = question.created_at + timedelta(seconds=seconds)
         with self.workload.admit(self.caller):
             begun = asyncio.create_task(
                 run_in_threadpool(self.chats.begin, self.session_id, question, deadline)
