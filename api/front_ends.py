@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from istok.agents.history import for_model
 from istok.api.openai_schemas import ChatMessage
 from istok.rag.answers.markup import printable
+from istok.rag.limits import MAX_QUESTION_CHARS
 from istok.rag.values import Turn
 
 _TITLE_CHARS = 50
@@ -38,6 +39,10 @@ _ATTACHED = re.compile(
     r"|<attached_files>\n.*?\n</attached_files>\s*){0,2}",
     re.DOTALL,
 )
+# Continue fences each attached file and selection under its path, and most often joins all into one string.
+_FENCED_FILE = re.compile(r"^(?=`{3,}[^`\n./(]*[./(][^`\n]*$)", re.MULTILINE)
+# A file may hold fences of its own, so its end is the last one.
+_UP_TO_LAST_FENCE = re.compile(r"\A`{3}.*^`{3,}\r?$", re.MULTILINE | re.DOTALL)
 
 
 def side_reply(messages: Sequence[ChatMessage]) -> str | None:
@@ -62,7 +67,10 @@ def side_reply(messages: Sequence[ChatMessage]) -> str | None:
 def own_words(message: ChatMessage) -> tuple[str, bool]:
     """What the user typed, and whether something was attached to it."""
     text = message.text
-    typed = _ATTACHED.sub("", text, count=1)
+    first, *files = _FENCED_FILE.split(_ATTACHED.sub("", text, count=1))
+    # A file such as Makefile is fenced just as pasted code is, and only its length gives it away.
+    first = _UP_TO_LAST_FENCE.sub("", first) if len(first) > MAX_QUESTION_CHARS else first
+    typed = first + "".join(_UP_TO_LAST_FENCE.sub("", file) for file in files)
     return typed, typed != text or message.has_attachments
 
 

@@ -267,3 +267,19 @@ def test_a_front_ends_own_requests_need_no_search_and_a_question_is_never_taken_
     assert reply(api, user(f"{librechat}User: {'я' * 80}")).content == "я" * 49 + "…"
     editor = "Given the following... please reply with a title for the chat in few words.\n\n"
     assert reply(api, user(f"{editor}**Резюме**\nКод — 1234 [1].")).content == "Код — 1234."
+
+
+def test_an_editors_attached_files_are_not_the_question(client, model):
+    code = "PRIVATE = 1\n" * 1000
+    readme = f"```docs/README.md\n# Usage\n```\nPRIVATE\n```\nPRIVATE\n```sh\n{code}```\n```\n"
+    selection = "\n```py src/app.py (1-1)\nPRIVATE = 1\n```\n"
+    for parts in (
+        [readme, QUESTION],
+        [readme, f"```src/app.py\n{code}```\n", QUESTION + selection],
+        [f"```Makefile\n{code}```\n", QUESTION],
+    ):
+        for content in ("".join(parts), [{"type": "text", "text": part} for part in parts]):
+            text = reply(sdk(client), user(content)).content
+            assert "1234" in text and "Вложения не читаются" in text
+    assert not [request for request in model.requests if "PRIVATE" in request.prompt]
+    assert "Вложения" not in reply(sdk(client), user(f"```text\nкод\n```\n{QUESTION}")).content
