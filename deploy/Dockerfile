@@ -2,10 +2,10 @@
 ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS system
-# git fetches GitLab's projects; the others read scanned pages and .doc files.
+# git and ssh fetch repositories; the others read scanned pages and .doc files.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        antiword ca-certificates git python3 tesseract-ocr tesseract-ocr-eng tesseract-ocr-rus \
+        antiword ca-certificates git openssh-client python3 tesseract-ocr tesseract-ocr-eng tesseract-ocr-rus \
     && rm -rf /var/lib/apt/lists/*
 
 FROM system AS build

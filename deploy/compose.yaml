@@ -17,6 +17,9 @@ services:
       # Apart from the address, so that it may hold any character.
       PGPASSWORD: ${POSTGRES_PASSWORD:?set it in deploy/.env}
       ISTOK_CHROMA_URL: http://chroma:8000
+      # A company's proxy cannot reach it. Programs differ in which spelling they prefer.
+      NO_PROXY: &direct chroma,${NO_PROXY:-${no_proxy:-localhost}}
+      no_proxy: *direct
     # For a proxy on this machine that adds HTTPS.
     ports: ["127.0.0.1:8080:8080"]
     volumes: ["istok:/var/lib/istok"]
