@@ -63,7 +63,9 @@ async def _work_in_child() -> bool:
     command, variables = module_command("istok.rag.ingest.worker")
     try:
         # Not the event loop's own call: under uvloop that forks the whole service, and has no process groups.
-        child = subprocess.Popen(command, stdin=subprocess.PIPE, env=variables, process_group=0)
+        child = subprocess.Popen(
+            command, stdin=subprocess.PIPE, env={**variables, "TQDM_DISABLE": "1"}, process_group=0
+        )
     except OSError as error:
         logger.error("The sync could not start: %s", error)
         return False

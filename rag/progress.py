@@ -21,7 +21,7 @@ class _Work:
 
     is_shown: bool = True
     source: str | None = None
-    bars: list[Any] = field(default_factory=list)
+    bars: dict[int, Any] = field(default_factory=dict)
 
 
 _work = _Work()
@@ -37,7 +37,7 @@ def working_on(source: str | None) -> None:
 
 def current() -> dict[str, Any]:
     """The source in work, and the outermost bar's stage and counts."""
-    counts = [{"stage": bar.desc, "done": bar.n, "total": bar.total} for bar in _work.bars[:1]]
+    counts = [{"stage": bar.desc, "done": bar.n, "total": bar.total} for bar in list(_work.bars.values())]
     return {"source": _work.source, **(counts[0] if counts else {})}
 
 
@@ -45,23 +45,17 @@ def current() -> dict[str, Any]:
 def progress_bar(description: str, total: int | None, unit: str) -> Iterator[Any]:
     """Quick work shows no bar, and a log file gets few updates."""
     on_terminal = sys.stderr.isatty()
+    shown = {"delay": 0.5 if on_terminal else 2, "mininterval": 0.2 if on_terminal else 5}
+    # A disabled bar does not count.
+    options = shown if _work.is_shown else {"delay": math.inf, "disable": False}
     with tqdm(
-        desc=description,
-        total=total,
-        unit=f" {unit}",
-        file=sys.stderr,
-        delay=(0.5 if on_terminal else 2) if _work.is_shown else math.inf,
-        mininterval=0.2 if on_terminal else 5,
-        dynamic_ncols=True,
+        desc=description, total=total, unit=f" {unit}", file=sys.stderr, dynamic_ncols=True, **options
     ) as bar:
-        if _work.is_shown:
-            yield bar
-            return
-        _work.bars.append(bar)
+        _work.bars[id(bar)] = bar
         try:
             yield bar
         finally:
-            _work.bars.pop()
+            del _work.bars[id(bar)]
 
 
 def tracked(items: Collection[T], description: str, unit: str) -> Iterator[T]:

@@ -11,6 +11,7 @@ from istok.config.errors import IstokError, SettingsError, SourceError, StoreErr
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
 from istok.rag.ingest.deletions import UNASKED_DELETIONS, Loss, mass_losses
+from istok.rag.ingest.exports import with_exports
 from istok.rag.ingest.files import FileIntake
 from istok.rag.ingest.links import as_remembered, follow_links
 from istok.rag.ingest.reading import read_files
@@ -130,7 +131,7 @@ class Run:
                 vectors = self._base.vectors.update()
         except DiskFull as error:
             vectors = VectorReport(error=f"{error} Until then the new documents are searched by keyword.")
-        if self._intake.replaced_secrets:
+        if self._intake.clean_history():
             self._erase_secrets()
         self._report.chunks_embedded = vectors.embedded
         self._report.warnings += vectors.warnings
@@ -243,6 +244,7 @@ class Run:
             for entry in source.entries(known, overlap.wanted):
                 entries.append(entry)
                 bar.update()
+        entries = with_exports(entries, self._base.settings)
         for entry in entries:
             if isinstance(entry, Unlisted) and entry.uri == origin.root:
                 # An issue that has become confidential must not wait until the code can be fetched.
@@ -317,6 +319,7 @@ class Run:
         self, entries: Sequence[Entry], stored: dict[str, StoredFile], areas: Collection[str]
     ) -> None:
         """Removes what has left for certain, from `stored` too, before anything is read in its place."""
+        self._intake.withdraw(entry.uri for entry in entries if isinstance(entry, Gone) and entry.withheld)
         left = Prefixes(entry.uri for entry in entries if isinstance(entry, Skipped) and entry.has_left)
         gone = {entry.uri for entry in entries if isinstance(entry, Gone)}
         departed = {uri for uri in stored if uri in left or uri in gone}

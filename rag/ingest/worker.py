@@ -71,12 +71,12 @@ def _run(base: KnowledgeBase, taken: Sequence[Job]) -> IngestReport:
             base, {}, None, [first.source], [first.source] if first.options.get("confirmed") else []
         )
     if first.kind == "forget":
-        drop_uploads([first.source], base.settings)
         try:
             forgotten = forget(base, first.source)
         except UsageError:
             # It was called off before any of it was stored, or it is a file that syncs skip.
             drop_mirrors(first.source, base.settings)
+            drop_uploads([first.source], base.settings)
             return refresh(base, {}, None, [first.source])
         return IngestReport(sources=[first.source], removed=forgotten.removed, warnings=forgotten.warnings)
     projects = {job.options["id"]: job.options["path"] for job in taken if job.kind == "project"}
