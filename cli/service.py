@@ -118,14 +118,15 @@ def revoke_token(name: str) -> None:
 def transfer(folder: Path | None, as_json: bool) -> None:
     """Copy a one-machine base into team mode.
 
-    Documents, vectors, chats and tokens go to ISTOK_DATABASE_URL and ISTOK_CHROMA_URL. Nothing is read or
-    embedded again, and the original stays as it is.
+    Documents, vectors, chats and tokens go to ISTOK_DATABASE_URL and ISTOK_CHROMA_URL. Uploads go to
+    ISTOK_HOME. Nothing is read or embedded again, and the original stays as it is.
     """
     from contextlib import closing
 
     from istok.config.environment import current_settings
     from istok.config.errors import StoreError, UsageError
     from istok.rag.base import open_base
+    from istok.rag.ingest.uploads import take_over_uploads
     from istok.rag.store.chroma import ChromaError
     from istok.rag.store.database import Database
     from istok.rag.store.transfer import copy_base
@@ -140,6 +141,7 @@ def transfer(folder: Path | None, as_json: bool) -> None:
         if not Path(source.location).is_file():
             raise UsageError(f"There is no base in {home}. Name its folder with --from.")
         counts = copy_base(source, base.database)
+        take_over_uploads(base, home)
         try:
             base.vectors.mend()
         except ChromaError as error:

@@ -181,7 +181,7 @@ def token_revoking(me, other):
 
 
 def chat_listing(me, other):
-    seen = read(me, SESSIONS)
+    seen = read(me, SESSIONS) + read(me, SESSIONS, q="код")
     assert all(me.chat in text and other.chat not in text for text in seen)
     return seen
 
@@ -190,6 +190,19 @@ def plain(method, path):
     return lambda me, other: [client.request(method, path).text for client in me.clients]
 
 
+def for_administrators(route):
+    return lambda me, other: refused(me, *route.split(), 403)
+
+
+ADMINISTRATION = [
+    "GET /metrics",
+    "GET /api/v1/gaps",
+    "POST /api/v1/sources",
+    "DELETE /api/v1/sources",
+    "POST /api/v1/sources/example",
+    "POST /api/v1/sync",
+    "POST /api/v1/uploads",
+]
 # Each case gives what the user has seen. Those that show a project must show the user their own.
 SHOWING = {
     f"GET {SESSIONS}/{{session_id}}": chat_reading,
@@ -214,8 +227,13 @@ SILENT = {
     "POST /api/v1/chat/messages/{message_id}/feedback": lambda me, other: refused(
         me, "POST", f"/api/v1/chat/messages/{other.answer['message_id']}/feedback", json={"helpful": False}
     ),
-    "GET /api/v1/gaps": lambda me, other: refused(me, "GET", "/api/v1/gaps", 403),
-    "GET /metrics": lambda me, other: refused(me, "GET", "/metrics", 403),
+    f"PATCH {SESSIONS}/{{session_id}}": lambda me, other: refused(
+        me, "PATCH", f"{SESSIONS}/{other.chat}", json={"title": "a"}
+    ),
+    "DELETE /api/v1/chat/messages/{message_id}/feedback": lambda me, other: refused(
+        me, "DELETE", f"/api/v1/chat/messages/{other.answer['message_id']}/feedback"
+    ),
+    **{route: for_administrators(route) for route in ADMINISTRATION},
     "POST /api/v1/hooks/gitlab": lambda me, other: refused(me, "POST", "/api/v1/hooks/gitlab", json={}),
     f"GET {TOKENS}": token_listing,
     f"DELETE {TOKENS}/{{token_id}}": token_revoking,
