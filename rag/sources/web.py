@@ -99,7 +99,8 @@ class Server:
             raise CredentialsRefused(f"the credentials hold a character that none can have: {advice}")
         # With a session cookie, a server may take the next request for a browser's and ask for a CSRF token.
         no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-        self._client = http_client(headers=headers, cookies=no_cookies)
+        self._client = http_client(cookies=no_cookies)
+        self._credentials = headers
 
     def ask(
         self, method: str, url: str, headers: Mapping[str, str] | None = None, body: str = ""
@@ -107,9 +108,13 @@ class Server:
         """The reply, unless it is a 401, 429 or 5xx."""
         return patiently(lambda: self._exchange(method, url, headers, body, _whole))
 
-    def download(self, url: str, settings: Settings) -> bytes:
-        """A file's content. The transfer stops at the size limit, whatever size the listing gave."""
-        return patiently(lambda: self._exchange("GET", url, None, "", partial(self._bounded, settings)))
+    def download(self, url: str, settings: Settings, *, may_leave: bool = False) -> bytes:
+        """A file's content. The transfer stops at the size limit, whatever size the listing gave.
+
+        With `may_leave`, a redirect to another host, such as a file store, is followed with no credentials.
+        """
+        take = partial(self._bounded, settings)
+        return patiently(lambda: self._exchange("GET", url, None, "", take, may_leave))
 
     def unexpected(self, response: httpx.Response) -> SourceError:
         return SourceError(self._status(response))
@@ -124,14 +129,18 @@ class Server:
         headers: Mapping[str, str] | None,
         body: str,
         take: Callable[[httpx.Response], T],
+        may_leave: bool = False,
     ) -> T:
         try:
             for _ in range(_MAX_REDIRECTS):
-                with self._client.stream(method, url, headers=headers, content=body or None) as response:
+                is_away = may_leave and not same_server(url, self.address)
+                sent = {**({} if is_away else self._credentials), **(headers or {})}
+                with self._client.stream(method, url, headers=sent, content=body or None) as response:
                     if not response.has_redirect_location:
-                        self._check(response)
+                        self._check(response, is_away)
                         return take(response)
-                    url = self._redirect_target(response)
+                    target = str(response.url.join(response.headers["Location"]))
+                    url = target if may_leave else self._redirect_target(response)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise ServerUnusable(
@@ -157,8 +166,8 @@ class Server:
             )
         return str(target)
 
-    def _check(self, response: httpx.Response) -> None:
-        if response.status_code == 401:
+    def _check(self, response: httpx.Response, is_away: bool) -> None:
+        if response.status_code == 401 and not is_away:
             # Never tried again: Nextcloud throttles, and GitLab bans, an address that keeps failing.
             raise CredentialsRefused(f"{self.name} refused the credentials (401): {self._advice}")
         if response.status_code == 429 or response.is_server_error:
