@@ -11,7 +11,7 @@ from pydantic import AwareDatetime, BaseModel
 from istok.rag import uris
 from istok.rag.readers.discussions import FILE_NAME, Page, Post
 from istok.rag.sources.gitlab_api import GitLabApi, Project
-from istok.rag.sources.listing import Entry, File, Gone, Skipped, Unlisted
+from istok.rag.sources.listing import Entry, File, Gone, Skipped, Unlisted, Withheld
 from istok.rag.values import Document, Feature
 
 # Where each is below `/-/`, in GitLab's links and in its API.
@@ -151,8 +151,10 @@ class ProjectPages:
     def _read(self, iid: int) -> bytes:
         # A long sync reads an item well after it was listed, when it may have become confidential.
         item = self._item(iid)
-        if item is None or item.confidential:
+        if item is None:
             return b""
+        if item.confidential:
+            raise Withheld("confidential")
         name, sign = _NAMES[self._feature]
         context = (f"{sign}{iid}", "open" if item.state == "opened" else item.state)
         labels = f"Labels: {', '.join(item.labels)}" if item.labels else None

@@ -1,12 +1,14 @@
 """What a source is: something that lists its files, each with a version that changes with the content."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Protocol
 
 from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
 from istok.rag.values import Document, Feature
+from istok.rag.web_links import WebPages
 
 IF_GONE = "Nothing was removed; if it is gone for good, run `istok forget` on it."
 
@@ -99,7 +101,43 @@ class Gone:
     withheld: bool = False
 
 
-Entry = File | Skipped | Unlisted | Gone
+@dataclass(frozen=True, slots=True)
+class Commit:
+    hash: str
+    author: str
+    time: datetime
+    # In the author's own time zone, as 2026-09-14.
+    day: str
+    message: str
+    # "added", "changed" or "deleted", by path.
+    changes: Mapping[str, str]
+    # The innermost path that holds all of them, as in a uri.
+    folder: str = ""
+
+
+# By hash, the newest first. A commit that was known is not read again.
+Log = Mapping[str, Commit | None]
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    """The commits of a repository, or of the folder of one that is the source."""
+
+    # Its uri, and the rights that its commits take.
+    repository: Document
+    # Takes the number of commits and the known hashes. Raises SourceError.
+    read: Callable[[int, Container[str]], Log]
+    pages: WebPages | None
+    ignores: Callable[[str], bool] = lambda path: False
+    # Changes when `ignores` does.
+    rules: str = ""
+
+    @property
+    def uri(self) -> str:
+        return self.repository.uri
+
+
+Entry = File | Skipped | Unlisted | Gone | History
 
 
 class Source(Protocol):

@@ -9,9 +9,9 @@ from istok.config import Settings
 from istok.config.environment import current_settings
 from istok.config.errors import UsageError
 from istok.rag import uris
+from istok.rag.sources.clone import CloneSource, FolderSource
 from istok.rag.sources.git_address import GitAddress, parse_address
 from istok.rag.sources.listing import Extent, Source, readable
-from istok.rag.sources.local import LocalSource
 from istok.rag.store.origins import Origin
 from istok.rag.uris import local_path
 from istok.rag.values import Feature
@@ -124,8 +124,6 @@ def open_source(origin: Origin, settings: Settings, extent: Extent) -> Source:
         from istok.rag.sources.nextcloud import NextcloudSource
 
         return NextcloudSource(origin.root, settings)
-    if not origin.is_local:
-        from istok.rag.sources.clone import CloneSource
-
-        return CloneSource(local_path(origin.location), origin.root, settings)
-    return LocalSource(local_path(origin.location), origin.root, settings)
+    return (FolderSource if origin.is_local else CloneSource)(
+        local_path(origin.location), origin.root, settings
+    )

@@ -3,19 +3,24 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
+from typing import TypeVar
 
 from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
 from istok.rag import uris
 from istok.rag.providers.network import STALL_SECONDS
 from istok.rag.sources.git import GitFailed, TreeItem, parse_tree, run_git, start_git
-from istok.rag.sources.listing import CredentialsRefused, NoSuchSource, ServerUnusable, size_limit
+from istok.rag.sources.git_log import read_log
+from istok.rag.sources.listing import CredentialsRefused, Log, NoSuchSource, ServerUnusable, size_limit
 from istok.rag.sources.web import Temporary, patiently
+
+T = TypeVar("T")
 
 _BRANCH = "refs/istok/indexed"
 # Naming the folder keeps git from looking for a repository above a damaged mirror.
@@ -47,6 +52,7 @@ class Snapshot:
     items: list[TreeItem]
     # By object id. A file that was too large to be fetched counts as just over the limit.
     sizes: Mapping[str, int]
+    read_log: Callable[[int, Container[str]], Log]
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,15 +86,7 @@ class Mirror:
 
     def update(self, ref: str) -> Snapshot | None:
         """Fetch `ref`. None means that the repository has no commits."""
-        try:
-            try:
-                return self._update(ref)
-            except GitFailed:
-                # A lock or half a pack, left by a killed run.
-                shutil.rmtree(self._folder, ignore_errors=True)
-                return self._update(ref)
-        except OSError as error:
-            raise SourceError(f"{self._folder} cannot be written: {error.strerror}") from None
+        return _afresh_if_damaged(self._folder, partial(self._update, ref))
 
     def read(self, object_id: str) -> bytes:
         self._reader = self._reader or start_git(self._folder, _BARE, "cat-file", "--batch")
@@ -112,16 +110,11 @@ class Mirror:
                 reader.kill()
 
     def _update(self, ref: str) -> Snapshot | None:
-        if _label_of(self._folder) != self._label:
-            shutil.rmtree(self._folder, ignore_errors=True)
-            self._folder.mkdir(parents=True, exist_ok=True)
-            (self._folder / "description").write_text(self._label, encoding="utf-8")
-            run_git(self._folder, _BARE, "init", "--bare", "--quiet", "--template=")
-        options = ("--quiet", "--no-tags", "--depth=1", f"--filter=blob:limit={self._size_limit + 1}")
+        _prepare(self._folder, self._label)
         try:
-            self._ask_server("fetch", *options, "origin", f"+{ref}:{_BRANCH}")
+            self._fetch(self._folder, ref, 1, f"blob:limit={self._size_limit + 1}")
         except NoSuchRef:
-            if self._ask_server("ls-remote", "origin").strip():
+            if self._ask_server(self._folder, "ls-remote", "origin").strip():
                 name = ref.removeprefix("refs/heads/")
                 raise NoSuchRef(f"{self._name} has no branch, tag or commit named {name}") from None
             return None
@@ -136,16 +129,31 @@ class Mirror:
         sizes = {item.object_id: self._size_limit + 1 for item in items} | {
             fields[0]: int(fields[2]) for fields in map(str.split, objects.splitlines()) if len(fields) == 3
         }
-        return Snapshot(commit, items, sizes)
+        return Snapshot(commit, items, sizes, partial(self._read_log, ref, commit))
 
-    def _ask_server(self, *arguments: str) -> str:
+    def _read_log(self, ref: str, commit: str, count: int, known: Container[str]) -> Log:
+        """The history is a repository of its own, with no files. In one, old files would pass for fetched."""
+        folder = self._folder / "history"
+
+        def read() -> Log:
+            _prepare(folder, str(count))
+            if run_git(folder, _BARE, "rev-list", "--ignore-missing", "-1", _BRANCH, "--").strip() != commit:
+                # The last one only serves to tell what the one after it changed.
+                self._fetch(folder, ref, count + 1, "blob:none")
+            return read_log(folder, count, known, _BARE, head=_BRANCH)
+
+        return _afresh_if_damaged(folder, read)
+
+    def _fetch(self, folder: Path, ref: str, depth: int, objects: str) -> None:
+        options = ("--quiet", "--no-tags", f"--depth={depth}", f"--filter={objects}")
+        self._ask_server(folder, "fetch", *options, "origin", f"+{ref}:{_BRANCH}")
+
+    def _ask_server(self, folder: Path, *arguments: str) -> str:
         url, as_user = self._remote.url, self._remote.uses_own_credentials
 
         def attempt() -> str:
             try:
-                return run_git(
-                    self._folder, _BARE, *arguments, config=self._config, server=url, as_user=as_user
-                )
+                return run_git(folder, _BARE, *arguments, config=self._config, server=url, as_user=as_user)
             except GitFailed as error:
                 raise _classified(error, self._remote) from None
 
@@ -164,6 +172,26 @@ def drop_mirrors(prefix: str, settings: Settings) -> None:
 
 def was_public(uri: str, settings: Settings) -> bool:
     return (_folder_of(uri, settings) / _PUBLIC).exists()
+
+
+def _prepare(folder: Path, label: str) -> None:
+    if _label_of(folder) != label:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "description").write_text(label, encoding="utf-8")
+        run_git(folder, _BARE, "init", "--bare", "--quiet", "--template=")
+
+
+def _afresh_if_damaged(folder: Path, action: Callable[[], T]) -> T:
+    try:
+        try:
+            return action()
+        except GitFailed:
+            # A lock or half a pack, left by a killed run.
+            shutil.rmtree(folder, ignore_errors=True)
+            return action()
+    except OSError as error:
+        raise SourceError(f"{folder} cannot be written: {error.strerror}") from None
 
 
 def _classified(error: GitFailed, remote: Remote) -> SourceError:

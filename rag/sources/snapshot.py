@@ -8,7 +8,7 @@ from functools import partial
 from istok.rag import uris
 from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
 from istok.rag.sources.git import TreeItem
-from istok.rag.sources.listing import Entry, File, Skipped, readable
+from istok.rag.sources.listing import Entry, File, History, Skipped, readable
 from istok.rag.sources.mirror import Snapshot
 from istok.rag.values import Document
 from istok.rag.web_links import WebPages
@@ -26,6 +26,7 @@ def snapshot_entries(
         return [Skipped(repository.uri, "empty repository")]
     skipped = _skipped_folders(snapshot.items)
     entries: list[Entry] = [Skipped(file_uri(repository.uri, path), why) for path, why in skipped.items()]
+    entries.append(History(repository, snapshot.read_log, pages))
     for item in snapshot.items:
         if not skipped.keys().isdisjoint(_folders_above(item.path)):
             continue

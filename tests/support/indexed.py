@@ -9,15 +9,18 @@ from istok.rag.store.tables import chunk_terms, chunks
 from istok.rag.text.terms import terms
 
 
-def indexed_hits():
-    """Every chunk in search. Also checks that the keyword index holds these and no others."""
+def indexed_hits(*, commits=False):
+    """Every chunk of a file in search, or of a commit.
+
+    Also checks that the keyword index holds these and no others.
+    """
     with open_base().database.reading() as connection:
         hits = [
             hit_of(row) for row in connection.execute(HIT_ROWS.where(chunks.c.current).order_by(chunks.c.id))
         ]
         keyed = set(connection.scalars(sa.select(chunk_terms.c.rowid)))
     assert keyed == {int(hit.chunk_id) for hit in hits}
-    return hits
+    return [hit for hit in hits if (hit.chunk.kind == "commit") == commits]
 
 
 def indexed_texts(below=""):
