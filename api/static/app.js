@@ -1,7 +1,7 @@
 // Starting the page, and its buttons and keys.
 import { enter, signOut } from "./account.js";
 import { loadChats, loadOlderChats, onDelete } from "./chats.js";
-import { ServiceError, call } from "./client.js";
+import { ServiceError } from "./client.js";
 import { onSend } from "./composer.js";
 import { deleteChat, openChat, redraw, sendQuestion } from "./conversation.js";
 import { byId, isViewOpen, showProblem } from "./dom.js";
@@ -9,7 +9,7 @@ import { closeEvidence } from "./evidence.js";
 import { view as gaps } from "./gaps.js";
 import { view as map } from "./map.js";
 import { chooseAll, openPicker } from "./picker.js";
-import { view as sources } from "./sources.js";
+import { view as sources, watchSources } from "./sources.js";
 import { switchLanguage, translatePage } from "./texts.js";
 import { saveDraft } from "./unsent.js";
 import { offerViews, showView } from "./views.js";
@@ -84,7 +84,7 @@ async function start() {
   offerViews(VIEWS.filter((view) => !view.adminsOnly || me.admin));
   window.onhashchange = followAddress;
   await Promise.all([followAddress(), loadChats()]);
-  byId("empty-base").hidden = (await call("GET", "sources?limit=1")).sources.length > 0;
+  await watchSources();
 }
 
 document.documentElement.dataset.theme = localStorage.getItem("istok.theme") ?? "";

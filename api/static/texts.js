@@ -16,10 +16,6 @@ const TEXTS = {
     "Every statement points at the lines it came from. When the sources are silent, Istok says so.",
     "Каждое утверждение ведёт к строкам, из которых оно взято. Если в источниках ответа нет, Istok так и скажет.",
   ],
-  emptyBase: [
-    "There are no documents that you may read. Ask an administrator for access, or add some with: istok ingest PATH",
-    "Доступных вам документов нет. Попросите доступ у администратора или добавьте их командой: istok ingest ПУТЬ",
-  ],
   mode: ["Mode", "Режим"],
   rag: ["Answer", "Ответ"],
   search: ["Search", "Поиск"],
