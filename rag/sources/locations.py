@@ -16,8 +16,11 @@ from istok.rag.store.origins import Origin
 from istok.rag.uris import local_path
 from istok.rag.values import Feature
 
-_FORMS = "a path, a repository's HTTPS or SSH address, gitlab://group[/repo] or nextcloud://folder"
-_NAMED = ("gitlab://", "repo://", "nextcloud://")
+_FORMS = (
+    "a path, a repository's HTTPS or SSH address, gitlab://group[/repo], "
+    "nextcloud://folder or confluence://SPACE"
+)
+_NAMED = ("gitlab://", "repo://", "nextcloud://", "confluence://")
 _ANY_ADDRESS = re.compile(r"[a-zA-Z][\w+.-]+://")
 _GIT_ADDRESS = re.compile(r"(?i)\s*(?:(?:https?|ssh)://|[^/\\@\s]+@[^/\\@:\s]+:)")
 # What `git check-ref-format` refuses, and what git would take for an option or a refspec.
@@ -120,6 +123,10 @@ def open_source(origin: Origin, settings: Settings, extent: Extent) -> Source:
         from istok.rag.sources.git_server import GitServerSource
 
         return GitServerSource(origin, settings)
+    if origin.location.startswith("confluence://"):
+        from istok.rag.sources.confluence import ConfluenceSource
+
+        return ConfluenceSource(origin.root, settings)
     if origin.location.startswith("nextcloud://"):
         from istok.rag.sources.nextcloud import NextcloudSource
 
