@@ -13,10 +13,10 @@ from istok.rag.retrieval.intents import classify
 from istok.rag.retrieval.labels import labelled
 from istok.rag.retrieval.listings import LISTS, listing_of
 from istok.rag.retrieval.mentions import masked, naming_words
-from istok.rag.retrieval.query import checked_question, names_in
-from istok.rag.retrieval.ranking import Ranking
-from istok.rag.retrieval.readings import Search, best_readings
+from istok.rag.retrieval.query import Query, checked_question, names_in
+from istok.rag.retrieval.ranking import Ranking, rank
 from istok.rag.retrieval.selection import in_order_of_worth
+from istok.rag.retrieval.typed import read_query
 from istok.rag.store.chunk_ids import Reach
 from istok.rag.store.rows import Condition, is_empty, load_hits
 from istok.rag.store.scopes import scope_condition
@@ -36,59 +36,63 @@ _FROM_SEARCH = 3
 _SURELY_A_LIST, _MAYBE_A_LIST = 0.4, 0.2
 # How many of a model's chunks a list may take in each case.
 _SURE_LIST_CHUNKS, _MAYBE_LIST_CHUNKS = 16, 6
-_FROM_OTHER_READINGS = 2
 
 
 def find_passages(
     base: KnowledgeBase,
-    query: str,
+    query: str | Query,
     *,
     top_k: int = DEFAULT_TOP_K,
     scope: Scope = EVERYWHERE,
     history: Sequence[Turn] = (),
 ) -> Evidence:
     """The best passages, or none if nothing in scope is about the query."""
-    query = checked_question(query)
+    text = checked_question(query) if isinstance(query, str) else query.text
     if not 1 <= top_k <= MAX_TOP_K:
         raise UsageError(f"top_k must be from 1 to {MAX_TOP_K}, not {top_k}.")
     with base.database.reading() as connection:
         if is_empty(connection):
-            return Evidence(query=query, warnings=(EMPTY_BASE,))
+            return Evidence(query=text, warnings=(EMPTY_BASE,))
         condition = scope_condition(connection, scope)
-    search = Search(base, Reach(condition), top_k, least_read=min(top_k - 1, _READ_FOR_A_SEARCH))
-    retyped = search.retyped(query)
-    ranking, *_ = best_readings(search, retyped, history)
+    reach = Reach(condition)
+    query = _read(base, query, reach, history)
+    ranking = rank(base, query, reach, top_k, min(top_k - 1, _READ_FOR_A_SEARCH))
     hits = [each.hit for each in ranking.top(top_k)] if is_plausible(ranking) else []
-    return Evidence(tuple(hits), ranking.query.text, warnings=ranking.warnings, retyped=retyped)
+    return Evidence(tuple(hits), ranking.query.text, warnings=ranking.warnings, retyped=query.text)
 
 
 def gather_evidence(
-    base: KnowledgeBase, question: str, *, scope: Scope = EVERYWHERE, history: Sequence[Turn] = ()
+    base: KnowledgeBase, question: str | Query, *, scope: Scope = EVERYWHERE, history: Sequence[Turn] = ()
 ) -> Evidence:
     """What an answer may rest on: up to twenty chunks, chosen as a set."""
-    question = checked_question(question)
+    text = checked_question(question) if isinstance(question, str) else question.text
     with base.database.reading() as connection:
         if is_empty(connection):
-            return Evidence(query=question, warnings=(EMPTY_BASE,))
+            return Evidence(query=text, warnings=(EMPTY_BASE,))
         condition = scope_condition(connection, scope)
-    search = Search(base, Reach(condition), MAX_CONTEXT_CHUNKS, READ_FOR_AN_ANSWER)
-    retyped = search.retyped(question)
-    return replace(_evidence_of(search, best_readings(search, retyped, history)), retyped=retyped)
+    reach = Reach(condition)
+    query = _read(base, question, reach, history)
+    ranking = rank(base, query, reach, MAX_CONTEXT_CHUNKS, READ_FOR_AN_ANSWER)
+    return replace(_evidence_of(base, condition, ranking), retyped=query.text)
 
 
-def _evidence_of(search: Search, readings: Sequence[Ranking]) -> Evidence:
-    base, (ranking, *other_readings) = search.base, readings
+def _read(base: KnowledgeBase, question: str | Query, reach: Reach, history: Sequence[Turn]) -> Query:
+    from istok.rag.understanding.follow_ups import in_chat
+
+    query = read_query(base, checked_question(question), reach) if isinstance(question, str) else question
+    return in_chat(base, reach, query, history)
+
+
+def _evidence_of(base: KnowledgeBase, scope: Condition | None, ranking: Ranking) -> Evidence:
     asks = what_is_asked(base, ranking)
     label = max(LISTS, key=asks.__getitem__)
     is_list = asks[label] >= max(_SURELY_A_LIST, *asks.values())
-    entries, listed = (
-        listed_hits(base, ranking, search.reach.scope, label) if asks[label] >= _MAYBE_A_LIST else ([], [])
-    )
+    entries, listed = listed_hits(base, ranking, scope, label) if asks[label] >= _MAYBE_A_LIST else ([], [])
     if not (is_plausible(ranking) or (is_list and entries)):
         return Evidence(query=ranking.query.text, warnings=ranking.warnings)
 
     with base.database.reading() as connection:
-        worthiest = in_order_of_worth(connection, ranking, search.reach.scope, asks)
+        worthiest = in_order_of_worth(connection, ranking, scope, asks)
         ranked = {each.candidate.hit.chunk_id: each for each in ranking.best_first}
         best = [hit for hit in worthiest if hit.chunk_id in ranked][:_LEADS]
         # A test often says the question's words more plainly than the code does, and is still no answer.
@@ -98,7 +102,6 @@ def _evidence_of(search: Search, readings: Sequence[Ranking]) -> Evidence:
             *best,
             *(each.hit for each in ranking.top(_FROM_SEARCH)),
             *listed[:_MAYBE_LIST_CHUNKS],
-            *(each.hit for other in other_readings for each in other.best_first[:_FROM_OTHER_READINGS]),
         ]
         chosen = bounded([*first, *worthiest], note_chunks=base.settings.ISTOK_SHORT_NOTE_CHUNKS)
         hits = labelled(connection, ranking.candidates.system, chosen)

@@ -88,7 +88,7 @@ def first_stage_features(candidates: Candidates) -> list[Features]:
 def is_foreign(query: Query, candidate: Candidate) -> bool:
     body = candidate.terms.body
     in_russian = sum(map(str.isascii, body)) < 0.85 * len(body)
-    return in_russian != query.is_russian
+    return in_russian != (query.language == "ru")
 
 
 def covers_days(query: Query, text: str) -> bool:

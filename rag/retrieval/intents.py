@@ -1,9 +1,10 @@
-"""What a question asks for, and whether it leans on the chat, told by its likeness to labelled examples."""
+"""The one classifier: what a text is, told by its likeness to the labelled examples in intents.toml."""
 
+import re
 import tomllib
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -16,96 +17,121 @@ from istok.rag.base import KnowledgeBase
 from istok.rag.encoders.examples import example_vectors
 from istok.rag.encoders.loading import Embedder
 from istok.rag.encoders.local import Vectors
-from istok.rag.text.terms import STOP_WORDS, stem, terms, tokens
+from istok.rag.text.terms import PRONOUNS, STOP_WORDS, stem, terms, tokens
 
-Group = Literal["asks", "in_chat"]
+Table = Literal["route", "asks", "in_chat", "notice"]
 
 _RIDGE = 0.3
-# Whether a question leans on the chat is a matter of its grammar far more than of its subject.
-_SHARE_OF_MEANING: dict[Group, float] = {"asks": 1.0, "in_chat": 0.25}
+# The label that the examples of other tables have in each table.
+_BORROWED: dict[Table, tuple[str, tuple[Table, ...]]] = {
+    "route": ("question", ("asks", "in_chat")),
+    "asks": ("fact", ()),
+    "in_chat": ("alone", ("asks",)),
+    "notice": ("other", ("route", "asks")),
+}
+_LEAST_ASKING_WEIGHT = 0.02
 
 
-@dataclass(frozen=True, slots=True)
-class _Examples:
-    group: Group
-    labels: list[str]
-    texts: list[str]
-    # A row an example, with 1 in its label's column.
-    targets: Vectors
-
-
-def classify(base: KnowledgeBase, group: Group, texts: Sequence[str]) -> list[dict[str, float]]:
-    """For each text, how well each of the group's labels fits it, from 0 to 1."""
+def classify(base: KnowledgeBase, table: Table, texts: Sequence[str]) -> list[dict[str, float]]:
+    """For each text, how well each of the table's labels fits it, from 0 to 1."""
     embedder = base.encoders.embedder
-    with suppress(ModelError):
-        return _classifier(group, embedder, base.settings.ISTOK_CACHE).scores(texts)
-    return _classifier(group, None, base.settings.ISTOK_CACHE).scores(texts)
+    # Whether a question leans on the chat is a matter of its grammar. And a provider charges for each text.
+    if embedder and embedder.is_local and table != "in_chat" and texts:
+        with suppress(ModelError):
+            return _classifier(table, embedder, base.settings.ISTOK_CACHE).scores(texts)
+    return _classifier(table).scores(texts)
+
+
+def likeliest(scores: Mapping[str, float]) -> str:
+    return max(scores, key=scores.__getitem__, default="")
 
 
 @cache
 def asking_terms(label: str) -> frozenset[str]:
-    """The terms that ask for something in the examples, and so do not say what a question is about."""
-    return frozenset(terms(" ".join(_table()["asks"][label])))
+    """The terms that speak for a label. They ask for something, and do not say what a question is about."""
+    classifier = _classifier("asks" if label in examples()["asks"] else "route")
+    return frozenset(terms(" ".join(classifier.words_for(label))))
+
+
+@cache
+def examples() -> dict[Table, dict[str, list[str]]]:
+    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))  # type: ignore[return-value]
 
 
 class _Classifier:
     """Kernel ridge regression. The kernel adds shared words, function words too, to nearness in meaning."""
 
-    def __init__(self, examples: _Examples, embedder: Embedder | None, vectors: Vectors | None) -> None:
-        self._examples, self._embedder, self._vectors = examples, embedder, vectors
-        bags = [_bag(examples.group, text) for text in examples.texts]
-        self._columns = {word: at for at, word in enumerate(sorted(set().union(*bags)))}
-        self._rarity = np.ones(len(self._columns), np.float32)
-        self._rarity = np.log(1 + len(bags) / np.count_nonzero(self._words(examples.texts), axis=0))
-        self._own_words = self._words(examples.texts)
-        kernel = self._kernel(examples.texts, vectors)
-        self._coefficients = np.linalg.solve(kernel + _RIDGE * np.eye(len(bags)), examples.targets)
+    def __init__(self, table: Table, embedder: Embedder | None = None, cache_folder: Path = Path()) -> None:
+        label_of = {text: label for label, own in examples()[table].items() for text in own}
+        borrowed, others = _BORROWED[table]
+        label_of |= {text: borrowed for other in others for own in examples()[other].values() for text in own}
+        self._table, self._embedder, self._texts = table, embedder, list(label_of)
+        self._labels = list(dict.fromkeys(label_of.values()))
+        counts = Counter(feature for text in self._texts for feature in _features(table, text))
+        self._rarity = {
+            feature: float(np.log(1 + len(label_of) / count)) for feature, count in counts.items()
+        }
+        self._holders: defaultdict[str, Vectors] = defaultdict(lambda: np.zeros(len(label_of), np.float32))
+        for at, text in enumerate(self._texts):
+            for feature, weight in self._weighted(text).items():
+                self._holders[feature][at] = weight
+        self._vectors = example_vectors(embedder, self._texts, cache_folder) if embedder else None
+        targets = [[label == each for each in self._labels] for label in label_of.values()]
+        kernel = self._kernel(self._texts, self._vectors) + _RIDGE * np.eye(len(targets))
+        self._coefficients = np.linalg.solve(kernel, np.array(targets, np.float32))
 
     def scores(self, texts: Sequence[str]) -> list[dict[str, float]]:
         kernel = self._kernel(texts, self._embedder.embed_queries(texts) if self._embedder else None)
+        # einsum keeps BLAS from waking threads of its own, which would spin on the encoder's cores.
         rows = np.einsum("te,el->tl", kernel, self._coefficients).clip(0, 1)
-        return [dict(zip(self._examples.labels, row.tolist(), strict=True)) for row in rows]
+        return [dict(zip(self._labels, row.tolist(), strict=True)) for row in rows]
+
+    def words_for(self, label: str) -> list[str]:
+        column = self._coefficients[:, self._labels.index(label)]
+        words = {word.lower() for text in self._texts for word in tokens(text)} - {"x"}
+        return [word for word in words if self._holders[stem(word)] @ column >= _LEAST_ASKING_WEIGHT]
 
     def _kernel(self, texts: Sequence[str], vectors: Vectors | None) -> Vectors:
-        kernel: Vectors = np.einsum("tw,ew->te", self._words(texts), self._own_words)
+        kernel = np.zeros((len(texts), len(self._texts)), np.float32)
+        for row, text in zip(kernel, texts, strict=True):
+            for feature, weight in self._weighted(text).items():
+                if feature in self._rarity:
+                    row += weight * self._holders[feature]
         if vectors is not None and self._vectors is not None:
-            nearness = np.einsum("td,ed->te", vectors, self._vectors).clip(0) ** 2
-            kernel += _SHARE_OF_MEANING[self._examples.group] * nearness
+            kernel += np.einsum("td,ed->te", vectors, self._vectors).clip(0) ** 2
         return kernel
 
-    def _words(self, texts: Sequence[str]) -> Vectors:
-        rows = np.zeros((len(texts), len(self._columns)), np.float32)
-        for row, bag in zip(rows, (_bag(self._examples.group, text) for text in texts), strict=True):
-            known = [self._columns[word] for word in bag if word in self._columns]
-            row[known] = self._rarity[known]
-            # Words that no example has make a text less like any of them.
-            row /= np.sqrt(np.sum(row**2) + (len(bag) - len(known)) * self._rarity.min() ** 2) or 1.0
-        return rows
+    def _weighted(self, text: str) -> dict[str, float]:
+        """A unit vector. What no example has makes a text less like any of them."""
+        features = _features(self._table, text)
+        weights = {each: share * self._rarity.get(each, 3.0) for each, share in features.items()}
+        length = sum(weight**2 for weight in weights.values()) ** 0.5
+        return {each: weight / length for each, weight in weights.items()}
 
 
-def _bag(group: Group, text: str) -> set[str]:
-    words = [token.lower() for token in tokens(text)]
-    if group == "asks":
-        kept = list(map(stem, words))
-    else:
-        grammar = (
-            STOP_WORDS | {"x"} | {token.lower() for each in _table()[group]["more"] for token in tokens(each)}
-        )
-        kept = [word if word in grammar else "W" for word in words]
-    subjects = sum(word not in STOP_WORDS for word in words)
-    sizes = {f"over {size}" if subjects > size else f"up to {size}" for size in (1, 2, 4)}
-    return {*kept, *map(" ".join, pairwise(["^", *kept, "$"])), *sizes}
+_classifier = lru_cache(maxsize=12)(_Classifier)
 
 
-@cache
-def _table() -> dict[str, dict[str, list[str]]]:
-    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+def _features(table: Table, text: str) -> dict[str, float]:
+    words = [token.lower() for token in tokens(text)] or text.split()
+    stems = list(map(stem, words))
+    if table == "in_chat":
+        return dict.fromkeys(stems, 0.8) | _grammar(text, words)
+    # Runs of letters join a word with its slips and its other forms.
+    runs = (f"~{word} "[at : at + 4] + "~" for word in words for at in range(len(word) - 1))
+    pairs = map(" ".join, pairwise(["^", *stems, "$"]))
+    return dict.fromkeys(runs, 0.4) | dict.fromkeys(pairs, 0.6) | dict.fromkeys(stems, 1.0)
 
 
-@lru_cache(maxsize=4)
-def _classifier(group: Group, embedder: Embedder | None, cache_folder: Path) -> _Classifier:
-    table = _table()[group]
-    texts = [text for own in table.values() for text in own]
-    targets = np.repeat(np.eye(len(table), dtype=np.float32), [len(own) for own in table.values()], axis=0)
-    vectors = example_vectors(embedder, texts, cache_folder) if embedder else None
-    return _Classifier(_Examples(group, list(table), texts, targets), embedder, vectors)
+def _grammar(text: str, words: list[str]) -> dict[str, float]:
+    """A question's shape: its function words, with P for a pronoun and W for any other word."""
+    shape = [
+        "P" if word in PRONOUNS else word if word in STOP_WORDS or word == "x" else "W" for word in words
+    ]
+    sizes = (f"{shape.count('W') > size} {size}" for size in (0, 1, 2, 4))
+    features = dict.fromkeys([*shape, *map(" ".join, pairwise(["^", *shape, "$"])), *sizes], 1.0)
+    # A later clause's pronoun may point at an earlier clause, and the one in "it takes … to" at nothing.
+    first_clause = re.split(r"(?<=\w{3})(?:,| and | и )", text.lower())[0]
+    if not PRONOUNS.isdisjoint(tokens(first_clause)) and "P W to" not in " ".join(shape):
+        features["pronoun"] = 5.0
+    return features

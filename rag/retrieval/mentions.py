@@ -76,10 +76,14 @@ def naming_words(query: Query, keywords: Keywords, services: Sequence[Service]) 
     return [token for token in dict.fromkeys(tokens(query.text)) if names_one(token)]
 
 
-def masked(text: str, names: Iterable[str]) -> str:
-    """The text with X for each of the names, as the examples of intents have it."""
+def masked(text: str, names: Iterable[str], mask: str = "X") -> str:
+    """The text with a mask for each run of the names. The classifier's examples have X."""
     pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    return re.sub(rf"(?<!\w)(?:{pattern})(?:\s+(?:{pattern}))*(?!\w)", "X", folded(text)) if pattern else text
+    return (
+        re.sub(rf"(?<!\w)(?:{pattern})(?:\s+(?:{pattern}))*(?!\w)", lambda _: mask, folded(text))
+        if pattern
+        else text
+    )
 
 
 @lru_cache(maxsize=8)

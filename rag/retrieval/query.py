@@ -8,6 +8,7 @@ from istok.config.errors import UsageError
 from istok.config.notices import Code
 from istok.rag.limits import MAX_QUESTION_CHARS, UNSTORABLE
 from istok.rag.text.dates import Day, days_in
+from istok.rag.text.language import Language, language_of
 from istok.rag.text.terms import is_identifier, plain, terms, token_terms, tokens
 
 # A pasted log must not turn into hundreds of index look-ups.
@@ -32,10 +33,10 @@ class Query:
     borrowed: tuple[str, ...] = ()
     # The chat so far, or the rest of a pasted log. It breaks ties between passages, and finds none by itself.
     background: str = ""
-
-    @property
-    def is_russian(self) -> bool:
-        return has_cyrillic(self.text)
+    # Among the terms: the words of a follow-up such as "And logs?", which are all that is new in it.
+    required: tuple[str, ...] = ()
+    is_follow_up: bool = False
+    language: Language = "en"
 
 
 def checked_question(text: str) -> str:
@@ -45,10 +46,6 @@ def checked_question(text: str) -> str:
     if _BLANK.fullmatch(question):
         raise UsageError(Code.QUESTION_BLANK())
     return question
-
-
-def has_cyrillic(text: str) -> bool:
-    return re.search("[а-яё]", text, re.IGNORECASE) is not None
 
 
 def query_of(question: str) -> Query:
@@ -63,22 +60,30 @@ def query_of(question: str) -> Query:
         if term in chosen
     }
     names = tuple(name for name in _whole_terms(names_in(text)) if name in chosen)
-    return Query(text, chosen, words, identifiers, names, tuple(days_in(text)[:_MAX_DAYS]))
+    return Query(
+        text, chosen, words, identifiers, names, tuple(days_in(text)[:_MAX_DAYS]), language=language_of(text)
+    )
 
 
 def names_in(text: str) -> list[str]:
-    """Identifiers, words with a capital that no sentence start explains, and Latin words amid Russian."""
-    openers, russian = set(_SENTENCE_START.findall(text)), has_cyrillic(text)
+    """Identifiers, `v2` and `db01`, capitals within a sentence, and Latin words amid Russian."""
+    openers, russian = set(_SENTENCE_START.findall(text)), language_of(text) == "ru"
     return [
         token
         for token in dict.fromkeys(tokens(text))
         if token_terms(token)
         and (
             is_identifier(token)
+            or (is_label(token) and not (text.isupper() and " " in text))
             or (token[0].isupper() and token not in openers and not text.isupper())
             or (russian and token.isascii() and token[0].isalpha())
         )
     ]
+
+
+def is_label(token: str) -> bool:
+    """A word with a number in it, or an abbreviation. Either names one thing among its like."""
+    return token[0].isalpha() and (any(map(str.isdigit, token)) or (token.isupper() and len(token) > 2))
 
 
 def _whole_terms(words: list[str]) -> tuple[str, ...]:

@@ -41,7 +41,7 @@ _SHORT_VOWELS = [
     (re.compile(f"(?<![aeiou]){spelled}(?=[^aeiouy](?:[^aeiouy]|$))"), spoken)
     for spelled, spoken in ("ae", "ua")
 ]
-_LEAST_SIMILARITY = 0.78
+_LEAST_SIMILARITY, SURE_LOANWORD = 0.78, 0.92
 _LONGEST_ENDING = 3
 _VOWELS = re.compile("[aeiou]+")
 _QWERTY = "`qwertyuiop[]asdfghjkl;'zxcvbnm,." + '~QWERTYUIOP{}ASDFGHJKL:"ZXCVBNM<>'

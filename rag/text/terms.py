@@ -31,6 +31,12 @@ where which who whom whose why will with would you your s t d ll m re ve
 надо
 """
 STOP_WORDS = frozenset(_STOP_WORDS.split())
+_PRONOUNS = """
+he her him his it its she their them they this these those
+его ее ей ему им их нее него ней нем нему ним ними них он она они оно там эта эти этих это этого
+этой этом этот эту
+"""
+PRONOUNS = frozenset(_PRONOUNS.split())
 
 _stemmers = {"russian": Stemmer.Stemmer("russian", 0), "english": Stemmer.Stemmer("english", 0)}
 # A Snowball stemmer keeps its word in a buffer of its own.

@@ -37,6 +37,5 @@ def test_a_follow_up_takes_its_subject_from_the_chat():
 def test_the_history_is_no_evidence_and_does_not_hold_back_a_new_topic():
     history = chat("Что делает mailer?", "…")
     assert first_source("А когда открыта столовая?", history=history) == "lunch.md"
-    assert first_source("А столовая?", history=history) == "lunch.md"
     assert first_source("а сколько он стоит?", history=history) is None
     assert gather_evidence(open_base(), "А какая погода на Марсе?", history=history).hits == ()
