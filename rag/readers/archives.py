@@ -59,7 +59,7 @@ def read(name: str, data: bytes, settings: Settings) -> Reading:
     exports = find_exports(paths, load)
     workspaces = [export.workspace for export in exports if export.workspace]
     days = {day for workspace in workspaces for chat in workspace.days.values() for day in chat}
-    with archive, _unpacking(sum(entries[path].file_size for path in wanted | days), settings):
+    with archive, unpacking(sum(entries[path].file_size for path in wanted | days), settings):
         private = {path for export in exports for path in export.private()} - days
         unread = days.union(*(export.unread for export in exports))
         unread |= set() if settings.ISTOK_PRIVATE_CHATS else private
@@ -91,7 +91,7 @@ def read_book(_kind: str, data: bytes, _settings: Settings) -> Reading:
 
 
 @contextmanager
-def _unpacking(size: int, settings: Settings) -> Iterator[None]:
+def unpacking(size: int, settings: Settings) -> Iterator[None]:
     state = _UNPACKING.get() or _Unpacking()
     if state.depth >= MAX_DEPTH:
         raise ReadError(f"archives are nested more than {MAX_DEPTH} deep")

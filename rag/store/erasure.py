@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from istok.config.errors import StoreError
 from istok.rag import uris
 from istok.rag.progress import tracked
+from istok.rag.store.chat_messages import NOTHING_UNCITED
 from istok.rag.store.chat_tables import message_citations, messages, sessions
 from istok.rag.store.chats import ERASED_ANSWER, erase_evidence
 from istok.rag.store.database import Database, batches
@@ -15,8 +16,6 @@ from istok.rag.store.gap_tables import erase_feedback
 from istok.rag.store.keywords import compact_keywords
 from istok.rag.store.rows import Condition, uri_filter
 from istok.rag.store.tables import chunks, documents
-
-NOTHING_UNCITED: dict[str, Any] = {"removed": [], "steps": [], "contacts": []}
 
 
 def cited_chunks(database: Database, prefixes: Sequence[str]) -> int:

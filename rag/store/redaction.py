@@ -124,7 +124,7 @@ def _mask_chunk(connection: sa.Connection, chunk_id: int, secrets: Collection[st
     _rewrite(connection, feedback, feedback.c.message_id.in_(of_chats), ["comment"], secrets)
     connection.execute(question_meanings.delete().where(question_meanings.c.message_id.in_(of_chats)))
     quotes = message_citations.c.message_id.in_(citing.correlate(None))
-    _rewrite(connection, message_citations, quotes, ["quote"], secrets)
+    _rewrite(connection, message_citations, quotes, ["quote", "uri"], secrets)
 
 
 def _rewrite(
@@ -158,4 +158,4 @@ def _found(secrets: Iterable[str], text: str) -> set[str]:
 def _pattern(secrets: Iterable[str]) -> re.Pattern[str]:
     """Not a part of a longer word. An answer is Markdown, which may escape any sign in it."""
     spelled = (r"\\?".join(map(re.escape, secret)) for secret in sorted(secrets, key=len, reverse=True))
-    return re.compile(rf"(?<![^\W_])\\?(?:{'|'.join(spelled)})(?![^\W_])")
+    return re.compile(rf"(?:(?<![^\W_])|(?<=%20))\\?(?:{'|'.join(spelled)})(?![^\W_])")

@@ -31,6 +31,7 @@ from istok.rag.readers.formats import read_file
 from istok.rag.readers.inline import checkbox, linked, scripted
 from istok.rag.readers.office.controls import control_text
 from istok.rag.readers.office.drawings import ONLY_PICTURES, drawing_blocks
+from istok.rag.readers.office.embedded import EmbeddedFiles
 from istok.rag.readers.office.ooxml import Element, attribute, local_name, opened
 from istok.rag.readers.office.word_styles import WordStyles, field_address, is_on
 from istok.rag.readers.reading import Reading
@@ -54,13 +55,14 @@ def read(_kind: str, data: bytes, settings: Settings) -> Reading:
     blocks = document.blocks()
     if not plain_text(blocks) and document.linked("image"):
         raise ReadError(ONLY_PICTURES)
-    return read_blocks(blocks, document.problems)
+    return document.embedded.after(read_blocks(blocks, document.problems))
 
 
 class _Document:
     def __init__(self, main: Part, settings: Settings) -> None:
         self._settings = settings
         self.problems: list[str] = []
+        self.embedded = EmbeddedFiles(settings)
         self._parts: dict[Element, Part] = {}
         self._main, self._root = main, self._xml(main)
         self._styles = WordStyles(
@@ -136,9 +138,8 @@ class _Document:
                 pieces.append(checkbox(bool(state) and is_on(state[0])))
             elif name == "control":
                 pieces.append(self._control(attribute(child, "id")))
-            elif name == "OLEObject" and attribute(child, "ProgID").startswith("Equation"):
-                # Those of Word 2003 and MathType are in a binary form of their own.
-                pieces.append("[equation]")
+            elif name in ("OLEObject", "objectEmbed"):
+                pieces.append(self._object(child))
             elif name in ("inline", "anchor"):
                 inside: list[Block] = []
                 pieces.append(self._text(child, inside))
@@ -167,6 +168,17 @@ class _Document:
         if target is None:
             return field_address(attribute(link, "instr"))
         return "#".join(filter(None, (target.target_ref, attribute(link, "anchor"))))
+
+    def _object(self, element: Element) -> str:
+        program = attribute(element, "ProgID") or attribute(element, "progId")
+        part = self._parts.get(element.getroottree().getroot(), self._main)
+        link = part.rels.get(attribute(element, "id"))
+        if program.startswith("Equation"):
+            # Those of Word 2003 and MathType are in a binary form of their own.
+            return "[equation]"
+        if link is None or link.is_external:
+            return ""
+        return self.embedded.add(link.target_part.partname, link.target_part.blob, program)
 
     def _control(self, link_id: str) -> str:
         for part in self.linked("control", link_id=link_id):

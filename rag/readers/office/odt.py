@@ -26,6 +26,7 @@ from istok.rag.readers.blocks import (
 from istok.rag.readers.equations import equation_text
 from istok.rag.readers.inline import checkbox, comment, linked, scripted
 from istok.rag.readers.list_numbers import Level, ListCounter, bullet
+from istok.rag.readers.office.embedded import with_objects
 from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.office.slides import read_slides
 from istok.rag.readers.office.word_styles import is_code_style, level_of_style
@@ -52,7 +53,11 @@ _MAX_STYLE_DEPTH = 20
 
 
 @reads("odt", "odp")
-def read(kind: str, data: bytes, _settings: Settings) -> Reading:
+def read(kind: str, data: bytes, settings: Settings) -> Reading:
+    return with_objects(_own_text(kind, data), data, settings)
+
+
+def _own_text(kind: str, data: bytes) -> Reading:
     document = open_document(data)
     flow = Flow(document)
     if kind == "odp":

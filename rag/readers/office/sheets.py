@@ -6,6 +6,7 @@ from dataclasses import replace
 from istok.config.environment import Settings
 from istok.rag.chunking.packing import Section, pack
 from istok.rag.readers.blocks import Paragraph, block_sections, whole_number
+from istok.rag.readers.office.embedded import with_objects
 from istok.rag.readers.office.excel import calamine_grids, xls_grids, xlsx_grids
 from istok.rag.readers.office.grids import Grid
 from istok.rag.readers.office.ods import ods_grids
@@ -17,11 +18,12 @@ from istok.rag.uris import locator
 
 
 @reads("xlsx", "xlsb", "xls", "ods", "xml-sheet")
-def read(kind: str, data: bytes, _settings: Settings) -> Reading:
+def read(kind: str, data: bytes, settings: Settings) -> Reading:
     grids = {"xlsx": xlsx_grids, "xlsb": calamine_grids, "xls": xls_grids, "ods": ods_grids}
     notes: list[str] = []
     chunks = pack(section for grid in grids.get(kind, _xml_grids)(data) for section in _sections(grid, notes))
-    return Reading(chunks, tuple(notes))
+    reading = Reading(chunks, tuple(notes))
+    return reading if kind in ("xls", "xml-sheet") else with_objects(reading, data, settings)
 
 
 def _sections(grid: Grid, notes: list[str]) -> Iterator[Section]:

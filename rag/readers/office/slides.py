@@ -30,6 +30,7 @@ from istok.rag.readers.blocks import (
 from istok.rag.readers.inline import comment
 from istok.rag.readers.list_numbers import Level, ListCounter, bullet
 from istok.rag.readers.office.drawings import ONLY_PICTURES, drawing_blocks, paragraph_text
+from istok.rag.readers.office.embedded import EmbeddedFiles
 from istok.rag.readers.office.ooxml import Element, attribute, local_name, opened, parse_xml
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
@@ -41,10 +42,11 @@ _NUMBER_STYLES = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"
 
 
 @reads("pptx")
-def read(_kind: str, data: bytes, _settings: Settings) -> Reading:
+def read(_kind: str, data: bytes, settings: Settings) -> Reading:
     # Not pptx.Presentation(), which refuses shows and templates.
     slides = opened(data, lambda file: Package.open(file).presentation_part).presentation.slides
-    reading = read_slides(map(_slide, slides))
+    embedded = EmbeddedFiles(settings)
+    reading = embedded.after(read_slides([*_slide(slide), *_objects(slide, embedded)] for slide in slides))
     links = (link for slide in slides for link in slide.part.rels.values())
     if not reading.chunks and any(link.reltype.endswith("/image") for link in links):
         raise ReadError(ONLY_PICTURES)
@@ -71,6 +73,14 @@ def _slide(slide: Slide) -> list[Block]:
         for note in parse_xml(link.target_part.blob)
     )
     return [*_shapes(shapes), *comments]
+
+
+def _objects(slide: Slide, embedded: EmbeddedFiles) -> Iterator[Block]:
+    # An object comes twice, the second time with a picture for old programs.
+    programs = {attribute(each, "id"): attribute(each, "progId") for each in slide.element.iter("{*}oleObj")}
+    for key, link in slide.part.rels.items():
+        if key in programs and not link.is_external and not programs[key].startswith("Equation"):
+            yield Paragraph(embedded.add(link.target_part.partname, link.target_part.blob, programs[key]))
 
 
 def _links(part: Part) -> dict[str, str]:
