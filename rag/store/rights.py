@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from istok.rag.store.chat_tables import accounts, message_citations, messages, rights, sessions
+from istok.rag.store.commits import only_within
 from istok.rag.store.rows import Condition, uri_filter
 from istok.rag.store.tables import IN_SEARCH, chunks, documents
 from istok.rag.values import Limit, Rights
@@ -31,7 +32,7 @@ _FEATURE_OF_DOCUMENT = sa.func.coalesce(
 def within_limit(limit: Limit) -> Condition:
     """The documents that a token's prefixes or a user's rights reach."""
     if not isinstance(limit, Rights):
-        return uri_filter(limit)
+        return uri_filter(limit) | only_within(limit)
     held = sa.exists().where(
         rights.c.user_id == limit.user,
         rights.c.project_id == _PROJECT_OF_DOCUMENT,
