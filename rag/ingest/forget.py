@@ -5,11 +5,13 @@ from pydantic import BaseModel
 from istok.config.errors import UsageError
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
+from istok.rag.ingest.history import forget_commits
 from istok.rag.ingest.links import follow_links
 from istok.rag.ingest.uploads import drop_uploads
 from istok.rag.sources.locations import link_name, location_uri
 from istok.rag.sources.mirror import drop_mirrors
 from istok.rag.store.chroma import ChromaError
+from istok.rag.store.commits import commits_about
 from istok.rag.store.embeddings import drop_unused_vectors
 from istok.rag.store.erasure import cited_chunks, erase_history, scrub
 from istok.rag.store.forgotten import copies_of_purged, mark_purged, note_forgotten
@@ -48,7 +50,7 @@ def forget(base: KnowledgeBase, location: str, *, purge: bool = False) -> Forget
         prefixes = sorted(spellings | own_uris)
         stored = base.catalog.files(prefixes)
         cited = cited_chunks(base.database, prefixes)
-        held = [*stored, *own_uris]
+        held = [*stored, *own_uris, *(uri for uri in prefixes if commits_about(base.database, uri))]
         outer = [origin for origin in origins if origin not in inner and not origin.forgotten]
         holes = {
             prefix: origin.root
@@ -85,6 +87,7 @@ def forget(base: KnowledgeBase, location: str, *, purge: bool = False) -> Forget
         left_out = [Origin(uri, uri, forgotten=True) for uri in holes]
         save_origins(base.database, put=left_out)
         base.catalog.remove(stored)
+        forget_commits(base, prefixes, purge=purge)
         save_origins(base.database, put=left_out, drop=inner)
         warnings += _drop_leftovers(base, prefixes, purge=purge)
         if purge and (copies := copies_of_purged(base.database, prefixes)):

@@ -199,9 +199,9 @@ def _switch(connection: sa.Connection, chunk_counts: dict[str, int]) -> None:
     """Show the staged chunks. Hide those they replace and those past each document's new count, by uri."""
     connection.execute(swaps.update().values(hidden=~swaps.c.hidden))
     for batch in batches(chunk_counts):
-        chosen = documents.c.uri.in_(batch), documents.c.chunk_count > 0
+        chosen = documents.c.uri.in_(batch), (documents.c.chunk_count > 0) | (documents.c.reader == "commit")
         for row in connection.execute(documents.select().where(*chosen)).all():
-            if row.chunk_count > chunk_counts[row.uri]:
+            if row.chunk_count > chunk_counts[row.uri] or row.reader == "commit":
                 beyond = sa.select(chunks.c.id, sa.true()).where(
                     chunks.c.document_id == row.id,
                     chunks.c.current,
