@@ -1,7 +1,7 @@
 """A Confluence space: its pages and blog posts, and their attachments."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from html import escape
 
@@ -44,7 +44,9 @@ class ConfluenceSource:
         closed = {page.id for page in pages.values() if self._api.is_restricted(page)}
         # Without its title, which is restricted too.
         yield from (Skipped(f"{self._root}/{page_id}", "view restriction") for page_id in closed)
-        yield from (Gone(each.uri, withheld=True) for each in known if each.path.partition("/")[0] in closed)
+        leaving = [each.uri for each in known if each.path.partition("/")[0] in closed]
+        yield from map(Gone, leaving)
+        yield from (Gone(folder, withheld=True) for folder in page_folders(leaving))
         try:
             attachments = self._list("attachment", "version,container", attached)
         except SourceError as error:
@@ -101,6 +103,12 @@ class ConfluenceSource:
         byline = escape(", ".join(filter(None, (f"Updated {page.changed:%Y-%m-%d}", page.author))))
         head = f'<head><meta charset="utf-8"><title>{escape(page.title)}</title></head>'
         return f"{head}<p>{byline}</p>{page.body}".encode()
+
+
+def page_folders(document_uris: Iterable[str]) -> set[str]:
+    """The prefixes of the Confluence pages among them, which hold their earlier titles and attachments."""
+    folders = (uri.rpartition("/")[0] for uri in document_uris if uri.startswith(_SCHEME))
+    return {folder for folder in folders if not folder.endswith("/attachments")}
 
 
 def _id_of(document: Document) -> str:

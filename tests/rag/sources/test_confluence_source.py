@@ -102,6 +102,9 @@ def test_pages_that_become_restricted_leave_at_once_and_old_answers_too(base, wi
     with running_service() as client:
         chat = client.new_chat()
         assert client.ask(chat)["citations"][0]["uri"].startswith(f"{SPACE}/1001/Сейф")
+        home.edit(title="Касса")
+        sync(base)
+        assert "1234" in str(client.messages(chat))
         home.reader = ("user", "user1")
         wiki.fail("attachment", 500)
         assert counts(sync(base)) == {"removed": 26, "failed": 1}
