@@ -1,0 +1,61 @@
+"""The commits that answer a question about a change."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from istok.rag.base import KnowledgeBase
+from istok.rag.store import commits
+from istok.rag.store.keywords import COMMIT_MARK, best_matches
+from istok.rag.store.scopes import scope_condition
+from istok.rag.values import Hit, Scope
+
+_BY_KEYWORD = 12
+_FILES = 3
+_OF_A_FILE = 4
+_TOKENS_READ = 96
+_FOUND = 3
+# The reranker's logit below which a commit is about something else.
+_LEAST_SCORE = -2.0
+# And how far it may be behind the best one.
+_MARGIN = 3.0
+
+
+def find_commits(
+    base: KnowledgeBase, question: str, terms: Mapping[str, float], files: Sequence[Hit], scope: Scope
+) -> list[Hit]:
+    """The best few of those that hold the weighted `terms`, and of those that touched the closest `files`."""
+    closest = list(dict.fromkeys(hit.document for hit in files if hit.chunk.kind != "commit"))[:_FILES]
+    with base.database.reading() as connection:
+        allowed = scope_condition(connection, Scope(allowed=scope.allowed))
+        histories = [
+            commits.newest_commits(connection, _OF_A_FILE, allowed, commits.touching(connection, [file.uri]))
+            for file in closest
+        ]
+        for file, own in zip(closest, histories, strict=True):
+            # A question that names a file is about that file's commits, whatever their messages say.
+            if own and re.search(rf"(?<![\w.-]){re.escape(file.name)}(?![\w-])", question, re.IGNORECASE):
+                return own
+        marked = {COMMIT_MARK + term: weight for term, weight in terms.items()}
+        ids = best_matches(connection, marked, scope_condition(connection, scope), _BY_KEYWORD)
+        matches = commits.newest_commits(connection, _BY_KEYWORD, commits.among(ids)) if ids else []
+    matches.sort(key=lambda hit: ids.index(int(hit.chunk_id)))
+    candidates = _distinct(chain(matches, *histories))
+    if not candidates or not (reranker := base.encoders.reranker):
+        return matches[:_FOUND]
+    scores = reranker.score(question, [hit.chunk.text for hit in candidates], _TOKENS_READ)
+    least = max(_LEAST_SCORE, max(scores) - _MARGIN)
+    found = [
+        replace(hit, score=score) for hit, score in zip(candidates, scores, strict=True) if score >= least
+    ]
+    best = sorted(found, key=lambda hit: -hit.score)[:_FOUND]
+    # The reranker cannot tell which is the latest, so an old change must not pass for the last one.
+    return _distinct(chain(best, histories[0][:1] if best and histories else ()))
+
+
+def _distinct(hits: Iterable[Hit]) -> list[Hit]:
+    first: dict[str, Hit] = {}
+    for hit in hits:
+        first.setdefault(hit.document.uri, hit)
+    return list(first.values())
