@@ -30,6 +30,7 @@ const RUSSIAN = {
   "awaits deletion": "ожидает удаления",
   "moved to another group": "перенесён в другую группу",
   "closed to GITLAB_TOKEN": "недоступен с GITLAB_TOKEN",
+  "view restriction": "ограничен просмотр",
   "gone from GitLab": "исчез из GitLab",
   "replaced by another project": "заменён другим проектом",
 

@@ -204,7 +204,7 @@ def test_an_upload_that_is_too_large_or_broken_off_leaves_nothing(client, folder
     form = {"Content-Type": "multipart/form-data; boundary=b"}
     assert client.post(UPLOADS, content=part + b"\r\n" + part, headers=form).status_code == 422
     assert client.post(UPLOADS, json={}).status_code == 422
-    assert upload(client, {"a.txt": b"x" * (2**20 + 1)}).status_code == 413
+    assert upload(client, {"a.txt": b"x" * (2**20 + 1)}).json()["code"] == "upload_too_large"
     assert not folder.exists()
     assert upload(client, {"a.txt": b"x" * 2**20}).status_code == 202
 
