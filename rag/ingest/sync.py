@@ -42,6 +42,7 @@ from istok.rag.store.file_states import Unread, save_unread
 from istok.rag.store.forgotten import purged_hashes, readmit
 from istok.rag.store.origins import UNFINISHED, Cause, Origin, load_origins, save_origins
 from istok.rag.store.renaming import in_safe_order, rename_prefix, vacate
+from istok.rag.store.space import give_back
 from istok.rag.store.vectors import VectorReport
 from istok.rag.store.vocabulary import add_new_words, drop_unused_words
 from istok.rag.values import Feature
@@ -126,6 +127,8 @@ class Run:
                 # An outer source sorts first, and may take over the inner ones.
                 self._update(self._pending.pop(min(self._pending)))
         try:
+            if not self._base.database.has_room():
+                give_back(self._base.database)
             with self._base.database.sparing_the_disk():
                 add_new_words(self._base.database)
                 vectors = self._base.vectors.update()

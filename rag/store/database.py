@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import islice
 from pathlib import Path
@@ -38,7 +38,7 @@ BATCH_ROWS = 900
 _MIGRATION_LOCK = 0x6973_746F_6B01
 _INGEST_LOCK = 0x6973_746F_6B02
 # What an ingest leaves free on the disk: chats need some, and so does taking back a file that did not fit.
-_SPARE_BYTES = 64 * 2**20
+_SPARE_BYTES = 32 * 2**20
 _FEWEST_FREE_BYTES = 2**18
 
 _sparing: ContextVar[bool] = ContextVar("sparing", default=False)
@@ -118,6 +118,9 @@ class Database:
         """Whether the `wanted` bytes fit into ISTOK_HOME with some to spare."""
         self._make_home()
         disk = shutil.disk_usage(self._home)
+        with suppress(FileNotFoundError):
+            # What the log holds has yet to be copied into the database.
+            wanted += (self._home / "istok.db-wal").stat().st_size
         return disk.free - wanted >= min(_SPARE_BYTES, disk.total // 3)
 
     def check_room(self, wanted: int = 0) -> None:

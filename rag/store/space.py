@@ -46,14 +46,14 @@ def compact_if_due(database: Database) -> None:
 
 
 def give_back(database: Database) -> None:
-    """After a full disk, once the unfinished chunks are swept. Callers hold the ingest lock."""
-    with database.reading() as connection:
-        if not count_deleted(connection):
-            return
+    """For a disk that is full. Callers hold the ingest lock."""
     if not database.is_postgres:
         # First, since compacting the keyword index needs room for a copy of it.
         _shrink_file(database)
-    compact(database)
+    with database.reading() as connection:
+        deleted = count_deleted(connection)
+    if deleted:
+        compact(database)
 
 
 def compact(database: Database) -> None:
