@@ -65,7 +65,7 @@ def source_states(database: Database, caller: Caller, most_files: int | None = N
             if caller.admin or sees_all or files.documents or files.problems:
                 job_state = _job_state(root, jobs, list(origins.values()))
                 state = _state(origin, origin.features_among(everyone), files, job_state, most_files)
-                hidden = {"location": None, "error": None, "held": []}
+                hidden: dict[str, object] = {"location": None, "error": None, "held": []}
                 states.append(state if sees_all else state.model_copy(update=hidden))
     return states
 

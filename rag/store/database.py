@@ -41,6 +41,8 @@ _INGEST_LOCK = 0x6973_746F_6B02
 _SPARE_BYTES = 32 * 2**20
 _FEWEST_FREE_BYTES = 2**18
 
+_SIZE = sa.text("SELECT page_count * page_size FROM pragma_page_count(), pragma_page_size()")
+
 _sparing: ContextVar[bool] = ContextVar("sparing", default=False)
 
 
@@ -100,10 +102,12 @@ class Database:
         """One transaction, committed when the block ends."""
         with self._explained():
             self._migrate()
-            if _sparing.get():
-                self.check_room()
             with self._transaction() as connection:
                 yield connection
+                if _sparing.get():
+                    # Before the commit: a log that cannot be copied into the database stops every writer.
+                    size = connection.scalar(_SIZE) or 0
+                    self.check_room(size - Path(self.location).stat().st_size)
 
     @contextmanager
     def sparing_the_disk(self) -> Iterator[None]:
@@ -119,7 +123,7 @@ class Database:
         self._make_home()
         disk = shutil.disk_usage(self._home)
         with suppress(FileNotFoundError):
-            # What the log holds has yet to be copied into the database.
+            # The log may grow by as much again before it is emptied.
             wanted += (self._home / "istok.db-wal").stat().st_size
         return disk.free - wanted >= min(_SPARE_BYTES, disk.total // 3)
 
@@ -141,8 +145,14 @@ class Database:
         if idle >= _PAUSE_SECONDS or self._turn_ended - self._turn_began >= _TURN_SECONDS:
             time.sleep(0 if self.is_postgres else max(_PAUSE_SECONDS - idle, 0))
             self._turn_began = time.monotonic()
+        if not (self.is_postgres or self.has_room()):
+            self.empty_log()
         yield
         self._turn_ended = time.monotonic()
+
+    def empty_log(self) -> None:
+        """Chats wait while this waits for readers, so it gives up soon. The next checkpoint then does it."""
+        self.maintain("PRAGMA busy_timeout = 2000", "PRAGMA wal_checkpoint(TRUNCATE)")
 
     def maintain(self, *statements: str) -> int:
         """Run statements that cannot be in a transaction. Gives the number that the last returns, if any."""

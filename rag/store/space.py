@@ -79,5 +79,4 @@ def _shrink_file(database: Database) -> None:
     else:
         # A file from before Istok asked for this mode takes it on only by being rewritten, once.
         database.maintain("PRAGMA auto_vacuum = INCREMENTAL", "VACUUM")
-    # Chats wait while this waits for readers, so it gives up soon. The next checkpoint then does it.
-    database.maintain("PRAGMA busy_timeout = 2000", "PRAGMA wal_checkpoint(TRUNCATE)")
+    database.empty_log()

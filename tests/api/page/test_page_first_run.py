@@ -76,6 +76,7 @@ def expect_cited(page, question, fact, source):
             ("Резервные копии хранятся 45 дней.", "Сколько дней хранятся резервные копии?"),
         ),
     ],
+    ids=["English", "Russian on a phone"],
 )
 def test_a_repository_and_a_pdf_are_added_and_cited(opened, tmp_path, locale, device, more, in_git, in_pdf):
     with GitLabServer(tmp_path / "server").running() as server, opened(locale, **device) as page:

@@ -27,7 +27,7 @@ def disk(tmp_path, monkeypatch, no_encoders):
 
 def test_a_file_that_does_not_fit_is_taken_back_and_the_rest_is_read(disk, write_files):
     chance = random.Random(1)
-    big = "\n".join(" ".join(str(chance.randrange(10**5)) for _ in range(15)) for _ in range(45_000))
+    big = "\n".join(" ".join(str(chance.randrange(10**5)) for _ in range(15)) for _ in range(30_000))
     kb = write_files({"a.txt": SECRET, "big.txt": big, "z.txt": "Обед в полдень.\n"})
     report = ingest(open_base(), [str(kb)])
     assert (report.added, report.failed, report.problems[0].uri) == (2, 1, (kb / "big.txt").as_uri())
