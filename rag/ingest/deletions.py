@@ -1,11 +1,15 @@
 """Telling a folder that has dropped out of sight, as an unmounted share does, from deleted files."""
 
+import shlex
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from istok.rag import uris
-from istok.rag.store.catalog import StoredFile
+from istok.rag.ingest.report import IngestReport
+from istok.rag.sources.listing import Unlisted
+from istok.rag.sources.overlap import Prefixes
+from istok.rag.store.catalog import Catalog, StoredFile
 from istok.rag.store.origins import Origin
 
 # A sync removes this many documents of a folder without asking, even if they are all of it.
@@ -18,7 +22,48 @@ class Loss:
     gone: list[str]
 
 
-def mass_losses(
+def hold_back_losses(
+    catalog: Catalog,
+    origin: Origin,
+    stored: Mapping[str, StoredFile],
+    files: Collection[str],
+    confirmed: Collection[str],
+    report: IngestReport,
+) -> list[Loss]:
+    """Finds and reports the deletions that are too large to be made unasked."""
+    allowed = Prefixes([*confirmed, *map(origin.cited_as, confirmed)])
+    gone = [
+        uri for uri, file in stored.items() if file.chunk_count and uri not in files and uri not in allowed
+    ]
+    if len(gone) <= UNASKED_DELETIONS:
+        return []
+    listed = {uri: file for uri, file in catalog.files([origin.root]).items() if uri in files}
+    losses = _mass_losses(origin, stored, listed, gone)
+    for loss in losses:
+        report.held_back += len(loss.gone)
+        report.note(
+            loss.folder,
+            f"{len(loss.gone):,} of its documents seem gone, and stay in search in case that is an "
+            "accident, such as storage that is not mounted. If they are gone for good, run "
+            f"`istok sync --confirm-deletion {shlex.quote(loss.folder)}`.",
+        )
+    return losses
+
+
+def hold_back_unlisted(
+    origin: Origin, absent: Mapping[str, StoredFile], unlisted: Sequence[Unlisted], report: IngestReport
+) -> None:
+    """A partial listing deletes nothing: a file that seems gone may have moved to the unlisted part."""
+    out_of_reach = Prefixes(entry.uri for entry in unlisted)
+    if held := sum(file.chunk_count > 0 for uri, file in absent.items() if uri not in out_of_reach):
+        report.held_back += held
+        report.warnings.append(
+            f"Files that seem gone from {origin.root} stay in search ({held}), as it was listed only in "
+            "part. Mend what could not be listed, or run `istok forget` on it, and sync again."
+        )
+
+
+def _mass_losses(
     origin: Origin, before: Mapping[str, StoredFile], listed: Mapping[str, StoredFile], gone: Collection[str]
 ) -> list[Loss]:
     """The deletions to hold back. `before` is the source before this sync, and `listed` what it has now."""

@@ -1,7 +1,6 @@
 """Ingest and sync: list a source, read what changed, remove what is gone, then fill in the vectors."""
 
 import os
-import shlex
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -10,14 +9,16 @@ from datetime import UTC, datetime
 from istok.config.errors import IstokError, SettingsError, SourceError, StoreError, UsageError
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
-from istok.rag.ingest.deletions import UNASKED_DELETIONS, Loss, mass_losses
+from istok.rag.ingest.deletions import hold_back_losses, hold_back_unlisted
 from istok.rag.ingest.exports import with_exports
 from istok.rag.ingest.files import FileIntake
+from istok.rag.ingest.history import update_history
 from istok.rag.ingest.links import as_remembered, follow_links
 from istok.rag.ingest.reading import read_files
 from istok.rag.ingest.report import IngestReport, cause_of, one_line
 from istok.rag.progress import progress_bar, working_on
 from istok.rag.readers.isolation import IsolatedReader
+from istok.rag.sources.confluence import page_folders
 from istok.rag.sources.listing import (
     CredentialsRefused,
     Entry,
@@ -284,7 +285,7 @@ class Run:
         )
         absent = {uri: file for uri, file in stored.items() if uri not in files}
         if unlisted:
-            self._hold_back(origin, absent, unlisted)
+            hold_back_unlisted(origin, absent, unlisted, self._report)
             kept, held = set(absent), origin.held
             error: str | None = one_line(f"{unlisted[0].uri}: {unlisted[0].reason}")
             cause: Cause | None = "partial"
@@ -295,7 +296,7 @@ class Run:
                 for uri, file in stored.items()
                 if overlap.wanted(uri) and (file.document.feature in (None, "repository") or uri in absent)
             }
-            losses = self._losses(origin, own, absent, files)
+            losses = hold_back_losses(self._base.catalog, origin, own, files, self._confirmed, self._report)
             kept, held = {uri for loss in losses for uri in loss.gone}, tuple(loss.folder for loss in losses)
             error = (
                 f"the deletion of {len(kept):,} documents awaits confirmation; see `istok sync`"
@@ -307,8 +308,12 @@ class Run:
             error, cause = one_line(f"{unsaved[0].uri}: {unsaved[0].reason}"), "disk"
             if not self._base.database.has_room():
                 drop_mirrors(origin.root, self._base.settings)
-        self._base.catalog.remove(uri for uri in absent if uri not in kept)
-        self._report.removed += sum(file.chunk_count > 0 for uri, file in absent.items() if uri not in kept)
+        leaving = [uri for uri in absent if uri not in kept]
+        # A Confluence page that is now hidden from the account looks the same as a deleted one.
+        self._intake.withdraw(page_folders(leaving))
+        self._base.catalog.remove(leaving)
+        self._report.removed += sum(absent[uri].chunk_count > 0 for uri in leaving)
+        update_history(self._base, entries, overlap, kept, self._report)
 
         if overlap.only:
             # The rest of the source is as old, and has the same troubles, as before.
@@ -330,39 +335,3 @@ class Run:
         arriving = {entry.uri: entry.document for entry in entries if isinstance(entry, File)}
         departed.update(vacate(self._base.database, areas, arriving))
         self._report.removed += sum(stored.pop(uri).chunk_count > 0 for uri in departed & stored.keys())
-
-    def _losses(
-        self,
-        origin: Origin,
-        stored: Mapping[str, StoredFile],
-        absent: Collection[str],
-        files: Collection[str],
-    ) -> list[Loss]:
-        """Finds and reports the deletions that are too large to be made unasked."""
-        confirmed = Prefixes([*self._confirmed, *map(origin.cited_as, self._confirmed)])
-        gone = [uri for uri in absent if uri in stored and stored[uri].chunk_count and uri not in confirmed]
-        if len(gone) <= UNASKED_DELETIONS:
-            return []
-        listed = {uri: file for uri, file in self._base.catalog.files([origin.root]).items() if uri in files}
-        losses = mass_losses(origin, stored, listed, gone)
-        for loss in losses:
-            self._report.held_back += len(loss.gone)
-            self._report.note(
-                loss.folder,
-                f"{len(loss.gone):,} of its documents seem gone, and stay in search in case that is an "
-                "accident, such as storage that is not mounted. If they are gone for good, run "
-                f"`istok sync --confirm-deletion {shlex.quote(loss.folder)}`.",
-            )
-        return losses
-
-    def _hold_back(
-        self, origin: Origin, absent: Mapping[str, StoredFile], unlisted: Sequence[Unlisted]
-    ) -> None:
-        """A partial listing deletes nothing: a file that seems gone may have moved to the unlisted part."""
-        out_of_reach = Prefixes(entry.uri for entry in unlisted)
-        if held := sum(file.chunk_count > 0 for uri, file in absent.items() if uri not in out_of_reach):
-            self._report.held_back += held
-            self._report.warnings.append(
-                f"Files that seem gone from {origin.root} stay in search ({held}), as it was listed only in "
-                "part. Mend what could not be listed, or run `istok forget` on it, and sync again."
-            )
