@@ -65,12 +65,14 @@ class View:
 
     connection: Connection
     scope: Condition | None
+    # The caller's rights alone. A commit lies outside the chosen folder that it touched.
+    limit: Condition | None
 
     def files(self, path: str = "") -> list[FileRow]:
         """The files below a uri, or those whose path holds `path` or matches it as a glob."""
         if not path.strip("./ "):
             return files_where(self.connection, self.scope)
-        path = _typed_path(path)
+        path = typed_path(path)
         if uris.is_uri(path) and "*" not in path:
             return self.at(path)
         files = [(file, _comparable(file.document.full_path)) for file in self.files()]
@@ -83,15 +85,15 @@ class View:
 
     def at(self, path: str) -> list[FileRow]:
         """The files at or below a uri, or whose uris hold `path` as whole segments."""
-        path = _typed_path(path)
+        path = typed_path(path)
         place = uri_filter(uris.spellings(uris.canonical(path))) if uris.is_uri(path) else named(path)
         return files_where(self.connection, self.scope, place)
 
     def file(self, path: str) -> FileRow:
         """The one file that a uri or the end of a path names. Raises UsageError, which says what to do."""
-        below, wanted = self.at(path), _comparable(_typed_path(path)).strip("/")
+        below, wanted = self.at(path), _comparable(typed_path(path)).strip("/")
         found = [each for each in below if _ends_with(uris.decode(each.document.uri), uris.decode(wanted))]
-        exact = [each for each in found if each.document.full_path == _typed_path(path)]
+        exact = [each for each in found if each.document.full_path == typed_path(path)]
         found = exact or found
         if len(found) > 1:
             paths = [each.document.full_path for each in found]
@@ -123,7 +125,8 @@ class View:
 @contextmanager
 def viewing(base: KnowledgeBase, scope: Scope) -> Iterator[View]:
     with base.database.reading() as connection:
-        yield View(connection, scope_condition(connection, scope))
+        limit = scope_condition(connection, Scope(allowed=scope.allowed))
+        yield View(connection, scope_condition(connection, scope), limit)
 
 
 def checked_argument(name: str, text: str) -> str:
@@ -137,7 +140,7 @@ def line_in(path: str) -> int | None:
     return int(found[1]) if (found := _LINE.search(path.strip())) else None
 
 
-def _typed_path(path: str) -> str:
+def typed_path(path: str) -> str:
     path = _LINE.sub("", checked_argument("path", path).strip()).removeprefix("./")
     return path.partition("#")[0] if uris.is_uri(path) else path
 
