@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, computed_field, field_serializer, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, computed_field, field_serializer, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from istok.config.notices import Notice, Wording, wording_of
 from istok.rag import uris
@@ -204,6 +205,17 @@ class Stage:
     step: Step | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Effort:
+    """What a model has spent on an answer, for `istok eval`."""
+
+    rounds: int = 0
+    # Of all the requests before the review.
+    sent_chars: int = 0
+    # The chunks of the last of them.
+    hits: tuple[Hit, ...] = ()
+
+
 class Contact(BaseModel):
     """Somebody to ask about what the sources do not say."""
 
@@ -303,3 +315,8 @@ class Answer(Warned):
     steps: list[Step] = []
     # Whom to ask, after a refusal or an answer in part.
     contacts: list[Contact] = []
+    # The model's checked sentences, with no markers, quotes or code: all that a later turn's model may see.
+    own_words: str = Field(default="", exclude=True)
+    # The model has said that it found, or got to, only a part of the answer.
+    is_partial: bool = Field(default=False, exclude=True)
+    effort: SkipJsonSchema[Effort] = Field(default=Effort(), exclude=True, repr=False)

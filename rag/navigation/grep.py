@@ -56,6 +56,10 @@ class Pattern:
     def is_in(self, text: str) -> bool:
         return self._regex.search(text.encode()) is not None
 
+    def first_in(self, text: str) -> str:
+        found = self._regex.search(text.encode())
+        return found[0].decode(errors="ignore") if found else ""
+
     def lines_in(self, hit: Hit) -> list[Line]:
         chunk, path = hit.chunk, hit.document.full_path
         return [
