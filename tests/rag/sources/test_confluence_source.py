@@ -104,11 +104,23 @@ def test_pages_that_become_restricted_leave_at_once_and_old_answers_too(base, wi
         assert client.ask(chat)["citations"][0]["uri"].startswith(f"{SPACE}/1001/Сейф")
         home.edit(title="Касса")
         sync(base)
-        assert "1234" in str(client.messages(chat))
+        assert "1234" in client.messages(chat)[1]["content"]
         home.reader = ("user", "user1")
         wiki.fail("attachment", 500)
         assert counts(sync(base)) == {"removed": 26, "failed": 1}
-        assert "1234" not in str(client.messages(chat))
+        assert "1234" not in client.messages(chat)[1]["content"]
+
+
+def test_a_page_that_is_hidden_from_the_account_leaves_old_answers(base, wiki):
+    wiki.add("Главная", "<p>one</p>")
+    safe = wiki.add("Сейф", f"<p>{SECRET}</p>")
+    ingest(base, [SPACE])
+    with running_service() as client:
+        chat = client.new_chat()
+        assert client.ask(chat)["found"]
+        safe.reader = ("user", "user2")
+        assert counts(sync(base)) == {"unchanged": 1, "removed": 1}
+        assert "1234" not in client.messages(chat)[1]["content"]
 
 
 def test_throttling_is_waited_out_and_a_failure_removes_nothing(base, wiki, media, monkeypatch):
