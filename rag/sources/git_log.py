@@ -18,7 +18,7 @@ _LATEST = 32_503_680_000
 
 def read_log(folder: Path, count: int, known: Container[str], *options: str, head: str = "HEAD") -> Log:
     """The last `count` commits that touched `folder`. Plumbing commands run no program that a clone names."""
-    git = partial(run_git, folder, *options)
+    git = partial(run_git, folder, *options, config={"core.fsmonitor": "false"})
     prefix, shallow = git("rev-parse", "--show-prefix", "--git-path", "shallow").split("\n")[-3:-1]
     paths = ("--", ".") if prefix else ("--",)
     hashes = git("rev-list", "--no-merges", "--ignore-missing", f"--max-count={count}", head, *paths).split()

@@ -78,7 +78,7 @@ class Mirror:
         self._config = _CONFIG | {"remote.origin.url": remote.url}
         if not remote.uses_own_credentials:
             self._config |= _TOKEN_ONLY
-        elif not (remote.url.startswith(("http://", "https://")) or _has_own_ssh(settings.ISTOK_HOME)):
+        elif not (remote.url.startswith(("http://", "https://")) or _has_own_ssh()):
             self._config["core.sshCommand"] = _SSH
         if remote.authorization:
             self._config[f"http.{remote.url}.extraHeader"] = f"Authorization: {remote.authorization}"
@@ -218,9 +218,9 @@ def _classified(error: GitFailed, remote: Remote) -> SourceError:
     return error
 
 
-def _has_own_ssh(folder: Path) -> bool:
+def _has_own_ssh() -> bool:
     asked = ("config", "--default=", "core.sshCommand")
-    return "GIT_SSH" in os.environ or bool(run_git(folder, _BARE, *asked, as_user=True).strip())
+    return "GIT_SSH" in os.environ or bool(run_git(Path(os.sep), _BARE, *asked, as_user=True).strip())
 
 
 def _label_of(folder: Path) -> str:
