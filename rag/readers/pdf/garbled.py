@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from istok.rag.readers.pdf.words import Word
+from istok.rag.readers.pdf.words import Word, rows_of, words_of
 
 _UNREADABLE = re.compile("[\x00-\x1f\x80-\x9f\ue000-\uf8ff\ufffd]")
 _LETTER = re.compile("[A-Za-zА-яЁё]")
@@ -12,6 +12,8 @@ _VOWEL = re.compile("(?i)[aeiouyаеёиоуыэюяіїє]")
 _ACCENTED_RUN = re.compile("[\xc0-\xff]{4}")
 # Case that flips within a word, or signs in the place of letters.
 _JUMBLED = re.compile(r"[a-zа-я][A-ZА-Я]|[A-Z]{2}[a-z]|[a-z][\d\\^\[\]`|~@#$%&*+<>;!?][a-z]")
+# What no Russian word has: a capital after a small letter, a sign or a digit for a letter, a sign in front.
+_NO_RUSSIAN = re.compile(r"[а-я][А-Я]|[а-я][\d!|$%{}\[\]#&<>\\]+[а-я]|[а-я][|${}#&]|^[\d|${}#&\\ъыь][а-я]{3}")
 _COMMON_WORDS = """
     the of and to in is for on with that by be are as at or not this from it an if you
     в и на не с по для к из о от за что как или при это до а
@@ -43,6 +45,19 @@ def garbled_words(words: Sequence[Word]) -> list[Word]:
         _is_gibberish(unmapped) or len(_LETTER.findall(letters)) < 0.4 * len(letters)
     )
     return [word for word in words if (distrusted and not word.is_mapped) or _is_unreadable(word.text)]
+
+
+def misrecognised_words(words: Sequence[Word]) -> list[Word]:
+    """Latin letters as a Russian-only recogniser leaves them: «сарНа!|» for "capital"."""
+
+    def is_misread(some: Sequence[Word], least: int, share: float) -> bool:
+        texts = [word.text for word in some if len(word.text) > 3 and _LETTER.search(word.text)]
+        return sum(bool(_NO_RUSSIAN.search(text)) for text in texts) >= max(least, share * len(texts))
+
+    if is_misread(words, 3, 0.15):
+        return list(words)
+    # A Russian page may have some lines in English.
+    return words_of([row for row in rows_of(words) if is_misread(row.words, 2, 0.25)])
 
 
 def _is_unreadable(text: str) -> bool:

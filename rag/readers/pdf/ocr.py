@@ -3,13 +3,16 @@
 import re
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from io import BytesIO
 from statistics import mean, median
 
 import numpy as np
-from numpy.typing import NDArray
+from PIL import Image
 
 from istok.config.errors import ReadError
+from istok.rag.readers.pdf.pictures import Cell, Picture, Pixels
+from istok.rag.readers.pdf.tables import cell_boxes
 from istok.rag.readers.pdf.words import Rule, Word
 from istok.rag.readers.programs import OCR_LANGUAGES, run_program
 
@@ -20,11 +23,8 @@ _UPRIGHT_PAGE = 65
 _LEGIBLE_PAGE = 45
 # With one language installed, a page in the other comes out as fairly confident nonsense.
 _LEGIBLE_PAGE_IN_ONE_LANGUAGE = 85
-_INK = 185
-# In points.
-_SHORTEST_RULE = 20
-# More are a photograph.
-_MAX_RULES = 5000
+# A cell is read again by itself unless words this sure cover its ink.
+_SURE_WORD = 75
 # With both languages on, short words come out in the other alphabet's letters that look the same.
 _LOOKALIKES = str.maketrans("ABCEHKMOPTXaceopxy3", "АВСЕНКМОРТХасеорхуз")
 _SHORT_RUSSIAN = re.compile("(?i)[вскоау]|н[аео]|от|то|со|ее|за|как|так|все|ооо|о?ао")
@@ -41,16 +41,6 @@ _SHORT_ENGLISH = {
 
 
 @dataclass(frozen=True, slots=True)
-class Picture:
-    # Grey levels, row by row.
-    pixels: NDArray[np.uint8]
-    dpi: float
-
-    def is_blank(self) -> bool:
-        return bool(np.count_nonzero(self.pixels < _INK) < self.pixels.size / 10_000)
-
-
-@dataclass(frozen=True, slots=True)
 class _Guess:
     text: str
     confidence: float
@@ -59,53 +49,96 @@ class _Guess:
     width: int
     height: int
 
+    @property
+    def right(self) -> int:
+        return self.left + self.width
+
+    @property
+    def bottom(self) -> int:
+        return self.top + self.height
+
 
 def recognise(picture: Picture, languages: list[str], seconds: float) -> tuple[list[Word], list[Rule]]:
     """The legible words and the ruled lines. A page scanned sideways or upside down is turned first."""
+    picture = picture.straightened()
     lines = _lines(picture, languages, seconds)
     if (_confidence(lines) < _UPRIGHT_PAGE or _run_downwards(lines)) and (turns := _turns(picture, seconds)):
-        upright = Picture(np.rot90(picture.pixels, -turns), picture.dpi)
+        upright = Picture(np.rot90(picture.pixels, -turns), picture.dpi).straightened()
         turned = _lines(upright, languages, seconds)
         if _run_downwards(lines) or _confidence(turned) > _confidence(lines):
             lines, picture = turned, upright
+    rules = picture.rules()
+    lines = _with_cells(lines, picture, rules, languages, seconds)
     has_both = len(languages) == len(OCR_LANGUAGES)
     if _confidence(lines) < (_LEGIBLE_PAGE if has_both else _LEGIBLE_PAGE_IN_ONE_LANGUAGE):
         return [], []
     legible = [line for line in lines if _confidence([line]) >= _LEGIBLE_LINE]
-    return _words(legible, 72 / picture.dpi) if legible else [], _rules(picture)
+    return _words(legible, 72 / picture.dpi) if legible else [], rules
 
 
-def _rules(picture: Picture) -> list[Rule]:
-    """Runs of ink longer than any letter's stroke. On a crooked page a line comes as several."""
-    scale, rules = 72 / picture.dpi, []
-    ink = picture.pixels < _INK
-    for is_horizontal, rows in ((True, ink), (False, ink.T)):
-        lines, ends = np.nonzero(np.diff(rows, prepend=False, append=False))
-        is_long = scale * (ends[1::2] - ends[::2]) > (_SHORTEST_RULE * 2 if is_horizontal else _SHORTEST_RULE)
-        runs = zip(
-            *((scale * part[is_long]).tolist() for part in (lines[::2], ends[::2], ends[1::2])), strict=True
-        )
-        rules += [Rule(is_horizontal, *run) for run in runs]
-    return rules if len(rules) < _MAX_RULES else []
+def _with_cells(
+    lines: list[list[_Guess]], picture: Picture, rules: list[Rule], languages: list[str], seconds: float
+) -> list[list[_Guess]]:
+    """On a whole page, Tesseract takes a shaded cell for a picture and a lone digit for a speck."""
+    guesses = [guess for line in lines for guess in line]
+    unread = np.ones(picture.pixels.shape, bool)
+    for guess in (guess for guess in guesses if guess.confidence >= _SURE_WORD):
+        unread[max(guess.top - 2, 0) : guess.bottom + 2, max(guess.left - 2, 0) : guess.right + 2] = False
+    doubtful: list[tuple[Cell, list[_Guess]]] = []
+    replaced: set[_Guess] = set()
+    for cell in picture.cells(cell_boxes(rules)):
+        own = [g for g in guesses if cell.holds((g.left + g.right) / 2, (g.top + g.bottom) / 2)]
+        unsure = [guess for guess in own if guess.confidence < _SURE_WORD]
+        if not cell.has_ink():
+            replaced.update(unsure)
+        elif unsure or cell.has_ink(unread):
+            doubtful.append((cell.trimmed(), own))
+    added = []
+    for (cell, own), read in zip(
+        doubtful, _read_cells([c for c, _ in doubtful], languages, seconds), strict=True
+    ):
+        if _confidence(read) >= _LEGIBLE_LINE:
+            replaced.update(own)
+            added += [
+                [replace(g, left=g.left + cell.left, top=g.top + cell.top) for g in line] for line in read
+            ]
+    return [*filter(None, ([guess for guess in line if guess not in replaced] for line in lines)), *added]
 
 
-def _tesseract(picture: Picture, seconds: float, *options: str) -> str:
-    height, width = picture.pixels.shape
-    image = b"P5 %d %d 255\n" % (width, height) + picture.pixels.tobytes()
-    command = ["tesseract", "stdin", "stdout", "--dpi", str(max(70, round(picture.dpi))), *options]
-    return run_program(command, seconds, image).decode(errors="replace")
+def _read_cells(cells: list[Cell], languages: list[str], seconds: float) -> list[list[list[_Guess]]]:
+    dpi = 72 * cells[0].scale if cells else 0
+    read = _read([cell.pixels for cell in cells], dpi, seconds, "-l", "+".join(languages), "--psm", "6")
+    # With no word around it, a digit is as likely to come out as a letter or a bar.
+    lone = [at for at, cell in enumerate(cells) if cell.is_narrow() and _confidence(read[at]) < _SURE_WORD]
+    options = ["-l", languages[-1], "--psm", "10", "-c", "tessedit_char_whitelist=0123456789"]
+    for at, digit in zip(lone, _read([cells[at].pixels for at in lone], dpi, seconds, *options), strict=True):
+        read[at] = max(read[at], digit, key=_confidence)
+    return read
+
+
+def _tesseract(pages: list[Pixels], dpi: float, seconds: float, *options: str) -> str:
+    first, *rest = map(Image.fromarray, pages)
+    first.save(image := BytesIO(), "TIFF", save_all=True, append_images=rest)
+    command = ["tesseract", "stdin", "stdout", "--dpi", str(max(70, round(dpi))), *options]
+    return run_program(command, seconds, image.getvalue()).decode(errors="replace")
 
 
 def _lines(picture: Picture, languages: list[str], seconds: float) -> list[list[_Guess]]:
-    lines = defaultdict(list)
-    table = _tesseract(picture, seconds, "-l", "+".join(languages), "-c", "tessedit_create_tsv=1")
+    return _read([picture.pixels], picture.dpi, seconds, "-l", "+".join(languages))[0]
+
+
+def _read(pages: list[Pixels], dpi: float, seconds: float, *options: str) -> list[list[list[_Guess]]]:
+    """The lines of each picture."""
+    lines: list[dict[tuple[str, ...], list[_Guess]]] = [defaultdict(list) for _ in pages]
+    table = _tesseract(pages, dpi, seconds, *options, "-c", "tessedit_create_tsv=1") if pages else ""
     for record in table.split("\n"):
         fields = record.split("\t")
         if len(fields) == 12 and fields[0] == "5" and fields[11].strip(" |_\r"):
             left, top, width, height = map(int, fields[6:10])
             text = fields[11].strip(" |\r")
-            lines[tuple(fields[2:5])].append(_Guess(text, float(fields[10]), left, top, width, height))
-    return list(lines.values())
+            guess = _Guess(text, float(fields[10]), left, top, width, height)
+            lines[int(fields[1]) - 1][tuple(fields[2:5])].append(guess)
+    return [list(page.values()) for page in lines]
 
 
 def _confidence(lines: list[list[_Guess]]) -> float:
@@ -121,7 +154,9 @@ def _run_downwards(lines: list[list[_Guess]]) -> bool:
 def _turns(picture: Picture, seconds: float) -> int:
     # It fails on a page with little text, or without the optional orientation data.
     with suppress(ReadError):
-        report = _tesseract(picture, seconds, "--psm", "0", "-c", "min_characters_to_try=20")
+        report = _tesseract(
+            [picture.pixels], picture.dpi, seconds, "--psm", "0", "-c", "min_characters_to_try=20"
+        )
         if found := re.search(r"Rotate: (\d+)", report):
             return int(found[1]) // 90
     return 0

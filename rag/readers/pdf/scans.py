@@ -14,8 +14,9 @@ from istok.config.errors import ReadError
 from istok.rag.limits import WORKERS
 from istok.rag.progress import progress_bar
 from istok.rag.readers.pdf import ocr
-from istok.rag.readers.pdf.garbled import garbled_words, repair_code_page
+from istok.rag.readers.pdf.garbled import garbled_words, misrecognised_words, repair_code_page
 from istok.rag.readers.pdf.pages import Page
+from istok.rag.readers.pdf.pictures import Picture
 from istok.rag.readers.pdf.words import Word
 from istok.rag.readers.programs import OCR_LANGUAGES, ocr_languages
 
@@ -42,13 +43,16 @@ def check_text_layer(page: Page) -> str | None:
     """Why the page needs OCR, if it does. Garbled words are taken out of it."""
     words = [*page.words, *page.turned]
     repair_code_page(words)
-    garbled = set(map(id, garbled_words(words)))
+    # Text over or under a picture of the page is somebody's OCR.
+    misread = set(map(id, misrecognised_words(words) if page.has_hidden_text or page.pictured > 0.6 else ()))
+    garbled = misread.union(map(id, garbled_words(words)))
     lost = sum(len(word.text) for word in words if id(word) in garbled)
     total = sum(len(word.text) for word in words)
-    page.doubted = [word for word in page.words if id(word) in garbled or 2 * lost >= total]
+    doubted = (word for word in page.words if id(word) in garbled or 2 * lost >= total)
+    page.doubted = [word for word in doubted if id(word) not in misread]
     for group in (page.words, page.turned):
         group[:] = [word for word in group if id(word) not in garbled and 2 * lost < total]
-    if lost and (2 * lost >= total or lost >= max(20, total // 50)):
+    if lost and (misread or 2 * lost >= total or lost >= max(20, total // 50)):
         return _GARBLED
     if not total:
         return _SCANNED if page.pictured > 0.01 or page.paths > _OUTLINED_TEXT_PATHS else None
@@ -95,12 +99,12 @@ def recognise_pages(
     return problems
 
 
-def _picture(document: pdfium.PdfDocument, number: int) -> ocr.Picture:
+def _picture(document: pdfium.PdfDocument, number: int) -> Picture:
     with closing(document[number - 1]) as page:
         width, height = page.get_size()
         scale = min(_DPI / 72, math.sqrt(_MAX_PIXELS / max(width * height, 1)))
         with closing(page.render(scale=scale, grayscale=True)) as bitmap:
-            return ocr.Picture(bitmap.to_numpy().copy(), 72 * scale)
+            return Picture(bitmap.to_numpy().copy(), 72 * scale)
 
 
 def _fill_in(page: Page, recognised: Sequence[Word]) -> None:

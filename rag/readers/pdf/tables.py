@@ -52,6 +52,12 @@ def place_ruled_tables(page: Page) -> None:
         )
 
 
+def cell_boxes(rules: Iterable[Rule]) -> Iterator[tuple[float, float, float, float]]:
+    """The left, top, right and bottom of each cell that the lines enclose."""
+    for lines in _connected(_merged(rules)):
+        yield from _Grid(lines).boxes()
+
+
 def _merged(rules: Iterable[Rule]) -> list[Rule]:
     """Lines are often drawn cell by cell, and twice."""
     bands: list[list[Rule]] = []
@@ -102,6 +108,11 @@ class _Grid:
                 elif row and not self._is_ruled(True, top, (left + right) / 2):
                     owner = self._owners[row - 1, column]
                 self._owners[row, column] = owner
+
+    def boxes(self) -> Iterator[tuple[float, float, float, float]]:
+        last = {owner: spot for spot, owner in self._owners.items()}
+        for (row, column), (last_row, last_column) in last.items():
+            yield self._xs[column], self._ys[row], self._xs[last_column + 1], self._ys[last_row + 1]
 
     def _is_ruled(self, is_horizontal: bool, at: float, position: float) -> bool:
         return any(rule.start <= position <= rule.end for rule in self._rules[is_horizontal, at])

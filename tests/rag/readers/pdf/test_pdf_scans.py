@@ -122,3 +122,29 @@ def test_sound_text_that_looks_garbled_is_kept_when_ocr_agrees():
     with closing(pypdfium2.PdfDocument(data)) as document:
         assert check_text_layer(read_page(document[0], []))
     assert " ".join(lines_of("a.pdf", data)) == " ".join(lines)
+
+
+@needs_ocr
+@pytest.mark.parametrize(
+    ("shade", "ink", "angle"), [(165, 0, 0), (50, 255, 1)], ids=["grey", "dark, crooked"]
+)
+def test_a_scanned_tables_shaded_header_and_lone_digits(shade, ink, angle):
+    rows = [["Depot", "Vans", "Drivers"], ["Eastern", "1", "8"], ["Central", "7", "3"]]
+    table = new_pdf()
+    table.set_fill_color(shade)
+    for row in rows:
+        table.set_text_color(ink if row is rows[0] else 0)
+        for text in row:
+            table.cell(150, 30, text, border=1, align="C", fill=row is rows[0])
+        table.ln()
+    scan = add_scan(new_pdf(), table, angle)
+    assert lines_of("a.pdf", bytes(scan.output())) == list(map(" | ".join, rows))
+
+
+@needs_ocr
+@needs_font
+def test_an_english_scan_with_the_text_layer_of_a_russian_recogniser_is_read_again():
+    pdf = add_scan(new_pdf(cyrillic=True), printed(ENGLISH))
+    pdf.text_mode = "INVISIBLE"
+    print_lines(pdf, ["Еуегу БасКир о{ {Пе да{аБазе 15 Керё оп а", "зерага{е зегуег Тог {1 му дауз, апд Шеп"])
+    assert lines_of("a.pdf", bytes(pdf.output())) == [ENGLISH]
