@@ -1,7 +1,9 @@
 """Sections of lines into chunks. Every reader ends here, so the size limit is enforced here."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise, tee
 
@@ -53,6 +55,19 @@ class Section:
     header_lines: int = 0
     # The further lines of a long section. They can be read once, and only before the next section is.
     more: Iterable[Line] = ()
+
+
+_REWRITE: ContextVar[Callable[[Section], Section] | None] = ContextVar("rewrite", default=None)
+
+
+@contextmanager
+def rewriting(rewrite: Callable[[Section], Section] | None) -> Iterator[None]:
+    """Meanwhile every section goes through `rewrite` before it is cut, so no reader can forget to mask."""
+    token = _REWRITE.set(rewrite)
+    try:
+        yield
+    finally:
+        _REWRITE.reset(token)
 
 
 def pack(sections: Iterable[Section]) -> Sequence[Chunk]:
@@ -116,7 +131,10 @@ def section_chunks(section: Section) -> Iterator[Chunk]:
     if section.header_lines:
         source = [replace(line) for line in source]
         mark_table(source[: section.header_lines], source[section.header_lines :])
-    ahead, lines = tee(_with_offsets(_clean_lines(chain(source, section.more))))
+    section = replace(section, lines=(), more=_clean_lines(chain(source, section.more)))
+    if rewrite := _REWRITE.get():
+        section = rewrite(section)
+    ahead, lines = tee(_with_offsets(section.more))
     heading = _clean_heading(section.heading)
     offset, line = -1, Line("", "")
     for opening, closing in pairwise(_chosen_cuts(ahead, section.kind)):

@@ -1,18 +1,24 @@
 """The table of formats: which reader takes which file."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePosixPath
-from typing import Literal
+from typing import TYPE_CHECKING
 
 from istok.config.environment import Settings, current_settings
+from istok.rag.chunking.packing import rewriting
 from istok.rag.readers.decoding import Text, decode
 from istok.rag.readers.inline import without_embedded_files
-from istok.rag.readers.private_keys import without_private_keys
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.templates import is_template
 from istok.rag.systems.config.named_files import named_file_facts
 from istok.rag.systems.config.tree import MAX_PARSED_CHARS
+
+if TYPE_CHECKING:
+    from istok.rag.readers.secret_cues import Syntax
+    from istok.rag.readers.secrets import Masker
 
 # Raise it when a change gives other chunks or facts for the same file: stored files are then read again.
 READER_VERSION = 5
@@ -24,11 +30,14 @@ _PARSED_CODE = """
 """
 _OTHER_CODE = """
     .rb .swift .scala .groovy .gradle .dart .lua .pl .pm .r .jl .ex .exs .erl .hs .clj .fs .vb .m .mm .zig
-    .pas .bsl .asm .s .sh .bash .zsh .fish .ps1 .bat .cmd .thrift .graphql .gql .tf .tfvars .hcl
-    .nix .cmake .mk .css .scss .sass .less .vue .svelte .j2 .jinja .tpl .twig
-    .jinja2 .tmpl .gohtml .gotmpl .hbs .mustache .ejs .erb .jsp .ftl .cshtml .razor
-    .diff .patch .http .dockerfile
-    dockerfile containerfile makefile jenkinsfile vagrantfile gemfile rakefile cmakelists.txt go.mod
+    .pas .bsl .asm .s .ps1 .thrift .graphql .gql .tf .tfvars .hcl .nix .cmake .css .scss .sass .less
+    .vue .svelte .twig .gohtml .hbs .mustache .ejs .erb .jsp .ftl .cshtml .razor
+    jenkinsfile vagrantfile gemfile rakefile cmakelists.txt go.mod
+"""
+# Code in which a value needs no quotes.
+_SCRIPTS = """
+    .sh .bash .zsh .fish .bat .cmd .mk .j2 .jinja .jinja2 .tpl .tmpl .gotmpl .diff .patch .http .dockerfile
+    dockerfile containerfile makefile
 """
 _DATA = ".toml .ini .cfg .conf .properties .json5 .xml .xsd .xsl .wsdl .plist .csproj .svg"
 # Documents, unlike other binary files, are worth a line of their own in a report.
@@ -40,6 +49,7 @@ _TEXT_FORMATS = {
     "markdown": ".md .markdown .mdx .mdown .mkd .rmd .qmd",
     "parsed code": _PARSED_CODE,
     "other code": _OTHER_CODE,
+    "script": _SCRIPTS,
     "sql": ".sql",
     "proto": ".proto",
     "data": _DATA,
@@ -64,9 +74,10 @@ _BINARY_FORMATS = {
     "zip": ".zip",
     "epub": ".epub",
 }
-_SYNTAXES: dict[str, Literal["code", "config"]] = {
+_KEY_FILE = re.compile(r"\s*(?:(?:-{4,5} ?BEGIN |Bag Attributes).*-{4}\s*|PuTTY-User-Key-File.*)", re.DOTALL)
+_SYNTAXES: dict[str, "Syntax"] = {
     **dict.fromkeys(("parsed code", "other code", "sql", "proto"), "code"),
-    **dict.fromkeys(("data", "yaml", "json"), "config"),
+    **dict.fromkeys(("script", "data", "yaml", "json"), "config"),
 }
 _BY_ENDING = {
     ending: kind for kind, endings in (_TEXT_FORMATS | _BINARY_FORMATS).items() for ending in endings.split()
@@ -94,57 +105,88 @@ def read_unparsed(name: str, data: bytes, settings: Settings) -> Reading | None:
     return _read("other code", name, data, settings) if _format_of(name) == "parsed code" else None
 
 
+def secrets_in(name: str, text: str) -> set[str]:
+    """The values that would be masked in a piece of a file of this name."""
+    from istok.rag.readers.secrets import Masker
+
+    masker = Masker()
+    masker.text(Text(lambda: iter([text])), _SYNTAXES.get(_format_of(name), "prose"))
+    return set(masker.found)
+
+
 def _read(kind: str, name: str, data: bytes, settings: Settings) -> Reading:
+    from istok.rag.readers.secrets import Masker
+
     if not data:
         return Reading(skipped="empty")
-    if kind == "html" and _is_template(data):
+    # A Confluence page is prose, whatever braces it mentions.
+    if kind == "html" and not name.endswith(".confluence.html") and _is_template(data):
         kind = "other code"
-    if kind in _TEXT_FORMATS:
+    masker = Masker(passwords=settings.ISTOK_MASK_SECRETS)
+    with rewriting(masker.section):
+        if kind in _BINARY_FORMATS:
+            reading = _binary_reader(kind)(name, data, settings)
         # A PDF under another name may have no binary byte in it, and is still no text.
-        text = None if data.startswith(b"%PDF-") else decode(data)
-        if text is None:
+        elif data.startswith(b"%PDF-") or not (text := decode(data)):
             return Reading(skipped="unsupported format" if name.lower().endswith(_UNSUPPORTED) else "binary")
-        if not any(map(str.strip, text.blocks())):
+        elif not any(map(str.strip, text.blocks())):
             return Reading(skipped="empty")
-        text = text.changed(_without_embedded_files)
-        reading = _read_text(kind, name, text)
-        facts = (*reading.facts, *named_file_facts(name, text.head(MAX_PARSED_CHARS)))
-        gaps = (fact.name for fact in facts if fact.kind == "gap")
-        reading = replace(reading, facts=facts, notes=(*reading.notes, *gaps))
-        reading = without_private_keys(reading, text)
-    else:
-        reading = without_private_keys(_binary_reader(kind)(name, data, settings))
-    if settings.ISTOK_MASK_SECRETS:
-        from istok.rag.readers.secrets import without_secrets
-
-        reading = without_secrets(reading, _SYNTAXES.get(kind, "prose"))
+        else:
+            text = text.changed(_without_embedded_files)
+            reading = _read_wrapped(kind, name, text) or _read_as_written(kind, name, text, masker)
+    if (
+        masker.has_key
+        and len(reading.chunks) < 100
+        and _KEY_FILE.fullmatch("".join(c.text for c in reading.chunks))
+    ):
+        reading = Reading(skipped="private key")
+    reading = replace(reading, secrets=reading.secrets.union(masker.found))
     return (
         reading if reading.chunks or reading.notes or reading.skipped else replace(reading, skipped="empty")
     )
 
 
-def _read_text(kind: str, name: str, text: Text) -> Reading:
-    """The memory of a reader that takes a `Text`, and not a string, does not grow with the file."""
-    from istok.rag.readers import code, delimited, discussions, notebook, prose, structured
+def _read_wrapped(kind: str, name: str, text: Text) -> Reading | None:
+    """A format that only wraps its cells or messages. They are masked once they are out of it."""
+    from istok.rag.readers import delimited, discussions, notebook, structured
 
-    streaming: dict[str, Callable[[str, Text], Reading]] = {
+    if kind == "diagram" or (kind == "data" and structured.is_diagram(text)):
+        from istok.rag.readers import diagrams
+
+        return diagrams.read(name, text.whole())
+    match kind:
+        case "delimited":
+            return delimited.read(name, text)
+        case "notebook":
+            return notebook.read(name, text.whole())
+        case "discussion":
+            return discussions.read(name, text.whole())
+    return structured.as_chat(text) if kind == "json" else None
+
+
+def _read_as_written(kind: str, name: str, text: Text, masker: "Masker") -> Reading:
+    """The text is masked first, so that no parser sees a secret."""
+    from istok.rag.readers import code, prose, structured
+
+    # The memory of these does not grow with the file.
+    streaming = {
         "plain": prose.read_plain,
         "other code": code.read_lines,
+        "script": code.read_lines,
         "sql": code.read_sql,
         "data": structured.read,
         "yaml": structured.read_yaml,
         "json": structured.read_json,
-        "delimited": delimited.read,
-        "diagram": structured.read_diagram,
     }
-    whole: dict[str, Callable[[str, str], Reading]] = {
-        "markdown": prose.read_markdown,
-        "parsed code": code.read,
-        "proto": code.read_proto,
-        "notebook": notebook.read,
-        "discussion": discussions.read,
-    }
-    return streaming[kind](name, text) if kind in streaming else whole[kind](name, text.whole())
+    whole = {"markdown": prose.read_markdown, "parsed code": code.read, "proto": code.read_proto}
+    if kind in ("data", "yaml", "json"):
+        text = text.changed(partial(map, structured.unescaped))
+    text = masker.text(text, _SYNTAXES.get(kind, "prose"))
+    with rewriting(None):
+        reading = streaming[kind](name, text) if kind in streaming else whole[kind](name, text.whole())
+    facts = (*reading.facts, *named_file_facts(name, text.head(MAX_PARSED_CHARS)))
+    gaps = (fact.name for fact in facts if fact.kind == "gap")
+    return replace(reading, facts=facts, notes=(*reading.notes, *gaps))
 
 
 def _binary_reader(kind: str) -> Callable[[str, bytes, Settings], Reading]:

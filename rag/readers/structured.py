@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import chain, tee
 
 from istok.rag.chunking.blocks import block_sections
@@ -32,15 +31,7 @@ _XML_ESCAPE = re.compile(r"&#(?:(\d{3,5})|x([0-9a-fA-F]{2,4}));")
 
 
 def read(name: str, text: Text) -> Reading:
-    if _DIAGRAM.match(text.head(_SAMPLE_CHARS)):
-        return read_diagram(name, text)
     return _by_structure(name, text, lambda _: [])
-
-
-def read_diagram(name: str, text: Text) -> Reading:
-    from istok.rag.readers import diagrams
-
-    return diagrams.read(name, text.whole())
 
 
 def read_yaml(name: str, text: Text) -> Reading:
@@ -48,10 +39,14 @@ def read_yaml(name: str, text: Text) -> Reading:
 
 
 def read_json(name: str, text: Text) -> Reading:
-    return _as_chat(text) or _by_structure(name, text, parse_json)
+    return _by_structure(name, text, parse_json)
 
 
-def _as_chat(text: Text) -> Reading | None:
+def is_diagram(text: Text) -> bool:
+    return bool(_DIAGRAM.match(text.head(_SAMPLE_CHARS)))
+
+
+def as_chat(text: Text) -> Reading | None:
     # A chat is read whole, for its threads. JSON Lines show in their first lines whether they are one.
     head = text.head(_SAMPLE_CHARS)
     if _LINES_OF_DATA.match(head) and not read_chat_lines(head):
@@ -60,8 +55,7 @@ def _as_chat(text: Text) -> Reading | None:
     return read_mattermost(whole) or read_export(whole) or read_chat_lines(whole)
 
 
-def _by_structure(name: str, escaped: Text, parse: Callable[[str], list[Node]]) -> Reading:
-    text = escaped.changed(partial(map, _unescaped))
+def _by_structure(name: str, text: Text, parse: Callable[[str], list[Node]]) -> Reading:
     blocks, facts = read_documents(name, parse(text.head(MAX_PARSED_CHARS)))
     if not blocks:
         return Reading(spooled(_by_indentation(text)), facts=tuple(facts))
@@ -79,7 +73,7 @@ def _by_indentation(text: Text) -> Iterator[Chunk]:
         yield replace(chunk, heading=chunk.heading or " > ".join(keys)[-MAX_HEADING_CHARS:])
 
 
-def _unescaped(text: str) -> str:
+def unescaped(text: str) -> str:
     """Many programs write every Cyrillic letter as an escape, which no search would find."""
     return _XML_ESCAPE.sub(_xml_character, _JSON_ESCAPE.sub(_json_character, text))
 

@@ -11,7 +11,7 @@ from itertools import islice
 import pytest
 
 from istok.rag.chunking import blocks, cuts, markdown, spool, underlined
-from istok.rag.readers import decoding, private_keys
+from istok.rag.readers import decoding
 from istok.rag.readers.formats import read_file
 from tests.support.chunks import assert_faithful, sentences
 
@@ -36,7 +36,7 @@ def prose_piece(chance):
             "+----+----+\n| a  | b  |\n+====+====+\n" + "| 1  | 2  |\n+----+----+\n" * (number % 50),
             "===  ===\nkey  val\n===  ===\n" + "one  two\n" * (number % 90),
             f"пароль: Zima{number % 5}x2024",
-            f"Введите Zima{number % 5}x2024 при входе.",
+            f"пароль: Leto{number % 5}x2024\nВведите Leto{number % 5}x2024 при входе.",
             f'<img src="data:image/png;base64,{picture}">',
             private_key(chance),
         ]
@@ -87,7 +87,7 @@ def use_batches(monkeypatch, size):
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("name", PIECES)
 def test_a_file_reads_the_same_in_tiny_batches(monkeypatch, name, seed):
-    monkeypatch.setattr(private_keys, "_MAX_KEY_CHARS", 600)
+    monkeypatch.setattr("istok.rag.readers.secrets.MAX_PARSED_CHARS", 600)
     data = random_file(name, seed)
     whole = read_file(name, data)
     use_batches(monkeypatch, 1 + 2 * seed)
@@ -147,7 +147,7 @@ def test_escapes_and_rows_survive_the_parting_of_a_line(monkeypatch):
 
 def test_memory_does_not_grow_with_a_line(monkeypatch):
     part_long_lines(monkeypatch)
-    monkeypatch.setattr(private_keys, "_MAX_KEY_CHARS", 600)
+    monkeypatch.setattr("istok.rag.readers.secrets.MAX_PARSED_CHARS", 600)
     monkeypatch.setattr("istok.rag.readers.formats.MAX_PARSED_CHARS", 1000)
     small, big = (b"the order is paid, " * count for count in (10_000, 30_000))
     peak_of_reading("a.log", b"warm")
@@ -166,7 +166,7 @@ def peak_of_reading(name, data):
 def test_secrets_and_keys_are_masked_wherever_a_batch_ends(monkeypatch):
     key = private_key(random.Random(0))
     text = f"Notes\nпароль:\n  Zima7x2024\n{key}\nafter\n{key.replace(chr(10), ' ')}\nlast"
-    monkeypatch.setattr(private_keys, "_MAX_KEY_CHARS", 600)
+    monkeypatch.setattr("istok.rag.readers.secrets.MAX_PARSED_CHARS", 600)
     for size in range(1, 40):
         use_batches(monkeypatch, size)
         [*chunks] = read_file("a.log", f"{sentences(2 * size)}\n{text}".encode()).chunks
@@ -206,7 +206,7 @@ def test_lines_of_one_length_and_an_endless_list_are_cut_without_loss(monkeypatc
 @pytest.mark.parametrize("name", PIECES)
 def test_memory_does_not_grow_with_the_file(monkeypatch, name):
     use_batches(monkeypatch, 10)
-    monkeypatch.setattr(private_keys, "_MAX_KEY_CHARS", 600)
+    monkeypatch.setattr("istok.rag.readers.secrets.MAX_PARSED_CHARS", 600)
     monkeypatch.setattr(cuts, "_LONGEST_DOUBT", 10_000)
     for module, limit in (("structured", "_SAMPLE_CHARS"), ("structured", "MAX_PARSED_CHARS")):
         monkeypatch.setattr(f"istok.rag.readers.{module}.{limit}", 1000)

@@ -119,7 +119,7 @@ def test_a_key_is_found_in_any_encoding_and_format():
         'if text.startswith("-----BEGIN OPENSSH PRIVATE KEY-----"):\n    return load_the_key(text)',
         armoured("<paste your key here>"),
         armoured("X" * 64),
-        armoured("MIIEpAIBAAKCAQEA" + NOISE + "\n..."),
+        armoured("MIIEpAIBAAKCAQEA..."),
         armoured("MIIEpAIBAAKCAQEAEXAMPLE" + NOISE),
         armoured(
             "Put the contents of the file that you have downloaded from the console between these lines"
