@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
+from istok.api import reading
 from istok.api.access import LOCAL_CALLER, CurrentCaller
 from istok.api.conversation import Exchange
 from istok.api.errors import documented
@@ -32,6 +33,7 @@ from istok.rag.store.feedback import feedback_in
 from istok.rag.values import Mode
 
 router = APIRouter(prefix="/api/v1", responses=documented(401, 403, 413, 422, 503))
+router.include_router(reading.router)
 
 
 async def _database(request: Request) -> Database:

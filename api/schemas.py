@@ -21,6 +21,10 @@ def _storable(text: str) -> str:
 
 
 Storable = AfterValidator(_storable)
+Sources = Annotated[
+    list[Annotated[str, Field(min_length=1, max_length=MAX_SOURCE_CHARS), Storable]] | None,
+    Field(max_length=MAX_SOURCES, description="Uri prefixes to stay within."),
+]
 Html = Annotated[
     str | None,
     Field(exclude_if=lambda value: value is None, description="With `html=true`: the text as safe HTML."),
@@ -43,9 +47,7 @@ class NewMessage(BaseModel):
 
     content: Annotated[str, Field(min_length=1, max_length=MAX_QUESTION_CHARS), Storable]
     mode: Mode | None = Field(None, description="`rag` unless the query string names another.")
-    sources: list[Annotated[str, Field(min_length=1, max_length=MAX_SOURCE_CHARS), Storable]] | None = Field(
-        None, max_length=MAX_SOURCES, description="Uri prefixes to stay within."
-    )
+    sources: Sources = None
     style: Style | None = None
     stream: bool = Field(False, description="Reply with server-sent events.")
     stages: bool = Field(

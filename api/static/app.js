@@ -7,6 +7,7 @@ import { deleteChat, openChat, redraw, sendQuestion } from "./conversation.js";
 import { byId, isViewOpen, showProblem } from "./dom.js";
 import { closeEvidence } from "./evidence.js";
 import { view as gaps } from "./gaps.js";
+import { closeGrep, showGrep } from "./grep.js";
 import { view as map } from "./map.js";
 import { chooseAll, openPicker } from "./picker.js";
 import { view as sources, watchSources } from "./sources.js";
@@ -42,6 +43,7 @@ const CLICKS = {
   pick: openPicker,
   "pick-all": chooseAll,
   "evidence-close": closeEvidence,
+  "grep-close": closeGrep,
   "sign-out": signOut,
   "sign-in-language": switchLanguage,
   language() {
@@ -54,7 +56,7 @@ const CLICKS = {
 for (const [id, action] of Object.entries(CLICKS)) byId(id).addEventListener("click", () => action());
 // A link to what is already open changes no address, and must close the menu too.
 byId("sidebar").addEventListener("click", ({ target }) => target.closest("a") && closeMenu());
-onSend(sendQuestion);
+onSend(sendQuestion, showGrep);
 onDelete(deleteChat);
 
 // A button in the thread gives way to another when it is clicked, which a double click must not hit.
@@ -63,6 +65,7 @@ byId("messages").addEventListener("click", (event) => event.detail > 1 && event.
 document.onkeydown = (event) => {
   if (byId("app").hidden || document.querySelector("dialog[open]")) return;
   if (event.key === "Escape") {
+    if (byId("evidence").hidden) closeGrep();
     closeEvidence();
     closeMenu();
   } else if (event.code === "KeyO" && event.shiftKey && (event.ctrlKey || event.metaKey)) {

@@ -4,6 +4,7 @@ import { ServiceError, ask, call, unlessGone } from "./client.js";
 import { editQuestion, showDraft, takeQuestion } from "./composer.js";
 import { byId, hideProblem, isViewOpen, openId, showProblem } from "./dom.js";
 import { closeEvidence } from "./evidence.js";
+import { closeGrep } from "./grep.js";
 import { pendingAnswer } from "./messages.js";
 import { chosenSources } from "./picker.js";
 import { drawThread, turnsOf } from "./thread.js";
@@ -24,6 +25,7 @@ addEventListener("beforeunload", () => running.forEach(({ stopper }) => stopper.
 export async function openChat() {
   const opened = (chat = emptyChat(openId()));
   closeEvidence();
+  closeGrep();
   hideProblem();
   document.body.classList.remove("menu-open");
   byId("title").textContent = "";
@@ -117,6 +119,7 @@ async function retry({ content, mode, sources, failure }) {
   saveUnsent();
   running.set(attempt, { stopper, node: pending.node });
   hideProblem();
+  closeGrep();
   draw();
   // The question goes to the top and the answer grows below it, so the reader is never scrolled.
   pending.node.previousSibling.scrollIntoView();

@@ -37,12 +37,17 @@ class StoredChunk(BaseModel):
     places: list[str]
     heading: str
     kind: Kind
+    # How many lines at the top repeat a table's header.
+    header_lines: int
+    # Its place among its document's chunks, from 0.
+    position: int
 
 
 class Passage(StoredChunk):
     uri: str
     source: str
     outdated: bool
+    document_chunks: int
     before: list[StoredChunk]
     after: list[StoredChunk]
 
@@ -78,14 +83,9 @@ def read_passage(database: Database, caller: Caller, chunk_id: str, neighbours: 
         hit = hit_of(row)
         uri, source = hit.uri_at(), hit.document.name
         is_current = bool(row.in_search and row.readable)
-        around: Sequence[Any] = []
+        around: Sequence[StoredChunk] = []
         if is_current:
-            nearby = chunks.select().where(
-                chunks.c.document_id == row.document_id,
-                IN_SEARCH,
-                chunks.c.position.between(row.position - neighbours, row.position + neighbours),
-            )
-            around = connection.execute(nearby.order_by(chunks.c.position)).all()
+            around = read_chunks(connection, row.document_id, row.position - neighbours, 2 * neighbours + 1)
         # Text that has left the sources is kept for the chats that cite it, and for nobody else.
         elif (citation := _own_citation(connection, caller, row.id)) is None:
             raise missing
@@ -99,9 +99,17 @@ def read_passage(database: Database, caller: Caller, chunk_id: str, neighbours: 
         uri=uri,
         source=source,
         outdated=not is_current,
-        before=[_stored(other) for other in around if other.position < row.position],
-        after=[_stored(other) for other in around if other.position > row.position],
+        document_chunks=hit.document_chunks if is_current else 0,
+        before=[other for other in around if other.position < row.position],
+        after=[other for other in around if other.position > row.position],
     )
+
+
+def read_chunks(connection: sa.Connection, document_id: int, first: int, count: int) -> list[StoredChunk]:
+    """Of a document that the caller may read."""
+    wanted = chunks.c.position.between(first, first + count - 1)
+    query = chunks.select().where(chunks.c.document_id == document_id, IN_SEARCH, wanted)
+    return [_stored(row) for row in connection.execute(query.order_by(chunks.c.position))]
 
 
 def readable(caller: Caller) -> Condition:
@@ -143,4 +151,6 @@ def _stored(row: Any) -> StoredChunk:
         places=list(chunk.places),
         heading=chunk.heading,
         kind=chunk.kind,
+        header_lines=chunk.header_lines,
+        position=row.position,
     )
