@@ -5,21 +5,44 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
-from istok.agents.routing import Router
 from istok.api.access import AdminCaller, CurrentCaller
 from istok.api.errors import documented
 from istok.api.routes import Store
-from istok.api.schemas import Storable
+from istok.api.schemas import NOT_BLANK, Storable
 from istok.config.durations import parse_duration
+from istok.config.notices import Messages
 from istok.rag.base import open_base
-from istok.rag.gaps.report import GapReport, gap_report
+from istok.rag.gaps.report import Gap, GapReport, gap_report
+from istok.rag.ingest.uploads import add_note
+from istok.rag.store.chats import NotFoundError
+from istok.rag.store.closures import close_misses
 from istok.rag.store.feedback import Feedback, rate, withdraw
 
 router = APIRouter(prefix="/api/v1", responses=documented(401, 403, 413, 422, 503), tags=["gaps"])
 
 _MAX_COMMENT_CHARS = 2000
+_MAX_NOTE_TITLE_CHARS, _MAX_NOTE_CHARS = 600, 20_000
 # Well within a proxy's time-out. What is left is read by the next request.
 _READING_SECONDS = 5
+
+
+Period = Annotated[str, Query(max_length=20)]
+
+
+class _Problem(Messages):
+    NO_SUCH_GAP = (
+        "Этот пробел уже закрыт или изменился. Обновите страницу.",
+        "This gap is closed already, or has changed. Load the list again.",
+    )
+
+
+class NewNote(BaseModel):
+    title: Annotated[str, NOT_BLANK, Field(max_length=_MAX_NOTE_TITLE_CHARS), Storable]
+    text: Annotated[str, NOT_BLANK, Field(max_length=_MAX_NOTE_CHARS), Storable]
+
+
+class Note(BaseModel):
+    uri: str
 
 
 class NewFeedback(BaseModel):
@@ -45,7 +68,28 @@ def withdraw_rating(database: Store, caller: CurrentCaller, message_id: str) -> 
 
 
 @router.get("/gaps")
-def list_gaps(_: AdminCaller, since: Annotated[str, Query(max_length=20)] = "30d") -> GapReport:
+def list_gaps(_: AdminCaller, since: Period = "30d") -> GapReport:
     """For administrators: the refused and badly rated questions of the last `since`, grouped by meaning."""
-    base = open_base()
-    return gap_report(base, Router(base), parse_duration(since), _READING_SECONDS)
+    return gap_report(open_base(), parse_duration(since), _READING_SECONDS)
+
+
+@router.delete("/gaps/{gap_id}", status_code=204, responses=documented(404))
+def dismiss_gap(_: AdminCaller, database: Store, gap_id: str, since: Period = "30d") -> None:
+    """Close a gap of the report for `since`. Its question comes back only if it is refused again."""
+    close_misses(database, _gap(gap_id, since).answer_ids)
+
+
+@router.post("/gaps/{gap_id}/answer", status_code=202, responses=documented(404))
+def answer_gap(_: AdminCaller, database: Store, gap_id: str, note: NewNote, since: Period = "30d") -> Note:
+    """Close a gap with a note, which is ingested in the background. It replaces a note of the same title."""
+    gap = _gap(gap_id, since)
+    uri = add_note(open_base(), note.title, note.text)
+    close_misses(database, gap.answer_ids)
+    return Note(uri=uri)
+
+
+def _gap(gap_id: str, since: str) -> Gap:
+    for gap in gap_report(open_base(), parse_duration(since), seconds=0).gaps:
+        if gap.id == gap_id:
+            return gap
+    raise NotFoundError(_Problem.NO_SUCH_GAP())

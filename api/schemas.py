@@ -21,6 +21,7 @@ def _storable(text: str) -> str:
 
 
 Storable = AfterValidator(_storable)
+NOT_BLANK = StringConstraints(strip_whitespace=True, min_length=1)
 Sources = Annotated[
     list[Annotated[str, Field(min_length=1, max_length=MAX_SOURCE_CHARS), Storable]] | None,
     Field(max_length=MAX_SOURCES, description="Uri prefixes to stay within."),
@@ -36,9 +37,7 @@ class NewSession(BaseModel):
 
 
 class NewTitle(BaseModel):
-    title: Annotated[
-        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TITLE_CHARS), Storable
-    ]
+    title: Annotated[str, NOT_BLANK, Field(max_length=MAX_TITLE_CHARS), Storable]
 
 
 class NewMessage(BaseModel):

@@ -15,14 +15,12 @@ if TYPE_CHECKING:
 @json_option
 def show_gaps(since: str, as_json: bool) -> None:
     """List the chats' refused and badly rated questions, grouped by meaning."""
-    from istok.agents.routing import Router
     from istok.config.durations import parse_duration
     from istok.rag.base import open_base
     from istok.rag.gaps.report import MAX_QUESTIONS, gap_report
 
     period = parse_duration(since)
-    base = open_base()
-    report = gap_report(base, Router(base), period)
+    report = gap_report(open_base(), period)
     if as_json:
         show_json(report.model_dump(mode="json"))
     else:

@@ -7,35 +7,40 @@ import numpy as np
 
 from istok.rag.encoders.local import Vectors
 from istok.rag.retrieval.query import names_in
+from istok.rag.text.language import language_of
 from istok.rag.text.sounds import consonants
 from istok.rag.text.terms import terms, token_terms
 
-LEAST_LIKENESS = {"meaning": 0.675, "terms": 0.375}
+LEAST_LIKENESS = {"meaning": 0.675, "terms": 0.575}
+# In one language a shared frame makes vectors alike: "When is the salary paid?", "When is the bonus paid?".
+_OTHER_WORDS_COST = 0.15
 _BLOCK = 256
 
 
 def groups_of(questions: Sequence[str], vectors: Vectors | None, least: float) -> list[list[str]]:
-    """Each question in turn joins the group that it is most like on average, or starts a new one.
+    """Each question in turn joins the group whose least alike member is most like it, or starts a new one.
 
     Likeness is the cosine of the vectors or, without them, of the sets of terms.
     """
     names = _Index(_keys(token_terms(name)[0] for name in names_in(text)) for text in questions)
     words = _Index(_keys(terms(text)) for text in questions)
     labels = np.zeros(len(questions), np.intp)
-    sizes = np.zeros(len(questions))
+    is_russian = np.array([language_of(text) == "ru" for text in questions])
     groups: list[list[str]] = []
     for at, likeness in enumerate(words.cosines() if vectors is None else _cosines(vectors)):
         # "The port of billing" and "the port of notifier" have nearly one vector, but are two gaps.
         lacks_a_name = words.shared(names.sets[at], at) < names.sizes[at]
         has_another = names.shared(words.sets[at], at) < names.sizes[:at]
-        means = np.bincount(labels[:at], likeness * ~(lacks_a_name & has_another)) / sizes[: len(groups)]
-        if groups and means.max() >= least:
-            labels[at] = means.argmax()
+        has_other_words = words.shared(words.sets[at], at) < np.maximum(words.sizes[:at], words.sizes[at])
+        cost = _OTHER_WORDS_COST * (has_other_words & (is_russian[:at] == is_russian[at]))
+        worst = np.ones(len(groups))
+        np.minimum.at(worst, labels[:at], (likeness - cost) * ~(lacks_a_name & has_another))
+        if groups and worst.max() >= least:
+            labels[at] = worst.argmax()
         else:
             labels[at] = len(groups)
             groups.append([])
         groups[labels[at]].append(questions[at])
-        sizes[labels[at]] += 1
     return groups
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 
-from istok.rag.text.sounds import consonants, sound_similarity
+from istok.rag.text.sounds import consonants, loanword_similarity, without_endings
 from istok.rag.text.terms import STOP_WORDS, folded, stem
 
 _ENGLISH_WORD = re.compile("[a-z]{3,30}")
@@ -29,9 +29,9 @@ class Loanwords:
         return _RUSSIAN_WORD.sub(lambda word: self._original(word[0]), text)
 
     def _find_original(self, russian: str) -> str:
-        sounds = consonants(stem(russian))
-        if russian in STOP_WORDS or len(sounds) < 2:
+        if russian in STOP_WORDS:
             return russian
-        alike = {word: sound_similarity(stem(russian), stem(word)) for word in self._by_consonants[sounds]}
+        words = (word for form in without_endings(russian) for word in self._by_consonants[consonants(form)])
+        alike = {word: loanword_similarity(russian, stem(word)) for word in words}
         best = max(alike, key=alike.__getitem__, default="")
         return best if best and alike[best] >= _LEAST_SIMILARITY else russian

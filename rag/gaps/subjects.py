@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from functools import cache
-from typing import Protocol
 
 from istok.rag.base import KnowledgeBase
 from istok.rag.gaps.loanwords import Loanwords
@@ -12,22 +11,15 @@ from istok.rag.retrieval.mentions import masked
 from istok.rag.retrieval.query import names_in
 from istok.rag.store.misses import Miss, QuestionMeaning
 from istok.rag.text.terms import terms
+from istok.rag.understanding.routes import without_pleasantries
 
 # A question stands alone when that label has more than this share of its scores, as in retrieval.
 _ALONE = 0.55
 
 
-class Pleasantries(Protocol):
-    """The agents' router. Chats do not mark a greeting in search mode, or one stored by release 4d96c6f."""
-
-    def pleasantry(self, message: str) -> str | None: ...
-
-    def without_pleasantries(self, message: str) -> str: ...
-
-
 class QuestionReader:
-    def __init__(self, base: KnowledgeBase, router: Pleasantries, loanwords: Loanwords) -> None:
-        self._base, self._router, self._loanwords = base, router, loanwords
+    def __init__(self, base: KnowledgeBase, loanwords: Loanwords) -> None:
+        self._base, self._loanwords = base, loanwords
         embedder = base.encoders.embedder
         # The thresholds suit the local model, and a provider's would charge for each report.
         self.embedder = embedder if embedder and embedder.is_local else None
@@ -56,7 +48,9 @@ class QuestionReader:
         return hashlib.blake2b(read.encode(), digest_size=8).hexdigest()
 
     def _without_pleasantries(self, text: str) -> str:
-        return "" if self._router.pleasantry(text) else self._router.without_pleasantries(text)
+        """Chats do not mark a greeting in search mode, or one stored by release 4d96c6f."""
+        rest, pleasantry = without_pleasantries(self._base, text)
+        return "" if pleasantry else rest
 
     def _threads(self, misses: Sequence[Miss]) -> dict[Miss, list[str]]:
         """Each question draws in the one before it, until the first in its thread stands alone."""

@@ -20,7 +20,7 @@ feedback = sa.Table(
     schema="chat",
 )
 
-# A cache: reading thousands of questions with the embedder takes too long to do for every report.
+# What the reports have worked out about a miss. Reading thousands of questions anew would take too long.
 question_meanings = sa.Table(
     "question_meanings",
     metadata,
@@ -29,6 +29,10 @@ question_meanings = sa.Table(
     sa.Column("subject", sa.Text, nullable=False),
     sa.Column("context", sa.JSON, nullable=False),
     sa.Column("vector", sa.LargeBinary),
+    # The base's newest chunk when the question was last asked again.
+    sa.Column("checked_chunk", sa.BigInteger),
+    # When the base came to answer it, or an administrator closed it. Only a later bad rating brings it back.
+    sa.Column("closed_at", sa.DateTime(timezone=True)),
     schema="chat",
 )
 

@@ -46,12 +46,14 @@ class QuestionMeaning:
 
 def read_misses(connection: sa.Connection, since: datetime, limit: int) -> tuple[list[Miss], int]:
     """The latest misses, the newest first, and the number of older ones that the limit has left out."""
-    refused = ~messages.c.found & (messages.c.created_at >= since)
+    closed_at = question_meanings.c.closed_at
+    refused = ~messages.c.found & (messages.c.created_at >= since) & closed_at.is_(None)
     unhelpful = ~feedback.c.helpful & (feedback.c.rated_at >= since)
+    unhelpful &= closed_at.is_(None) | (feedback.c.rated_at > closed_at)
     query = (
         sa.select(*messages.c["id", "session_id", "found", "created_at"], *feedback.c["helpful", "comment"])
         .add_columns(sessions.c.user_id)
-        .select_from(messages.join(sessions).outerjoin(feedback))
+        .select_from(messages.join(sessions).outerjoin(feedback).outerjoin(question_meanings))
         .where(refused | unhelpful, messages.c.pleasantry.is_(None), ~messages.c.erased)
     )
     total = connection.scalar(sa.select(sa.func.count()).select_from(query.subquery())) or 0
@@ -100,6 +102,22 @@ def _shortened(text: str) -> str:
     return " ".join(text[:_QUESTION_CHARS].split()) + "…" * (len(text) > _QUESTION_CHARS)
 
 
+def answered_questions(connection: sa.Connection, since: datetime) -> dict[str, int]:
+    """The questions that got an answer which nobody has rated badly, each with its latest answer's id."""
+    asked = messages.alias()
+    # A pair is written with one time.
+    pair = (asked.c.session_id == messages.c.session_id) & (asked.c.created_at == messages.c.created_at)
+    query = (
+        sa.select(sa.func.substr(asked.c.content, 1, _QUESTION_CHARS + 1), messages.c.id)
+        .select_from(messages.outerjoin(feedback).join(asked, pair & (asked.c.role == "user")))
+        .where(messages.c.found, ~messages.c.erased, messages.c.mode == "rag", messages.c.created_at >= since)
+        .where(feedback.c.helpful.is_not(False))
+    )
+    return {
+        _shortened(text): answer_id for text, answer_id in connection.execute(query.order_by(messages.c.id))
+    }
+
+
 def latest_questions(connection: sa.Connection, limit: int) -> Sequence[str]:
     """Answered or not."""
     start = sa.func.substr(messages.c.content, 1, _QUESTION_CHARS)
@@ -132,5 +150,9 @@ def save_meanings(database: Database, meanings: Mapping[int, QuestionMeaning]) -
     ]
     # One of the chats may have been deleted meanwhile. The next report then reads the others again.
     with suppress(sa.exc.IntegrityError), database.writing() as connection:
-        connection.execute(question_meanings.delete().where(question_meanings.c.message_id.in_(meanings)))
         connection.execute(insert_if_absent(connection, question_meanings), rows)
+        # A row that was there keeps what is known of its closing.
+        this = question_meanings.c.message_id == sa.bindparam("own")
+        connection.execute(
+            question_meanings.update().where(this), [row | {"own": row["message_id"]} for row in rows]
+        )

@@ -1,4 +1,4 @@
-"""Choose the thresholds that group gaps on one set of questions, and measure the shipped ones on another.
+"""Choose the thresholds that group gaps on one set of questions, and measure the shipped ones on two others.
 
 python scripts/bench/gap_groups.py
 """
@@ -18,6 +18,8 @@ from istok.rag.text.language import language_of
 
 _SETS = Path(__file__).parent / "gap_questions"
 _ORDERS = 5
+# A wrong merge hides a gap, while a missed one only lists it twice.
+_LEAST_PRECISION = 0.85
 _THRESHOLDS = [step / 40 for step in range(12, 37)]
 
 
@@ -49,16 +51,11 @@ class _Set:
         precision, recall, recall_across = np.mean(rows, axis=0)
         return precision, recall, recall_across
 
-    def f_half(self, least: float) -> float:
-        """Precision counts double: a wrong merge hides a gap, while a missed one only lists it twice."""
-        precision, recall, _ = self.scores(least)
-        return 1.25 * precision * recall / (0.25 * precision + recall or 1)
-
 
 def main() -> None:
     for method, embedder in (("meaning", Encoders(current_settings()).embedder), ("terms", None)):
-        sets = {name: _Set(name, embedder) for name in ("tuning", "held-out")}
-        best = max(_THRESHOLDS, key=sets["tuning"].f_half)
+        sets = {name: _Set(name, embedder) for name in ("tuning", "held-out", "look-alikes")}
+        best = next(each for each in _THRESHOLDS if sets["tuning"].scores(each)[0] >= _LEAST_PRECISION)
         print(f"By {method}: the best threshold is {best}, and {LEAST_LIKENESS[method]} is shipped")
         for name, each in sets.items():
             precision, recall, across = each.scores(LEAST_LIKENESS[method])

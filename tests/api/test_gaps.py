@@ -12,7 +12,7 @@ from istok.rag.ingest.forget import forget
 from istok.rag.store.gap_tables import feedback, question_meanings
 from tests.support.gaps import chat_of, report, wordings
 from tests.support.released import run_released_python
-from tests.support.service import QUESTION, SESSIONS, make_token
+from tests.support.service import QUESTION, SESSIONS, ingested, make_token, wait_until
 
 MARS = "Погода на Марсе?"
 RELEASED_CHAT = """
@@ -63,6 +63,7 @@ def test_a_gap_comes_and_goes_with_its_chat(client, kb):
     refused, unhelpful = gaps(client)
     assert (refused["count"], refused["refused"], refused["unhelpful"]) == (2, 2, 1)
     assert unhelpful == {
+        "id": gaps(client)[1]["id"],
         "count": 1,
         "refused": 0,
         "unhelpful": 1,
@@ -89,6 +90,48 @@ def test_a_rating_may_keep_its_comment_and_can_be_withdrawn(client):
     assert len(gaps(client)) == 1
     assert client.delete(f"/api/v1/chat/messages/{answer}/feedback").status_code == 204
     assert (gaps(client), rows_in(feedback)) == ([], 0)
+
+
+@pytest.mark.team
+def test_a_refusal_leaves_once_the_base_answers_it(client, write_files):
+    for question in (MARS, "Где парковка для велосипедов?"):
+        assert not client.ask(client.new_chat(), question)["found"]
+    ingested(write_files({"pay/lunch.md": "Обед начинается в полдень.\n"}))
+    assert len(gaps(client)) == 2
+    ingested(write_files({"pay/bikes.md": "Парковка для велосипедов находится во дворе.\n"}))
+    assert wordings(report()) == [[MARS]]
+
+
+def test_a_models_refusal_stays_while_its_passages_do(client, model, write_files):
+    model.script("Я не знаю: данные не найдены.")
+    assert not client.ask(client.new_chat())["found"]
+    ingested(write_files({"pay/secret.txt": "Секретный код: 1234\n\n", "pay/lunch.md": "Обед в полдень.\n"}))
+    assert wordings(report()) == [[QUESTION]]
+
+    model.script("Секретный код — 1234 [1].")
+    assert client.ask(client.new_chat())["found"]
+    assert gaps(client) == []
+
+
+@pytest.mark.team
+def test_an_administrator_dismisses_a_gap_or_answers_it_with_a_note(client):
+    _, [refusal] = chat_of(MARS, user="default_user")
+    [gap] = gaps(client)
+    address = f"/api/v1/gaps/{gap['id']}"
+    assert [client.delete(address).status_code for _ in range(2)] == [204, 404]
+    assert gaps(client) == []
+    chat_of(MARS)
+    assert gaps(client) == [gap]
+    rate(client, refusal, helpful=False)
+    assert gaps(client)[0]["count"] == 2
+
+    note = {"title": MARS, "text": "Погода на Марсе холодная."}
+    for bad in ({"text": " "}, {"title": ""}, {"text": "я" * 20_001}):
+        assert client.post(f"{address}/answer", json=note | bad).status_code == 422
+    uri = client.post(f"{address}/answer", json=note).raise_for_status().json()["uri"]
+    assert gaps(client) == []
+    wait_until(lambda: not any(each["job"] for each in client.get("/api/v1/sync").json()["sources"]))
+    assert client.ask(client.new_chat(), MARS)["citations"][0]["uri"].startswith(uri)
 
 
 def test_only_the_asker_rates_and_only_an_administrator_reads(client):

@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 
-from istok.agents.routing import Router
 from istok.rag.base import open_base
 from istok.rag.gaps.report import gap_report
 from istok.rag.store.chats import Chats
@@ -19,7 +18,7 @@ def chat_of(*questions, user="user1", answered=()):
 
 
 def report(days=30, **options):
-    return gap_report(open_base(), Router(open_base()), timedelta(days=days), **options)
+    return gap_report(open_base(), timedelta(days=days), **options)
 
 
 def wordings(found):

@@ -35,6 +35,20 @@ def test_meaning_joins_languages_and_keeps_services_apart(monkeypatch):
     assert ["How do I take a vacation?"] in wordings(report())
 
 
+@pytest.mark.parametrize("embedder", [None, "none"])
+def test_questions_that_share_only_a_frame_stay_apart(embedder, monkeypatch):
+    if embedder:
+        monkeypatch.setenv("ISTOK_EMBEDDER", embedder)
+    for question in (
+        "Who calls users?",
+        "Who is on call?",
+        "Когда выплачивают зарплату?",
+        "Когда выплачивают премию?",
+    ):
+        chat_of(question)
+    assert len(report().gaps) == 4
+
+
 def test_a_loanword_is_read_again_once_someone_has_asked_in_english():
     chat_of("Сколько хранятся логи?")
     assert len(report().gaps) == 1
