@@ -156,7 +156,10 @@ const quoteNode = (citation) => chunkNode({ text: citation.quote, places: [], ki
 text.onclick = ({ target }) => {
   // A decorator's or a variable's sign and a module's path are no part of the name.
   const name = target.closest(".is-word, .is-defined")?.textContent.match(/[\p{L}\p{N}_-]+(?=[^\p{L}\p{N}]*$)/u)?.[0];
-  if (name && getSelection().isCollapsed) showSymbol(name);
+  if (!name || !getSelection().isCollapsed) return;
+  showSymbol(name);
+  // The list has taken the bottom of the panel.
+  target.scrollIntoView({ block: "nearest" });
 };
 
 async function showSymbol(name, isEverywhere = false) {

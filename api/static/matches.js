@@ -20,9 +20,11 @@ export function addMatches(list, lines, open) {
 function matchNode({ uri, text, match, chunk_id }, open) {
   const number = lineNumber(uri.split("#")[1]);
   const citation = { uri, chunk_id, source: lastPart(documentOf(uri)), lines: number ? [number, number] : null, quote: text };
-  const at = Math.max(text.indexOf(match), 0);
+  // A symbol's name may also begin a longer word on its line.
+  const asWord = text.search(new RegExp(`(?<![\\p{L}\\p{N}_])${match.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&")}(?![\\p{L}\\p{N}_])`, "u"));
+  const at = Math.max(asWord, text.indexOf(match), 0);
   const lead = text.slice(0, at).trimStart();
-  const pieces = text.includes(match) ? [element("mark", {}, match), text.slice(at + match.length)] : [text];
+  const pieces = match && text.includes(match) ? [element("mark", {}, match), text.slice(at + match.length)] : [text];
   const button = element(
     "button",
     { type: "button", onclick: () => open(citation, button) },

@@ -71,7 +71,7 @@ export function answerNode(message, question, { askEverywhere, noteRating }) {
   }
   if (passages) node.append(citationList("hits", message.citations, question.content));
   else if (message.found) node.append(citationList("cited", message.citations));
-  else if (!message.pleasantry) addToRefusal(node, message.related, question, askEverywhere);
+  else if (!message.pleasantry) addToRefusal(node, message, question, askEverywhere);
   if (message.contacts?.length) node.append(element("h3", {}, say("contacts")), contactsNode(message.contacts));
   // The answer's own text already says so when a part is left out.
   const notices = message.notices.filter(({ code }) => code !== "left_out");
@@ -98,8 +98,9 @@ function contactsNode(contacts) {
   return element("ul", { className: "contacts" }, ...items);
 }
 
-function addToRefusal(node, related, question, askEverywhere) {
+function addToRefusal(node, { related, read_as: readAs }, question, askEverywhere) {
   node.classList.add("refusal");
+  if (readAs) node.append(element("p", { className: "choices" }, element("span", { className: "filter" }, `${say("readAs")}: ${readAs}`)));
   if (question.sources.length) {
     const filter = element("span", { className: "filter" }, `${say("searchedOnly")} `, sourceNames(question.sources));
     node.append(element("p", { className: "choices" }, filter, action("everywhere", () => askEverywhere(question), "asks")));

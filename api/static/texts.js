@@ -78,6 +78,7 @@ const TEXTS = {
   copyMermaid: ["Copy as Mermaid", "Копировать как Mermaid"],
   related: ["Places to look", "Где можно поискать"],
   onlyIn: ["Only in", "Только в"],
+  readAs: ["The question was read as", "Вопрос понят так"],
   searchedOnly: ["Only these sources were searched:", "Искали только здесь:"],
   everywhere: ["Search all sources", "Искать во всех источниках"],
   interrupted: ["The answer was interrupted.", "Ответ был прерван."],
@@ -155,6 +156,6 @@ export function translatePage() {
   for (const node of document.querySelectorAll("[data-label]")) {
     node.setAttribute("aria-label", say(node.dataset.label));
     if (node.matches("[type=search]")) node.placeholder = say(node.dataset.label);
-    if (node.matches("button")) node.title = say(node.dataset.label);
+    if (node.matches("button, label")) node.title = say(node.dataset.label);
   }
 }
