@@ -164,7 +164,7 @@ class Chats:
             if not message.pleasantry:
                 turns = [*_memory(connection, session_id), Turn("user", question)]
                 if answer.mode != "search" and not message.erased:
-                    turns.append(Turn("assistant", answer.answer))
+                    turns.append(Turn("assistant", answer.own_words or answer.answer))
                 _save_memory(connection, session_id, remember(turns))
             self._touch(connection, session_id, title)
             return message
