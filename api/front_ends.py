@@ -7,11 +7,10 @@ import json
 import re
 from collections.abc import Sequence
 
-from istok.agents.history import for_model
 from istok.api.openai_schemas import ChatMessage
+from istok.rag.answers.check.draft import read_draft
 from istok.rag.answers.markup import printable
 from istok.rag.limits import MAX_QUESTION_CHARS
-from istok.rag.values import Turn
 
 _TITLE_CHARS = 50
 
@@ -58,7 +57,8 @@ def side_reply(messages: Sequence[ChatMessage]) -> str | None:
         return _chat_title(text[opening.end() :])
     if opening := _CONTINUE_TITLE.match(text):
         # It sends the answer and not the question.
-        return _title("".join(turn.content for turn in for_model([Turn("assistant", text[opening.end() :])])))
+        claims = read_draft(text[opening.end() :][:MAX_QUESTION_CHARS])
+        return _title(next((claim.text for claim in claims if claim.form == "sentence"), ""))
     if _TOOL_CHOICE.match(messages[0].text) and text.startswith(("History:\n", "Query: ")):
         return json.dumps({"tool_calls": []})
     return None

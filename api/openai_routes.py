@@ -10,7 +10,6 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from istok.agents.asking import answer_async, stream_answer
-from istok.agents.commands import split_sources
 from istok.agents.history import for_model
 from istok.api.access import CurrentCaller
 from istok.api.errors import Problem
@@ -38,6 +37,7 @@ from istok.config.notices import Code
 from istok.rag.retrieval.query import checked_question
 from istok.rag.store.tokens import Caller
 from istok.rag.text.language import language_of
+from istok.rag.understanding.routes import split_sources
 from istok.rag.values import Answer, Mode, Turn
 
 Parts = AsyncGenerator[AssistantMessage, None]

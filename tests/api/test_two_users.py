@@ -132,6 +132,18 @@ def chunks(me, other):
     return seen + refused(me, "GET", foreign)
 
 
+def files(me, other):
+    seen = [
+        client.get("/api/v1/files", params={"uri": f"{me.project}/main.py"}).text for client in me.clients
+    ]
+    return seen + refused(me, "GET", "/api/v1/files", params={"uri": f"{other.project}/main.py"})
+
+
+def grep(me, other):
+    body = {"pattern": ".", "regex": True}
+    return [client.post("/api/v1/grep", json=body).raise_for_status().text for client in me.clients]
+
+
 def completions(me, other):
     def complete(content, model="istok", **body):
         body |= {"model": model, "messages": [{"role": "user", "content": content}]}
@@ -191,12 +203,14 @@ def plain(method, path):
 
 
 def for_administrators(route):
-    return lambda me, other: refused(me, *route.split(), 403)
+    return lambda me, other: refused(me, *route.format(gap_id=1).split(), 403)
 
 
 ADMINISTRATION = [
     "GET /metrics",
     "GET /api/v1/gaps",
+    "DELETE /api/v1/gaps/{gap_id}",
+    "POST /api/v1/gaps/{gap_id}/answer",
     "POST /api/v1/sources",
     "DELETE /api/v1/sources",
     "POST /api/v1/sources/example",
@@ -209,6 +223,9 @@ SHOWING = {
     f"POST {SESSIONS}/{{session_id}}/message": messages,
     "GET /api/v1/sources": sources,
     "GET /api/v1/chunks/{chunk_id}": chunks,
+    "GET /api/v1/files": files,
+    "POST /api/v1/grep": grep,
+    "GET /api/v1/symbols": lambda me, other: read(me, "/api/v1/symbols", name="list_orders"),
     "GET /api/v1/services": lambda me, other: read(me, "/api/v1/services"),
     "GET /api/v1/sync": lambda me, other: read(me, "/api/v1/sync"),
     f"POST {TOKENS}": token_making,
