@@ -83,7 +83,7 @@ def _update(
         is_skipped = file_skip(name) or any(map(folder_skip, folders)) or uri in hidden or "\n" in path
         return not is_skipped and overlap.wanted(uri) and not history.ignores(path)
 
-    new = [commit for commit in reversed(log.values()) if commit]
+    new = [commit for commit in reversed([*log.values()]) if commit]
     new = [commit for commit in new if overlap.wanted(history.uri + FOLDER + commit.hash)]
     commits = list(_narrowed(new, is_shown, is_whole=not apart))
     staying = {commit.hash for commit in commits} | (known & log.keys())

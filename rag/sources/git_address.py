@@ -42,7 +42,7 @@ class GitAddress:
 
     def known_pages(self) -> WebPages | None:
         form = FORMS_BY_HOST.get(self.host)
-        return form and WebPages(f"https://{self.host}/{quote(self.path)}", form)
+        return WebPages(f"https://{self.host}/{quote(self.path)}", form) if form else None
 
 
 def find_address(text: str) -> GitAddress | None:

@@ -74,6 +74,7 @@ def test_a_private_repository_is_read_with_the_credential_helper(base, gitea, tm
     with httpx.Client(base_url=gitea.url, trust_env=False) as browser:
         browser.post("/user/login", data={"user_name": "user1", "password": PASSWORD})
         page = browser.get(link).raise_for_status().text
+        assert "gone.md" in browser.get(indexed_hits(commits=True)[-1].document.url).raise_for_status().text
     assert "kumquat" in page and 'id="L3"' in page
     assert PASSWORD not in caplog.text and files_holding(tmp_path / "home", PASSWORD) == []
     assert "no repository" in ingest(base, [f"{gitea.url}/user1/typo"]).problems[0].reason
@@ -93,6 +94,7 @@ def test_a_repository_is_read_over_ssh_and_nothing_is_asked(base, gitea, tmp_pat
 
     assert counts(ingest(base, [address])) == {"added": 1}
     assert indexed_texts() == {"repo://127.0.0.1/user1/keys/a.md": "one"}
+    assert "a.md (added)" in indexed_hits(commits=True)[0].chunk.text
 
 
 def test_a_ref_is_remembered_and_the_uri_names_the_source(base, server, tmp_path):

@@ -12,9 +12,9 @@ from tests.support.indexed import counts, indexed_hits, indexed_texts
 
 
 def owners(base):
-    """The project id of every stored text, in search or kept for a chat."""
+    """The project id of every file's stored text, in search or kept for a chat."""
     with base.database.reading() as connection:
-        return {row.text: row.project_id for row in connection.execute(HIT_ROWS)}
+        return {row.text: row.project_id for row in connection.execute(HIT_ROWS) if row.kind != "commit"}
 
 
 def test_the_next_sync_of_an_old_base_fills_in_the_ids_and_reads_nothing(base, gitlab, monkeypatch):

@@ -237,3 +237,13 @@ def test_a_forgotten_part_of_a_project_returns_when_it_is_ingested_by_name(base,
     assert (report.sources, report.added, report.problems) == (["gitlab://pay"], 3, [])
     assert set(indexed_texts()) == everything - {"gitlab://pay/a/c.md"}
     assert "404" in ingest(base, ["gitlab://pay/a/none.md"]).problems[0].reason
+
+
+def test_the_issues_of_a_project_that_is_gone_are_held_back_like_its_files(base, gitlab, tracker):
+    for number in range(21):
+        tracker.open("issues", f"Fault {number}")
+    ingest(base, ["gitlab://pay"], features={"issues": True})
+    del gitlab.projects["pay/a"]
+
+    assert sync(base).held_back == 21
+    assert sync(base, ["gitlab://pay/a"]).removed == 21
