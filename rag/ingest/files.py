@@ -48,7 +48,7 @@ class FileIntake:
         self._rows = 0
         self._version = formats.reader_version(settings)
         # Whether text that must not be seen has left the base: unmasked secrets, or what is withheld.
-        self.replaced_secrets = False
+        self._left_traces = False
         self._saved_at = time.monotonic()
 
     def take(self, file: File, stored: StoredFile | None, purged: Collection[str]) -> None:
@@ -91,13 +91,19 @@ class FileIntake:
 
     def withdraw(self, withheld: Iterable[str]) -> None:
         """Take out of old answers the documents that are about to be removed as not for the base's users."""
-        self.replaced_secrets |= redaction.withdraw_departed_issues(self._catalog.database)
+        self._left_traces |= redaction.withdraw_departed_issues(self._catalog.database)
         for uri in withheld:
-            self.replaced_secrets |= redaction.withdraw(self._catalog.database, uri)
+            self._left_traces |= redaction.withdraw(self._catalog.database, uri)
 
     def clean_history(self) -> bool:
-        """Call it last. Gives whether text that must not be seen may linger in the database's files."""
-        return self.replaced_secrets
+        """Call it last: masks the text that only old answers keep.
+
+        Gives whether text that must not be seen may linger in the database's files.
+        """
+        if self._settings.ISTOK_MASK_SECRETS:
+            database = self._catalog.database
+            self._left_traces |= redaction.mask_history(database, self._version, formats.secrets_in)
+        return self._left_traces
 
     def flush(self) -> None:
         batch, self._batch, self._rows = self._batch, [], 0
@@ -153,7 +159,7 @@ class FileIntake:
             self._report.note(file.uri, stored.outcome.note)
 
     def _withhold(self, file: File, stored: StoredFile | None, withheld: Withheld) -> None:
-        self.replaced_secrets |= redaction.withdraw(self._catalog.database, file.uri)
+        self._left_traces |= redaction.withdraw(self._catalog.database, file.uri)
         if isinstance(withheld, PrivateChat):
             self._warn_of_private_chats(withheld.export_uri)
         self._replace(file, stored, Reading(skipped=str(withheld)), None)
@@ -170,7 +176,7 @@ class FileIntake:
             is_private = old.heading in left_out or old.places[0].partition("&")[0] in private
             return old.heading not in kept and (is_private or was_read_otherwise)
 
-        self.replaced_secrets |= redaction.withdraw(self._catalog.database, file.uri, is_withheld)
+        self._left_traces |= redaction.withdraw(self._catalog.database, file.uri, is_withheld)
         self._warn_of_private_chats(file.uri)
         return public
 
@@ -198,8 +204,8 @@ class FileIntake:
             chunks = self._public_chunks(file, stored, reading)
         if reading.secrets:
             self._report.with_secrets.append(file.uri)
-            self.replaced_secrets |= self._was_read_otherwise(stored)
-            self.replaced_secrets |= redaction.mask_cited(
+            self._left_traces |= self._was_read_otherwise(stored)
+            self._left_traces |= redaction.mask_cited(
                 self._catalog.database, file.uri, reading.secrets, chunks
             )
         outcome = Outcome(content_hash, reader, reading.skipped, note)

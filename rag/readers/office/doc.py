@@ -11,6 +11,7 @@ from istok.config.errors import ReadError
 from istok.rag.readers.blocks import read_blocks
 from istok.rag.readers.formats import read_file
 from istok.rag.readers.html import html_blocks
+from istok.rag.readers.office.embedded import with_objects
 from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.programs import find_libreoffice, run_program
 from istok.rag.readers.reading import Reading
@@ -39,7 +40,7 @@ def read(kind: str, data: bytes, settings: Settings) -> Reading:
         except ReadError:
             if not antiword:
                 raise
-        return _by_antiword(antiword, source, settings)
+        return with_objects(_by_antiword(antiword, source, settings), data, settings)
 
 
 def _by_libreoffice(source: Path, target: str, settings: Settings) -> Reading:

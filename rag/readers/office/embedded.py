@@ -2,6 +2,7 @@
 
 import re
 import struct
+from collections.abc import Sequence
 from dataclasses import replace
 from io import BytesIO
 from zipfile import ZipFile
@@ -27,6 +28,8 @@ _NATIVE, _PACKAGER = "\x01Ole10Native", "0003000C-0000-0000-C000-000000000046"
 # A chart of Office 97-2003 only looks like a workbook.
 _GRAPH = "00020803-0000-0000-C000-000000000046"
 _OBJECT = re.compile(r"xl/embeddings/[^/]+|Object \d+")
+_STORAGE = re.compile(r"ObjectPool/_\d+|MBD\w{8}")
+_RTF_OBJECT = re.compile(rb"\\objdata\b([\s0-9a-fA-F]+)")
 _OPEN_OBJECT = re.compile(r"(Object \d+)/content\.xml")
 _OPEN_BODY = re.compile(rb"<office:body>\s*<office:(spreadsheet|text|presentation)\b")
 
@@ -36,12 +39,12 @@ class EmbeddedFiles:
         self._settings = settings
         self._readings: dict[str, Reading] = {}
 
-    def add(self, path: str, data: bytes, program: str = "") -> str:
-        """Reads the object at this path of the package. Gives the words that stand for it in the text."""
+    def add(self, path: str, data: bytes, program: str = "", storage: Sequence[str] = ()) -> str:
+        """Reads an object, which may be one `storage` of an OLE file. Gives the words that stand for it."""
         name = path.rpartition("/")[2]
         try:
             if name.endswith(".bin") or data.startswith(olefile.MAGIC):
-                name, data = _unwrapped(name, data, program)
+                name, data = _unwrapped(name, data, program, list(storage))
             with unpacking(len(data), self._settings):
                 reading = Reading() if file_skip(name) else read_file(name, data, self._settings)
             if reading.skipped == "unsupported format":
@@ -67,8 +70,24 @@ class EmbeddedFiles:
 
 
 def with_objects(host: Reading, data: bytes, settings: Settings) -> Reading:
-    """For a workbook or an OpenDocument file, whose objects are read without their places."""
+    """For the formats whose objects are read without their places."""
     embedded = EmbeddedFiles(settings)
+    if data.startswith(b"PK"):
+        _add_zipped(embedded, data)
+    elif data.startswith(olefile.MAGIC):
+        with olefile.OleFileIO(BytesIO(data)) as container:
+            storages = container.listdir(streams=False, storages=True)
+        for storage in (path for path in storages if _STORAGE.fullmatch("/".join(path))):
+            embedded.add(f"{storage[-1]}.bin", data, storage=storage)
+    else:
+        for number, found in enumerate(_RTF_OBJECT.finditer(data), 1):
+            content = bytes.fromhex((digits := b"".join(found[1].split()))[: len(digits) // 2 * 2].decode())
+            if (start := content.find(olefile.MAGIC)) >= 0:
+                embedded.add(f"object{number}.bin", content[start:])
+    return embedded.after(host)
+
+
+def _add_zipped(embedded: EmbeddedFiles, data: bytes) -> None:
     with ZipFile(BytesIO(data)) as package:
         for path in package.namelist():
             if _OBJECT.fullmatch(path):
@@ -78,7 +97,6 @@ def with_objects(host: Reading, data: bytes, settings: Settings) -> Reading:
                     document.writestr("mimetype", b"application/vnd.oasis.opendocument." + body[1])
                     document.writestr("content.xml", package.read(path))
                 embedded.add(f"{folder[1]}.{'ods' if body[1] == b'spreadsheet' else 'odt'}", own.getvalue())
-    return embedded.after(host)
 
 
 def _mark(name: str) -> str:
@@ -102,26 +120,29 @@ def _under(reading: Reading, heading: str, place: str) -> Reading:
     )
 
 
-def _unwrapped(name: str, data: bytes, program: str) -> tuple[str, bytes]:
+def _unwrapped(name: str, data: bytes, program: str, storage: list[str]) -> tuple[str, bytes]:
     """The file in an OLE container, with a name that leads to its reader."""
     stem = name.rpartition(".")[0]
     try:
         with olefile.OleFileIO(BytesIO(data)) as container:
-            streams = {path[0]: container.openstream(path) for path in container.listdir() if len(path) == 1}
-            for stream in streams.keys() & _OWN if container.root.clsid != _GRAPH else ():
-                return f"{stem}.{_OWN[stream]}", data
+            streams = {p[-1]: container.openstream(p) for p in container.listdir() if p[:-1] == storage}
+            kind = container.getclsid(storage) if storage else container.root.clsid
+            for stream in streams.keys() & _OWN if kind != _GRAPH else ():
+                # Only a workbook can be read without a container of its own.
+                if not storage or _OWN[stream] == "xls":
+                    return f"{stem}.{_OWN[stream]}", streams[stream].read() if storage else data
             for stream in streams.keys() & _WRAPPED:
                 content = streams[stream].read()
                 # Painting programs use these names too.
                 return f"{stem}.{_WRAPPED[stream]}", content if content.startswith((b"PK", b"%PDF")) else b""
-            if _NATIVE in streams and (container.root.clsid == _PACKAGER or program == "Package"):
+            if _NATIVE in streams and (kind == _PACKAGER or program == "Package"):
                 return _packaged(streams[_NATIVE].read())
-            # A picture or an old equation.
-            if _NATIVE in streams or "Equation Native" in streams:
+            # A picture, an old equation or a form's control.
+            if streams.keys() & {_NATIVE, "Equation Native", "\x03OCXNAME"}:
                 return name, b""
     except (OSError, ValueError, IndexError, struct.error) as error:
         raise ReadError("the object is damaged") from error
-    raise ReadError(f"an object of this kind cannot be read ({program or 'unknown'})")
+    raise ReadError(f"this {program or 'kind of'} object cannot be read: save it as a file of its own")
 
 
 def _packaged(stream: bytes) -> tuple[str, bytes]:

@@ -21,6 +21,7 @@ from istok.rag.readers.blocks import (
 )
 from istok.rag.readers.equations import equation_text
 from istok.rag.readers.inline import Script, checkbox, comment, linked, scripted
+from istok.rag.readers.office.embedded import with_objects
 from istok.rag.readers.office.ooxml import Element
 from istok.rag.readers.office.rtf_syntax import Control, Group, parse
 from istok.rag.readers.office.word_styles import field_address, level_of_style
@@ -39,12 +40,13 @@ _Shape = tuple[int, set[str]]
 
 
 @reads("rtf")
-def read(_kind: str, data: bytes, _settings: Settings) -> Reading:
+def read(_kind: str, data: bytes, settings: Settings) -> Reading:
     document, is_whole = parse(data)
     styles = (style for sheet in document.groups() if sheet.name == "stylesheet" for style in sheet.groups())
     levels = {style.controls().get("s"): level_of_style(style.text().strip(" ;")) for style in styles}
     blocks = _Flow(levels, count(1)).read(document)
-    return read_blocks(blocks, [] if is_whole else ["the file is cut short: its end is missing"])
+    notes = [] if is_whole else ["the file is cut short: its end is missing"]
+    return with_objects(read_blocks(blocks, notes), data, settings)
 
 
 class _Flow:

@@ -22,8 +22,7 @@ def read(kind: str, data: bytes, settings: Settings) -> Reading:
     grids = {"xlsx": xlsx_grids, "xlsb": calamine_grids, "xls": xls_grids, "ods": ods_grids}
     notes: list[str] = []
     chunks = pack(section for grid in grids.get(kind, _xml_grids)(data) for section in _sections(grid, notes))
-    reading = Reading(chunks, tuple(notes))
-    return reading if kind in ("xls", "xml-sheet") else with_objects(reading, data, settings)
+    return with_objects(Reading(chunks, tuple(notes)), data, settings)
 
 
 def _sections(grid: Grid, notes: list[str]) -> Iterator[Section]:

@@ -33,7 +33,7 @@ def test_a_member_is_cited_by_its_path_and_the_skip_rules_apply():
         ("password: ***", "member=old.zip&member=app.yaml&L1"),
     ]
     reading = read_file("a.zip", archive)
-    assert reading.had_secrets
+    assert reading.secrets
     assert [note.partition(":")[0] for note in reading.notes] == ["member bad.docx"]
 
 

@@ -78,3 +78,9 @@ def test_objects_in_a_workbook_and_in_open_document_text():
     inner = parts_of(open_document("spreadsheet", table))["content.xml"]
     text = parts_of(open_document("text", "<text:p>Prices</text:p>")) | {"Object 1/content.xml": inner}
     assert lines_of("a.odt", zipped(text)) == ["Prices", "4350"]
+
+
+def test_an_object_in_rich_text():
+    content = b"\1\5\0\0" + compound_file("package_stream", open_document("text", "<text:p>Inner</text:p>"))
+    text = rb"{\rtf1 Prices{\object{\*\objdata %s}}}" % content.hex("\n", 39).encode()
+    assert lines_of("a.rtf", text) == ["Prices", "Inner"]
