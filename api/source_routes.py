@@ -188,7 +188,8 @@ async def upload_files(request: Request, _: AdminCaller, replace: bool = False) 
         raise write_error("the temporary folder", error) from error
     try:
         parts = [part for part in form.getlist("files") if isinstance(part, UploadFile)]
-        files = {part.filename or "": part.file for part in parts}
+        # This is how browsers write a quotation mark in a name.
+        files = {(part.filename or "").replace("%22", '"'): part.file for part in parts}
         if not (parser.is_whole and 0 < len(files) == len(form.getlist("files"))):
             raise bad
         if any((part.size or 0) > limit for part in parts):

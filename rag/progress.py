@@ -21,10 +21,27 @@ class _Work:
 
     is_shown: bool = True
     source: str | None = None
+    stage_to_leave: str | None = None
     bars: dict[int, Any] = field(default_factory=dict)
 
 
 _work = _Work()
+
+
+class Interrupted(Exception):
+    """The work was left between two of its steps."""
+
+
+class _Bar(tqdm):  # type: ignore[type-arg]
+    def update(self, n: float | None = 1) -> bool | None:
+        if _work.stage_to_leave and _work.stage_to_leave == self.desc:
+            raise Interrupted
+        return super().update(n)
+
+
+def interrupt(stage: str | None) -> None:
+    """From now on, a step of this stage raises Interrupted."""
+    _work.stage_to_leave = stage
 
 
 def hide_bars() -> None:
@@ -48,7 +65,7 @@ def progress_bar(description: str, total: int | None, unit: str) -> Iterator[Any
     shown = {"delay": 0.5 if on_terminal else 2, "mininterval": 0.2 if on_terminal else 5}
     # A disabled bar does not count.
     options = shown if _work.is_shown else {"delay": math.inf, "disable": False}
-    with tqdm(
+    with _Bar(
         desc=description, total=total, unit=f" {unit}", file=sys.stderr, dynamic_ncols=True, **options
     ) as bar:
         _work.bars[id(bar)] = bar

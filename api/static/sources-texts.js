@@ -49,6 +49,7 @@ const TEXTS = {
   leaving: ["Being removed", "Удаляется"],
   Listing: ["Looking for files", "Ищу файлы"],
   Reading: ["Reading files", "Читаю файлы"],
+  "Reading history": ["Reading the commits", "Читаю историю коммитов"],
   Embedding: ["Preparing the search by meaning", "Готовлю поиск по смыслу"],
   working: ["Working", "Идёт обработка"],
   of: ["{done} of {total}", "{done} из {total}"],

@@ -57,7 +57,7 @@ async function sendAll(files) {
   for (const batch of batches(fitting, limit)) {
     await sendBatch(batch, false).catch((error) => {
       if (!error.names) throw error;
-      const isTaken = ({ name }) => error.names.includes(name.replaceAll('"', "%22"));
+      const isTaken = ({ name }) => error.names.includes(name.replaceAll("%22", '"'));
       taken.push(...batch.filter(isTaken));
       const rest = batch.filter((one) => !isTaken(one));
       return rest.length && sendBatch(rest, false);

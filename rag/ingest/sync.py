@@ -38,6 +38,7 @@ from istok.rag.sources.mirror import drop_mirrors
 from istok.rag.sources.overlap import Overlap, Prefixes
 from istok.rag.store.catalog import StoredFile
 from istok.rag.store.database import DiskFull
+from istok.rag.store.embeddings import drop_unused_vectors
 from istok.rag.store.erasure import scrub
 from istok.rag.store.file_states import Unread, save_unread
 from istok.rag.store.forgotten import purged_hashes, readmit
@@ -127,6 +128,9 @@ class Run:
             while self._pending:
                 # An outer source sorts first, and may take over the inner ones.
                 self._update(self._pending.pop(min(self._pending)))
+        # Before the vectors, which may take hours and be interrupted.
+        if self._intake.clean_history():
+            self._erase_secrets()
         try:
             if not self._base.database.has_room():
                 give_back(self._base.database)
@@ -135,8 +139,6 @@ class Run:
                 vectors = self._base.vectors.update()
         except DiskFull as error:
             vectors = VectorReport(error=f"{error} Until then the new documents are searched by keyword.")
-        if self._intake.clean_history():
-            self._erase_secrets()
         self._report.chunks_embedded = vectors.embedded
         self._report.warnings += vectors.warnings
         if vectors.error:
@@ -153,6 +155,7 @@ class Run:
     def _erase_secrets(self) -> None:
         """Replaced text lingers in the indexes and in the database file's free space."""
         drop_unused_words(self._base.database)
+        drop_unused_vectors(self._base.database)
         try:
             scrub(self._base.database)
         except StoreError:

@@ -6,6 +6,7 @@ import os
 import shutil
 import tempfile
 import threading
+import time
 import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -26,6 +27,9 @@ _EXAMPLE = Path(__file__).parents[2] / "examples" / "kb"
 _LONGEST_NAME_BYTES = 255
 _LONGEST_PATH_BYTES = 800
 _TITLE_CHARS = 80
+_INCOMING = ".istok-incoming-"
+# A service that is killed while it copies an upload leaves the copy behind.
+_ABANDONED_SECONDS = 600
 
 _storing = threading.Lock()
 
@@ -160,8 +164,11 @@ def _write(base: KnowledgeBase, files: Mapping[Path, IO[bytes]]) -> None:
     base.database.check_room(sum(content.seek(0, os.SEEK_END) for content in files.values()))
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for left in folder.glob(f"{_INCOMING}*"):
+            if left.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                shutil.rmtree(left, ignore_errors=True)
         # Inside the folder, which may be a volume of its own, and marked so that syncs skip it.
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".incoming-") as incoming:
+        with tempfile.TemporaryDirectory(dir=folder, prefix=_INCOMING) as incoming:
             Path(incoming, "CACHEDIR.TAG").touch()
             for number, content in enumerate(files.values()):
                 content.seek(0)

@@ -20,7 +20,17 @@ from istok.rag.ingest.report import IngestReport, cause_of, one_line
 from istok.rag.ingest.sync import ingest
 from istok.rag.ingest.uploads import drop_uploads
 from istok.rag.sources.mirror import drop_mirrors
-from istok.rag.store.jobs import Job, Progress, fail_job, finish_jobs, note_progress, take_jobs
+from istok.rag.store.database import DiskFull
+from istok.rag.store.jobs import (
+    Job,
+    Progress,
+    fail_job,
+    finish_jobs,
+    load_jobs,
+    note_progress,
+    put_back,
+    take_jobs,
+)
 from istok.rag.store.origins import Cause, innermost, load_origins, save_origins
 
 logger = logging.getLogger("istok.sync")
@@ -44,10 +54,13 @@ def _carry_out(base: KnowledgeBase, taken: Sequence[Job]) -> None:
     try:
         with _reporting(base, taken):
             report = _run(base, taken)
-    except StoreError:
-        # The jobs stay, and are tried again.
-        raise
+    except progress.Interrupted:
+        put_back(base.database, taken)
+        return
     except IstokError as error:
+        if isinstance(error, StoreError) and not isinstance(error, DiskFull):
+            # The jobs stay, and are tried again.
+            raise
         _fail(base, taken, one_line(str(error)), cause_of(error))
         return
     counts = report.model_dump(include={"added", "updated", "removed", "failed"})
@@ -109,6 +122,11 @@ def _reporting(base: KnowledgeBase, taken: Sequence[Job]) -> Iterator[None]:
             with suppress(StoreError):
                 if not note_progress(base.database, taken, Progress(**progress.current())):
                     _stop()
+                # Embedding takes most of the time, and a new source is searchable without it.
+                if any(
+                    not (job.is_automatic or job.attempts or job.error) for job in load_jobs(base.database)
+                ):
+                    progress.interrupt("Embedding")
 
     thread = threading.Thread(target=report, daemon=True)
     thread.start()
@@ -117,6 +135,7 @@ def _reporting(base: KnowledgeBase, taken: Sequence[Job]) -> Iterator[None]:
     finally:
         ended.set()
         thread.join()
+        progress.interrupt(None)
 
 
 def _stop() -> None:

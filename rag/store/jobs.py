@@ -109,6 +109,13 @@ def finish_jobs(database: Database, taken: Collection[Job]) -> None:
         _delete(connection, [job.id for job in taken])
 
 
+def put_back(database: Database, taken: Collection[Job]) -> None:
+    """At the end of the queue, as jobs that have been tried."""
+    own = jobs.update().where(jobs.c.id.in_([job.id for job in taken]))
+    with database.writing() as connection:
+        connection.execute(own.values(alive_at=None, progress=None, attempts=1, due_at=datetime.now(UTC)))
+
+
 def fail_job(database: Database, job: Job, error: str, cause: Cause) -> None:
     with database.writing() as connection:
         connection.execute(jobs.update().where(jobs.c.id == job.id), {"error": error, "cause": cause})
@@ -116,7 +123,7 @@ def fail_job(database: Database, job: Job, error: str, cause: Cause) -> None:
 
 def reset_attempts(database: Database) -> None:
     with database.writing() as connection:
-        connection.execute(jobs.update().values(attempts=0))
+        connection.execute(jobs.update().where(jobs.c.attempts > 1).values(attempts=1))
 
 
 def _is_same(one: Job, other: Job) -> bool:

@@ -11,9 +11,10 @@ from istok.rag.ingest import worker
 from istok.rag.ingest.sync import ingest
 from istok.rag.ingest.upkeep import status
 from istok.rag.ingest.uploads import add_note, take_over_uploads, uploads_folder
+from istok.rag.progress import progress_bar
 from istok.rag.store import jobs
 from istok.rag.store.jobs import Job, load_jobs, queue_job
-from tests.support.service import SECRET, make_token, running_service
+from tests.support.service import SECRET, make_token, running_service, wait_until
 
 SOURCES, UPLOADS, SYNC = "/api/v1/sources", "/api/v1/uploads", "/api/v1/sync"
 
@@ -159,8 +160,25 @@ def test_a_job_is_one_workers_and_a_change_during_it_is_queued_anew(setup):
     assert not jobs.note_progress(database, taken, jobs.Progress())
 
 
+def test_embedding_gives_way_to_a_new_source_and_is_finished_after_it(client, write_files, monkeypatch):
+    order, run = [], worker._run
+
+    def embedding_slowly(base, taken):
+        order.append(taken[0].source.rpartition("/")[2])
+        if len(order) == 1:
+            upload(client, {"a.txt": b"Lunch is at noon."})
+            with progress_bar("Embedding", None, "chunks") as bar:
+                wait_until(lambda: bar.update() and False)
+        return run(base, taken)
+
+    monkeypatch.setattr(worker, "_run", embedding_slowly)
+    client.post(SOURCES, json={"address": str(write_files({"secret.txt": SECRET}))})
+    assert [source["state"] for source in settled(client)] == ["synced"] * 2
+    assert order == ["kb", "uploads", "kb"]
+
+
 def test_an_upload_is_replaced_only_when_asked_and_goes_with_its_removal(client, folder):
-    name = "Отчёты/код 100%.txt"
+    name = 'Отчёты/код "100%".txt'
     first = upload(client, {name: SECRET.encode()})
     assert first.status_code == 202 and settled(client)[0]["documents"] == 1
 
