@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from istok.rag import uris
+from istok.rag.ingest.uploads import follow_uploads
 from istok.rag.store.database import Database
 from istok.rag.store.origins import Origin, load_origins, save_origins
 from istok.rag.store.renaming import rename_prefix
@@ -11,6 +12,7 @@ from istok.rag.store.renaming import rename_prefix
 
 def follow_links(database: Database) -> list[str]:
     """Point each source at where its name leads now. Gives a warning for each that is cited differently."""
+    follow_uploads(database)
     warnings = []
     # A new root changes the sources inside it too, so they are loaded again after each.
     while stale := next((one for one in load_origins(database) if one.followed() != one), None):

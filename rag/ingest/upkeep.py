@@ -6,6 +6,7 @@ from istok.config.logs import redact
 from istok.rag.base import KnowledgeBase
 from istok.rag.ingest.overview import SourceState, source_states
 from istok.rag.ingest.report import Problem
+from istok.rag.ingest.uploads import follow_uploads
 from istok.rag.providers.models import chat_provider
 from istok.rag.store.file_states import count_documents
 from istok.rag.store.keywords import rebuild_keywords
@@ -70,6 +71,7 @@ def vectors_to_make(base: KnowledgeBase) -> int:
 def reindex(base: KnowledgeBase) -> ReindexReport:
     """Rebuild the keyword index and Chroma from SQL, and free unused space. No source is read."""
     with base.ingesting():
+        follow_uploads(base.database)
         rebuild_keywords(base.database)
         add_new_words(base.database)
         vectors = base.vectors.rebuild()

@@ -17,9 +17,9 @@ from istok.config.errors import UsageError
 from istok.config.notices import Messages
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
-from istok.rag.store.database import write_error
+from istok.rag.store.database import Database, write_error
 from istok.rag.store.jobs import Job, load_jobs, queue_job
-from istok.rag.store.origins import load_origins, save_origins
+from istok.rag.store.origins import load_origins, save_origins, save_uploads_root, uploads_root
 from istok.rag.store.renaming import rename_prefix
 
 _EXAMPLE = Path(__file__).parents[2] / "examples" / "kb"
@@ -68,7 +68,8 @@ def store_uploads(base: KnowledgeBase, files: Mapping[str, IO[bytes]], *, replac
     """Stores the files, by their relative names, and queues their ingest. Gives their uris."""
     folder = uploads_folder(base.settings)
     root, origins = uris.named_uri(folder), load_origins(base.database)
-    is_known = any(origin.root == root and not origin.forgotten for origin in origins)
+    stored_root = uploads_root(base.database)
+    is_known = any(origin.root == stored_root and not origin.forgotten for origin in origins)
     if is_known and not folder.is_dir():
         # As on a second machine: a sync of a new, empty folder would take the earlier files for deleted.
         raise UsageError(UploadMessage.UPLOADS_MISSING())
@@ -81,6 +82,8 @@ def store_uploads(base: KnowledgeBase, files: Mapping[str, IO[bytes]], *, replac
         ]
         _write(base, {paths[name]: content for name, content in files.items()})
     save_origins(base.database, drop=holes)
+    if not is_known:
+        save_uploads_root(base.database, root)
     queue_job(base.database, Job("sync", root) if is_known else Job("add", root, {"address": root}))
     return stored
 
@@ -124,10 +127,18 @@ def take_over_uploads(base: KnowledgeBase, old_home: Path) -> None:
     old, new = (old_home / "uploads").resolve(), uploads_folder(base.settings)
     if old != new and old.is_dir():
         shutil.copytree(old, new, dirs_exist_ok=True)
-        root = uris.named_uri(new)
-        rename_prefix(base.database, uris.named_uri(old), root)
-        moved = [origin for origin in load_origins(base.database) if origin.root == root]
-        save_origins(base.database, put=[dataclasses.replace(origin, location=root) for origin in moved])
+    follow_uploads(base.database)
+
+
+def follow_uploads(database: Database) -> None:
+    """After ISTOK_HOME has moved, or was restored elsewhere, the uploads are cited where they are now."""
+    folder = (database.home / "uploads").resolve()
+    old, root = uploads_root(database), uris.named_uri(folder)
+    if old and old != root and folder.is_dir():
+        rename_prefix(database, old, root)
+        moved = [origin for origin in load_origins(database) if origin.root == root]
+        save_origins(database, put=[dataclasses.replace(origin, location=root) for origin in moved])
+        save_uploads_root(database, root)
 
 
 def _place(folder: Path, name: str) -> Path:

@@ -72,11 +72,11 @@ def batches(items: Iterable[T], size: int | None = None) -> Iterator[list[T]]:
 class Database:
     def __init__(self, settings: Settings) -> None:
         self.is_postgres = settings.ISTOK_DATABASE_URL is not None
-        self._home = settings.ISTOK_HOME
+        self.home = settings.ISTOK_HOME
         self.engine = (
             _postgres_engine(settings.ISTOK_DATABASE_URL)
             if settings.ISTOK_DATABASE_URL
-            else _sqlite_engine(self._home / "istok.db")
+            else _sqlite_engine(self.home / "istok.db")
         )
         self._migrated = False
         self._turn_began = self._turn_ended = 0.0
@@ -121,22 +121,22 @@ class Database:
     def has_room(self, wanted: int = 0) -> bool:
         """Whether the `wanted` bytes fit into ISTOK_HOME with some to spare."""
         self._make_home()
-        disk = shutil.disk_usage(self._home)
+        disk = shutil.disk_usage(self.home)
         with suppress(FileNotFoundError):
             # The log may grow by as much again before it is emptied.
-            wanted += (self._home / "istok.db-wal").stat().st_size
+            wanted += (self.home / "istok.db-wal").stat().st_size
         return disk.free - wanted >= min(_SPARE_BYTES, disk.total // 3)
 
     def check_room(self, wanted: int = 0) -> None:
         if not self.has_room(wanted):
-            raise DiskFull(f"The disk that holds {self._home} is full.")
+            raise DiskFull(f"The disk that holds {self.home} is full.")
 
     def check_health(self) -> None:
         """Raises StoreError unless a chat could be read and stored."""
         with self.reading() as connection:
             connection.execute(sa.select(1))
-        if not self.is_postgres and shutil.disk_usage(self._home).free < _FEWEST_FREE_BYTES:
-            raise DiskFull(f"The disk that holds {self._home} is full.")
+        if not self.is_postgres and shutil.disk_usage(self.home).free < _FEWEST_FREE_BYTES:
+            raise DiskFull(f"The disk that holds {self.home} is full.")
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -184,7 +184,7 @@ class Database:
                         connection.execute(sa.select(sa.func.pg_advisory_unlock_all()))
             return
         self._make_home()
-        lock = FileLock(self._home / "ingest.lock")
+        lock = FileLock(self.home / "ingest.lock")
         try:
             lock.acquire(blocking=False)
         except TimeoutError:
@@ -233,11 +233,11 @@ class Database:
         return "Check ISTOK_HOME and its permissions; restore a damaged file from a backup."
 
     def _unwritable(self, error: OSError) -> StoreError:
-        return StoreError(f"Cannot write to {self._home}: {error.strerror}. Fix that or set ISTOK_HOME.")
+        return StoreError(f"Cannot write to {self.home}: {error.strerror}. Fix that or set ISTOK_HOME.")
 
     def _make_home(self) -> None:
         try:
-            self._home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise self._unwritable(error) from error
 

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from istok.rag import uris
 from istok.rag.store.database import Database, batches
 from istok.rag.store.moments import in_utc
-from istok.rag.store.properties import read_mapping, write_mapping
+from istok.rag.store.properties import read_fact, read_mapping, write_fact, write_mapping
 from istok.rag.store.tables import documents, sources, unread
 from istok.rag.values import Feature
 
@@ -19,6 +19,7 @@ from istok.rag.values import Feature
 _NAMES = "source_names"
 _HELD = "held_deletions"
 _FEATURES = "source_features"
+_UPLOADS = "uploads_root"
 # A source's error while it is being read, and after that was interrupted.
 UNFINISHED = "the last sync has not finished"
 
@@ -133,6 +134,17 @@ def read_origins(connection: sa.Connection) -> list[Origin]:
         )
         for row in connection.execute(sources.select().order_by(sources.c.root))
     ]
+
+
+def uploads_root(database: Database) -> str | None:
+    """Where the uploads were when they were last written or read."""
+    with database.reading() as connection:
+        return read_fact(connection, _UPLOADS)
+
+
+def save_uploads_root(database: Database, root: str) -> None:
+    with database.writing() as connection:
+        write_fact(connection, _UPLOADS, root)
 
 
 def stored_prefixes(connection: sa.Connection, source: str) -> set[str]:

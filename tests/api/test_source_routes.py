@@ -1,16 +1,21 @@
 """Adding, syncing and removing sources, and uploading files, over REST."""
 
+import shutil
 import socket
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from click.testing import CliRunner
 
+from istok.cli.service import transfer
 from istok.rag.base import open_base
 from istok.rag.ingest import worker
-from istok.rag.ingest.sync import ingest
+from istok.rag.ingest.sync import ingest, sync
 from istok.rag.ingest.upkeep import status
-from istok.rag.ingest.uploads import add_note, take_over_uploads, uploads_folder
+from istok.rag.ingest.uploads import add_note, uploads_folder
 from istok.rag.progress import progress_bar
 from istok.rag.store import jobs
 from istok.rag.store.jobs import Job, load_jobs, queue_job
@@ -235,15 +240,40 @@ def test_notes_of_different_titles_are_different_files(client):
     assert "3000" in found(client) and "1000" not in found(client)
 
 
-def test_uploads_follow_their_base_to_another_home(client, folder, tmp_path, monkeypatch):
+def test_uploads_follow_a_backup_to_another_home(client, folder, tmp_path, monkeypatch):
     upload(client, {"secret.txt": SECRET.encode()})
     settled(client)
-    old_home, base = folder.parent, open_base()
-    monkeypatch.setattr(base, "settings", base.settings.model_copy(update={"ISTOK_HOME": tmp_path / "new"}))
-    take_over_uploads(base, old_home)
-    [source] = status(base).sources
-    assert (source.uri, source.location, source.documents) == (*[(tmp_path / "new/uploads").as_uri()] * 2, 1)
-    assert (tmp_path / "new/uploads/secret.txt").read_text() == SECRET
+    (home := tmp_path / "restored").mkdir()
+    with (
+        closing(sqlite3.connect(folder.parent / "istok.db")) as old,
+        closing(sqlite3.connect(home / "istok.db")) as new,
+    ):
+        old.backup(new)
+    monkeypatch.setenv("ISTOK_HOME", str(home))
+    assert upload(client, {"more.txt": b"text"}).json()["code"] == "uploads_missing"
+    folder.rename(home / "uploads")
+    report = sync(open_base())
+    assert (report.sources, report.unchanged, report.problems) == ([(home / "uploads").as_uri()], 1, [])
+
+
+@pytest.mark.team
+def test_transfer_takes_the_uploads_along(setup, no_encoders, tmp_path, monkeypatch):
+    if setup != "team":
+        pytest.skip("it moves a base into team mode")
+    with monkeypatch.context() as patch:
+        patch.delenv("ISTOK_DATABASE_URL")
+        patch.delenv("ISTOK_CHROMA_URL")
+        patch.setenv("ISTOK_HOME", str(tmp_path / "old"))
+        add_note(open_base(), "Код", SECRET)
+        worker.work(open_base())
+    assert CliRunner().invoke(transfer, ["--from", str(tmp_path / "old")]).exit_code == 0
+    shutil.rmtree(tmp_path / "old")
+    report = sync(open_base())
+    assert (report.sources, report.unchanged, report.problems) == (
+        [(tmp_path / "home/uploads").as_uri()],
+        1,
+        [],
+    )
 
 
 def test_the_example_base_is_loaded(client):
