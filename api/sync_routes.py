@@ -82,9 +82,10 @@ def list_syncs(
 ) -> SyncList:
     """How each source stands in which you may read something. `files` cuts its lists of files short."""
     settings, every = current_settings(), request.app.state.sync_every
+    sources = source_states(request.app.state.database, caller, files)
     return SyncList(
         every_seconds=every and int(every.total_seconds()),
-        sources=source_states(request.app.state.database, caller, files),
+        sources=[one if one.state == "failed" else one.model_copy(update={"error": None}) for one in sources],
         max_file_bytes=size_limit(settings),
         uploads=uris.named_uri(uploads_folder(settings)) if caller.admin else None,
         example=uris.named_uri(example_folder(settings)) if caller.admin else None,

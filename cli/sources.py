@@ -184,7 +184,7 @@ def _show_source(source: "SourceState") -> None:
         show(f"    {source.problem_count:,} failed or read in part, {source.skipped_count:,} skipped")
     if source.state == "unfinished":
         show("    Unfinished: it is being synced, or `istok sync` or `istok serve` will finish it")
-    if source.error:
+    elif source.error:
         show(f"    Problem: {source.error}")
 
 

@@ -99,7 +99,7 @@ def _state(
         synced_at=origin.synced_at,
         state="unfinished" if is_unfinished else "failed" if error else "synced",
         cause=None if is_unfinished else cause,
-        error=None if is_unfinished else error,
+        error=UNFINISHED if is_unfinished else error,
         held=list(origin.held),
         job=job,
         problem_count=len(files.problems),
