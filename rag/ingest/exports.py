@@ -1,6 +1,6 @@
-"""An unpacked chat export in a source's listing, made to read as its zip does."""
+"""Chat exports in a sync: an unpacked one reads as its zip does, and stored private chats are found."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
 
@@ -8,9 +8,11 @@ from istok.config import Settings
 from istok.rag import uris
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.exports import Export, find_exports
+from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import check_unpacked_size
 from istok.rag.readers.slack import Workspace
 from istok.rag.sources.listing import Entry, File, Gone, Unlisted, Withheld, check_size, size_limit
+from istok.rag.values import Chunk
 
 
 class PrivateChat(Withheld):
@@ -44,6 +46,28 @@ def with_exports(entries: Sequence[Entry], settings: Settings) -> list[Entry]:
         changed |= {entry.uri: entry for entry in _entries(export, files, changed, settings)}
     kept = [entry for entry in entries if entry.uri not in changed]
     return [*kept, *filter(None, changed.values())]
+
+
+def private_test(
+    reading: Reading, public: Sequence[Chunk], *, was_read_otherwise: bool
+) -> Callable[[Chunk], bool]:
+    """Tells the stored chunks of an export's file that are private from those that are only outdated.
+
+    A heading names its chat. Other readers cut and named chats otherwise, so theirs are private in doubt.
+    """
+    kept = {chunk.heading for chunk in public}
+    left_out = {chunk.heading for chunk in reading.chunks} - kept
+    texts = {hash(chunk.text) for chunk in public}
+    members = {chunk.places[0].partition("&")[0] for chunk in public if chunk.places[0].startswith("member=")}
+    members -= {place.partition("&")[0] for place in reading.private_places}
+
+    def is_private(old: Chunk) -> bool:
+        member = old.places[0].partition("&")[0]
+        if old.heading in kept or hash(old.text) in texts or member in members:
+            return False
+        return was_read_otherwise or old.heading in left_out or member in reading.private_places
+
+    return is_private
 
 
 def _entries(
@@ -86,7 +110,7 @@ def _slack_chat(workspace: Workspace, folder: str, days: Sequence[File], setting
     document = replace(
         day,
         uri=day.uri.rpartition("/")[0],
-        path=day.path.rpartition("/")[0],
+        path=day.path.rpartition("/")[0] or folder,
         version=_digest([f"{each.uri} {each.document.version}" for each in days]),
         url=day.url.removesuffix(f"/{day.name}") if day.url else None,
     )

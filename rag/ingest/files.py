@@ -10,7 +10,7 @@ from functools import cached_property
 from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
 from istok.rag.chunking.spool import spooled
-from istok.rag.ingest.exports import PrivateChat
+from istok.rag.ingest.exports import PrivateChat, private_test
 from istok.rag.ingest.report import IngestReport, one_line
 from istok.rag.readers import formats
 from istok.rag.readers.isolation import IsolatedReader
@@ -165,17 +165,8 @@ class FileIntake:
         self._replace(file, stored, Reading(skipped=str(withheld)), None)
 
     def _public_chunks(self, file: File, stored: StoredFile | None, reading: Reading) -> Sequence[Chunk]:
-        private = reading.private_places
-        public = spooled(chunk for chunk in reading.chunks if chunk.places[0] not in private)
-        # A chunk's heading names its chat. Other readers cut and named them otherwise, private ones included.
-        kept = {chunk.heading for chunk in public}
-        left_out = {chunk.heading for chunk in reading.chunks} - kept
-        was_read_otherwise = self._was_read_otherwise(stored)
-
-        def is_withheld(old: Chunk) -> bool:
-            is_private = old.heading in left_out or old.places[0].partition("&")[0] in private
-            return old.heading not in kept and (is_private or was_read_otherwise)
-
+        public = spooled(chunk for chunk in reading.chunks if chunk.places[0] not in reading.private_places)
+        is_withheld = private_test(reading, public, was_read_otherwise=self._was_read_otherwise(stored))
         self._left_traces |= redaction.withdraw(self._catalog.database, file.uri, is_withheld)
         self._warn_of_private_chats(file.uri)
         return public

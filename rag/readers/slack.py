@@ -27,6 +27,9 @@ _TEAM = re.compile(r"(.*/|)teams/[^/]+/")
 _MARKUP = re.compile(r"<((?:[@#!]|\w+:)[^<>|]+)(?:\|([^<>]*))?>")
 _EVENT = re.compile(r"(?:channel|group)_(?:join|leave)")
 _ID = re.compile(r"\b[A-Z][A-Z0-9]+\b")
+_STAMP = re.compile(r'"ts"\s*:\s*"\d{10}(?:\.\d+)?"')
+# These give an export away even when its lists have been left behind.
+_DIRECT_DAY = re.compile(r"(.*/|)(?:D[A-Z0-9]{8,}|mpdm-[^/]+)/\d{4}-\d\d-\d\d\.json")
 _SAMPLED_CHATS = 10
 
 
@@ -64,7 +67,7 @@ class Workspace:
     def is_slack(self) -> bool:
         """Other programs have a `users.json` and files named by dates too."""
         sample = (self._load(days[0]) for days in list(self.days.values())[:_SAMPLED_CHATS])
-        return "mpims" in self.lists or any('"ts"' in text or len(text.strip()) < 5 for text in sample)
+        return "mpims" in self.lists or "dms" in self.lists or any(map(_STAMP.search, sample))
 
     def is_public(self, folder: str) -> bool:
         return composed(folder) in self.public
@@ -101,7 +104,7 @@ class Workspace:
 
 
 def find_workspaces(paths: Collection[str], load: Load) -> list[Workspace]:
-    roots = {found[1] for path in paths if (found := _LIST.fullmatch(path))}
+    roots = {found[1] for path in paths if (found := _LIST.fullmatch(path) or _DIRECT_DAY.fullmatch(path))}
     workspaces: dict[str, Workspace] = {}
 
     def at(root: str) -> Workspace:

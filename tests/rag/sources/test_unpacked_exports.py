@@ -10,6 +10,7 @@ from istok.rag.store.rows import HIT_ROWS, hit_of
 from istok.rag.store.tables import chunks
 from istok.rag.uris import file_uri
 from tests.support.chat_exports import GRID, MATTERMOST, NOON, SLACK, TELEGRAM, TELEGRAM_PAGES
+from tests.support.nextcloud_server import LOGIN, PASSWORD, NextcloudServer
 from tests.support.office_files import zipped
 
 pytestmark = pytest.mark.usefixtures("no_encoders")
@@ -93,11 +94,43 @@ def test_a_damaged_list_gives_nothing_away(files, damaged, write_files):
     assert report.warnings or "channels.json is damaged" in report.problems[0].reason
 
 
+def test_direct_chats_that_were_copied_without_the_lists_are_left_out(write_files):
+    day = SLACK["D1/2024-01-10.json"]
+    report = ingest(
+        open_base(), [str(write_files({"D024BE91L/2024-01-10.json": day, "hr/2024-01-10.json": day}))]
+    )
+    assert (indexed(), len(report.warnings)) == ("", 1)
+
+
+EVERY_KIND = {f"docs/{kind}/{path}": text for kind, files in EXPORTS.items() for path, text in files.items()}
+
+
+def assert_public_alone(source):
+    report = ingest(open_base(), [source])
+    public = set(re.findall(r"public[a-z ]*[a-z]", "\n".join(EVERY_KIND.values())))
+    assert [text for text in public if text not in indexed()] == []
+    assert "hidden" not in indexed() and not report.problems
+    again = sync(open_base())
+    assert (again.added, again.updated, again.removed, again.warnings) == (0, 0, 0, [])
+
+
+def test_exports_in_a_gitlab_project(gitlab):
+    gitlab.push("pay/a", EVERY_KIND)
+    assert_public_alone("gitlab://pay")
+
+
+def test_exports_in_nextcloud(write_files, monkeypatch):
+    with NextcloudServer(write_files(EVERY_KIND)).running() as server:
+        for name, value in {"URL": server.url, "USER": LOGIN, "PASSWORD": PASSWORD}.items():
+            monkeypatch.setenv(f"NEXTCLOUD_{name}", value)
+        assert_public_alone("nextcloud://")
+
+
 def test_files_that_are_only_named_like_an_exports_are_read(write_files):
     files = {
         "users.json": json.dumps([{"login": "first"}]),
         "channels.json": json.dumps({"sms": "second"}),
-        "rates/2024-01-10.json": json.dumps({"usd": "third"}),
+        "rates/2024-01-10.json": json.dumps([{"ts": NOON, "usd": "third"}]),
         "train.jsonl": json.dumps({"prompt": "fourth"}),
         "data/readme.md": "fifth",
         "chats/chat_1/design.md": "sixth",

@@ -83,7 +83,7 @@ def test_private_chats_that_a_release_indexed_leave_its_answers(release, write_f
     assert "hidden" not in everything_stored().replace("'hidden'", "")
     assert files_holding(tmp_path / "home", "hidden talk") == []
     assert answer_with(quoted, "hidden salary").content == ERASED
-    for kept in ("public question", "public talk", "public notes"):
+    for kept in ("public question", "public talk", "public notes", "public first page"):
         assert kept in answer_with(quoted, kept).citations[0].quote
 
 
