@@ -10,6 +10,7 @@ from typing import Any
 
 from istok.rag.chunking.chat import Message
 from istok.rag.readers.chats import MALFORMED, cards, date_of, in_order, read_chats
+from istok.rag.readers.decoding import strip_colours
 from istok.rag.readers.reading import Reading
 
 _VERSION = re.compile(r'(?m)^\s*\{(?=[^\n]*"type"\s*:\s*"version")(?=[^\n]*"version"\s*:\s*"?1\b)')
@@ -25,15 +26,20 @@ class _Export:
         self.records: dict[str, list[Any]] = defaultdict(list)
         self.posts: dict[str, list[Any]] = defaultdict(list)
         self.private: set[str] = set()
-        self.unread = 0
+        self.unread, has_lost_channel = 0, False
         for line in filter(str.strip, text.split("\n") if _VERSION.search(text[:2000]) else ()):
             try:
                 record = json.loads(line, strict=False)
                 self._add(record["type"], record[record["type"]])
             except MALFORMED:
                 self.unread += 1
+                has_lost_channel |= '"channel"' in line and '"post"' not in line
+        if has_lost_channel:
+            # The damaged line may be the one that calls a channel private.
+            listed = {f"{each.get('team')}/{each.get('name')}" for each in self.records["channel"]}
+            self.private |= self.posts.keys() - listed
         # An export of one chat is always read.
-        if len(self.posts) < 2:
+        if len(self.posts) < 2 and not self.unread:
             self.private.clear()
 
     def _add(self, kind: str, record: Any) -> None:
@@ -95,5 +101,5 @@ def _thread(post: Any, names: Mapping[Any, str]) -> Iterator[Message]:
             text = "\n".join(filter(None, [entry["message"], *cards(props.get("attachments")), *files]))
             # A webhook posts under the account of whoever set it up.
             author = props.get("override_username") or names.get(entry["user"]) or entry["user"]
-            message = Message(str(moment), author, date_of(moment), text)
+            message = Message(str(moment), author, date_of(moment), strip_colours(text))
             yield message if entry is post else replace(message, reply_to=str(post["create_at"]))

@@ -13,6 +13,7 @@ from zipfile import ZipFile, ZipInfo
 from istok.config.errors import ReadError
 from istok.rag.chunking.chat import Message
 from istok.rag.readers.chats import MALFORMED, Load, cards, composed, date_of, in_order, read_chats
+from istok.rag.readers.decoding import strip_colours
 from istok.rag.readers.inline import linked, without_embedded_files
 from istok.rag.readers.reading import Reading
 
@@ -164,5 +165,9 @@ def _message(entry: Any, names: Mapping[str, str]) -> Message:
     ]
     text = html.unescape(_MARKUP.sub(plain, "\n".join(dict.fromkeys(filter(None, parts)))))
     return Message(
-        entry["ts"], author, date_of(entry["ts"]), without_embedded_files(text), entry.get("thread_ts")
+        entry["ts"],
+        author,
+        date_of(entry["ts"]),
+        without_embedded_files(strip_colours(text)),
+        entry.get("thread_ts"),
     )

@@ -18,6 +18,7 @@ from istok.rag.readers.reading import Reading
 
 _MESSAGES = re.compile(r'"messages"\s*:\s*\[')
 _TELEGRAM_FIELD = re.compile(r'"(?:date_unixtime|from_id|text_entities)"\s*:')
+_PRIVATE_KIND = re.compile(r'"type"\s*:\s*"(?:personal_chat|bot_chat|saved_messages|verification_codes)"')
 # Telegram writes a control character as \x1B, which is not JSON.
 _BYTE_ESCAPE = re.compile(r"\\\\|\\x([0-9A-Fa-f]{2})")
 # Any other chat of an account is private, also one of a kind that is yet to come.
@@ -74,10 +75,9 @@ def _parsed(text: str) -> Any:
     try:
         return json.loads(_BYTE_ESCAPE.sub(_as_json, text), strict=False)
     except (ValueError, RecursionError) as error:
-        if (
-            _TELEGRAM_FIELD.search(text)
-            and isinstance(error, json.JSONDecodeError)
-            and error.msg != "Extra data"
+        # JSON Lines of messages have these fields too. As plain JSON, private chats would be indexed.
+        if isinstance(error, json.JSONDecodeError) and (
+            _PRIVATE_KIND.search(text) or (_TELEGRAM_FIELD.search(text) and error.msg != "Extra data")
         ):
             raise ReadError(
                 f"the Telegram export is cut short or damaged at line {error.lineno}: export the chat again"

@@ -120,4 +120,4 @@ def _on_white(cell: Pixels) -> Pixels:
         np.count_nonzero(side) for side in (cell < paper - _CONTRAST, cell > paper + _CONTRAST)
     )
     ink = np.clip((cell - paper) * (1 if lighter > darker else -1) - _GRAIN, 0, None)
-    return (255 - ink * 255 / max(ink.max(), 2 * _CONTRAST)).astype(np.uint8)
+    return np.asarray(255 - ink * 255 / max(ink.max(), 2 * _CONTRAST), np.uint8)

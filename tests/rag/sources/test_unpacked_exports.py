@@ -94,6 +94,17 @@ def test_a_damaged_list_gives_nothing_away(files, damaged, write_files):
     assert report.warnings or "channels.json is damaged" in report.problems[0].reason
 
 
+def test_an_account_with_something_after_its_json_is_not_read_as_plain_text(write_files):
+    report = ingest(open_base(), [str(write_files({"result.json": TELEGRAM["result.json"] + "}"}))])
+    assert (indexed(), report.failed) == ("", 1)
+
+
+def test_a_mattermost_channel_whose_line_is_damaged_is_left_out(write_files):
+    export = MATTERMOST["import.jsonl"].replace('"P"}}', '"P')
+    assert ingest(open_base(), [str(write_files({"import.jsonl": export}))]).warnings
+    assert "hidden" not in indexed()
+
+
 def test_direct_chats_that_were_copied_without_the_lists_are_left_out(write_files):
     day = SLACK["D1/2024-01-10.json"]
     report = ingest(
