@@ -8,7 +8,7 @@ import click
 from istok.cli.output import json_option, show, show_json
 
 if TYPE_CHECKING:
-    from istok.rag.systems.listing import Call, Endpoint, ServiceListing, Table
+    from istok.rag.systems.listing import Call, Endpoint, ServiceListing, Table, Topic
 
 _NO_SERVICES = "The map has no services. Ingest a repository, or run `istok sync` if you have just upgraded."
 
@@ -24,7 +24,7 @@ _NO_SERVICES = "The map has no services. Ingest a repository, or run `istok sync
 )
 @json_option
 def show_map(service: str | None, form: str, as_json: bool) -> None:
-    """List the services, or show one's endpoints, settings, tables and calls."""
+    """List the services, or show one's endpoints, settings, tables, calls and topics."""
     from istok.rag.base import open_base
     from istok.rag.systems.listing import list_services
     from istok.rag.systems.mermaid import flowchart
@@ -59,6 +59,11 @@ def _show_summary(service: "ServiceListing") -> None:
     show(f"  {service.folders[0] if service.folders else service.declarations[0].uri}")
     if service.calls:
         show(f"  calls {', '.join(dict.fromkeys(each.service for each in service.calls))}")
+    for verb, topics in (("publishes", service.publishes), ("consumes", service.consumes)):
+        if topics:
+            show(f"  {verb} {', '.join(dict.fromkeys(each.name for each in topics))}")
+    if service.gaps:
+        show(f"  partly unknown: see `istok map {service.name}`")
 
 
 def _show_service(service: "ServiceListing") -> None:
@@ -68,7 +73,7 @@ def _show_service(service: "ServiceListing") -> None:
     for folder in service.folders:
         show(f"Folder: {folder}")
     _show_facts("Declared by", [(each.by, each.uri) for each in service.declarations])
-    _show_facts("Endpoints", [(_endpoint_text(each), each.uri) for each in service.endpoints])
+    _show_facts("Endpoints", [(_endpoint_text(each), _endpoint_uris(each)) for each in service.endpoints])
     settings = [
         (f"{each.name} = {each.value}" if each.value else each.name, each.uri) for each in service.settings
     ]
@@ -76,6 +81,12 @@ def _show_service(service: "ServiceListing") -> None:
     _show_facts("Tables", [(_table_text(each), each.uri) for each in service.tables])
     _show_facts("Calls", [(_call_text(each), each.uri) for each in service.calls])
     _show_facts("Called by", [(_call_text(each), each.uri) for each in service.callers])
+    if not service.calls:
+        show("\nNo calls to other services are known.")
+    _show_facts("Outside APIs", [(_call_text(each), each.uri) for each in service.outside])
+    _show_facts("Publishes", [(_topic_text(each, "to"), each.uri) for each in service.publishes])
+    _show_facts("Consumes", [(_topic_text(each, "from"), each.uri) for each in service.consumes])
+    _show_facts("Not known", [(each.reason, each.uri) for each in service.gaps])
 
 
 def _show_facts(title: str, facts: Sequence[tuple[str, str]]) -> None:
@@ -89,6 +100,17 @@ def _endpoint_text(endpoint: "Endpoint") -> str:
     types = (("takes", endpoint.takes), ("returns", endpoint.returns))
     parts = [endpoint.handler, *(f"{verb} {', '.join(names)}" for verb, names in types if names)]
     return " -> ".join(filter(None, (endpoint.name, "; ".join(filter(None, parts)))))
+
+
+def _endpoint_uris(endpoint: "Endpoint") -> str:
+    handler = endpoint.handler_at
+    is_elsewhere = handler and handler.chunk_id != endpoint.chunk_id
+    return f"{endpoint.uri}\n    handled at {handler.uri}" if handler and is_elsewhere else endpoint.uri
+
+
+def _topic_text(topic: "Topic", direction: str) -> str:
+    peers = f" {direction} {', '.join(topic.services)}" if topic.services else ""
+    return f"{topic.name} ({topic.kind}){peers}"
 
 
 def _call_text(call: "Call") -> str:

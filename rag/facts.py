@@ -21,7 +21,7 @@ class Fact:
     | module     | what a build file calls its project    |                                             |
     | endpoint   | `GET /owners/{id}` or `Cart/AddItem`   | the handler's symbol, or a gateway's target |
     | setting    | `server.port` or `DATABASE_HOST`       | the value, or the default                   |
-    | table      | the table's name                       | `alter` for a change to an existing table   |
+    | table      | the table's name                       | a change to one: `alter`, `drop`, `rename`  |
     | definition | the symbol, without its owner          | `function` or `type`                        |
     | call       | the symbol that is called              | the receiver, as written                    |
     | link       | a host, service or client it refers to | the address, as written                     |
@@ -45,8 +45,10 @@ class Fact:
     # The service, where the file itself says whose it is, as a compose file's block does.
     service: str = ""
     # A service's other names, a table's columns, a type's fields, or the names of an endpoint's parameters.
+    # For a call, the names that it passes; for a constant, its class's bases; for a message, its exchange.
     members: tuple[str, ...] = ()
-    # The names of the types that an endpoint takes and returns.
+    # The names of the types that an endpoint takes and returns. A change to a table takes columns away
+    # (`old>new` renames one) and returns the table's new name. A binding takes a queue.
     takes: tuple[str, ...] = ()
     returns: tuple[str, ...] = ()
     # Other lines of the file that it rests on, such as the controller's line that gives a path its prefix.
@@ -59,6 +61,9 @@ class Fact:
     dockerfile: str = ""
     labels: tuple[str, ...] = ()
     config_maps: tuple[str, ...] = ()
+    # For a deployed service: its command, and the files and folders that it mounts, relative to the file.
+    command: str = ""
+    volumes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,3 +77,8 @@ class StoredFact:
     @property
     def uri(self) -> str:
         return f"{self.document.uri}#L{self.fact.line}"
+
+
+def unparsed(line: int) -> Fact:
+    sentence = f"It could not be parsed (line {line}), so it is searchable as text but missing from the map."
+    return Fact("gap", sentence, line, (line, line), "unparsed")

@@ -1,4 +1,4 @@
-// The picture: a button for each service that takes part in a call, and an arrow for each pair.
+// The picture: a button for each service that takes part in a call, and an arrow for each pair, dashed for messages.
 import { element } from "./dom.js";
 import { cameraOf } from "./map-camera.js";
 import { boundsOf, layOut } from "./map-layout.js";
@@ -28,9 +28,11 @@ const ends = (calls) => new Set(calls.flatMap(({ source, target }) => [source, t
 // Appends the picture to `parent`, which must be on the page, since names are measured. Gives the function that
 // makes a service stand out, or none.
 export function drawPicture(parent, services, choose) {
-  const calls = services.flatMap(({ name, calls }) =>
-    [...new Set(calls.map((call) => call.service))].map((target) => ({ source: name, target })),
-  );
+  const kinds = new Map(services.map(({ name, kind }) => [name, kind]));
+  const calls = services.flatMap(({ name, calls, publishes }) => {
+    const arrows = (targets, sends) => [...new Set(targets)].filter((target) => target !== name).map((target) => ({ source: name, target, sends }));
+    return [...arrows(calls.map((call) => call.service), false), ...arrows(publishes.flatMap((topic) => topic.services), true)];
+  });
   if (!calls.length) {
     parent.append(element("p", { className: "map-picture no-calls" }, text("noCalls")));
     return () => {};
@@ -60,8 +62,8 @@ export function drawPicture(parent, services, choose) {
   function drawn(among) {
     const names = ends(among);
     const buttons = new Map();
-    for (const { name, folders } of services.filter((service) => names.has(service.name))) {
-      const className = folders.length ? "service" : "service no-code";
+    for (const { name, folders, kind } of services.filter((service) => names.has(service.name))) {
+      const className = `service ${kind === "own" ? "own" : "server"}${folders.length ? "" : " no-code"}`;
       buttons.set(name, element("button", { className, title: name, onclick: () => choose(name) }, element("span", {}, name)));
     }
     sheet.replaceChildren(...buttons.values());
@@ -87,9 +89,11 @@ export function drawPicture(parent, services, choose) {
       button.classList.toggle("faded", Boolean(chosen) && !near.has(each));
     }
     const [below, above] = [[], []];
-    for (const { source, target, node } of shown.arrows) {
+    for (const { source, target, sends, node } of shown.arrows) {
       const kind = source === chosen ? "calls" : target === chosen ? "callers" : "other";
       node.setAttribute("class", `arrow ${kind}`);
+      node.classList.toggle("sends", sends);
+      node.classList.toggle("to-server", kinds.get(target) !== "own");
       (kind === "other" ? below : above).push(node);
     }
     const heads = ["other", "calls", "callers"].map((kind) => arrowhead(`arrow-${kind}`));
@@ -102,7 +106,7 @@ export function drawPicture(parent, services, choose) {
   function aim() {
     const fits = camera.scaleFor(shown.bounds) >= READABLE;
     const near = [...ends(callsOfChosen())].map((name) => shown.boxes.get(name));
-    const busiest = services.reduce((best, each) => (each.calls.length > best.calls.length ? each : best));
+    const busiest = services.reduce((best, each) => (each.calls.length + each.publishes.length > best.calls.length + best.publishes.length ? each : best));
     camera.show(fits || !near.length ? shown.bounds : boundsOf(near), READABLE, shown.boxes.get(near.length ? chosen : busiest.name));
   }
 

@@ -72,7 +72,9 @@ function matching(services, typed) {
 function listNodes(services, typed, choose) {
   const found = matching(services, typed);
   if (!found.length) return [element("p", { className: "aside", role: "status" }, text("notFound"))];
-  const { linked, alone } = Object.groupBy(found, ({ calls, callers }) => (calls.length || callers.length ? "linked" : "alone"));
+  const hasArrow = ({ name, calls, callers, publishes, consumes }) =>
+    calls.length || callers.length || [...publishes, ...consumes].some((topic) => topic.services.some((other) => other !== name));
+  const { linked, servers, alone } = Object.groupBy(found, (each) => (!hasArrow(each) ? "alone" : each.kind === "own" ? "linked" : "servers"));
   const row = ({ name }) => element("li", {}, element("button", { onclick: () => choose(name) }, name));
   const group = (title, members) => [
     element("h3", { tabIndex: -1 }, text(title), element("span", { className: "aside" }, ` ${members.length}`)),
@@ -81,6 +83,7 @@ function listNodes(services, typed, choose) {
   return [
     ...(linked && !typed ? [element("p", { className: "aside" }, text("legend"))] : []),
     ...(linked ? group("linked", linked) : []),
+    ...(servers ? group("servers", servers) : []),
     ...(alone ? group("alone", alone) : []),
   ];
 }

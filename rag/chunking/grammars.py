@@ -38,7 +38,7 @@ _OPERATOR_RUN = re.compile(rb"(?<![-+*/\s])\s*+(?:[-+*/]\s*+){1000}")
 
 def parse(suffix: str, source: bytes) -> Node | None:
     """The syntax tree, or None for code that is generated, minified or too slow."""
-    if len(source) > MAX_PARSED_BYTES or not _looks_written(source):
+    if len(source) > MAX_PARSED_BYTES or not is_hand_written(source):
         return None
     deadline = time.thread_time() + MAX_PARSE_SECONDS
 
@@ -50,7 +50,7 @@ def parse(suffix: str, source: bytes) -> Node | None:
     return tree.root_node if time.thread_time() < deadline else None
 
 
-def _looks_written(source: bytes) -> bool:
+def is_hand_written(source: bytes) -> bool:
     is_minified = len(source) > _MINIFIED_LINE_BYTES * (source.count(b"\n") + 1)
     # A long run of bare operators exhausts the parser's memory, and hundreds of indents crash Python's.
     return not (is_minified or _OPERATOR_RUN.search(source) or _DEEP_INDENT.search(source))

@@ -4,8 +4,9 @@ from pathlib import PurePosixPath
 
 from istok.rag.chunking.blocks import block_sections
 from istok.rag.chunking.code import code_sections
-from istok.rag.chunking.grammars import parse
+from istok.rag.chunking.grammars import is_hand_written, parse
 from istok.rag.chunking.packing import numbered, numbered_lines, pack
+from istok.rag.facts import unparsed
 from istok.rag.readers.decoding import Text
 from istok.rag.readers.reading import Reading
 from istok.rag.systems.code.extract import code_facts
@@ -17,10 +18,10 @@ def read(name: str, text: str) -> Reading:
     source = text.encode(errors="replace")
     root = parse(PurePosixPath(name).suffix.lower(), source)
     chunks = pack(code_sections(numbered_lines(text), root, source))
-    facts = code_facts(name, root, source) if root else []
+    facts = code_facts(name, root, source) if root else [unparsed(1)] * is_hand_written(source)
     if is_marked_generated(text):
         # A generated client or server lists all that it could serve or call, not what the service does.
-        facts = [fact for fact in facts if fact.kind not in ("endpoint", "link")]
+        facts = [fact for fact in facts if fact.kind not in ("endpoint", "link", "gap", "constant")]
     return Reading(chunks, facts=tuple(facts))
 
 

@@ -1,42 +1,50 @@
-"""Lists that come from the map: endpoints, their contracts, variables, tables, callers and dependencies."""
+"""Lists from the map: endpoints, their contracts, variables, tables, callers, dependencies and queues."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
-
-import sqlalchemy as sa
+from typing import NamedTuple, TypeVar
 
 from istok.rag.facts import StoredFact
 from istok.rag.retrieval.intents import asking_terms
 from istok.rag.retrieval.mentions import spelled_out
 from istok.rag.retrieval.ranking import Ranking
 from istok.rag.retrieval.symbols import Symbols
-from istok.rag.store.rows import Condition
-from istok.rag.systems.system_map import Link, Service
+from istok.rag.store.rows import Condition, Connection
+from istok.rag.systems.layout import name_key, name_words
+from istok.rag.systems.services import Link, Message, Service
 from istok.rag.text.terms import terms, token_terms, tokens
 from istok.rag.values import Detail, Entry, Place
-
-LISTS = ("endpoints", "contract", "variables", "tables", "callers", "dependencies")
 
 # Far more than a context holds, and few enough to look up quickly.
 _MOST_ENTRIES = 60
 _PLACES_A_LINK = 2
 _SIGNATURE_LINES = 3
 _SURE_MATCH = 0.5
+_Item = TypeVar("_Item")
+_CONJUNCTION = re.compile(r"[\s,/&]*(?:and|or|и|или)?\s*")
 
 
-def listing_of(
-    connection: sa.Connection, ranking: Ranking, scope: Condition | None, label: str
-) -> list[Entry]:
-    """Nothing when the map has no such list for what the question names."""
+class Listing(NamedTuple):
+    entries: list[Entry]
+    # Whether the map holds more of the kind than the entries, or knows that it misses some.
+    is_partial: bool
+
+
+def map_list(connection: Connection, ranking: Ranking, scope: Condition | None, label: str) -> Listing:
+    """No entries when the map has no such list for what the question names."""
     lister = _Lister(connection, ranking, scope, label)
-    entries: list[Entry] = getattr(lister, label)()
-    return [entry for entry in entries if entry.places]
+    entries = [entry for entry in _LISTERS[label](lister) if entry.places]
+    return Listing(
+        entries[:_MOST_ENTRIES], bool(entries) and (lister.is_partial or len(entries) > _MOST_ENTRIES)
+    )
+
+
+def listing_of(connection: Connection, ranking: Ranking, scope: Condition | None, label: str) -> list[Entry]:
+    return map_list(connection, ranking, scope, label).entries
 
 
 class _Lister:
-    def __init__(
-        self, connection: sa.Connection, ranking: Ranking, scope: Condition | None, label: str
-    ) -> None:
+    def __init__(self, connection: Connection, ranking: Ranking, scope: Condition | None, label: str) -> None:
         self._ranking, self._candidates = ranking, ranking.candidates
         self._system = self._candidates.system
         self._symbols = Symbols(connection, scope)
@@ -44,9 +52,12 @@ class _Lister:
         self._spelled_out = spelled_out(ranking.query, self._candidates.keywords, self._system.services)
         # What is left of the question without its asking and its services: «по заказам», `pets`, `GetQuote`.
         self._subject = set(self._candidates.terms_beside_services()) - asking_terms(label)
+        self.is_partial = False
 
     def endpoints(self) -> list[Entry]:
-        found = self._narrowed(self._facts("endpoint"), lambda each: f"{each.fact.name} {each.fact.value}")
+        found = self._narrowed(
+            self._facts("endpoint", _endpoints), lambda each: f"{each.fact.name} {each.fact.value}"
+        )
         return list(map(self._endpoint, _distinct(found, lambda each: each.fact.name)))
 
     def contract(self) -> list[Entry]:
@@ -61,7 +72,9 @@ class _Lister:
             return words + scores[each.chunk_id] + bool(fact.takes)
 
         best = max(
-            (each for each in self._facts("endpoint") if each.chunk_id in scores), key=fit, default=None
+            (each for each in self._facts("endpoint", _endpoints) if each.chunk_id in scores),
+            key=fit,
+            default=None,
         )
         if best is None:
             return []
@@ -72,7 +85,7 @@ class _Lister:
         return [self._endpoint(best), *shown] if shown else []
 
     def variables(self) -> list[Entry]:
-        settings = self._facts("setting")
+        settings = self._facts("setting", self._settings)
         found = self._narrowed([each for each in settings if each.fact.is_variable] or settings, _name)
         stating_values = sorted(found, key=lambda each: "{{" in each.fact.value)
         return [
@@ -83,7 +96,7 @@ class _Lister:
         ]
 
     def tables(self) -> list[Entry]:
-        tables = self._facts("table")
+        tables = self._facts("table", lambda service: service.tables)
         found = self._narrowed(tables, _name)
         # Where a table is declared for several databases, the file that the ranking prefers is taken.
         order = list(dict.fromkeys(each.candidate.hit.document.uri for each in self._ranking.best_first))
@@ -104,17 +117,78 @@ class _Lister:
         if calls := self._symbols.calls(symbols):
             return [
                 Entry(each.fact.owner or each.document.name, self._places(each), shows_lines=True)
-                for each in calls[:_MOST_ENTRIES]
+                for each in calls[: _MOST_ENTRIES + 1]
             ]
-        return self._links(self._of_named("callers"))
+        return self._links(self._of_named(lambda service: service.callers))
 
     def dependencies(self) -> list[Entry]:
-        return self._links(self._of_named("calls"))
+        return self._links(self._of_named(lambda service: (*service.calls, *service.outside)))
+
+    def queues(self) -> list[Entry]:
+        """Both ends of the topics that the question names, or else of those of the services that it names."""
+        ends = {
+            each.stated: service.name
+            for service in self._system.services
+            for each in _messages(service)
+            if each.stated.fact.value != "periodic task"
+        }
+        asked = name_key(self._ranking.query.text)
+        named = {
+            name
+            for each in ends
+            if (name := each.fact.name) and name_words(name)[1:] and name_key(name) in asked
+        }
+        # Of `order.paid` and `order.paid.retry`, the question may hold the one only as a part of the other.
+        named = {name for name in named if not any(name != other and name in other for other in named)}
+        found = [each for each in ends if each.fact.name in named]
+        if not found:
+            own = [each.stated for each in self._of_named(_messages) if each.stated in ends]
+            self._services = self._services if own or self._spelled_out else []
+            found = self._narrowed(own if self._services else list(ends), _name)
+        peers = {each.stated: each.peers for service in self._system.services for each in _messages(service)}
+        both = {
+            each: ends[each]
+            for own in found
+            for each in (own, *(peer for _, peer in peers[own]))
+            if each in ends
+        }
+        self.is_partial |= any(
+            gap.fact.value in ("publishes", "consumes") for each in self._system.services for gap in each.gaps
+        )
+        return self._arrows(
+            (
+                f"{name} → {each.fact.name}"
+                if each.fact.kind == "publishes"
+                else f"{each.fact.name} → {name}",
+                each,
+            )
+            for each, name in both.items()
+        )
+
+    def schedules(self) -> list[Entry]:
+        def timers(service: Service) -> list[StoredFact]:
+            in_code = (
+                each.stated for each in _messages(service) if each.stated.fact.value == "periodic task"
+            )
+            return [*in_code, *(each for each in service.settings if each.fact.name == "schedule")]
+
+        found = self._facts("publishes", timers)
+        return [
+            Entry(each.fact.service or each.fact.name, self._places(each, each.fact.lines), shows_lines=True)
+            for each in found
+        ]
+
+    def _settings(self, service: Service) -> list[StoredFact]:
+        shared = (each for each in self._system.shared if each.fact.config_maps[0] in service.config_maps)
+        return [*service.settings, *shared]
 
     def _links(self, links: Sequence[Link]) -> list[Entry]:
+        return self._arrows((f"{link.source} → {link.target}", link.stated) for link in links)
+
+    def _arrows(self, arrows: Iterable[tuple[str, StoredFact]]) -> list[Entry]:
         by_pair: dict[str, list[StoredFact]] = {}
-        for link in links:
-            by_pair.setdefault(f"{link.source} → {link.target}", []).append(link.stated)
+        for pair, stated in arrows:
+            by_pair.setdefault(pair, []).append(stated)
         return [
             Entry(
                 pair,
@@ -125,20 +199,58 @@ class _Lister:
                 ),
                 shows_lines=True,
             )
-            for pair, stated in list(by_pair.items())[:_MOST_ENTRIES]
+            for pair, stated in list(by_pair.items())[: _MOST_ENTRIES + 1]
         ]
 
-    def _facts(self, kind: str) -> list[StoredFact]:
+    def _facts(self, kind: str, of: Callable[[Service], Sequence[StoredFact]]) -> list[StoredFact]:
         """Those of the named services. If these have none, as a database has no endpoints, those of all."""
-        unowned = [each for each in self._system.unowned if each.fact.kind == kind]
-        if own := self._of_named(f"{kind}s"):
+        written = self._written_services()
+        if written[1:] and not self._are_conjoined(written):
+            # In "the endpoints of mailer for orders", one name is the owner and the other the subject.
+            about = {
+                owner: [
+                    each
+                    for each in of(owner)
+                    if any(
+                        name_key(other.name) in name_key(each.fact.name)
+                        for other in written
+                        if other is not owner
+                    )
+                ]
+                for owner in written
+            }
+            lists = [facts for facts in about.values() if facts]
+            self.is_partial = True
+            return lists[0] if len(lists) == 1 else []
+        if any(service.folders for service in written):
+            # Only a database's tables may be those of the service that it is named after.
+            servers = [each for each in self._services if not each.folders and kind == "table"]
+            self._spelled_out, self._services = [*written], [*written, *servers]
+            return self._of_named(of)
+        if own := self._of_named(of):
             return own
         self._services = []
-        return [*_gathered(self._system.services, f"{kind}s"), *unowned]
+        unowned = (each for each in self._system.unowned if each.fact.kind == kind)
+        return [*(each for service in self._system.services for each in of(service)), *unowned]
 
-    def _of_named(self, field: str) -> list[Any]:
+    def _written_services(self) -> list[Service]:
+        words = set(re.findall(r"\w+(?:[-./]\w+)*", self._ranking.query.text.casefold()))
+        return [each for each in self._spelled_out if each.name.casefold() in words and each.kind == "own"]
+
+    def _are_conjoined(self, services: Sequence[Service]) -> bool:
+        names = "|".join(re.escape(each.name) for each in sorted(services, key=lambda each: -len(each.name)))
+        between = re.split(names, self._ranking.query.text, flags=re.IGNORECASE)[1:-1]
+        return all(map(_CONJUNCTION.fullmatch, between))
+
+    def _of_named(self, of: Callable[[Service], Sequence[_Item]]) -> list[_Item]:
         """Similar names count only if the very one has none, as when `orders-db` holds the tables."""
-        return _gathered(self._spelled_out, field) or _gathered(self._services, field)
+        for services in (self._spelled_out, self._services):
+            if found := [each for service in services for each in of(service)]:
+                self.is_partial |= any(
+                    gap.fact.value not in ("publishes", "consumes") for each in services for gap in each.gaps
+                )
+                return found
+        return []
 
     def _narrowed(self, facts: list[StoredFact], text_of: Callable[[StoredFact], str]) -> list[StoredFact]:
         """Those that have most of the subject. A subject that none has must at least come with a service."""
@@ -149,6 +261,7 @@ class _Lister:
 
         fits = [fit(each) for each in facts] if self._subject else []
         if best := max(fits, default=0):
+            self.is_partial |= min(fits) < best
             return [each for each, own in zip(facts, fits, strict=True) if own == best]
         return facts if self._services or not (self._subject or self._candidates.services) else []
 
@@ -164,8 +277,25 @@ class _Lister:
         return tuple(Place(str(each), (first, last)) for each in self._symbols.chunks(stored, first, last))
 
 
-def _gathered(services: Iterable[Service], field: str) -> list[Any]:
-    return [each for service in services for each in getattr(service, field)]
+_LISTERS = {
+    "endpoints": _Lister.endpoints,
+    "contract": _Lister.contract,
+    "variables": _Lister.variables,
+    "tables": _Lister.tables,
+    "callers": _Lister.callers,
+    "dependencies": _Lister.dependencies,
+    "queues": _Lister.queues,
+    "schedules": _Lister.schedules,
+}
+LISTS = tuple(_LISTERS)
+
+
+def _endpoints(service: Service) -> Sequence[StoredFact]:
+    return service.endpoints
+
+
+def _messages(service: Service) -> Sequence[Message]:
+    return (*service.publishes, *service.consumes)
 
 
 def _name(stored: StoredFact) -> str:
@@ -176,7 +306,7 @@ def _distinct(facts: Iterable[StoredFact], key: Callable[[StoredFact], str]) -> 
     first: dict[str, StoredFact] = {}
     for each in facts:
         first.setdefault(key(each), each)
-    return list(first.values())[:_MOST_ENTRIES]
+    return list(first.values())[: _MOST_ENTRIES + 1]
 
 
 def _details(stored: StoredFact) -> tuple[tuple[Detail, str], ...]:

@@ -23,8 +23,8 @@ def deployed_services(
     with_ports = {_block_of(each) for each in facts if "port" in each.fact.name.lower()}
     called = {name_key(each.fact.name) for each in facts if each.fact.kind == "link"}
     apart = []
-    for deployment in _by_name(layout, declarations):
-        if project := finder.project_of(deployment):
+    for deployment in _by_name(layout, projects, declarations):
+        if deployment.declarations[0].fact.owner != "Ingress" and (project := finder.project_of(deployment)):
             claims[project].append(deployment)
         else:
             # A server is known by its image too, as `postgres`. A job's `bash` or `python` says nothing.
@@ -44,13 +44,16 @@ def _block_of(stored: StoredFact) -> tuple[str, str]:
     return stored.document.uri, stored.fact.service
 
 
-def _by_name(layout: Layout, declarations: Sequence[StoredFact]) -> list[Draft]:
+def _by_name(layout: Layout, projects: Projects, declarations: Sequence[StoredFact]) -> list[Draft]:
     """One draft for all that a system declares under one name, and for the Services that select its pods."""
     drafts: dict[tuple[str, str], Draft] = {}
     labelled: defaultdict[tuple[str, str], set[Draft]] = defaultdict(set)
     for each in sorted(declarations, key=_precedence):
         fact, system = each.fact, layout.system_of(each.document)
-        key = (system, name_key(fact.name))
+        # Each project's own compose file has an `app` and a `db`.
+        project = nearest(each.document.uri, projects.by_folder) if fact.owner == "compose" else None
+        home = project if project and not uris.within(system, project) else ""
+        key = (home or system, name_key(fact.name))
         if key not in drafts and fact.owner == "Service":
             if not fact.labels:
                 # It selects no pods, so it is a patch or an outside address.
@@ -58,7 +61,9 @@ def _by_name(layout: Layout, declarations: Sequence[StoredFact]) -> list[Draft]:
             selected = set.intersection(*(labelled[system, label] for label in fact.labels))
             if len(selected) == 1:
                 drafts[key] = selected.pop()
-        draft = drafts.setdefault(key, Draft(system, repository_of(each.document), is_service=True))
+        draft = drafts.setdefault(
+            key, Draft(system, repository_of(each.document), is_service=True, home=home)
+        )
         draft.names += (fact.name, *fact.members)
         draft.declarations.append(each)
         for label in () if fact.owner == "Service" else fact.labels:
@@ -109,9 +114,9 @@ class _ProjectFinder:
 
     def _build_folders(self, deployment: Draft) -> Iterator[tuple[str, StoredFact]]:
         for each in deployment.declarations:
-            context = _resolved(each.document.uri, each.fact.value)
+            context = resolved(each.document.uri, each.fact.value)
             # In a monorepo every context is the root, and the Dockerfile lies beside the service's code.
-            beside = parent(_resolved(each.document.uri, each.fact.dockerfile))
+            beside = parent(resolved(each.document.uri, each.fact.dockerfile))
             if self._layout.code[beside] and uris.within(beside, context):
                 yield beside, each
             elif context in self._layout.folders and uris.within(context, deployment.repository):
@@ -158,7 +163,7 @@ class _ProjectFinder:
         return found.pop() if len(found) == 1 else None
 
 
-def _resolved(file_uri: str, relative: str) -> str:
+def resolved(file_uri: str, relative: str) -> str:
     scheme, _, folder = parent(file_uri).partition("://")
     path = posixpath.join(folder, uris.encode(relative.replace("\\", "/")))
     return f"{scheme}://{posixpath.normpath(path)}" if relative else ""
@@ -176,14 +181,15 @@ def _join(project: Draft, deployments: list[Draft], sizes: Counter[tuple[str, st
     main, *others = sorted(deployments, key=likeness, reverse=True)
     apart = []
     for other in others:
-        # Compose's `app` and Kubernetes' `billing` are one service; two blocks of one tool are two.
+        # Compose's `app` and Kubernetes' `billing` are one service; two blocks of one tool are two, unless
+        # one is in the project's own compose file and the other in its system's.
         if other.keys & main.keys or not _tools(other) & _tools(main):
             main.absorb(other)
         else:
             other.folders = list(project.folders)
             apart.append(other)
     # A repository's own compose file often calls it just `app` or `web`.
-    is_named_by_folder = project.system in project.folders and not likeness(main)[1]
+    is_named_by_folder = (project.system in project.folders or main.home) and not likeness(main)[1]
     deployed = main.names + _images(main)
     project.names = (
         project.names + deployed if is_named_by_folder else deployed[:1] + project.names + deployed
@@ -193,5 +199,5 @@ def _join(project: Draft, deployments: list[Draft], sizes: Counter[tuple[str, st
     return apart
 
 
-def _tools(deployment: Draft) -> set[bool]:
-    return {each.fact.owner == "compose" for each in deployment.declarations}
+def _tools(deployment: Draft) -> set[tuple[bool, str]]:
+    return {(each.fact.owner == "compose", deployment.home) for each in deployment.declarations}

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator
+from functools import lru_cache
 
 from istok.rag import uris
 from istok.rag.chunking.grammars import GRAMMARS
@@ -23,12 +24,23 @@ _CODE_SUFFIXES = (
     ".vue",
 )
 _PROJECT_MARKS = ("readme", "requirements.txt", "manage.py", "setup.py", "composer.json", "gemfile")
+_WORD = re.compile(r"[A-Z]?[a-z][a-z0-9]*|[A-Z0-9]+(?![a-z])")
 _NO_LETTER = re.compile(r"[\W_]+")
 
 
 def name_key(name: str) -> str:
     """What `CartService`, `cart-service` and `cart_service` have in common."""
     return _NO_LETTER.sub("", unicodedata.normalize("NFC", name)).casefold()
+
+
+@lru_cache(maxsize=16384)
+def name_words(name: str) -> tuple[str, ...]:
+    """`kafka`, `topic`, `name` for `kafka.topicName` and for `KAFKA_TOPIC_NAME`."""
+    return tuple(word.lower() for word in _WORD.findall(name))
+
+
+def is_code(file_name: str) -> bool:
+    return file_name.lower().endswith(_CODE_SUFFIXES)
 
 
 def parent(uri: str) -> str:
@@ -69,9 +81,9 @@ class Layout:
         direct: Counter[str] = Counter()
         for uri, path in files:
             folder, name = parent(uri), uri.rpartition("/")[2].lower()
-            is_code = name.endswith(_CODE_SUFFIXES) and role_of_path(path) == "source"
-            direct[folder] += is_code
-            if is_code and name.strip("_").startswith(("main.", "main__.")):
+            is_source = is_code(name) and role_of_path(path) == "source"
+            direct[folder] += is_source
+            if is_source and name.strip("_").startswith(("main.", "main__.")):
                 self.programs.add(folder)
             if name.startswith(_PROJECT_MARKS):
                 self.projects.add(folder)

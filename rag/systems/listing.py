@@ -1,5 +1,6 @@
 """The map as `istok map`, the REST service and MCP report it."""
 
+from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -9,8 +10,10 @@ from istok.config.errors import UsageError
 from istok.rag.facts import StoredFact
 from istok.rag.store.database import Database
 from istok.rag.store.scopes import scope_condition
+from istok.rag.systems.services import Message
 from istok.rag.systems.system_map import Link, Service, SystemMap, load_map
 from istok.rag.values import Scope
+from istok.rag.web_links import line_link
 
 _NEAREST_NAMES = 3
 
@@ -32,6 +35,8 @@ class Endpoint(Stated):
     name: str
     # Its handler, or the target of a gateway's route.
     handler: str
+    # Where the handler is defined, if that is known.
+    handler_at: Stated | None
     takes: list[str]
     returns: list[str]
 
@@ -54,8 +59,27 @@ class Call(Stated):
     address: str
 
 
+class Topic(Stated):
+    name: str
+    # `topic`, `queue`, `task`, `periodic task`, or `message` for one that is routed by its type.
+    kind: str
+    # The services at its other end.
+    services: list[str]
+
+
+class Gap(Stated):
+    # `unparsed`, `syntax`, `folder`, `publishes` or `consumes`, and the same as a sentence.
+    cause: str
+    reason: str
+
+
+class SharedSetting(Setting):
+    config_map: str
+
+
 class ServiceListing(BaseModel):
     name: str
+    kind: str
     aliases: list[str]
     folders: list[str]
     declarations: list[Declaration]
@@ -64,10 +88,16 @@ class ServiceListing(BaseModel):
     tables: list[Table]
     calls: list[Call]
     callers: list[Call]
+    outside: list[Call]
+    publishes: list[Topic]
+    consumes: list[Topic]
+    gaps: list[Gap]
+    config_maps: list[str]
 
 
 class MapListing(BaseModel):
     services: list[ServiceListing]
+    shared_settings: list[SharedSetting]
 
 
 def list_services(database: Database, scope: Scope, name: str | None = None) -> MapListing:
@@ -75,22 +105,26 @@ def list_services(database: Database, scope: Scope, name: str | None = None) -> 
     with database.reading() as connection:
         system_map = load_map(connection, scope_condition(connection, scope))
     services = system_map.services if name is None else [_service_called(system_map, name)]
-    return MapListing(services=[_listing_of(each) for each in services])
+    read = {key for each in services for key in each.config_maps}
+    shared = [each for each in system_map.shared if each.fact.config_maps[0] in read]
+    # One service alone comes with all that it is given.
+    return MapListing(
+        services=[_listing_of(each, shared if name else ()) for each in services],
+        shared_settings=[
+            SharedSetting(config_map=each.fact.config_maps[0], **_setting(each)) for each in shared
+        ],
+    )
 
 
-def _listing_of(service: Service) -> ServiceListing:
+def _listing_of(service: Service, shared: Sequence[StoredFact]) -> ServiceListing:
     return ServiceListing(
         name=service.name,
+        kind=service.kind,
         aliases=list(service.aliases),
         folders=list(service.folders),
         declarations=[Declaration(by=each.fact.owner, **_stated(each)) for each in service.declarations],
-        endpoints=[_endpoint(each) for each in service.endpoints],
-        settings=[
-            Setting(
-                name=each.fact.name, value=each.fact.value, is_variable=each.fact.is_variable, **_stated(each)
-            )
-            for each in service.settings
-        ],
+        endpoints=[_endpoint(each, service.handlers.get(each)) for each in service.endpoints],
+        settings=[Setting(**_setting(each)) for each in dict.fromkeys((*service.settings, *shared))],
         tables=[
             Table(
                 name=each.fact.name,
@@ -102,6 +136,11 @@ def _listing_of(service: Service) -> ServiceListing:
         ],
         calls=[_call(link.target, link) for link in service.calls],
         callers=[_call(link.source, link) for link in service.callers],
+        outside=[_call(link.target, link) for link in service.outside],
+        publishes=list(map(_topic, service.publishes)),
+        consumes=list(map(_topic, service.consumes)),
+        gaps=[Gap(cause=each.fact.value, reason=each.fact.name, **_stated(each)) for each in service.gaps],
+        config_maps=sorted(service.config_maps),
     )
 
 
@@ -127,17 +166,26 @@ def _service_called(system_map: SystemMap, name: str) -> Service:
 
 
 def _stated(stored: StoredFact) -> dict[str, Any]:
-    url = stored.document.url
-    if url and stored.uri.startswith("gitlab://"):
-        url += f"#L{stored.fact.line}"
+    url = line_link(stored.document, stored.fact.line, stored.fact.line)
     return {"uri": stored.uri, "chunk_id": str(stored.chunk_id), "url": url}
 
 
-def _endpoint(stored: StoredFact) -> Endpoint:
+def _setting(stored: StoredFact) -> dict[str, Any]:
+    fact = stored.fact
+    return {"name": fact.name, "value": fact.value, "is_variable": fact.is_variable, **_stated(stored)}
+
+
+def _topic(message: Message) -> Topic:
+    fact, peers = message.stated.fact, sorted({name for name, _ in message.peers})
+    return Topic(name=fact.name, kind=fact.value, services=peers, **_stated(message.stated))
+
+
+def _endpoint(stored: StoredFact, handler: StoredFact | None) -> Endpoint:
     fact = stored.fact
     return Endpoint(
         name=fact.name,
         handler=fact.value,
+        handler_at=Stated(**_stated(handler)) if handler else None,
         takes=list(fact.takes),
         returns=list(fact.returns),
         **_stated(stored),

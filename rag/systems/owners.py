@@ -1,11 +1,11 @@
 """Which service each fact belongs to, and which service a name or an address means."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from istok.rag import uris
 from istok.rag.facts import FactKind, StoredFact
-from istok.rag.systems.deployments import deployed_services
+from istok.rag.systems.deployments import deployed_services, resolved
 from istok.rag.systems.layout import Layout, name_key, nearest, parent, repository_of, upwards
 from istok.rag.systems.projects import Draft, Projects
 from istok.rag.systems.roles import role_of_path
@@ -17,13 +17,18 @@ FactFinder = Callable[[FactKind, Iterable[str]], list[StoredFact]]
 _INNER_DOMAINS = frozenset(("svc", "local", "internal", "consul", "default"))
 
 
+def is_inner_host(host: str) -> bool:
+    return not _INNER_DOMAINS.isdisjoint(host.split(".")[1:])
+
+
 def is_proto(stored: StoredFact) -> bool:
     return stored.document.name.lower().endswith(".proto")
 
 
 class Owners:
     def __init__(self, layout: Layout, facts: Sequence[StoredFact], find: FactFinder) -> None:
-        self._layout = layout
+        self._layout, self._find = layout, find
+        self._found: dict[tuple[FactKind, str], dict[Draft | None, list[StoredFact]]] = {}
         deployed: list[StoredFact] = []
         built: list[StoredFact] = []
         for each in facts:
@@ -37,7 +42,7 @@ class Owners:
                 )
         self._projects = Projects(layout, built)
         apart = deployed_services(layout, self._projects, deployed, facts)
-        self._add_services_with_endpoints([each for each in facts if each.fact.kind == "endpoint"])
+        self._add_services_with_endpoints(_served(facts))
         self.services = [*(draft for draft in self._projects.drafts() if draft.is_service), *apart]
         self.folders = {
             folder: draft for folder, draft in self._projects.by_folder.items() if draft.is_service
@@ -45,41 +50,61 @@ class Owners:
 
         self._named: defaultdict[str, list[Draft]] = defaultdict(list)
         self._declared: dict[tuple[str, str], Draft] = {}
-        self._readers: defaultdict[tuple[str, str], list[Draft]] = defaultdict(list)
+        self._readers: defaultdict[tuple[str, str], dict[Draft, None]] = defaultdict(dict)
         self._charts: dict[str, Draft] = {}
+        self._volumes: dict[str, Draft] = {}
         for draft in self.services:
             self._index(draft)
         self.files = self._files_named_after_services(facts)
-        self._servers = self._grpc_servers([each for each in facts if is_proto(each)], find)
+        stubs = (each for each in facts if each.fact.kind == "link" and "gRPC" in each.fact.members)
+        self._clients = {(self.holder_of(each.document.uri), each.fact.name) for each in stubs}
+        self._servers = self._grpc_servers(facts)
 
-    def of(self, stored: StoredFact) -> list[Draft]:
-        """A ConfigMap's facts belong to all that read it, and any other fact to one service or none."""
+    def readers_of(self, stored: StoredFact) -> Collection[Draft]:
+        """The services that read the ConfigMap that holds a fact."""
+        return self._readers[self._layout.system_of(stored.document), stored.fact.config_maps[0]]
+
+    def of(self, stored: StoredFact) -> Draft | None:
         fact, document = stored.fact, stored.document
         if fact.service:
             found = self._declared.get((document.uri, fact.service))
         elif fact.config_maps:
-            return list(dict.fromkeys(self._readers[self._layout.system_of(document), fact.config_maps[0]]))
+            found = next(iter(self.readers_of(stored)), None)
         elif is_proto(stored):
             found = self._servers.get((document.uri, fact.owner))
         elif document.name.startswith("values") and fact.kind in ("setting", "link"):
             key = fact.name if fact.kind == "setting" else fact.owner
-            found = self._in_system(key.partition(".")[0], stored) or self._charts.get(parent(document.uri))
+            found = self.in_system(key.partition(".")[0], stored) or self._charts.get(parent(document.uri))
+        elif ".conf" in document.name and (mounted := nearest(document.uri, self._volumes)):
+            # A proxy's configuration is of the container that mounts it, or is built from its folder.
+            found = self._volumes[mounted]
         elif document.uri in self.files:
             found = self.files[document.uri]
         else:
             found = self.holder_of(document.uri)
-        return [found] if found else []
+        return found
 
     def holder_of(self, uri: str) -> Draft | None:
         """The service with the deepest folder that holds it."""
         return self._projects.owner_of(uri)
 
+    def facts_named(self, kind: FactKind, name: str, service: Draft | None = None) -> list[StoredFact]:
+        """Those outside tests. Given a service, only its own and those of libraries."""
+        if (kind, name) not in self._found:
+            self._found[kind, name] = defaultdict(list)
+            for each in self._find(kind, [name]):
+                if role_of_path(each.document.path) == "source":
+                    self._found[kind, name][self.holder_of(each.document.uri)].append(each)
+        found = self._found[kind, name]
+        return [each for owner in ((service, None) if service else found) for each in found.get(owner, ())]
+
+    def in_one_system(self, one: StoredFact, other: StoredFact) -> bool:
+        return self._layout.system_of(one.document) == self._layout.system_of(other.document)
+
     def meant_by(self, name: str, stated: StoredFact) -> Draft | None:
         """The service that a host or a client's name means where it is stated."""
-        first, *domain = name.split(".")
-        if domain and _INNER_DOMAINS.intersection(domain):
-            name = first
-        if found := self._in_system(name, stated):
+        name = name.partition(".")[0] if is_inner_host(name) else name
+        if found := self.in_system(name, stated):
             return found
         # Another system's `db` or `redis` is its own affair, unless it only deploys what others share.
         shared = [
@@ -89,10 +114,15 @@ class Owners:
         ]
         return _the_one(name, shared)
 
-    def _in_system(self, name: str, stated: StoredFact) -> Draft | None:
+    def in_system(self, name: str, stated: StoredFact) -> Draft | None:
         named = self._named.get(name_key(name), ())
         system = self._layout.system_of(stated.document) if named else ""
-        return _the_one(name, [draft for draft in named if draft.system == system])
+        at_home = [draft for draft in named if draft.home and uris.within(stated.document.uri, draft.home)]
+        declared = [
+            draft for draft in named if any(each.document == stated.document for each in draft.declarations)
+        ]
+        near = [draft for draft in named if draft.system == system]
+        return _the_one(name, declared or at_home or [draft for draft in near if not draft.home] or near)
 
     def _index(self, draft: Draft) -> None:
         for key in draft.keys:
@@ -100,7 +130,9 @@ class Owners:
         for each in draft.declarations:
             self._declared[each.document.uri, each.fact.service] = draft
             for name in each.fact.config_maps:
-                self._readers[self._layout.system_of(each.document), name].append(draft)
+                self._readers[self._layout.system_of(each.document), name][draft] = None
+            for path in filter(None, (*each.fact.volumes, each.fact.value)):
+                self._volumes.setdefault(resolved(each.document.uri, path), draft)
             if each.fact.owner == "Chart":
                 self._charts[parent(each.document.uri)] = draft
 
@@ -156,23 +188,24 @@ class Owners:
     def _has_code(self, draft: Draft) -> bool:
         return any(self._layout.code[folder] for folder in draft.folders)
 
-    def _grpc_servers(self, methods: Sequence[StoredFact], find: FactFinder) -> dict[tuple[str, str], Draft]:
+    def _grpc_servers(self, facts: Sequence[StoredFact]) -> dict[tuple[str, str], Draft]:
         """By file and gRPC service: the service that bears its name, implements it, or has its only copy."""
         copies: defaultdict[tuple[str, str], dict[str, StoredFact]] = defaultdict(dict)
         names: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-        for each in methods:
+        for each in filter(is_proto, facts):
             key = (self._layout.system_of(each.document), each.fact.owner)
             copies[key][each.document.uri] = each
             names[key].add(each.fact.value.casefold())
         servers: dict[tuple[str, str], Draft] = {}
         for key, files in copies.items():
             name, (stated, *other_copies) = key[1], files.values()
+            holder = self.holder_of(stated.document.uri)
             server = (
-                self._in_system(name, stated)
-                or self._in_system(name.removesuffix("Service"), stated)
-                or self._implementer(name, names[key], stated, find)
+                self.in_system(name, stated)
+                or self.in_system(name.removesuffix("Service"), stated)
+                or self._implementer(name, names[key], stated)
                 or self.meant_by(name, stated)
-                or (None if other_copies else self._projects.owner_of(stated.document.uri))
+                or (None if other_copies or (holder, name) in self._clients else holder)
             )
             if server:
                 servers |= {(uri, name): server for uri in files}
@@ -181,15 +214,16 @@ class Owners:
                     self._named[name_key(name)].append(server)
         return servers
 
-    def _implementer(
-        self, name: str, methods: set[str], stated: StoredFact, find: FactFinder
-    ) -> Draft | None:
+    def _implementer(self, name: str, methods: set[str], stated: StoredFact) -> Draft | None:
         """The one service that registers a server for it, or else that defines all of its methods."""
-        registering = self._by_owner(find("call", (f"Register{name}Server", f"add_{name}Servicer_to_server")))
+        registering = self._by_owner(
+            self._find("call", (f"Register{name}Server", f"add_{name}Servicer_to_server"))
+        )
         found = list(registering) or [
             draft
-            for draft, defined in self._by_owner(find("definition", methods)).items()
-            if defined >= methods
+            for draft, defined in self._by_owner(self._find("definition", methods)).items()
+            # A client's wrapper defines the same methods.
+            if defined >= methods and (draft, name) not in self._clients
         ]
         system = self._layout.system_of(stated.document)
         # Only a repository of contracts has its servers elsewhere.
@@ -204,6 +238,18 @@ class Owners:
             ):
                 names[owner].add(each.fact.name.casefold())
         return names
+
+
+def _served(facts: Sequence[StoredFact]) -> list[StoredFact]:
+    """What makes its code a service: an endpoint, or for a base type's endpoints the class that inherits."""
+    heirs = [each for each in facts if each.fact.kind == "mount" and each.fact.takes]
+    bases = {name for each in heirs for name in each.fact.takes}
+    endpoints = [each for each in facts if each.fact.kind == "endpoint" and not each.fact.service]
+    routed = {each.fact.owner for each in endpoints} | {each.fact.name for each in heirs}
+    return [
+        *(each for each in endpoints if each.fact.owner not in bases and ".conf" not in each.document.name),
+        *(each for each in heirs if each.fact.name not in bases and routed.intersection(each.fact.takes)),
+    ]
 
 
 def _the_one(name: str, drafts: Sequence[Draft]) -> Draft | None:

@@ -5,7 +5,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from istok.rag.facts import StoredFact
-from istok.rag.systems.layout import Layout, folder_name, name_key, nearest, parent, repository_of, upwards
+from istok.rag.systems.frameworks import FRAMEWORKS
+from istok.rag.systems.layout import (
+    Layout,
+    folder_name,
+    name_key,
+    name_words,
+    nearest,
+    parent,
+    repository_of,
+    upwards,
+)
 
 # A folder with less than this share of its code outside its inner projects only holds those together.
 _OWN_CODE_SHARE = 0.1
@@ -23,10 +33,18 @@ class Draft:
     declarations: list[StoredFact] = field(default_factory=list)
     # False for a project that may be a mere library.
     is_service: bool = False
+    # For one that a project's own compose file declares: that project's folder, within which its name holds.
+    home: str = ""
 
     @property
     def keys(self) -> set[str]:
         return {name_key(name) for name in self.names} - {""}
+
+    @property
+    def kind(self) -> str:
+        images = " ".join(each.fact.image for each in self.declarations).lower()
+        words = set() if self.folders else set(name_words(images))
+        return next((kind for kind, known in FRAMEWORKS.images.items() if words & known), "own")
 
     def absorb(self, other: "Draft") -> None:
         self.names += other.names

@@ -1,9 +1,9 @@
 """The map of a team's systems, as values."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from istok.rag.facts import StoredFact
+from istok.rag.facts import Fact, StoredFact
 from istok.rag.systems.layout import name_key, nearest
 from istok.rag.values import Hit
 
@@ -43,6 +43,16 @@ class Service:
     callers: tuple[Link, ...] = ()
     publishes: tuple[Message, ...] = ()
     consumes: tuple[Message, ...] = ()
+    # Calls to APIs that are not on the map. A link's target is the host, or the gRPC service.
+    outside: tuple[Link, ...] = ()
+    # By endpoint: the definition of its handler, where that is found.
+    handlers: Mapping[StoredFact, StoredFact] = field(default_factory=dict)
+    # What is not known about it, so that its lists may be partial.
+    gaps: tuple[StoredFact, ...] = ()
+    # The ConfigMaps that it shares with others. Of their settings, `settings` has those that it reads.
+    config_maps: tuple[str, ...] = ()
+    # `own`, or `database`, `broker` or `monitoring` for a server that the team only runs.
+    kind: str = "own"
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +73,8 @@ class SystemMap:
     # The endpoints, settings and tables that belong to no service.
     unowned: tuple[StoredFact, ...] = ()
     places: Places = field(default_factory=Places, repr=False)
+    # The settings of the ConfigMaps that several services read.
+    shared: tuple[StoredFact, ...] = ()
 
     def service_of(self, hit: Hit) -> Service | None:
         """By the block that the chunk lies in, or else by the deepest folder that holds its file."""
@@ -85,3 +97,7 @@ class SystemMap:
             or [service for service in self.services if name_key(service.name) == key]
             or [service for service in self.services if key in map(name_key, service.aliases)]
         )
+
+
+def gap(place: StoredFact, cause: str, sentence: str) -> StoredFact:
+    return replace(place, fact=Fact("gap", sentence, place.fact.line, place.fact.lines, cause))

@@ -4,6 +4,8 @@ sqlglot's tokenizer tells strings, comments and quoted names apart. Its parser i
 say which dialect it is in, and one unknown column type would lose the whole table.
 """
 
+import math
+import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -21,20 +23,11 @@ from istok.rag.facts import Fact
 MAX_PARSED_CHARS = 500_000
 
 _BEFORE_NAME = frozenset(("IF", "NOT", "EXISTS", "ONLY", "COLUMN"))
-_NOT_COLUMNS = frozenset(
-    (
-        "CONSTRAINT",
-        "PRIMARY",
-        "FOREIGN",
-        "UNIQUE",
-        "CHECK",
-        "EXCLUDE",
-        "LIKE",
-        "FULLTEXT",
-        "SPATIAL",
-        "PARTITION",
-    )
+_NOT_COLUMNS = re.compile(
+    "CONSTRAINT|PRIMARY|FOREIGN|UNIQUE|CHECK|EXCLUDE|LIKE|FULLTEXT|SPATIAL|PARTITION|\\("
 )
+# Goose, dbmate and sql-migrate keep what undoes a migration below such a comment.
+_UNDOING = re.compile(r"^-- ?(?:\+goose |\+migrate |migrate:)down", re.IGNORECASE | re.MULTILINE)
 # The word after which a statement names its table.
 _TABLE_AFTER = {"CREATE": "TABLE", "ALTER": "TABLE", "DROP": "TABLE", "INSERT": "INTO", "COMMENT": "ON"}
 _WORDS_BEFORE_TABLE = 5
@@ -73,16 +66,16 @@ def tables_in(text: str, first_line: int = 1) -> list[Fact]:
 def read_sql(text: str, first_line: int = 1) -> tuple[list[Block], list[Fact]]:
     """A block for each run of statements about one table, and the tables."""
     statements: list[Block] = []
-    facts = []
+    facts: list[Fact] = []
+    undoing = _UNDOING.search(text, 0, MAX_PARSED_CHARS)
+    undoing_line = first_line + text.count("\n", 0, undoing.start()) if undoing else math.inf
     for words in _statements(_words(text[:MAX_PARSED_CHARS], first_line)):
         table, after = _table_of(words)
         lines, verb = (words[0].line, words[-1].line), words[0].keyword
-        is_declared = bool(table) and verb in ("CREATE", "ALTER") and _index_of(words, "TABLE") is not None
+        is_declared = bool(table) and verb in _CHANGES and _index_of(words, "TABLE") is not None
         creates = is_declared and verb == "CREATE"
-        if is_declared:
-            columns = _columns(words[after:]) if creates else _added_columns(words[after:])
-            change = "" if creates else "alter"
-            facts.append(Fact("table", table, words[after - 1].line, lines, change, members=columns))
+        if is_declared and lines[0] < undoing_line:
+            facts += _CHANGES[verb](Fact("table", table, words[after - 1].line, lines), words[after:])
         statements.append(Block((table,) if table else (), lines, stands_alone=creates))
     return [_joined(list(run)) for _, run in groupby(statements, key=lambda block: block.path)], facts
 
@@ -172,10 +165,35 @@ def _columns(words: Sequence[_Word]) -> tuple[str, ...]:
     return tuple(name for item in _items(list(inside), 1) if (name := _column_name(item)))
 
 
-def _added_columns(words: Sequence[_Word]) -> tuple[str, ...]:
-    added = (item[1:] for item in _items(words, 0) if item and item[0].keyword == "ADD")
-    items = ([word for word in item if word.keyword not in _BEFORE_NAME] for item in added)
-    return tuple(name for item in items if (name := _column_name(item)))
+def _created(table: Fact, words: Sequence[_Word]) -> list[Fact]:
+    return [replace(table, members=_columns(words))]
+
+
+def _dropped(table: Fact, words: Sequence[_Word]) -> list[Fact]:
+    others = (
+        item[2] if item[2:] and item[1].keyword == "." else item[0] for item in _items(words, 0)[1:] if item
+    )
+    return [replace(table, name=name, value="drop") for name in (table.name, *(each.text for each in others))]
+
+
+def _altered(table: Fact, words: Sequence[_Word]) -> list[Fact]:
+    added, gone = [], []
+    for item in filter(None, _items(words, 0)):
+        verb, rest = item[0].keyword, [word for word in item[1:] if word.keyword not in _BEFORE_NAME]
+        if verb == "RENAME" and rest[1:] and rest[0].keyword in ("TO", "AS"):
+            return [replace(table, value="rename", returns=(rest[1].text,))]
+        if not (name := _column_name(rest)):
+            continue
+        if verb == "ADD":
+            added.append(name)
+        elif verb == "DROP":
+            gone.append(name)
+        elif verb == "RENAME" and rest[2:] and rest[1].keyword == "TO":
+            gone.append(f"{name}>{rest[2].text}")
+    return [replace(table, value="alter", members=(*added,), takes=(*gone,))]
+
+
+_CHANGES = {"CREATE": _created, "ALTER": _altered, "DROP": _dropped}
 
 
 def _items(words: Sequence[_Word], depth: int) -> list[list[_Word]]:
@@ -189,7 +207,7 @@ def _items(words: Sequence[_Word], depth: int) -> list[list[_Word]]:
 
 
 def _column_name(item: Sequence[_Word]) -> str:
-    if not item or item[0].keyword in _NOT_COLUMNS or item[0].keyword == "(":
+    if not item or _NOT_COLUMNS.fullmatch(item[0].keyword):
         return ""
     # `KEY by_name (name)` is an index, while `key varchar(20)` and `key text` are columns.
     if item[0].keyword in ("KEY", "INDEX"):

@@ -4,7 +4,8 @@ from textwrap import dedent
 
 from istok.rag.facts import StoredFact
 from istok.rag.readers.code import read
-from istok.rag.systems.code.mounts import with_full_paths
+from istok.rag.readers.formats import read_file
+from istok.rag.systems.assembly import assembled
 from istok.rag.values import Document
 
 
@@ -17,14 +18,25 @@ def facts_of(kind, name, text):
     return [fact for fact in code_facts(name, dedent(text).removeprefix("\n")) if fact.kind == kind]
 
 
-def service_endpoints(files):
+def map_of(files):
+    """The map of files given by their paths, put together with no store."""
     stored = [
         StoredFact(fact, 1, Document(f"file:///shop/{path}", path))
         for path, text in files.items()
-        for kind in ("endpoint", "mount")
-        for fact in facts_of(kind, path.rpartition("/")[2], text)
+        for fact in read_file(path.rpartition("/")[2], dedent(text).removeprefix("\n").encode()).facts
     ]
-    return [found.fact for found in with_full_paths(stored)]
+
+    def find(kind, names):
+        wanted = {name.casefold() for name in names}
+        return [each for each in stored if each.fact.kind == kind and each.fact.name.casefold() in wanted]
+
+    mapped = [each for each in stored if each.fact.kind not in ("definition", "call", "constant")]
+    return assembled(mapped, [(f"file:///shop/{path}", path) for path in files], find)
+
+
+def service_endpoints(files):
+    found = map_of({"Dockerfile": "FROM scratch", **files})
+    return [each.fact for service in found.services for each in service.endpoints]
 
 
 def handlers(endpoints):

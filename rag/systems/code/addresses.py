@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from istok.rag.facts import Fact
+
 _HOST = r"[A-Za-z][\w.-]*"
 _URL = re.compile(r"(?:[a-z][\w+.-]*:){1,3}//(?:\S*@(?=[^@/\s]*(?:/|$)))?([^/?#;\s]*)\S*", re.IGNORECASE)
 _AUTHORITY = re.compile(
@@ -12,6 +14,7 @@ _WITH_PORT = re.compile(rf"{_HOST}:(?:\d{{2,5}})(?:,\s?{_HOST}:\d{{2,5}})*(?:,\w
 _KEYED = re.compile(rf"(?:^|[;:\s])(?:host|server|data source)\s?=\s?(?:tcp:)?({_HOST})(?=$|[;,:\s\\])", re.I)
 # As Go's MySQL driver writes it.
 _DIALLED = re.compile(rf"@tcp\(({_HOST})[:)]")
+_LOCAL = re.compile(r"\b(?:localhost|127\.0\.0\.1)(:\d{2,5})\b")
 _CREDENTIALS = re.compile(r"(^|//)([^:/@\s]*):(?!//)\S*@")
 _TOKEN = re.compile(r"//[^:/@\s]+@")
 _KEYED_SECRET = re.compile(
@@ -31,6 +34,17 @@ def hosts(address: str) -> Iterator[str]:
     else:
         found = _KEYED.findall(address) + _DIALLED.findall(address)
     yield from filter(is_remote_host, found)
+
+
+def local_port(address: str) -> str:
+    """`:8081` for an address on this machine, which stands for the service that listens there."""
+    found = _LOCAL.search(address[:MAX_ADDRESS_CHARS])
+    return found[1] if found else ""
+
+
+def is_request(fact: Fact) -> bool:
+    """Whether it is a link that names a path and no host."""
+    return fact.kind == "link" and fact.name.startswith("/")
 
 
 def is_remote_host(name: str) -> bool:

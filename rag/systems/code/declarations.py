@@ -24,6 +24,7 @@ VARIABLES = PARAMETERS | words("""
 _PARAMETER_LISTS = ("function_value_parameters", "lambda_parameters", "parameter_list", "primary_constructor")
 _BASES = words("""
     argument_list class_heritage superclass super_interfaces delegation_specifiers base_list base_clause
+    extends_interfaces
 """)
 _KOTLIN_TYPES = ("user_type", "nullable_type")
 _FUNCTION_WORDS = words("function method constructor destructor macro")
@@ -99,7 +100,16 @@ class Definition:
 
     @property
     def bases(self) -> list[str]:
-        names = (name for child in self.node.children if child.type in _BASES for name in type_names(child))
+        listed = [child for child in self.node.children if child.type in _BASES]
+        arguments = ("type_arguments", "type_argument_list")
+        inner = {
+            name
+            for child in listed
+            for node in child.walk()
+            if node.type in arguments
+            for name in type_names(node)
+        }
+        names = (name for child in listed for name in type_names(child) if name not in inner)
         return [name for name in names if name not in ("extends", "implements")]
 
 

@@ -188,7 +188,7 @@ def annotations(node: Syntax) -> list[Call]:
     for child in node.children:
         if child.type in _ANNOTATION_LISTS or child.type == "decorator":
             holders.append(child)
-    return [call for holder in holders for call in _annotations_in(holder)]
+    return [call for holder in holders for call in annotations_in(holder)]
 
 
 def type_names(node: Syntax | None) -> list[str]:
@@ -200,10 +200,10 @@ def is_function(node: Syntax | None) -> bool:
     return node is not None and node.type in FUNCTIONS
 
 
-def _annotations_in(node: Syntax) -> Iterator[Call]:
+def annotations_in(node: Syntax) -> Iterator[Call]:
     if node.type in _ANNOTATION_LISTS:
         for child in node.children:
-            yield from _annotations_in(child)
+            yield from annotations_in(child)
     elif node.type in _ANNOTATIONS and (inner := node.field("name") or node.first):
         if inner.type == "use_site_target":
             inner = node.children[-1]

@@ -3,21 +3,19 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 from istok.rag.chunking.grammars import GRAMMARS
-from istok.rag.facts import StoredFact
-from istok.rag.systems.code.routing import ANY, Role, fill_tokens, join, path_parameters, unique
-from istok.rag.systems.code.strings import UNKNOWN
-from istok.rag.systems.roles import role_of_path
+from istok.rag.facts import Fact, StoredFact
+from istok.rag.systems.code.routing import ANY, MISSING, Role, fill_tokens, join, path_parameters, unique
+from istok.rag.systems.layout import name_words
 
 # A router that is mounted twice at each of many levels has too many paths to list.
 MAX_PATHS = 16
 _MAX_NESTING = 12
-_WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])")
 
 
 class _Router(NamedTuple):
@@ -25,14 +23,18 @@ class _Router(NamedTuple):
     symbol: str
 
 
-def with_full_paths(facts: Sequence[StoredFact]) -> list[StoredFact]:
-    """The endpoints among one service's facts. One that is mounted at two prefixes is given twice."""
-    service = _Service(facts)
+def with_full_paths(facts: Sequence[StoredFact], fill: Callable[[str, StoredFact], str]) -> list[StoredFact]:
+    """The endpoints among one service's facts. One that is mounted at two prefixes is given twice.
+
+    `fill` gives a path the values of other files' constants.
+    """
+    service = _Service(facts, fill)
     return [full for stored in facts if stored.fact.kind == "endpoint" for full in service.endpoints(stored)]
 
 
 class _Service:
-    def __init__(self, facts: Sequence[StoredFact]) -> None:
+    def __init__(self, facts: Sequence[StoredFact], fill: Callable[[str, StoredFact], str]) -> None:
+        self._fill = fill
         self._roles: dict[str, list[StoredFact]] = defaultdict(list)
         # The routers that there are, by the last part of their names.
         self._routers: dict[str, set[_Router]] = defaultdict(set)
@@ -55,9 +57,15 @@ class _Service:
         self._prefixes = {
             _Router(_module(own), own.fact.name): join("", own.fact.value) for own in self._roles[Role.PREFIX]
         }
-        self._constants: dict[str, list[StoredFact]] = defaultdict(list)
-        for constant in self._roles[Role.CONSTANT]:
-            self._constants[constant.fact.name].append(constant)
+        self._parts = {_Router(_module(part), part.fact.name) for part in self._roles[Role.PART]}
+        self._controllers = {each.fact.name: each for each in self._roles[Role.CONTROLLER]}
+        self._heirs: dict[str, list[tuple[StoredFact, str]]] = defaultdict(list)
+        for each in self._roles[Role.CONTROLLER]:
+            line = self._ancestry(each.fact, 0)
+            prefix = next((found.value for found in line if found.value), "")
+            for found in () if _Router(_module(each), each.fact.name) in self._parts else line:
+                self._heirs[found.name].append((each, prefix))
+        self._classes = {(_module(each), each.fact.name): each for each in self._roles[Role.CONTROLLER]}
         self._views: dict[str, list[StoredFact]] = defaultdict(list)
         for view in self._roles[Role.VIEW]:
             self._views[view.fact.owner].append(view)
@@ -69,11 +77,8 @@ class _Service:
         self._found: dict[tuple[str, str], list[_Router]] = {}
         self._mounts: dict[_Router, list[StoredFact]] = defaultdict(list)
         for stored in (*self._roles[Role.ADDS], *self._roles[Role.OVERRIDES]):
-            # A test mounts the real routers in its own way.
-            is_test = role_of_path(stored.document.path) == "test"
             for router in self._resolve(stored, stored.fact.name):
-                if not is_test or router.module == _module(stored):
-                    self._mounts[router].append(stored)
+                self._mounts[router].append(stored)
         self._bases: dict[_Router, list[tuple[str, tuple[StoredFact, ...]]]] = {}
 
     def endpoints(self, stored: StoredFact) -> Iterator[StoredFact]:
@@ -85,14 +90,42 @@ class _Service:
             return
         if (_module(stored), fact.line) in self._empty_paths:
             own_path = ""
-        for path, mounts in self._paths(stored, own_path, 0):
-            path = fill_tokens(self._filled(self._under_global_prefix(stored, path), 0), fact.value)
+        controller = self._classes.get((_module(stored), fact.owner))
+        paths = (
+            self._inherited(stored, controller, own_path) if controller else self._paths(stored, own_path, 0)
+        )
+        for path, mounts in paths:
+            path = re.sub("//+", "/", self._fill(self._under_global_prefix(stored, path), stored))
+            path = path.removeprefix("/") if path.startswith(f"/{MISSING}") else path
             lines = {found.fact.line for found in mounts if found.document == stored.document}
             context = tuple(sorted({*fact.context_lines, *lines} - {fact.line}))
+            heirs = tuple(found.fact.name for found in mounts) if controller else ()
             for verb, full, answer in self._answers(stored, method, path or "/"):
                 members = unique((*path_parameters(full), *fact.members))
                 whole = replace(answer.fact, name=f"{verb} {full}", members=members, context_lines=context)
-                yield replace(stored, fact=whole)
+                yield replace(stored, fact=replace(whole, labels=heirs))
+
+    def _ancestry(self, controller: Fact, depth: int) -> list[Fact]:
+        bases = (self._controllers.get(name) for name in controller.takes[:4] if depth < _MAX_NESTING // 3)
+        return [
+            controller,
+            *(each for base in bases if base for each in self._ancestry(base.fact, depth + 1)),
+        ]
+
+    def _inherited(
+        self, stored: StoredFact, controller: StoredFact, path: str
+    ) -> list[tuple[str, tuple[StoredFact, ...]]]:
+        """A class's route, under the prefix of each controller that is that class or inherits from it."""
+        name, own, action = controller.fact.name, controller.fact.value, stored.fact.value.rpartition(".")[2]
+        below = path.removeprefix(join("", fill_tokens(own, stored.fact.value)).rstrip("/"))
+        found: dict[str, tuple[StoredFact, ...]] = {}
+        for heir, prefix in self._heirs.get(name, ()):
+            if heir is controller and own:
+                found[path] = ()
+            elif heir is controller or heir.fact.name != name:
+                full = join(join("", prefix), below) if prefix else below
+                found[fill_tokens(full, f"{heir.fact.name}.{action}")] = (heir,)
+        return list(found.items()) or [(path if own else join(MISSING, path), ())]
 
     def _paths(self, stored: StoredFact, path: str, depth: int) -> list[tuple[str, tuple[StoredFact, ...]]]:
         """A path on the router that owns `stored`, as full paths with the mounts that lead to them."""
@@ -112,13 +145,14 @@ class _Service:
             own = self._prefixes.get(router, "")
             # This also ends a cycle of mounts.
             self._bases[router] = [(own, ())]
+            unmounted = join(MISSING, own) if router in self._parts else own
             bases = [
                 (base if found.fact.members[0] == Role.OVERRIDES else join(base, own), (*mounts, found))
                 for found in (self._mounts.get(router, ()) if depth < _MAX_NESTING else ())
                 if router not in self._resolve(found, found.fact.owner)
                 for base, mounts in self._paths(found, found.fact.value, depth + 1)
             ]
-            self._bases[router] = list(dict(bases).items())[:MAX_PATHS] or [(own, ())]
+            self._bases[router] = list(dict(bases).items())[:MAX_PATHS] or [(unmounted, ())]
         return self._bases[router]
 
     def _resolve(self, stored: StoredFact, reference: str) -> list[_Router]:
@@ -172,18 +206,6 @@ class _Service:
             prefix += f"/v{version}" if version else ""
         return join(prefix, path)
 
-    def _filled(self, path: str, depth: int) -> str:
-        """With the values of other files' constants."""
-
-        def value(unknown: re.Match[str]) -> str:
-            holder, _, name = unknown[1].rpartition(".")
-            constants = self._constants.get(name, [])
-            owned = [found for found in constants if holder and found.fact.owner.endswith(holder)]
-            values = {found.fact.value for found in owned or constants}
-            return self._filled(values.pop(), depth + 1) if len(values) == 1 and depth < 3 else unknown[0]
-
-        return re.sub("//+", "/", UNKNOWN.sub(value, path))
-
     def _answers(self, stored: StoredFact, method: str, path: str) -> Iterator[tuple[str, str, StoredFact]]:
         """A URL pattern names only a view, and the view says which methods it answers."""
         holder, _, name = stored.fact.value.rpartition(".")
@@ -197,17 +219,10 @@ class _Service:
             if _module(view) == module:
                 verb, _, below = view.fact.name.partition(" ")
                 full = join(path, below) + ("/" if below and path.endswith("/") else "")
-                found = view.fact
-                yield (
-                    verb,
-                    full,
-                    replace(
-                        stored,
-                        fact=replace(
-                            stored.fact, value=found.value, takes=found.takes, returns=found.returns
-                        ),
-                    ),
+                fact = replace(
+                    stored.fact, value=view.fact.value, takes=view.fact.takes, returns=view.fact.returns
                 )
+                yield verb, full, replace(stored, fact=fact)
 
 
 def _likeliest(routers: list[_Router], hints: str, module: str) -> list[_Router]:
@@ -222,7 +237,7 @@ def _likeliest(routers: list[_Router], hints: str, module: str) -> list[_Router]
 
 
 def _words(text: str) -> set[str]:
-    return {word.lower().removesuffix("s") for word in _WORD.findall(text)}
+    return {word.removesuffix("s") for word in name_words(text)}
 
 
 def _nearness(module: str, other: str) -> int:

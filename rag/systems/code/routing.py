@@ -18,6 +18,9 @@ from istok.rag.facts import Fact
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
 ANY = "ANY"
+# A part of a text that its file does not tell is written as `${name}`, and shown as MISSING if no file does.
+UNKNOWN = re.compile(r"\$\{([^{}]*)\}")
+MISSING = "…"
 _PARAMETER = re.compile(r"(?<!\$)\{\**(\w+)[^/]*?\}|<(?:\w+:)?(\w+)>|/[:*](\w+)")
 
 
@@ -30,8 +33,12 @@ class Role(StrEnum):
     PREFIX = "prefix"
     # The router `name` is exported or returned as `owner`.
     ALIAS = "alias"
-    # The constant `name` holds a path.
-    CONSTANT = "constant"
+    # The router or abstract controller `name` serves nothing until it is mounted or inherited.
+    PART = "part"
+    # The class `name`, with the prefix `value`, is a controller, and `takes` the routes of its base types.
+    CONTROLLER = "controller"
+    # The variables of the settings type `name` begin with `value`, after those of the type `owner`.
+    VARIABLES = "variables"
     # Every annotated controller is under the prefix, except the paths in the other members.
     GLOBAL = "global"
     # Paths have a version after the global prefix: `value` for the controller or handler `name`, or for `*`.

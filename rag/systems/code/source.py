@@ -178,6 +178,7 @@ class SourceFile:
             is_promoted = variable.node.child("accessibility_modifier", "visibility_modifier")
             if is_promoted or variable.name.partition(".")[0] in _SELVES:
                 around.parent.fields.append(variable)
+                self._fields.setdefault(variable.name, variable)
 
 
 def _key(variable: Variable) -> tuple[Syntax | None, str]:

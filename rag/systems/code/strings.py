@@ -14,8 +14,6 @@ STRINGS = words("""
 """)
 BINARY = words("binary_operator boolean_operator binary_expression")
 FALLBACK_OPERATORS = ("or", "||", "??", "?:")
-# A part that the file does not tell is written as `${name}`.
-UNKNOWN = re.compile(r"\$\{([^{}]*)\}")
 _INTERPOLATIONS = words("interpolation template_substitution")
 _CONTENT = re.compile(r"content|fragment|escape|nowdoc_string")
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\r": "\r"}
@@ -70,7 +68,17 @@ class Evaluation:
 
     def part(self, node: Syntax) -> str:
         text = self.text(node)
-        return _unknown(node) if text is None else text
+        return self._unknown(node) if text is None else text
+
+    def _unknown(self, node: Syntax) -> str:
+        """A lookup such as `config.get("app.prefix")` goes by its key."""
+        call = as_call(node.bare)
+        key = (
+            call.arguments[0].text.strip("\"'")
+            if call and call.name.startswith("get") and call.arguments
+            else ""
+        )
+        return f"${{{key if _KEY.fullmatch(key) else dotted(node.bare)}}}"
 
     def _operation(self, node: Syntax) -> str | None:
         left, right = node.field("left"), node.field("right")
@@ -82,7 +90,7 @@ class Evaluation:
                 node = left
             texts = {term: self.text(term) for term in (node, *reversed(terms))} if terms else {}
             if any(text is not None for text in texts.values()):
-                return "".join(_unknown(side) if text is None else text for side, text in texts.items())
+                return "".join(self._unknown(side) if text is None else text for side, text in texts.items())
         elif node.operator in FALLBACK_OPERATORS:
             return self.text(left) or self.text(right)
         elif node.operator == "%" and right:
@@ -151,12 +159,3 @@ def whole_strings(file: SourceFile) -> Iterator[tuple[Syntax, Syntax]]:
 
 def _is_sum(node: Syntax) -> bool:
     return node.type in BINARY and node.operator in ("+", ".")
-
-
-def _unknown(node: Syntax) -> str:
-    """A lookup such as `config.get("app.prefix")` goes by its key."""
-    call = as_call(node.bare)
-    key = (
-        call.arguments[0].text.strip("\"'") if call and call.name.startswith("get") and call.arguments else ""
-    )
-    return f"${{{key if _KEY.fullmatch(key) else dotted(node.bare)}}}"

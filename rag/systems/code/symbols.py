@@ -3,7 +3,12 @@
 from collections.abc import Iterator
 
 from istok.rag.facts import Fact
+from istok.rag.systems.code.expressions import Call
+from istok.rag.systems.code.flow import passed_names
+from istok.rag.systems.code.routing import unique
 from istok.rag.systems.code.source import SourceFile
+
+_MAX_CALLS = 30
 
 
 def definitions(file: SourceFile) -> Iterator[Fact]:
@@ -16,10 +21,12 @@ def definitions(file: SourceFile) -> Iterator[Fact]:
 
 
 def calls(file: SourceFile) -> Iterator[Fact]:
-    """Only the first of a function's calls to the same thing."""
-    seen = set()
+    """A function's calls to one thing are one fact, with the names that all of them pass."""
+    alike: dict[tuple[str, str, str], list[Call]] = {}
     for call in sorted(file.calls, key=lambda call: call.line):
-        key = (call.name, call.qualifier, file.owner(call.node))
-        if key not in seen:
-            seen.add(key)
-            yield Fact("call", call.name, call.line, (call.line, call.node.lines[1]), *key[1:])
+        alike.setdefault((call.name, call.qualifier, file.owner(call.node)), []).append(call)
+    for (name, receiver, owner), (first, *others) in alike.items():
+        passed = unique(text for call in (first, *others[:_MAX_CALLS]) for text in passed_names(file, call))
+        yield Fact(
+            "call", name, first.line, (first.line, first.node.lines[1]), receiver, owner, members=passed
+        )

@@ -14,7 +14,7 @@ from dockerfile_parse import DockerfileParser
 from dockerfile_parse.util import extract_key_values
 from lxml import etree
 
-from istok.rag.facts import Fact
+from istok.rag.facts import Fact, unparsed
 from istok.rag.systems.config.settings import setting
 
 _SERVER_PLUGINS = frozenset(
@@ -24,9 +24,10 @@ _SERVER_SDKS = ("Microsoft.NET.Sdk.Web", "Microsoft.NET.Sdk.Worker")
 
 
 def maven_facts(name: str, text: str) -> list[Fact]:
-    project = _xml(text)
-    artifact = None if project is None else project.find("{*}artifactId")
-    if project is None or artifact is None or (packaging := project.findtext("{*}packaging")) == "pom":
+    if (project := _xml(text)) is None:
+        return [unparsed(1)]
+    artifact = project.find("{*}artifactId")
+    if artifact is None or (packaging := project.findtext("{*}packaging")) == "pom":
         return []
     plugins = {each.text for each in project.iterfind("{*}build/{*}plugins/{*}plugin/{*}artifactId")}
     is_run = packaging == "war" or bool(plugins & _SERVER_PLUGINS)
@@ -35,7 +36,7 @@ def maven_facts(name: str, text: str) -> list[Fact]:
 
 def dotnet_facts(name: str, text: str) -> list[Fact]:
     if (project := _xml(text)) is None:
-        return []
+        return [unparsed(1)]
     is_run = project.get("Sdk", "").startswith(_SERVER_SDKS)
     return [_project(PurePosixPath(name).stem, ".NET", project.sourceline or 1, is_run=is_run)]
 

@@ -40,6 +40,12 @@ def _declaration(service: Node) -> Fact:
         members=tuple(name.text for name in names if name.text and "$" not in name.text),
         image=service["image"].text,
         dockerfile=dockerfile and posixpath.join(context, dockerfile),
+        command=" ".join(node.text for key in ("entrypoint", "command") for node in service[key].walk())[
+            :200
+        ],
+        volumes=tuple(
+            (each.text.partition(":")[0] or each["source"].text) for each in service["volumes"].items
+        ),
     )
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from istok.rag.chunking.blocks import Block
-from istok.rag.facts import Fact, FactKind
+from istok.rag.facts import Fact, FactKind, unparsed
 from istok.rag.systems.config.compose import compose_services, service_facts
 from istok.rag.systems.config.kubernetes import chart_facts, object_facts, object_title
 from istok.rag.systems.config.openapi import is_openapi, openapi_facts
@@ -13,6 +13,10 @@ from istok.rag.systems.config.tree import Node
 
 # Most JSON is data, so it gives settings only under these names.
 _JSON_SETTINGS = re.compile(r"(?:.*[-._])?(?:appsettings|settings|config)(?:[-._].*)?\.json[c5]?")
+_DECLARING = re.compile(
+    r'\A(?:application|appsettings|package\.json|(?:docker-)?compose)|^[{\s"]{0,9}(?:openapi|swagger|apiVersion)"?:',
+    re.M,
+)
 _MAX_KEY_CHARS = 80
 
 # The nodes that are things of their own, each with its heading.
@@ -20,8 +24,14 @@ _Headings = Mapping[Node, tuple[str, ...]]
 
 
 def read_documents(name: str, documents: Sequence[Node]) -> tuple[list[Block], list[Fact]]:
-    blocks, facts = [], []
+    blocks: list[Block] = []
+    facts: list[Fact] = []
     for document in documents:
+        if document.is_broken:
+            # A Helm template need not be YAML until it is filled in, and other YAML or JSON is mere data.
+            if _DECLARING.search(f"{name}\n{document.text}") and "\ue000" not in document.text:
+                facts.append(unparsed(document.first))
+            continue
         for each in document["items"].items if document["kind"].text == "List" else [document]:
             headings, declared = _declared(name.lower(), each)
             blocks.append(_block(each, (), headings))

@@ -27,6 +27,9 @@ def object_facts(document: Node) -> list[Fact]:
             # A Knative Service runs containers itself, and must not be taken for one that selects pods.
             owner="Knative" if kind == "Service" else kind,
             image=containers[0]["image"].text,
+            command=" ".join(node.text for key in ("command", "args") for node in containers[0][key].items)[
+                :200
+            ],
             labels=_pairs(pod["metadata"]["labels"]),
             config_maps=tuple(dict.fromkeys(_config_maps(pod))),
         )
@@ -36,6 +39,10 @@ def object_facts(document: Node) -> list[Fact]:
         facts = [replace(declared, labels=_pairs(spec["selector"]))]
         for port in spec["ports"].items:
             facts += (_plain(key, port[key]) for key in ("port", "targetPort", "nodePort") if port[key])
+    elif kind == "Ingress":
+        # It often has the name of the service that it leads to.
+        own = name.text if "ingress" in name.text else f"{name.text}-ingress"
+        return [replace(fact, service=own) for fact in (replace(declared, name=own), *_ingress_routes(spec))]
     elif kind == "ConfigMap":
         return [
             replace(fact, config_maps=(name.text,))
@@ -66,9 +73,20 @@ def _container_settings(container: Node) -> Iterator[Fact]:
         name, value = variable["name"], variable["value"]
         for fact in setting(name.text, value.text, variable.lines, is_variable=True) if name.text else ():
             # An address is on the value's line.
-            yield replace(fact, line=value.first if fact.kind == "link" else name.first)
+            line = value.first if fact.kind == "link" else name.first
+            key = variable["valueFrom"]["configMapKeyRef"]["key"].text
+            yield replace(fact, line=line, members=(key,) if key else ())
     if container["resources"].entries:
         yield from tree_settings(container["resources"], "resources")
+
+
+def _ingress_routes(spec: Node) -> Iterator[Fact]:
+    for route in (path for rule in spec["rules"].items for path in rule["http"]["paths"].items):
+        if target := route["backend"]["service"]["name"] or route["backend"]["serviceName"]:
+            path = route["path"] or target
+            name = f"ANY {route['path'].text or '/'}"
+            yield Fact("endpoint", name, path.first, route.lines, target.text, "gateway")
+            yield Fact("link", target.text, target.first, route.lines, target.text, "Ingress")
 
 
 def _config_maps(pod: Node) -> Iterator[str]:

@@ -9,8 +9,8 @@ from itertools import islice
 import javaproperties
 from dotenv.parser import parse_stream
 
-from istok.rag.facts import Fact
-from istok.rag.systems.code.addresses import hosts, is_remote_host, without_password
+from istok.rag.facts import Fact, FactKind
+from istok.rag.systems.code.addresses import hosts, is_remote_host, local_port, without_password
 from istok.rag.systems.config.tree import Node
 
 # A file with more values than this is data, such as translations or fixtures.
@@ -24,6 +24,10 @@ _STAND_IN = re.compile(r"action(\d+)_")
 _UNKNOWN_PORT = re.compile(r":(?:\{\{[^{}]*\}\}|\$\{[^{}]*\})(?=$|[/,\s])")
 _HOST_KEY = re.compile(r"(?:host(?:name)?|addr(?:ess)?|server|service[-_]?id)s?$", re.IGNORECASE)
 _ROUTE_KEY = re.compile(r"((?:spring\.cloud\.gateway\.(?:[\w.]+\.)?|zuul\.)routes(?:\[\d+\]|\.[\w-]+))\.(.+)")
+# Spring Cloud Stream names its topics only in its settings.
+_BINDING = re.compile(
+    r"spring\.cloud\.stream\.bindings\.(?:(?P<consumes>.*-in-\d+|input)|.*-out-\d+|output)\.destination"
+)
 
 
 def setting(name: str, value: str, lines: tuple[int, int], *, is_variable: bool = False) -> list[Fact]:
@@ -49,6 +53,7 @@ def _hosts(name: str, value: str) -> list[str]:
     found = [host for part in dict.fromkeys((value, *re.split(r"[\s,=]", value))) for host in hosts(part)]
     if is_host and is_remote_host(value):
         found.append(value)
+    found += filter(None, [local_port(value)])
     return [_STAND_IN.sub(lambda each: actions.get(each[1], each[0]), host) for host in dict.fromkeys(found)]
 
 
@@ -89,6 +94,10 @@ def with_spring_facts(facts: list[Fact]) -> list[Fact]:
     """One document's settings, each with its profile, and the application and routes that they declare."""
     settings = {fact.name: fact for fact in facts if fact.kind == "setting"}
     found = list(_routes(settings))
+    for key, fact in settings.items():
+        if binding := _BINDING.fullmatch(key):
+            role: FactKind = "consumes" if binding["consumes"] else "publishes"
+            found += (Fact(role, name, fact.line, fact.lines, "topic") for name in fact.value.split(","))
     if application := settings.get("spring.application.name"):
         name = re.sub(r"\$\{[^:}]*:?([^}]*)\}", r"\1", application.value)
         found += [Fact("service", name, application.line, application.lines, owner="Spring")] if name else []

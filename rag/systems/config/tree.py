@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -36,6 +35,8 @@ class Node:
     # A mapping's values by key, with merges (`<<`) applied, and a list's items.
     entries: dict[str, "Node"] = field(default_factory=dict)
     items: list["Node"] = field(default_factory=list)
+    # For a document that does not parse: its start is in `text`, and the line of the error in `first`.
+    is_broken: bool = False
 
     def __getitem__(self, key: str) -> "Node":
         return self.entries.get(key) or Node()
@@ -91,7 +92,7 @@ class _Builder:
         documents = []
         try:
             for part in parts:
-                with suppress(yaml.YAMLError):
+                try:
                     # A masked secret would read as an alias.
                     events: Iterator[Any] = yaml.parse(part.replace("***", "\ue002"), yaml.CSafeLoader)
                     documents += [
@@ -99,10 +100,17 @@ class _Builder:
                         for event in events
                         if isinstance(event, yaml.DocumentStartEvent)
                     ]
+                except yaml.MarkedYAMLError as error:
+                    line = min(
+                        error.problem_mark.line if error.problem_mark else 0, part.rstrip().count("\n")
+                    )
+                    documents.append(
+                        Node(first=self._lines_above + line + 1, text=part[:2000], is_broken=True)
+                    )
                 self._lines_above += part.count("\n")
-        except _TooBig:
-            return []
-        return [document for document in documents if document.children]
+        except (_TooBig, yaml.YAMLError):
+            return [Node(first=1, text=parts[0][:2000], is_broken=True)]
+        return [document for document in documents if document.children or document.is_broken]
 
     def _node(self, event: Any, events: Iterator[Any], depth: int) -> Node:
         self._nodes += 1

@@ -1,5 +1,6 @@
 """`istok map --format mermaid`."""
 
+import json
 import re
 
 import pytest
@@ -40,6 +41,17 @@ def test_the_chart_has_each_service_and_one_arrow_for_a_pair(setup, no_encoders,
 )
 def test_a_name_stays_text(name):
     nothing = {field: [] for field in ServiceListing.model_fields}
-    chart = flowchart([ServiceListing(**{**nothing, "name": name})])
+    chart = flowchart([ServiceListing(**{**nothing, "name": name, "kind": "own"})])
     label = re.fullmatch(r'flowchart LR\n    s1\["((?:[^\W_]|-|#\d+;)+)"\]', chart)[1]
     assert re.sub(r"#(\d+);", lambda code: chr(int(code[1])), label) == name
+
+
+def test_messages_are_dotted_arrows_and_are_in_the_json(setup, no_encoders, write_files, capsys):
+    files = {
+        "billing/main.py": "import nats\nbus.publish('paid', b'')\n",
+        "mailer/main.py": "import nats\nbus.subscribe('paid')\n",
+    }
+    services_of(write_files(files | {f"{name}/Dockerfile": "FROM x" for name in ("billing", "mailer")}))
+    assert "s1 -.-> s2" in run_istok(capsys, "map", "--format", "mermaid").out
+    [topic] = json.loads(run_istok(capsys, "map", "mailer", "--json").out)["consumes"]
+    assert (topic["name"], topic["services"], topic["uri"][-10:]) == ("paid", ["billing"], "main.py#L2")

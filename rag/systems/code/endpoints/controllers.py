@@ -8,20 +8,20 @@ from itertools import product
 
 from istok.rag.facts import Fact
 from istok.rag.systems.code.declarations import Definition
-from istok.rag.systems.code.endpoints.frameworks import CONTROLLERS, Controllers
 from istok.rag.systems.code.endpoints.handlers import endpoint, function_handler, http_methods
 from istok.rag.systems.code.expressions import Call, as_call, entries, items, last_name
 from istok.rag.systems.code.routing import ANY, Role, fill_tokens, join, mount
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.strings import Evaluation, string
 from istok.rag.systems.code.syntax import Syntax
+from istok.rag.systems.frameworks import FRAMEWORKS, Controllers
 
 _SUCCESS = re.compile(r"20\d|\.(?:OK|Created|Accepted)")
 _FRAMEWORK_BASES = ("Controller", "ControllerBase")
 
 
 def controller_endpoints(file: SourceFile) -> Iterator[Fact]:
-    if not (framework := CONTROLLERS.get(file.language)):
+    if not (framework := FRAMEWORKS.controllers.get(file.language)):
         return
     methods = defaultdict(list)
     for found in file.definitions:
@@ -44,11 +44,12 @@ def _controller(
 ) -> Iterator[Fact]:
     marks = controller.annotations
     holders = [mark for mark in marks if mark.name in framework.prefixes]
-    if any(mark.name in framework.clients for mark in marks) or (framework.needs_prefix and not holders):
+    is_foreign = not holders and framework.library.encode() not in file.root.source
+    if is_foreign or any(mark.name in framework.clients for mark in marks):
         return
     prefixes = [prefix for mark in holders for prefix in _paths(file, mark)]
     bases = [] if holders else [base for base in controller.bases[:1] if base not in _FRAMEWORK_BASES]
-    if framework.needs_prefix:
+    if file.language == "javascript":
         yield from _versions(file, controller, methods)
     found = False
     for method in methods:
@@ -56,18 +57,24 @@ def _controller(
             stated = [_stated_type(other) for other in method.annotations]
             handler = function_handler(file, method.function, method.symbol, stated)
             is_absolute = path.startswith(framework.absolute)
-            if not (path or prefixes or bases):
+            if not (path or prefixes or bases or _is_abstract(controller)):
                 path = framework.conventional
             for prefix, context in prefixes if prefixes and not is_absolute else [("", [])]:
                 full = fill_tokens(join(prefix, path.removeprefix("~")), method.symbol)
                 owner = "" if is_absolute else controller.name
                 yield endpoint(verb, full, mark.line, method.lines, handler, owner, [*context, *lines[1:]])
                 found = True
-    # A controller with no prefix inherits that of its base class.
-    if found and bases:
-        yield mount(Role.ADDS, controller.name, controller.line, owner=f"?:{bases[0]}")
-    elif prefixes and not found:
-        yield mount(Role.PREFIX, controller.name, holders[0].line, prefixes[0][0])
+    if found or holders or any(mark.name in framework.marks for mark in marks):
+        fact = mount(Role.CONTROLLER, controller.name, controller.line, prefixes[0][0] if prefixes else "")
+        yield replace(fact, takes=(*controller.bases,))
+        if _is_abstract(controller):
+            yield mount(Role.PART, controller.name, controller.line)
+
+
+def _is_abstract(found: Definition) -> bool:
+    name = found.node.field("name")
+    head = found.node.source[found.node.start : name.start if name else 0]
+    return re.search(rb"\b(?:abstract\s[\w\s]*|interface\s+)$", head[-100:]) is not None
 
 
 def _routes(
@@ -75,9 +82,9 @@ def _routes(
 ) -> Iterator[tuple[str, tuple[str, list[int]], Call]]:
     marks = [mark for mark in method.annotations if mark.name in framework.routes]
     # In `[HttpGet] [Route("x")]`, one has the method and the other the path.
-    shared = [mark for mark in marks if framework.routes[mark.name] == ANY]
+    shared = [mark for mark in marks if FRAMEWORKS.method_of(mark.name) == ANY]
     for mark in [mark for mark in marks if mark not in shared] or shared:
-        verbs = http_methods(file, mark.keywords.get("method")) or [framework.routes[mark.name]]
+        verbs = http_methods(file, mark.keywords.get("method")) or [FRAMEWORKS.method_of(mark.name)]
         for holder in [mark] if mark.arguments or mark in shared else shared or [mark]:
             for verb, path in product(verbs, _paths(file, holder)):
                 yield verb, path, holder

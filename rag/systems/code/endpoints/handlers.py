@@ -5,15 +5,6 @@ from dataclasses import dataclass
 
 from istok.rag.facts import Fact
 from istok.rag.systems.code.declarations import Variable, parameters, return_type
-from istok.rag.systems.code.endpoints.frameworks import (
-    DECODERS,
-    ENCODERS,
-    REQUEST_MARKS,
-    SCALAR_MARKS,
-    STANDARD_TYPES,
-    SUPPLIED_MARKS,
-    SUPPLIED_TYPE,
-)
 from istok.rag.systems.code.expressions import (
     Call,
     as_call,
@@ -28,7 +19,9 @@ from istok.rag.systems.code.routing import METHODS, join, path_parameters, uniqu
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.strings import string
 from istok.rag.systems.code.syntax import MAX_DEPTH, Syntax
+from istok.rag.systems.frameworks import FRAMEWORKS
 
+_KNOWN = FRAMEWORKS.handlers
 # One function may be the handler of very many routes.
 _MAX_HANDLER_CALLS = 200
 
@@ -79,10 +72,12 @@ def function_handler(
 ) -> Handler:
     """`stated` holds the types that annotations say it returns."""
     if file.language == "go":
-        return Handler(symbol, (), _coded(file, function, DECODERS), _coded(file, function, ENCODERS))
+        return Handler(
+            symbol, (), _coded(file, function, _KNOWN.decoders), _coded(file, function, _KNOWN.encoders)
+        )
     given = [parameter for parameter in parameters(function) if _is_from_request(parameter)]
-    marked = [parameter for parameter in given if REQUEST_MARKS & _marks(parameter)]
-    others = [parameter for parameter in given if not SCALAR_MARKS & _marks(parameter)]
+    marked = [parameter for parameter in given if _KNOWN.request_marks & _marks(parameter)]
+    others = [parameter for parameter in given if not _KNOWN.scalar_marks & _marks(parameter)]
     return Handler(
         symbol,
         tuple(parameter.name for parameter in given if parameter.type),
@@ -111,7 +106,7 @@ def given_handler(file: SourceFile, node: Syntax | None) -> Handler:
 
 def own_types(types: Iterable[Syntax | None]) -> tuple[str, ...]:
     names = (name for node in types for name in type_names(node))
-    return unique(name for name in names if name[0].isupper() and name not in STANDARD_TYPES)
+    return unique(name for name in names if name[0].isupper() and name not in _KNOWN.standard_types)
 
 
 def type_of(file: SourceFile, node: Syntax | None) -> str:
@@ -153,15 +148,19 @@ def _marks(parameter: Variable) -> set[str]:
 
 def _is_from_request(parameter: Variable) -> bool:
     marks = _marks(parameter)
-    if marks & REQUEST_MARKS:
+    if marks & _KNOWN.request_marks:
         return True
     types = type_names(parameter.type)
     marks.update(types, type_names(parameter.value))
-    return not (marks & SUPPLIED_MARKS or any(map(SUPPLIED_TYPE.search, types[:1])))
+    return not (marks & _KNOWN.supplied_marks or any(map(_KNOWN.supplied_type.search, types[:1])))
 
 
 def _coded(file: SourceFile, function: Syntax, coders: frozenset[str]) -> tuple[str, ...]:
     calls = file.calls_in(function)[:_MAX_HANDLER_CALLS]
     names = (type_of(file, call.argument(-1)) for call in calls if call.name in coders)
-    own = (name for name in names if name and name not in STANDARD_TYPES and not SUPPLIED_TYPE.search(name))
+    own = (
+        name
+        for name in names
+        if name and name not in _KNOWN.standard_types and not _KNOWN.supplied_type.search(name)
+    )
     return unique(name for name in own if name not in ("string", "any", "byte", "error"))

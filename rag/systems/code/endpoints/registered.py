@@ -6,14 +6,6 @@ from itertools import islice, product
 
 from istok.rag.facts import Fact
 from istok.rag.systems.code.declarations import parameters
-from istok.rag.systems.code.endpoints.frameworks import (
-    HANDLER_FIRST,
-    HANDLER_KEYWORDS,
-    PATH_KEYWORDS,
-    PREFIX_KEYWORDS,
-    ROUTERS,
-    Routers,
-)
 from istok.rag.systems.code.endpoints.handlers import endpoint, function_handler, given_handler, http_methods
 from istok.rag.systems.code.endpoints.routers import Router, RouterReferences
 from istok.rag.systems.code.expressions import (
@@ -27,10 +19,11 @@ from istok.rag.systems.code.expressions import (
     items,
 )
 from istok.rag.systems.code.imports import DEFAULT
-from istok.rag.systems.code.routing import METHODS, Role, join, mount
+from istok.rag.systems.code.routing import ANY, METHODS, Role, join, mount
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.strings import Evaluation, string
 from istok.rag.systems.code.syntax import Syntax
+from istok.rag.systems.frameworks import FRAMEWORKS, Routers
 
 # These files gather what their folder's modules export.
 _INDEXES = ("__init__", "index")
@@ -40,7 +33,7 @@ _PREFIX_NAME = re.compile(r"prefix|path|url|base", re.IGNORECASE)
 
 
 def registered_endpoints(file: SourceFile) -> Iterator[Fact]:
-    if framework := ROUTERS.get(file.language):
+    if framework := FRAMEWORKS.routers.get(file.language):
         yield from _Registrations(file, framework).facts()
 
 
@@ -49,7 +42,7 @@ class _Registrations:
         self._file = file
         self._framework = framework
         self._references = RouterReferences(file, framework)
-        self._is_handler_first = any(HANDLER_FIRST in origin for origin in self._references.imports.values())
+        self._is_handler_first = any(name.encode() in file.root.source for name in framework.handler_first)
 
     def facts(self) -> Iterator[Fact]:
         framework = self._framework
@@ -66,6 +59,10 @@ class _Registrations:
                 router = self._references.router(call.node)
                 if router:
                     found.append(mount(Role.PREFIX, router.reference, call.line, router.prefix))
+                    if call.name in framework.wrappers:
+                        found += self._wrapped(router, call)
+            elif call.name == "init_app" and (router := self._references.router(call.receiver)):
+                found += self._wrapped(router, call) if router.is_certain else ()
             elif call.name not in framework.groups:
                 others.append(call)
             else:
@@ -80,6 +77,11 @@ class _Registrations:
             for name, origin in self._references.imports.items():
                 if origin.startswith(".") or not origin.endswith(f":{name}"):
                     yield mount(Role.ALIAS, origin, 1, owner=name)
+
+    def _wrapped(self, router: Router, call: Call) -> Iterator[Fact]:
+        """As in `Api(blueprint)`, whose routes are below the blueprint's."""
+        if outer := self._references.router(call.argument(0, "app")):
+            yield mount(Role.ADDS, router.reference, call.line, outer.prefix, outer.reference)
 
     def _route(self, call: Call) -> Iterator[Fact]:
         file = self._file
@@ -111,7 +113,10 @@ class _Registrations:
         ):
             if link.name == "Methods":
                 methods += (method for given in link.arguments for method in http_methods(file, given))
-        default = {**self._framework.routes, **self._framework.verbs}[call.name]
+        # A class answers the methods that it defines.
+        default = ANY if decorated and decorated.kind == "type" else FRAMEWORKS.method_of(call.name)
+        if router.is_part:
+            yield mount(Role.PART, router.reference, call.line)
         for method, path in product(methods or [default], paths or [""]):
             # Go's patterns may begin with the method.
             verb, _, rest = path.partition(" ")
@@ -127,7 +132,9 @@ class _Registrations:
         """The methods, the paths and the handlers. Frameworks order them differently."""
         file = self._file
         methods = http_methods(file, call.keywords.get("methods"))
-        given = [call.keywords[key] for key in PATH_KEYWORDS if key in call.keywords] + call.arguments
+        given = [
+            call.keywords[key] for key in FRAMEWORKS.routes.path_keywords if key in call.keywords
+        ] + call.arguments
         if len(given) > 2 and (leading := http_methods(file, given[0]) or http_methods(file, given[1])):
             methods = leading
             del given[0 if http_methods(file, given[0]) else 1]
@@ -137,7 +144,7 @@ class _Registrations:
         paths = []
         if given and has_own_path and call.name not in ("Handler", "HandlerFunc"):
             paths = [evaluation.part(item) for item in items(given.pop(0))]
-        given += (call.keywords[key] for key in HANDLER_KEYWORDS if key in call.keywords)
+        given += (call.keywords[key] for key in FRAMEWORKS.routes.handler_keywords if key in call.keywords)
         handlers = [item for node in given for item in items(node) if string(file, item) is None]
         return methods, paths, [node for node in handlers if node.type not in ("object", "none", "nil")]
 
@@ -158,7 +165,8 @@ class _Registrations:
         if is_decorator:
             return router.is_certain or has_slash or paths == [""] or call.name == "route"
         if call.name in self._framework.routes:
-            return router.is_certain or has_slash or self._framework.has_extensions
+            is_root = paths == [""] and call.name in METHODS
+            return router.is_certain or has_slash or is_root or self._framework.has_extensions
         if self._file.language == "python":
             return False
         if router.is_certain:
@@ -194,12 +202,16 @@ class _Registrations:
         if not (outer := self._references.router(call.receiver)):
             return
         given = [*call.arguments, *(call.keywords[key] for key in ("router", "app") if key in call.keywords)]
-        path = call.argument(None, *PREFIX_KEYWORDS)
+        path = call.argument(None, *FRAMEWORKS.routes.prefix_keywords)
+        if call.name == "add_namespace" and given[1:]:
+            path = given.pop()
         if given[1:] and self._is_prefix(given[0]):
             path = given.pop(0)
         for prefix, inner in self._listed(path, given):
             if router := self._references.router(inner):
                 full = join(outer.prefix, Evaluation(self._file).part(prefix) if prefix else "")
+                if outer.is_part:
+                    yield mount(Role.PART, outer.reference, call.line)
                 yield mount(role if prefix else Role.ADDS, router.reference, call.line, full, outer.reference)
 
     def _is_prefix(self, node: Syntax) -> bool:
@@ -226,6 +238,10 @@ class _Registrations:
 
     def _passed(self, call: Call) -> Iterator[Fact]:
         """A function that is given a router adds its endpoints to that router."""
+        # A Go struct keeps a router in a field, for its methods in any file of the package.
+        for key, given in call.keywords.items() if call.constructs else ():
+            if self._references.is_likely(given) and (router := self._references.router(given)):
+                yield mount(Role.ADDS, f"?{call.name}:{key}", call.line, router.prefix, router.reference)
         candidates = list(enumerate(call.arguments))
         if self._framework.has_extensions and call.receiver:
             candidates.append((0, call.receiver))

@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, replace
 
 from istok.rag.systems.code.declarations import Variable, parameters
-from istok.rag.systems.code.endpoints.frameworks import PREFIX_KEYWORDS, ROUTER_NAMES, Routers
 from istok.rag.systems.code.expressions import (
     Call,
     as_call,
@@ -20,6 +19,7 @@ from istok.rag.systems.code.routing import join
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.strings import Evaluation
 from istok.rag.systems.code.syntax import MAX_DEPTH, Syntax
+from istok.rag.systems.frameworks import FRAMEWORKS, Routers
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +29,8 @@ class Router:
     is_certain: bool = False
     prefix: str = ""
     lines: tuple[int, ...] = ()
+    # Whether it serves nothing until it is mounted.
+    is_part: bool = False
 
 
 class References:
@@ -96,7 +98,7 @@ class RouterReferences(References):
         # What a package's function made is no router, whatever it is called.
         module, colon, _ = router.reference.lstrip("?").rpartition(":")
         is_foreign = colon and self.file.language == "javascript" and module in self._packages
-        return last_name(node).lower() in ROUTER_NAMES and not is_foreign
+        return last_name(node).lower() in FRAMEWORKS.routes.router_names and not is_foreign
 
     def makes_router(self, call: Call) -> bool:
         makers = self._framework.makers
@@ -117,15 +119,19 @@ class RouterReferences(References):
         if not (name := dotted(node)):
             return None
         field = self.file.field_named(last_name(node)) if "." in name else None
-        return Router(name, bool(field and self._has_router_type(field)))
+        kind = _type_name(field) if field else ""
+        return Router(name, kind in self._framework.types, is_part=kind in self._framework.parts)
 
     def _result(self, call: Call) -> Router | None:
         if self.makes_router(call):
-            made = Router(self._name_of_new(call), is_certain=True)
-            return self._below(made, call, call.argument(None, *PREFIX_KEYWORDS))
+            is_part = call.name in self._framework.parts and not call.constructs
+            made = Router(self._name_of_new(call), True, is_part=is_part)
+            position = 0 if call.name in self._framework.named else None
+            return self._below(made, call, call.argument(position, *FRAMEWORKS.routes.prefix_keywords))
         outer = self.router(call.receiver)
         if outer and call.name in self._framework.groups:
             path = next((given for given in call.arguments[:1] if not is_function(given)), None)
+            path = call.keywords.get("path", path)
             is_certain = self.is_likely(call.receiver) or "/" in (Evaluation(self.file).text(path) or "")
             return self._below(replace(outer, is_certain=is_certain), call, path)
         # A router's other calls, such as `With(middleware)`, give the router.
@@ -141,20 +147,17 @@ class RouterReferences(References):
         return replace(router, prefix=prefix, lines=(*router.lines, call.line, *evaluation.lines))
 
     def _held(self, variable: Variable) -> Router | None:
-        is_typed = self._has_router_type(variable)
+        kind = _type_name(variable)
+        is_typed, is_part = kind in self._framework.types, kind in self._framework.parts
         if variable.is_parameter and (function := variable.node.scope):
             call = enclosing_call(function)
             if call and call.name in self._framework.groups:
                 return self.router(call.node)
             names = [parameter.name for parameter in parameters(function)]
             position = names.index(variable.name) if variable.name in names else 0
-            return Router(f"{self.file.owner(function) or DEFAULT}({position})", is_typed)
+            return Router(f"{self.file.owner(function) or DEFAULT}({position})", is_typed, is_part=is_part)
         router = self.router(variable.value) if variable.value else Router(self.local(variable))
         return router and replace(router, is_certain=router.is_certain or is_typed)
-
-    def _has_router_type(self, variable: Variable) -> bool:
-        name = variable.type.text.lstrip("*: ").removeprefix("express.") if variable.type else ""
-        return name in self._framework.types
 
     def _name_of_new(self, call: Call) -> str:
         """The variable that a new router is put in, or else the function that makes it."""
@@ -165,3 +168,7 @@ class RouterReferences(References):
         if enclosing_call(whole):
             return f"line {call.line}"
         return self.file.owner(whole) or DEFAULT
+
+
+def _type_name(variable: Variable) -> str:
+    return variable.type.text.lstrip("*: ").removeprefix("express.") if variable.type else ""

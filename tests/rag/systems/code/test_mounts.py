@@ -208,7 +208,7 @@ def test_a_constant_of_another_file_is_filled_in_and_an_unknown_one_is_shown():
         "Paths.java": 'class Paths { static final String API = "/api"; static final String CARTS = API + "/carts"; }',
         "A.java": "class A { @GetMapping(Paths.CARTS) void a() {} @GetMapping(Other.USERS) void b() {} }",
     }
-    assert paths(files) == ["GET /${Other.USERS}", "GET /api/carts"]
+    assert paths(files) == ["GET /api/carts", "GET …"]
 
 
 def test_cycles_end_and_paths_do_not_multiply_without_bound():
@@ -224,4 +224,4 @@ def test_endpoints_that_are_not_from_code_pass_unchanged():
         StoredFact(Fact("endpoint", name, 1, (1, 1), owner="Cart"), 1, Document(f"file:///a/{path}", path))
         for name, path in [("Cart/AddItem", "cart.proto"), ("GET /a/${b}", "openapi.yaml")]
     ]
-    assert with_full_paths(facts) == facts
+    assert with_full_paths(facts, lambda path, _: path) == facts

@@ -1,0 +1,271 @@
+"""Paths, calls, owners, variables and tables as they really are once a system's files are taken together."""
+
+import pytest
+
+from istok.rag.readers.formats import read_file
+from tests.support.code_facts import map_of, service_endpoints
+from tests.support.systems import names, targets, workload
+
+IMAGE = "FROM scratch"
+ROUTE = "const router = require('express').Router();\nrouter.get('/all', list);\nmodule.exports = router;"
+
+
+def services(files):
+    return {service.name: service for service in map_of(files).services}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            {
+                "A.java": '@RequestMapping("${api.root}/bills") class A { @GetMapping void all() {} }',
+                "application.yml": "server: {servlet: {context-path: /pay}}\napi: {root: /v2}",
+                "application-dev.yml": "server.servlet.context-path: /dev",
+            },
+            ["GET /pay/v2/bills"],
+        ),
+        (
+            {
+                "Crud.java": 'abstract class Crud<T> { @GetMapping("/{id}") T one() {} }',
+                "Owned.java": "@RestController abstract class Owned<T> extends Crud<T> {}",
+                "Api.java": '@RequestMapping("/fees") interface Api { @PostMapping("/add") void add(); }',
+                "Bills.java": '@RequestMapping("/bills") class Bills extends Owned<Bill> {}',
+                "Fees.java": '@Controller class Fees implements Api { @GetMapping("/sum") void a() {} }',
+            },
+            ["GET /bills/{id}", "GET /fees/sum", "POST /fees/add"],
+        ),
+        (
+            {
+                "Base.cs": '[Route("api/[controller]")] abstract class B { [HttpGet("{id}")] void A() {} }',
+                "Bills.cs": "[ApiController] class BillsController : B {}",
+            },
+            ["GET /api/Bills/{id}"],
+        ),
+        (
+            {
+                "app.py": """
+                    from flask import Blueprint, Flask
+                    from flask_restx import Api, Resource
+                    blueprint = Blueprint("api", __name__, url_prefix="/api")
+                    api = Api(blueprint)
+                    bills = api.namespace("bills")
+                    @bills.route("/<int:id>")
+                    class Bill(Resource):
+                        def put(self, id): ...
+                    app = Flask(__name__)
+                    app.register_blueprint(blueprint)
+                """
+            },
+            ["PUT /api/bills/<int:id>"],
+        ),
+        (
+            {
+                "main.go": 'package a\nfunc main() { e := echo.New(); NewBills(e.Group("/bills")) }',
+                "bills.go": "package a\nfunc NewBills(g *echo.Group) *Bills { return &Bills{group: g} }",
+                "routes.go": 'package a\nfunc (b *Bills) Map() { b.group.GET("", b.All) }',
+            },
+            ["GET /bills"],
+        ),
+        ({"routes.js": ROUTE}, ["GET …/all"]),
+        ({"A.java": '@RequestMapping(Lost.ROOT) class A { @GetMapping("/x") void x() {} }'}, ["GET …/x"]),
+        ({"vendor/r.js": ROUTE, "app.js": "express().use('/v', require('./vendor/r'))"}, ["GET /v/all"]),
+        ({"src/ab-tests/a.ts": "@Controller('ab') class A { @Get() all() {} }"}, ["GET /ab"]),
+    ],
+)
+def test_a_path_is_whole_or_says_that_it_is_not(files, expected):
+    assert sorted(fact.name for fact in service_endpoints(files)) == expected
+
+
+def test_a_service_may_inherit_all_its_routes_from_a_library():
+    found = services(
+        {
+            "api/pom.xml": "<project><artifactId>api</artifactId></project>",
+            "api/Api.java": 'interface Api { @PostMapping("/add") void add(); }',
+            "fees/pom.xml": "<project><artifactId>fees</artifactId></project>",
+            "fees/Fees.java": '@RequestMapping("/fees") class Fees implements Api { void add() {} }',
+        }
+    )
+    assert {name: names(each.endpoints) for name, each in found.items()} == {"fees": ["POST /fees/add"]}
+    assert [each.document.name for each in found["fees"].handlers.values()] == ["Fees.java"]
+
+
+def test_endpoints_that_are_left_out_for_their_folder_s_name_are_a_gap():
+    [service] = map_of({"Dockerfile": IMAGE, "main.js": "run()", "load-tests/mock.js": ROUTE}).services
+    assert (service.endpoints, [gap.fact.value for gap in service.gaps]) == ((), ["folder"])
+
+
+def test_a_broken_description_is_reported_and_a_helm_template_is_not():
+    [note] = read_file("api.yaml", b"openapi: 3.0.0\npaths:\n  /a: [\n  b: 1\n").notes
+    assert "could not be parsed" in note
+    assert not read_file("job.yaml", b"apiVersion: v1\n{{ .Values.x }}: [\n").notes
+
+
+def test_calls_by_a_shared_client_a_browser_a_proxy_and_an_ingress():
+    found = services(
+        {
+            "compose.yml": """
+                services:
+                  edge: {image: nginx, volumes: ["./edge/site.conf:/etc/nginx/nginx.conf"]}
+                  redis: {image: redis}
+                  bills: {build: bills}
+                  shop: {build: shop}
+                  web: {build: web}
+            """,
+            "edge/site.conf": """
+                upstream pay { server bills:80; }
+                server { location /api/ { proxy_pass http://pay/; } }
+            """,
+            "ingress.yaml": """
+                apiVersion: networking.k8s.io/v1
+                kind: Ingress
+                metadata: {name: web}
+                spec: {rules: [{http: {paths: [{path: /, backend: {service: {name: web}}}]}}]}
+            """,
+            "lib/dial.go": "package lib\nfunc DialBills() { return pb.NewBillsClient(conn) }",
+            "shop/main.go": "package main\nfunc main() { lib.DialBills() }",
+            "bills/main.py": """
+                CACHE = os.environ["REDIS_URL"]
+                HELP = "https://wiki.acme.org/bills"
+                @app.get("/api/bills/{id}")
+                def one(id):
+                    return httpx.post("https://pay.bank.org/v2/charge")
+            """,
+            "web/page.js": "fetch(`/api/bills/${id}`); fetch('/other/thing')",
+        }
+    )
+    assert {name: targets(each) for name, each in found.items() if each.calls} == {
+        "bills": ["redis"],
+        "edge": ["bills"],
+        "shop": ["bills"],
+        "web": ["bills"],
+        "web-ingress": ["web"],
+    }
+    assert names(found["edge"].endpoints) == ["ANY /api/"]
+    assert [link.target for link in found["bills"].outside] == ["pay.bank.org"]
+
+
+def test_each_project_s_own_compose_file_has_its_own_app_and_db():
+    compose = "services: {app: {build: .., depends_on: [db], environment: [%s=1]}, db: {image: postgres}}"
+    files = {}
+    for name in ("cart", "stock"):
+        files |= {f"{name}/go.mod": f"module {name}", f"{name}/main.go": "package main"}
+        files[f"{name}/docker/compose.yml"] = compose % name.upper()
+    found = services(files)
+    assert [(names(found[name].settings), targets(found[name])) for name in ("cart", "stock")] == [
+        (["CART"], ["cart/db"]),
+        (["STOCK"], ["stock/db"]),
+    ]
+
+
+def test_containers_of_one_folder_get_their_own_endpoints_and_a_dependency_s_are_nobody_s():
+    proto = 'syntax = "proto3"; service %s { rpc Get (A) returns (B); }'
+    found = services(
+        {
+            "compose.yml": "services: {gym-http: {build: gym}, gym-grpc: {build: gym}}",
+            "gym/main.go": """
+                package main
+                func main() { http.HandleFunc("/hours", hours); pb.RegisterHoursServer(s, x) }
+                func (s Server) Get() { pb.NewRatesClient(c) }
+            """,
+            "gym/hours.proto": proto % "Hours",
+            "gym/rates.proto": proto % "Rates",
+        }
+    )
+    served = {name: names(each.endpoints) for name, each in found.items()}
+    assert served == {"gym-grpc": ["Hours/Get"], "gym-http": ["ANY /hours"]}
+    assert [each.fact.line for each in found["gym-grpc"].handlers.values()] == [3]
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            {
+                "main.go": 'package a\nfunc main() { var c Config; envconfig.Process("cart", &c) }',
+                "config.go": """
+                    package a
+                    type Config struct {
+                        LogLevel string `split_words:"true"`
+                        Debug bool
+                        DB Database
+                    }
+                    type Database struct {
+                        Host string `envconfig:"host"`
+                    }
+                """,
+            },
+            ["CART_LOG_LEVEL", "CART_DEBUG", "CART_DB_HOST"],
+        ),
+        (
+            {
+                "base.py": "class AppSettings(BaseSettings):\n    model_config = dict(env_prefix='pay_')",
+                "mail.py": "class Mail(AppSettings):\n    port: int = 25",
+            },
+            ["PAY_PORT"],
+        ),
+        (
+            {"P.java": '@ConfigurationProperties("p") record P(int maxTries, D db) {\nrecord D(int n){}}'},
+            ["p.max-tries", "p.db.n"],
+        ),
+    ],
+)
+def test_a_variable_has_its_prefix(files, expected):
+    [service] = map_of({"Dockerfile": IMAGE, **files}).services
+    assert names(service.settings) == expected
+
+
+@pytest.mark.parametrize(
+    "migrations",
+    [
+        {
+            "V10__c.sql": "ALTER TABLE bill DROP COLUMN fax, RENAME COLUMN sum TO total; DROP TABLE old;",
+            "V2__a.sql": "CREATE TABLE bill (id int, fax text, sum int); CREATE TABLE old (id int);",
+            "V3__b.sql": "-- +goose Up\nSELECT 1;\n-- +goose Down\nDROP TABLE bill;",
+            "reset.sql": "DROP TABLE bill;",
+        },
+        {
+            "zz.py": """
+                revision, down_revision = "zz", None
+                op.create_table("due", sa.Column("id"), sa.Column("fax"), sa.Column("sum"))
+                op.create_table("old", sa.Column("id"))
+            """,
+            "aa.py": """
+                revision = "aa"
+                down_revision = "zz"
+                op.rename_table("due", "bill")
+                op.drop_column("bill", "fax")
+                op.alter_column("bill", "sum", new_column_name="total")
+                op.drop_table("old")
+            """,
+        },
+        {
+            "0001.py": """
+                migrations.CreateModel(name="bill", fields=[("id", A()), ("fax", A()), ("sum", A())])
+                migrations.CreateModel(name="Old", fields=[("id", A())])
+            """,
+            "0002.py": """
+                migrations.RemoveField(model_name="bill", name="fax")
+                migrations.RenameField(model_name="bill", old_name="sum", new_name="total")
+                migrations.DeleteModel(name="Old")
+            """,
+        },
+    ],
+)
+def test_what_a_migration_drops_is_gone(migrations):
+    files = {"Dockerfile": IMAGE, "main.py": "run()"} | {
+        f"db/{name}": text for name, text in migrations.items()
+    }
+    [service] = map_of(files).services
+    assert [(each.fact.name, each.fact.members) for each in service.tables] == [("bill", ("id", "total"))]
+
+
+def test_a_shared_config_map_is_kept_once():
+    count = 20
+    readers = [workload(f"s{n}", more="envFrom: [{configMapRef: {name: all}}]") for n in range(count)]
+    data = ", ".join(f"S{n}_URL: 'http://s{n}'" for n in range(count))
+    shared = f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: all}}\ndata: {{{data}}}\n"
+    found = map_of({"all.yaml": "---\n".join([*readers, shared]), "s0/main.py": "os.environ['S7_URL']"})
+    assert len(found.shared) == count
+    assert {each.name: targets(each) for each in found.services if each.calls} == {"s0": ["s7"]}
+    assert sum(len(each.settings) for each in found.services) == count + 2

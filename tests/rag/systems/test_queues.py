@@ -1,0 +1,155 @@
+"""Who publishes and consumes what, with names that come through constants, settings and wrappers."""
+
+import pytest
+
+from tests.support.code_facts import map_of
+
+# A producer's files, a consumer's files, and the name that joins them.
+SYSTEMS = {
+    "Spring Kafka through properties": (
+        {
+            "Sender.java": """import org.springframework.kafka.core.KafkaTemplate;
+                class Sender {
+                    KafkaTemplate<String, Bill> bills;
+                    @Value("${billing.topics.paid}") String topic;
+                    void paid(Bill bill) { bills.send(topic, bill); }
+                }""",
+            "application.yml": "billing: {topics: {paid: '${PAID_TOPIC:bill.paid}'}}",
+        },
+        {
+            "Topics.java": 'class Topics { static final String PAID = "bill.paid"; }',
+            "Mailer.java": "class Mailer { @KafkaListener(topics = {Topics.PAID}) void handle() {} }",
+        },
+        "bill.paid",
+    ),
+    "sarama through an outbox and envconfig": (
+        {
+            "outbox.go": """package a
+                const PaidTopic = "bill-paid"
+                func Save() { store(Row{Destination: PaidTopic}) }""",
+            "kafka.go": """package a
+                import "github.com/IBM/sarama"
+                func (p *P) Flush(row Row) { p.BuildMessage(row.Destination) }
+                func (p *P) Failed(m Sent) { report(Row{Destination: m.Topic}) }
+                func (p *P) BuildMessage(topic string) { p.in <- &sarama.ProducerMessage{Topic: topic} }""",
+        },
+        {
+            "config.go": """package b
+                type Config struct {
+                    TopicNames []string `default:"bill-paid" split_words:"true"`
+                }""",
+            "main.go": """package b
+                import "github.com/IBM/sarama"
+                func handle(config Config) { group.Consume(ctx, config.TopicNames, handler) }""",
+        },
+        "bill-paid",
+    ),
+    "kafka-go with nested settings and a list": (
+        {
+            "main.go": """package a
+                import "github.com/segmentio/kafka-go"
+                func send() { w.WriteMessages(ctx, kafka.Message{Topic: s.cfg.Topics.Paid.Name}) }""",
+            "config.yaml": "name: billing\ntopics: {paid: {name: bill_paid}, due: {name: bill_due}}",
+        },
+        {
+            "main.go": """package b
+                import "github.com/confluentinc/confluent-kafka-go/kafka"
+                func handle() { c.SubscribeTopics([]string{"bill_paid"}, nil) }"""
+        },
+        "bill_paid",
+    ),
+    "pika with a variable, and a binding with a wildcard": (
+        {
+            "send.py": """import os, pika
+                def send(channel):
+                    channel.basic_publish(exchange="bills", routing_key=os.environ.get("KEY"), body=b"")""",
+            ".env.example": "KEY=bill.paid",
+        },
+        {
+            "main.js": """const amqp = require("amqplib");
+                async function handle(channel) {
+                    const { queue } = await channel.assertQueue("");
+                    await channel.bindQueue(queue, "bills", "bill.*");
+                    channel.consume(queue, (message) => {});
+                }"""
+        },
+        "bill.paid",
+    ),
+    "amqp091 with a declared queue": (
+        {
+            "main.go": """package a
+                import amqp "github.com/rabbitmq/amqp091-go"
+                func send() {
+                    q, err := ch.QueueDeclare("bills", true, false, false, false, nil)
+                    ch.PublishWithContext(ctx, "", q.Name, false, false, amqp.Publishing{})
+                }"""
+        },
+        {
+            "Main.cs": """using RabbitMQ.Client;
+                class A { void handle() { channel.BasicConsume(queue: "bills", consumer: c); } }"""
+        },
+        "bills",
+    ),
+    "NestJS and NATS": (
+        {
+            "bills.ts": """import { ClientProxy } from "@nestjs/microservices";
+                import { Events } from "./events";
+                class Bills {
+                    constructor(private client: ClientProxy) {}
+                    pay(res) { this.client.emit(Events.Paid, {}); res.send("done"); }
+                }""",
+            "events.ts": "export enum Events { Paid = 'bill.paid', Due = 'bill.due' }",
+        },
+        {"main.py": 'import nats\nasync def handle(nc):\n    await nc.subscribe("bill.>", cb=print)'},
+        "bill.paid",
+    ),
+    "MassTransit": (
+        {"A.cs": "class A { IPublishEndpoint _out; void Pay() { _out.Publish(new BillPaid { Id = 1 }); } }"},
+        {"B.cs": "using MassTransit; class handle : IConsumer<BillPaid> {}"},
+        "BillPaid",
+    ),
+    "Celery": (
+        {"pay.py": 'def pay(app, clock):\n    app.send_task("mail.receipt")\n    clock.delay(1)'},
+        {"tasks.py": 'from celery import shared_task\n@shared_task(name="mail.receipt")\ndef handle(): ...'},
+        "mail.receipt",
+    ),
+}
+
+
+def services(**folders):
+    files = {
+        f"{folder}/{name}": text.replace("\n" + " " * 16, "\n")
+        for folder, own in folders.items()
+        for name, text in {**own, **({} if folder == "common" else {"Dockerfile": "FROM x"})}.items()
+    }
+    return {service.name: service for service in map_of(files).services}
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_a_producer_leads_to_its_consumer_s_code(system):
+    producer, consumer, topic = SYSTEMS[system]
+    found = services(billing=producer, mailer=consumer)
+    [sent] = found["billing"].publishes
+    [(peer, place)] = sent.peers
+    assert (sent.stated.fact.name, peer) == (topic, "mailer")
+    assert place.fact.owner.endswith("handle")
+    assert not (found["billing"].consumes or found["mailer"].publishes or found["billing"].gaps)
+
+
+def test_a_library_s_base_class_counts_for_the_services_that_extend_it():
+    base = "import {Stan} from 'nats'; abstract class %s { run() { this.stan.%s(this.subject); } }"
+    found = services(
+        common={"in.ts": base % ("Listener", "subscribe"), "out.ts": base % ("Publisher", "publish")},
+        billing={"paid.ts": "class Paid extends Publisher<Bill> { subject = 'paid'; }"},
+        mailer={"paid.ts": "class OnPaid extends Listener<Bill> { subject = 'paid'; }"},
+    )
+    [sent] = found["billing"].publishes
+    assert [(peer, place.uri) for peer, place in sent.peers] == [("mailer", "file:///shop/mailer/paid.ts#L1")]
+    assert not found["billing"].consumes
+
+
+def test_a_name_that_no_file_gives_is_a_gap_and_no_edge():
+    code = "from kafka import KafkaProducer\ndef send(producer, row):\n    producer.send(row.name, b'')"
+    found = services(billing={"send.py": code, "app.yml": "service: {name: billing}"})["billing"]
+    assert not found.publishes
+    assert [(gap.fact.value, gap.fact.line) for gap in found.gaps] == [("publishes", 3)]
