@@ -122,7 +122,13 @@ def _mask_chunk(connection: sa.Connection, chunk_id: int, secrets: Collection[st
     _rewrite(connection, session_memory, session_memory.c.session_id.in_(chats), ["turns"], secrets)
     of_chats = sa.select(messages.c.id).where(in_chats)
     _rewrite(connection, feedback, feedback.c.message_id.in_(of_chats), ["comment"], secrets)
-    connection.execute(question_meanings.delete().where(question_meanings.c.message_id.in_(of_chats)))
+    _rewrite(
+        connection,
+        question_meanings,
+        question_meanings.c.message_id.in_(of_chats),
+        ["subject", "context"],
+        odd,
+    )
     quotes = message_citations.c.message_id.in_(citing.correlate(None))
     _rewrite(connection, message_citations, quotes, ["quote", "uri"], secrets)
 
@@ -156,6 +162,8 @@ def _found(secrets: Iterable[str], text: str) -> set[str]:
 
 
 def _pattern(secrets: Iterable[str]) -> re.Pattern[str]:
-    """Not a part of a longer word. An answer is Markdown, which may escape any sign in it."""
+    """Not a part of a longer word, unless it follows an option, as in `-pSecret`, or an address's escape."""
+    # An answer is Markdown, which may escape any sign in it.
     spelled = (r"\\?".join(map(re.escape, secret)) for secret in sorted(secrets, key=len, reverse=True))
-    return re.compile(rf"(?:(?<![^\W_])|(?<=%20))\\?(?:{'|'.join(spelled)})(?![^\W_])")
+    start = r"(?<![^\W_])|(?<=-[A-Za-z])|(?<=%[0-9A-F]{2})|(?<=\\[nt])"
+    return re.compile(rf"(?:{start})\\?(?:{'|'.join(spelled)})(?![^\W_])")

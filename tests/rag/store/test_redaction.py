@@ -131,6 +131,14 @@ def test_a_password_that_is_now_masked_leaves_old_answers(release, write_files, 
     )
 
 
+def test_a_password_that_touches_its_option_leaves_too(write_files, monkeypatch):
+    changed(monkeypatch, "ISTOK_MASK_SECRETS", "false")
+    quoted = quote_all(write_files({"a.sh": "mysql -u root -pKx81mQz7Lw app"}))
+    changed(monkeypatch, "ISTOK_MASK_SECRETS", "true")
+    sync(open_base())
+    assert answer_with(quoted, "mysql").content == "mysql -u root -p*** app"
+
+
 def test_an_edit_does_not_mask_a_word_that_is_also_the_password(write_files):
     compose = "image: postgres:{}\nPOSTGRES_PASSWORD: postgres"
     quoted = quote_all(write_files({"a.yaml": compose.format(15)}))
