@@ -15,43 +15,46 @@ Test = Callable[[str], bool]
 
 _STEMS = {
     "password": "pass(?:words?|wd|phrase|code)?|pwd?|identified by|парол[а-я]*|пасс",
-    "secret": "secret(?:[_.-]?(?:access[_-]?)?key)?|api[_ -]?key|private[_ -]?key|access[_-]?key|секрет",
-    "token": "token|bearer|key|auth|authorization|токен[а-я]{0,2}|ключ(?:[аиу]|ом)?",
-    "account": "cred(?:ential)?s|user(?:name)?|log ?in|sign ?in|креды|логин|уч[её]тк[а-я]+| -u",
+    "secret": "secret(?:[_.-]?(?:access[_-]?)?key)?|api[_ -]?key|private[_ -]?key|access[_-]?key|psk|секрет",
+    "token": "token|bearer|key|auth(?:orization)?|токен[а-я]{0,2}|ключ(?:[аиу]|ом)?",
+    "account": "cred(?:ential)?s|user(?:name)?|log ?in|sign ?in|креды|доступы?|логин|уч[её]тк[а-я]+| -u",
 }
 _CUE = re.compile("|".join(f"(?P<{kind}>{stems})" for kind, stems in _STEMS.items()))
 # Without groups, the search is several times as fast.
 _ANY_CUE = re.compile("|".join(_STEMS.values()))
+_KEY_TESTS: dict[str | None, Test] = {"password": values.is_password, "account": values.is_generated}
 _NEARBY_TESTS: dict[str | None, Test] = {"password": values.is_password, "account": values.is_strong_password}
-# What may follow a cue in the name of the secret itself, as in «пароль от базы», unlike `password_length`.
-_OWNER = re.compile(r"[_.-]?\d*| (?:(?:от|для|к|на|for|to|of|on) .*|\(.*|[А-Яа-яЁё]+)")
+# The name of the secret itself, unlike `password_length` or «срок пароля». In Russian it is the nominative.
+_OWNER = r"(?:[_.-]?\d*| (?:for |to |of |on |\(|[а-яё]).*)"
+_OWN = re.compile(rf"(?=[a-z])(?:{_ANY_CUE.pattern}){_OWNER}|(?:пароль|пасс|секрет).*")
 _WORD = re.compile(r"""[^\s"'`«»“”=<>,;|()\[\]{}\\]+(?<![.:?*])(?:=+(?![^\s"'`]))?""")
 # Before a value may stand a YAML anchor, a string's prefix, or the variable whose default it is.
 _VALUE = r"""(?:&\w+\ |[a-zN]{1,2}(?=["'])|<!\[CDATA\[|["']?(?P<variable>\$\{[\w.]+:[-=]?))?
-    (?:\\?(?P<quote>["'`«“])(?P<quoted>(?:(?!\\?(?P=quote))[^»”]){1,2000})\\?["'`»”]
-    |(?P<bare>[^\s"'`«<]{1,4000}))"""
+    (?:\\?(?P<quote>["'`«“]))?
+    (?P<value>(?(quote)(?:(?!\\?(?P=quote))[^»”]){1,2000}+(?=\\?["'`»”])|[^\s"'`«<]{1,4000}))"""
 # After a name comes a sign, a tag's end, a `value` field, or a call's next argument.
 _PAIR = re.compile(
-    rf"""(?x)(?P<rest>[\w.-]{{0,40}}?|(?:\ [\w.@/()«»"-]{{1,30}}){{1,5}}?)[\\"'`\]*]{{0,3}}
-    (?P<sign>:\ ?\w+\ =(?=\ ["'])|\ *(?::=|=>|={{1,3}}|:(?!:|//|\w+:`)-?|\|\||\?\?)|>
-    |(?:</\w+><|,?\ +"?)value"?\ ?[:=>]|(?<=["']),|\((?=["']))\**(?P<gap>\s*){_VALUE}"""
+    rf"""(?x)(?P<rest>[\w.-]{{0,40}}?|(?:\ [\w.@/()«»"-]{{1,30}}){{1,5}}?(?!:\w))[\\"'`\]*]{{0,3}}
+    (?P<sign>:\ ?\w+\ =(?=\ ["'])|\ *(?::=|=>|={{1,3}}|:(?!:|//|\w+:`)-?|\|\||\?\?)|>(?=[^<]{{1,500}}</|<!\[)
+    |(?:(?:</\w+)?><|,?\ +"?)value"?\ ?[:=>]|(?<=["']),|\((?=["']))\**(?P<gap>\s*){_VALUE}"""
 )
-_BESIDE = re.compile(rf"(?x)(?P<rest>)(?P<sign>\ is|\ [—–-]|)(?P<gap>\s+){_VALUE}")
+_BESIDE = re.compile(rf"(?x)(?P<rest>(?:\ (?:от|для)\ [\w ]+(?=\ «))?)(?P<sign>\ is|\ [—–-]|)\s+{_VALUE}")
 _NAME_ALONE = re.compile(r"""["']?(?:</\w+>|: *(?P<block>[>|][-+]?)?|,| *[{=(]| is)?\s*""")
 _BELOW = re.compile(rf"""(?x)\s*(?P<field>[<"]?(?:value|default)"?\s*[:=>]\s*)?{_VALUE}""")
 _EXPRESSION = re.compile(r"[\w.:>$-]+[(\[].*|[A-Za-z_]+(?:\??\.[A-Za-z_]+\d?)+!?")
-_OTHER_KEY = re.compile(r"""(?:\w\\?["']? ?= ?|["']: ?)\\?["']?$""")
+_NO_KEY = r"""(?<![\w=/.+-])(?<!=[ "'])(?<!= ["'])(?<!["']:[ "'])(?<![a-z"']: ["'])"""
+_KEYLESS = re.compile(_NO_KEY + _WORD.pattern)
+_COMMAND = re.compile(r"--[\w-]*$|^(?:CREATE|ALTER) ")
 _USER = re.compile(r"[^\W\d][\w.@-]*[:/%](?!/)")
-_OPTION = re.compile(r"""\s-[pPaw] ?["']?([^\s"']+)""")
-_IN_ADDRESS = re.compile(
-    r"""(?x) ://[^\s:/@"'<>]{0,100}:(?!\d+[/?])(?P<sure>[^\s"'<>]{3,200})@(?=[\w\[${])
-    | (?:://|\w[:/])(?P<likely>(?<=//)[\w-]+(?=@)|[^\s"'<>:;/@{}]{3,100}(?=@[\w-]++(?!\.\w)))"""
+# A password in an address, one before a bare host, and the value of a command's short option.
+_IN_PLACE = re.compile(
+    r"""(?x) ://[^\s:/@"'<>]{0,100}:(?!\d+[/?])([^\s"'<>]{3,200})@(?=[\w\[${])
+    | (?:://|\w[:/])((?<=//)[\w-]+(?=@)|[^\s"'<>:;/@{}]{3,100}(?=@[\w-]++(?!\.\w)))
+    | [\s"']-(?:[pPaw]\ |p)["']?([^\s"'`\\]++)(?!\\)"""
 )
 _STRING_OR_COMMENT = re.compile(r"""(["'`])((?:\\.|(?!\1).)*+)\1|(?:(?<!\S)(?:#|//|/\*|--\s)|^\s*\*)(.*)""")
-_CELL = re.compile(r"(?:^\s*\|?|(?<!\\)\||\t|  ) *((?:\\\||[^|\t ]| (?![ |]))*) *?(?=$|\||\t|  (?! *\|))")
-_CHAT_AUTHOR = re.compile(r"(?:\d{4}-\d\d-\d\d \d\d:\d\d [^:]*: )?")
+_CELL = re.compile(r"(?:^\s*\|?|(?<!\\)\||\t|  ) *+`?((?:\\\||[^|\t ]| (?![ |]))*?)`?(?= *(?:$|\||\t)|  )")
 _NEAR_CHARS = 100
-_NEAR_LINES = 3
 
 
 class Finder:
@@ -59,58 +62,59 @@ class Finder:
 
     def __init__(self, syntax: Syntax) -> None:
         self._syntax, self._header = syntax, ""
-        # Of a cue that has no value yet: the test for each line to come, and the name just above.
+        # Of a cue that has no value yet: the test for each of the next three lines, and the name above.
         self._awaited: list[Test] = []
         self._above: tuple[re.Match[str], re.Match[str]] | None = None
 
     def spans(self, line: str, header: str = "") -> list[Span]:
         """`header` is that of the line's table, if a reader has found one."""
-        found = list(self._below_cue(line)) if self._awaited and line.strip("`~ \t") else []
+        found = self._below_cue(line) if self._awaited and line.strip("`~ \t") else []
         is_row = self._syntax == "prose" and ("|" in line or "\t" in line or "  " in line.strip())
-        if is_row and (header or self._header):
-            found += _in_columns(line, header or self._header)
+        found += _in_columns(line, header or self._header) if is_row else ()
         self._header = (self._header or line) if is_row else ""
         cues = list(_cues(line))
-        found += _in_line(line, cues, self._syntax) if cues or "@" in line or " -" in line else ()
+        found += _in_line(line, cues, self._syntax)
         for cue in () if found else cues[-3:]:
             alone = _NAME_ALONE.fullmatch(line, cue.end())
-            if alone or (self._syntax == "prose" and (cue["password"] or line.endswith("?"))):
-                self._awaited = [_NEARBY_TESTS.get(cue.lastgroup, values.is_token)] * _NEAR_LINES
-                self._above = (cue, alone) if alone and not cue["account"] else None
+            if alone or (cue["password"] and not line.endswith(".")) or line.endswith("?"):
+                self._awaited = [_NEARBY_TESTS.get(cue.lastgroup, values.is_token)] * 3
+                self._above = (cue, alone) if alone else None
         return found
 
-    def _below_cue(self, line: str) -> Iterator[Span]:
-        """A name's `value:` or block of text, or a line that is hardly more than the value."""
+    def _below_cue(self, line: str) -> list[Span]:
+        """A name's `value:` or block of text, or a line with no key. A list goes on while it has secrets."""
         test, above, self._above = self._awaited.pop(), self._above, None
         value = _BELOW.match(line)
         if value and above and (value["field"] or above[1]["block"]):
-            yield from _passing(_test_of(above[0], is_own=True), line, _span_of(value))
-        words = list(islice(_WORD.finditer(line, len(_CHAT_AUTHOR.findall(line)[0])), 4))
-        has_no_key = self._syntax == "prose" or len(words) == 1 or (value and value["field"])
-        if 0 < len(words) < 4 and has_no_key and (self._syntax != "code" or (value and value["quote"])):
-            yield from _passing(test, line, _without_user(words[-1]))
+            return _passing(_test_of(above[0], is_own=True), line, value.span("value"))
+        has_no_key = self._syntax == "prose" or (value and value["field"]) or not re.search("[:=]", line)
+        words = list(_KEYLESS.finditer(line, 0, 1000)) if has_no_key else []
+        found = [span for word in words for span in _passing(values.is_generated, line, _without_user(word))]
+        # A short reply, or a line that is hardly more than the value.
+        if words and len(line.rpartition(": ")[2].split()) < 4 and (self._syntax == "prose" or above):
+            found += _passing(test, line, _without_user(words[-1])) if self._syntax != "code" else ()
+        self._awaited += [test] * bool(found)
+        return found
 
 
 def _in_columns(line: str, header: str) -> Iterator[Span]:
     tests = _column_tests(header)
     for index, cell in enumerate(_CELL.finditer(line) if tests else ()):
-        if index in tests and " " in cell[1]:
-            for word in _WORD.finditer(line, *cell.span(1)):
-                yield from _passing(values.is_password, line, word.span())
-        elif index in tests and (value := cell[1].strip("`*")):
-            start = line.index(value, cell.start(1))
-            yield from _passing(tests[index], line, (start, start + len(value)))
+        if index in tests and " " not in cell[1]:
+            yield from _passing(tests[index], line, cell.span(1))
+        for word in _WORD.finditer(line, *cell.span(1)) if index in tests else ():
+            yield from _passing(values.is_password, line, _without_user(word))
 
 
 @lru_cache(maxsize=16)
 def _column_tests(header: str) -> dict[int, Test]:
     # A first column lists names, of which "password" may be one.
     return {
-        index: _test_of(cue, bool(index) and cell.count(" ", 0, cue.start()) < 2 and _is_own(cue))
+        index: _test_of(cue, bool(index and _OWN.fullmatch(cue.string, cue.start())))
         for row in header.split("\n")
         for index, cell in enumerate(_CELL.findall(row))
-        for cue in _cues(cell.strip("`*"))
-        if not cue["account"]
+        for cue in _cues(cell.strip("*"))
+        if cell.count(" ", 0, cue.start()) < 2
     }
 
 
@@ -126,37 +130,31 @@ def _cues(text: str) -> Iterator[re.Match[str]]:
                 yield cue
 
 
-def _is_own(cue: re.Match[str], end: int | None = None) -> bool:
-    """Whether the name that ends at `end` is the secret's own. In Russian it is then in the nominative."""
-    is_nominative = cue[0].isascii() or cue[0] in ("пароль", "пасс", "секрет")
-    return is_nominative and bool(_OWNER.fullmatch(cue.string[cue.end() : end]))
-
-
 def _test_of(cue: re.Match[str], is_own: bool) -> Test:
-    if not is_own or cue["token"]:
-        return values.is_password if cue["password"] else values.is_random
+    if not is_own or cue["token"] or cue["account"]:
+        return _KEY_TESTS.get(cue.lastgroup, values.is_random)
     # A "secret" is often the name of one, and a "pass" the opposite of a failure.
-    return values.is_no_name if cue["secret"] or cue[0] == "pass" else values.is_literal
+    own_test = values.is_no_name if cue[0] == "pass" else values.is_literal
+    return values.is_no_word if cue["secret"] else own_test
 
 
 def _in_line(line: str, cues: list[re.Match[str]], syntax: Syntax) -> Iterator[Span]:
     """In code, a secret is a whole string, or stands in the text of a string or a comment."""
-    strings: set[Span] = set()
-    for part in _STRING_OR_COMMENT.finditer(line) if syntax == "code" else ():
+    strings, has_place = set[Span](), re.search("@|-[pPaw]", line)
+    for part in _STRING_OR_COMMENT.finditer(line) if syntax == "code" and (cues or has_place) else ():
         start, end = part.span(2 if part[1] else 3)
         strings.add((start, end))
         yield from ((start + first, start + last) for first, last in Finder("prose").spans(line[start:end]))
-    for found in _IN_ADDRESS.finditer(line) if "@" in line else ():
-        test = values.is_literal if found["sure"] else values.is_password
-        yield from _passing(test, line, found.span(found.lastgroup or 0))
-    for option in _OPTION.finditer(line) if syntax != "code" else ():
-        yield from _passing(values.is_strong_password, line, option.span(1))
+    for found in _IN_PLACE.finditer(line) if has_place else ():
+        for group, test in enumerate((values.is_literal, values.is_password, values.is_strong_password), 1):
+            yield from _passing(test, line, found.span(group))
     for cue in cues:
-        pairs = () if cue["account"] else (_PAIR.match(line, cue.end()), _BESIDE.match(line, cue.end()))
-        held = [span for pair in pairs if pair for span in _held(cue, pair, syntax)]
+        pairs = filter(None, (_PAIR.match(line, cue.end()), _BESIDE.match(line, cue.end())))
+        held = [span for pair in pairs for span in _held(cue, pair, syntax)]
         for start, end in (*held, *_in_sentence(cue, line, is_answered=bool(held))):
             # A string of many lines is not seen as one, so there the value must speak for itself.
-            if syntax != "code" or (start, end) in strings or values.is_token(line[start:end]):
+            is_token = values.is_token(line[start:end]) and re.search(r"\d\D+\d", line[start:end])
+            if syntax != "code" or (start, end) in strings or is_token or cue[0] == "identified by":
                 yield start, end
 
 
@@ -164,70 +162,66 @@ def _held(cue: re.Match[str], pair: re.Match[str], syntax: Syntax) -> Iterator[S
     """The value of a key, of an option, or of a call's other argument."""
     line, before = pair.string, pair.string[max(cue.start() - _NEAR_CHARS, 0) : cue.start()]
     opens_line = syntax == "config" and bool(re.fullmatch(r"\s*(?:ENV )?[\w.-]*", before))
-    value = pair["quoted"] or _bare_value(pair, before, opens_line)
-    span = _span_of(pair)[0], _span_of(pair)[0] + len(value)
+    value = pair["value"] if pair["quote"] else _bare_value(pair, before, opens_line)
+    name, span = line[cue.start() : pair.end("rest")], (pair.start("value"), pair.start("value") + len(value))
     is_code = not pair["quote"] and _EXPRESSION.fullmatch(value) and (syntax != "config" or "(" in value)
     if is_code or _is_label(value, cue, syntax):
         return
-    if _is_own(cue, pair.end("rest")) and _is_plain(cue, pair, before, value, opens_line):
-        is_variable = line[cue.start() : cue.end()].isupper() and not cue["token"]
+    if _OWN.fullmatch(name.lower()) and _is_plain(cue, pair, before, value, opens_line):
+        is_variable = name.isupper() and (cue["password"] or cue["secret"])
         yield from _passing(values.is_literal if is_variable else _test_of(cue, is_own=True), line, span)
-    elif pair.re is _PAIR and (word := _WORD.match(line, *span)):
+    elif (pair.re is _PAIR or cue[0] in ("bearer", "token")) and (word := _WORD.match(line, *span)):
         yield from _passing(_test_of(cue, is_own=False), line, _without_user(word))
 
 
 def _is_plain(cue: re.Match[str], pair: re.Match[str], before: str, value: str, opens_line: bool) -> bool:
     """Whether the way in which it is written leaves no doubt that the value is the name's."""
-    sign, after = pair["sign"].strip(), pair.string[_span_of(pair)[0] + len(value) :][:20]
+    sign, after = pair["sign"].strip(), pair.string[(end := pair.start("value") + len(value)) : end + 20]
+    is_bare_pass = cue[0] == "pass" and not before[-1:].isalpha()
     if pair.re is _BESIDE:
-        is_setting = not sign and (re.search(r"--[\w-]*$", before) or (opens_line and not after.strip()))
-        is_said = pair["quote"] in ("'", '"', "«", "“") or (value.isdigit() and len(value) > 5)
-        is_pass = cue[0] == "pass" and not before[-1:].isalpha()
-        return bool(cue["password"] and (is_setting or is_said) and value[:1] != "-" and not is_pass)
+        is_setting = not sign and (_COMMAND.search(before) or (opens_line and not after.strip()))
+        is_foreign = not cue[0].isascii() and value.isascii() and value.islower() and after[:1] in ",.;"
+        is_said = (pair["quote"] or value.isdigit() or is_foreign) and values.is_no_name(value)
+        return bool(cue["password"] and (is_setting or is_said) and value[:1] != "-" and not is_bare_pass)
     if sign in (",", "("):
         is_call = re.search(r"""\w\(["'][\w.-]*$""", before) if sign == "," else cue["password"]
         return bool(is_call) and values.is_no_name(value)
-    if sign == ">":
-        return after.startswith(("</", "]]>"))
-    if pair["quote"] or opens_line or (sign == "=" and not pair["gap"]):
-        return True
     # "Password: ask the admin", "Attempts before we lock the password: 100", "First pass: parsing".
     is_count = value.isdigit() and len(value) < 5 and before.strip("-*# ")
     goes_on = re.match(r" +[\w→>/]", after) and not (value.isdigit() and len(value) > 4)
-    return not (is_count or goes_on or (cue[0] == "pass" and re.search(r"\w $", before)))
+    is_talk = is_count or goes_on or (is_bare_pass and re.search(r"\w $", before))
+    return bool(pair["quote"] or opens_line or (sign == "=" and not pair["gap"]) or not is_talk)
 
 
 def _bare_value(pair: re.Match[str], before: str, opens_line: bool) -> str:
-    value = pair["bare"]
+    value = pair["value"]
     if pair["variable"] or re.search(r"\$\{[\w.]*$", before):
         # ${NAME:-default} gives a value, and ${NAME:?text} an error's text.
         return "" if value[0] in "?+" else value.partition("}")[0]
-    if opens_line and pair["gap"] and pair.re is _PAIR:
-        return re.split(r" [#;]", pair.string[pair.start("bare") :])[0].rstrip(", ")
+    if opens_line and pair.re is _PAIR and (pair["gap"] or "." in before):
+        return re.split(r" [#;]", pair.string[pair.start("value") :])[0].rstrip(", ")
     value = re.split(r"[;&][\w ]+=|\\n", value)[0]
     return value if "..." in value else value.rstrip(".,:;)}]\\*")
 
 
 def _is_label(value: str, cue: re.Match[str], syntax: Syntax) -> bool:
     """A field's name or caption, such as `new_password` or «Введите пароль». People also choose "secret"."""
-    is_setting = syntax == "config" and re.fullmatch(r"[a-z-]+", value)
-    if is_setting or values.is_password(value) or (value.isascii() and not cue[0].isascii()):
-        return False
-    return any(_CUE.fullmatch(piece.lower()) for piece in values.PIECE.findall(value))
+    if syntax == "config" and re.fullmatch(r"[a-z]\S*", value):
+        return bool(cue["secret"]) and "password" in value
+    is_caption = any(_CUE.fullmatch(piece.lower()) for piece in values.PIECE.findall(value))
+    return is_caption and (cue[0].isascii() or not value.isascii()) and not values.is_password(value)
 
 
 def _in_sentence(cue: re.Match[str], line: str, is_answered: bool) -> Iterator[Span]:
     """The words near a cue that have no key of their own. A user's name comes first after "login"."""
-    later = islice(_WORD.finditer(line, cue.end(), cue.end() + 4000), 12 if cue["password"] else 5)
-    earlier = _WORD.finditer(line, max(cue.start() - _NEAR_CHARS, 0), cue.start()) if cue["password"] else ()
-    for index, word in (*enumerate(later), *enumerate(list(earlier)[-4:], -4)):
-        if len(word[0]) < 6 or word[0][0] == "-" or word.start() == cue.end():
-            continue
+    later = islice(_KEYLESS.finditer(line, cue.end(), cue.end() + 4000), 12 if cue["password"] else 5)
+    earlier = _KEYLESS.finditer(line, max(cue.start() - _NEAR_CHARS, 0), cue.start())
+    for index, word in (*enumerate(later), *enumerate(list(earlier)[-4:] if cue["password"] else (), -4)):
+        is_doubtful = cue["password"] and (is_answered or index < 0 or values.HASH.fullmatch(word[0]))
+        is_unpaired = cue["account"] and not (_USER.match(word[0]) or line.endswith("/ ", 0, word.start()))
         test = _NEARBY_TESTS.get(cue.lastgroup, values.is_token)
-        if cue["password"] and (is_answered or index < 0 or values.HASH.fullmatch(word[0])):
-            test = values.is_generated
-        is_user = cue["account"] and not index and not _USER.match(word[0])
-        if not is_user and not _OTHER_KEY.search(line, max(word.start() - 6, 0), word.start()):
+        if len(word[0]) > 5 and word[0][0] != "-" and word[0][:-1] != cue[0] and (index or not is_unpaired):
+            test = values.is_generated if is_doubtful or is_unpaired else test
             yield from _passing(test, line, _without_user(word))
 
 
@@ -236,10 +230,6 @@ def _without_user(word: re.Match[str]) -> Span:
     user = _USER.match(word[0])
     is_pair = user and not values.is_random(user[0][:-1]) and values.is_literal(word[0])
     return word.start() + (user.end() if user and is_pair else 0), word.end()
-
-
-def _span_of(value: re.Match[str]) -> Span:
-    return value.span("quoted" if value["quote"] else "bare")
 
 
 def _passing(test: Test, line: str, span: Span) -> list[Span]:

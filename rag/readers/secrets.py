@@ -27,7 +27,7 @@ _VENDORS = [
     if not re.search("basic|ip_public|private_key|artifactory|twilio|ibm|cloudant|layer", detector.__module__)
     for pattern in vars(detector).get("denylist", ())
 ]
-_LONG_RUN = re.compile(r"[A-Za-z0-9_+/-]{16,}=*")
+_LONG_RUN = re.compile(r"(?<![\w+/-])(?=[\w+/-]{16})[A-Za-z_+/-]*+\d[\w+/-]*=*", re.ASCII)
 # detect-secrets finds only the opening line of a key, and not that of an encrypted one.
 _KEY_PART = re.compile(
     r"(?P<opening>BEGIN [A-Z\d ]{0,30}PRIVATE KEY|Private-Lines)|(?P<closing>-- ?END |Private-MAC)"
@@ -42,9 +42,10 @@ class Masker:
 
     def __init__(self, *, passwords: bool = True) -> None:
         # Each masked value, and whether it is no ordinary word, and so is masked wherever else it stands.
-        self.found: dict[str, bool] = {}
-        self.has_key = False
-        self._passwords, self._finder, self._key_lines_left = passwords, Finder("prose"), 0
+        self.found = found = dict[str, bool]()
+        self._passwords, self._finder = passwords, Finder("prose")
+        self._without_repeats = partial(_REPEAT.sub, lambda word: MASK if found.get(word[0]) else word[0])
+        self.has_key, self._key_lines_left = False, 0
 
     def text(self, text: Text, syntax: Syntax) -> Text:
         """A big text is masked afresh at each reading, block by block."""
@@ -54,9 +55,7 @@ class Masker:
 
     def section(self, section: Section) -> Section:
         """For text that a reader has taken out of its file."""
-        batches = map(self._lines, in_batches(section.more))
-        # The first lines are masked now, so that a value in them is known when the heading is.
-        lines = chain(next(batches, ()), chain.from_iterable(batches))
+        lines = chain.from_iterable(map(self._lines, in_batches(section.more)))
         return replace(section, more=lines, heading=self._label(section.heading))
 
     def _blocks(self, syntax: Syntax, blocks: Iterable[str]) -> Iterator[str]:
@@ -64,10 +63,10 @@ class Masker:
         for block in blocks:
             yield "\n".join(self._masked(block.removesuffix("\n").split("\n"))) + "\n" * block.endswith("\n")
 
-    def _lines(self, lines: Sequence[Line]) -> list[Line]:
+    def _lines(self, lines: Sequence[Line]) -> Iterator[Line]:
         headers = ["\n".join(above.text for above in line.header) for line in lines]
         texts = self._masked([line.text for line in lines], headers)
-        return list(map(partial(_rewritten, cache(self._label)), lines, texts))
+        return map(partial(_rewritten, cache(self._label)), lines, texts)
 
     def _label(self, text: str) -> str:
         """A heading, a locator or a header, which repeats a line of the text."""
@@ -83,56 +82,42 @@ class Masker:
         for index, (line, header) in enumerate(zip_longest(lines, headers, fillvalue="")):
             spans = [*self._finder.spans(line, header), *_encoded(line), *declared.get(index, ())]
             lines[index] = self._replaced(line, spans) if spans else line
-        return list(map(self._without_repeats, lines))
+        return list(map(self._without_repeats, lines)) if any(self.found.values()) else lines
 
     def _replaced(self, line: str, spans: Iterable[Span], mask: str = MASK) -> str:
         pieces, done = [], 0
         for start, end in sorted(spans):
             if start >= done:
                 pieces += [line[done:start], mask]
-            done = max(done, end)
+            done, value = max(done, end), line[start:end]
             if len(self.found) < _MAX_REMEMBERED:
-                self.found[line[start:end]] = values.is_password(line[start:end])
+                self.found[value] = values.is_password(value) and value.lower() not in values.LEAKED
         return "".join([*pieces, line[done:]])
-
-    def _without_repeats(self, line: str) -> str:
-        return (
-            _REPEAT.sub(lambda word: MASK if self.found.get(word[0]) else word[0], line)
-            if self.found
-            else line
-        )
 
     def _key_spans(self, line: str) -> Iterator[Span]:
         """The base64 below a private key's opening line. A placeholder or a mention has none."""
         goes_on = self.has_key and self._key_lines_left == _LINES_WITHIN_KEY
         self._key_lines_left -= bool(self._key_lines_left and line.strip())
         for part in _KEY_PART.finditer(line):
-            piece = part["piece"] or ""
+            piece, turns = part["piece"] or "", len(values.PIECE.findall(part["piece"] or ""))
             if part["opening"] or part["closing"]:
                 self._key_lines_left, goes_on = (_LINES_WITHIN_KEY - 1 if part["opening"] else 0), False
-            elif self._key_lines_left and not values.is_wordy(piece) and "EXAMPLE" not in piece:
-                if len(piece) >= 32 and len(set(piece)) > 12:
+            elif self._key_lines_left and turns > 1 and "EXAMPLE" not in piece:
+                if 32 <= len(piece) < 4 * turns:
                     self._key_lines_left, self.has_key, goes_on = _LINES_WITHIN_KEY, True, True
-                if goes_on and len(values.PIECE.findall(piece)) > 1:
-                    yield part.span()
+                yield from [part.span()] if goes_on else ()
 
 
 def _rewritten(label: Callable[[str], str], line: Line, text: str) -> Line:
-    place = (
-        label(line.place.replace("%20", " ")).replace(" ", "%20") if "section=" in line.place else line.place
-    )
+    place = label(line.place.replace("%20", " ")) if "section=" in line.place else line.place
     header = tuple(_rewritten(label, above, label(above.text)) for above in line.header)
-    return Line(text, place, line.cost_before, line.cost_within, header)
+    return Line(text, place.replace(" ", "%20"), line.cost_before, line.cost_within, header)
 
 
 def _encoded(line: str) -> Iterator[Span]:
     """Vendors' tokens, and base64 that holds a credential. Neither needs a cue."""
     # Logs are full of ids, and trying every vendor's pattern on them would slow an ingest.
-    runs = [
-        run
-        for run in _LONG_RUN.finditer(line)
-        if re.search(r"\d", run[0]) and not values.HASH.fullmatch(run[0])
-    ]
+    runs = [run for run in _LONG_RUN.finditer(line) if not values.HASH.fullmatch(run[0])]
     yield from (token.span() for pattern in (_VENDORS if runs else ()) for token in pattern.finditer(line))
     for run in runs:
         with suppress(ValueError):
@@ -146,12 +131,10 @@ def _kubernetes_secrets(lines: Sequence[str]) -> Iterator[tuple[int, list[Span]]
     """Each line of a Secret's values. A manifest may also stand in a Markdown fence."""
     text, offset = "\n".join(lines), -1
     for part in re.split(r"(?m)^ *```.*$", text) if re.search(r"""kind"?: *["']?Secret\b""", text) else ():
-        nodes = (node for root in parse_yaml(part) for node in root.walk() if node["kind"].text == "Secret")
-        for value in (
-            value for node in nodes for key in ("data", "stringData") for value in node[key].children
-        ):
+        found = (node for root in parse_yaml(part) for node in root.walk() if node["kind"].text == "Secret")
+        for value in (each for node in found for each in node["data"].children + node["stringData"].children):
             for index in range(offset + value.first, min(offset + value.last + 1, len(lines))):
                 own = value.text if index == offset + value.first else lines[index].strip()
-                if (start := lines[index].rfind(own)) > 0 and own and not values.PLACEHOLDER.fullmatch(own):
+                if (start := lines[index].rfind(own)) > 0 and not values.PLACEHOLDER.fullmatch(own):
                     yield index, [(start, start + len(own))]
         offset += part.count("\n")

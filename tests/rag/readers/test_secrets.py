@@ -1,3 +1,4 @@
+import base64
 import json
 import time
 
@@ -8,8 +9,9 @@ from istok.rag.base import close_bases, open_base
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.limits import MAX_CHUNK_CHARS
 from istok.rag.readers.formats import read_file
+from istok.rag.store.tables import chunks
 from tests.support.office_files import saved
-from tests.support.released import run_released
+from tests.support.released import LAST_RELEASE, run_released
 
 GITHUB = "ghp_" + "a1B2" * 9
 GITLAB = "glpat-" + "x9Yz" * 5
@@ -56,6 +58,26 @@ def text_of(name, text):
         ("a.txt", "Password: @@", "Password1"),
         ("a.txt", "Строка подключения: Server=sql1;User Id=sa;Password=@@;Encrypt=true", "hunter"),
         ("a.txt", "зайди с паролем @@ и смени его", "Zima2024"),
+        ("a.md", "Пароль по умолчанию: @@", "admin"),
+        ("a.md", "## Пароль\n\n```\n@@\n```", "Xk29lmQp"),
+        ("a.md", "Пароли стендов:\n- dev: @@\n- qa: @@", "Xk29lmQp"),
+        ("a.md", "Учётка для отчётов: viewer / @@", "Zima2024"),
+        ("a.md", "Токен бота @@ не пересылайте.", "Xk29lmQp77aa"),
+        ("a.md", "Authorization: Bearer @@", "3f2a9c81-be07-4d1a-9c3e-5b7d2f8a6c10"),
+        ("a.md", "|Host|Пароль (прод)|\n|-|-|\n|db1|`@@`|", "hunter"),
+        ("a.sh", "mysql -u root -p@@ shop", "Xk29lmQp"),
+        ("a.sh", "curl -u robot:@@ https://example.test", "Xk29lmQp"),
+        ("a.sh", "sqlplus app/@@@orcl", "Xk29lmQp"),
+        ("a.yaml", "password: >-\n  @@\nport: 5432", "hunter"),
+        ("a.yaml", "args:\n  - --password\n  - @@", "Xk29lmQp"),
+        ("a.yaml", "data:\n  smtp: @@\nkind: Secret\nmetadata:\n  name: mail", "cGxhaW4="),
+        ("a.md", "Apply:\n```yaml\nkind: Secret\nstringData:\n  smtp: @@\n```", "plain"),
+        ("a.yaml", "url: @@", base64.b64encode(b"amqp://worker:carrot@rabbit").decode()),
+        ("a.json", '{"registry": "@@"}', base64.b64encode(b"robot:Xk29lmQp77").decode()),
+        ("a.json", '{"password": @@}', "123456"),
+        ("a.xml", "<name>db.password</name>\n<value>@@</value>", "hunter"),
+        ("a.php", "<?php\ndefine('DB_PASSWORD', '@@');", "hunter"),
+        ("a.java", 'class A { void f() { pool.setPassword("@@"); } }', "hunter"),
     ],
 )
 def test_the_value_is_masked_and_the_rest_of_the_line_stays(name, line, secret):
@@ -80,6 +102,14 @@ def test_the_value_is_masked_and_the_rest_of_the_line_stays(name, line, secret):
         ("a.md", "Use postgres://user:<password>@host or postgres://app:${PASSWORD}@db."),
         ("a.yaml", "password: ${DB_PASSWORD}\nsecretName: db-creds-2\npassword_min_length: 128"),
         ("a.yaml", "password: {{ .Values.password }}\npassword_file: /run/secrets/db\nuse_password: true"),
+        ("a.md", "Renew the token: /v2/session/renew\nЗабыли пароль: it@example.test"),
+        ("a.md", "Пароль хешируется Argon2id на сервере auth01, ключ ed25519, задача SEC-4410."),
+        ("a.md", "Срок действия пароля: 180 дней. Password timeout: 15min. First pass: parsing."),
+        ("a.conf", "proxy_pass backend01:8080;\nssl_certificate_key /etc/ssl/site2025.key;"),
+        ("a.yaml", "imagePullSecret: regcred\nsecretKey: password\nreset-password: /users/reset"),
+        ("a.md", "Пароль проверяет ldap01.example.test:636\n- [Урок](https://example.test/?v=Xk29lmQp)"),
+        ("a.sh", "docker run -p 8080:80 -u 1000:1000 app:1.2\nmkdir -p build64"),
+        ("a.py", 'rows = users.order_by("password", "username")\nFIELD_PASSWORD = "new_password"'),
         ("a.json", '{"password": "Enter your password", "max_tokens": 4096}'),
     ],
 )
@@ -143,6 +173,25 @@ def test_a_sync_cleans_a_base_that_the_last_release_made(no_encoders, write_file
     assert b"hunterzebra" in stored()
     assert sync(open_base()).with_secrets == [(folder / "app.yaml").as_uri()]
     assert b"hunterzebra" not in stored()
+
+
+def test_a_sync_restores_what_the_last_release_masked_wrongly(no_encoders, write_files):
+    text = "Renew the token: /api/v1/session/renew2"
+    run_released("ingest", write_files({"api.md": text}), release=LAST_RELEASE)
+
+    def stored():
+        with open_base().database.reading() as connection:
+            return [row.text for row in connection.execute(chunks.select().where(chunks.c.current))]
+
+    assert stored() == ["Renew the token: ***"]
+    sync(open_base())
+    assert stored() == [text]
+
+
+def test_a_bare_reply_to_a_question_about_a_password_is_masked():
+    texts = ["какой пароль от стенда?", "сейчас", "Zima2024", "стенд на db02.example.test"]
+    messages = (json.dumps({"id": n, "author": "Аня", "text": text}) for n, text in enumerate(texts))
+    assert text_of("a.jsonl", "\n".join(messages)).split("\n")[2:] == ["Аня: ***", f"Аня: {texts[3]}"]
 
 
 def test_a_sync_follows_the_setting(no_encoders, write_files, monkeypatch):
