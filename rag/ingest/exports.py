@@ -12,6 +12,7 @@ from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import check_unpacked_size
 from istok.rag.readers.slack import Workspace
 from istok.rag.sources.listing import Entry, File, Gone, Unlisted, Withheld, check_size, size_limit
+from istok.rag.sources.local import volume_of_folder
 from istok.rag.values import Chunk
 
 
@@ -111,7 +112,8 @@ def _slack_chat(workspace: Workspace, folder: str, days: Sequence[File], setting
         day,
         uri=day.uri.rpartition("/")[0],
         path=day.path.rpartition("/")[0] or folder,
-        version=_digest([f"{each.uri} {each.document.version}" for each in days]),
+        version=_digest([f"{each.uri} {each.document.version}" for each in days])
+        + volume_of_folder(day.version),
         url=day.url.removesuffix(f"/{day.name}") if day.url else None,
     )
     return File(document, max(each.size for each in days), fetch, "chat.zip")

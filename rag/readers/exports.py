@@ -10,7 +10,7 @@ from istok.rag.readers import mattermost, telegram, telegram_pages
 from istok.rag.readers.chats import Load, composed
 from istok.rag.readers.slack import Workspace, find_workspaces
 
-_TELEGRAM_CHAT = re.compile(r"(.*?/|)chats/chat_\d+/(?:messages\d*\.html|files/.+)")
+_TELEGRAM_CHAT = re.compile(r"(.*?/|)chats/chat_\d+/(?:messages\d*\.html|(?:files|contacts|photos)/.+)")
 _TELEGRAM_LIST = re.compile(r"(.*/|)lists/(?:chats|contacts|frequent|sessions)\.html")
 _TELEGRAM_FILE = re.compile(r"(?:chats/chat_\d+|lists|stories|profile_\w+)/.+|export_results\.html")
 _TELEGRAM_ICON = "images/media_call.png"

@@ -1,6 +1,7 @@
 """A folder, or one file, on this machine."""
 
 import os
+import re
 import stat
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -131,6 +132,12 @@ class LocalSource:
         return File(
             Document(uri, readable(relative), version), status.st_size, partial(_read, path, self._settings)
         )
+
+
+def volume_of_folder(file_version: str) -> str:
+    """The end of a local file's version, as its folder would have it. Other sources' versions give ""."""
+    found = re.search(r"@(\d+):(\d+)$", file_version)
+    return f"@{int(found[1]) - 1}:{found[2]}" if found else ""
 
 
 def _volume_inodes(known: Collection[Document]) -> dict[str, int]:

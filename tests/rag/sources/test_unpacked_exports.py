@@ -67,6 +67,14 @@ def test_a_slack_channels_days_are_one_document_with_names_and_threads(write_fil
     assert (again.added, again.updated, again.removed) == (0, 0, 0)
 
 
+def test_an_export_on_a_disk_that_is_not_mounted_stays(write_files):
+    folder = write_files({path: text for path, text in SLACK.items() if path.endswith(".json")})
+    ingest(open_base(), [str(folder)])
+    folder.rename(folder.with_name("away"))
+    folder.mkdir()
+    assert sync(open_base()).failed == 1 and "public question" in indexed()
+
+
 def test_a_channel_that_becomes_private_leaves_though_its_files_are_the_same(write_files):
     ingest(open_base(), [str(write_files(SLACK))])
     write_files({"channels.json": "[]"})
