@@ -59,7 +59,7 @@ def _resume(base: KnowledgeBase) -> None:
 
 
 async def _work_in_child() -> bool:
-    """Whether the work ran to its end. It is in a process, since a thread would take the GIL from chats."""
+    """False if it failed. It is a process, since a thread would take the GIL from chats."""
     command, variables = module_command("istok.rag.ingest.worker")
     try:
         # Not the event loop's own call: under uvloop that forks the whole service, and has no process groups.
@@ -82,7 +82,8 @@ async def _work_in_child() -> bool:
         status = await asyncio.to_thread(child.wait)
     if status:
         logger.warning("The sync ended with status %d. What is left in the queue is taken up again.", status)
-    return status == 0
+    # A killed worker's jobs wait out their lease, or were called off, so no pause is needed.
+    return status <= 0
 
 
 @asynccontextmanager

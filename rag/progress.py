@@ -33,7 +33,7 @@ class Interrupted(Exception):
 
 
 class _Bar(tqdm):  # type: ignore[type-arg]
-    def update(self, n: float | None = 1) -> bool | None:
+    def update(self, n: float | None = 1) -> Any:
         if _work.stage_to_leave and _work.stage_to_leave == self.desc:
             raise Interrupted
         return super().update(n)
