@@ -32,9 +32,7 @@ async def _keep_syncing(base: KnowledgeBase, every: timedelta | None) -> None:
     while True:
         pause = _POLL_SECONDS
         try:
-            if not has_resumed:
-                await asyncio.to_thread(_resume, base)
-                has_resumed = True
+            has_resumed = has_resumed or await asyncio.to_thread(_resume, base)
             if is_due := every and time.monotonic() >= due:
                 # What another service has synced meanwhile is passed over.
                 timed = Job("due", options={"seconds": every.total_seconds() / 2})
@@ -49,13 +47,17 @@ async def _keep_syncing(base: KnowledgeBase, every: timedelta | None) -> None:
         await asyncio.sleep(pause)
 
 
-def _resume(base: KnowledgeBase) -> None:
-    """Queues what an interrupted `istok ingest` has left. The service's own jobs are in the queue still."""
-    if load_jobs(base.database):
-        # They were stopped with the service, through no fault of theirs.
-        reset_attempts(base.database)
-    if any(origin.error == UNFINISHED for origin in load_origins(base.database)) or vectors_to_make(base):
-        queue_job(base.database, Job("due"))
+def _resume(base: KnowledgeBase) -> bool:
+    """Queues what an interrupted ingest has left. False while one runs, since that may yet finish it."""
+    with base.database.ingest_lock() as held:
+        if not held:
+            return False
+        if load_jobs(base.database):
+            # They were stopped with the service, through no fault of theirs.
+            reset_attempts(base.database)
+        if any(origin.error == UNFINISHED for origin in load_origins(base.database)) or vectors_to_make(base):
+            queue_job(base.database, Job("due"))
+    return True
 
 
 async def _work_in_child() -> bool:

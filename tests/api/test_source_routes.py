@@ -19,6 +19,7 @@ from istok.rag.ingest.uploads import add_note, uploads_folder
 from istok.rag.progress import progress_bar
 from istok.rag.store import jobs
 from istok.rag.store.jobs import Job, load_jobs, queue_job
+from tests.support.gitlab_users import service_with_sign_in, signed_in
 from tests.support.service import SECRET, make_token, running_service, wait_until
 
 SOURCES, UPLOADS, SYNC = "/api/v1/sources", "/api/v1/uploads", "/api/v1/sync"
@@ -107,6 +108,18 @@ def test_only_an_administrator_changes_sources(client, write_files):
     ]
     assert [reply.status_code for reply in replies] == [403] * 5
     assert load_jobs(open_base().database) == []
+
+
+def test_a_signed_in_administrator_gains_nothing_to_read(gitlab, no_encoders, tmp_path, monkeypatch):
+    monkeypatch.setattr("istok.api.syncing.next_jobs", lambda queued: [])
+    gitlab.push("pay/closed", {"wages.txt": SECRET, "wages.rar": "Rar!", "wages.pdf": "%PDF-1.7"})
+    with service_with_sign_in(gitlab.environment | {"ISTOK_ADMINS": "group:ops"}, monkeypatch) as service:
+        admin = signed_in(service, gitlab.add_user("user1", groups=["ops"]))
+        assert admin.post(SOURCES, json={"address": str(tmp_path)}).json()["code"] == "path_not_allowed"
+        assert admin.post(SOURCES, json={"address": "gitlab://pay"}).status_code == 202
+        [source] = settled(admin)
+    assert (source["uri"], source["documents"], "wages" in str(source)) == ("gitlab://pay", 0, False)
+    assert "wages" in str(status(open_base()).skipped)
 
 
 def test_a_held_deletion_is_confirmed(client, write_files):

@@ -7,9 +7,10 @@ from playwright.sync_api import expect
 
 from istok.rag.base import open_base
 from istok.rag.ingest.sync import ingest
+from istok.rag.store.tokens import Tokens
 from tests.support.gitlab_server import GitLabServer
 from tests.support.office_files import new_pdf, print_lines
-from tests.support.page import click, send
+from tests.support.page import click, send, sign_in
 from tests.support.service import SECRET, running_service
 
 PHONE = {"viewport": {"width": 375, "height": 740}, "has_touch": True, "is_mobile": True}
@@ -110,7 +111,9 @@ def test_nothing_is_replaced_or_deleted_without_asking(opened, write_files, tmp_
         path.unlink()
     ingest(open_base(), [str(kb)])
     stored = tmp_path / "home/uploads/a.txt"
+    token = Tokens(open_base().database).create("boss", admin=True)
     with opened() as page:
+        sign_in(page, token)
         page.get_by_role("link", name="Sources").click()
         for content, answer, kept in (
             (b"one", None, "one"),
