@@ -4,7 +4,7 @@ import { layOut } from "./map-layout.js";
 import { say } from "./texts.js";
 
 const NODE = /^(\w+)\["([^"]*)"\]$/;
-const ARROW = /^(\w+) --> (\w+)$/;
+const ARROW = /^(\w+) -\.?-> (\w+)$/;
 const FONT = "550 13px system-ui, sans-serif";
 const MARGIN = 12;
 const MAX_LINES = 400;
@@ -26,7 +26,7 @@ function parse(source) {
     const [node, arrow] = [line.match(NODE), line.match(ARROW)];
     if (node) names.set(node[1], node[2].replace(/#(\d{1,6});/g, (_, code) => String.fromCodePoint(code)));
     else if (!arrow || !names.has(arrow[1]) || !names.has(arrow[2])) return null;
-    else if (arrow[1] !== arrow[2]) calls.push({ source: arrow[1], target: arrow[2] });
+    else if (arrow[1] !== arrow[2]) calls.push({ source: arrow[1], target: arrow[2], isMessage: line.includes(".") });
   }
   return names.size ? { names, calls } : null;
 }
@@ -45,9 +45,9 @@ export function diagramNode(source, room) {
   const pairs = calls.map(({ source, target }) => `${names.get(source)} → ${names.get(target)}`);
   const picture = shape(
     "svg",
-    { viewBox: `${bounds.x - width / 2} ${bounds.y - height / 2} ${width} ${height}`, role: "img", "aria-label": `${say("diagram")}: ${pairs.join(", ")}` },
+    { viewBox: `${bounds.x - width / 2} ${bounds.y - height / 2} ${width} ${height}`, role: "img", "aria-label": `${say("diagram")}: ${[...new Set(pairs)].join(", ")}` },
     shape("marker", head, shape("path", { d: "M0 0.5L8 4L0 7.5z" })),
-    ...paths.map((d) => shape("path", { d, class: "arrow" })),
+    ...paths.map((d, at) => shape("path", { d, class: calls[at].isMessage ? "arrow message" : "arrow" })),
     ...[...boxes].flatMap(([id, { x, y, width, height }]) => [
       shape("rect", { x: x - width / 2, y: y - height / 2, width, height, rx: 7 }),
       shape("text", { x, y }, names.get(id)),

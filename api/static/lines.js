@@ -12,14 +12,13 @@ function quoteStart({ text, places }, { quote, lines }) {
   return start < 0 ? text.indexOf(quote) : start;
 }
 
-// A line's runs of colour, with the characters from `from` to `to` marked.
-function runNodes(runs, from, to) {
+// The characters from `from` to `to` of a line's runs of colour.
+function runNodes(runs, from, to = Infinity) {
   let next = 0;
-  return runs.flatMap(([colour, text]) => {
-    const [start, end] = [from, to].map((edge) => Math.min(Math.max(edge - next, 0), text.length));
+  return runs.map(([colour, text]) => {
+    const piece = text.slice(Math.max(from - next, 0), Math.max(to - next, 0));
     next += text.length;
-    const pieces = start < end ? [text.slice(0, start), element("mark", {}, text.slice(start, end)), text.slice(end)] : [text];
-    return colour ? [element("span", { className: `is-${colour}` }, ...pieces)] : pieces;
+    return colour && piece ? element("span", { className: `is-${colour}` }, piece) : piece;
   });
 }
 
@@ -30,7 +29,8 @@ const lineNode = (number, className, ...nodes) =>
 export function chunkNode(chunk, citation, before) {
   const start = citation ? quoteStart(chunk, citation) : -1;
   const end = start < 0 ? -1 : start + citation.quote.length;
-  const isWhole = end - start === chunk.text.length;
+  // The shading of the lines is enough for a whole chunk or a block of code.
+  const isBlock = end - start === chunk.text.length || (chunk.kind === "code" && citation?.quote?.includes("\n"));
   let next = 0;
   const rows = chunk.text.split("\n").map((text, index) => {
     const [from, to] = [Math.max(start - next, 0), end - next];
@@ -39,8 +39,9 @@ export function chunkNode(chunk, citation, before) {
     // A table's header is repeated in each of its chunks.
     if (before && index < chunk.header_lines && !citation) return null;
     const runs = chunk.colours?.[index] ?? [["", text]];
-    const isAll = isWhole || (chunk.kind === "code" && !text.slice(0, from).trim() && to >= text.length);
-    return lineNode(lineNumber(chunk.places[index]), supporting ? "line supporting" : "line", ...runNodes(runs, from, isAll ? 0 : to));
+    const mark = supporting && !isBlock && element("mark", {}, ...runNodes(runs, from, to));
+    const nodes = mark ? [...runNodes(runs, 0, from), mark, ...runNodes(runs, to)] : runNodes(runs, 0);
+    return lineNode(lineNumber(chunk.places[index]), supporting ? "line supporting" : "line", ...nodes);
   });
   return element("div", { className: `chunk ${chunk.kind}` }, ...between(before, chunk), ...rows);
 }

@@ -84,11 +84,12 @@ def test_steps_and_contacts_stay_folded_with_an_answer_and_go_with_it(page, serv
 
 
 def test_the_maps_diagram_is_a_picture_and_any_other_stays_code(page, token):
-    drawn = 'flowchart LR\n    s1["web#46;app"]\n    s2["#60;b#62;"]\n    s3["alone"]\n    s1 --> s2'
+    drawn = 'flowchart LR\n s1["web#46;app"]\n s2["#60;b#62;"]\n s3["alone"]\n s1 --> s2\n s1 -.-> s2'
     text = f"```mermaid\n{drawn}\n```\n\n```mermaid\nsequenceDiagram\n```"
     show_stored(page, token, "Обзор", Answer(mode="analysis", answer=text, found=False))
     expect(page.locator(".diagram text")).to_have_text(["web.app", "<b>", "alone"])
     expect(page.locator(".diagram svg")).to_have_accessible_name("Calls between services: web.app → <b>")
+    expect(page.locator(".diagram .arrow")).to_have_class(["arrow", "arrow message"])
     expect(page.locator(".markdown pre")).to_have_text("sequenceDiagram")
 
 
