@@ -1,55 +1,33 @@
-"""The three agents, and the one Runner that every door goes through."""
+"""The agents, and the one Runner that every entry point goes through."""
 
 import logging
 
-from google.adk.agents import LlmAgent
 from google.adk.apps import App
 from google.adk.runners import Runner
 from google.adk.sessions import InMemorySessionService
-from google.adk.tools.function_tool import FunctionTool
 
-from istok.agents import prompts
-from istok.agents.grounded import CheckedModel, NoModel
-from istok.agents.steps import ANALYSIS_AGENT, QA_AGENT, retrieve_first, route
-from istok.tools.knowledge import search_tool, survey_tool
+from istok.agents.analysis import AnalysisAgent
+from istok.agents.qa import QuestionAgent, ReviewAgent
+from istok.agents.root import RootAgent
+from istok.tools.navigation import MODEL_TOOLS, search_tool, survey_tool
 
-
-def _grounded(name: str, description: str, instruction: str, tool: FunctionTool) -> LlmAgent:
-    return LlmAgent(
-        name=name,
-        description=description,
-        instruction=instruction,
-        model=CheckedModel(),
-        include_contents="none",
-        tools=[tool],
-        before_model_callback=retrieve_first,
-        # Otherwise the next message would stay with this agent, and `/search` would reach a model.
-        disallow_transfer_to_parent=True,
-        disallow_transfer_to_peers=True,
-    )
-
-
-qa_agent = _grounded(
-    QA_AGENT,
-    "Answers a question from the passages that a search finds, with checked citations.",
-    prompts.QA_INSTRUCTION,
-    search_tool,
+qa_agent = QuestionAgent(
+    name="qa_agent",
+    description="Answers a question: searches, follows the code with exact tools, and writes a cited draft.",
+    tools=[*MODEL_TOOLS],
+    sub_agents=[ReviewAgent(name="review", description="Checks each claim of a draft against its chunks.")],
 )
-analysis_agent = _grounded(
-    ANALYSIS_AGENT,
-    "Writes a report on the chosen sources, with checked citations.",
-    prompts.ANALYSIS_INSTRUCTION,
-    survey_tool,
+analysis_agent = AnalysisAgent(
+    name="analysis_agent",
+    description="Writes a report: surveys the sources, plans its sections, and has each one answered.",
+    tools=[survey_tool],
+    answerer=qa_agent,
 )
-
-root_agent = LlmAgent(
+root_agent = RootAgent(
     name="istok",
     description="Cited answers from a team's documents, code and chats, in Russian and English.",
-    model=NoModel(),
-    include_contents="none",
     tools=[search_tool],
     sub_agents=[qa_agent, analysis_agent],
-    before_model_callback=route,
 )
 
 
@@ -60,7 +38,7 @@ def _applies(record: logging.LogRecord) -> bool:
     """
     message = record.getMessage()
     return not message.startswith('App "agents" can transfer') and not any(
-        f"token usage metadata for agent {name} " in message for name in (QA_AGENT, ANALYSIS_AGENT)
+        f"token usage metadata for agent {agent.name} " in message for agent in root_agent.sub_agents
     )
 
 

@@ -11,13 +11,14 @@ from importlib import import_module
 from typing import Any, get_args
 
 from istok.agents.history import recent
+from istok.agents.state import Request
 from istok.config.environment import Style, current_settings
 from istok.config.errors import UsageError
-from istok.config.notices import Code
+from istok.config.notices import wording_of
+from istok.rag.answers.remarks import warnings_of
 from istok.rag.limits import DEFAULT_TOP_K
 from istok.rag.retrieval.query import checked_question
 from istok.rag.values import Answer, Mode, Rights, Scope, Stage, Turn
-from istok.tools.state import Request
 
 DEFAULT_USER = "default_user"
 
@@ -62,7 +63,7 @@ async def answer_async(
     allowed: Iterable[str] | Rights | None = None,
     top_k: int = DEFAULT_TOP_K,
 ) -> Answer:
-    """`answer` for Istok's own doors. `allowed` is a caller's limit; `top_k` applies to search mode."""
+    """`answer` for Istok's own callers. `allowed` is a caller's limit; `top_k` applies to search mode."""
     return await _answered(_request(question, mode, style, sources, history, allowed, top_k), user_id)
 
 
@@ -100,9 +101,9 @@ async def stream_answer(
 
 
 def answer_text(result: Answer) -> str:
-    """The answer for a door that has only text to show, so the warnings go under it."""
-    # The answer itself already says so when a part is left out.
-    warnings = [f"Warning: {warning}" for warning in result.warnings if warning != Code.LEFT_OUT()]
+    """The answer for an entry point that has only text to show, so the warnings go under it."""
+    shown = warnings_of(result)
+    warnings = [f"Warning: {each}" for each in result.warnings if wording_of(each) in shown]
     return "\n\n".join([result.answer, *warnings])
 
 

@@ -1,81 +1,128 @@
-"""The one place that builds a model's request: chunks, never documents, and a short history as text."""
+"""The one place that builds a model's request: chunks, never documents; pointers; and a short history."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from google.adk.models.llm_request import LlmRequest
 from google.genai import types
 
 from istok.agents import prompts
 from istok.agents.history import for_model
-from istok.rag.limits import MAX_CHUNK_CHARS
-from istok.rag.text.language import language_of
-from istok.rag.values import Hit
-from istok.tools.knowledge import search_tool
-from istok.tools.state import Inquiry
+from istok.agents.models import request_text
+from istok.rag.limits import MAX_CHUNK_CHARS, MAX_POINTERS
+from istok.rag.navigation.findings import Findings, Pointer
+from istok.rag.navigation.working_set import Placed, WorkingSet
+from istok.rag.text.language import Language
+from istok.rag.values import Hit, Turn
 
 _LONGEST_LABEL = 200
 # The start of one of our own tags, or of a chat template's special token such as <|im_start|>.
-_DELIMITER = re.compile(r"<(?=\s*/?\s*(?:context|chunk|history|turn|question)\b|[|｜])", re.IGNORECASE)
-_SEARCH = types.FunctionDeclaration(
-    name=search_tool.name,
-    description=prompts.SEARCH_TOOL,
-    parameters=types.Schema(
-        type=types.Type.OBJECT,
-        properties={"query": types.Schema(type=types.Type.STRING, description=prompts.SEARCH_QUERY)},
-        required=["query"],
-    ),
-)
+_DELIMITER = re.compile(r"<(?=\s*/?\s*(?:context|chunk|history|turn|question|map)\b|[|｜])", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Round:
+    # The model's whole turn. It must go back as it came, with its thought signatures.
+    calling: types.Content
+    # One for each call. Their chunks stand in the context, and are named here by number.
+    results: Sequence[Findings]
+
+
+def result_of(found: Findings, placed: Placed) -> Findings:
+    note = prompts.call_result(found.note, placed.numbers, len(placed.no_room), len(placed.withheld))
+    return Findings(note, (), (*map(Pointer.to, placed.no_room), *found.pointers), found.more)
 
 
 def brief(
-    llm_request: LlmRequest, inquiry: Inquiry, calls: Sequence[types.Content], *, may_search: bool
-) -> None:
-    """Replace all that ADK has gathered from the session: earlier tool results, attachments and tools.
+    llm_request: LlmRequest,
+    *,
+    instruction: str,
+    question: str,
+    language: Language,
+    history: Sequence[Turn],
+    chunks: WorkingSet,
+    pointers: Sequence[Pointer],
+    rounds: Sequence[Round],
+    rounds_left: int,
+) -> int:
+    """Replaces all that ADK has gathered from the session, and gives the request's length.
 
-    Every chunk stands in the first message. `calls`, the model's turns that searched, are answered with the
-    chunks' numbers alone, so a request stays within its limit however many searches came before it.
+    Every chunk stands in the first message, so a request stays within its limit after any number of rounds.
+    What changes least comes first, for the providers' prompt caches: the oldest chunks, and not the newest.
     """
-    request, hits = inquiry.request, inquiry.evidence.hits
-    shown = sorted(inquiry.context.shown if inquiry.context else ())
-    language = language_of(request.wording)
-    turns = [f'<turn by="{turn.role}">{_inert(turn.content)}</turn>' for turn in for_model(request.history)]
+    turns = [f'<turn by="{turn.role}">{_inert(turn.content)}</turn>' for turn in for_model(history)]
     blocks = [
         *(["<history>", *turns, "</history>\n"] if turns else []),
         "<context>",
-        *(_chunk(n, hits[n - 1]) for n in shown),
+        *(_chunk(n, chunks.hits[n - 1]) for n in sorted(chunks.shown)),
         "</context>\n",
+        *(["<map>", *map(_pointer, pointers[:MAX_POINTERS]), "</map>\n"] if pointers else []),
+        *([prompts.LAST_ROUND] if rounds and not rounds_left else []),
         prompts.TASK[language],
-        f"<question>{_inert(request.wording)}</question>",
+        f"<question>{_inert(question)}</question>",
     ]
     llm_request.contents = [types.Content(role="user", parts=[types.Part(text="\n".join(blocks))])]
-    for turn in calls:
-        results = [_result(part.function_call, inquiry) for part in turn.parts or () if part.function_call]
-        llm_request.contents += [turn, types.Content(role="user", parts=results)]
-    instruction = [
-        str(llm_request.config.system_instruction),
-        *([prompts.MAY_SEARCH] if may_search else []),
-        prompts.layout(request.style, request.mode, language),
+    room = MAX_POINTERS - len(pointers[:MAX_POINTERS])
+    later: list[types.Content] = []
+    for each in reversed(rounds):
+        shares = _shares([len(result.pointers) for result in each.results], room)
+        room -= sum(shares)
+        texts = [*map(_result, each.results, shares)]
+        if each is rounds[-1]:
+            texts[-1] += f"\n{prompts.status(sorted(chunks.kept), rounds_left)}"
+        later = [each.calling, _responses(each.calling, texts), *later]
+    llm_request.contents += later
+
+    llm_request.tools_dict.pop("transfer_to_agent", None)
+    declared = [tool for tool in llm_request.config.tools or () if isinstance(tool, types.Tool)]
+    offered = [
+        each
+        for tool in declared
+        for each in tool.function_declarations or ()
+        if each.name in llm_request.tools_dict
     ]
     llm_request.config = types.GenerateContentConfig(
-        system_instruction="\n\n".join(instruction),
-        tools=[types.Tool(function_declarations=[_SEARCH])] if may_search else None,
+        system_instruction=instruction,
+        tools=[types.Tool(function_declarations=offered)] if rounds_left else None,
     )
+    return len(request_text(llm_request))
 
 
-def _result(call: types.FunctionCall, inquiry: Inquiry) -> types.Part:
-    query = (call.args or {}).get("query")
-    found = inquiry.searches.get(query) if call.name == search_tool.name and isinstance(query, str) else None
-    result = {"result": prompts.search_result(found)}
-    return types.Part(function_response=types.FunctionResponse(id=call.id, name=call.name, response=result))
+def _shares(wanted: Sequence[int], room: int) -> list[int]:
+    """Equal parts of the room, and what a short list leaves goes to the longer ones."""
+    shares = [0] * len(wanted)
+    for done, at in enumerate(sorted(range(len(wanted)), key=wanted.__getitem__)):
+        shares[at] = min(wanted[at], (room - sum(shares)) // (len(wanted) - done))
+    return shares
+
+
+def _result(found: Findings, listed: int) -> str:
+    more = found.more + len(found.pointers) - listed
+    lines = [_inert(found.note), *map(_pointer, found.pointers[:listed])]
+    return "\n".join([*lines, *([prompts.MORE.format(count=more)] if more else [])])
+
+
+def _responses(calling: types.Content, texts: Sequence[str]) -> types.Content:
+    calls = [part.function_call for part in calling.parts or () if part.function_call]
+    parts = [
+        types.Part(
+            function_response=types.FunctionResponse(id=call.id, name=call.name, response={"result": text})
+        )
+        for call, text in zip(calls, texts, strict=True)
+    ]
+    return types.Content(role="user", parts=parts)
+
+
+def _pointer(pointer: Pointer) -> str:
+    return _inert(" ".join(f"{pointer.place} {pointer.label[:_LONGEST_LABEL]}".split()))
 
 
 def _chunk(n: int, hit: Hit) -> str:
-    document = hit.document
-    path = f"{document.project}/{document.path}" if document.project else document.path
+    pointer = Pointer.to(hit)
     labels = {
-        "file": document.name,
-        "path": "" if path == document.name else path,
+        "file": hit.document.name,
+        "path": pointer.place,
         "heading": hit.chunk.heading,
         "service": hit.service,
         "date": hit.date,
@@ -85,7 +132,7 @@ def _chunk(n: int, hit: Hit) -> str:
 
 
 def _label(text: str) -> str:
-    return _inert(" ".join(text.split())[:_LONGEST_LABEL]).replace('"', "'").replace(">", "›")
+    return _inert(" ".join(text.split())[-_LONGEST_LABEL:]).replace('"', "'").replace(">", "›")
 
 
 def _inert(text: str) -> str:

@@ -1,4 +1,4 @@
-"""One call to Gemini, OpenAI or LiteLLM through ADK's own model classes, as plain text and how it ended."""
+"""The agents' model: Gemini, OpenAI or LiteLLM through ADK's own classes, as the settings choose."""
 
 import asyncio
 import re
@@ -11,22 +11,24 @@ from google.adk.models.base_llm import BaseLlm
 from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.genai import types
+from pydantic import Field, InstanceOf
 
 from istok.agents.thinking import StartOver, ThinkingFilter
+from istok.config.environment import current_settings
 from istok.config.errors import ModelError
-from istok.config.metrics import MODEL_CALLS, MODEL_TOKENS
+from istok.config.metrics import MODEL_CALLS, MODEL_TOKENS, STAGE_SECONDS
 from istok.config.notices import Code
 from istok.rag.providers.abilities import Abilities, abilities_of, remember
 from istok.rag.providers.deadline import Deadline
-from istok.rag.providers.models import Provider, load_litellm
-from istok.rag.providers.retrying import ProviderError, naming_failures
+from istok.rag.providers.models import Provider, chat_provider, load_litellm
+from istok.rag.providers.retrying import ProviderError, async_attempts, naming_failures
 
 # Past this a model is going round in circles: the longest report is a tenth of it.
 MAX_REPLY_CHARS = 100_000
 # No tokenizer joins two words into one token, so their count is the least that a prompt can measure.
 _WORD = re.compile(r"[^\W_]+")
-# A server that reports fewer prompt tokens than any window holds is not counting them.
-_SMALLEST_WINDOW = 1000
+# A server that reports fewer prompt tokens than the rules alone take is not counting them.
+_FEWEST_TOKENS = 250
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,12 +42,77 @@ class Ending:
     calling: types.Content | None = None
 
 
-Piece = str | StartOver | Ending
+@dataclass(frozen=True, slots=True)
+class Retry:
+    """The attempt so far has failed, and another one follows."""
+
+    error: ModelError
+
+
+class Piece(LlmResponse):
+    """ADK traces every response, so the model's unchecked text travels in a field that is never dumped."""
+
+    piece: str | InstanceOf[StartOver] | InstanceOf[Retry] | InstanceOf[Ending] = Field(exclude=True)
+    streams: bool = Field(default=False, exclude=True)
+
+
+class ConfiguredModel(BaseLlm):
+    """The request's time-out is what is left of the question's time."""
+
+    model: str = "istok"
+
+    async def generate_content_async(
+        self, llm_request: LlmRequest, stream: bool = False
+    ) -> AsyncGenerator[LlmResponse, None]:
+        settings, options = current_settings(), llm_request.config.http_options
+        provider = chat_provider(settings)
+        assert provider and options and options.timeout is not None
+        deadline = Deadline(settings.ISTOK_QUESTION_TIMEOUT, options.timeout / 1000)
+        with STAGE_SECONDS.labels("writing").time():
+            async with aclosing(
+                retried_reply(provider, llm_request, stream=stream, deadline=deadline)
+            ) as pieces:
+                async for piece in pieces:
+                    usage = piece.usage if isinstance(piece, Ending) else None
+                    yield Piece(
+                        piece=piece,
+                        streams=stream,
+                        partial=not isinstance(piece, Ending),
+                        usage_metadata=usage,
+                    )
+
+
+async def retried_reply(
+    provider: Provider, llm_request: LlmRequest, *, stream: bool, deadline: Deadline
+) -> AsyncGenerator[str | StartOver | Retry | Ending, None]:
+    async for attempt in async_attempts(deadline):
+        with attempt:
+            try:
+                async with aclosing(
+                    model_reply(provider, llm_request, stream=stream, deadline=deadline)
+                ) as pieces:
+                    async for piece in pieces:
+                        yield piece
+            except ModelError as error:
+                yield Retry(error)
+                raise
+
+
+def request_text(request: LlmRequest) -> str:
+    """All that a model reads of it."""
+    parts = [part for content in request.contents for part in content.parts or ()]
+    tools = [each for each in request.config.tools or () if isinstance(each, types.Tool)]
+    others = [*tools, *(each for part in parts if (each := part.function_call or part.function_response))]
+    dumped = [each.model_dump_json(exclude_none=True) for each in others]
+    return " ".join([str(request.config.system_instruction or ""), _text(parts), *dumped])
+
+
+Part = str | StartOver | Ending
 
 
 async def model_reply(
     provider: Provider, llm_request: LlmRequest, *, stream: bool, deadline: Deadline
-) -> AsyncGenerator[Piece, None]:
+) -> AsyncGenerator[Part, None]:
     """The reply's text as it comes, without the model's thinking, and then its Ending. Raises ModelError.
 
     A StartOver takes back the text before it. It comes only when `stream` is true.
@@ -79,7 +146,7 @@ async def model_reply(
             using = simpler
 
 
-async def _counted(provider: Provider, reply: AsyncGenerator[Piece, None]) -> AsyncGenerator[Piece, None]:
+async def _counted(provider: Provider, reply: AsyncGenerator[Part, None]) -> AsyncGenerator[Part, None]:
     outcome = "cancelled"
     try:
         async with aclosing(reply):
@@ -104,7 +171,7 @@ async def _counted(provider: Provider, reply: AsyncGenerator[Piece, None]) -> As
 
 async def _reply(
     provider: Provider, llm_request: LlmRequest, using: Abilities, deadline: Deadline
-) -> AsyncGenerator[Piece, None]:
+) -> AsyncGenerator[Part, None]:
     config = types.GenerateContentConfig(
         system_instruction=llm_request.config.system_instruction,
         max_output_tokens=provider.max_output_tokens,
@@ -113,6 +180,7 @@ async def _reply(
     # The first message holds every chunk, so the model's own calls and their results can be left out.
     contents = llm_request.contents if using.calls_tools else llm_request.contents[:1]
     request = LlmRequest(model=provider.model, contents=list(contents), config=config)
+    # Some servers leave the tools out of their count.
     prompt = f"{config.system_instruction or ''} {_text(contents[0].parts or [])}"
     thinking = ThinkingFilter(expects_closing=using.thinks_untagged or not using.streams)
     parts: list[types.Part] = []
@@ -122,7 +190,7 @@ async def _reply(
     with naming_failures(provider):
         # Connections belong to one event loop, and callers bring many, so each call has its own.
         async with await asyncio.to_thread(provider.async_client) as http:
-            model = await asyncio.to_thread(_adk_model, provider, http, using, len(prompt))
+            model = await asyncio.to_thread(_adk_model, provider, http, using, len(request_text(request)))
             async with aclosing(model.generate_content_async(request, stream=using.streams)) as responses:
                 while response := await deadline.wait_for(anext(responses, None), provider):
                     new = (response.content and response.content.parts) or []
@@ -214,12 +282,13 @@ def _cut_off(provider: Provider, last: LlmResponse, *, has_content: bool, stream
 
 
 def _cut_prompt(provider: Provider, prompt: str, last: LlmResponse) -> str:
-    """Ollama drops the start of a prompt that is past its window, and only its token count shows that."""
+    """Past its window, Ollama drops a prompt's start or its first messages. Only its count shows that."""
     read = (last.usage_metadata and last.usage_metadata.prompt_token_count) or 0
     # The count stops at the window, a power of two, give or take the tokens that are always kept.
+    # A whole request may well count 1,024 or 2,048, and a window so small loses enough words to show.
     may_be_local = provider.address or provider.kind == "litellm"
-    fills_a_window = may_be_local and any(abs(read - 2**power) <= 3 for power in range(10, 15))
-    if read < _SMALLEST_WINDOW or read >= (len(prompt) / 2 if fills_a_window else len(_WORD.findall(prompt))):
+    fills_a_window = may_be_local and any(abs(read - 2**power) <= 3 for power in range(12, 15))
+    if read < _FEWEST_TOKENS or read >= (len(prompt) / 2 if fills_a_window else len(_WORD.findall(prompt))):
         return ""
     return Code.PROMPT_CUT(
         f"{provider} read only {read} tokens of a request of {len(prompt)} characters: its context window is "

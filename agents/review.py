@@ -8,14 +8,15 @@ from google.adk.models.llm_request import LlmRequest
 from google.genai import types
 
 from istok.agents import prompts
-from istok.agents.models import Ending, model_reply
+from istok.agents.models import model_reply
 from istok.agents.thinking import StartOver
 from istok.config import Settings
-from istok.config.errors import IstokError
+from istok.config.errors import IstokError, ModelError
 from istok.config.logs import redact
 from istok.rag.answers.check.checking import Check
 from istok.rag.providers.deadline import Deadline
 from istok.rag.providers.models import Provider, chat_provider, provider_for
+from istok.rag.providers.retrying import async_attempts
 from istok.rag.values import Answer
 
 
@@ -31,29 +32,39 @@ def reviewer_of(settings: Settings) -> Provider | None:
 async def reviewed(
     check: Check, reviewer: Provider | None, deadline: Deadline, *, model: str, stream: bool
 ) -> AsyncGenerator[str | Answer, None]:
-    """With `stream`, each claim's text as its verdict arrives; then the answer. `model` wrote the draft.
-
-    The call is made once. If it fails, the local check is a quicker way to an answer than a retry.
-    """
+    """With `stream`, each claim's text as its verdict arrives; then the answer. `model` wrote the draft."""
     failure = ""
-    if reviewer and (text := await asyncio.to_thread(check.start_review)):
+    if reviewer and (claims := await asyncio.to_thread(check.start_review)):
         request = LlmRequest(
-            contents=[types.Content(role="user", parts=[types.Part(text=text)])],
-            config=types.GenerateContentConfig(system_instruction=prompts.REVIEW_INSTRUCTION),
+            contents=[types.Content(role="user", parts=[types.Part(text=claims)])],
+            config=types.GenerateContentConfig(system_instruction=prompts.reviewing(check.has_derived_names)),
         )
         try:
-            async with aclosing(model_reply(reviewer, request, stream=stream, deadline=deadline)) as pieces:
-                async for piece in pieces:
-                    if isinstance(piece, Ending):
-                        failure = piece.cut_off or piece.cut_prompt
-                    elif isinstance(piece, StartOver):
-                        check.restart_review()
-                    else:
-                        check.read_review(piece)
-                        if stream and (passed := check.release()):
-                            yield passed
+            async for attempt in async_attempts(deadline):
+                with attempt:
+                    check.restart_review()
+                    async with aclosing(_attempt(check, reviewer, request, stream, deadline)) as passed:
+                        async for text in passed:
+                            yield text
         except IstokError as error:
             failure = redact(str(error))
-    elif stream and (passed := await asyncio.to_thread(check.release)):
-        yield passed
+    elif stream and (text := await asyncio.to_thread(check.release)):
+        yield text
     yield await asyncio.to_thread(check.finish, model, failure)
+
+
+async def _attempt(
+    check: Check, reviewer: Provider, request: LlmRequest, stream: bool, deadline: Deadline
+) -> AsyncGenerator[str, None]:
+    async with aclosing(model_reply(reviewer, request, stream=stream, deadline=deadline)) as pieces:
+        async for piece in pieces:
+            if isinstance(piece, StartOver):
+                check.restart_review()
+            elif isinstance(piece, str):
+                check.read_review(piece)
+                if stream and (passed := check.release()):
+                    yield passed
+            elif problem := piece.cut_off or piece.cut_prompt:
+                raise ModelError(problem)
+    if problem := check.end_review():
+        raise ModelError(problem, temporary=True)

@@ -8,11 +8,11 @@ from google.adk.agents.run_config import RunConfig, StreamingMode  # type: ignor
 from google.genai import types
 
 from istok.agents.application import runner
-from istok.agents.replies import outcome_of
+from istok.agents.events import stage_of
+from istok.agents.state import RUN, Request, Run
 from istok.config.errors import IstokError, UsageError
 from istok.config.metrics import QUESTION_SECONDS, QUESTIONS
 from istok.rag.values import Answer, Stage
-from istok.tools.state import GIVEN_REQUEST, Request
 
 # InMemorySessionService is not thread-safe. Its coroutines never suspend, so a plain lock will do.
 _sessions = threading.Lock()
@@ -40,32 +40,28 @@ async def run_turn(
 
 async def _pieces(request: Request, user_id: str, stream: bool) -> AsyncGenerator[str | Stage | Answer, None]:
     with _sessions:
-        session = await runner.session_service.create_session(
-            app_name=runner.app_name, user_id=user_id, state={GIVEN_REQUEST: request}
-        )
-    outcome: Answer | IstokError = IstokError("The agents ended their turn without an answer.")
+        session = await runner.session_service.create_session(app_name=runner.app_name, user_id=user_id)
+    run = Run(request)
     try:
         events = runner.run_async(
             user_id=user_id,
             session_id=session.id,
             new_message=types.Content(role="user", parts=[types.Part(text=request.question)]),
+            state_delta={RUN: run},
             run_config=RunConfig(streaming_mode=StreamingMode.SSE if stream else StreamingMode.NONE),
         )
         async with aclosing(events):
             async for event in events:
-                if name := (event.custom_metadata or {}).get("stage"):
-                    yield Stage(name)
-                elif request.stages and event.get_function_calls():
-                    yield Stage("searching")
+                if request.stages and (stage := stage_of(event)):
+                    yield stage
                 elif event.partial and event.content:
                     yield "".join(part.text or "" for part in event.content.parts or ())
-                outcome = outcome_of(event) or outcome
     finally:
         # The service never evicts a session by itself.
         with _sessions:
             await runner.session_service.delete_session(
                 app_name=runner.app_name, user_id=user_id, session_id=session.id
             )
-    if isinstance(outcome, IstokError):
-        raise outcome
-    yield outcome
+    if not isinstance(run.outcome, Answer):
+        raise run.outcome or IstokError("The agents ended their turn without an answer.")
+    yield run.outcome

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from istok.api.openai_schemas import Annotation, UrlCitation
 from istok.config.notices import Wording
 from istok.rag.answers.markup import code_span, inert
-from istok.rag.answers.remarks import check_note
+from istok.rag.answers.remarks import check_note, remarks_on, warnings_of
 from istok.rag.answers.wording import WORDING
 from istok.rag.text.language import Language
 from istok.rag.values import Answer, Citation
@@ -37,8 +37,8 @@ class LinkedText:
     def finish(self, answer: Answer, notices: Sequence[Wording]) -> tuple[str, list[Annotation]]:
         """What follows the last piece: the kind of check, the source list and the warnings."""
         wording = WORDING[self._language]
-        # In italics, which is how `history` knows a remark from the answer's own words.
         text = f"\n\n_{note}_" if (note := check_note(answer, self._language)) else ""
+        text += "".join(f"\n\n{remark}" for remark in remarks_on(answer, self._language) if answer.found)
         text += f"\n\n**{wording.sources}**" if answer.citations else ""
         links: dict[str, UrlCitation] = {}
         for cited in sorted(answer.citations, key=lambda cited: self._number(cited.n)):
@@ -53,8 +53,7 @@ class LinkedText:
             # A front end shows the title in place of the number, so the locator must tell passages apart.
             title = cited.source + "".join(cited.uri.partition("#")[1:])
             links[url] = UrlCitation(url=url, title=title, start_index=start, end_index=end)
-        # The answer itself already says so when a part is left out.
-        for notice in dict.fromkeys(each for each in (*notices, *answer.notices) if each.code != "left_out"):
+        for notice in dict.fromkeys((*notices, *warnings_of(answer))):
             text += f"\n\n{wording.warning}: {inert(notice.text(self._language))}"
         return text, [Annotation(url_citation=link) for link in links.values()]
 

@@ -1,6 +1,6 @@
 """`istok eval`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -11,6 +11,8 @@ from istok.cli.output import json_option, show, show_json, show_warnings
 if TYPE_CHECKING:
     from istok.rag.evaluation.replies import RepliesReport
     from istok.rag.evaluation.scoring import SetReport
+    from istok.rag.evaluation.sets import Question
+    from istok.rag.values import Answer
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _COLUMNS = {
@@ -37,6 +39,7 @@ _REPLY_COLUMNS = ("replies", "false_sentences", "stopped", "true_sentences", "ke
 @click.option(
     "--keep", type=_FOLDER, help="Keep the scratch bases here, so that the next run embeds nothing."
 )
+@click.option("--with-model", is_flag=True, help="Also ask the configured model every question.")
 @click.option("--misses", is_flag=True, help="List the questions or sentences that went wrong.")
 @click.option(
     "--cases",
@@ -50,11 +53,12 @@ def evaluate_sets(
     corpus: Path | None,
     own_base: bool,
     keep: Path | None,
+    with_model: bool,
     misses: bool,
     cases: TextIO | None,
     as_json: bool,
 ) -> None:
-    """Measure search, refusals and speed on question sets, with no LLM.
+    """Measure search, refusals and speed on question sets. Only --with-model calls an LLM.
 
     SET is a folder with questions.jsonl and a corpus, or a questions file. Each line of the questions is
     {"question": "...", "sources": ["path/of/the/file.md"]}; with no sources, the right reply is a refusal.
@@ -69,13 +73,14 @@ def evaluate_sets(
 
     if own_base and (corpus or keep):
         raise click.UsageError("--own-base ingests nothing, so it takes neither --corpus nor --keep.")
+    ask = _model_asker() if with_model else None
     # A fault in the last set should not cost the time of all the others.
     for each in sets:
         (read_replies if replies_file(each) else read_questions)(each)
 
     def measure(path: Path) -> "SetReport | RepliesReport":
         if not replies_file(path):
-            return evaluate(path, corpus=corpus, keep=keep, own_base=own_base)
+            return evaluate(path, corpus=corpus, keep=keep, own_base=own_base, ask=ask)
         from istok.cli.evaluate_replies import evaluate_replies
 
         return evaluate_replies(path)
@@ -91,6 +96,18 @@ def evaluate_sets(
     for report in reports:
         if isinstance(report, RepliesReport):
             _show_replies(report, misses)
+
+
+def _model_asker() -> "Callable[[Question], Answer]":
+    from istok.agents.asking import answer
+    from istok.config.environment import current_settings
+    from istok.rag.providers.models import chat_provider
+
+    if chat_provider(current_settings()) is None:
+        raise click.UsageError(
+            "--with-model needs a model: set GOOGLE_API_KEY, OPENAI_API_KEY or ISTOK_MODEL."
+        )
+    return lambda question: answer(question.question, history=question.history)
 
 
 def _show_replies(report: "RepliesReport", misses: bool) -> None:
@@ -112,6 +129,11 @@ def _show_questions(reports: Sequence["SetReport"], misses: bool) -> None:
     for report in reports:
         if report.misled is not None:
             _show_evidence(report)
+        if shares := report.with_model:
+            fields = list(type(shares).model_fields)
+            show("")
+            header = ["with the model", *(field.replace("_", " ") for field in fields)]
+            _show_table(header, [[report.name, *(_cell(shares, field) for field in fields)]])
         for miss in report.misses if misses else ():
             show(f"\n{report.name}: {miss.problem}\n  {miss.question}")
             show(
@@ -134,10 +156,10 @@ def _show_evidence(report: "SetReport") -> None:
         show(f"The median answer has {report.answer_median_chars:.0f} characters with its quotes.")
 
 
-def _cell(figures: object, field: str) -> str:
-    value = getattr(figures, field)
+def _cell(figures: Iterable[tuple[str, object]], field: str) -> str:
+    value = dict(figures)[field]
     if isinstance(value, float):
-        return f"{value:.0f}" if field.endswith("_ms") else f"{value:.3f}"
+        return f"{value:.0f}" if field.endswith(("_ms", "_sent")) else f"{value:.3f}"
     return "-" if value is None else str(value)
 
 

@@ -1,6 +1,7 @@
-"""The commands that ask: search, ask, analyze and web."""
+"""The commands that ask: search, grep, ask, analyze and web."""
 
 import sys
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -58,13 +59,43 @@ class _QuestionCommand(click.Command):
 @json_option
 def search(question: str, top_k: int, sources: tuple[str, ...], as_json: bool) -> None:
     """List the passages that match QUERY. Calls no LLM and needs no key."""
-    import asyncio
-
     with one_question(question):
-        from istok.agents.asking import answer_async
+        from istok.rag.answers.plain import search_answer
+        from istok.rag.base import open_base
+        from istok.rag.retrieval.evidence import find_passages
+        from istok.rag.understanding.message import understand
+        from istok.rag.values import Scope
 
-        result = asyncio.run(answer_async(question, mode="search", sources=sources, top_k=top_k))
-    _show_whole(question, result, as_json)
+        # A search needs no agent, and ADK takes longer to import than the search takes.
+        message = understand(open_base(), question, mode="search", scope=Scope(sources))
+        evidence = find_passages(open_base(), message.query, top_k=top_k, scope=message.scope)
+    _show_whole(question, search_answer(message.text, evidence), as_json)
+
+
+@click.command(cls=_QuestionCommand)
+@click.argument("question", metavar="PATTERN")
+@click.option("--path", default="", metavar="GLOB", help="Only files whose path holds this, or matches it.")
+@click.option("-i", "--ignore-case", is_flag=True)
+@click.option("-F", "--fixed-strings", "literal", is_flag=True, help="PATTERN is plain text.")
+@source_option
+@json_option
+def grep(question: str, path: str, sources: tuple[str, ...], as_json: bool, **options: bool) -> None:
+    """List every stored line that the regular expression PATTERN matches, with its uri."""
+    from istok.rag.base import open_base
+    from istok.rag.navigation.grep import Pattern, matching_lines
+    from istok.rag.navigation.view import viewing
+    from istok.rag.values import Scope
+
+    pattern, line = Pattern(question, **options), None
+    with viewing(open_base(), Scope(sources)) as view:
+        lines = matching_lines(view, pattern, path)
+        if as_json:
+            show_json({"lines": [each.model_dump() for each in lines]})
+            return
+        for line in lines:
+            show(f"{line.uri}: {line.text}")
+    if line is None:
+        show("No match.", stderr=True)
 
 
 @click.command(cls=_QuestionCommand)
@@ -133,23 +164,29 @@ def _show_answer(question: str, as_json: bool, **options: Any) -> None:
 
 async def _stream(question: str, options: dict[str, Any]) -> None:
     from istok.agents.asking import stream_answer
-    from istok.rag.answers.wording import WORDING
+    from istok.rag.answers.steps import stage_text
     from istok.rag.text.language import language_of
     from istok.rag.values import Stage
 
-    stages = WORDING[language_of(question)].stages
+    language, steps = language_of(question), count()
+    # Whether the answer's last line is still open, which is then no place for a status.
     has_text = False
     try:
         async for piece in stream_answer(question, stages=True, **options):
-            # Once the answer has begun, its last line is no place for a status.
             if not has_text:
-                show_status(stages[piece.name] if isinstance(piece, Stage) else "")
+                show_status("")
             if isinstance(piece, str):
                 has_text = True
                 show(piece, newline=False)
             elif not isinstance(piece, Stage):
                 show("")
                 _show_remarks(question, piece)
+            # The first step is the question itself.
+            elif piece.step and next(steps):
+                show("\n" * has_text + f"· {stage_text(piece, language)}", stderr=True)
+                has_text = False
+            elif not has_text:
+                show_status(stage_text(piece, language))
     finally:
         if not has_text:
             show_status("")
@@ -166,13 +203,14 @@ def _show_whole(question: str, result: "Answer", as_json: bool) -> None:
 
 def _show_remarks(question: str, result: "Answer") -> None:
     """On stderr, so that stdout holds the answer or the refusal and nothing else."""
-    from istok.rag.answers.remarks import check_note, places_to_look
+    from istok.rag.answers.remarks import check_note, places_to_look, remarks_on
     from istok.rag.text.language import language_of
 
     language = language_of(question)
-    if remark := places_to_look(result, language) or check_note(result, language):
+    remarks = [places_to_look(result, language), check_note(result, language), *remarks_on(result, language)]
+    for remark in filter(None, remarks):
         show(f"\n{remark}", stderr=True)
     show_warnings(result.warnings)
 
 
-COMMANDS: list[click.Command] = [search, ask, analyze, web]
+COMMANDS: list[click.Command] = [search, grep, ask, analyze, web]

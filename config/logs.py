@@ -3,11 +3,12 @@
 import logging
 import os
 import sys
+import traceback
 from collections.abc import Iterable
 from contextlib import suppress
 
 from istok.config.environment import current_settings
-from istok.config.errors import SettingsError
+from istok.config.errors import IstokError, SettingsError
 from istok.config.notices import wording_of
 
 # Shorter values are placeholders such as "none" for a local server; masking them would garble ordinary words.
@@ -30,6 +31,16 @@ def log_details(texts: Iterable[str]) -> None:
     for text in texts:
         if text != wording_of(text).en:
             logging.getLogger(__name__).warning("%s", redact(text))
+
+
+def explained(error: Exception) -> IstokError:
+    """Any failure of a search as one line."""
+    if isinstance(error, IstokError):
+        return error
+    trace = "".join(traceback.format_exception(error))
+    logging.getLogger(__name__).debug("The search failed: %s", redact(trace))
+    cause = f"{type(error).__name__}: {error}"
+    return IstokError(f"The search failed ({cause}). ISTOK_LOG_LEVEL=DEBUG shows where.")
 
 
 class _RedactingFormatter(logging.Formatter):

@@ -241,6 +241,18 @@ class Code(Messages):
         "Nothing in the model's reply could be confirmed by the sources.",
     )
     REVIEW_FAILED = (
-        "Проверка моделью не удалась: сверены только имена, числа и тема. Сверьте ответ с цитатами.",
-        "The review failed, so only names, numbers and the topic were checked. Read the quotes.",
+        "Проверить ответ модели не удалось, поэтому вместо него приведены цитаты.",
+        "The model's reply could not be reviewed, so the sources are quoted instead.",
+    )
+    REVIEW_BROKE_OFF = (
+        "Проверка прервалась, поэтому показано только проверенное начало ответа.",
+        "The review broke off, so only the start of the answer, which has passed it, is shown.",
+    )
+    RAN_OUT = (
+        "Поиск остановлен: шаги или время закончились. В источниках может быть больше.",
+        "The search ran out of rounds or time, so the sources may hold more.",
+    )
+    REPORT_STOPPED = (
+        "Отчёт оборван: не все его разделы удалось написать.",
+        "The report stops short: not all of its sections could be written.",
     )

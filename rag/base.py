@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from istok.config import Settings
 from istok.config.environment import current_settings
@@ -77,10 +78,23 @@ class KnowledgeBase:
 
 _open_bases: dict[tuple[object, ...], KnowledgeBase] = {}
 _opening = threading.Lock()
+_chosen: ContextVar[KnowledgeBase | None] = ContextVar("base", default=None)
+
+
+@contextmanager
+def using_base(base: KnowledgeBase) -> Iterator[None]:
+    """Has `open_base` give this one, as `istok eval` does for its scratch base."""
+    token = _chosen.set(base)
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
 
 
 def open_base() -> KnowledgeBase:
     """The base that the current settings name."""
+    if chosen := _chosen.get():
+        return chosen
     settings = current_settings()
     key = (
         settings.ISTOK_HOME,

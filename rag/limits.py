@@ -5,6 +5,8 @@ import re
 
 MAX_CHUNK_CHARS = 1500
 MAX_CONTEXT_CHUNKS = 20
+MAX_POINTERS = 80
+MAX_SECTIONS = 6
 DEFAULT_TOP_K = 5
 MAX_TOP_K = 100
 # A document of more chunks than this never reaches a model whole.

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from istok.rag import uris
-from istok.rag.answers.markup import file_name, safe_uri
+from istok.rag.answers.markup import blockquote, code_block, file_name, safe_uri
 from istok.rag.answers.wording import Wording
-from istok.rag.values import Citation, Hit
+from istok.rag.values import Citation, Document, Hit
+from istok.rag.web_links import line_link
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +21,17 @@ class Span:
 
 def whole_chunk(n: int, hit: Hit) -> Span:
     return Span(n, 0, len(hit.chunk.text))
+
+
+def passage_block(hit: Hit) -> str:
+    """A whole chunk as Markdown."""
+    text = hit.chunk.text.replace("\n", "\n\n") if hit.chunk.kind == "chat" else hit.chunk.text
+    return code_block(text) if hit.chunk.kind in ("code", "table") else blockquote(text)
+
+
+def source_list(citations: Iterable[Citation], wording: Wording) -> str:
+    # A blank line is the only line break that Markdown shows and that adds nothing to the line itself.
+    return "\n\n".join([f"**{wording.sources}**", *(f"[{each.n}] {each.uri}" for each in citations)])
 
 
 def _lines_of(hit: Hit, span: Span) -> tuple[int, int]:
@@ -36,8 +48,8 @@ def citation_of(hit: Hit, span: Span) -> Citation:
     if url and hit.document.feature not in (None, "repository"):
         # A wiki page is shown rendered, so only its comments have anchors.
         url += f"#{hit.chunk.places[first]}" if hit.chunk.places[first].startswith("note_") else ""
-    elif url and lines and hit.document.uri.startswith("gitlab://"):
-        url += f"#L{lines[0]}" if lines[0] == lines[1] else f"#L{lines[0]}-{lines[1]}"
+    elif lines:
+        url = line_link(hit.document, *lines)
     return Citation(
         n=span.n,
         uri=safe_uri(hit.uri_at(first)) if uris.is_uri(hit.document.uri) else f"chunk://{hit.chunk_id}",
@@ -78,11 +90,11 @@ class Citations:
             message = f", {file_name(place)}" if place.startswith(("message_", "note_")) else ""
             if name_again or (hit.document.uri, message) not in self._named:
                 self._named.add((hit.document.uri, message))
-                notes[f" (источник: {file_name(hit.document.name)}{message})"] = None
+                notes[f" (источник: {self._name(hit.document)}{message})"] = None
         return "".join([*markers, *notes])
 
     def names(self, numbers: Iterable[int], most: int = 4) -> str:
-        names = list(dict.fromkeys(file_name(self._hits[n - 1].document.name) for n in numbers))
+        names = list(dict.fromkeys(self._name(self._hits[n - 1].document) for n in numbers))
         more = self._wording.and_more.format(count=len(names) - most) if len(names) > most else ""
         return ", ".join(names[:most]) + more
 
@@ -91,8 +103,8 @@ class Citations:
         first, *others = self._spans
         hit = self._hits[first - 1]
         place = self._place_in_words(hit.chunk.places[_lines_of(hit, self._spans[first])[0]])
-        advice = self._wording.start_with.format(place=", ".join([file_name(hit.document.name), *place]))
-        others = [n for n in others if self._hits[n - 1].document.name != hit.document.name]
+        advice = self._wording.start_with.format(place=", ".join([self._name(hit.document), *place]))
+        others = [n for n in others if self._hits[n - 1].document.uri != hit.document.uri]
         if with_others and others:
             advice += " " + self._wording.then_read.format(names=self.names(others, most=3))
         return advice
@@ -112,6 +124,12 @@ class Citations:
         return [citation_of(self._hits[n - 1], self._spans[n]) for n in sorted(self._spans)]
 
     def source_list(self) -> str:
-        # A blank line is the only line break that Markdown shows and that adds nothing to the line itself.
-        lines = [f"[{citation.n}] {citation.uri}" for citation in self.as_list()]
-        return "\n\n".join([f"**{self._wording.sources}**", *lines])
+        return source_list(self.as_list(), self._wording)
+
+    def _name(self, document: Document) -> str:
+        """The file's name, with as many of its folders as tell it from a namesake among the chunks."""
+        others = {hit.document.full_path for hit in self._hits} - {document.full_path}
+        parts = document.full_path.split("/")
+        endings = ("/".join(parts[-depth:]) for depth in range(1, len(parts) + 1))
+        unique = (each for each in endings if not any(f"/{other}".endswith(f"/{each}") for other in others))
+        return file_name(next(unique, document.full_path))

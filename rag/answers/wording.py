@@ -14,7 +14,6 @@ class Wording:
     summary: str
     conclusion: str
     sources: str
-    components: str
     quotation: str
     quote_marks: tuple[str, str]
     quoted_from: str
@@ -29,17 +28,24 @@ class Wording:
     places: dict[str, str]
     copied: str
     composed: str
+    derived: str
     step_left_out: str
     item_left_out: str
     code_left_out: str
     some_left_out: str
     cut_off: str
+    not_reached: str
     incomplete: str
     coverage: str
+    map_facts: dict[str, str]
+    map_may_miss: str
     # Shown beside an answer. The last two are by `Answer.checked` and by `Stage.name`.
     error: str
     warning: str
     places_to_look: str
+    whom_to_ask: str
+    read_as: str
+    see_help: str
     checked: dict[str, str]
     stages: dict[str, str]
 
@@ -49,7 +55,6 @@ WORDING: dict[Language, Wording] = {
         summary="Резюме",
         conclusion="Итог",
         sources="Источники",
-        components="Что есть в источниках",
         quotation="Цитата",
         quote_marks=("«", "»"),
         quoted_from="Ниже — цитаты из {names}.",
@@ -75,16 +80,29 @@ WORDING: dict[Language, Wording] = {
         },
         copied="Из источника",
         composed="Пример составлен по источникам",
+        derived="составлено из частей в источниках: {names}",
         step_left_out="Шаг пропущен: источники его не подтверждают.",
         item_left_out="Пропущено: источники этого не подтверждают.",
         code_left_out="Блок кода пропущен: источники его не подтверждают.",
         some_left_out="Часть ответа пропущена: источники её не подтверждают.",
         cut_off="Ответ модели оборвался и может быть неполным.",
-        incomplete="Список может быть неполным: в ответ вошли не все подходящие фрагменты.",
+        not_reached="Про {subject} прочитать не удалось: поиск остановлен раньше.",
+        incomplete="Список может быть неполным.",
         coverage="Охват: фрагментов {chunks} из {total_chunks}, документов {documents} из {total_documents}.",
+        map_facts={
+            "endpoints": "Ручки",
+            "calls": "Вызывает",
+            "publishes": "Публикует",
+            "consumes": "Читает",
+            "tables": "Таблицы",
+        },
+        map_may_miss="Карта составлена по коду автоматически и может быть неполной.",
         error="Ошибка",
         warning="Внимание",
         places_to_look="Где можно поискать:",
+        whom_to_ask="Кого спросить: {names}.",
+        read_as="Вопрос понят так: {question}",
+        see_help="Что я умею и что есть в базе: `/помощь` или `/help`.",
         checked={"review": "Проверено кодом и моделью-рецензентом.", "local": "Проверено только кодом."},
         stages={
             "searching": "Ищу в источниках…",
@@ -96,7 +114,6 @@ WORDING: dict[Language, Wording] = {
         summary="Summary",
         conclusion="Conclusion",
         sources="Sources",
-        components="What the sources hold",
         quotation="Quote",
         quote_marks=("“", "”"),
         quoted_from="Below are quotes from {names}.",
@@ -117,16 +134,29 @@ WORDING: dict[Language, Wording] = {
         },
         copied="From the source",
         composed="Example composed from the sources",
+        derived="composed from parts in the sources: {names}",
         step_left_out="A step is left out: the sources do not support it.",
         item_left_out="Left out: the sources do not support it.",
         code_left_out="A code block is left out: the sources do not support it.",
         some_left_out="Part of the answer is left out: the sources do not support it.",
         cut_off="The model's reply was cut off and may be incomplete.",
-        incomplete="The list may be incomplete: not every relevant passage fits in the answer.",
+        not_reached="The search stopped before it got to {subject}.",
+        incomplete="The list may be incomplete.",
         coverage="Coverage: {chunks} of {total_chunks} passages, {documents} of {total_documents} documents.",
+        map_facts={
+            "endpoints": "Endpoints",
+            "calls": "Calls",
+            "publishes": "Publishes",
+            "consumes": "Consumes",
+            "tables": "Tables",
+        },
+        map_may_miss="The map is read from the code by parsers, and may miss things.",
         error="Error",
         warning="Warning",
         places_to_look="Places to look:",
+        whom_to_ask="Whom to ask: {names}.",
+        read_as="The question was read as: {question}",
+        see_help="`/help` tells what I can do and what the base holds.",
         checked={"review": "Checked by code and a reviewing model.", "local": "Checked by code only."},
         stages={
             "searching": "Searching the sources…",
@@ -141,7 +171,7 @@ WORDING: dict[Language, Wording] = {
 class ChatWording:
     """The replies to messages that are no questions."""
 
-    # By `Answer.pleasantry`. A chat's history knows these replies by their text.
+    # By `Answer.pleasantry`.
     pleasantries: dict[str, str]
     documents: str
     services: str

@@ -74,7 +74,7 @@ class Mistake(BaseModel):
 class RepliesReport(Shares):
     name: str
     check: Literal["review", "local"]
-    # These replies had the local check in place of the review.
+    # These replies gave way to quotes.
     failed_reviews: int
     by_kind: dict[str, Shares]
     misses: list[Mistake]

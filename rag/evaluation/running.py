@@ -1,25 +1,29 @@
 """Chooses the base that a set is asked of: a scratch one for its corpus, or the user's own."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-import sqlalchemy as sa
-
 from istok.config.environment import current_settings
 from istok.config.errors import UsageError
-from istok.rag.base import KnowledgeBase, open_base
-from istok.rag.evaluation.scoring import SetReport, is_named, score_set
+from istok.rag.base import KnowledgeBase, open_base, using_base
+from istok.rag.evaluation.scoring import SetReport, is_named, score_model, score_set
 from istok.rag.evaluation.sets import Question, packed_corpus, read_questions, write_corpus
 from istok.rag.ingest.sync import ingest
-from istok.rag.store.tables import documents
-from istok.rag.values import Document
+from istok.rag.store.rows import documents_in
+from istok.rag.values import Answer, Document
 
 
 def evaluate(
-    question_set: Path, *, corpus: Path | None = None, keep: Path | None = None, own_base: bool = False
+    question_set: Path,
+    *,
+    corpus: Path | None = None,
+    keep: Path | None = None,
+    own_base: bool = False,
+    ask: Callable[[Question], Answer] | None = None,
 ) -> SetReport:
+    """With `ask`, the questions also go to the agents and their model."""
     questions = read_questions(question_set)
     name = question_set.resolve().name
     with ExitStack() as stack:
@@ -31,6 +35,9 @@ def evaluate(
         )
         warnings += _absent_sources(base, questions)
         report = score_set(base, name, questions)
+        if ask:
+            stack.enter_context(using_base(base))
+            report = score_model(report, questions, ask)
     return report.model_copy(update={"warnings": [*warnings, *report.warnings]})
 
 
@@ -65,10 +72,7 @@ def _absent_sources(base: KnowledgeBase, questions: list[Question]) -> list[str]
     """A mistyped source would pass for a miss, so it is named."""
     by_name: dict[str, list[Document]] = {}
     with base.database.reading() as connection:
-        for row in connection.execute(
-            sa.select(documents.c.uri, documents.c.path).where(documents.c.chunk_count > 0)
-        ):
-            document = Document(row.uri, row.path)
+        for document in documents_in(connection, None).values():
             by_name.setdefault(document.name, []).append(document)
     everything = [document for named in by_name.values() for document in named]
     absent = [

@@ -3,11 +3,13 @@
 import statistics
 import time
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from pydantic import BaseModel, Field
 
+from istok.config.errors import ModelError
 from istok.rag import uris
 from istok.rag.answers.plain import quoted_answer
 from istok.rag.base import KnowledgeBase
@@ -15,6 +17,7 @@ from istok.rag.evaluation.sets import Question
 from istok.rag.progress import progress_bar
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
 from istok.rag.text.terms import folded
+from istok.rag.understanding.message import understand
 from istok.rag.values import Answer, Document, Hit
 
 # The answer that is searched for the expected words: everything before its source list, up to this length.
@@ -40,6 +43,20 @@ class EvidenceShares(BaseModel):
     misled: float | None
 
 
+class ModelShares(BaseModel):
+    """The same questions, asked of the configured model."""
+
+    # Answerable questions with all of their evidence in the last request before the model's answer.
+    reached: float | None
+    answered: float | None
+    refused: float | None
+    # Questions that ended in an error. They count as not reached, answered or refused.
+    failed: int
+    # Means over the others: rounds of tool calls, and the characters of all requests before the review.
+    rounds: float | None
+    characters_sent: float | None
+
+
 class SetReport(EvidenceShares):
     """Shares are from 0 to 1, and None where the set has no question of that kind."""
 
@@ -62,7 +79,8 @@ class SetReport(EvidenceShares):
     search_p95_ms: float
     warnings: list[str]
     misses: list[Miss]
-    # Each question's answer with no model, in order.
+    with_model: ModelShares | None = None
+    # Each question's answer, in order: the model's, if one was asked.
     cases: list[Answer] = Field(exclude=True)
 
 
@@ -173,6 +191,49 @@ def score_set(base: KnowledgeBase, name: str, questions: Sequence[Question]) -> 
     )
 
 
+def score_model(
+    report: SetReport, questions: Sequence[Question], ask: Callable[[Question], Answer]
+) -> SetReport:
+    asked: list[tuple[Question, Answer]] = []
+    errors = []
+    with progress_bar(f"{report.name}, with the model", len(questions), "questions") as bar:
+        for question in questions:
+            try:
+                asked.append((question, ask(question)))
+            except ModelError as error:
+                errors.append(str(error))
+                asked.append((question, Answer(mode="rag", answer="", found=False, warnings=[str(error)])))
+            bar.update()
+    held = [(q, holds_evidence(q, (hit.chunk.text for hit in a.effort.hits))) for q, a in asked if q.evidence]
+    efforts = [answer.effort for _, answer in asked if answer.answer]
+    shares = ModelShares(
+        reached=_mean(all(pieces) for _, pieces in held),
+        answered=_mean(answer.found for question, answer in asked if question.sources),
+        refused=_mean(bool(a.answer) and not a.found for q, a in asked if not q.sources),
+        failed=len(errors),
+        rounds=_mean(each.rounds for each in efforts),
+        characters_sent=_mean(each.sent_chars for each in efforts),
+    )
+    misses = [
+        Miss(
+            question=question.question,
+            problem="the model did not reach all of the evidence",
+            expected=question.evidence or [],
+            found=list(compress(question.evidence or (), pieces)),
+        )
+        for question, pieces in held
+        if not all(pieces)
+    ]
+    warnings = [
+        *report.warnings,
+        *(f"{len(errors)} questions failed. The first: {each}" for each in errors[:1]),
+    ]
+    cases = [answer for _, answer in asked]
+    return report.model_copy(
+        update={"with_model": shares, "misses": misses, "warnings": warnings, "cases": cases}
+    )
+
+
 def _evidence_shares(outcomes: Sequence[_Outcome]) -> EvidenceShares:
     listed = [each for each in outcomes if each.question.evidence is not None]
     answerable = [each for each in listed if each.question.evidence]
@@ -186,9 +247,10 @@ def _evidence_shares(outcomes: Sequence[_Outcome]) -> EvidenceShares:
 
 def _ask(base: KnowledgeBase, question: Question) -> _Outcome:
     started = time.perf_counter()
-    passages = find_passages(base, question.question, history=question.history)
+    query = understand(base, question.question, mode="search", history=question.history).query
+    passages = find_passages(base, query)
     seconds = time.perf_counter() - started
-    evidence = gather_evidence(base, question.question, history=question.history)
+    evidence = gather_evidence(base, query)
     answer = quoted_answer(
         question.question, evidence, mode="rag", style="engineering", encoders=base.encoders
     )

@@ -6,7 +6,8 @@ from itertools import groupby
 
 from istok.rag import uris
 from istok.rag.chunking.licence import LICENCE_HEADING
-from istok.rag.navigation.findings import MAX_BROUGHT, MAX_LISTED, Findings, Pointer
+from istok.rag.limits import MAX_POINTERS
+from istok.rag.navigation.findings import MAX_BROUGHT, Findings, Pointer
 from istok.rag.navigation.view import View, line_in
 from istok.rag.store.contents import ChunkRow, FileRow, chunks_of
 from istok.rag.store.map_facts import facts_in
@@ -62,7 +63,7 @@ def outline(view: View, path: str = "", line: int = 1) -> Findings:
 
 
 def _listing(note: str, pointers: Sequence[Pointer]) -> Findings:
-    return Findings(note, (), tuple(pointers[:MAX_LISTED]), len(pointers[MAX_LISTED:]))
+    return Findings(note, (), tuple(pointers[:MAX_POINTERS]), len(pointers[MAX_POINTERS:]))
 
 
 def _entries(files: Sequence[FileRow], folder: str) -> list[Pointer]:

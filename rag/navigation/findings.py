@@ -6,9 +6,8 @@ from typing import Self
 from istok.rag.store.contents import lines_of
 from istok.rag.values import Hit
 
-# What one call brings at most, and how many places it lists.
+# How many chunks one call brings at most.
 MAX_BROUGHT = 4
-MAX_LISTED = 80
 
 
 @dataclass(frozen=True, slots=True)

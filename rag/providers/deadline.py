@@ -12,9 +12,9 @@ T = TypeVar("T")
 
 
 class Deadline:
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._end = time.monotonic() + seconds
+    def __init__(self, seconds: float, left: float | None = None) -> None:
+        self.seconds = seconds
+        self._end = time.monotonic() + (seconds if left is None else left)
 
     @property
     def left(self) -> float:
@@ -30,7 +30,7 @@ class Deadline:
                 raise
         # A stream that always has more ready never gives the time-out a chance to fire.
         if limit.expired() or self.left <= 0:
-            seconds = f"{self._seconds:g}"
+            seconds = f"{self.seconds:g}"
             detail = (
                 f"The question timed out after {seconds} s, waiting for {waited_for}. "
                 "Ask again, or raise ISTOK_QUESTION_TIMEOUT."

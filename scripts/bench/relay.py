@@ -5,6 +5,7 @@
 It runs the command with OPENAI_BASE_URL pointing at itself; with no command it serves until Ctrl-C.
 A request with no reply yet is written to FOLDER/<name>.request.txt and fails with status 400. Have any model
 write FOLDER/<name>.reply.txt, and run the command again, until no request is left unanswered.
+With --wait SECONDS, a request waits that long for its reply, so one run is enough.
 A reply is the model's text or, to call tools, {"tool_calls": [{"name": "...", "arguments": {...}}]}.
 """
 
@@ -15,6 +16,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -54,10 +56,11 @@ def as_message(reply: str) -> Json:
 
 class Relay(ThreadingHTTPServer):
     daemon_threads = True
+    request_queue_size = 128
 
-    def __init__(self, folder: Path, port: int) -> None:
+    def __init__(self, folder: Path, port: int, wait: float) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
-        self.folder = folder
+        self.folder, self.wait = folder, wait
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.replayed: set[str] = set()
         self.unanswered: set[str] = set()
@@ -79,6 +82,10 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.server.folder / f"{name}.reply.txt"
         if not reply.is_file():
             (self.server.folder / f"{name}.request.txt").write_text(text, encoding="utf-8")
+        end = time.monotonic() + self.server.wait
+        while not reply.is_file() and time.monotonic() < end:
+            time.sleep(1)
+        if not reply.is_file():
             self.server.unanswered.add(name)
             self._fail(400, f"the relay has no {reply.name} yet")
             return
@@ -112,9 +119,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def running(folder: Path, port: int = 0) -> Iterator[Relay]:
+def running(folder: Path, port: int = 0, wait: float = 0) -> Iterator[Relay]:
     folder.mkdir(parents=True, exist_ok=True)
-    with Relay(folder, port) as relay:
+    with Relay(folder, port, wait) as relay:
         threading.Thread(target=relay.serve_forever, daemon=True).start()
         try:
             yield relay
@@ -125,11 +132,12 @@ def running(folder: Path, port: int = 0) -> Iterator[Relay]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--port", type=int, default=0)
+    parser.add_argument("--wait", type=float, default=0)
     parser.add_argument("folder", type=Path)
     parser.add_argument("command", nargs="*")
     options = parser.parse_args()
     status = 0
-    with running(options.folder, options.port) as relay:
+    with running(options.folder, options.port, options.wait) as relay:
         if options.command:
             # The other providers would be chosen first. One that `.env` names still is, so run it elsewhere.
             chosen = {"ISTOK_MODEL": "", "GOOGLE_API_KEY": "", "OPENAI_API_KEY": "no-key-is-needed"}

@@ -7,16 +7,13 @@ from google.adk.agents import LlmAgent
 from google.adk.sessions import InMemorySessionService
 from google.genai import types
 
-from istok.agents import answer, ask_question, ask_question_async, replies, root_agent, runner
+from istok.agents import answer, ask_question, ask_question_async, root_agent, runner
 from istok.agents.asking import answer_async, stream_answer
-from istok.agents.commands import chat_request
-from istok.agents.routing import Router
 from istok.config.errors import SettingsError, StoreError, UsageError
 from istok.rag.base import open_base
 from istok.rag.limits import MAX_QUESTION_CHARS
-from istok.rag.values import Answer, Citation
-from istok.tools import knowledge
-from istok.tools.state import Request
+from istok.rag.store.tables import documents
+from istok.tools import navigation
 from tests.support.doors import ASK_SECRET, REFUSAL, SECRET, SECRET_REPLY, Chat, fill
 from tests.support.model_servers import PROVIDERS, Failure, model_server
 
@@ -58,27 +55,6 @@ def test_each_mode_takes_its_own_route_in_one_chat(secret, server):
     assert "1234" in chat.say("сделай обзор")
     assert chat.calls == [("istok", "transfer_to_agent"), ("analysis_agent", "survey_knowledge_base")]
     assert len(server.requests) == 2
-
-
-@pytest.mark.parametrize(
-    ("message", "mode", "question", "sources"),
-    [
-        ("/search ERR_4017", "search", "ERR_4017", ()),
-        ("  /ПОИСК\nкод ошибки", "search", "код ошибки", ()),
-        ("Найди, где задаётся порт", "search", "где задаётся порт", ()),
-        ("/analysis risks in:gitlab://pay in:a.md", "analysis", "risks", ("gitlab://pay", "a.md")),
-        ('in:"Team notes" /анализ', "analysis", "Сделай обзор", ("Team notes",)),
-        ("Сделай  обзор billing", "analysis", "billing", ()),
-        ("What is the port in:billing?", "rag", "What is the port?", ("billing",)),
-        ("Describe the port in:api.py.", "rag", "Describe the port.", ("api.py",)),
-        ("/search/v2 returns what?", "rag", "/search/v2 returns what?", ()),
-        ("Найденные ошибки где?", "rag", "Найденные ошибки где?", ()),
-        ("What do `in: query` and login:admin mean?", "rag", "What do `in: query` and login:admin mean?", ()),
-    ],
-)
-def test_chat_commands(message, mode, question, sources):
-    request = chat_request(message, Router(open_base()))
-    assert (request.mode, request.question, request.scope.sources) == (mode, question, sources)
 
 
 def test_a_russian_command_gets_a_russian_reply(write_files):
@@ -200,7 +176,7 @@ def test_it_works_from_threads_and_from_one_event_loop_after_another(provider, s
 
 def test_a_search_leaves_the_event_loop_free(secret, monkeypatch):
     searching, loop_ran = threading.Event(), threading.Event()
-    gather = knowledge.gather_evidence
+    gather = navigation.gather_evidence
 
     def slow_gather(*arguments, **options):
         searching.set()
@@ -213,7 +189,7 @@ def test_a_search_leaves_the_event_loop_free(secret, monkeypatch):
         loop_ran.set()
         return await asking
 
-    monkeypatch.setattr(knowledge, "gather_evidence", slow_gather)
+    monkeypatch.setattr(navigation, "gather_evidence", slow_gather)
     assert asyncio.run(both()).found
 
 
@@ -229,10 +205,11 @@ def test_a_stream_that_is_abandoned_leaves_no_session(secret, server):
     assert "leaver" not in runner.session_service.sessions.get("agents", {})
 
 
-def test_a_citation_with_an_original_on_the_web_is_a_link_in_the_chat():
-    url = "https://git.example/pay/billing/-/blob/abc/api.py#L4"
-    cited = {"uri": "gitlab://pay/billing/api.py#L4", "source": "api.py", "chunk_id": "7", "quote": "x"}
-    citations = [Citation(n=1, **cited), Citation(n=2, url=url, **cited)]
-    reply = replies.final(Request("q"), Answer(mode="rag", answer="x", found=True, citations=citations))
-    [link] = reply.grounding_metadata.grounding_chunks
-    assert (link.web.title, link.web.uri) == ("[2] api.py", url)
+def test_a_citation_with_an_original_on_the_web_is_a_link_in_the_chat(secret):
+    url = "https://cloud.example/f/12"
+    with open_base().database.writing() as connection:
+        connection.execute(documents.update().values(url=url))
+    chat = Chat()
+    chat.say(ASK_SECRET)
+    [link] = chat.events[-1].grounding_metadata.grounding_chunks
+    assert (link.web.title, link.web.uri) == ("[1] secret.txt", url)

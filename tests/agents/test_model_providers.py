@@ -81,6 +81,7 @@ def test_a_litellm_provider_reads_its_own_variables_from_the_env_file(tmp_path, 
         server.script(SECRET_REPLY)
         (tmp_path / ".env").write_text(
             f"ISTOK_MODEL=hosted_vllm/local\nHOSTED_VLLM_API_BASE={server.url}/v1\nHOSTED_VLLM_API_KEY={KEY}\n"
+            "ISTOK_CHECK=local\n"
         )
         assert answer(ASK_SECRET).model == "hosted_vllm/local"
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"

@@ -5,8 +5,7 @@ import re
 import pytest
 
 from istok.agents import answer
-from istok.agents.history import MAX_TURN_CHARS, MAX_TURNS, for_model
-from istok.rag.values import Turn
+from istok.agents.history import MAX_TURN_CHARS, MAX_TURNS
 from istok.tools import search_knowledge_base
 from tests.support.doors import ASK_SECRET, SECRET, SECRET_REPLY, Chat, fill
 from tests.support.model_servers import PROVIDERS, model_server
@@ -116,14 +115,13 @@ def test_search_results_and_quoted_answers_stay_out_of_the_history(style, write_
         assert history_of(server.requests[-1]) == '<history>\n<turn by="user">Hi</turn>\n</history>\n\n'
 
 
-def test_an_earlier_answer_keeps_its_own_words_alone():
-    earlier = (
-        "**Резюме**\n\nСервис «notifier» шлёт письма [1][2] (источник: a (2).md).\n\n> quoted\n\n"
-        "1. Запустите его [3, 4].\n   ```sh\n   copied --code\n   ```\n\n**Итог**\n\nЭто всё.\n\n"
-        "**Источники**\n\n[1] file:///kb/a.md#L1\n\nWarning: old"
-    )
-    [turn] = for_model([Turn("assistant", earlier)])
-    assert turn.content == "Сервис «notifier» шлёт письма. 1. Запустите его. Это всё."
+def test_an_earlier_answer_keeps_its_own_words_alone(write_files, server):
+    fill(write_files({"secret.txt": "Секретный код: 1234\n\n    unlock --code 1234\n"}))
+    server.script(f"{SECRET_REPLY}\n\n```sh\nunlock --code 1234\n```")
+    chat = Chat()
+    assert "unlock" in chat.say(ASK_SECRET)
+    chat.say(ASK_SECRET)
+    assert '<turn by="assistant">Секретный код — 1234.</turn>' in history_of(server.requests[1])
 
 
 def test_the_history_is_bounded(write_files, server):

@@ -11,7 +11,7 @@ from istok.agents import answer
 from istok.agents.asking import stream_answer
 from istok.agents.thinking import StartOver, ThinkingFilter
 from istok.config.errors import ModelError
-from istok.tools import knowledge
+from istok.tools import navigation
 from tests.support.doors import REFUSAL, fill
 from tests.support.model_servers import PROVIDERS, Failure, Raw, Reply, model_server, searching
 
@@ -137,6 +137,22 @@ def test_a_prompt_that_the_server_has_cut_is_a_warning_and_never_a_refusal(serve
 
 
 @on_compatible_servers
+def test_chunks_that_a_server_drops_after_a_tool_call_are_no_refusal(server, write_files):
+    words = "The heron worker takes one message from the queue and stores it. " * 20
+    fill(write_files({f"heron{n}.md": f"Worker {n}. {words}" for n in range(5)}, "zoo"))
+    search = Reply(calls=(("grep", {"pattern": "heron"}),), prompt_tokens=3900)
+    server.script(search, Reply(REFUSAL, prompt_tokens=900))
+    assert failure(lambda: answer("List all heron workers")).wording.code == "prompt_cut"
+
+
+@on_compatible_servers
+@pytest.mark.parametrize("tokens", [1024, 2048])
+def test_a_short_request_that_counts_a_round_number_of_tokens_is_not_cut(server, tokens):
+    server.script(Reply(PORT, prompt_tokens=tokens))
+    assert answer(QUESTION).warnings == []
+
+
+@on_compatible_servers
 def test_a_spent_quota_is_not_retried(server):
     server.script(Failure(429, "You exceeded your current quota.", code="insufficient_quota"))
     error = failure()
@@ -206,7 +222,7 @@ def test_one_deadline_covers_the_searches_of_the_model_and_its_retries(server, m
 def test_the_deadline_covers_a_search_that_hangs(monkeypatch):
     released = threading.Event()
     monkeypatch.setenv("ISTOK_QUESTION_TIMEOUT", "0.2")
-    monkeypatch.setattr(knowledge, "gather_evidence", lambda *arguments, **options: released.wait(60))
+    monkeypatch.setattr(navigation, "gather_evidence", lambda *arguments, **options: released.wait(60))
     assert "waiting for the search" in str(failure())
     released.set()
 

@@ -78,20 +78,37 @@ def test_another_model_may_review(server, monkeypatch):
     ],
     ids=["busy", "refused", "unreadable", "empty", "cut off"],
 )
-def test_a_failed_review_is_not_retried_and_never_passed_off_as_one(server, failure):
-    server.script(DRAFT, failure)
-    result = answer(QUESTION)
-    assert (result.found, result.checked, len(server.requests)) == (True, "local", 2)
+@pytest.mark.parametrize("question", [QUESTION, "Шлюз принимает запросы ERR_77 без токена?"])
+def test_a_review_that_keeps_failing_gives_quotes_and_never_the_draft(server, failure, question):
+    server.script(f"{LIE} {PORT}", failure)
+    result = answer(question)
+    assert (result.found, result.checked) == (True, None)
+    assert "Шлюз принимает" not in result.answer
     assert [notice.code for notice in result.notices] == ["review_failed"]
 
 
-def test_a_review_that_hangs_gives_way_to_the_local_check(server, monkeypatch):
-    monkeypatch.setenv("ISTOK_MODEL_TIMEOUT", "3")
+@pytest.mark.parametrize("failure", [Failure(429), "Looks right to me."], ids=["busy", "unreadable"])
+def test_a_review_is_retried_like_any_call(server, failure):
+    server.script(DRAFT, failure, review)
+    result = streamed()
+    assert (result.checked, len(server.requests), len(server.waits)) == ("review", 3, 1)
+    assert "токена" not in result.answer
+
+
+def test_a_review_that_breaks_off_shows_only_what_it_has_passed(server):
+    server.script(f"{PORT}\n\n{LIE}", lambda request: Reply(review(request).split("\n")[0] + "\n", "drop"))
+    result = streamed()
+    assert ("8080" in result.answer, "токена" in result.answer) == (True, False)
+    assert [notice.code for notice in result.notices] == ["review_broke_off"]
+
+
+def test_a_review_that_hangs_gives_way_to_quotes(server, monkeypatch):
+    monkeypatch.setenv("ISTOK_MODEL_TIMEOUT", "1")
     never = threading.Event()
     server.script(PORT, Reply("late", resume=never))
     result = answer(QUESTION)
     never.set()
-    assert (result.found, result.checked) == (True, "local")
+    assert (result.found, result.checked) == (True, None)
     assert "ISTOK_MODEL_TIMEOUT" in result.warnings[0]
 
 

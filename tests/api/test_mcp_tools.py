@@ -17,6 +17,9 @@ def test_an_sdk_client_searches_and_asks_over_stdio(kb, model):
         ("search", {"query": QUESTION, "sources": ["gitlab://absent"]}),
         ("ask", {"question": "Кто придумал секретный код?"}),
         ("map", {}),
+        ("grep", {"pattern": ".", "limit": 1}),
+        ("read", {"path": "secret.txt"}),
+        ("read", {"path": "secret.txt", "sources": [str(kb / "payroll")]}),
     ]
     model.script(lambda request: REFUSAL if "Кто придумал" in request.prompt else "Секретный код — 1234 [1].")
 
@@ -27,12 +30,26 @@ def test_an_sdk_client_searches_and_asks_over_stdio(kb, model):
         async with Client(command) as client:
             return (await client.list_tools()).tools, [await client.call_tool(*call) for call in calls]
 
-    tools, (found, answered, refused, blank, unmatched, near, mapped) = asyncio.run(talk())
+    tools, (found, answered, refused, blank, unmatched, near, mapped, lines, opened, outside) = asyncio.run(
+        talk()
+    )
 
-    assert [tool.name for tool in tools] == ["search", "ask", "map"]
+    assert [tool.name for tool in tools] == [
+        "search",
+        "ask",
+        "map",
+        "grep",
+        "read",
+        "outline",
+        "symbol",
+        "history",
+    ]
     assert all(tool.annotations.read_only_hint for tool in tools)
     assert all("citations" in tool.output_schema["properties"] for tool in tools[:2])
     assert mapped.structured_content == {"services": [], "details": None}
+    assert (len(lines.structured_content["lines"]), lines.structured_content["has_more"]) == (1, True)
+    assert "1234" in opened.structured_content["passages"][0]["text"]
+    assert outside.is_error and "There is no “secret.txt”" in outside.content[0].text
     assert not found.is_error, found.content
     assert len(found.structured_content["citations"]) == 2
     assert "1234 [1] (источник: secret.txt)" in answered.content[0].text

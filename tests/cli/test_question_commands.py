@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.support.doors import ASK_MARS, ASK_SECRET, REFUSAL, SECRET, SECRET_REPLY, fill, run_istok
-from tests.support.model_servers import Failure, model_server
+from tests.support.model_servers import Failure, calling, model_server
 
 pytestmark = pytest.mark.usefixtures("no_encoders")
 
@@ -128,3 +128,22 @@ def test_a_search_loads_no_providers_sdk(write_files, monkeypatch):
     assert "Секретный код: 1234" in done.stdout
     assert done.stdout.endswith("set()\n")
     assert done.stderr == ""
+
+
+def test_grep_lists_every_matching_line_with_its_uri(write_files, capsys):
+    folder = fill(write_files(PORTS))
+    assert len(run_istok(capsys, "grep", r"80\d0").out.splitlines()) == len(PORTS)
+    outcome = run_istok(capsys, "grep", "-iF", "PORT OF", "--path", "c/*.txt")
+    assert outcome.out == f"{folder.as_uri()}/c/port.txt#L1: The gateway port of c is 8020.\n"
+    lines = json.loads(run_istok(capsys, "grep", "port", "--source", "a", "b", "--json").out)["lines"]
+    assert [(line["path"], line["line"]) for line in lines] == [("kb/a/port.txt", 1), ("kb/b/port.txt", 1)]
+    assert (run_istok(capsys, "grep", "mars").err, run_istok(capsys, "grep", "(").code) == ("No match.\n", 2)
+
+
+def test_ask_shows_each_of_the_models_steps_on_stderr(write_files, capsys, monkeypatch):
+    fill(write_files(SECRET))
+    with model_server("openai", monkeypatch) as server:
+        server.script(calling("read", path="secret.txt"), SECRET_REPLY)
+        outcome = run_istok(capsys, "ask", ASK_SECRET)
+    assert outcome.err.startswith("· Чтение файла: secret.txt\n")
+    assert outcome.out.startswith("**Резюме**")

@@ -49,6 +49,11 @@ def searching(*queries, text=""):
     return Reply(text, calls=tuple(("search_knowledge_base", {"query": query}) for query in queries))
 
 
+def calling(tool, **arguments):
+    """A reply that calls one tool."""
+    return Reply(calls=((tool, arguments),))
+
+
 @dataclass
 class Failure:
     status: int

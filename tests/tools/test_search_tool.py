@@ -3,11 +3,13 @@ import re
 
 import pytest
 from google.adk.agents import LlmAgent
+from google.adk.models.llm_response import LlmResponse
 from google.adk.runners import InMemoryRunner
+from google.adk.tools.function_tool import FunctionTool
+from google.genai import types
 
-from istok.agents import replies
-from istok.agents.grounded import NoModel
-from istok.tools import knowledge, search_knowledge_base
+from istok.agents.research import call
+from istok.tools import search_knowledge_base
 from tests.support.doors import ASK_MARS, ASK_SECRET, SECRET, fill
 
 pytestmark = pytest.mark.usefixtures("no_encoders")
@@ -36,7 +38,7 @@ def test_every_error_comes_back_as_a_string(monkeypatch):
 
 
 def test_a_model_can_pass_the_query_and_nothing_else():
-    declaration = knowledge.search_tool._get_declaration()
+    declaration = FunctionTool(search_knowledge_base)._get_declaration()
     assert declaration.name == "search_knowledge_base"
     assert list(declaration.parameters_json_schema["properties"]) == ["query"]
 
@@ -44,12 +46,10 @@ def test_a_model_can_pass_the_query_and_nothing_else():
 def test_it_serves_as_a_tool_of_someone_elses_agent(write_files):
     def call_then_repeat(callback_context, llm_request):
         if result := llm_request.contents[-1].parts[0].function_response:
-            return replies.text(result.response["result"])
-        return replies.call("search_knowledge_base", query=ASK_SECRET)
+            return LlmResponse(content=types.ModelContent(result.response["result"]))
+        return call("search_knowledge_base", query=ASK_SECRET)
 
     fill(write_files(SECRET))
-    agent = LlmAgent(
-        name="mine", model=NoModel(), tools=[search_knowledge_base], before_model_callback=call_then_repeat
-    )
+    agent = LlmAgent(name="mine", tools=[search_knowledge_base], before_model_callback=call_then_repeat)
     events = asyncio.run(InMemoryRunner(agent).run_debug("Hello", quiet=True))
     assert "Секретный код: 1234" in events[-1].content.parts[0].text

@@ -1,7 +1,7 @@
 """One draft through the check: the exact tests, then the review or the local check, then the layout."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -13,9 +13,11 @@ from istok.rag.answers.check.exact import Literals, find_literals, holds
 from istok.rag.answers.check.layout import Layout
 from istok.rag.answers.check.local import LocalCheck, Verdict, literal_lines
 from istok.rag.answers.check.review import Review
+from istok.rag.answers.citations import Citations, passage_block, whole_chunk
 from istok.rag.answers.plain import cited_answer, limits_of, quoted_answer, refusal
 from istok.rag.answers.wording import REFUSAL, REFUSAL_IN_ENGLISH, WORDING
 from istok.rag.encoders.loading import Encoders
+from istok.rag.limits import DEFAULT_TOP_K
 from istok.rag.text.language import language_of
 from istok.rag.values import Answer, Evidence, Mode, Removed
 
@@ -26,8 +28,12 @@ MAX_SENTENCE_CHARS = 1500
 MAX_CODE_CHARS = 6000
 
 # The two forms in which the prompt has a model say what it did not find.
-_GAP = re.compile(r"Про .{1,200} данные не найдены\.?|No data was found on [^;]{1,200}")
+_GAP = re.compile(r"Про (.{1,200}) данные не найдены\.?|No data was found on ([^;]{1,200})")
 _REFUSALS = {form for text in (REFUSAL, REFUSAL_IN_ENGLISH) for form in (text[:-1], text.partition(":")[0])}
+
+
+def _is_refusal(claim: Claim) -> bool:
+    return claim.text.strip("*_ .").replace("’", "'") in _REFUSALS
 
 
 class Check:
@@ -38,13 +44,28 @@ class Check:
     """
 
     def __init__(
-        self, question: str, evidence: Evidence, *, mode: Mode, style: Style, encoders: Encoders, review: bool
+        self,
+        question: str,
+        evidence: Evidence,
+        *,
+        mode: Mode,
+        style: Style,
+        encoders: Encoders,
+        review: bool,
+        numbers: Collection[int] | None = None,
+        ran_out: bool = False,
+        title: str = "",
     ) -> None:
+        """`numbers` are the chunks that the model has seen, by default all; `ran_out` means that it had to
+        stop reading. A `title` is checked as the draft's heading."""
+        self._ran_out, self._title = ran_out, title
         self._question, self._evidence, self._encoders = question, evidence, encoders
         self._mode: Mode = mode
         self._style: Style = style
         self._wording = WORDING[language_of(question)]
-        self._passages = [Passage(n, hit) for n, hit in enumerate(evidence.hits, 1)]
+        self._passages = [
+            Passage(n, hit) for n, hit in enumerate(evidence.hits, 1) if numbers is None or n in numbers
+        ]
         self._local = LocalCheck(question, self._passages, encoders)
         self._layout = Layout(evidence.hits, self._wording, style)
         self._awaits_review = review
@@ -79,12 +100,26 @@ class Check:
             self._review = Review(self._question, claims, self._passages)
         return self._review.request if self._review else None
 
+    @property
+    def has_derived_names(self) -> bool:
+        return any(
+            literals.derived for index, (_, literals) in enumerate(self._claims) if index not in self._settled
+        )
+
     def read_review(self, delta: str) -> None:
         for index, verdict in self._review.read(delta) if self._review else ():
             self._reviewed.setdefault(index, self._verified(*self._claims[index], verdict))
 
+    def end_review(self) -> str:
+        """What is wrong with a review that has ended; empty if it has judged every claim."""
+        self.read_review("\n")
+        unjudged = len(self._claims) - len(self._settled) - len(self._reviewed)
+        return (
+            f"The reviewer gave no verdict on {unjudged} of the claims." if self._review and unjudged else ""
+        )
+
     def restart_review(self) -> None:
-        """The review so far was the model's thinking. Only what has been written out must stand."""
+        """The review so far was thinking, or a failed attempt. Only what has been written out stands."""
         self.read_review("\n")
         self._reviewed = {index: each for index, each in self._reviewed.items() if index < self._written}
 
@@ -104,27 +139,31 @@ class Check:
     def finish(self, model: str, review_failure: str = "") -> Answer:
         """The whole answer, whose text starts with all that was released."""
         warnings = [*self._evidence.warnings, *filter(None, [self._cut_off])]
-        # A reply that broke off may have done so in the middle of a line number.
-        self.read_review("" if review_failure else "\n")
-        unjudged = len(self._claims) - len(self._settled) - len(self._reviewed)
-        is_reviewed = self._review is not None and not (unjudged or review_failure)
-        if self._review and not is_reviewed:
-            cause = review_failure or f"The reviewer gave no verdict on {unjudged} of the claims."
-            warnings.append(Code.REVIEW_FAILED(f"{Code.REVIEW_FAILED()} {cause}"))
-            # A failed review lets nothing more through, but what it has rejected stays out.
-            self._reviewed = {index: verdict for index, verdict in self._reviewed.items() if verdict.reason}
-        self._awaits_review = False
-        self._advance()
+        warnings += [Code.RAN_OUT()] * self._ran_out
+        if review_failure := review_failure or self.end_review():
+            # What the reviewer has not passed is never shown: the local check lets most lies through.
+            self._cut_off = Code.REVIEW_BROKE_OFF(f"{Code.REVIEW_BROKE_OFF()} {review_failure}")
+            if not self._released:
+                return self._quoted(
+                    [*warnings, Code.REVIEW_FAILED(f"{Code.REVIEW_FAILED()} {review_failure}")]
+                )
+            warnings.append(self._cut_off)
+        else:
+            self._awaits_review = False
+            self._advance()
         answer = self._answer(warnings)
-        checked = ("review" if is_reviewed else "local") if self._layout.shown else None
+        checked = ("review" if self._review else "local") if self._layout.shown else None
         return answer.model_copy(update={"model": model, "removed": list(self._removed), "checked": checked})
 
     def _read(self, end: int) -> list[Claim]:
-        return list(islice(read_draft(self._draft[: min(end, MAX_DRAFT_CHARS)]), MAX_CLAIMS + 1))
+        claims = list(islice(read_draft(self._draft[: min(end, MAX_DRAFT_CHARS)]), MAX_CLAIMS + 1))
+        if self._title and claims and not _is_refusal(claims[0]):
+            claims = [*read_draft(f"## {self._title}"), *claims[claims[0].form == "heading" :]]
+        return claims
 
     def _take(self, claims: Sequence[Claim]) -> None:
         for index, claim in list(enumerate(claims[:MAX_CLAIMS]))[len(self._claims) :]:
-            is_refusal = claim.text.strip("*_ .").replace("’", "'") in _REFUSALS
+            is_refusal = _is_refusal(claim)
             self._refuses |= is_refusal and not self._claims
             literals = Literals()
             if self._refuses or (is_refusal and not claim.items) or not self._passages:
@@ -136,7 +175,10 @@ class Check:
             else:
                 literals = find_literals(claim, self._passages)
                 # A name from the question is no evidence, but the answer may report it as not found.
-                if made_up := [each for each in literals.missing if not holds(self._question, each)]:
+                unknown = (each for each in literals.missing if not holds(self._question, each))
+                if made_up := [
+                    each for each in unknown if not (self._awaits_review and each in literals.derived)
+                ]:
                     self._settled[index] = Verdict(reason=Code.NOT_IN_SOURCES(what=made_up[0]))
             self._claims.append((claim, literals))
 
@@ -145,15 +187,24 @@ class Check:
         if verdict.reason:
             return verdict
         if verdict.spans:
-            if literals.missing:
-                return Verdict(reason=Code.NOT_IN_SOURCES(what=literals.missing[0]))
-            more = literal_lines(claim, literals, self._passages, [span.n for span in verdict.spans])
+            if unknown := [each for each in literals.missing if not self._may_lack(claim, literals, each)]:
+                return Verdict(reason=Code.NOT_IN_SOURCES(what=unknown[0]))
+            # A chunk that merely has the same name may be about something else: only the draft's count.
+            given = [each for each in self._passages if each.n in (claim.cited or claim.nearby)]
+            more = literal_lines(literals, given, [span.n for span in verdict.spans])
             return Verdict((*verdict.spans, *more))
         places = " ".join(place for passage in self._passages for place in passage.hit.chunk.places)
         known = numbers_of(f"{self._question}; {places}").union(*(each.numbers for each in self._passages))
-        if unknown := sorted(literals.numbers - known):
-            return Verdict(reason=Code.NOT_IN_SOURCES(what=unknown[0]))
+        derived = [each for each in literals.derived if not holds(self._question, each)]
+        if lacking := [*derived, *sorted(literals.numbers - known)]:
+            return Verdict(reason=Code.NOT_IN_SOURCES(what=lacking[0]))
         return Verdict(reason=Code.NOT_SUPPORTED()) if claim.form in ("row", "code") else verdict
+
+    def _may_lack(self, claim: Claim, literals: Literals, literal: str) -> bool:
+        """A reviewer may pass a name made from the chunks' parts, and the asker's own id within a step."""
+        is_step = claim.form == "code" or any(mark != "-" for _, mark in claim.items)
+        is_askers = is_step and " " not in literal and holds(self._question, literal)
+        return self._review is not None and (literal in literals.derived or is_askers)
 
     def _advance(self) -> None:
         """Write out the claims in order, as far as they have verdicts."""
@@ -167,19 +218,29 @@ class Check:
             self._written += 1
             if verdict.reason:
                 self._removed[Removed(text=claim.text, reason=verdict.reason)] = None
+            if self._ran_out and (gap := _GAP.fullmatch(claim.text)):
+                # The sources may well speak of what the model did not get to.
+                text = self._wording.not_reached.format(subject=(gap[1] or gap[2]).rstrip("."))
+                claim = replace(claim, text=text, parts=((text, ()),))
             if claim.text:
-                self._layout.add(claim, verdict, composed=literals.composed)
+                self._layout.add(claim, verdict, literals)
 
     def _answer(self, warnings: list[str]) -> Answer:
         wording, evidence = self._wording, self._evidence
         if self._layout.shown:
             has_losses = any(each.code != Code.CUT_OFF_CLAIM().wording.code for each in self._removed)
-            notices = [f"_{wording.some_left_out}_"] * has_losses + [f"_{wording.cut_off}_"] * bool(
-                self._cut_off
-            )
+            flags = {
+                wording.some_left_out: has_losses,
+                wording.cut_off: self._cut_off,
+                Code.RAN_OUT().wording.text(language_of(self._question)): self._ran_out,
+            }
+            notices = [f"_{notice}_" for notice, applies in flags.items() if applies]
             text = self._layout.finish([*notices, *limits_of(evidence, wording)])
             warnings += [Code.LEFT_OUT()] * has_losses
-            return cited_answer(text, self._layout.citations, mode=self._mode, warnings=warnings)
+            answer = cited_answer(text, self._layout.citations, mode=self._mode, warnings=warnings)
+            is_partial = self._ran_out or any(_GAP.fullmatch(claim.text) for claim, _ in self._claims)
+            own_words = " ".join(self._layout.sentences)
+            return answer.model_copy(update={"own_words": own_words, "is_partial": is_partial})
         # A draft that cites nothing and names nothing is the model's own way of saying that it does not know.
         tried = any(claim.cited or each.holders or each.numbers for claim, each in self._claims)
         if self._claims and not (self._removed and tried):
@@ -190,3 +251,21 @@ class Check:
         )
         warnings.append(Code.QUOTED_INSTEAD() if answer.found else Code.NOTHING_CONFIRMED())
         return answer.model_copy(update={"warnings": list(dict.fromkeys(warnings))})
+
+    def _quoted(self, warnings: list[str]) -> Answer:
+        """In place of a draft that could not be reviewed. A failure must not end as "not found"."""
+        evidence = replace(self._evidence, warnings=tuple(warnings))
+        answer = quoted_answer(
+            self._question, evidence, mode=self._mode, style=self._style, encoders=self._encoders
+        )
+        if answer.found:
+            return answer
+        known = [passage.n for passage in self._passages]
+        cited = [n for claim, _ in self._claims for n in claim.cited if n in known]
+        citations = Citations(evidence.hits, self._wording)
+        blocks = [
+            f"{self._wording.quotation} {citations.mark([whole_chunk(n, evidence.hits[n - 1])])}:\n\n"
+            + passage_block(evidence.hits[n - 1])
+            for n in list(dict.fromkeys(cited or known))[:DEFAULT_TOP_K]
+        ]
+        return cited_answer("\n\n".join(blocks), citations, mode=self._mode, warnings=warnings)

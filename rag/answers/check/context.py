@@ -15,6 +15,12 @@ _LONGEST_LABEL = 200
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:[ ,_]\d{3})+(?!\d)")
 _DATE = re.compile(r"\b(\d\d?)\.(\d\d)\.(\d{4})\b")
+_NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_a-zA-Z]+")
+
+
+def parts_of(text: str) -> frozenset[str]:
+    """What names are made of: `MAX_AGE`, `maxAge` and `max-age` all have "max" and "age"."""
+    return frozenset(map(str.lower, _NAME_PART.findall(text)))
 
 
 def words_of(text: str) -> frozenset[str]:
@@ -48,7 +54,7 @@ class Passage:
         self.n, self.hit = n, hit
         self.text = hit.chunk.text[:MAX_CHUNK_CHARS]
         document = hit.document
-        path = f"{document.project}/{document.path}" if document.project else document.path
+        path = document.full_path if document.project else document.path
         labels = {"file": path, "heading": hit.chunk.heading, "service": hit.service, "date": hit.date}
         self.labels = {name: value[-_LONGEST_LABEL:] for name, value in labels.items() if value}
         self.label_text = folded("\n".join(self.labels.values()))
@@ -75,6 +81,10 @@ class Passage:
     @cached_property
     def words(self) -> frozenset[str]:
         return words_of(self.searched)
+
+    @cached_property
+    def parts(self) -> frozenset[str]:
+        return parts_of(self.searched)
 
     @cached_property
     def numbers(self) -> frozenset[str]:

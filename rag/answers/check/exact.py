@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from istok.rag.answers.check.context import Passage, numbers_of, words_of
+from istok.rag.answers.check.context import Passage, numbers_of, parts_of, words_of
 from istok.rag.answers.check.draft import Claim
 from istok.rag.answers.markup import inline_parts
 from istok.rag.text.terms import folded
@@ -36,6 +36,8 @@ class Literals:
     numbers: frozenset[str] = frozenset()
     # An example that no chunk has as it stands.
     composed: bool = False
+    # The names and routes that no chunk has whole, and whose parts all stand in the cited chunks.
+    derived: list[str] = field(default_factory=list)
 
     @property
     def missing(self) -> list[str]:
@@ -46,9 +48,13 @@ def find_literals(claim: Claim, passages: Sequence[Passage]) -> Literals:
     finder = _Finder(passages)
     if claim.form == "code":
         finder.block(folded(claim.text), claim.language.lower())
-        return finder.found
-    for kind, part in inline_parts(claim.text):
-        (finder.code if kind == "code" else finder.prose)(folded(part))
+    else:
+        for kind, part in inline_parts(claim.text):
+            (finder.code if kind == "code" else finder.prose)(folded(part))
+    cited = frozenset().union(*(each.parts for each in passages if each.n in claim.cited + claim.nearby))
+    for literal in finder.found.missing:
+        if len(parts := finder.parts.get(literal, frozenset())) > 1 and parts <= cited:
+            finder.found.derived.append(literal)
     return finder.found
 
 
@@ -64,6 +70,8 @@ class _Finder:
     def __init__(self, passages: Sequence[Passage]) -> None:
         self._passages = passages
         self.found = Literals()
+        # Of each name and route. A command, a host or a file's name is never made from parts.
+        self.parts: dict[str, frozenset[str]] = {}
 
     def prose(self, text: str) -> None:
         # "Step 2" and "passage 3" point into the answer or its context, and state no quantity.
@@ -125,6 +133,8 @@ class _Finder:
 
     def _name(self, name: str) -> None:
         self.found.holders[name] = [p.n for p in self._passages if _holds_name(p, name)]
+        if "." not in name and "/" not in name:
+            self._note_parts(name, name)
 
     def _address(self, address: str, method: str, *, in_curl: bool = False) -> None:
         literal = f"{method} {address}".strip()
@@ -145,6 +155,12 @@ class _Finder:
             return
         parts = list(_route_parts(self._passages))
         self.found.holders[literal] = _route_holders(_segments(path), method, parts, in_curl=in_curl)
+        self._note_parts(literal, "/".join(_segments(path)))
+
+    def _note_parts(self, literal: str, spelt: str) -> None:
+        # What stands inside a longer name is a piece of that one, and is not made of parts.
+        if not any(spelt in each.searched for each in self._passages):
+            self.parts[literal] = parts_of(spelt)
 
     def _fields(self, body: str) -> None:
         """The values of an example are free, and its keys are not."""
@@ -152,7 +168,7 @@ class _Finder:
             self._name(quoted or bare)
 
     def _curl(self, command: str) -> None:
-        lexer = shlex.shlex(re.sub(r"<([\w-]+)>", r"{\1}", command), posix=True, punctuation_chars=True)
+        lexer = shlex.shlex(re.sub(r"<\w[\w -]*(?<! )>", "{x}", command), posix=True, punctuation_chars=True)
         lexer.whitespace_split, lexer.commenters = True, ""
         try:
             words = list(lexer)[1:]
@@ -231,10 +247,11 @@ def _route_holders(
     """The chunks with the route's last part, if the route is paths of the chunks put end to end."""
 
     def fits(at: int, part: list[str]) -> bool:
-        # A bare `/{id}` must not vouch for any word at all, so only what looks like a value fills it.
+        # A bare `/{id}` must not vouch for any word at all, so only a value or a placeholder fills it.
         is_free = in_curl and part[:1] != ["*"]
         return len(route) - at >= len(part) and all(
-            segment == known or (known == "*" and (is_free or re.search(r"[\d@]", segment)))
+            segment == known
+            or (known == "*" and (is_free or segment.isupper() or re.search(r"[\d@]", segment)))
             for segment, known in zip(route[at:], part, strict=False)
         )
 

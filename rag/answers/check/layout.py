@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from istok.config.environment import Style
 from istok.rag.answers.check.draft import Claim
-from istok.rag.answers.check.exact import holds
+from istok.rag.answers.check.exact import Literals, holds
 from istok.rag.answers.check.local import Verdict
 from istok.rag.answers.citations import Citations, Span
-from istok.rag.answers.markup import code_block
+from istok.rag.answers.markup import code_block, code_span
 from istok.rag.answers.wording import Wording
 from istok.rag.values import Hit
 
@@ -26,29 +26,33 @@ class Layout:
         # Written only once something follows them.
         self._heading = self._header = ""
         self._has_advice = False
+        # What has passed, without markers and code blocks.
+        self.sentences: list[str] = []
 
     @property
     def shown(self) -> str:
         """Nothing is shown until a first claim has passed: the answer may yet be a refusal."""
         return "" if self._opening is None else self._opening + self._body.lstrip("\n")
 
-    def add(self, claim: Claim, verdict: Verdict, *, composed: bool = False) -> None:
+    def add(self, claim: Claim, verdict: Verdict, literals: Literals) -> None:
         wording = self._wording
+        names = ", ".join(map(code_span, literals.derived)) if verdict.spans else ""
+        derived = f" _({wording.derived.format(names=names)})_" if names else ""
         if claim.form == "heading":
             self._heading = "" if verdict.reason else f"**{claim.text.replace('**', '')}**"
         elif claim.form == "header":
-            names = ["" if verdict.reason else name for name, _ in claim.parts]
-            self._header = f"{_row(names)}\n{_row(['---'] * len(names))}\n"
+            titles = ["" if verdict.reason else title for title, _ in claim.parts]
+            self._header = f"{_row(titles)}\n{_row(['---'] * len(titles))}\n"
         elif claim.form == "row":
             cells = [cell for cell, _ in claim.parts]
             if verdict.reason:
                 cells = [f"_{wording.item_left_out}_", *[""] * (len(cells) - 1)]
             else:
-                cells[-1] = f"{cells[-1]} {self.citations.mark(verdict.spans)}".strip()
+                cells[-1] = f"{cells[-1]} {self.citations.mark(verdict.spans)}{derived}".strip()
             self._write(claim, self._header + _row(cells))
             self._header = ""
         elif claim.form == "code" and not verdict.reason:
-            label = f"_{wording.composed if composed else wording.copied}_"
+            label = f"_{wording.composed if literals.composed else wording.copied}_"
             block = code_block(claim.text, claim.language)
             self._write(claim, f"{block}\n\n{label} {self.citations.mark(verdict.spans)}")
         elif claim.form == "code":
@@ -57,7 +61,8 @@ class Layout:
             self._has_advice |= claim.section == "conclusion" and any(
                 holds(claim.text, n) for n in self._names
             )
-            self._write(claim, self._sentence(claim, verdict.spans))
+            self._write(claim, self._sentence(claim, verdict.spans) + derived)
+            self.sentences.append(claim.text)
         elif claim.items and claim.form == "sentence":
             # A list must not look complete when it is not.
             is_step = claim.items[-1][1] != "-" and claim.items[-1][0] not in self._opened

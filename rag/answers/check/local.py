@@ -59,18 +59,22 @@ class LocalCheck:
     def __init__(self, question: str, passages: Sequence[Passage], encoders: Encoders) -> None:
         self._question, self._passages, self._encoders = question, passages, encoders
         self._vectors: dict[int, Vectors] = {}
-        self._draft_cites = False
+        # The chunks that the draft has cited so far.
+        self._draft_cites: set[int] = set()
 
     def verdict(self, claim: Claim, literals: Literals) -> Verdict:
         everything = [passage for passage in self._passages if passage.lines]
         cited = [passage for passage in everything if passage.n in (claim.cited or claim.nearby)]
-        self._draft_cites |= bool(claim.cited or claim.nearby)
+        self._draft_cites.update(claim.cited, claim.nearby)
         if not claim.cited and self._states_nothing(claim, literals):
             return Verdict()
         verdict = self._against(claim, literals, cited, is_cited=True)
-        # A true claim with a wrong marker, or with none, gets the right one, but on stronger evidence.
-        if verdict.reason and len(cited) < len(everything):
-            second = self._against(claim, literals, everything, is_cited=False)
+        # On stronger evidence, a claim may rest on a chunk that the draft cites elsewhere. Only for a claim
+        # with no marker does this check choose among all the chunks, in the reviewer's place.
+        is_marked = any(each.n in claim.cited for each in everything)
+        others = [each for each in everything if each.n in self._draft_cites or not is_marked]
+        if verdict.reason and len(cited) < len(others):
+            second = self._against(claim, literals, others, is_cited=False)
             verdict = verdict if cited and second.reason else second
         return Verdict() if verdict.reason and self._states_nothing(claim, literals) else verdict
 
@@ -130,10 +134,9 @@ class LocalCheck:
                 return Verdict(reason=Code.NOT_IN_SOURCES(what=number))
             if not chosen.keys() & holders:
                 chosen[holders[0]] = None
-        spans = [
-            span for n, near in chosen.items() for span in best_lines(self._passages[n - 1], words, near)
-        ]
-        spans += literal_lines(claim, found, self._passages, list(chosen))
+        by_number = {passage.n: passage for passage in pool}
+        spans = [span for n, near in chosen.items() for span in best_lines(by_number[n], words, near)]
+        spans += literal_lines(found, pool if claim.cited else self._passages, list(chosen))
         return Verdict(tuple(spans)) if spans else Verdict(reason=Code.NOT_SUPPORTED())
 
     def _states_nothing(self, claim: Claim, literals: Literals) -> bool:
@@ -166,15 +169,14 @@ def best_lines(passage: Passage, words: frozenset[str], closest: Span | None = N
         words -= held
 
 
-def literal_lines(
-    claim: Claim, literals: Literals, passages: Sequence[Passage], cited: Sequence[int]
-) -> list[Span]:
-    """The lines for each name or command that the `cited` chunks lack, from a chunk that has it."""
+def literal_lines(literals: Literals, pool: Sequence[Passage], cited: Sequence[int]) -> list[Span]:
+    """The lines for each name or command that the `cited` chunks lack, from a chunk of `pool` that has it."""
     spans: list[Span] = []
     for literal, holders in literals.holders.items():
-        if holders and not set(cited) & set(holders):
-            liked = [*(span.n for span in spans), *claim.cited, *claim.nearby, *holders]
-            spans += best_lines(passages[next(n for n in liked if n in holders) - 1], words_of(literal))
+        having = [passage for passage in pool if passage.n in holders]
+        if having and not set(cited) & set(holders):
+            taken = {span.n for span in spans}
+            spans += best_lines(max(having, key=lambda passage: passage.n in taken), words_of(literal))
     return spans
 
 

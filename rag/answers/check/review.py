@@ -27,12 +27,13 @@ class Review:
     def __init__(
         self, question: str, claims: Mapping[int, tuple[Claim, Literals]], passages: Sequence[Passage]
     ) -> None:
-        self._shown = {n: passages[n - 1] for n in sorted(_chunks_for(list(claims.values()), passages))}
+        chosen = _chunks_for(list(claims.values()), passages)
+        self._shown = {passage.n: passage for passage in passages if passage.n in chosen}
         self._indexes = dict(enumerate(claims, 1))
         self._unread = ""
         material = ["<chunks>", *(line for p in self._shown.values() for line in _chunk(p)), "</chunks>"]
         material.append(f"<question>{_one_line(question)}</question>")
-        listed = [_claim(claim) for claim, _ in claims.values()]
+        listed = [_claim(*each) for each in claims.values()]
         digest = hashlib.sha256("\n".join(material + listed).encode()).digest()
         self._key = "".join("bcdfghjkmnpqrstvwxz"[byte % 19] for byte in digest[:4])
         listed = [f"{self._key}-{number}{text}" for number, text in enumerate(listed, 1)]
@@ -73,7 +74,8 @@ def _chunks_for(claims: Sequence[tuple[Claim, Literals]], passages: Sequence[Pas
 
     No encoder has a say, since its figures vary with the processor and the request must not.
     """
-    cited = [n for claim, _ in claims for n in claim.cited if n <= len(passages)]
+    known = {passage.n for passage in passages}
+    cited = [n for claim, _ in claims for n in claim.cited if n in known]
     wanted = cited.copy()
     for claim, literals in claims:
         wanted += [each[0] for each in literals.holders.values() if each and not set(each) & set(wanted)]
@@ -91,12 +93,13 @@ def _chunk(passage: Passage) -> list[str]:
     return ["<chunk>", *(f"{passage.n}.{at}| {_one_line(line)}" for at, line in enumerate(lines)), "</chunk>"]
 
 
-def _claim(claim: Claim) -> str:
+def _claim(claim: Claim, literals: Literals) -> str:
     form = {"header": "table header", "row": "table row"}.get(claim.form, claim.form)
     place = f", list item {'/'.join(mark for _, mark in claim.items)}" if claim.items else ""
     markers = "".join(f"[{n}]" for n in claim.cited)
     lines = "\n    | ".join(map(_one_line, claim.text.split("\n")))
-    return f" ({form}{place}{', cites ' * bool(markers)}{markers}): {lines}"
+    derived = "".join(f", composed {_one_line(name)}" for name in literals.derived)
+    return f" ({form}{place}{', cites ' * bool(markers)}{markers}{derived}): {lines}"
 
 
 def _one_line(text: str) -> str:

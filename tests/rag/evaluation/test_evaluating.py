@@ -9,6 +9,7 @@ from istok.config.errors import UsageError
 from istok.rag.base import open_base
 from istok.rag.evaluation.running import evaluate
 from istok.rag.ingest.sync import ingest
+from tests.support.model_servers import calling, model_server
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
 CORPUS = {"ops/backups.md": "Backups are kept for thirty days.", "lunch.md": "The canteen opens at noon."}
@@ -115,3 +116,22 @@ def test_quality_stays_above_its_floor_on_a_sample_of_tydi(shared, tmp_path):
     assert report.hit_at_5 >= 0.88
     assert report.answered >= 0.8
     assert report.refused >= 0.8
+
+
+def test_with_a_model_the_evidence_that_it_reaches_is_counted(no_encoders, write_files, monkeypatch):
+    asked = {"question": "What does the gateway do?", "sources": ["gateway.md"]}
+    questions = [{**asked, "evidence": ["calls Otter", text]} for text in ("Otter swims", "Heron flies")]
+    texts = {"gateway.md": "The gateway calls Otter.", "a.md": "Otter swims.", "b.md": "Heron flies."}
+    files = {f"corpus/{name}": text for name, text in texts.items()}
+    folder = write_files({**files, "questions.jsonl": lines(questions)}, "set")
+    arguments = ["eval", str(folder), "--with-model", "--json"]
+    assert "needs a model" in CliRunner().invoke(istok, arguments).output
+    with model_server("openai", monkeypatch) as server:
+        first = calling("grep", pattern="Otter")
+        server.script(
+            lambda request: "The gateway calls Otter [1]." if request.body["messages"][2:] else first
+        )
+        [report] = json.loads(CliRunner().invoke(istok, arguments).stdout)["sets"]
+    shares = report["with_model"]
+    assert (report["context"], shares["reached"], shares["rounds"], shares["failed"]) == (0, 0.5, 1, 0)
+    assert shares["characters_sent"] > sum(len(each.system) for each in server.requests) / 2

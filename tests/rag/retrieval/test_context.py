@@ -5,12 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from istok.config.errors import UsageError
 from istok.rag.base import open_base
 from istok.rag.retrieval.context import bounded
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
-from istok.rag.retrieval.survey import survey_sources
-from istok.rag.values import Chunk, Document, Hit, Scope
+from istok.rag.values import Chunk, Document, Hit
 from tests.support.asking import context_of
 
 FILLER = "Wait until the dashboard settles and write down what you saw in the journal. " * 6
@@ -108,23 +106,6 @@ def test_both_compared_subjects_are_in_the_context(base_of):
 
 @pytest.mark.team
 @pytest.mark.usefixtures("no_encoders")
-def test_a_bare_summary_spreads_over_documents_and_sections(base_of):
-    book = "".join(f"# Part {n}\n\n{FILLER}\n\n{FILLER}\n\n" for n in range(30))
-    base_of({"docs/book.md": book, "docs/note.md": "A note on turbines.", "other/x.md": "Elsewhere."})
-    for topic in ("summarise this", "Сделай краткий обзор этих документов"):
-        evidence = survey_sources(open_base(), topic, scope=Scope(("docs",)))
-        headings = [hit.chunk.heading for hit in evidence.hits]
-        assert len(headings) == len(set(headings)) == evidence.coverage.chunks == 20
-        assert {"Part 0", "Part 29", ""} <= set(headings)
-        assert (evidence.coverage.documents, evidence.coverage.total_documents) == (2, 2)
-    assert [hit.document.name for hit in survey_sources(open_base(), "A report on turbines").hits] == [
-        "note.md"
-    ]
-    assert survey_sources(open_base(), "A report on the weather on Mars").hits == ()
-    with pytest.raises(UsageError, match="nowhere"):
-        survey_sources(open_base(), "summarise this", scope=Scope(("nowhere",)))
-
-
 @given(st.lists(st.integers(1, 25), min_size=1, max_size=5), st.randoms())
 def test_the_context_never_holds_over_twenty_chunks_or_a_whole_long_document(sizes, random):
     hits = [

@@ -283,7 +283,7 @@ def test_any_draft_and_any_review_give_a_sound_answer_that_starts_with_what_was_
     if not request:
         assert "31337" not in answer.answer
         assert answer.checked != "review"
-    if (answer.checked == "review" or not request) and not cut_off:
+    if not {notice.code for notice in answer.notices} & {"review_broke_off", "review_failed"} and not cut_off:
         assert answer == checked(draft, EVIDENCE, style=style, reviewer=said and verdicts(*said))
     answer.model_dump_json()
 

@@ -36,7 +36,7 @@ BOTH_CHECKS = pytest.mark.parametrize("reviewer", [None, verdicts("supported 1.1
         ("Для перезапуска выполните `systemctl restart billing` [1].", "restart", "stop"),
         ("Логи пода покажет kubectl с ключом --tail [1].", "tail", "all"),
         ("`InvoiceIn.amount` is a Decimal [2].", "amount", "total"),
-        ("InvoiceIn has an amount and a currency [2].", "InvoiceIn", "InvoiceDraft"),
+        ("InvoiceIn has an amount and a currency [2].", "InvoiceIn", "InvoiceMemo"),
         ("`billing/api.py` has `create_invoice` [2].", "billing/", "shipper/"),
         ("`POST /api/v1/invoices/{id}/cancel` cancels an unpaid invoice [2].", "POST", "DELETE"),
         ("`GET /tracking/:number/events` returns the parcel's events.", "events`", "history`"),
@@ -104,3 +104,60 @@ def test_an_image_and_a_made_up_source_are_never_shown(reviewer):
     answer = checked(f"{draft}\n\n**Источники**\n[1] file:///evil.pdf", EVIDENCE, reviewer=reviewer)
     assert "evil" not in answer.answer
     assert [each.code for each in answer.removed] == ["image"]
+
+
+CONFIG = evidence_of(
+    {
+        "loms/config.go": 'type Config struct {\n\tAllowedOrderUnpaidTime int `split_words:"true"`\n}\n',
+        "loms/load.go": 'envconfig.Process("loms", &config)\n',
+        "other/notes.md": "Another team has `OrderSweeper` too.\n",
+    }
+)
+
+
+def test_a_name_made_of_the_cited_chunks_parts_is_the_reviewers_to_judge_and_is_labelled():
+    draft, requests = "Set `LOMS_ALLOWED_ORDER_UNPAID_TIME` [1][2].", []
+
+    def reviewer(request):
+        requests.append(request)
+        return verdicts("supported 1.2 2.1")(request)
+
+    answer = checked(draft, CONFIG, "Which variable?", reviewer=reviewer)
+    assert "composed LOMS_ALLOWED_ORDER_UNPAID_TIME" in requests[0]
+    assert "composed from parts in the sources: `LOMS_ALLOWED_ORDER_UNPAID_TIME`" in answer.answer
+    for text, judge in [
+        (draft, None),
+        (draft, verdicts("unsupported")),
+        (draft, verdicts("neutral")),
+        (draft.replace("[2]", ""), reviewer),
+        (draft.replace("TIME", "LIMIT"), reviewer),
+    ]:
+        assert "LOMS_" not in checked(text, CONFIG, "Which variable?", reviewer=judge).answer
+
+
+@BOTH_CHECKS
+def test_a_name_in_another_chunk_earns_that_chunk_no_citation(reviewer):
+    answer = checked(
+        "The `Config` struct has AllowedOrderUnpaidTime for `OrderSweeper` [1].", CONFIG, reviewer=reviewer
+    )
+    assert [citation.n for citation in answer.citations] == [1]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "1. Отмените счёт `INV-20931` через `POST /api/v1/invoices/{id}/cancel` [2].",
+        "```sh\ncurl -X POST $BASE_URL/api/v1/invoices/INV-20931/cancel\n```",
+        "```sh\ncurl -X POST $BASE_URL/api/v1/invoices/INVOICE_ID/cancel -H 'Authorization: TOKEN'\n```",
+        '```sh\ncurl "${BASE_URL}/api/v1/invoices" -d \'{"customer_id": <ID клиента>, "amount": ...}\'\n```',
+        "```sh\ncurl -X POST $BASE_URL/api/v1/invoices/<номер счёта>/cancel\n```",
+    ],
+)
+def test_a_step_may_repeat_the_askers_id_and_a_curl_may_hold_a_placeholder(step):
+    answer = checked(
+        OPENING.replace("[1]", "[1][2]") + step,
+        EVIDENCE,
+        "Как отменить INV-20931?",
+        reviewer=verdicts("supported 1.1", "supported 2.1"),
+    )
+    assert answer.removed == []

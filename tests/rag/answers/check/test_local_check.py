@@ -31,8 +31,8 @@ EVIDENCE = evidence_of(
         "Цена тарифа Бизнес — 4 500",
     ],
 )
-@pytest.mark.parametrize("marker", [" [1]", "", " [17]"])
-def test_a_true_claim_stays_and_gets_the_right_marker(claim, marker):
+@pytest.mark.parametrize("marker", ["", " [17]"])
+def test_a_true_claim_with_no_marker_stays_and_gets_the_right_marker(claim, marker):
     answer = checked(f"{claim}{marker}.", EVIDENCE)
     assert (answer.removed, answer.checked) == ([], "local")
     assert body_of(answer).startswith(f"{claim} [{2 if 'Бизнес' in claim else 1}]")
@@ -68,8 +68,17 @@ def test_a_sentence_with_no_marker_needs_more_than_the_topic_of_its_chunk(gap):
 
 
 def test_the_quote_and_the_uri_are_the_lines_that_match():
-    [citation] = checked("Релиз вышел 15.03.2024 [2] (источник: plans.csv).", EVIDENCE).citations
+    [citation] = checked("Релиз вышел 15.03.2024 [1] (источник: plans.csv).", EVIDENCE).citations
     assert (citation.uri, citation.quote) == ("file:///kb/ops.md#L4", "Релиз вышел 2024-03-15.")
+
+
+def test_a_wrong_marker_is_mended_only_from_the_chunks_that_the_draft_cites():
+    wrong = "Цена тарифа Бизнес — 4 500 [1]."
+    assert checked(wrong, EVIDENCE).removed
+    assert (
+        checked("Цена тарифа Бизнес — 4 500 [2].\n\nИтак, цена тарифа Бизнес — 4 500 [1].", EVIDENCE).removed
+        == []
+    )
 
 
 def test_a_number_from_the_question_is_no_evidence():

@@ -74,18 +74,12 @@ def test_a_new_number_a_row_or_code_is_never_neutral(smuggled):
     ],
     ids=["empty", "prose", "echo", "no verdict", "a claim left out"],
 )
-def test_a_failed_review_gives_the_local_answer_and_says_so(reviewer):
-    draft = f"{SUM} Копии хранятся 14 дней [2]."
-    answer, local = checked(draft, EVIDENCE, reviewer=reviewer), checked(draft, EVIDENCE)
-    assert (answer.answer, answer.removed, answer.checked) == (local.answer, local.removed, "local")
-    assert "review_failed" in [notice.code for notice in answer.notices]
-
-
-def test_what_a_failed_review_did_reject_stays_out():
-    draft = f"{LIE} Копии хранятся 14 дней [2]."
-    assert checked(draft, EVIDENCE).removed == []
-    answer = checked(draft, EVIDENCE, reviewer=verdicts("contradicted", "?"))
-    assert (answer.checked, len(answer.removed)) == ("local", 1)
+def test_a_failed_review_gives_quotes_and_says_so(reviewer):
+    answer = checked(f"{SUM} {LIE}", EVIDENCE, reviewer=reviewer)
+    assert (answer.found, answer.checked, answer.notices[0].code) == (True, None, "review_failed")
+    assert "минуты" not in answer.answer
+    assert "любому" not in answer.answer
+    assert_sound(answer, EVIDENCE)
 
 
 def test_each_claim_is_released_as_its_verdict_arrives_and_in_order():
