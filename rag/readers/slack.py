@@ -117,6 +117,9 @@ def find_workspaces(paths: Collection[str], load: Load) -> list[Workspace]:
     for day in filter(None, map(_DAY.fullmatch, sorted(paths) if roots else ())):
         if day[1] in roots or ((team := _TEAM.fullmatch(day[1])) and team[1] in roots):
             at(day[1]).days[day[2]].append(day[0])
+    # Even with no messages, the lists say who talks to whom.
+    for root in (root for root in roots if f"{root}mpims.json" in paths):
+        at(root)
     real = {root for root, workspace in workspaces.items() if workspace.is_slack()}
     real |= {team[1] for team in map(_TEAM.fullmatch, real) if team}
     return [workspace for root, workspace in sorted(workspaces.items()) if root in real]

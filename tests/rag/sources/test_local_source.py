@@ -178,7 +178,7 @@ def test_a_closed_subfolder_holds_back_deletions_and_a_change_of_name(base, writ
         (["kb", "nowhere"], {}, "nowhere does not exist"),
         ([""], {}, "blank"),
         (["home"], {}, "ISTOK_HOME"),
-        (["https://user1:hunter2@gitlab.example.com/pay"], {}, "gitlab://group"),
+        (["https://user1:hunter2@gitlab.example.com/pay"], {}, "holds a password"),
         (["gitlab://hunter2@pay/a"], {}, "GITLAB_TOKEN"),
         (["gitlab://"], {}, "group or a project"),
         (["nextcloud://a/../b"], {}, r"\.\."),
