@@ -48,7 +48,8 @@ class Fact:
     # For a call, the names that it passes; for a constant, its class's bases; for a message, its exchange.
     members: tuple[str, ...] = ()
     # The names of the types that an endpoint takes and returns. A change to a table takes columns away
-    # (`old>new` renames one) and returns the table's new name. A binding takes a queue.
+    # (`old>new` renames one) and returns the table's new name. A binding takes a queue, and a project
+    # the projects that it is built with.
     takes: tuple[str, ...] = ()
     returns: tuple[str, ...] = ()
     # Other lines of the file that it rests on, such as the controller's line that gives a path its prefix.

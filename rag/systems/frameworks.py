@@ -120,6 +120,8 @@ class Messaging(_Row, frozen=True):
     library: str = ""
     receiver: str = ""
     least: int = 0
+    # What its first argument must be called.
+    first: str = ""
     # Where these are: keywords, positions, `all` positions, the `receiver` or its own name (`callee`), the
     # argument that a `chain` starts with, the annotated `function`, or a message's `type`.
     name: Choices

@@ -42,6 +42,7 @@ class Owners:
                 )
         self._projects = Projects(layout, built)
         apart = deployed_services(layout, self._projects, deployed, facts)
+        self._projects.claim_own_code()
         self._add_services_with_endpoints(_served(facts))
         self.services = [*(draft for draft in self._projects.drafts() if draft.is_service), *apart]
         self.folders = {

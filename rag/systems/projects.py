@@ -96,6 +96,41 @@ class Projects:
     def drafts(self) -> Iterable[Draft]:
         return dict.fromkeys(self.by_folder.values())
 
+    def claim_own_code(self) -> None:
+        """Gives each service the code outside its folder that is its alone."""
+        services = [draft for draft in self.drafts() if draft.is_service]
+        libraries = {
+            (each.system, key): each for each in self.drafts() if not each.is_service for key in each.keys
+        }
+        users: defaultdict[Draft, list[Draft]] = defaultdict(list)
+        for service in services:
+            reached = [service]
+            for draft in reached:
+                needs = (name_key(name) for each in draft.declarations for name in each.fact.takes)
+                found = filter(None, (libraries.get((service.system, key)) for key in needs))
+                reached += [each for each in dict.fromkeys(found) if each not in reached]
+            for library in reached[1:]:
+                users[library].append(service)
+            self._claim_packages(service)
+        # A layered service keeps its logic and its storage in projects of their own.
+        for library, (service, *others) in users.items():
+            if not others:
+                service.folders += library.folders
+                self.by_folder.update(dict.fromkeys(library.folders, service))
+
+    def _claim_packages(self, service: Draft) -> None:
+        """In one Go module, `cmd/billing` is the program and `internal/billing` its code."""
+        folder = service.folders[0]
+        root = nearest(parent(folder), self.by_folder) if folder_name(parent(folder)) == "cmd" else None
+        if root is None:
+            return
+        for package in self._layout.code_folders(folder_name(folder), root):
+            if nearest(package, self.by_folder) == root and package.removeprefix(root).count("/") <= 3:
+                service.folders.append(package)
+                self.by_folder[package] = service
+        module = self.by_folder[root]
+        module.is_service &= any(each.fact.service for each in module.declarations)
+
     def _declare(self, folder: str, declaration: StoredFact, *, is_service: bool) -> None:
         draft = self.at(folder, declaration)
         draft.declarations.append(declaration)

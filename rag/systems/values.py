@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import dropwhile, islice, product, takewhile
 from typing import NamedTuple
 
-from istok.rag.facts import StoredFact
+from istok.rag.facts import Fact, StoredFact
 from istok.rag.systems.code.routing import MISSING, UNKNOWN
 from istok.rag.systems.frameworks import FRAMEWORKS
 from istok.rag.systems.layout import folder_name, name_words, parent
 from istok.rag.systems.owners import Owners
 from istok.rag.systems.projects import Draft
 
-_PARAMETER = re.compile(r"(?:(.*)\.)?(\w+)\((\d+),(\w+)\)")
+_PARAMETER = re.compile(r"(?:.*\.)?(\w+)\((\d+),(\w+)\)")
 _MAX_VALUES = 64
 _MAX_STEPS = 10
 _MAX_CHARS = 500
@@ -37,7 +37,8 @@ class Values:
         """A part that has no value, or several, is written as missing."""
 
         def value(unknown: re.Match[str]) -> str:
-            texts = {each.text for each in self.all(unknown[0], stated, service)}
+            found = self.all(unknown[0], stated, service)
+            texts = {each.text for each in found if each.supplier} or {each.text for each in found}
             return texts.pop() if len(texts) == 1 else MISSING
 
         return UNKNOWN.sub(value, text)
@@ -95,11 +96,12 @@ class Values:
     ) -> Iterator[list[tuple[str, StoredFact, bool]]]:
         """Texts, where they stand and whether they are supplied there, in groups with the likeliest first."""
         if parameter := _PARAMETER.fullmatch(name):
-            owner, function, *keys = parameter.groups("")
+            function, *keys = parameter.groups("")
+            namesakes = self._owners.facts_named("definition", function, service)
             yield [
                 (text, call, True)
                 for call in self._owners.facts_named("call", function, service)
-                if _may_call(call, owner, stated) and self._owners.in_one_system(call, stated)
+                if _may_call(call.fact, stated, namesakes) and self._owners.in_one_system(call, stated)
                 for key, _, text in (each.partition("=") for each in call.fact.members)
                 if key in keys
             ]
@@ -117,6 +119,7 @@ class Values:
         holder, _, own_name = name.rpartition(".")
         words = name_words(name)
         least = len(name_words(own_name)) + bool(holder and own_name.lower() in FRAMEWORKS.names.vague)
+        is_shared = self._owners.holder_of(stated.document.uri) is None
         ranks: defaultdict[tuple[int, ...], list[StoredFact]] = defaultdict(list)
         for each in (*constants, *self._settings_ending(words[-1], service)) if words else ():
             fact, document = each.fact, each.document
@@ -133,7 +136,13 @@ class Values:
                 shared, is_own = _shared_ending(words, name_words(fact.name)), True
             if shared >= least and fact.value != f"${{{name}}}":
                 # What a deployment sets overrides the code's default.
-                ranks[shared, is_own, bool(fact.service), document == stated.document].append(each)
+                # A library's defaults and the options that replace them lie in the files of one package.
+                is_near = (
+                    parent(document.uri) == parent(stated.document.uri)
+                    if is_shared
+                    else document == stated.document
+                )
+                ranks[shared, is_own, bool(fact.service), is_near].append(each)
         return [ranks[rank] for rank in sorted(ranks, reverse=True)]
 
     def _settings_ending(self, word: str, service: Draft | None) -> list[StoredFact]:
@@ -145,12 +154,19 @@ class Values:
         return self._settings[service].get(word, [])
 
 
-def _may_call(call: StoredFact, owner: str, function: StoredFact) -> bool:
-    """A short name such as `send` is that function only near it, or on a receiver that is named like it."""
-    fact, document = call.fact, function.document
-    about = name_words(f"{owner} {document.stem} {folder_name(parent(document.uri))}")
-    is_own = fact.value in ("", "this", "self") or len(fact.value) == 1
-    return len(name_words(fact.name)) > 1 or is_own or not set(about).isdisjoint(name_words(fact.value))
+def _may_call(call: Fact, function: StoredFact, namesakes: Sequence[StoredFact]) -> bool:
+    """The receiver tells namesakes apart. For a name as short as `send`, it must be named like the owner."""
+
+    def likeness(stored: StoredFact) -> int:
+        about = f"{stored.fact.owner} {stored.document.stem} {folder_name(parent(stored.document.uri))}"
+        return len(set(name_words(about)) & set(name_words(call.value)))
+
+    # A definition of one line is an interface's.
+    rivals = (each for each in namesakes if each.fact.lines[0] < each.fact.lines[1])
+    if any(likeness(each) > likeness(function) for each in rivals):
+        return False
+    is_own = call.value in ("", "this", "self") or len(call.value) == 1
+    return len(name_words(call.name)) > 1 or is_own or likeness(function) > 0
 
 
 def _shared_ending(words: Sequence[str], others: Sequence[str]) -> int:

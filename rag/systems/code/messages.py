@@ -67,6 +67,7 @@ def _fits(file: SourceFile, call: Call, row: Messaging) -> bool:
     held = receiver and (file.variable(receiver) or file.field_named(last_name(receiver)))
     about = " ".join(node.text for node in (receiver, held and held.type) if node)
     has_arguments = len(own_arguments(call)) + len(call.keywords) >= row.least
+    has_arguments &= not row.first or last_name(call.argument(0)) == row.first
     return has_arguments and re.search(row.receiver, about, re.IGNORECASE) is not None
 
 

@@ -7,8 +7,9 @@ file gives none.
 
 import io
 import tomllib
+from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import PurePosixPath
+from pathlib import PurePosixPath, PureWindowsPath
 
 from dockerfile_parse import DockerfileParser
 from dockerfile_parse.util import extract_key_values
@@ -31,14 +32,16 @@ def maven_facts(name: str, text: str) -> list[Fact]:
         return []
     plugins = {each.text for each in project.iterfind("{*}build/{*}plugins/{*}plugin/{*}artifactId")}
     is_run = packaging == "war" or bool(plugins & _SERVER_PLUGINS)
-    return [_project((artifact.text or "").strip(), "Maven", artifact.sourceline or 1, is_run=is_run)]
+    needs = (each.text or "" for each in project.iterfind("{*}dependencies/{*}dependency/{*}artifactId"))
+    return [_project((artifact.text or "").strip(), "Maven", artifact.sourceline or 1, needs, is_run=is_run)]
 
 
 def dotnet_facts(name: str, text: str) -> list[Fact]:
     if (project := _xml(text)) is None:
         return [unparsed(1)]
     is_run = project.get("Sdk", "").startswith(_SERVER_SDKS)
-    return [_project(PurePosixPath(name).stem, ".NET", project.sourceline or 1, is_run=is_run)]
+    needs = (PureWindowsPath(each.get("Include", "")).stem for each in project.iter("{*}ProjectReference"))
+    return [_project(PurePosixPath(name).stem, ".NET", project.sourceline or 1, needs, is_run=is_run)]
 
 
 def gradle_facts(name: str, text: str) -> list[Fact]:
@@ -82,8 +85,8 @@ def dockerfile_facts(name: str, text: str) -> list[Fact]:
     return facts
 
 
-def _project(name: str, tool: str, line: int, *, is_run: bool = False) -> Fact:
-    return Fact("service" if is_run else "module", name, line, (line, line), owner=tool)
+def _project(name: str, tool: str, line: int, needs: Iterable[str] = (), *, is_run: bool = False) -> Fact:
+    return Fact("service" if is_run else "module", name, line, (line, line), owner=tool, takes=(*needs,))
 
 
 def _line_of(text: str, start: str, part: str = "") -> int:

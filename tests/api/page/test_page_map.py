@@ -115,7 +115,7 @@ def test_on_a_phone_a_service_is_found_and_leads_to_its_evidence_and_to_a_questi
     expect(page.locator(".service[aria-current]")).to_be_in_viewport(ratio=1)
     expect(page.locator(".endpoints code")).to_have_text("GET /orders")
     click(page, "app.py:3")
-    expect(page.locator("#evidence mark")).to_have_text('@app.get("/orders")')
+    expect(page.locator("#evidence .supporting")).to_contain_text('@app.get("/orders")')
     page.go_back()
     expect(page.locator("#evidence")).to_be_hidden()
 

@@ -90,6 +90,31 @@ def test_a_service_may_inherit_all_its_routes_from_a_library():
     assert [each.document.name for each in found["fees"].handlers.values()] == ["Fees.java"]
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "go.mod": "module shop",
+            "cmd/bills/main.go": "package main",
+            "cmd/mail/main.go": "package main",
+            "cmd/bills/Dockerfile": IMAGE,
+            "cmd/mail/Dockerfile": IMAGE,
+            "internal/bills/db.go": 'package bills\nvar port = os.Getenv("PORT")',
+        },
+        {
+            "bills/bills.csproj": """<Project Sdk="Microsoft.NET.Sdk.Web"><ItemGroup>
+                <ProjectReference Include="..\\Store\\Store.csproj" /></ItemGroup></Project>""",
+            "mail/mail.csproj": '<Project Sdk="Microsoft.NET.Sdk.Web" />',
+            "Store/Store.csproj": "<Project />",
+            "Store/Db.cs": 'class Db { string port = Environment.GetEnvironmentVariable("PORT"); }',
+        },
+    ],
+)
+def test_a_service_owns_the_code_outside_its_folder_that_is_its_alone(files):
+    found = {name: names(each.settings) for name, each in services(files).items()}
+    assert found == {"bills": ["PORT"], "mail": []}
+
+
 def test_endpoints_that_are_left_out_for_their_folder_s_name_are_a_gap():
     [service] = map_of({"Dockerfile": IMAGE, "main.js": "run()", "load-tests/mock.js": ROUTE}).services
     assert (service.endpoints, [gap.fact.value for gap in service.gaps]) == ((), ["folder"])
