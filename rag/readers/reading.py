@@ -30,9 +30,12 @@ class Reading:
         return bool(self.secrets)
 
 
-def within(reading: Reading, kind: str, name: str) -> Reading:
-    """As an attachment or a member of another file, for whose own lines its line numbers must not pass."""
-    outer = locator(**{kind: name})
+def within(reading: Reading, kind: str, name: str, heading: str = "", at: str = "") -> Reading:
+    """As an attachment or a member of another file, for whose own lines its line numbers must not pass.
+
+    `heading` and `at` say where it stands in that file.
+    """
+    outer = "&".join(filter(None, (at, locator(**{kind: name}))))
 
     def place(inner: str) -> str:
         return f"{outer}&{inner}" if inner else outer
@@ -41,7 +44,7 @@ def within(reading: Reading, kind: str, name: str) -> Reading:
         replace(
             chunk,
             places=tuple(map(place, chunk.places)),
-            heading=" > ".join(filter(None, (name, chunk.heading)))[-MAX_HEADING_CHARS:],
+            heading=" > ".join(filter(None, (heading, name, chunk.heading)))[-MAX_HEADING_CHARS:],
         )
         for chunk in reading.chunks
     )

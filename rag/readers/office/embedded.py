@@ -3,7 +3,6 @@
 import re
 import struct
 from collections.abc import Sequence
-from dataclasses import replace
 from io import BytesIO
 from zipfile import ZipFile
 
@@ -11,8 +10,6 @@ import olefile
 
 from istok.config.environment import Settings
 from istok.config.errors import ReadError
-from istok.rag.chunking.packing import MAX_HEADING_CHARS
-from istok.rag.chunking.spool import spooled
 from istok.rag.readers.archives import unpacking
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.formats import read_file
@@ -65,7 +62,7 @@ class EmbeddedFiles:
                 for line, place in zip(chunk.text.split("\n"), chunk.places, strict=True)
                 if _mark(name) in line
             )
-            parts.append(_under(within(reading, "attachment", name), *next(lines, ("", ""))))
+            parts.append(within(reading, "attachment", name, *next(lines, ("", ""))))
         return combined(parts) if self._readings else host
 
 
@@ -101,23 +98,6 @@ def _add_zipped(embedded: EmbeddedFiles, data: bytes) -> None:
 
 def _mark(name: str) -> str:
     return f"(file: {name})"
-
-
-def _under(reading: Reading, heading: str, place: str) -> Reading:
-    def placed(inner: str) -> str:
-        return f"{place}&{inner}" if place else inner
-
-    chunks = (
-        replace(
-            chunk,
-            places=tuple(map(placed, chunk.places)),
-            heading=" > ".join(filter(None, (heading, chunk.heading)))[-MAX_HEADING_CHARS:],
-        )
-        for chunk in reading.chunks
-    )
-    return replace(
-        reading, chunks=spooled(chunks), private_places=frozenset(map(placed, reading.private_places))
-    )
 
 
 def _unwrapped(name: str, data: bytes, program: str, storage: list[str]) -> tuple[str, bytes]:
