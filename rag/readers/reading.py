@@ -25,10 +25,6 @@ class Reading:
     # The locators of an export's direct and saved messages, which are indexed only when asked for.
     private_places: frozenset[str] = frozenset()
 
-    @property
-    def had_secrets(self) -> bool:
-        return bool(self.secrets)
-
 
 def within(reading: Reading, kind: str, name: str, heading: str = "", at: str = "") -> Reading:
     """As an attachment or a member of another file, for whose own lines its line numbers must not pass.

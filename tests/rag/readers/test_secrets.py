@@ -83,7 +83,7 @@ def text_of(name, text):
 def test_the_value_is_masked_and_the_rest_of_the_line_stays(name, line, secret):
     reading = read_file(name, line.replace("@@", secret).encode())
     assert "\n".join(chunk.text for chunk in reading.chunks) == line.replace("@@", "***")
-    assert reading.had_secrets
+    assert reading.secrets
     assert secret == "postgres" or secret not in repr(reading)
 
 
@@ -115,7 +115,7 @@ def test_the_value_is_masked_and_the_rest_of_the_line_stays(name, line, secret):
 )
 def test_code_and_talk_about_passwords_stay(name, text):
     assert text_of(name, text) == text
-    assert not read_file(name, text.encode()).had_secrets
+    assert not read_file(name, text.encode()).secrets
 
 
 def test_tables_chats_and_office_files_are_masked_too():
