@@ -220,7 +220,11 @@ def _binary_reader(kind: str) -> Callable[[str, bytes, Settings], Reading]:
 
 
 def _is_template(data: bytes) -> bool:
-    return bool((text := decode(data)) and is_template(text.head(_TEMPLATE_SAMPLE_CHARS)))
+    from istok.rag.readers.telegram_pages import read_page
+
+    text = decode(data)
+    # A chat's messages may quote any template.
+    return bool(text and is_template(text.head(_TEMPLATE_SAMPLE_CHARS)) and read_page(text.whole()) is None)
 
 
 def _without_embedded_files(blocks: Iterator[str]) -> Iterator[str]:

@@ -6,7 +6,8 @@ from html.parser import HTMLParser
 
 # What a page shows or runs as it stands, and so may hold any braces.
 _VERBATIM = ("script", "style", "pre", "code", "tt", "kbd", "samp", "textarea", "ac:structured-macro")
-_STATEMENT = re.compile(r"\{%|\{\{-?\s*(?:end\b|[#/>])|^\s*@\w+.*\{$", re.MULTILINE)
+# Within a sentence, a statement may be only a mention of one.
+_STATEMENT = re.compile(r"^[ \t]*(?:\{%|\{\{-?\s*(?:end\b|[#/>])|@\w+.*\{$)", re.MULTILINE)
 # Angular and Thymeleaf take these attributes out of the page that they make.
 _DIRECTIVE = re.compile(r"[*(\[]|(?:data-)?(?:th|layout|sec)[:-]")
 # Vue, Alpine and AngularJS leave theirs in it, so a saved page may have them too.
@@ -47,7 +48,7 @@ def is_template(text: str) -> bool:
     with suppress(AssertionError):
         page.feed(text.replace("<%", "{%").replace("<?php", "{%"))
     shown = "\n".join(page.texts)
-    expressions = shown.count("{{")
+    expressions = shown.count("{{") + shown.count("{%")
     directives = len(_STATEMENT.findall(shown)) + sum(
         bool(_DIRECTIVE.match(name)) or (value or "").startswith(("{{", "{%"))
         for name, value in page.attributes

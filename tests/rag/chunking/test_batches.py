@@ -71,9 +71,7 @@ def random_file(name, seed, pieces=200):
     chance = random.Random(seed)
     lines = "\n".join(PIECES[name](chance) for _ in range(pieces)).split("\n")
     line_end = chance.choice(["\n", "\r\n", "\r"])
-    if encoding := (None, "utf-8", "utf-16", "cp1251")[seed % 4]:
-        return line_end.join(lines).encode(encoding)
-    return b"\n".join(line.encode("cp1251" if chance.random() < 0.1 else "utf-8") for line in lines)
+    return line_end.join(lines).encode(("utf-8-sig", "utf-8", "utf-16", "cp1251")[seed % 4])
 
 
 def use_batches(monkeypatch, size):

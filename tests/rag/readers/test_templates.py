@@ -33,6 +33,9 @@ def test_a_template_keeps_its_markup_and_its_lines(text):
         TALK,
         PAGE.format(f"{TALK}<pre>{{% for order in orders %}}</pre><code>{{{{ order }}}}</code>"),
         PAGE.format(f"{TALK}<p>The letter has {{{{name}}}} in it.</p>"),
+        PAGE.format(f"{TALK}<p>A letter may hold {{% if %}} too.</p>"),
+        '<div class="history"><div class="message default"><div class="date" title="10.01.2024 12:00"></div>'
+        f'<div class="text">{TALK}{{% if paid %}}</div></div></div>',
         PAGE.format(f'<site-menu @click="open = true" x-data="{{}}"></site-menu>{TALK}'),
         PAGE.format(f"{TALK}<script>const row = `{{{{ id }}}}`</script>"),
         f'{TALK}<ac:structured-macro ac:name="code"><ac:plain-text-body><![CDATA[<b>{{% if a %}}]]>'
