@@ -3,7 +3,8 @@
 from istok.rag.answers.plain import quoted_answer
 from istok.rag.base import open_base
 from istok.rag.retrieval.evidence import gather_evidence
-from istok.rag.values import Turn
+from istok.rag.understanding.message import understand
+from istok.rag.values import Scope, Turn
 from tests.support.evidence import assert_sound
 
 
@@ -11,9 +12,10 @@ def chat(*texts):
     return [Turn("assistant" if at % 2 else "user", text) for at, text in enumerate(texts)]
 
 
-def ask(question, *, style="engineering", **options):
+def ask(question, *, style="engineering", history=(), scope=Scope()):  # noqa: B008 - frozen
     base = open_base()
-    evidence = gather_evidence(base, question, **options)
+    query = understand(base, question, mode="rag", scope=scope, history=history).query
+    evidence = gather_evidence(base, query, scope=scope)
     answer = quoted_answer(question, evidence, mode="rag", style=style, encoders=base.encoders)
     assert_sound(answer, evidence)
     return answer
