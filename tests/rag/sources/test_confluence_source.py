@@ -30,7 +30,7 @@ def wiki(request, media, monkeypatch):
 
 def test_pages_and_attachments_are_read_with_dates_and_links(base, wiki, media, tmp_path):
     page = wiki.add("CI/CD & выкладка?", f"<h2>Откат</h2><p>По&nbsp;вторникам.</p>{CODE_MACRO}")
-    wiki.add("Новости", "<p>Переезд.</p>", "blogpost")
+    wiki.add("Новости", "<p>Пишите {% if x %}.</p>", "blogpost")
     wiki.add("Раздел")
     wiki.add("Чужая", "<p>Чужая.</p>", space="HR")
     wiki.attach(page, "цены 100%.csv", "товар;цена\nгвоздь;5\n".encode("cp1251"))
@@ -41,6 +41,7 @@ def test_pages_and_attachments_are_read_with_dates_and_links(base, wiki, media, 
     texts = indexed_texts(SPACE)
     text = texts["1001/CI∕CD%20&%20выкладка%3F"]
     assert all(part in text for part in ("Updated 2026-03-01, user2", "вторникам", "make release <tag>"))
+    assert texts["1002/Новости"].endswith("Пишите {% if x %}.")
     assert "гвоздь" in texts["1001/attachments/цены%20100%25.csv"]
     assert indexed_hits()[0].document.url == f"{wiki.origin}{wiki.context}/pages/viewpage.action?pageId=1001"
     assert [request.credentials for request in media.requests] == [None] * bool(wiki.media)
