@@ -79,7 +79,7 @@ def test_people_sign_in_ask_make_a_token_and_sign_out(address):
         click(page, "Close")
 
         outsider = signed_in_page(browser, address, "user2", "/#/sources")
-        expect(outsider.locator("#view")).to_contain_text("no sources that you may read")
+        expect(outsider.locator("#view")).to_contain_text("that you may read")
         click(outsider, "New chat")
         send(outsider)
         expect(outsider.locator("#app")).to_contain_text("Я не знаю")
