@@ -13,7 +13,7 @@ from istok.rag.values import Chunk
 
 _LONGEST_NAME, _LONGEST_SUBJECT, _LONGEST_LINE, _LONGEST_MESSAGE = 80, 200, 1100, 20_000
 _EMAIL = re.compile(
-    r" ?<?(?<![\w.+-])[\w.+\[\]-]{1,100}@[\w-]+(?:\.[\w-]+)*\.[^\W\d_]{2,}\b(?!:\w)>?|<\S+@\S+>"
+    r" ?<?(?<![\w.+-])[\w.+\[\]-]{1,100}@[\w-]+(?:\.[\w-]+)*\.[^\W\d_]{2,}\b(?!:\w)>?|<[\w.+-]+@[\w.()-]+>"
 )
 
 
