@@ -167,9 +167,13 @@ def mcp_tools(me, other):
     def naming(word):
         place = [f"gitlab://team/{word}"]
         calls = [("map", {"service": f"{word}-api"}), ("map", {"sources": place})]
+        calls += [(tool, {"path": f"{place[0]}/main.py"}) for tool in ("read", "outline", "history")]
+        calls += [("grep", {"pattern": f"{word}1234"}), ("symbol", {"name": "list_orders", "path": word})]
         return "".join(results(*calls, ("search", {"query": QUESTION, "sources": place})))
 
     calls = {"search": {"query": QUESTION, "top_k": 20}, "ask": {"question": QUESTION}, "map": {}}
+    calls |= {"grep": {"pattern": "."}, "symbol": {"name": "list_orders"}}
+    calls |= {tool: {"path": "main.py"} for tool in ("read", "outline", "history")}
     assert tool_names(me.bearer, {"Authorization": me.bearer.headers["Authorization"]}) == set(calls)
     return results(*calls.items(), ("map", {"service": "api"})) + as_if_absent(naming, other.word)
 
