@@ -163,8 +163,8 @@ class Chats:
             _drop_unanswered(connection, session_id, unanswered.c.content == question)
             if not message.pleasantry:
                 turns = [*_memory(connection, session_id), Turn("user", question)]
-                if answer.mode != "search" and not message.erased:
-                    turns.append(Turn("assistant", answer.own_words or answer.answer))
+                if answer.own_words and not message.erased:
+                    turns.append(Turn("assistant", answer.own_words))
                 _save_memory(connection, session_id, remember(turns))
             self._touch(connection, session_id, title)
             return message

@@ -85,7 +85,10 @@ def test_stages_come_in_order_and_turn_an_early_failure_into_an_event(client, mo
     chat = client.new_chat()
     with client.streamed(chat, stages=True) as response:
         events = list(events_of(response))
-    assert [data["stage"] for name, data in events if name == "stage"] == ["searching", "writing", "checking"]
+    stages = [data for name, data in events if name == "stage"]
+    assert [each["stage"] for each in stages] == ["searching", "searching", "writing", "checking"]
+    assert stages[1]["step"]["subject"] == QUESTION
+    assert [stages[1]["step"]] == events[-1][1]["steps"] == client.messages(chat)[1]["steps"]
     assert events[-1][0] == "answer"
 
     model.script(Failure(401))

@@ -11,8 +11,8 @@ from istok.rag.ingest.forget import forget
 from istok.rag.store.chats import Chats
 from istok.rag.store.tokens import Tokens
 from istok.rag.values import Answer, Contact, Removed, Step
-from tests.support.model_servers import Reply
-from tests.support.page import choose_folder, click, open_picker, send
+from tests.support.model_servers import Reply, calling
+from tests.support.page import SECRET_REPLY, choose_folder, click, open_picker, send
 from tests.support.service import QUESTION, ingested
 
 
@@ -53,6 +53,19 @@ def test_an_answer_shows_its_stage_as_it_streams_and_then_its_check(page, model)
     expect(page.locator(".checked")).to_have_text("Checked by code only")
     page.reload()
     expect(page.locator(".checked")).to_have_text("Checked by code only")
+
+
+def test_a_step_shows_while_the_model_works_and_is_folded_after_a_reload(page, model):
+    resume = threading.Event()
+    model.script(calling("grep", pattern="make release"), Reply(SECRET_REPLY, resume=resume))
+    send(page)
+    expect(page.locator(".pending .steps li").last).to_contain_text("make release")
+    resume.set()
+    expect(page.locator(".cited")).to_be_visible()
+    page.reload()
+    page.locator(".trail summary").click()
+    expect(page.locator(".steps li").last).to_be_visible()
+    expect(page.locator(".steps li").last).to_contain_text("make release")
 
 
 def test_a_refusals_near_misses_open_like_evidence(page, service, token):
