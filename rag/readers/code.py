@@ -1,5 +1,6 @@
 """Source code, SQL scripts and Protocol Buffers files, cited by line."""
 
+import re
 from pathlib import PurePosixPath
 
 from istok.rag.chunking.blocks import block_sections
@@ -12,6 +13,9 @@ from istok.rag.readers.reading import Reading
 from istok.rag.systems.code.extract import code_facts
 from istok.rag.systems.config.tree import MAX_PARSED_CHARS
 from istok.rag.systems.roles import is_marked_generated
+
+# What undoes a migration is not run with the others. Flyway's begin with U.
+_UNDOING = re.compile(r"(?i:(?:.*[._])?(?:down|rollback)\.sql)|U\d[\d._]*__.*")
 
 
 def read(name: str, text: str) -> Reading:
@@ -33,8 +37,7 @@ def read_sql(name: str, text: Text) -> Reading:
     from istok.rag.systems import sql
 
     blocks, facts = sql.read_sql(text.head(MAX_PARSED_CHARS))
-    # What a migration undoes is not in the database.
-    undoes = name.lower().endswith((".down.sql", "_down.sql")) or name.lower() == "down.sql"
+    undoes = _UNDOING.fullmatch(name)
     return Reading(pack(block_sections(numbered(text.lines()), blocks)), facts=() if undoes else tuple(facts))
 
 

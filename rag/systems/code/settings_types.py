@@ -37,6 +37,9 @@ def _go(file: SourceFile) -> Iterator[Read | Fact]:
             yield mount(
                 Role.VARIABLES, type_of(file, call.argument(1)), call.line, f"{prefix}_" if prefix else ""
             )
+        elif call.full_name == "env.ParseWithOptions" and (options := as_call(call.argument(1))):
+            prefix = string(file, options.keywords.get("Prefix")) or ""
+            yield mount(Role.VARIABLES, type_of(file, call.argument(0)), call.line, prefix)
     processed = {type_of(file, call.argument(1)) for call in file.calls if call.qualifier == "envconfig"}
     fields = [each for each in file.variables if each.node.type == "field_declaration"]
     tagged = {file.owner(each.node) for each in fields if _ENVCONFIG.search(each.node.text.encode())}
@@ -119,7 +122,7 @@ def _pydantic(file: SourceFile) -> Iterator[Read | Fact]:
     prefixes: dict[str, str] = {}
     for found in file.definitions:
         if inherited := [base for base in found.bases if base.endswith("Settings") or base in prefixes]:
-            own = _env_prefix(file, found)
+            own = _option(file, found, "env_prefix")
             prefixes[found.name] = prefix = own or prefixes.get(inherited[0], "")
             # `Type()` stands for the prefix that a subclass inherits.
             if prefix:
@@ -127,15 +130,18 @@ def _pydantic(file: SourceFile) -> Iterator[Read | Fact]:
             elif inherited[0] != "BaseSettings":
                 for name in (found.name, f"{found.name}()"):
                     yield mount(Role.VARIABLES, name, found.line, owner=f"{inherited[0]}()")
+            delimiter = _option(file, found, "env_nested_delimiter")
             for field in found.fields:
-                yield from _pydantic_field(file, field, prefix)
+                inner = file.definition_named(field.type.text) if field.type and delimiter else None
+                for each in inner.fields if inner else [field]:
+                    yield from _pydantic_field(file, each, prefix + (field.name + delimiter) * bool(inner))
 
 
-def _env_prefix(file: SourceFile, holder: Definition) -> str:
+def _option(file: SourceFile, holder: Definition, name: str) -> str:
     for node in holder.node.walk():
         if node.type in ("keyword_argument", "assignment", "pair"):
             parts = node.children
-            if parts and parts[0].text.strip("\"'") == "env_prefix":
+            if parts and parts[0].text.strip("\"'") == name:
                 return string(file, parts[-1]) or ""
     return ""
 
