@@ -84,7 +84,7 @@ class Layout:
             is_source = is_code(name) and role_of_path(path) == "source"
             direct[folder] += is_source
             if is_source and name.strip("_").startswith(("main.", "main__.")):
-                self.programs.add(folder)
+                self.programs |= {folder, parent(folder)} if folder_name(folder) == "cmd" else {folder}
             if name.startswith(_PROJECT_MARKS):
                 self.projects.add(folder)
         for folder, count in direct.items():

@@ -98,6 +98,15 @@ class Projects:
 
     def claim_own_code(self) -> None:
         """Gives each service the code outside its folder that is its alone."""
+        for folder, draft in self.by_folder.items():
+            # A module or a base image that only holds the deployed programs is none itself.
+            if draft.is_service and (outer := nearest(parent(folder), self.by_folder)):
+                holder = self.by_folder[outer]
+                stated = (each.fact for each in holder.declarations)
+                has_code = bool(self._layout.code[outer])
+                holder.is_service &= holder is draft or any(
+                    fact.kind == "service" or (fact.owner == "Dockerfile" and has_code) for fact in stated
+                )
         services = [draft for draft in self.drafts() if draft.is_service]
         libraries = {
             (each.system, key): each for each in self.drafts() if not each.is_service for key in each.keys
@@ -128,8 +137,6 @@ class Projects:
             if nearest(package, self.by_folder) == root and package.removeprefix(root).count("/") <= 3:
                 service.folders.append(package)
                 self.by_folder[package] = service
-        module = self.by_folder[root]
-        module.is_service &= any(each.fact.service for each in module.declarations)
 
     def _declare(self, folder: str, declaration: StoredFact, *, is_service: bool) -> None:
         draft = self.at(folder, declaration)

@@ -26,6 +26,7 @@ _CARRIER = FRAMEWORKS.names.carriers.search
 _NAME = re.compile(r"[\w/{}$:.<>*#(),-]{1,200}")
 _CONSTANT = re.compile(r"(?:\w+\.)*[A-Z][A-Z0-9_]+|[A-Z]\w+\.[A-Z]\w+")
 _KEY = re.compile(r"[\w.:-]+")
+_GETTER = re.compile("^[gG]et(?:_|(?=[A-Z]))")
 _CONSTRUCTORS = ("__init__", "constructor")
 # These give their receiver's or their argument's text.
 _CONVERSIONS = frozenset(("String", "string", "str", "toString", "ToString", "Split", "split", "build"))
@@ -43,6 +44,11 @@ class Flow(Evaluation):
 
     def texts(self, node: Syntax | None) -> list[str]:
         """One for each item of a list."""
+        node = (
+            node.first
+            if node and node.type in ("list_splat", "spread_element", "variadic_argument")
+            else node
+        )
         variable = self._file.variable(node) if node else None
         listed = _items(variable.value) if variable and not variable.is_parameter else []
         return [self.part(item) for item in (listed if listed[1:] else _items(node))[:_MAX_ITEMS]]
@@ -81,11 +87,7 @@ class Flow(Evaluation):
         if call.arguments:
             is_lookup = re.search("get|env", call.name, re.IGNORECASE)
             return _reference(self.text(call.arguments[0]) or "") if is_lookup else "${}"
-        found = None if call.receiver else self._file.definition_named(call.name)
-        returns = [node for node in found.node.walk() if node.type == "return_statement"] if found else []
-        if len(returns) == 1 and returns[0].first:
-            return self.part(returns[0].first)
-        return _reference(f"{call.qualifier}.{re.sub('^[gG]et(?=[A-Z])', '', call.name)}".lstrip("."))
+        return _reference(f"{call.qualifier}.{_GETTER.sub('', call.name)}".lstrip("."))
 
     def _held(self, variable: Variable) -> str:
         for mark in variable.annotations:
@@ -121,12 +123,15 @@ def passed_names(file: SourceFile, call: Call) -> Iterator[str]:
 
 
 def constants(file: SourceFile) -> Iterator[Fact]:
-    """Constants, and the fields that a function sets to what may be a topic or a path."""
+    """Constants, and what a function returns or puts in a field if that may be a topic or a path."""
     assigned = [(each.name, each.node, each.value) for each in file.variables if not each.is_parameter]
     local = {node for name, node, _ in assigned if "." not in name and is_function(node.scope)}
     for pair in file.nodes(*PAIRS):
         if parts := pair.children:
             assigned.append((parts[0].text.strip("\"'"), pair, parts[-1].bare))
+    for node in file.nodes("return_statement"):
+        if _CARRIER(name := file.owner(node).rpartition(".")[2]) and node.first:
+            assigned.append((_GETTER.sub("", name), node, node.first.bare))
     for name, node, value in assigned:
         if not value or node in local or (is_function(node.scope) and not _CARRIER(name + value.text)):
             continue

@@ -102,6 +102,14 @@ def test_a_service_may_inherit_all_its_routes_from_a_library():
             "internal/bills/db.go": 'package bills\nvar port = os.Getenv("PORT")',
         },
         {
+            "go.mod": "module shop",
+            "docker/bills.Dockerfile": IMAGE,
+            "compose.yml": "services: {bills: {build: .}, mail: {build: .}}",
+            "bills/cmd/main.go": "package main",
+            "mail/cmd/main.go": "package main",
+            "bills/db/db.go": 'package db\nvar port = os.Getenv("PORT")',
+        },
+        {
             "bills/bills.csproj": """<Project Sdk="Microsoft.NET.Sdk.Web"><ItemGroup>
                 <ProjectReference Include="..\\Store\\Store.csproj" /></ItemGroup></Project>""",
             "mail/mail.csproj": '<Project Sdk="Microsoft.NET.Sdk.Web" />',

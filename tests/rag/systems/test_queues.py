@@ -54,7 +54,8 @@ SYSTEMS = {
         {
             "main.go": """package b
                 import "github.com/confluentinc/confluent-kafka-go/kafka"
-                func handle() { c.SubscribeTopics([]string{"bill_paid"}, nil) }"""
+                func handle() { c.SubscribeTopics(s.getTopics(), nil) }""",
+            "topics.go": 'package b\nfunc (s S) getTopics() []string { return []string{"bill_paid"} }',
         },
         "bill_paid",
     ),
