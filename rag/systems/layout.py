@@ -84,7 +84,8 @@ class Layout:
             is_source = is_code(name) and role_of_path(path) == "source"
             direct[folder] += is_source
             if is_source and name.strip("_").startswith(("main.", "main__.")):
-                self.programs |= {folder, parent(folder)} if folder_name(folder) == "cmd" else {folder}
+                # In Go, `cmd/server/main.go` is the program of the folder above `cmd`.
+                self.programs |= {folder, (folder + "/").partition("/cmd/")[0].removesuffix("/")}
             if name.startswith(_PROJECT_MARKS):
                 self.projects.add(folder)
         for folder, count in direct.items():

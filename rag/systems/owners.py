@@ -42,6 +42,7 @@ class Owners:
                 )
         self._projects = Projects(layout, built)
         apart = deployed_services(layout, self._projects, deployed, facts)
+        self._add_programs_that_listen(facts)
         self._projects.claim_own_code()
         self._add_services_with_endpoints(_served(facts))
         self.services = [*(draft for draft in self._projects.drafts() if draft.is_service), *apart]
@@ -137,6 +138,18 @@ class Owners:
             if each.fact.owner == "Chart":
                 self._charts[parent(each.document.uri)] = draft
 
+    def _add_programs_that_listen(self, facts: Sequence[StoredFact]) -> None:
+        """A program that consumes messages or registers a gRPC server is a service, though not deployed."""
+        servers = (
+            call
+            for name in {each.fact.owner for each in filter(is_proto, facts)}
+            for call in _registrations(name)
+        )
+        for each in (*self._find("call", servers), *(each for each in facts if each.fact.kind == "consumes")):
+            folder = nearest(each.document.uri, self._projects.by_folder)
+            if folder in self._layout.programs and role_of_path(each.document.path) == "source":
+                self._projects.by_folder[folder].is_service = True
+
     def _add_services_with_endpoints(self, endpoints: Sequence[StoredFact]) -> None:
         """Code that serves requests is a service, even if nothing declares it."""
         projects = self._projects
@@ -217,9 +230,7 @@ class Owners:
 
     def _implementer(self, name: str, methods: set[str], stated: StoredFact) -> Draft | None:
         """The one service that registers a server for it, or else that defines all of its methods."""
-        registering = self._by_owner(
-            self._find("call", (f"Register{name}Server", f"add_{name}Servicer_to_server"))
-        )
+        registering = self._by_owner(self._find("call", _registrations(name)))
         found = list(registering) or [
             draft
             for draft, defined in self._by_owner(self._find("definition", methods)).items()
@@ -239,6 +250,10 @@ class Owners:
             ):
                 names[owner].add(each.fact.name.casefold())
         return names
+
+
+def _registrations(service: str) -> tuple[str, ...]:
+    return f"Register{service}Server", f"add_{service}Servicer_to_server"
 
 
 def _served(facts: Sequence[StoredFact]) -> list[StoredFact]:

@@ -27,6 +27,7 @@ _NAME = re.compile(r"[\w/{}$:.<>*#(),-]{1,200}")
 _CONSTANT = re.compile(r"(?:\w+\.)*[A-Z][A-Z0-9_]+|[A-Z]\w+\.[A-Z]\w+")
 _KEY = re.compile(r"[\w.:-]+")
 _GETTER = re.compile("^[gG]et(?:_|(?=[A-Z]))")
+_CONTEXT = re.compile(r"(?i:ctx|context(?:\(\))?)$|^context\.(?:Background|TODO|With)")
 _CONSTRUCTORS = ("__init__", "constructor")
 # These give their receiver's or their argument's text.
 _CONVERSIONS = frozenset(("String", "string", "str", "toString", "ToString", "Split", "split", "build"))
@@ -99,7 +100,7 @@ class Flow(Evaluation):
         if not (function and variable.is_parameter and function.kind == "function"):
             return _reference(f"{function.symbol}.{variable.name}" if function else variable.name)
         given = [each for each in parameters(function.function) if each.name not in ("self", "cls")]
-        names = [each.name for each in given if each.name != "ctx"]
+        names = [each.name for each in given if not _CONTEXT.search(each.name)]
         called = function.owner if function.name in _CONSTRUCTORS else function.symbol
         return (
             f"${{{called}({names.index(variable.name)},{variable.name})}}"
@@ -110,9 +111,8 @@ class Flow(Evaluation):
 
 def own_arguments(call: Call) -> list[Syntax]:
     """Without Go's context, so that a position means the same in every language."""
-    return [
-        given for given in call.arguments if not given.text.endswith(("ctx", "Background()", "Context()"))
-    ]
+    has_context = call.arguments and _CONTEXT.search(call.arguments[0].text)
+    return call.arguments[1:] if has_context else call.arguments
 
 
 def passed_names(file: SourceFile, call: Call) -> Iterator[str]:

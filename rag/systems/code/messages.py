@@ -77,7 +77,7 @@ def _facts(file: SourceFile, call: Call, marked: Definition | None, row: Messagi
     lines, owner = (around.lines, around.symbol) if around else (call.node.lines, "")
     for name in names or [""] * len(exchanges):
         # With no key, or one that takes everything, the exchange is what a message is known by.
-        name = name if name.strip("#") else "".join(exchanges[:1])
+        name = name if name.strip("#") else next(iter(exchanges), "${}")
         yield Fact(row.role, name, call.line, lines, row.kind, owner, members=(*exchanges,), takes=(*queues,))
 
 

@@ -149,6 +149,12 @@ def test_a_library_s_base_class_counts_for_the_services_that_extend_it():
     assert not found["billing"].consumes
 
 
+def test_a_program_that_only_consumes_is_a_service_though_nothing_deploys_it():
+    code = 'package main\nimport "github.com/nats-io/nats.go"\nfunc main() { nc.Subscribe("paid", handle) }'
+    [service] = map_of({"mail/go.mod": "module mail", "mail/cmd/run/main.go": code}).services
+    assert (service.name, len(service.consumes)) == ("mail", 1)
+
+
 def test_a_name_that_no_file_gives_is_a_gap_and_no_edge():
     code = "from kafka import KafkaProducer\ndef send(producer, row):\n    producer.send(row.name, b'')"
     found = services(billing={"send.py": code, "app.yml": "service: {name: billing}"})["billing"]
