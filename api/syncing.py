@@ -16,7 +16,7 @@ from istok.config.errors import StoreError
 from istok.rag.base import KnowledgeBase, open_base
 from istok.rag.ingest.upkeep import vectors_to_make
 from istok.rag.processes import module_command
-from istok.rag.store.jobs import LEASE, Job, load_jobs, next_jobs, queue_job, reset_attempts
+from istok.rag.store.jobs import LEASE, Job, load_jobs, next_jobs, queue_job, update_jobs
 from istok.rag.store.origins import UNFINISHED, load_origins
 
 logger = logging.getLogger(__name__)
@@ -52,9 +52,9 @@ def _resume(base: KnowledgeBase) -> bool:
     with base.database.ingest_lock() as held:
         if not held:
             return False
-        if load_jobs(base.database):
+        if tried := [job for job in load_jobs(base.database) if job.attempts > 1]:
             # They were stopped with the service, through no fault of theirs.
-            reset_attempts(base.database)
+            update_jobs(base.database, tried, attempts=1)
         if any(origin.error == UNFINISHED for origin in load_origins(base.database)) or vectors_to_make(base):
             queue_job(base.database, Job("due"))
     return True

@@ -111,9 +111,8 @@ def status(as_json: bool) -> None:
         _show_source(source)
     for uri in state.left_out:
         show(f"Left out: {uri}")
-    for heading, files in (("Problems:", state.problems), ("Skipped:", state.skipped)):
-        if files:
-            show("\n".join([heading, *(f"  {file.uri}: {file.reason}" for file in files)]))
+    _show_files("Problems:", state.problems, most=None)
+    _show_files("Skipped:", state.skipped, most=None)
 
 
 @click.command()
@@ -130,7 +129,7 @@ def reindex(as_json: bool) -> None:
         show_json(report.model_dump(mode="json"))
     else:
         show(f"Reindexed {_count(report.chunks, 'chunk')}; {report.chunks_embedded:,} had to be embedded.")
-        _show_problems(report.problems)
+        _show_files("Problems:", report.problems)
     sys.exit(1 if report.problems else 0)
 
 
@@ -161,13 +160,8 @@ def _finish(report: "IngestReport", as_json: bool) -> None:
         if report.skipped:
             reasons = sorted(report.skipped_by_reason.items(), key=lambda item: (-item[1], item[0]))
             show("Skipped: " + ", ".join(f"{reason} ({count:,})" for reason, count in reasons))
-        if report.with_secrets:
-            show("Secrets were masked in:")
-            for uri in report.with_secrets[:_PROBLEMS_SHOWN]:
-                show(f"  {uri}")
-            if len(report.with_secrets) > _PROBLEMS_SHOWN:
-                show(f"  and {len(report.with_secrets) - _PROBLEMS_SHOWN:,} more, which --json lists")
-        _show_problems(report.problems)
+        _show_list("Secrets were masked in:", report.with_secrets)
+        _show_files("Problems:", report.problems)
     sys.exit(1 if report.problems else 0)
 
 
@@ -188,13 +182,15 @@ def _show_source(source: "SourceState") -> None:
         show(f"    Problem: {source.error}")
 
 
-def _show_problems(problems: "Sequence[Problem]") -> None:
-    if problems:
-        show("Problems:")
-    for problem in problems[:_PROBLEMS_SHOWN]:
-        show(f"  {problem.uri}: {problem.reason}")
-    if len(problems) > _PROBLEMS_SHOWN:
-        show(f"  and {len(problems) - _PROBLEMS_SHOWN:,} more, which --json lists")
+def _show_files(heading: str, files: "Sequence[Problem]", most: int | None = _PROBLEMS_SHOWN) -> None:
+    _show_list(heading, [f"{file.uri}: {file.reason}" for file in files], most)
+
+
+def _show_list(heading: str, lines: Sequence[str], most: int | None = _PROBLEMS_SHOWN) -> None:
+    if lines:
+        show("\n  ".join([heading, *lines[:most]]))
+    if most and len(lines) > most:
+        show(f"  and {len(lines) - most:,} more, which --json lists")
 
 
 def _count(number: int, noun: str) -> str:

@@ -32,7 +32,7 @@ class Interrupted(Exception):
     """The work was left between two of its steps."""
 
 
-class _Bar(tqdm):  # type: ignore[type-arg]
+class _Bar(tqdm):  # type: ignore[misc]
     def update(self, n: float | None = 1) -> Any:
         if _work.stage_to_leave and _work.stage_to_leave == self.desc:
             raise Interrupted

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from istok.config.errors import IstokError, StoreError, UsageError
 from istok.config.logs import configure_logging
@@ -21,16 +21,7 @@ from istok.rag.ingest.sync import ingest
 from istok.rag.ingest.uploads import drop_uploads
 from istok.rag.sources.mirror import drop_mirrors
 from istok.rag.store.database import DiskFull
-from istok.rag.store.jobs import (
-    Job,
-    Progress,
-    fail_job,
-    finish_jobs,
-    load_jobs,
-    note_progress,
-    put_back,
-    take_jobs,
-)
+from istok.rag.store.jobs import Job, finish_jobs, load_jobs, take_jobs, update_jobs
 from istok.rag.store.origins import Cause, innermost, load_origins, save_origins
 
 logger = logging.getLogger("istok.sync")
@@ -55,7 +46,8 @@ def _carry_out(base: KnowledgeBase, taken: Sequence[Job]) -> None:
         with _reporting(base, taken):
             report = _run(base, taken)
     except progress.Interrupted:
-        put_back(base.database, taken)
+        # To the end of the queue, as jobs that have been tried.
+        update_jobs(base.database, taken, alive_at=None, progress=None, attempts=1, due_at=datetime.now(UTC))
         return
     except IstokError as error:
         if isinstance(error, StoreError) and not isinstance(error, DiskFull):
@@ -105,7 +97,7 @@ def _fail(base: KnowledgeBase, failed: Sequence[Job], error: str, cause: Cause) 
         for job in failed:
             origin = innermost(origins, job.source or (job.progress and job.progress.source) or "")
             if job.kind == "add" and not (origin and origin.root == job.source):
-                fail_job(base.database, job, error, cause)
+                update_jobs(base.database, [job], error=error, cause=cause)
                 continue
             save_origins(base.database, put=[replace(origin, error=error, cause=cause)] if origin else [])
             finish_jobs(base.database, [job])
@@ -120,7 +112,9 @@ def _reporting(base: KnowledgeBase, taken: Sequence[Job]) -> Iterator[None]:
     def report() -> None:
         while not ended.wait(_REPORT_SECONDS):
             with suppress(StoreError):
-                if not note_progress(base.database, taken, Progress(**progress.current())):
+                if not update_jobs(
+                    base.database, taken, alive_at=datetime.now(UTC), progress=progress.current()
+                ):
                     _stop()
                 # Embedding takes most of the time, and a new source is searchable without it.
                 if any(

@@ -60,7 +60,11 @@ class DiskFull(StoreError):
 
 def write_error(place: object, error: OSError) -> StoreError:
     message = f"Cannot write to {place}: {error.strerror}."
-    return DiskFull(message) if error.errno in (errno.ENOSPC, errno.EDQUOT) else StoreError(message)
+    return (
+        DiskFull(message)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT)
+        else StoreError(f"{message} Fix that or set ISTOK_HOME.")
+    )
 
 
 def batches(items: Iterable[T], size: int | None = None) -> Iterator[list[T]]:
@@ -190,7 +194,7 @@ class Database:
         except TimeoutError:
             held = False
         except OSError as error:
-            raise self._unwritable(error) from error
+            raise write_error(self.home, error) from error
         else:
             held = True
         try:
@@ -232,14 +236,11 @@ class Database:
             return "Another program holds it; try again shortly."
         return "Check ISTOK_HOME and its permissions; restore a damaged file from a backup."
 
-    def _unwritable(self, error: OSError) -> StoreError:
-        return StoreError(f"Cannot write to {self.home}: {error.strerror}. Fix that or set ISTOK_HOME.")
-
     def _make_home(self) -> None:
         try:
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
-            raise self._unwritable(error) from error
+            raise write_error(self.home, error) from error
 
     def _migrate(self) -> None:
         if self._migrated:

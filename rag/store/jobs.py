@@ -96,34 +96,16 @@ def take_jobs(database: Database) -> list[Job]:
     return taken
 
 
-def note_progress(database: Database, taken: Collection[Job], progress: Progress) -> bool:
-    """Renews the lease. False once the jobs have been called off."""
-    own = jobs.update().where(jobs.c.id.in_([job.id for job in taken]))
+def update_jobs(database: Database, chosen: Collection[Job], **values: object) -> bool:
+    """False once the jobs have been called off."""
+    own = jobs.update().where(jobs.c.id.in_([job.id for job in chosen]))
     with database.writing() as connection:
-        values = {"alive_at": datetime.now(UTC), "progress": progress.model_dump()}
         return bool(connection.execute(own, values).rowcount)
 
 
 def finish_jobs(database: Database, taken: Collection[Job]) -> None:
     with database.writing() as connection:
         _delete(connection, [job.id for job in taken])
-
-
-def put_back(database: Database, taken: Collection[Job]) -> None:
-    """At the end of the queue, as jobs that have been tried."""
-    own = jobs.update().where(jobs.c.id.in_([job.id for job in taken]))
-    with database.writing() as connection:
-        connection.execute(own.values(alive_at=None, progress=None, attempts=1, due_at=datetime.now(UTC)))
-
-
-def fail_job(database: Database, job: Job, error: str, cause: Cause) -> None:
-    with database.writing() as connection:
-        connection.execute(jobs.update().where(jobs.c.id == job.id), {"error": error, "cause": cause})
-
-
-def reset_attempts(database: Database) -> None:
-    with database.writing() as connection:
-        connection.execute(jobs.update().where(jobs.c.attempts > 1).values(attempts=1))
 
 
 def _is_same(one: Job, other: Job) -> bool:

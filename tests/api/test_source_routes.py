@@ -175,7 +175,7 @@ def test_a_job_is_one_workers_and_a_change_during_it_is_queued_anew(setup):
         queue_job(database, replace(job, id=number))
     assert ([one.id for one in load_jobs(database)], jobs.take_jobs(database)) == ([job.id, "1"], [])
     queue_job(database, Job("forget", "gitlab://pay"))
-    assert not jobs.note_progress(database, taken, jobs.Progress())
+    assert not jobs.update_jobs(database, taken, attempts=1)
 
 
 def test_embedding_gives_way_to_a_new_source_and_is_finished_after_it(client, write_files, monkeypatch):
