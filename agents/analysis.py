@@ -55,7 +55,7 @@ class AnalysisAgent(Agent):
                 ctx, run, refusal(request.question, mode="analysis", warnings=evidence.warnings)
             )
             return
-        diagram = await asyncio.to_thread(diagram_of, base, request.scope, task.scope, task.query.text)
+        diagram = await asyncio.to_thread(diagram_of, base, request.scope, task.scope, evidence)
         if not provider:
             answer = await asyncio.to_thread(
                 quoted_overview, base, task.scope, evidence, language, request.style, diagram

@@ -1,5 +1,6 @@
 """The OpenAI client that ADK's model class is given. It has its own file since the SDK is slow to import."""
 
+import json
 from typing import Any
 
 from openai import AsyncOpenAI
@@ -19,4 +20,8 @@ class OpenAIClient(AsyncOpenAI):
             for name, value in body.items()
             if value is not None and (self.sends_limit or name not in _OTHER_NAME)
         }
+        # ADK dumps a tool's result as ASCII JSON, in which each Russian letter costs six characters.
+        for message in body.get("messages", ()):
+            if message["role"] == "tool":
+                message["content"] = json.loads(message["content"])["result"]
         return await super().post(path, body=body, **options)

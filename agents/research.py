@@ -33,7 +33,7 @@ from istok.rag.providers.deadline import Deadline
 from istok.rag.providers.models import Provider, chat_provider
 from istok.rag.text.language import language_of
 from istok.rag.understanding.message import Message
-from istok.rag.values import Answer, Effort, Evidence, Hit
+from istok.rag.values import Answer, Effort, Evidence
 from istok.tools.state import Task
 
 T = TypeVar("T")
@@ -139,8 +139,10 @@ class Research:
             self.chunks.start(result.hits)
             return
         elif isinstance(result, Evidence):
-            result = self._search_findings(result.hits)
-        self._results[call_id] = result
+            best, spare = result.hits[:MAX_BROUGHT], result.hits[MAX_BROUGHT:]
+            note = "The best passages." if best else "No match."
+            result = Findings(note, best, tuple(map(Pointer.to, spare)), spare=spare)
+        self._results[call_id] = result.beside({self.chunks.hits[n - 1].chunk_id for n in self.chunks.shown})
 
     def take_results(self) -> None:
         """Numbers a round's chunks in the order of its calls, however those have raced."""
@@ -236,14 +238,6 @@ class Research:
             with viewing(open_base(), self.task.scope) as view:
                 changes["contacts"] = whom_to_ask(view, cited or self.found.related or self.found.hits)
         self.outcome = answer.model_copy(update=changes)
-
-    def _search_findings(self, hits: Sequence[Hit]) -> Findings:
-        """The chunks in hand would only take the places of new ones."""
-        held = {self.chunks.hits[n - 1].chunk_id for n in self.chunks.shown}
-        again = [hit for hit in hits[:MAX_BROUGHT] if hit.chunk_id in held]
-        others = [hit for hit in hits if hit.chunk_id not in held]
-        note = "The best passages." if hits else "No match."
-        return Findings(note, (*others[:MAX_BROUGHT], *again), tuple(map(Pointer.to, others[MAX_BROUGHT:])))
 
     def _calls_in(self, calling: types.Content | None) -> list[types.Part]:
         """The calls for ADK to run, without the unchecked words that came with them."""

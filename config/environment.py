@@ -42,6 +42,9 @@ def _readers(value: str) -> str:
     for entry in filter(None, map(str.strip, value.split(","))):
         if not re.fullmatch(r"everyone|(group|subject):\S.*", entry):
             raise ValueError(f"{entry!r} is none of everyone, group:NAME and subject:ID")
+        # Docker's --env-file keeps a line's comment as a part of its value.
+        if " #" in entry:
+            raise ValueError(f"{entry!r} ends in a comment, which needs a line of its own")
         # A group's name may hold spaces.
         if re.search(r"\s(group|subject):", entry):
             raise ValueError(f"{entry!r} needs a comma between its parts")

@@ -30,10 +30,14 @@ _FOUND_BY_A_SEARCH = 10
 async def search_knowledge_base(query: str, tool_context: ToolContext) -> Evidence:
     """Find passages by meaning. Give a few words that the passage would hold, in the sources' language."""
     task: Task = tool_context.state[TASK]
+
+    def search_again() -> Evidence:
+        found = find_passages(open_base(), query, top_k=_FOUND_BY_A_SEARCH, scope=task.scope)
+        with viewing(open_base(), task.scope) as view:
+            return Evidence(view.labelled(found.hits))
+
     if query != task.query.text:
-        return await _threaded(
-            lambda: find_passages(open_base(), query, top_k=_FOUND_BY_A_SEARCH, scope=task.scope)
-        )
+        return await _threaded(search_again)
     if task.mode == "search":
         return await _threaded(
             lambda: find_passages(open_base(), task.query, top_k=task.top_k, scope=task.scope)

@@ -26,12 +26,15 @@ _MOST_SERVICES, _MOST_NAMES, _MOST_READMES = 20, 12, 12
 _QUOTED_LINES = 8
 
 
-def diagram_of(base: KnowledgeBase, outer: Scope, scope: Scope, topic: str) -> str:
-    """The services of `scope` with their neighbours in `outer`. A report on some other topic has none."""
+def diagram_of(base: KnowledgeBase, outer: Scope, scope: Scope, survey: Evidence) -> str:
+    """The services of `scope` with their neighbours in `outer`; for a topic, the services that it spans."""
     with viewing(base, scope) as view:
-        own = {folder for each in _services(view) for folder in each.folders}
-    if topic or not own:
+        shown = _services(view)
+    if survey.query:
+        shown = [each for each in shown if any(hit.service == each.name for hit in survey.hits)]
+    if len(shown) <= bool(survey.query):
         return ""
+    own = {folder for each in shown for folder in each.folders}
     services = [each for each in list_services(base.database, outer).services if own & set(each.folders)]
     drawn = flowchart(services[:_MOST_SERVICES])
     return code_block(drawn, "mermaid") if "->" in drawn else ""

@@ -1,6 +1,7 @@
 """What a tool gives: its best few chunks, and pointers to the rest."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Self
 
 from istok.rag.store.contents import lines_of
@@ -43,3 +44,14 @@ class Findings:
     pointers: tuple[Pointer, ...] = ()
     # How many places there are beyond the pointers.
     more: int = 0
+    # The chunks of the first pointers, which take the places of any `hits` that a model already holds.
+    spare: tuple[Hit, ...] = ()
+
+    def beside(self, held: Collection[str]) -> Self:
+        """For a model that holds the chunks with these ids, and has asked in order to see something new."""
+        room = MAX_BROUGHT - sum(hit.chunk_id not in held for hit in self.hits)
+        taken = [at for at, hit in enumerate(self.spare) if hit.chunk_id not in held][:room]
+        pointers = (pointer for at, pointer in enumerate(self.pointers) if at not in taken)
+        return replace(
+            self, hits=(*self.hits, *(self.spare[at] for at in taken)), pointers=tuple(pointers), spare=()
+        )

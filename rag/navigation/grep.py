@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import re2
 from pydantic import BaseModel
@@ -21,7 +22,7 @@ from istok.rag.values import Hit
 _SECONDS = 20
 # Only this many matching chunks are read and ranked. The others are counted.
 _RANKED = 400
-_POINTERS = 30
+_POINTERS, _SPARE = 30, 8
 _LETTER = r"\pL\pN_"
 _CLASS_OR_ESCAPE = re.compile(r"\[\^?\]?(?:\\.|\[:\w+:\]|[^\]\\])*\]|\\.")
 
@@ -98,21 +99,31 @@ def grep(view: View, pattern: str, path: str = "") -> Findings:
     return Findings(f"No match. Case matters unless the pattern starts with (?i).{unread}")
 
 
-def best_matches(view: View, pattern: Pattern, path: str = "", *, besides: Collection[str] = ()) -> Findings:
-    """The best matching chunks and pointers to the next best, without the chunks whose ids are `besides`."""
+def best_matches(
+    view: View, pattern: Pattern, path: str = "", *, besides: Collection[str] = (), repository: str = ""
+) -> Findings:
+    """The best matching chunks and pointers to the next best, without the chunks whose ids are `besides`.
+
+    Those of `repository` come before the others.
+    """
     paths = _matching_chunks(view, pattern, path)
     ids = [each for each in paths if str(each) not in besides]
     ids.sort(key=lambda each: role_of_path(paths[each]) != "source")
     matches = [_Match(hit, lines) for hit in view.hits(ids[:_RANKED]) if (lines := pattern.lines_in(hit))]
     ranked = _best_first(view, pattern, matches)
-    brought = MAX_BROUGHT if len(ranked) == MAX_BROUGHT else MAX_BROUGHT - 1
-    pointers = [
+    ranked.sort(key=lambda each: each.hit.document.repository != repository)
+    listed = ranked[MAX_BROUGHT : MAX_BROUGHT + _POINTERS]
+    pointers = tuple(
         replace(Pointer.to(each.hit), lines=(each.lines[0].line, each.lines[-1].line), uri=each.lines[0].uri)
-        for each in ranked[brought : brought + _POINTERS]
-    ]
+        for each in listed
+    )
     total = len(matches) + len(ids[_RANKED:])
-    hits = view.labelled(each.hit for each in ranked[:brought])
-    return Findings(f"Matching passages: {total}.", hits, tuple(pointers), total - len(hits) - len(pointers))
+    hits = view.labelled(each.hit for each in ranked[:MAX_BROUGHT])
+    # Tests and generated code are brought only where there is little else.
+    spare = view.labelled(
+        takewhile(lambda hit: role_of(hit) == "source", (each.hit for each in listed[:_SPARE]))
+    )
+    return Findings(f"Matching passages: {total}.", hits, pointers, total - len(hits) - len(pointers), spare)
 
 
 def _matching_chunks(view: View, pattern: Pattern, path: str) -> dict[int, str]:

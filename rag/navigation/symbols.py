@@ -47,6 +47,8 @@ def symbol(view: View, name: str, path: str = "") -> Findings:
         uses_pattern(defined[0].fact.name if defined else name),
         path,
         besides={str(each) for each in whole} | {str(each.chunk_id) for each in defined},
+        # A method's bare name is often a common word, which other repositories use for other things.
+        repository=defined[0].document.repository if defined and _parts(name)[0] else "",
     )
     if not (defined or uses.hits):
         return Findings("No match. Try grep for a part of the name.")

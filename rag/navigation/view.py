@@ -23,7 +23,7 @@ from istok.rag.values import Hit, Scope
 
 _LONGEST_ARGUMENT = 1000
 # A glob becomes one of Python's own regular expressions, whose time grows with each wildcard.
-_MOST_WILDCARDS = 6
+_MOST_WILDCARDS = 8
 _NAMED_FILES = 5
 _LINE = re.compile(r"(?:#L|:)(\d{1,9})(?:-L?\d+)?$")
 
@@ -79,8 +79,11 @@ class View:
         wanted = _comparable(path)
         found = [file for file, own in files if wanted in own]
         if not found and re.search(r"[*?\[{]", path):
-            globs = _globs(wanted)
-            return [file for file, own in files if globs.match_file(own)]
+            # Whoever writes `api/*.sql` and finds nothing there means the subfolders too.
+            for globs in map(_globs, (wanted, re.sub(r"/\*(?=[^*/]+$)", "/**/*", wanted))):
+                if found := [file for file, own in files if globs.match_file(own)]:
+                    break
+            return found
         return found or self.at(path)
 
     def at(self, path: str) -> list[FileRow]:

@@ -169,7 +169,7 @@ def test_a_model_that_keeps_twenty_chunks_is_told_that_there_is_no_room(server):
     )
     answer(QUESTION)
     assert [chunk.n for chunk in server.requests[1].chunks] == list(range(1, 21))
-    assert re.search(r"No room for 1 .*kb/ops/zebra\.md:1", server.requests[1].prompt)
+    assert re.search(r"(?s)No room for 1 .*kb/ops/zebra\.md:1", server.requests[1].prompt)
 
 
 def test_the_start_of_the_request_is_the_same_in_every_round(server):
@@ -356,3 +356,10 @@ def test_a_chunk_is_labelled_with_its_service_and_date():
     assert _chunk(3, hit).startswith(
         '<chunk cite="[3]" file="a.md" path="a.md:1" service="vets" date="2026-09-14">'
     )
+
+
+def test_a_path_as_the_model_was_shown_it_passes_the_check_and_results_are_plain_text(server):
+    reply = lambda request: f"{ZEBRA[:-1]}, says `kb/ops/zebra.md` {request.cite('7431')}."  # noqa: E731
+    server.script(Reply(calls=(("read", {"path": "zebra.md"}), ("read", {"path": "зебра"}))), reply)
+    assert answer(QUESTION).removed == []
+    assert "There is no “зебра”" in server.requests[1].prompt

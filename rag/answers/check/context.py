@@ -53,9 +53,12 @@ class Passage:
     def __init__(self, n: int, hit: Hit) -> None:
         self.n, self.hit = n, hit
         self.text = hit.chunk.text[:MAX_CHUNK_CHARS]
-        document = hit.document
-        path = document.full_path if document.project else document.path
-        labels = {"file": path, "heading": hit.chunk.heading, "service": hit.service, "date": hit.date}
+        labels = {
+            "file": hit.document.full_path,
+            "heading": hit.chunk.heading,
+            "service": hit.service,
+            "date": hit.date,
+        }
         self.labels = {name: value[-_LONGEST_LABEL:] for name, value in labels.items() if value}
         self.label_text = folded("\n".join(self.labels.values()))
         # What a claim's names and numbers are looked up in.

@@ -63,15 +63,17 @@ def test_grep_brings_working_code_before_imports_docs_tests_and_generated_code(f
     found = run(grep, "ship_parcel")
     assert paths(found)[:2] == ["shop/ship.py", "shop/orders.py"]
     assert paths(found)[-2:] == ["a_tests/test_ship.py", "gen/ship_pb2.py"]
-    assert (found.note, len(found.hits)) == ("Matching passages: 7.", 3)
+    assert (found.note, len(found.hits)) == ("Matching passages: 7.", 4)
     assert str(found.pointers[-2]) == "kb/a_tests/test_ship.py:2 test_it"
 
 
 def test_grep_counts_what_it_does_not_list(base_of):
     base_of({f"note{n}.md": f"A heron number {n}." for n in range(450)})
     found = run(grep, "heron")
-    assert (len(found.hits), len(found.pointers), found.more) == (3, 30, 417)
+    assert (len(found.hits), len(found.pointers), found.more) == (4, 30, 416)
     assert len(lines("heron")) == 450
+    anew = found.beside({hit.chunk_id for hit in found.hits})
+    assert (len({hit.chunk_id for hit in anew.hits}), len(anew.pointers)) == (8, 26)
 
 
 @pytest.mark.parametrize(
@@ -82,6 +84,7 @@ def test_grep_counts_what_it_does_not_list(base_of):
         (r"(?i)заказы", "*.md", [("kb/a_docs/guide.md", 7)]),
         (r"ship_parcel\(\d", "**/{gen,nothing}/*.py", [("kb/gen/ship_pb2.py", 2)]),
         (r"ship_parcel\(\d", "A_TES", [("kb/a_tests/test_ship.py", 2)]),
+        (r"ship_parcel\(2", "kb/*.py", [("kb/gen/ship_pb2.py", 2)]),
         (r"test_it\(\):\s+ship", "", []),
     ],
 )
