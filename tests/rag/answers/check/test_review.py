@@ -105,8 +105,8 @@ def test_a_draft_with_nothing_to_judge_costs_no_review(draft):
 
 
 def test_the_request_holds_the_cited_chunks_alone_or_all_for_a_draft_with_no_markers():
-    assert re.findall(r"file: ([\w.]+)", request_for(TRUE)) == ["login.py"]
-    assert re.findall(r"file: ([\w.]+)", request_for("Письмо уходит.")) == list(FILES)
+    assert re.findall(r"file: kb/([\w.]+)", request_for(TRUE)) == ["login.py"]
+    assert re.findall(r"file: kb/([\w.]+)", request_for("Письмо уходит.")) == list(FILES)
     assert request_for(TRUE) == request_for(TRUE)
 
 
