@@ -22,8 +22,8 @@ _STEMS = {
 _CUE = re.compile("|".join(f"(?P<{kind}>{stems})" for kind, stems in _STEMS.items()))
 # Without groups, the search is several times as fast.
 _ANY_CUE = re.compile("|".join(_STEMS.values()))
-_KEY_TESTS: dict[str | None, Test] = {"password": values.is_password, "account": values.is_generated}
-_NEARBY_TESTS: dict[str | None, Test] = {"password": values.is_password, "account": values.is_strong_password}
+_AS_KEY: dict[str | None, Test] = {"password": values.is_password, "account": values.is_generated}
+_NEARBY: dict[str | None, Test] = {"password": values.is_password, "account": values.is_strong_password}
 # The name of the secret itself, unlike `password_length` or «срок пароля». In Russian it is the nominative.
 _OWNER = r"(?:[_.-]?\d*| (?:for |to |of |on |\(|[а-яё]).*)"
 _OWN = re.compile(rf"(?=[a-z])(?:{_ANY_CUE.pattern}){_OWNER}|(?:пароль|пасс|секрет).*")
@@ -77,7 +77,7 @@ class Finder:
         for cue in () if found else cues[-3:]:
             alone = _NAME_ALONE.fullmatch(line, cue.end())
             if alone or (cue["password"] and not line.endswith(".")) or line.endswith("?"):
-                self._awaited = [_NEARBY_TESTS.get(cue.lastgroup, values.is_token)] * 3
+                self._awaited = [_NEARBY.get(cue.lastgroup, values.is_token)] * 3
                 self._above = (cue, alone) if alone else None
         return found
 
@@ -132,7 +132,7 @@ def _cues(text: str) -> Iterator[re.Match[str]]:
 
 def _test_of(cue: re.Match[str], is_own: bool) -> Test:
     if not is_own or cue["token"] or cue["account"]:
-        return _KEY_TESTS.get(cue.lastgroup, values.is_random)
+        return _AS_KEY.get(cue.lastgroup, values.is_random)
     # A "secret" is often the name of one, and a "pass" the opposite of a failure.
     own_test = values.is_no_name if cue[0] == "pass" else values.is_literal
     return values.is_no_word if cue["secret"] else own_test
@@ -149,8 +149,8 @@ def _in_line(line: str, cues: list[re.Match[str]], syntax: Syntax) -> Iterator[S
         for group, test in enumerate((values.is_literal, values.is_password, values.is_strong_password), 1):
             yield from _passing(test, line, found.span(group))
     for cue in cues:
-        pairs = filter(None, (_PAIR.match(line, cue.end()), _BESIDE.match(line, cue.end())))
-        held = [span for pair in pairs for span in _held(cue, pair, syntax)]
+        forms = () if cue["account"] and "cred" not in cue[0] else (_PAIR, _BESIDE)
+        held = [at for form in forms if (p := form.match(line, cue.end())) for at in _held(cue, p, syntax)]
         for start, end in (*held, *_in_sentence(cue, line, is_answered=bool(held))):
             # A string of many lines is not seen as one, so there the value must speak for itself.
             is_token = values.is_token(line[start:end]) and re.search(r"\d\D+\d", line[start:end])
@@ -184,7 +184,7 @@ def _is_plain(cue: re.Match[str], pair: re.Match[str], before: str, value: str, 
         is_said = (pair["quote"] or value.isdigit() or is_foreign) and values.is_no_name(value)
         return bool(cue["password"] and (is_setting or is_said) and value[:1] != "-" and not is_bare_pass)
     if sign in (",", "("):
-        is_call = re.search(r"""\w\(["'][\w.-]*$""", before) if sign == "," else cue["password"]
+        is_call = re.search(r"""\w\( ?["'][\w.-]*$""", before) if sign == "," else cue["password"]
         return bool(is_call) and values.is_no_name(value)
     # "Password: ask the admin", "Attempts before we lock the password: 100", "First pass: parsing".
     is_count = value.isdigit() and len(value) < 5 and before.strip("-*# ")
@@ -217,12 +217,12 @@ def _in_sentence(cue: re.Match[str], line: str, is_answered: bool) -> Iterator[S
     later = islice(_KEYLESS.finditer(line, cue.end(), cue.end() + 4000), 12 if cue["password"] else 5)
     earlier = _KEYLESS.finditer(line, max(cue.start() - _NEAR_CHARS, 0), cue.start())
     for index, word in (*enumerate(later), *enumerate(list(earlier)[-4:] if cue["password"] else (), -4)):
-        is_doubtful = cue["password"] and (is_answered or index < 0 or values.HASH.fullmatch(word[0]))
-        is_unpaired = cue["account"] and not (_USER.match(word[0]) or line.endswith("/ ", 0, word.start()))
-        test = _NEARBY_TESTS.get(cue.lastgroup, values.is_token)
-        if len(word[0]) > 5 and word[0][0] != "-" and word[0][:-1] != cue[0] and (index or not is_unpaired):
-            test = values.is_generated if is_doubtful or is_unpaired else test
-            yield from _passing(test, line, _without_user(word))
+        if len(word[0]) < 6 or word[0][0] == "-" or word[0][:-1] == cue[0] or word[0].isdigit():
+            continue
+        is_doubtful = cue["password"] and (is_answered or index < 0 or re.fullmatch(r"[\da-f-]+", word[0]))
+        is_lone = cue["account"] and not (_USER.match(word[0]) or line.endswith("/ ", 0, word.start()))
+        test = values.is_generated if is_doubtful or is_lone else _NEARBY.get(cue.lastgroup, values.is_token)
+        yield from _passing(test, line, _without_user(word)) if index or not is_lone else ()
 
 
 def _without_user(word: re.Match[str]) -> Span:

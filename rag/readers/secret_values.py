@@ -11,14 +11,14 @@ _WORDS = frozenset(word for word in (*ENGLISH, *LEAKED) if len(word) > 3)
 PIECE = re.compile(r"[A-ZА-ЯЁ]?[a-zа-яё]+|[A-ZА-ЯЁ]+(?![a-zа-яё])|\d+")
 HASH = re.compile(r"(?i)[\da-f]{12,}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
 PLACEHOLDER = re.compile(
-    r"""(?x) .{,2} | .*(?:[$\#{]\{|[$%]\(|\*\*\*|\.\.\.|…).* | (?:[{<\[(`]|%[A-Za-z]|\.\*).* | [\W_xX]+
-    | (?:\S+/)?[A-Z]+(?:_[A-Z]+\d?)+ | [$!&*:@\\](?:[a-z_.:-]+\d?|[A-Z_\d]+|[A-Za-z_]+)(?:\ .*)?
+    r"""(?x) .{,2} | .*(?:[$\#{]\{|[$%]\(|\*\*\*|\.\.\.|…).* | (?:[{<\[(`\u0530-\uffff]|%[A-Za-z]|\.\*).*
+    | [\W_xX]+ | (?:\S+/)?[A-Z]+(?:_[A-Z]+\d?)+ | [$!&*:@\\](?:[a-z_.:-]+\d?|[A-Z_\d]+|[A-Za-z_]+)(?:\ .*)?
     | [a-z]+\|[a-z].* | (?i:true|false|yes|off|null|none|nil|str|string|bool(?:ean)?|required|optional|нет)"""
 )
 _SENTENCE = re.compile(r"[A-ZА-ЯЁ]\S* [^A-Z]*[a-zа-я]{2}.*|(?=.* ).*[:?]|.* ")
 _ADDRESS = re.compile(r"\w*://.*|\+\d[\d()-]+|[\w.@:/-]+\.[a-z]{2,6}(?:[:/]\S*)?|[\w.-]+:\d{2,5}")
 _PATH = re.compile(r"(?:[~.]*/|[A-Z]:\\|[\w.:-]+/[\w.-]*/)[\w./\\:{}<>*?=&$-]*")
-_QUANTITY = re.compile(r"v?\d[\d.,:+T-]*(?:[a-zа-я]{,8}|[^\W\d]{,3}|%)|0x[\da-fA-F]+")
+_QUANTITY = re.compile(r"v?\d[\d.,:+T-]*(?:[a-zа-я]{,8}|[^\W\d]{,3}|%)|0x[\da-fA-F]+|v\d+\.\d.*")
 # Hosts, settings and error codes: words in one case, each with a small number at most.
 _COMPOUND = re.compile(r"[a-z]*+\d*+(?:[-_./:@#][a-z]*+\d*+[a-z]?+)+")
 _NAME = re.compile(rf"[a-z]+\d{{0,3}}|{_COMPOUND.pattern}|[A-ZА-Я\d_#№-]+|~?\w+(?:[.:/][\w-]+)+")

@@ -1,6 +1,8 @@
 import base64
 import json
+import re
 import time
+from pathlib import Path
 
 import docx
 import pytest
@@ -76,7 +78,7 @@ def text_of(name, text):
         ("a.json", '{"registry": "@@"}', base64.b64encode(b"robot:Xk29lmQp77").decode()),
         ("a.json", '{"password": @@}', "123456"),
         ("a.xml", "<name>db.password</name>\n<value>@@</value>", "hunter"),
-        ("a.php", "<?php\ndefine('DB_PASSWORD', '@@');", "hunter"),
+        ("a.php", "<?php\ndefine( 'DB_PASSWORD', '@@' );", "hunter"),
         ("a.java", 'class A { void f() { pool.setPassword("@@"); } }', "hunter"),
     ],
 )
@@ -192,6 +194,24 @@ def test_a_bare_reply_to_a_question_about_a_password_is_masked():
     texts = ["какой пароль от стенда?", "сейчас", "Zima2024", "стенд на db02.example.test"]
     messages = (json.dumps({"id": n, "author": "Аня", "text": text}) for n, text in enumerate(texts))
     assert text_of("a.jsonl", "\n".join(messages)).split("\n")[2:] == ["Аня: ***", f"Аня: {texts[3]}"]
+
+
+def sample_files(name):
+    """Each file of a sample begins with `@@@ name`, and its secrets stand in ⟦ ⟧."""
+    parts = Path(__file__).with_name(name).read_text(encoding="utf-8").split("@@@ ")[1:]
+    return [part.split("\n", 1) for part in parts]
+
+
+def test_most_planted_passwords_are_masked_and_few_ordinary_lines_are_altered():
+    masked = [
+        secret not in text_of(name, re.sub("[⟦⟧]", "", text))
+        for name, text in sample_files("planted_passwords.txt")
+        for secret in re.findall("⟦(.*?)⟧", text)
+    ]
+    ordinary = "\n".join(text_of(*file) for file in sample_files("ordinary_lines.txt"))
+    altered = ["***" in line for line in ordinary.split("\n") if len(line) > 14]
+    assert sum(masked) >= 0.9 * len(masked) > 0
+    assert sum(altered) <= 0.04 * len(altered)
 
 
 def test_a_sync_follows_the_setting(no_encoders, write_files, monkeypatch):
