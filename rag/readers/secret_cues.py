@@ -17,7 +17,7 @@ _STEMS = {
     "password": "pass(?:words?|wd|phrase|code)?|pwd?|identified by|парол[а-я]*|пасс",
     "secret": "secret(?:[_.-]?(?:access[_-]?)?key)?|api[_ -]?key|private[_ -]?key|access[_-]?key|psk|секрет",
     "token": "token|bearer|key|auth(?:orization)?|токен[а-я]{0,2}|ключ(?:[аиу]|ом)?",
-    "account": "cred(?:ential)?s|user(?:name)?|log ?in|sign ?in|креды|доступы?|логин|уч[её]тк[а-я]+| -u",
+    "account": r"cred(?:ential)?s|user(?:name)?(?!=)|log ?in|sign ?in|креды|доступы?|логин|уч[её]тк\w+| -u",
 }
 _CUE = re.compile("|".join(f"(?P<{kind}>{stems})" for kind, stems in _STEMS.items()))
 # Without groups, the search is several times as fast.
