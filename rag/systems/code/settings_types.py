@@ -37,8 +37,8 @@ def _go(file: SourceFile) -> Iterator[Read | Fact]:
             yield mount(
                 Role.VARIABLES, type_of(file, call.argument(1)), call.line, f"{prefix}_" if prefix else ""
             )
-        elif call.full_name == "env.ParseWithOptions" and (options := as_call(call.argument(1))):
-            prefix = string(file, options.keywords.get("Prefix")) or ""
+        elif call.full_name == "env.ParseWithOptions" and (given := as_call(call.argument(1))):
+            prefix = string(file, given.keywords.get("Prefix")) or ""
             yield mount(Role.VARIABLES, type_of(file, call.argument(0)), call.line, prefix)
     processed = {type_of(file, call.argument(1)) for call in file.calls if call.qualifier == "envconfig"}
     fields = [each for each in file.variables if each.node.type == "field_declaration"]

@@ -1,6 +1,6 @@
 """A node of a syntax tree, with its text and its place. Grammars name their nodes alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -129,13 +129,13 @@ class Syntax:
         return Syntax(raw, self.source, self) if raw else None
 
     def ancestors(self) -> Iterator["Syntax"]:
-        return islice(self._chain("parent"), MAX_DEPTH)
+        return islice(self._chain(lambda node: node.parent), MAX_DEPTH)
 
     def scopes(self) -> Iterator["Syntax"]:
-        return islice(self._chain("scope"), MAX_DEPTH)
+        return islice(self._chain(lambda node: node.scope), MAX_DEPTH)
 
     def earlier_siblings(self) -> Iterator["Syntax"]:
-        return self._chain("previous")
+        return self._chain(lambda node: node.previous)
 
     def walk(self, *, leaves: bool = True) -> Iterator["Syntax"]:
         """This node and all within it, in the order of the text. Comments count as more than leaves."""
@@ -147,10 +147,11 @@ class Syntax:
             if inner:
                 stack += reversed(node._linked(inner))
 
-    def _chain(self, link: str) -> Iterator["Syntax"]:
-        node = self
-        while node := getattr(node, link):
+    def _chain(self, step: Callable[["Syntax"], "Syntax | None"]) -> Iterator["Syntax"]:
+        node = step(self)
+        while node:
             yield node
+            node = step(node)
 
     def _linked(self, nodes: list[Node]) -> list["Syntax"]:
         children = []
