@@ -3,16 +3,22 @@
 from collections.abc import Sequence
 
 from istok.config.environment import Style
-from istok.rag.answers.citations import Citations, citation_of, whole_chunk
-from istok.rag.answers.markup import blockquote, code_block, file_name
-from istok.rag.answers.quoting.choice import choose, gists
-from istok.rag.answers.quoting.excerpts import candidate_excerpts
-from istok.rag.answers.quoting.layout import entries, quotations, titled_quotations
+from istok.rag.answers.citations import Citations, citation_of, passage_block, whole_chunk
+from istok.rag.answers.markup import file_name, inert
+from istok.rag.answers.quoting.choice import choose, commit_excerpts
+from istok.rag.answers.quoting.layout import dated_quotations, entries, quotations
 from istok.rag.answers.wording import REFUSAL, REFUSAL_IN_ENGLISH, WORDING, Wording
 from istok.rag.encoders.loading import Encoders
-from istok.rag.retrieval.weights import profile_of, weigh
-from istok.rag.text.language import language_of
+from istok.rag.retrieval.evidence import Retrieved
+from istok.rag.retrieval.intents import likeliest
+from istok.rag.retrieval.weights import weigh
+from istok.rag.text.language import Language, language_of
 from istok.rag.values import Answer, Evidence, Hit, Mode
+
+_OUTDATED: dict[Language, str] = {
+    "ru": "Судя по его началу, этот документ устарел: {names}.",
+    "en": "By its first lines, this document is out of date: {names}.",
+}
 
 
 def refusal(
@@ -27,13 +33,12 @@ def search_answer(question: str, evidence: Evidence) -> Answer:
     """The passages, best first and whole."""
     if not evidence.hits:
         return refusal(question, mode="search", warnings=evidence.warnings)
-    citations = Citations(evidence.hits, WORDING[language_of(question)])
-    blocks = []
+    citations = Citations(evidence.hits, wording := WORDING[language_of(question)])
+    blocks = reading_note(evidence, wording)
     for n, hit in enumerate(evidence.hits, 1):
         title = file_name(hit.chunk.heading.replace(" > ", " › ") or hit.document.path)
         blocks.append(f"**{n}. {title}** {citations.mark([whole_chunk(n, hit)], name_again=True)}")
-        text = hit.chunk.text.replace("\n", "\n\n") if hit.chunk.kind == "chat" else hit.chunk.text
-        blocks.append(code_block(text) if hit.chunk.kind in ("code", "table") else blockquote(text))
+        blocks.append(passage_block(hit))
     return cited_answer("\n\n".join(blocks), citations, mode="search", warnings=evidence.warnings)
 
 
@@ -41,13 +46,14 @@ def quoted_answer(
     question: str, evidence: Evidence, *, mode: Mode, style: Style, encoders: Encoders
 ) -> Answer:
     """The lines that answer, labelled as quotations; in doubt, the refusal with its near misses."""
-    wording = WORDING[language_of(question)]
+    wording = WORDING[language := language_of(question)]
     citations = Citations(evidence.hits, wording)
-    blocks = _quoted(evidence, citations, wording, encoders) if evidence.hits and evidence.confident else []
+    blocks = _quoted(evidence, citations, language, encoders) if evidence.hits and evidence.confident else []
     if not citations.numbers:
         return refusal(question, mode=mode, warnings=evidence.warnings, related=evidence.related)
+    advice = citations.reading_advice(with_others=len(blocks) > 1)
+    blocks += reading_note(evidence, wording)
     if style == "engineering":
-        advice = citations.reading_advice(with_others=len(blocks) > 1)
         blocks = [f"**{wording.summary}**", *blocks, f"**{wording.conclusion}**", advice]
     return cited_answer("\n\n".join(blocks), citations, mode=mode, warnings=evidence.warnings)
 
@@ -63,6 +69,13 @@ def cited_answer(text: str, citations: Citations, *, mode: Mode, warnings: Seque
     )
 
 
+def reading_note(evidence: Evidence, wording: Wording) -> list[str]:
+    """How a follow-up was read."""
+    if isinstance(evidence, Retrieved) and evidence.searched.is_follow_up:
+        return [f"_{wording.read_as.format(question=inert(evidence.searched.text))}_"]
+    return []
+
+
 def limits_of(evidence: Evidence, wording: Wording) -> list[str]:
     """What the reader must know about how much of the sources the answer has seen."""
     if coverage := evidence.coverage:
@@ -76,7 +89,8 @@ def limits_of(evidence: Evidence, wording: Wording) -> list[str]:
     return [f"_{wording.incomplete}_"] if evidence.incomplete else []
 
 
-def _quoted(evidence: Evidence, citations: Citations, wording: Wording, encoders: Encoders) -> list[str]:
+def _quoted(evidence: Evidence, citations: Citations, language: Language, encoders: Encoders) -> list[str]:
+    wording = WORDING[language]
     if evidence.listing:
         items = entries(evidence, citations, wording)
         return [
@@ -84,20 +98,17 @@ def _quoted(evidence: Evidence, citations: Citations, wording: Wording, encoders
             items,
             *limits_of(evidence, wording),
         ]
-    if not evidence.leads:
-        items = titled_quotations(gists(evidence), citations, wording, by_date=False)
-        return [
-            wording.quoted_from.format(names=citations.names(citations.numbers)),
-            items,
-            *limits_of(evidence, wording),
-        ]
-    profile, candidates = profile_of(encoders), candidate_excerpts(evidence, encoders)
-    choice = choose(evidence, candidates, profile) if candidates else None
-    if choice is None or weigh(profile, "answer", choice.features) <= 0:
+    if not isinstance(evidence, Retrieved):
         return []
-    if choice.is_dated:
-        return [
-            wording.of_different_dates,
-            titled_quotations(choice.excerpts, citations, wording, by_date=True),
-        ]
-    return [quotations(choice.excerpts, citations, wording)]
+    if likeliest(evidence.asks) == "change" and (commits := commit_excerpts(evidence)):
+        return [dated_quotations(commits, citations, wording)]
+    choice = choose(evidence, encoders)
+    if choice is None or weigh("answer", choice.features) <= 0:
+        return []
+    quoted, dates = choice.quoted, {each.date for each in choice.quoted}
+    if len(dates) > 1 and all(dates):
+        quoted = sorted(quoted, key=lambda each: each.date, reverse=True)
+        return [wording.of_different_dates, dated_quotations(quoted, citations, wording)]
+    obsolete = [each.span.n for each in quoted if each.hit.document.uri in evidence.outdated]
+    notes = [f"_{_OUTDATED[language].format(names=citations.names(obsolete))}_"] if obsolete else []
+    return [quotations(quoted, citations, wording), *notes]

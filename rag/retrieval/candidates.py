@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from istok.config.errors import ModelError
 from istok.rag.base import KnowledgeBase
 from istok.rag.retrieval.lexical import Index, Keywords, date_terms, measure_keywords, with_stand_ins
-from istok.rag.retrieval.meaning import meaning_of, token_counter, usable_embedder
+from istok.rag.retrieval.meaning import meaning_of, nearest, token_counter, usable_embedder
 from istok.rag.retrieval.mentions import full_names, named_services
 from istok.rag.retrieval.query import Query
-from istok.rag.retrieval.semantic import nearest
 from istok.rag.retrieval.spelling import Alternative
 from istok.rag.retrieval.translation import translations_of
 from istok.rag.store.chunk_ids import Reach
@@ -36,9 +35,8 @@ class Candidate:
     # The query's terms that the chunk holds: 1 for the term itself, up to 1 for a stand-in.
     matched: Mapping[str, float]
     service: Service | None
-    # Nearness to the question, and to the question as part of its chat. None until the chunk has a vector.
-    cosine: float | None = None
-    cosine_in_chat: float | None = None
+    # None until the chunk has a vector.
+    cosine: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,8 +71,8 @@ def find_candidates(base: KnowledgeBase, query: Query, reach: Reach, wanted: int
     warnings: list[str] = []
     keywords = resolve(base, query, reach)
     text = keywords.respelled(query.text)
-    meaning = meaning_of(base, text, query.background, warnings)
-    chunk_ids = nearest(base, meaning.in_chat, reach, max(_BY_MEANING, wanted), warnings) if meaning else []
+    meaning = meaning_of(usable_embedder(base, warnings), text, warnings)
+    chunk_ids = nearest(base, meaning.vector, reach, max(_BY_MEANING, wanted), warnings) if meaning else []
     # Matches are found and loaded in one snapshot, so that a file which a sync replaces is not missed.
     with base.database.reading() as connection:
         index, system = Index(connection, reach), load_map(connection, reach.scope)
@@ -90,11 +88,8 @@ def find_candidates(base: KnowledgeBase, query: Query, reach: Reach, wanted: int
 
     def measured(chunk_id: int) -> Candidate:
         hit, held, vector = hits[chunk_id], indexed[chunk_id], vectors.get(chunk_id)
-        matched, service = keywords.matched(held.all), system.service_of(hit)
-        if meaning is None or vector is None:
-            return Candidate(hit, held, matched, service)
-        cosines = meaning.nearness(vector), meaning.nearness(vector, in_chat=True)
-        return Candidate(hit, held, matched, service, *cosines)
+        cosine = None if meaning is None or vector is None else meaning.nearness(vector)
+        return Candidate(hit, held, keywords.matched(held.all), system.service_of(hit), cosine)
 
     found = [measured(chunk_id) for chunk_id in sorted(indexed)]
     return Candidates(query, text, keywords, system, services, found, tuple(warnings))

@@ -1,148 +1,160 @@
 """Retrieval for the `search` and `rag` modes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from istok.config.errors import UsageError
 from istok.config.notices import Code
 from istok.rag.base import KnowledgeBase
 from istok.rag.limits import DEFAULT_TOP_K, MAX_CONTEXT_CHUNKS, MAX_TOP_K
+from istok.rag.retrieval.commits import find_commits
 from istok.rag.retrieval.context import bounded
-from istok.rag.retrieval.gate import is_plausible, names_unknown_code, support_features
-from istok.rag.retrieval.intents import classify
-from istok.rag.retrieval.labels import labelled
-from istok.rag.retrieval.listings import LISTS, listing_of
-from istok.rag.retrieval.mentions import masked, naming_words
-from istok.rag.retrieval.query import Query, checked_question, names_in
+from istok.rag.retrieval.gate import chunk_features, is_plausible
+from istok.rag.retrieval.intents import asking_terms, likeliest
+from istok.rag.retrieval.labels import labelled, outdated
+from istok.rag.retrieval.listings import LISTS, map_list
+from istok.rag.retrieval.query import Query, checked_question, query_of
 from istok.rag.retrieval.ranking import Ranking, rank
-from istok.rag.retrieval.selection import in_order_of_worth
+from istok.rag.retrieval.selection import newest_match, with_companions
 from istok.rag.retrieval.typed import read_query
+from istok.rag.retrieval.weights import Features
 from istok.rag.store.chunk_ids import Reach
-from istok.rag.store.rows import Condition, is_empty, load_hits
+from istok.rag.store.rows import Condition, Connection, is_empty, load_hits
 from istok.rag.store.scopes import scope_condition
-from istok.rag.values import Entry, Evidence, Hit, Scope, Turn
+from istok.rag.values import Entry, Evidence, Hit, Scope
 
 EVERYWHERE = Scope()
 EMPTY_BASE = Code.EMPTY_BASE()
 
-# An answer is worth a longer wait than a search is.
-READ_FOR_AN_ANSWER = 6
-_READ_FOR_A_SEARCH = 4
-_LEADS = 6
-_NEAR_MISSES = 3
-# What `search` would show first is never left out.
-_FROM_SEARCH = 3
-# A list from the map is the answer from the first of these, and part of a model's context from the second.
-_SURELY_A_LIST, _MAYBE_A_LIST = 0.4, 0.2
+_QUOTABLE, _NEAR_MISSES = 5, 3
+# A list from the map is the answer from the first of these. From the second, it or commits join the context.
+_SURELY_ASKED, _MAYBE_ASKED = 0.4, 0.2
 # How many of a model's chunks a list may take in each case.
 _SURE_LIST_CHUNKS, _MAYBE_LIST_CHUNKS = 16, 6
 
 
+@dataclass(frozen=True, slots=True)
+class Retrieved(Evidence):
+    """Evidence for one question, with what it takes to quote from it."""
+
+    searched: Query = field(default_factory=lambda: query_of(""))
+    # How well each kind of question fits this one, from 0 to 1.
+    asks: Mapping[str, float] = field(default_factory=dict)
+    # For each of the question's terms, the terms that stand for it and what each counts for.
+    stand_ins: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    # The terms of the words that say what the question is about, beside services and its chat's subject.
+    subject: tuple[str, ...] = ()
+    # The hits that may hold the answer by themselves, by chunk id, with what speaks for each.
+    quotable: Mapping[str, Features] = field(default_factory=dict)
+    # The chunk id of the newest dated passage that matches, and the uris of pages that say they are obsolete.
+    newest: str = ""
+    outdated: frozenset[str] = frozenset()
+
+
 def find_passages(
-    base: KnowledgeBase,
-    query: str | Query,
-    *,
-    top_k: int = DEFAULT_TOP_K,
-    scope: Scope = EVERYWHERE,
-    history: Sequence[Turn] = (),
+    base: KnowledgeBase, query: str | Query, *, top_k: int = DEFAULT_TOP_K, scope: Scope = EVERYWHERE
 ) -> Evidence:
     """The best passages, or none if nothing in scope is about the query."""
-    text = checked_question(query) if isinstance(query, str) else query.text
     if not 1 <= top_k <= MAX_TOP_K:
         raise UsageError(f"top_k must be from 1 to {MAX_TOP_K}, not {top_k}.")
-    with base.database.reading() as connection:
-        if is_empty(connection):
-            return Evidence(query=text, warnings=(EMPTY_BASE,))
-        condition = scope_condition(connection, scope)
-    reach = Reach(condition)
-    query = _read(base, query, reach, history)
-    ranking = rank(base, query, reach, top_k, min(top_k - 1, _READ_FOR_A_SEARCH))
-    hits = [each.hit for each in ranking.top(top_k)] if is_plausible(ranking) else []
-    return Evidence(tuple(hits), ranking.query.text, warnings=ranking.warnings, retyped=query.text)
-
-
-def gather_evidence(
-    base: KnowledgeBase, question: str | Query, *, scope: Scope = EVERYWHERE, history: Sequence[Turn] = ()
-) -> Evidence:
-    """What an answer may rest on: up to twenty chunks, chosen as a set."""
-    text = checked_question(question) if isinstance(question, str) else question.text
-    with base.database.reading() as connection:
-        if is_empty(connection):
-            return Evidence(query=text, warnings=(EMPTY_BASE,))
-        condition = scope_condition(connection, scope)
-    reach = Reach(condition)
-    query = _read(base, question, reach, history)
-    ranking = rank(base, query, reach, MAX_CONTEXT_CHUNKS, READ_FOR_AN_ANSWER)
-    return replace(_evidence_of(base, condition, ranking), retyped=query.text)
-
-
-def _read(base: KnowledgeBase, question: str | Query, reach: Reach, history: Sequence[Turn]) -> Query:
-    from istok.rag.understanding.follow_ups import in_chat
-
-    query = read_query(base, checked_question(question), reach) if isinstance(question, str) else question
-    return in_chat(base, reach, query, history)
-
-
-def _evidence_of(base: KnowledgeBase, scope: Condition | None, ranking: Ranking) -> Evidence:
-    asks = what_is_asked(base, ranking)
-    label = max(LISTS, key=asks.__getitem__)
-    is_list = asks[label] >= max(_SURELY_A_LIST, *asks.values())
-    entries, listed = listed_hits(base, ranking, scope, label) if asks[label] >= _MAYBE_A_LIST else ([], [])
-    if not (is_plausible(ranking) or (is_list and entries)):
-        return Evidence(query=ranking.query.text, warnings=ranking.warnings)
-
-    with base.database.reading() as connection:
-        worthiest = in_order_of_worth(connection, ranking, scope, asks)
-        ranked = {each.candidate.hit.chunk_id: each for each in ranking.best_first}
-        best = [hit for hit in worthiest if hit.chunk_id in ranked][:_LEADS]
-        # A test often says the question's words more plainly than the code does, and is still no answer.
-        leads = [hit for hit in best if hit is best[0] or not ranked[hit.chunk_id].features["side_file"]]
-        first = [
-            *listed[: _SURE_LIST_CHUNKS if is_list else 0],
-            *best,
-            *(each.hit for each in ranking.top(_FROM_SEARCH)),
-            *listed[:_MAYBE_LIST_CHUNKS],
-        ]
-        chosen = bounded([*first, *worthiest], note_chunks=base.settings.ISTOK_SHORT_NOTE_CHUNKS)
-        hits = labelled(connection, ranking.candidates.system, chosen)
-    held = {hit.chunk_id for hit in hits}
-    listing = tuple(entry for entry in entries if is_list and entry.places[0].chunk_id in held)
-    return Evidence(
-        hits,
-        ranking.candidates.text,
-        confident=bool(listing) or not names_unknown_code(ranking),
-        incomplete=is_list and len(listing) < len(entries),
-        warnings=ranking.warnings,
-        related=tuple(leads[:_NEAR_MISSES]),
-        asks=asks,
-        stand_ins=ranking.candidates.keywords.stand_ins,
-        leads={
-            hit.chunk_id: {
-                **support_features(ranking, ranked[hit.chunk_id]),
-                "behind_best": leads[0].score - hit.score,
-            }
-            for hit in leads
-        },
-        listing=listing,
+    if (found := _ranked(base, query, scope, top_k)) is None:
+        return Evidence(warnings=(EMPTY_BASE,))
+    ranking, _ = found
+    hits = tuple(each.hit for each in ranking.top(top_k)) if is_plausible(ranking) else ()
+    commits = (
+        _commits(base, ranking, scope)[: (top_k + 1) // 2] if likeliest(ranking.asks) == "change" else []
+    )
+    return Retrieved(
+        (*commits, *hits)[:top_k], ranking.query.text, warnings=ranking.warnings, searched=ranking.query
     )
 
 
-def what_is_asked(base: KnowledgeBase, ranking: Ranking) -> Mapping[str, float]:
-    query, candidates = ranking.query, ranking.candidates
-    names = [*naming_words(query, candidates.keywords, candidates.system.services), *names_in(query.text)]
-    return classify(base, "asks", [masked(query.text, names)])[0]
+def gather_evidence(base: KnowledgeBase, question: str | Query, *, scope: Scope = EVERYWHERE) -> Evidence:
+    """What an answer may rest on: up to twenty chunks, chosen as a set."""
+    if (found := _ranked(base, question, scope, MAX_CONTEXT_CHUNKS)) is None:
+        return Evidence(warnings=(EMPTY_BASE,))
+    ranking, reach = found
+    evidence = evidence_of(base, ranking, reach)
+    if ranking.asks["change"] < _MAYBE_ASKED or not (commits := _commits(base, ranking, scope)):
+        return evidence
+    hits = bounded([*commits, *evidence.hits], note_chunks=base.settings.ISTOK_SHORT_NOTE_CHUNKS)
+    held = {hit.chunk_id for hit in hits}
+    listing = tuple(entry for entry in evidence.listing if entry.places[0].chunk_id in held)
+    return replace(evidence, hits=hits, confident=True, listing=listing)
 
 
-def listed_hits(
-    base: KnowledgeBase, ranking: Ranking, scope: Condition | None, label: str
-) -> tuple[list[Entry], list[Hit]]:
-    """A list from the map, and the chunks that it rests on: first each entry's own, then the rest."""
+def evidence_of(base: KnowledgeBase, ranking: Ranking, reach: Reach) -> Retrieved:
+    asks, candidates, query = ranking.asks, ranking.candidates, ranking.query
+    nothing = Retrieved(query=candidates.text, warnings=ranking.warnings, searched=query, asks=asks)
+    label = max(LISTS, key=asks.__getitem__)
     with base.database.reading() as connection:
-        entries = listing_of(connection, ranking, scope, label)
-        places = [
-            *(entry.places[0] for entry in entries),
-            *(each for entry in entries for each in entry.places),
+        entries, is_partial = (
+            map_list(connection, ranking, reach.scope, label) if asks[label] >= _MAYBE_ASKED else ([], False)
+        )
+        listed = _chunks_of(connection, entries, reach.scope)
+        is_list = bool(entries) and asks[label] >= max(_SURELY_ASKED, *asks.values())
+        if not (ranking.best_first and (is_list or is_plausible(ranking))):
+            return nothing
+        best = ranking.best_first[:_QUOTABLE]
+        newest = newest_match(connection, ranking, reach)
+        first = [
+            *listed[: _SURE_LIST_CHUNKS * is_list],
+            best[0].hit,
+            *newest,
+            *(each.hit for each in (*best, *ranking.top(DEFAULT_TOP_K))),
+            *listed[:_MAYBE_LIST_CHUNKS],
+            *with_companions(connection, ranking, reach.scope),
         ]
-        ids = list(dict.fromkeys(int(place.chunk_id) for place in places))
-        hits = load_hits(connection, ids, scope)
-    return entries, [hits[each] for each in ids if each in hits]
+        chosen = bounded(first, note_chunks=base.settings.ISTOK_SHORT_NOTE_CHUNKS)
+        hits = labelled(connection, candidates.system, chosen)
+    held = {hit.chunk_id for hit in hits}
+    listing = tuple(entry for entry in entries if is_list and entry.places[0].chunk_id in held)
+    # A test often says the question's words more plainly than the code does, and is still no answer.
+    best = [best[0], *(each for each in best[1:] if not each.features["side_file"])]
+    return replace(
+        nothing,
+        hits=hits,
+        confident=True,
+        incomplete=is_list and (is_partial or len(listing) < len(entries)),
+        related=tuple(each.hit for each in best[:_NEAR_MISSES]),
+        listing=listing,
+        stand_ins=candidates.keywords.stand_ins,
+        subject=tuple(
+            term
+            for term in candidates.terms_beside_services()
+            if (term in query.words or term in query.identifiers)
+            and term not in query.borrowed
+            and term not in asking_terms()
+        ),
+        quotable={each.candidate.hit.chunk_id: chunk_features(ranking, each) for each in best},
+        newest=newest[0].chunk_id if newest else "",
+        outdated=outdated(base, [each.candidate.hit for each in best]),
+    )
+
+
+def _ranked(
+    base: KnowledgeBase, question: str | Query, scope: Scope, wanted: int
+) -> tuple[Ranking, Reach] | None:
+    """None for an empty base."""
+    question = checked_question(question) if isinstance(question, str) else question
+    with base.database.reading() as connection:
+        if is_empty(connection):
+            return None
+        reach = Reach(scope_condition(connection, scope))
+    query = read_query(base, question, reach) if isinstance(question, str) else question
+    return rank(base, query, reach, wanted), reach
+
+
+def _commits(base: KnowledgeBase, ranking: Ranking, scope: Scope) -> list[Hit]:
+    files = [each.hit for each in ranking.top(DEFAULT_TOP_K)] if is_plausible(ranking) else []
+    keywords = ranking.candidates.keywords
+    weights = {term: weight for term, weight in keywords.weight.items() if term not in asking_terms("change")}
+    return find_commits(base, ranking.candidates.text, weights, files, scope)
+
+
+def _chunks_of(connection: Connection, entries: Sequence[Entry], scope: Condition | None) -> list[Hit]:
+    """The chunks that a list from the map rests on: first each entry's own, then the rest."""
+    places = [*(entry.places[0] for entry in entries), *(each for entry in entries for each in entry.places)]
+    ids = list(dict.fromkeys(int(place.chunk_id) for place in places))
+    hits = load_hits(connection, ids, scope)
+    return [hits[each] for each in ids if each in hits]

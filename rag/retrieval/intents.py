@@ -21,7 +21,7 @@ from istok.rag.text.terms import PRONOUNS, STOP_WORDS, stem, terms, tokens
 
 Table = Literal["route", "asks", "in_chat", "notice"]
 
-_RIDGE = 0.3
+_RIDGE, _LEAST_TOTAL = 0.3, 0.5
 # The label that the examples of other tables have in each table.
 _BORROWED: dict[Table, tuple[str, tuple[Table, ...]]] = {
     "route": ("question", ("asks", "in_chat")),
@@ -35,8 +35,8 @@ _LEAST_ASKING_WEIGHT = 0.02
 def classify(base: KnowledgeBase, table: Table, texts: Sequence[str]) -> list[dict[str, float]]:
     """For each text, how well each of the table's labels fits it, from 0 to 1."""
     embedder = base.encoders.embedder
-    # Whether a question leans on the chat is a matter of its grammar. And a provider charges for each text.
-    if embedder and embedder.is_local and table != "in_chat" and texts:
+    # The other tables go by wording alone. And a provider would charge for each text.
+    if embedder and embedder.is_local and table in ("route", "asks"):
         with suppress(ModelError):
             return _classifier(table, embedder, base.settings.ISTOK_CACHE).scores(texts)
     return _classifier(table).scores(texts)
@@ -47,8 +47,10 @@ def likeliest(scores: Mapping[str, float]) -> str:
 
 
 @cache
-def asking_terms(label: str) -> frozenset[str]:
-    """The terms that speak for a label. They ask for something, and do not say what a question is about."""
+def asking_terms(label: str | None = None) -> frozenset[str]:
+    """The terms that speak for a label, or for any kind of question. They do not say what it is about."""
+    if label is None:
+        return frozenset().union(*map(asking_terms, examples()["asks"]))
     classifier = _classifier("asks" if label in examples()["asks"] else "route")
     return frozenset(terms(" ".join(classifier.words_for(label))))
 
@@ -84,6 +86,9 @@ class _Classifier:
         kernel = self._kernel(texts, self._embedder.embed_queries(texts) if self._embedder else None)
         # einsum keeps BLAS from waking threads of its own, which would spin on the encoder's cores.
         rows = np.einsum("te,el->tl", kernel, self._coefficients).clip(0, 1)
+        if self._table == "asks":
+            # A long question is less like any example, and still asks for one thing or another.
+            rows /= rows.sum(axis=1, keepdims=True).clip(_LEAST_TOTAL)
         return [dict(zip(self._labels, row.tolist(), strict=True)) for row in rows]
 
     def words_for(self, label: str) -> list[str]:
@@ -120,7 +125,7 @@ def _features(table: Table, text: str) -> dict[str, float]:
     # Runs of letters join a word with its slips and its other forms.
     runs = (f"~{word} "[at : at + 4] + "~" for word in words for at in range(len(word) - 1))
     pairs = map(" ".join, pairwise(["^", *stems, "$"]))
-    return dict.fromkeys(runs, 0.4) | dict.fromkeys(pairs, 0.6) | dict.fromkeys(stems, 1.0)
+    return dict.fromkeys(runs, 0.4) | dict.fromkeys(pairs, 0.8) | dict.fromkeys(stems, 1.0)
 
 
 def _grammar(text: str, words: list[str]) -> dict[str, float]:

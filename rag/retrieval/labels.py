@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import sqlalchemy as sa
-
-from istok.rag.store.tables import IN_SEARCH, chunks, documents
+from istok.rag.base import KnowledgeBase
+from istok.rag.retrieval.intents import classify
+from istok.rag.store.rows import Connection, openings_of
 from istok.rag.systems.system_map import SystemMap
 from istok.rag.text.dates import dates_in
 from istok.rag.values import Hit
@@ -13,15 +13,11 @@ from istok.rag.values import Hit
 # A document states its own date on a short line near its top. Further down, a date is about something else.
 _OPENING_LINES = 6
 _LONGEST_DATELINE = 120
+_NOTICE_LINES, _NOTICE_MARGIN = 3, 0.1
 
 
-def labelled(connection: sa.Connection, system: SystemMap, hits: Sequence[Hit]) -> tuple[Hit, ...]:
-    of_prose = {hit.document.uri for hit in hits if hit.chunk.kind == "prose"}
-    first_chunks = sa.select(documents.c.uri, chunks.c.text).join(chunks)
-    rows = connection.execute(
-        first_chunks.where(documents.c.uri.in_(of_prose), IN_SEARCH, chunks.c.position == 0)
-    )
-    openings = {row.uri: row.text for row in rows}
+def labelled(connection: Connection, system: SystemMap, hits: Sequence[Hit]) -> tuple[Hit, ...]:
+    openings = openings_of(connection, {hit.document.uri for hit in hits if hit.chunk.kind == "prose"})
 
     def label(hit: Hit) -> Hit:
         service = system.service_of(hit)
@@ -31,14 +27,31 @@ def labelled(connection: sa.Connection, system: SystemMap, hits: Sequence[Hit]) 
     return tuple(map(label, hits))
 
 
+def outdated(base: KnowledgeBase, hits: Sequence[Hit]) -> frozenset[str]:
+    """The uris of those documents that say at their top that they no longer hold."""
+    with base.database.reading() as connection:
+        openings = openings_of(connection, {hit.document.uri for hit in hits if hit.chunk.kind == "prose"})
+    return frozenset(uri for uri, opening in openings.items() if _says_outdated(base, opening))
+
+
+def _says_outdated(base: KnowledgeBase, opening: str) -> bool:
+    lines = [line for line in _top_lines(opening)[:_NOTICE_LINES] if not line.startswith("#")]
+    return any(each["outdated"] > each["other"] + _NOTICE_MARGIN for each in classify(base, "notice", lines))
+
+
+def _top_lines(opening: str) -> list[str]:
+    lines = [line for line in opening.split("\n") if line.strip()][:_OPENING_LINES]
+    return [line for line in lines if len(line) <= _LONGEST_DATELINE]
+
+
 def _date_of(hit: Hit, opening: str) -> str:
+    if hit.chunk.kind == "commit":
+        return hit.chunk.text[:10]
     if hit.chunk.kind == "chat":
         # Each message begins with its date.
         dates = dates_in("\n".join(line[:10] for line in hit.chunk.text.split("\n")))
         return max(dates).isoformat() if dates else ""
-    lines = [line for line in opening.split("\n") if line.strip()][:_OPENING_LINES]
-    datelines = (line for line in lines if len(line) <= _LONGEST_DATELINE)
-    for text in (hit.document.stem, hit.chunk.heading if opening else "", *datelines):
+    for text in (hit.document.stem, hit.chunk.heading if opening else "", *_top_lines(opening)):
         if dates := dates_in(text):
             return dates[0].isoformat()
     return ""

@@ -2,17 +2,16 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from dataclasses import dataclass
 from datetime import date, timedelta
-
-import sqlalchemy as sa
+from itertools import islice
 
 from istok.rag.retrieval.query import Query
 from istok.rag.retrieval.spelling import Alternative, spellings_of
 from istok.rag.store.chunk_ids import Reach
 from istok.rag.store.keywords import COMMON_TERM_CHUNKS, ChunkTerms, best_matches, chunks_with
-from istok.rag.store.rows import Condition, count_chunks
+from istok.rag.store.rows import Condition, Connection, count_chunks
 from istok.rag.text.dates import Day
 from istok.rag.text.terms import folded, stem
 
@@ -29,12 +28,14 @@ _MOST_WORDS_RESOLVED = 24
 # The embedder's tokens are this long on average only in a word that it has seen often.
 _COMMON_WORD_TOKEN_LETTERS = 4.5
 _LONGEST_PERIOD_DAYS = 14
+# Longer words are rarer in any text, and so say more.
+_FULL_WORD_LETTERS = 8
 
 
 class Index:
     """The keyword index as one caller may see it. No word from outside the scope gets past it."""
 
-    def __init__(self, connection: sa.Connection, reach: Reach) -> None:
+    def __init__(self, connection: Connection, reach: Reach) -> None:
         self.connection = connection
         self._visible = reach.chunk_ids(connection)
         self._counts: dict[str, int] = {}
@@ -43,9 +44,11 @@ class Index:
         return count_chunks(self.connection) if self._visible is None else len(self._visible)
 
     def frequency(self, term: str) -> int:
-        if term not in self._counts:
-            self._counts[term] = chunks_with(self.connection, term, self._visible)
-        return self._counts[term]
+        return self.frequencies([term])[term]
+
+    def frequencies(self, terms: Collection[str]) -> dict[str, int]:
+        self._counts |= chunks_with(self.connection, set(terms).difference(self._counts), self._visible)
+        return {term: self._counts[term] for term in terms}
 
     def matches(self, weights: Mapping[str, float], limit: int, within: Condition | None = None) -> list[int]:
         return best_matches(self.connection, weights, within, limit, self._visible)
@@ -55,11 +58,9 @@ class Index:
         by_term: dict[str, Alternative] = {}
         for each in sorted(alternatives, key=lambda each: (-each.strength, len(each.word), each.word)):
             by_term.setdefault(stem(each.word), each)
-        found: dict[str, Alternative] = {}
-        for term in list(by_term)[:_STAND_INS_TRIED]:
-            if term != own and len(found) < _STAND_INS and self.frequency(term):
-                found[term] = by_term[term]
-        return found
+        tried = [term for term in by_term if term != own][:_STAND_INS_TRIED]
+        self.frequencies(tried[:_STAND_INS])
+        return {term: by_term[term] for term in islice(filter(self.frequency, tried), _STAND_INS)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +134,13 @@ def matched_terms(stand_ins: Mapping[str, Mapping[str, float]], held: Set[str]) 
     }
 
 
+def word_coverage(terms: Iterable[str], matched: Mapping[str, float]) -> float:
+    """The share of the terms that are matched. Unlike BM25, it does not depend on the rest of the base."""
+    weights = {term: min(len(term), _FULL_WORD_LETTERS) for term in terms}
+    held = sum(weight * matched.get(term, 0.0) for term, weight in weights.items())
+    return held / max(sum(weights.values()), 1)
+
+
 def measure_keywords(
     index: Index,
     query: Query,
@@ -140,10 +148,10 @@ def measure_keywords(
     pieces: Callable[[str], int] | None,
 ) -> Keywords:
     stand_ins = {term: {term: 1.0} for term in query.terms}
-    replacements = {}
+    replacements, frequency = {}, index.frequencies(query.terms)
     for term, word in list(query.words.items())[:_MOST_WORDS_RESOLVED]:
         is_common = pieces is not None and len(word) >= _COMMON_WORD_TOKEN_LETTERS * pieces(word)
-        is_right = is_common or bool(index.frequency(term))
+        is_right = is_common or bool(frequency[term])
         spelled = index.best_in_scope(spellings_of(index.connection, word, is_right=is_right), term)
         translated = index.best_in_scope(translations.get(word, ()), term)
         for other, each in (*spelled.items(), *translated.items()):
@@ -165,7 +173,7 @@ def with_stand_ins(index: Index, keywords: Keywords, more: Mapping[str, Mapping[
 def _measured(
     index: Index, stand_ins: Mapping[str, Mapping[str, float]], replacements: Mapping[str, str]
 ) -> Keywords:
-    frequency = {other: index.frequency(other) for others in stand_ins.values() for other in others}
+    frequency = index.frequencies([other for others in stand_ins.values() for other in others])
     total = index.size()
     # The added chunks keep a term's weight sane in a base of one or two notes.
     weight = {

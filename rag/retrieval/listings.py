@@ -39,10 +39,6 @@ def map_list(connection: Connection, ranking: Ranking, scope: Condition | None, 
     )
 
 
-def listing_of(connection: Connection, ranking: Ranking, scope: Condition | None, label: str) -> list[Entry]:
-    return map_list(connection, ranking, scope, label).entries
-
-
 class _Lister:
     def __init__(self, connection: Connection, ranking: Ranking, scope: Condition | None, label: str) -> None:
         self._ranking, self._candidates = ranking, ranking.candidates

@@ -1,7 +1,8 @@
-"""A query as a vector, and how near a chunk is to it."""
+"""Search by meaning. When the embedder or the vector index fails, search goes on without it and says so."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import combinations
 
 import numpy as np
@@ -11,9 +12,11 @@ from istok.config.notices import Code
 from istok.rag.base import KnowledgeBase
 from istok.rag.encoders.loading import Embedder
 from istok.rag.encoders.local import LocalEmbedder, Vectors
+from istok.rag.store.chroma import ChromaError
+from istok.rag.store.chunk_ids import Reach
+from istok.rag.store.nearest import nearest_chunks
 from istok.rag.store.vectors import embedder_conflict
 
-_BACKGROUND_SHARE = 0.35
 # Some embedders give any two texts a cosine of 0.7. These show what "unrelated" looks like to each.
 _UNRELATED = (
     "The violin needs new strings.",
@@ -21,19 +24,20 @@ _UNRELATED = (
     "git rebase main",
     "Лось переплыл реку.",
 )
-_floors: dict[str, float] = {}
+# For a single question, comparing this many exactly is quicker than importing Chroma.
+_EXACT_ONCE_CHUNKS = 20_000
+# A lost index of this size is refilled within a search, in a few seconds. A larger one waits for a sync.
+_MEND_IN_SEARCH_CHUNKS = 10_000
 
 
 @dataclass(frozen=True, slots=True)
 class Meaning:
-    own: Vectors
-    # Leans towards what the chat has been about.
-    in_chat: Vectors
+    vector: Vectors
     floor: float
 
-    def nearness(self, vector: Vectors, *, in_chat: bool = False) -> float:
+    def nearness(self, vector: Vectors) -> float:
         """A cosine, rescaled so that about 0 means unrelated."""
-        return (float(np.dot(vector, self.in_chat if in_chat else self.own)) - self.floor) / (1 - self.floor)
+        return (float(np.dot(vector, self.vector)) - self.floor) / (1 - self.floor)
 
 
 def usable_embedder(base: KnowledgeBase, warnings: list[str]) -> Embedder | None:
@@ -54,17 +58,44 @@ def token_counter(base: KnowledgeBase) -> Callable[[str], int] | None:
     return embedder.count_tokens if isinstance(embedder, LocalEmbedder) else None
 
 
-def meaning_of(base: KnowledgeBase, text: str, background: str, warnings: list[str]) -> Meaning | None:
-    embedder = usable_embedder(base, warnings)
-    if embedder is None:
-        return None
-    texts = [text, background] if background else [text]
+def meaning_of(embedder: Embedder | None, text: str, warnings: list[str]) -> Meaning | None:
     try:
-        vectors = embedder.embed_queries(texts if embedder.name in _floors else [*texts, *_UNRELATED])
+        return embedder and Meaning(embedder.embed_queries([text])[0], _floor(embedder))
     except ModelError as error:
         warnings.append(Code.KEYWORDS_ONLY(f"Search runs on keywords alone. {error}"))
         return None
-    if cosines := [float(np.dot(one, other)) for one, other in combinations(vectors[len(texts) :], 2)]:
-        _floors[embedder.name] = min(max(sum(cosines) / len(cosines), 0.0), 0.9)
-    in_chat = vectors[0] + _BACKGROUND_SHARE * vectors[1 : len(texts)].sum(axis=0)
-    return Meaning(vectors[0], in_chat / np.linalg.norm(in_chat), _floors[embedder.name])
+
+
+def nearest(base: KnowledgeBase, vector: Vectors, reach: Reach, limit: int, warnings: list[str]) -> list[int]:
+    status = base.vectors.status()
+    if status.pending:
+        detail = (
+            "Some documents have no vectors yet and are found by keyword only; `istok sync` finishes them."
+        )
+        warnings.append(Code.PARTLY_INDEXED(detail))
+    if not status.ready:
+        return []
+    chroma = None if base.is_short_lived and status.ready <= _EXACT_ONCE_CHUNKS else base.chroma
+    search = partial(
+        nearest_chunks, base.database, chroma, vector, reach, min(limit, status.ready), status.ready
+    )
+    try:
+        try:
+            return search()
+        except ChromaError:
+            with base.database.ingest_lock() as held:
+                if not held or status.ready > _MEND_IN_SEARCH_CHUNKS:
+                    raise
+                base.vectors.mend()
+            return search()
+    except ChromaError as error:
+        warnings.append(
+            Code.KEYWORDS_ONLY(f"Search runs on keywords alone. {error} If this lasts, run `istok sync`.")
+        )
+        return []
+
+
+@lru_cache(maxsize=4)
+def _floor(embedder: Embedder) -> float:
+    cosines = [float(np.dot(*pair)) for pair in combinations(embedder.embed_queries(_UNRELATED), 2)]
+    return min(max(sum(cosines) / len(cosines), 0.0), 0.9)

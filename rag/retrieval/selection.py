@@ -1,149 +1,129 @@
 """A model's chunks, chosen as a set: each good chunk brings along what it cannot be understood without."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, takewhile
 
-import sqlalchemy as sa
-
-from istok.rag.retrieval.neighbours import around, head_of_definition, next_chunk, rest_of_section
+from istok.rag.limits import MAX_CONTEXT_CHUNKS
+from istok.rag.retrieval.labels import labelled
+from istok.rag.retrieval.lexical import Index, word_coverage
 from istok.rag.retrieval.ranking import Ranking
 from istok.rag.retrieval.symbols import Symbols
-from istok.rag.retrieval.weights import Features, weigh
+from istok.rag.store.chunk_ids import Reach
+from istok.rag.store.keywords import load_terms
 from istok.rag.store.map_facts import facts_in
-from istok.rag.store.rows import Condition, load_hits
-from istok.rag.systems.facts import FactKind
+from istok.rag.store.rows import Condition, Connection, hits_near, load_hits, uri_filter
 from istok.rag.text.terms import is_identifier, tokens
 from istok.rag.values import Hit
 
-# How many of the best chunks bring others along, and how many each may bring in one way.
-_BRINGING = 8
+# How many of the best chunks bring others along, and how many places lower each further one stands.
+_BRINGING = 3
+_FIRST_BROUGHT, _STEP = 6, 2
 _MOST_BROUGHT = 8
-_MOST_RANKED = 150
-# The kind of fact that answers each kind of question.
-_DECLARES: dict[str, FactKind] = {
-    "endpoints": "endpoint",
-    "contract": "endpoint",
-    "variables": "setting",
-    "tables": "table",
-    "callers": "link",
-}
+# A dated passage matches when it has this much of what the best one has of the question.
+MATCHING_SHARE = 0.55
+# So many dated matches are a series, which may be longer than the list of candidates.
+_SERIES, _LONGEST_SERIES = 20, 2000
+_NUMBERED_TITLE = re.compile(r"(?:(?:шаг|этап|step|stage) *)?\d+\b", re.IGNORECASE)
+_LIST_ITEM = re.compile(r"^\s*(?:\d+[.)]|[-*+•]|(?:шаг|step) \d+\W?) ", re.IGNORECASE | re.MULTILINE)
 
 
-def in_order_of_worth(
-    connection: sa.Connection, ranking: Ranking, scope: Condition | None, asks: Mapping[str, float]
-) -> list[Hit]:
-    """Each hit's score is the log-odds that an answer needs it."""
-    scored = [
-        replace(hit, score=round(weigh(ranking.profile, "context", features), 3))
-        for hit, features in context_options(connection, ranking, scope, asks)
-    ]
-    distinct: dict[str, Hit] = {}
-    for hit in sorted(scored, key=lambda hit: -hit.score):
-        distinct.setdefault(hit.chunk.text, hit)
-    return list(distinct.values())
+def with_companions(connection: Connection, ranking: Ranking, scope: Condition | None) -> list[Hit]:
+    """The ranked chunks, and among them those that the question and the best ones bring along."""
+    symbols, ranked = Symbols(connection, scope), ranking.best_first[: 2 * MAX_CONTEXT_CHUNKS]
+    places = [(float(at), each.hit) for at, each in enumerate(ranked, 1)]
+    wants_steps = ranking.asks["procedure"] + ranking.asks["overview"] >= 0.5
+
+    def loaded(ids: list[int]) -> list[Hit]:
+        hits = load_hits(connection, ids := list(dict.fromkeys(ids))[:_MOST_BROUGHT], scope)
+        return [hits[each] for each in ids if each in hits]
+
+    places += [(_FIRST_BROUGHT + _STEP * n, hit) for n, hit in enumerate(loaded(_named(symbols, ranking)))]
+    for at, each in enumerate(ranked[:_BRINGING]):
+        hit, step = each.hit, float(_STEP * (at + 1))
+        if hit.chunk.kind == "code":
+            brought = [
+                *_head_of_definition(connection, hit),
+                *loaded(list(_linked(connection, symbols, hit))),
+            ]
+            brought += [
+                other for other in hits_near(connection, hit, -1, 1) if other.position != hit.position
+            ]
+        elif hit.chunk.kind == "chat":
+            brought = hits_near(connection, hit, 1, 1)
+        else:
+            brought = _rest_of_section(connection, hit)[: None if wants_steps else 2]
+            step /= 4 if wants_steps else 1
+        places += [(_FIRST_BROUGHT + _STEP * at + step * n, other) for n, other in enumerate(brought)]
+    return [hit for _, hit in sorted(places, key=lambda pair: pair[0])]
 
 
-def context_options(
-    connection: sa.Connection, ranking: Ranking, scope: Condition | None, asks: Mapping[str, float]
-) -> list[tuple[Hit, Features]]:
-    """The ranked chunks and those that the best of them bring along, each with its ties as features."""
-    ranked = {each.candidate.hit.chunk_id: each for each in ranking.best_first[:_MOST_RANKED]}
-    places = {chunk_id: at for at, chunk_id in enumerate(ranked)}
-    hits = {chunk_id: each.hit for chunk_id, each in ranked.items()}
-    ties: defaultdict[str, dict[str, float]] = defaultdict(dict)
-    for tie, hit, strength in _ties(connection, ranking, scope, asks):
-        hits.setdefault(hit.chunk_id, hit)
-        ties[hit.chunk_id][tie] = max(strength, ties[hit.chunk_id].get(tie, 0.0))
-    files: defaultdict[str, float] = defaultdict(float)
-    for at, each in enumerate(ranking.best_first[:_MOST_RANKED], 1):
-        files[each.candidate.hit.document.uri] += 1 / at
+def newest_match(connection: Connection, ranking: Ranking, reach: Reach) -> list[Hit]:
+    """The newest of the dated passages that match the question, which may well say it in other words."""
+    query, keywords, best = ranking.query, ranking.candidates.keywords, ranking.best_first[0].candidate
+    least = MATCHING_SHARE * max(word_coverage(query.terms, best.matched), 0.5)
+    names, folder = best.matched.keys() & set(query.names), best.hit.document.uri.rpartition("/")[0]
 
-    declared: defaultdict[str, set[str]] = defaultdict(set)
-    for stored in facts_in(connection, map(int, hits), set(_DECLARES.values())):
-        declared[str(stored.chunk_id)].add(stored.fact.kind)
-    scores = [each.score for each in ranked.values()] or [0.0]
+    def dated(found: list[tuple[Hit, frozenset[str]]]) -> list[Hit]:
+        matching = [
+            hit
+            for hit, held in found
+            if hit.chunk.kind != "code" and names <= (matched := keywords.matched(held)).keys()
+            if word_coverage(query.terms, matched) >= least
+            or (names and hit.document.uri.rpartition("/")[0] == folder and hit.document != best.hit.document)
+        ]
+        return [hit for hit in labelled(connection, ranking.candidates.system, matching) if hit.date]
 
-    def features(hit: Hit) -> Features:
-        own, kind = ranked.get(hit.chunk_id), hit.chunk.kind
-        is_readme = hit.document.stem.lower() == "readme"
-        naming = ranking.candidates.naming(ranking.candidates.system.service_of(hit))
-        return {
-            **ties[hit.chunk_id],
-            "score": own.score if own else scores[-1],
-            "place": math.log(1 + places.get(hit.chunk_id, _MOST_RANKED)),
-            "code": kind == "code",
-            "file_of_code" if kind == "code" else "file": math.log(1 + 4 * files[hit.document.uri]),
-            "file_size": math.log(hit.document_chunks) * (kind == "code"),
-            "named_service": naming,
-            "declares": sum(
-                asks[label] for label, fact in _DECLARES.items() if fact in declared[hit.chunk_id]
-            ),
-            "readme_for_overview": is_readme * (asks["overview"] + asks["procedure"]),
-            "code_for_overview": (kind == "code") * (asks["overview"] + asks["procedure"]),
-            "record_for_person": (kind in ("table", "chat")) * asks["person"],
-        }
-
-    return [(hit, features(hit)) for hit in hits.values()]
+    hits = dated([(each.candidate.hit, each.candidate.terms.all) for each in ranking.best_first])
+    if len(hits) >= _SERIES:
+        ids = keywords.matches(Index(connection, reach), _LONGEST_SERIES, uri_filter([folder]))
+        series = load_hits(connection, ids, reach.scope)
+        hits += dated([(series[each], held.all) for each, held in load_terms(connection, series).items()])
+    return [max(hits, key=lambda hit: hit.date)] if hits else []
 
 
-def _ties(
-    connection: sa.Connection, ranking: Ranking, scope: Condition | None, asks: Mapping[str, float]
-) -> Iterator[tuple[str, Hit, float]]:
-    """What is tied to the best chunks and to the question, in which way, and how strongly."""
-    symbols = Symbols(connection, scope)
-    breadth = asks.get("procedure", 0.0) + asks.get("overview", 0.0)
-    by_id = [(tie, ids, 1.0) for tie, ids in _named(symbols, ranking)]
-    for at, each in enumerate(ranking.best_first[:_BRINGING], 1):
-        hit, strength = each.candidate.hit, at**-0.5
-        for tie, others in _neighbours(connection, hit, wants_steps=breadth >= 0.5):
-            yield from ((tie, other, strength) for other in others)
-        by_id += [(tie, ids, strength) for tie, ids in _linked(connection, symbols, hit)]
-    hits = load_hits(connection, {each for _, ids, _ in by_id for each in ids[:_MOST_BROUGHT]}, scope)
-    for tie, ids, strength in by_id:
-        yield from ((tie, hits[each], strength) for each in ids[:_MOST_BROUGHT] if each in hits)
+def is_in_section(hit: Hit, other: Hit) -> bool:
+    if not hit.chunk.heading:
+        goes_on = other.chunk.kind == "table" or _LIST_ITEM.search(other.chunk.text) is not None
+        return goes_on or abs(other.position - hit.position) <= 1
+    parent, _, title = hit.chunk.heading.rpartition(" > ")
+    # "Step 3" is a section of its own, but the procedure is the section above it.
+    section, heading = parent if _NUMBERED_TITLE.match(title) else hit.chunk.heading, other.chunk.heading
+    if not section:
+        return _NUMBERED_TITLE.match(heading) is not None
+    return heading == section or heading.startswith((f"{section} > ", f"{section}."))
 
 
-def _neighbours(connection: sa.Connection, hit: Hit, *, wants_steps: bool) -> Iterator[tuple[str, list[Hit]]]:
-    if hit.chunk.kind == "chat":
-        yield "replies", next_chunk(connection, hit)
-    elif hit.chunk.kind == "code":
-        yield "definition_head", head_of_definition(connection, hit)
-        yield "next_door", around(connection, hit, 1)
-        yield "same_file", around(connection, hit, _MOST_BROUGHT)
-    elif wants_steps:
-        yield "steps", rest_of_section(connection, hit)
-    else:
-        yield "section", rest_of_section(connection, hit)[:2]
-
-
-def _linked(connection: sa.Connection, symbols: Symbols, hit: Hit) -> Iterator[tuple[str, list[int]]]:
-    """An endpoint's handler and types, and the definitions of what the chunk calls."""
-    facts = (
-        facts_in(connection, [int(hit.chunk_id)], ("endpoint", "call")) if hit.chunk.kind == "code" else []
+def _rest_of_section(connection: Connection, hit: Hit) -> list[Hit]:
+    """The other chunks of the hit's section, those after it first."""
+    others, belongs = (
+        hits_near(connection, hit, -MAX_CONTEXT_CHUNKS, MAX_CONTEXT_CHUNKS),
+        partial(is_in_section, hit),
     )
-    for tie, names in (
-        ("handler", [each.fact.value for each in facts if each.fact.kind == "endpoint"]),
-        ("type", [name for each in facts for name in (*each.fact.takes, *each.fact.returns)]),
-        ("callee", [each.fact.name for each in facts if each.fact.kind == "call"]),
-    ):
-        if names:
-            defined = symbols.definitions(names, near=facts[0])
-            yield (
-                tie,
-                [
-                    each
-                    for each in dict.fromkeys(each.chunk_id for each in defined)
-                    if each != int(hit.chunk_id)
-                ],
-            )
+    after = takewhile(belongs, (other for other in others if other.position > hit.position))
+    before = takewhile(belongs, (other for other in reversed(others) if other.position < hit.position))
+    return [*after, *before]
 
 
-def _named(symbols: Symbols, ranking: Ranking) -> Iterator[tuple[str, list[int]]]:
-    """What declares the services that the question names, and what calls its symbols."""
-    for service, _ in ranking.candidates.services:
-        deployed = [each.chunk_id for each in service.declarations if each.fact.service]
-        yield "declaration", list(dict.fromkeys(deployed))[:2]
-    if names := [token.rpartition(".")[2] for token in tokens(ranking.query.text) if is_identifier(token)]:
-        yield "caller", list(dict.fromkeys(each.chunk_id for each in symbols.calls(names)))
+def _head_of_definition(connection: Connection, hit: Hit) -> list[Hit]:
+    """The first chunk of a function or class that is too long for one, if the hit is a later one."""
+    symbol = hit.chunk.heading.partition(", ")[0]
+    before = hits_near(connection, hit, -MAX_CONTEXT_CHUNKS, -1) if symbol else []
+    return list(takewhile(lambda other: symbol in other.chunk.heading.split(", "), reversed(before)))[-1:]
+
+
+def _linked(connection: Connection, symbols: Symbols, hit: Hit) -> Iterator[int]:
+    """The types and handlers of the chunk's endpoints, and the definitions of what it calls."""
+    stored = facts_in(connection, [int(hit.chunk_id)], ("endpoint", "call"))
+    types = (name for each in stored for name in (*each.fact.takes, *each.fact.returns))
+    called = (each.fact.name if each.fact.kind == "call" else each.fact.value for each in stored)
+    for each in symbols.definitions(chain(types, called), near=stored[0]) if stored else ():
+        if each.chunk_id != int(hit.chunk_id):
+            yield each.chunk_id
+
+
+def _named(symbols: Symbols, ranking: Ranking) -> list[int]:
+    """What calls the symbols that the question names."""
+    names = [token.rpartition(".")[2] for token in tokens(ranking.query.text) if is_identifier(token)]
+    return [each.chunk_id for each in symbols.calls(names)] if names else []

@@ -3,11 +3,17 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import sqlalchemy as sa
 from rapidfuzz.distance import OSA
 
+from istok.rag.store.rows import Connection
 from istok.rag.store.vocabulary import words_beginning, words_sounding, words_sounding_first
-from istok.rag.text.sounds import consonants, sound_similarity
+from istok.rag.text.sounds import (
+    SURE_LOANWORD,
+    consonants,
+    loanword_similarity,
+    sound_similarity,
+    without_endings,
+)
 from istok.rag.text.terms import stem
 
 # What a word counts for, against 1 for the typed word itself.
@@ -15,8 +21,6 @@ _OTHER_FORM = 0.6
 _TYPING_ERROR = 0.85
 # Short words sound alike by chance, so the trust in a sound grows with its number of consonants.
 _TRUST_IN_SOUND = {2: 0.6, 3: 0.85}
-_LEAST_SIMILARITY, _SURE_SIMILARITY = 0.78, 0.92
-_LONGEST_ENDING = 3
 _SHORTEST_FORM = 4
 _SHORTEST_MISTYPED = 5
 _LONG_WORD = 10
@@ -29,7 +33,7 @@ class Alternative(NamedTuple):
     is_sure: bool = False
 
 
-def spellings_of(connection: sa.Connection, word: str, *, is_right: bool) -> Iterator[Alternative]:
+def spellings_of(connection: Connection, word: str, *, is_right: bool) -> Iterator[Alternative]:
     """`is_right` says that the word is in scope or is a common one, and so is no typing error."""
     may_be_mistyped = not is_right and len(word) >= _SHORTEST_MISTYPED
     for other in _other_forms(connection, word):
@@ -40,7 +44,7 @@ def spellings_of(connection: sa.Connection, word: str, *, is_right: bool) -> Ite
         yield from _loanwords(connection, word)
 
 
-def _other_forms(connection: sa.Connection, word: str) -> Iterator[str]:
+def _other_forms(connection: Connection, word: str) -> Iterator[str]:
     """Words that a stemmer leaves apart but people do not: `config` and `configuration`."""
     own = stem(word)
     for other in words_beginning(connection, own[:_SHORTEST_FORM]) if len(own) >= _SHORTEST_FORM else ():
@@ -49,7 +53,7 @@ def _other_forms(connection: sa.Connection, word: str) -> Iterator[str]:
             yield other
 
 
-def _corrections(connection: sa.Connection, word: str) -> Iterator[Alternative]:
+def _corrections(connection: Connection, word: str) -> Iterator[Alternative]:
     # A slip is in the first two letters, or leaves them as they are.
     beginnings = {word[:2], word[0] + word[2], word[1::-1], word[1:3]}
     most = 2 if len(word) >= _LONG_WORD else 1
@@ -60,18 +64,15 @@ def _corrections(connection: sa.Connection, word: str) -> Iterator[Alternative]:
             yield Alternative(other, _TYPING_ERROR, is_sure=True)
 
 
-def _loanwords(connection: sa.Connection, word: str) -> Iterator[Alternative]:
+def _loanwords(connection: Connection, word: str) -> Iterator[Alternative]:
     """«пеймента» is `payment` with a Russian ending, and «кубер» is the beginning of `kubernetes`."""
-    shortest = max(3, len(word) - _LONGEST_ENDING, min(len(stem(word)), len(word) - 1))
-    forms = [word[:length] for length in range(shortest, len(word) + 1)]
-    sounds = {sound for form in forms if len(sound := consonants(form)) > 1}
-    for other in filter(str.isascii, words_sounding(connection, sounds)):
-        sound = consonants(other)
-        similarity = max(sound_similarity(form, other) for form in forms if consonants(form) == sound)
-        if similarity >= _LEAST_SIMILARITY:
-            strength = (2 * similarity - 1) * _TRUST_IN_SOUND.get(len(sound), 1.0)
-            yield Alternative(other, strength, similarity >= _SURE_SIMILARITY and len(sound) > 2)
-    beginning = word[: max(shortest, len(stem(word)))]
+    forms = without_endings(word)
+    for other in filter(str.isascii, words_sounding(connection, set(map(consonants, forms)))):
+        if similarity := loanword_similarity(word, other):
+            sounds = len(consonants(other))
+            strength = (2 * similarity - 1) * _TRUST_IN_SOUND.get(sounds, 1.0)
+            yield Alternative(other, strength, similarity >= SURE_LOANWORD and sounds > 2)
+    beginning = max([word[: len(stem(word))], *forms[:1]], key=len)
     if len(consonants(beginning)) < 3 or len(beginning) <= _SHORTEST_FORM:
         return
     for other in filter(str.isascii, words_sounding_first(connection, consonants(beginning))):

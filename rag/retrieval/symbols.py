@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 
-import sqlalchemy as sa
 from rapidfuzz.distance import Prefix
 
 from istok.rag.store.map_facts import chunks_at, facts_named
-from istok.rag.store.rows import Condition
+from istok.rag.store.rows import Condition, Connection
 from istok.rag.systems.facts import StoredFact
 from istok.rag.systems.roles import role_of_path
 
@@ -14,7 +13,7 @@ _MOST_FACTS = 300
 
 
 class Symbols:
-    def __init__(self, connection: sa.Connection, scope: Condition | None) -> None:
+    def __init__(self, connection: Connection, scope: Condition | None) -> None:
         self._connection, self._scope = connection, scope
 
     def definitions(self, names: Iterable[str], near: StoredFact) -> list[StoredFact]:

@@ -1,6 +1,7 @@
 """The English words of the base's code that mean what a Russian word means, as the embedder judges it."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from random import Random
 
 import numpy as np
@@ -13,7 +14,6 @@ from istok.rag.store.vocabulary import WordVectors
 _LEAST_NEARNESS = 0.2
 # At this nearness a word counts as much as the typed one.
 _FULL_NEARNESS = 0.6
-_nonsense: dict[str, Vectors] = {}
 
 
 def translations_of(embedder: Embedder, words: Sequence[str], known: WordVectors) -> list[list[Alternative]]:
@@ -34,14 +34,13 @@ def translations_of(embedder: Embedder, words: Sequence[str], known: WordVectors
     ]
 
 
+@lru_cache(maxsize=4)
 def _nonsense_vector(embedder: Embedder) -> Vectors:
-    if embedder.name not in _nonsense:
-        random = Random(0)
-        made_up = [
-            "".join(random.choice(consonants) + random.choice(vowels) for _ in range(random.randint(2, 4)))
-            for consonants, vowels in (("bdfgklmnprstv", "aeiou"), ("бвгдзклмнпрст", "аеиоу"))
-            for _ in range(12)
-        ]
-        mean = embedder.embed_queries(made_up).mean(axis=0)
-        _nonsense[embedder.name] = mean / np.linalg.norm(mean)
-    return _nonsense[embedder.name]
+    random = Random(0)
+    made_up = [
+        "".join(random.choice(consonants) + random.choice(vowels) for _ in range(random.randint(2, 4)))
+        for consonants, vowels in (("bdfgklmnprstv", "aeiou"), ("бвгдзклмнпрст", "аеиоу"))
+        for _ in range(12)
+    ]
+    mean: Vectors = embedder.embed_queries(made_up).mean(axis=0)
+    return mean / np.linalg.norm(mean)

@@ -27,6 +27,7 @@ def read_query(base: KnowledgeBase, text: str, reach: Reach) -> Query:
     pieces = token_counter(base)
     with base.database.reading() as connection:
         index = Index(connection, reach)
+        index.frequencies(query_of(text).terms)
         text = _in_right_layout(text, lambda term: index.frequency(term) > 0, pieces)
         whole, lines = query_of(text), [line for line in dict.fromkeys(text.splitlines()) if line.strip()]
         if len(lines) <= _TELLING_LINES or len(whole.terms) <= _SHORT_MESSAGE_TERMS:

@@ -41,6 +41,8 @@ class Reach:
         if self.scope is not None and (revision := read_revision(connection)) != self._revision:
             self._revision = revision
             # As a subquery, the scope is tested once for a document, and not for each of its chunks.
-            inside = chunks.c.document_id.in_(sa.select(documents.c.id).where(self.scope))
+            inside = chunks.c.document_id.in_(
+                sa.select(documents.c.id).where(self.scope, documents.c.chunk_count > 0)
+            )
             self._ids = ids_of(connection.scalar(sa.select(joined(chunks.c.id)).where(inside, IN_SEARCH)))
         return self._ids

@@ -6,6 +6,7 @@ Either engine only finds candidates. Their BM25 score is computed in `retrieval`
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -24,6 +25,7 @@ COMMON_TERM_CHUNKS = 20_000
 # It stands before each term of a commit, so that only a search for commits finds one.
 COMMIT_MARK = "0c0"
 _FIRST_MATCHES = 400
+_TERMS_A_QUERY = 12
 _COPY = "chunk_terms_copy"
 
 
@@ -118,14 +120,20 @@ def load_terms(connection: sa.Connection, chunk_ids: Iterable[int]) -> dict[int,
     return loaded
 
 
-def chunks_with(connection: sa.Connection, term: str, visible: ChunkIds | None = None) -> int:
-    """How many chunks hold the term, up to COMMON_TERM_CHUNKS."""
-    dialect = connection.dialect.name
-    parameters = {"terms": _quoted(dialect, [term])}
-    if visible is None:
-        return connection.scalar(_counting(dialect), parameters) or 0
-    matches = ids_of(connection.scalar(_listing(dialect), parameters))
-    return min(int(np.isin(matches, visible).sum()), COMMON_TERM_CHUNKS)
+def chunks_with(
+    connection: sa.Connection, terms: Iterable[str], visible: ChunkIds | None = None
+) -> dict[str, int]:
+    """How many chunks hold each term, up to COMMON_TERM_CHUNKS."""
+    dialect, counts = connection.dialect.name, {}
+    for batch in batches(terms, _TERMS_A_QUERY):
+        parameters = {f"term{at}": _quoted(dialect, [term]) for at, term in enumerate(batch)}
+        row = connection.execute(
+            _counting(dialect, len(batch), listing=visible is not None), parameters
+        ).one()
+        for term, found in zip(batch, row, strict=True):
+            count = found if visible is None else int(np.isin(ids_of(found), visible).sum())
+            counts[term] = min(count, COMMON_TERM_CHUNKS)
+    return counts
 
 
 def best_matches(
@@ -161,15 +169,21 @@ def best_matches(
 
 
 @cache
-def _counting(dialect: str) -> sa.Select[int]:
-    """Built once, since a question counts dozens of terms."""
-    matches = _matching(dialect, None).limit(COMMON_TERM_CHUNKS)
-    return sa.select(sa.func.count()).select_from(matches.subquery())
+def _counting(dialect: str, terms: int, *, listing: bool) -> sa.Select[Any]:
+    """One statement for many terms, since on PostgreSQL the round trips cost more than the counting."""
 
+    def of_term(at: int) -> sa.ScalarSelect[Any]:
+        holds = _holds(dialect, sa.bindparam(f"term{at}", type_=sa.Text))
+        if listing:
+            return sa.select(joined(chunk_terms.c.rowid)).where(holds).scalar_subquery()
+        matches = sa.select(chunk_terms.c.rowid).where(holds, not_hidden(chunk_terms.c.rowid))
+        return (
+            sa.select(sa.func.count())
+            .select_from(matches.limit(COMMON_TERM_CHUNKS).subquery())
+            .scalar_subquery()
+        )
 
-@cache
-def _listing(dialect: str) -> sa.Select[str]:
-    return sa.select(joined(chunk_terms.c.rowid)).where(_holds(dialect, sa.bindparam("terms", type_=sa.Text)))
+    return sa.select(*map(of_term, range(terms)))
 
 
 def _matching(dialect: str, scope: Condition | None) -> sa.Select[int]:

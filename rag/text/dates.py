@@ -1,7 +1,7 @@
 """Calendar dates in Russian and English text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -61,6 +61,10 @@ class Day:
         if start is None or end is None:
             return False
         return any(own and start <= own <= end for own in map(self.in_year, (start.year, end.year)))
+
+
+def covers(text: str, days: Iterable[Day]) -> bool:
+    return any(day.is_covered_by(line) for day in days for line in text.split("\n"))
 
 
 def days_in(text: str) -> list[Day]:

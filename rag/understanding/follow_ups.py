@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from istok.rag.base import KnowledgeBase
 from istok.rag.retrieval.candidates import resolve
-from istok.rag.retrieval.intents import asking_terms, classify, examples, likeliest
+from istok.rag.retrieval.intents import asking_terms, classify, likeliest
 from istok.rag.retrieval.mentions import masked, naming_words
 from istok.rag.retrieval.query import Query, names_in, query_of
 from istok.rag.retrieval.typed import read_query
@@ -70,7 +70,7 @@ class _Question:
         naming = naming_words(query, resolve(base, query, reach), services) if services else []
         self._query, self._names = query, naming or names_in(query.text)
         self._words = [token for token in dict.fromkeys(tokens(query.text)) if token_terms(token)]
-        asking = frozenset().union(*map(asking_terms, examples()["asks"]))
+        asking = asking_terms()
         # The words for what it is about, as against those that ask for a port, an owner or a time.
         self.subject = self._names or [
             word for word in self._words if not asking.issuperset(token_terms(word))
@@ -80,6 +80,13 @@ class _Question:
         kind = likeliest(scores)
         is_whole = kind != "follow_up" and len(self._words) > _FRAGMENT_WORDS
         self.kind = "alone" if is_alone or is_whole or (kind == "more" and self._names) else kind
+        # A number is always the number of something.
+        if (
+            self.kind == "alone"
+            and not self.subject
+            and likeliest(classify(base, "asks", [query.text])[0]) == "number"
+        ):
+            self.kind = "follow_up"
 
     def opening(self) -> _Thread:
         subject = (self.subject or self._words)[-_SUBJECT_WORDS:]

@@ -1,225 +1,193 @@
-"""Fits rag/retrieval/weights.json: the rankings, the choice of a quotation and the gates.
+"""Fits rag/retrieval/weights.json: the ranker and the two gates.
 
     python -m scripts.bench.fit_weights --keep DIR SET...
 
-Each SET is a folder as `istok eval` takes it, and DIR keeps their bases and the reranker's logits. The models
-are fitted one after another, each on what the earlier ones give. For each, the script prints by set how
-often its first choice is right: with that set "in" the training data, and with that set left "out".
+Each SET is a folder as `istok eval` takes it, and DIR keeps their bases and the reranker's logits. For each
+model the script prints how often its first choice is right on each set when that set is left out of the fit,
+and how much the loss on left-out sets grows without each feature. A feature that adds nothing should go.
 """
 
 import argparse
 import json
 import random
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import cache
-from itertools import groupby
+import shelve
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from hashlib import blake2b
 from pathlib import Path
-from typing import get_args
+from unittest.mock import patch
 
 import numpy as np
-from tqdm import tqdm
 
 from istok.rag.answers.quoting.choice import choose
-from istok.rag.answers.quoting.excerpts import Excerpt, candidate_excerpts
-from istok.rag.encoders.loading import Encoders
-from istok.rag.evaluation.scoring import holds_evidence
-from istok.rag.evaluation.sets import Question
+from istok.rag.base import KnowledgeBase
+from istok.rag.encoders.local import Reranker
+from istok.rag.evaluation.running import scratch_base
+from istok.rag.evaluation.scoring import holds_evidence, is_named
+from istok.rag.evaluation.sets import Question, read_questions
 from istok.rag.limits import MAX_CONTEXT_CHUNKS
-from istok.rag.retrieval.evidence import READ_FOR_AN_ANSWER, gather_evidence, what_is_asked
-from istok.rag.retrieval.gate import plausibility_features, support_features
-from istok.rag.retrieval.ranking import Ranked, Ranking
-from istok.rag.retrieval.readings import Search, best_readings
-from istok.rag.retrieval.selection import context_options
-from istok.rag.retrieval.weights import WEIGHTS_FILE, Features, Model, Profile, weights
+from istok.rag.retrieval.evidence import evidence_of
+from istok.rag.retrieval.gate import plausibility_features
+from istok.rag.retrieval.intents import asking_terms
+from istok.rag.retrieval.mentions import masked
+from istok.rag.retrieval.ranking import Ranking, rank
+from istok.rag.retrieval.weights import WEIGHTS_FILE, weights
 from istok.rag.store.chunk_ids import Reach
-from istok.rag.values import Evidence
-from scripts.bench.fitting_data import Case, opened
-from scripts.bench.polish import polish_ranking
-from scripts.bench.regression import Choice, accuracy, fit, score, yes_or_no
+from istok.rag.understanding.message import understand
+from istok.rag.values import Hit
+from scripts.bench.regression import Choice, fit, report, score, yes_or_no
 
-# What is known of a feature beforehand. It keeps a quirk of one set from turning a weight around.
-_HELPFUL = """
-    bm25 stand_ins coverage together cosine heading path file_name identifier definition background date score
-    named_service words_in_service relevance relevance_of_code lookup words words_around rare_words best_line
-    words_of_record coverage_of_code
-    excerpt_relevance excerpt_relevance_of_code certainty replies definition_head next_door same_file steps
-    section handler type callee declaration caller declares
-"""
-_HARMFUL = """
-    other_service side_file missing_names unknown_codes missing_date behind_best lacks_number lacks_name
-    lacks_date place
-"""
-SIGNS = dict.fromkeys(_HELPFUL.split(), 1) | dict.fromkeys(_HARMFUL.split(), -1)
-RIDGE = 0.3
-# The share of answerable questions that the loose gate lets through.
-PLAUSIBLE_RECALL = 0.995
-# How many of the other sets' questions each base is asked, as questions that it has nothing on.
-OFF_TOPIC = 12
-# What answering an unanswerable question costs, against 1 for refusing one that would be answered rightly.
+RANKED_CHUNKS = 60
+OF_RERANKER = {"read", "relevance", "relevance_in_other_language"}
+# The share of answerable questions that the first gate lets through.
+PLAUSIBLE_RECALL = 0.99
+# How many unanswerable questions of each of two kinds are made up for each set.
+MADE_UP = 12
+# What a wrong quotation costs, against 1 for refusing a right one.
 COST_OF_MISLEADING = 1.5
-# About how many of each set's questions fit the profiles that lack an encoder.
-FEWER_QUESTIONS = 35
-ENCODERS: dict[Profile, dict[str, str]] = {
-    "reranker": {},
-    "embedder": {"ISTOK_RERANKER": "none"},
-    "keywords": {"ISTOK_RERANKER": "none", "ISTOK_EMBEDDER": "none"},
-}
 
 
-@cache
-def ranking_of(case: Case) -> Ranking:
-    search = Search(case.base, Reach(None), MAX_CONTEXT_CHUNKS, READ_FOR_AN_ANSWER)
-    return best_readings(search, search.retyped(case.question.question), case.question.history)[0]
+@dataclass(frozen=True)
+class Case:
+    group: str
+    base: KnowledgeBase
+    question: Question
+    # Small sets count nearly as much as large ones.
+    weight: float
+
+    def ranked(self) -> Ranking:
+        query = understand(self.base, self.question.question, mode="rag", history=self.question.history).query
+        return rank(self.base, query, Reach(None), MAX_CONTEXT_CHUNKS)
+
+    def right(self, pieces: Sequence[tuple[Hit, str]]) -> list[list[bool]]:
+        """For each part of the answer, which of these texts hold it. A text counts only in a right file."""
+        question = self.question
+        in_source = [any(is_named(hit.document, each) for each in question.sources) for hit, _ in pieces]
+        texts = [text if is_in else "" for is_in, (_, text) in zip(in_source, pieces, strict=True)]
+        if question.evidence:
+            return [[part in text for text in texts] for part in question.evidence]
+        holding = [any(each.casefold() in text.casefold() for each in question.answers) for text in texts]
+        return [holding if any(holding) else in_source]
+
+    def choices(self, options: Sequence[dict[str, float]], pieces: Sequence[tuple[Hit, str]]) -> list[Choice]:
+        parts = self.right(pieces)
+        return [Choice(self.group, options, right, self.weight / len(parts)) for right in parts if any(right)]
 
 
-@cache
-def excerpts_of(case: Case) -> tuple[Evidence, list[Excerpt]]:
-    evidence = gather_evidence(case.base, case.question.question, history=case.question.history)
-    return evidence, candidate_excerpts(evidence, case.base.encoders)
+Ranked = Sequence[tuple[Case, Ranking]]
 
 
-def choices(case: Case, options: Sequence[Features], parts: list[list[bool]]) -> Iterator[Choice]:
-    for right in parts:
-        if any(right):
-            yield Choice(case.group, options, right, case.weight / len(parts))
-
-
-def among(case: Case, ranked: Sequence[Ranked]) -> list[list[bool]]:
-    return case.right([(each.candidate.hit, each.candidate.hit.chunk.text) for each in ranked])
-
-
-def first_stage(case: Case, profile: Profile) -> Iterator[Choice]:
-    if case.question.sources:
-        ranked = ranking_of(case).best_first
-        yield from choices(case, [each.features for each in ranked], among(case, ranked))
-
-
-def reranked(case: Case, profile: Profile) -> Iterator[Choice]:
-    if case.question.sources:
-        ranked = ranking_of(case).best_first
-        yield from choices(case, [each.reranked_features() for each in ranked], among(case, ranked))
-
-
-def support(case: Case, profile: Profile) -> Iterator[Choice]:
-    ranking = ranking_of(case)
-    if best := ranking.best_first[:1]:
-        is_right = any(right[0] for right in among(case, best))
-        yield from verdict(case, support_features(ranking, best[0]), is_right)
-
-
-def plausible(case: Case, profile: Profile) -> Iterator[Choice]:
-    is_off_topic = case.question.kind == "off-topic"
-    if (case.question.sources or is_off_topic) and (ranking := ranking_of(case)).best_first:
-        yield yes_or_no(case.group, plausibility_features(ranking), not is_off_topic, case.weight)
-
-
-def context(case: Case, profile: Profile) -> Iterator[Choice]:
-    if case.question.sources:
-        ranking = ranking_of(case)
-        asks = what_is_asked(case.base, ranking)
-        with case.base.database.reading() as connection:
-            options = context_options(connection, ranking, None, asks)
-        parts = case.right([(hit, hit.chunk.text) for hit, _ in options])
-        yield from choices(case, [features for _, features in options], parts)
-
-
-def excerpt(case: Case, profile: Profile) -> Iterator[Choice]:
-    if case.question.sources:
-        _, found = excerpts_of(case)
-        yield from choices(
-            case, [each.features for each in found], case.right([(e.hit, e.text) for e in found])
-        )
-
-
-def answer(case: Case, profile: Profile) -> Iterator[Choice]:
-    evidence, found = excerpts_of(case)
-    if found and evidence.confident and not evidence.listing:
-        choice = choose(evidence, found, profile)
-        if case.question.evidence:
-            is_right = any(holds_evidence(case.question, (each.text for each in choice.excerpts)))
-        else:
-            is_right = any(case.right([(each.hit, "") for each in choice.excerpts])[0])
-        yield from verdict(case, choice.features, is_right)
-
-
-def verdict(case: Case, features: Features, is_right: bool) -> Iterator[Choice]:
-    """A set that names only files does not name every file that answers, so its other picks prove nothing."""
-    if is_right or case.question.evidence is not None or not case.question.sources:
-        yield yes_or_no(case.group, features, is_right, case.weight * (1 if is_right else COST_OF_MISLEADING))
-
-
-MODELS: dict[Model, Callable[[Case, Profile], Iterator[Choice]]] = {
-    "first_stage": first_stage,
-    "reranked": reranked,
-    "support": support,
-    "plausible": plausible,
-    "context": context,
-    "excerpt": excerpt,
-    "answer": answer,
-}
-
-
-def off_topic(cases: Sequence[Case]) -> list[Case]:
-    """Encyclopedia questions for the engineering bases, and engineers' questions for the others."""
-    chance, added = random.Random(0), []
-    for case in {each.group: each for each in cases}.values():
-        is_general = bool(case.question.answers) and case.group != "examples"
-        others = [
-            each.question.question
-            for each in cases
-            if not each.question.history and (each.question.evidence if is_general else each.question.answers)
-            if each.group not in (case.group, "examples")
-        ]
-        for text in chance.sample(others, min(OFF_TOPIC, len(others))):
-            added.append(
-                replace(case, question=Question(question=text, sources=[], kind="off-topic"), weight=1.0)
-            )
-    return added
-
-
-def fit_model(profile: Profile, model: Model, cases: Sequence[Case], *, validate: bool = True) -> None:
-    if model == "plausible":
-        cases = [*cases, *off_topic(cases)]
-    data = [
-        each
-        for case in tqdm(cases, f"{profile} {model}", mininterval=10)
-        for each in MODELS[model](case, profile)
+def made_up(ranked: Ranked) -> Iterator[Case]:
+    """Questions from sets on other subjects, and a set's own with a word of those for their subject."""
+    chance = random.Random(0)
+    asked = [
+        (case, ranking) for case, ranking in ranked if case.question.sources and not case.question.history
     ]
-    fitted = fit(data, RIDGE, SIGNS)
-    for group in dict.fromkeys(each.group for each in data) if validate else ():
-        own, others = ([each for each in data if (each.group == group) == is_own] for is_own in (True, False))
-        left_out = accuracy(fit(others, RIDGE, SIGNS), own) if others else float("nan")
-        print(f"{profile:9} {model:12} {group:16} in {accuracy(fitted, own):.2f}, out {left_out:.2f}")
-    if model == "plausible":
-        answerable = [score(fitted, each.options[0]) for each in data if each.right[0]]
-        fitted["bias"] = round(
-            fitted["bias"] - float(np.quantile(answerable, 1 - PLAUSIBLE_RECALL)) + 0.01, 2
+
+    # Sets that list answers and no evidence are about the world, and the rest are about software.
+    general = {case.group for case, _ in asked if case.question.answers}
+    general -= {case.group for case, _ in asked if case.question.evidence}
+
+    def subjects(ranking: Ranking) -> list[str]:
+        return [word for term, word in ranking.query.words.items() if term not in asking_terms()]
+
+    for group in dict.fromkeys(case.group for case, _ in asked):
+        own = [(case, ranking) for case, ranking in asked if case.group == group and subjects(ranking)]
+        others = [ranking for case, ranking in asked if (case.group in general) != (group in general)]
+        for other in chance.sample(others, min(MADE_UP, len(others))):
+            yield replace(
+                own[0][0],
+                question=Question(question=other.query.text, sources=[], kind="off-topic"),
+                weight=1.0,
+            )
+        words = sorted({word for ranking in others for word in subjects(ranking) if len(word) > 4})
+        for case, ranking in chance.sample(own, min(MADE_UP, len(own))):
+            word = max(subjects(ranking), key=lambda each: ranking.query.text.lower().rfind(each))
+            alike = [each for each in words if each.isascii() == word.isascii()] or words
+            text = masked(ranking.query.text.lower(), [word], chance.choice(alike))
+            yield replace(case, question=Question(question=text, sources=[], kind="swapped"), weight=1.0)
+
+
+def ranker_data(ranked: Ranked) -> Iterator[Choice]:
+    for case, ranking in ranked:
+        best = ranking.best_first[:RANKED_CHUNKS]
+        pieces = [(each.candidate.hit, each.candidate.hit.chunk.text) for each in best]
+        yield from case.choices([dict(each.features) for each in best], pieces)
+
+
+def fit_ranker(ranked: Ranked) -> dict[str, float]:
+    """The features that choose what the reranker reads are fitted without its logits, and then scaled."""
+    data = list(ranker_data(ranked))
+    unread = [
+        replace(
+            each,
+            options=[
+                {name: value for name, value in option.items() if name not in OF_RERANKER}
+                for option in each.options
+            ],
         )
-    weights()[profile][model] = fitted
+        for each in data
+    ]
+    first = fit(unread)
+    report("rank, before reranking", unread)
+    read = [
+        replace(
+            each,
+            options=[
+                {"first": score(first, option)} | {name: option[name] for name in OF_RERANKER & option.keys()}
+                for option in each.options
+            ],
+        )
+        for each in data
+    ]
+    second = fit(read)
+    report("rank", read)
+    scale = second.pop("first")
+    return {name: round(scale * weight, 2) for name, weight in first.items()} | second
 
 
-def fit_profile(
-    profile: Profile, cases: Sequence[Case], models: Sequence[Model], *, validate: bool = True
-) -> None:
-    for base in {each.base for each in cases}:
-        base.encoders = Encoders(base.settings.model_copy(update=ENCODERS[profile]))
-    if profile != "reranker":
-        groups = [list(own) for _, own in groupby(cases, lambda each: each.group)]
-        cases = [
-            replace(each, weight=1.0) for own in groups for each in own[:: len(own) // FEWER_QUESTIONS or 1]
-        ]
-    excerpts_of.cache_clear()
-    for model in models:
-        if model in ("first_stage", "reranked", "support"):
-            ranking_of.cache_clear()
-        if model != "reranked" or profile == "reranker":
-            fit_model(profile, model, cases, validate=validate)
-        if (profile, model) == ("reranker", "reranked"):
-            ranking_of.cache_clear()
-            polish_ranking([(case, ranking_of(case)) for case in cases if case.question.sources])
-        stored = json.loads(WEIGHTS_FILE.read_text(encoding="utf-8")) | {profile: weights()[profile]}
-        WEIGHTS_FILE.write_text(json.dumps(stored, indent=2) + "\n", encoding="utf-8")
+def fit_plausible(ranked: Ranked) -> dict[str, float]:
+    data = [
+        yes_or_no(case.group, plausibility_features(ranking), bool(case.question.sources), case.weight)
+        for case, ranking in ranked
+        if ranking.best_first and (case.question.sources or case.question.kind == "off-topic")
+    ]
+    fitted = fit(data)
+    report("plausible", data)
+    answerable = [score(fitted, each.options[0]) for each in data if each.right[0]]
+    return fitted | {"bias": round(fitted["bias"] - float(np.quantile(answerable, 1 - PLAUSIBLE_RECALL)), 2)}
+
+
+def answer_data(ranked: Ranked) -> Iterator[Choice]:
+    """One table both picks the excerpt and says whether to quote it."""
+    for case, ranking in ranked:
+        evidence = evidence_of(case.base, ranking, Reach(None))
+        if evidence.listing or not (choice := choose(evidence, case.base.encoders)):
+            continue
+        pieces = [(each.hit, each.text) for each in choice.options]
+        yield from case.choices([dict(each.features) for each in choice.options], pieces)
+        if case.question.evidence:
+            is_right = any(holds_evidence(case.question, (each.text for each in choice.quoted)))
+        else:
+            is_right = any(case.right([(each.hit, "") for each in choice.quoted])[0])
+        # A set that names only files does not name every file that answers, so its other picks prove nothing.
+        if is_right or case.question.evidence is not None or not case.question.sources:
+            yield yes_or_no(
+                case.group, choice.features, is_right, case.weight * (1 if is_right else COST_OF_MISLEADING)
+            )
+
+
+def remember_logits(stack: ExitStack, keep: Path) -> None:
+    logits, rerank = stack.enter_context(shelve.open(keep / "logits")), Reranker.score  # noqa: SIM115
+
+    def remembered(self: Reranker, query: str, passages: Sequence[str], max_tokens: int) -> list[float]:
+        keys = [blake2b(f"{self.name} {max_tokens} {query} {each}".encode()).hexdigest() for each in passages]
+        if new := {key: each for key, each in zip(keys, passages, strict=True) if key not in logits}:
+            logits.update(zip(new, rerank(self, query, list(new.values()), max_tokens), strict=True))
+        return [logits[key] for key in keys]
+
+    stack.enter_context(patch.object(Reranker, "score", remembered))
 
 
 def main() -> None:
@@ -228,12 +196,25 @@ def main() -> None:
     )
     parser.add_argument("sets", nargs="+", type=Path)
     parser.add_argument("--keep", type=Path, required=True)
-    parser.add_argument("--profile", action="append", choices=get_args(Profile))
-    parser.add_argument("--model", action="append", choices=list(MODELS))
     arguments = parser.parse_args()
-    with opened(arguments.sets, arguments.keep) as cases:
-        for profile in arguments.profile or get_args(Profile):
-            fit_profile(profile, cases, arguments.model or list(MODELS))
+    arguments.keep.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        remember_logits(stack, arguments.keep)
+        cases = []
+        for folder in arguments.sets:
+            base = stack.enter_context(scratch_base(folder, None, arguments.keep, []))
+            questions = read_questions(folder)
+            cases += [Case(folder.name, base, each, 100 / (len(questions) + 30)) for each in questions]
+        # Each model is fitted on what the earlier ones give.
+        weights()["rank"] = fit_ranker([(case, case.ranked()) for case in cases if case.question.sources])
+        ranked = [(case, case.ranked()) for case in cases]
+        ranked += [(case, case.ranked()) for case in made_up(ranked)]
+        weights()["plausible"] = fit_plausible(ranked)
+        # The weights choose what the reranker reads, so a second round sees their own choices.
+        for _ in range(2):
+            weights()["answer"] = fit(data := list(answer_data(ranked)))
+        report("answer", data)
+    WEIGHTS_FILE.write_text(json.dumps(weights(), indent=2) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

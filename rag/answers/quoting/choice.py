@@ -1,101 +1,158 @@
-"""Which excerpts are quoted, and whether they are sure enough to be an answer."""
+"""Which excerpts are quoted, and the second gate: whether they are sure enough to be an answer."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import takewhile
+from dataclasses import dataclass, replace
+from itertools import pairwise, takewhile
 
+from istok.rag.answers.citations import Span
 from istok.rag.answers.quoting.excerpts import Excerpt, HitExcerpts, excerpt_of
-from istok.rag.answers.quoting.statements import statements_of
-from istok.rag.retrieval.neighbours import is_in_section
-from istok.rag.retrieval.weights import Features, Profile, weigh
-from istok.rag.values import Evidence
+from istok.rag.answers.quoting.statements import Statement, statements_of
+from istok.rag.encoders.loading import Embedder, Encoders
+from istok.rag.encoders.local import Reranker
+from istok.rag.retrieval.evidence import Retrieved
+from istok.rag.retrieval.gate import as_relevance
+from istok.rag.retrieval.intents import likeliest
+from istok.rag.retrieval.selection import MATCHING_SHARE, is_in_section
+from istok.rag.retrieval.translation import translations_of
+from istok.rag.retrieval.weights import Features, weigh
+from istok.rag.store.vocabulary import WordVectors
+from istok.rag.text.terms import terms, words_of
 
+_RERANKED, _RERANKED_TOKENS = 6, 128
 _MOST_QUOTES = 3
+# A longer subject has too many ways to be said, and is left to the gate.
+_SHORT_SUBJECT, _SAME_MEANING = 3, 0.45
 # Another excerpt is quoted beside the best one when it is at least this likely to be the answer.
-_LIKELY_TOO = 0.12
-_CLOSE_LOGITS = 3.0
-_ALL_QUOTES_CHARS = 1000
-# A newer source is shown even when it is far less likely: a change of a rule seldom repeats the rule's words.
-_LIKELY_IF_NEWER, _LIKELY_IF_OLDER = 0.004, 0.04
-_SECTION_CHARS = 4500
-_GIST_CHARS = 240
-_GISTS_CHARS = 4500
+_LIKELY_TOO = 0.2
+_ALL_QUOTES_CHARS, _SECTION_CHARS = 1000, 4500
 
 
 @dataclass(frozen=True, slots=True)
 class Choice:
-    excerpts: list[Excerpt]
-    # For the last gate.
+    quoted: list[Excerpt]
+    # The best one's, for the gate.
     features: Features
-    # Whether the excerpts come from different dates. They are then ordered by date, the newest first.
-    is_dated: bool = False
+    # All that were weighed.
+    options: list[Excerpt]
 
 
-def choose(evidence: Evidence, candidates: Sequence[Excerpt], profile: Profile) -> Choice:
-    scores = [weigh(profile, "excerpt", each.features) for each in candidates]
-    odds = [math.exp(score - max(scores)) for score in scores]
-    total = sum(odds)
-    ranked = sorted(zip((each / total for each in odds), candidates, strict=True), key=lambda pair: -pair[0])
-    best = ranked[0][1]
-    breadth = sum(evidence.asks.get(label, 0.0) for label in ("procedure", "overview", "comparison"))
-    features = {
-        **evidence.leads[best.hit.chunk_id],
-        **best.features,
-        "certainty": sum(chance for chance, each in ranked if each.hit is best.hit),
-        "breadth": breadth,
+def choose(evidence: Retrieved, encoders: Encoders) -> Choice | None:
+    """None when no excerpt is about what the question names."""
+    found = {
+        hit.chunk_id: HitExcerpts(evidence, n).all()
+        for n, hit in enumerate(evidence.hits, 1)
+        if hit.chunk_id in evidence.quotable or hit.chunk_id == evidence.newest
     }
-    if len(dated := _of_other_dates(ranked)) > 1:
-        return Choice(dated, features, is_dated=True)
+    excerpts = _best_first([each for chunk_id in evidence.quotable for each in found.get(chunk_id, ())])
+    if not excerpts:
+        return None
+    options = _best_first(_reranked(evidence.query, excerpts[:_RERANKED], encoders.reranker))
+    best = options[0]
+    # One of many rows that fit as well is not the answer to "how many" or "which".
+    if len(_rows_like(best, excerpts)) > _MOST_QUOTES:
+        return None
+    if not _is_on_subject(evidence, best, encoders.embedder):
+        return None
+    odds = [math.exp(weigh("answer", each.features) - weigh("answer", best.features)) for each in options]
+    features = {
+        **best.features,
+        "certainty": sum(own for own, each in zip(odds, options, strict=True) if each.hit is best.hit)
+        / sum(odds),
+    }
     # Half of a procedure is of no use, so it need only be the likeliest thing asked for.
-    is_procedure = max(evidence.asks, key=evidence.asks.__getitem__, default="") == "procedure"
-    is_broad = (is_procedure or breadth >= 0.5) and best.hit.chunk.kind == "prose"
-    chosen = _section(evidence, best) if is_broad else [best]
-    for chance, each in ranked[1:_MOST_QUOTES]:
-        is_new = all(each.text not in other.text for other in chosen)
-        has_room = sum(len(other.text) for other in (*chosen, each)) <= _ALL_QUOTES_CHARS
-        if chance >= _LIKELY_TOO and is_new and has_room and _answers_too(each, best):
-            chosen = _with(chosen, each)
-    return Choice(chosen, features)
+    is_broad = likeliest(evidence.asks) == "procedure" or evidence.asks["overview"] >= 0.5
+    quoted = _section(evidence, best) if is_broad and best.hit.chunk.kind == "prose" else [best]
+    for own, each in list(zip(odds, options, strict=True))[1:_MOST_QUOTES]:
+        has_room = sum(len(other.text) for other in (*quoted, each)) <= _ALL_QUOTES_CHARS
+        if (
+            own >= _LIKELY_TOO * sum(odds)
+            and has_room
+            and all(each.text not in other.text for other in quoted)
+        ):
+            quoted = _with(quoted, each)
+    for each in _superseding(evidence, best, excerpts, found.get(evidence.newest, [])):
+        if all(each.text not in other.text for other in quoted):
+            quoted.insert(0 if best.date or best.hit.document.uri in evidence.outdated else len(quoted), each)
+    return Choice(quoted, features, options)
 
 
-def gists(evidence: Evidence) -> list[Excerpt]:
-    """What each hit of a report has to say: its best excerpt by words alone, and what follows it."""
-    room = max(_GIST_CHARS, _GISTS_CHARS // len(evidence.hits))
+def commit_excerpts(evidence: Retrieved) -> list[Excerpt]:
+    """Each commit's first line, with its date, author and subject; the newest first."""
     found = []
     for n, hit in enumerate(evidence.hits, 1):
-        best = max(HitExcerpts(evidence, n).all(), key=lambda each: each.features["words"], default=None)
-        if best:
-            onwards = (each for each in statements_of(n, hit) if each.span.start >= best.span.start)
-            fitting = [each for each in onwards if each.span.end - best.span.start <= room]
-            found.append(excerpt_of(hit, fitting) if fitting else best)
-    return found
+        if hit.chunk.kind == "commit":
+            line = hit.chunk.text.partition("\n")[0]
+            found.append(excerpt_of(hit, [Statement(Span(n, 0, len(line)), line, "message")]))
+    return sorted(found, key=lambda each: each.date, reverse=True)
 
 
-def _answers_too(other: Excerpt, best: Excerpt) -> bool:
-    """Another document's sentence may be likely by its words, while the reranker sees that it is off."""
-    own, bar = (each.features.get("excerpt_relevance") for each in (other, best))
-    return other.hit.document == best.hit.document or own is None or bar is None or own >= bar - _CLOSE_LOGITS
+def _best_first(excerpts: Sequence[Excerpt]) -> list[Excerpt]:
+    return sorted(excerpts, key=lambda each: -weigh("answer", each.features))
 
 
-def _of_other_dates(ranked: Sequence[tuple[float, Excerpt]]) -> list[Excerpt]:
-    """The best excerpt of each date. Whether they disagree is for the reader to see."""
-    best = ranked[0][1]
-    by_date: dict[str, Excerpt] = {}
-    for chance, each in ranked if best.date else ():
-        least = _LIKELY_IF_NEWER if each.date > best.date else _LIKELY_IF_OLDER
-        if each.date and (each is best or chance >= least) and len(by_date) < _MOST_QUOTES:
-            by_date.setdefault(each.date, each)
-    return [by_date[date] for date in sorted(by_date, reverse=True)]
+def _reranked(question: str, excerpts: Sequence[Excerpt], reranker: Reranker | None) -> list[Excerpt]:
+    readings = [each.reading for each in excerpts]
+    logits = reranker.score(question, readings, _RERANKED_TOKENS) if reranker else [None] * len(excerpts)
+    return [
+        replace(
+            each,
+            features={
+                **each.features,
+                "excerpt_relevance": as_relevance(logit, each.coverage),
+            },
+        )
+        for each, logit in zip(excerpts, logits, strict=True)
+    ]
 
 
-def _section(evidence: Evidence, best: Excerpt) -> list[Excerpt]:
+def _is_on_subject(evidence: Retrieved, excerpt: Excerpt, embedder: Embedder | None) -> bool:
+    """Whether it has a word of the subject, or one that means the same. "How long … kept" is not enough."""
+    subject = evidence.subject
+    if not 0 < len(subject) <= _SHORT_SUBJECT or not excerpt.matched.keys().isdisjoint(subject):
+        return True
+    words = sorted(words_of(excerpt.reading))
+    if not (words and embedder and embedder.is_local):
+        return False
+    known = WordVectors(words, embedder.embed_queries(words))
+    typed = [evidence.searched.words.get(term, term) for term in subject]
+    alike = translations_of(embedder, [*typed, *map(" ".join, pairwise(typed))], known)
+    return any(each.strength >= _SAME_MEANING for own in alike for each in own)
+
+
+def _rows_like(row: Excerpt, excerpts: Sequence[Excerpt]) -> list[Excerpt]:
+    """The table's rows that have the same words of the question, if any of those is in a cell."""
+    if row.statements[0].form != "row" or row.matched.keys().isdisjoint(terms(row.text)):
+        return []
+    return [
+        each for each in excerpts if each.hit.document == row.hit.document and each.matched == row.matched
+    ]
+
+
+def _superseding(
+    evidence: Retrieved, best: Excerpt, excerpts: Sequence[Excerpt], of_newest: Sequence[Excerpt]
+) -> list[Excerpt]:
+    """What may have taken the best excerpt's place. Whether they disagree is for the reader to see."""
+    least = MATCHING_SHARE * best.coverage
+    matching = [each for each in (*excerpts, *of_newest) if each.coverage >= least]
+    if best.hit.document.uri in evidence.outdated:
+        return [each for each in matching if each.hit.document.uri not in evidence.outdated][:1]
+    if best.date:
+        # The next of a series of notes matches as a whole, even where none of its sentences does.
+        matching += [each for each in _best_first(of_newest)[:1] if each.hit.chunk.kind == "prose"]
+    else:
+        matching = [each for each in matching if each.coverage >= max(best.coverage, MATCHING_SHARE)]
+    newer = [each for each in matching if each.date > best.date]
+    return [max(_best_first(newer), key=lambda each: each.date)] if newer else []
+
+
+def _section(evidence: Retrieved, best: Excerpt) -> list[Excerpt]:
     """The whole of the best excerpt's chunk; for a procedure, the chunks next to it in its section too."""
     own = {
         hit.position: (n, hit) for n, hit in enumerate(evidence.hits, 1) if hit.document == best.hit.document
     }
     positions = [best.hit.position]
-    if evidence.asks.get("procedure", 0.0) >= evidence.asks.get("overview", 0.0):
+    if evidence.asks["procedure"] >= evidence.asks["overview"]:
         for step in (1, -1):
             onwards = (best.hit.position + step * distance for distance in range(1, len(own)))
             for at in takewhile(lambda at: at in own and is_in_section(best.hit, own[at][1]), onwards):

@@ -8,17 +8,19 @@ from dataclasses import dataclass, field, replace
 from istok.rag.answers.citations import Span
 from istok.rag.answers.quoting.blocks import code_blocks, core_of, prose_block
 from istok.rag.answers.quoting.statements import Statement, statements_of
-from istok.rag.encoders.loading import Encoders
-from istok.rag.retrieval.gate import clipped, word_coverage
-from istok.rag.retrieval.lexical import matched_terms
-from istok.rag.retrieval.weights import Features, profile_of, weigh
-from istok.rag.text.dates import dates_in, days_in
-from istok.rag.text.terms import terms
-from istok.rag.values import Evidence, Hit
+from istok.rag.retrieval.evidence import Retrieved
+from istok.rag.retrieval.gate import is_code
+from istok.rag.retrieval.lexical import matched_terms, word_coverage
+from istok.rag.retrieval.query import is_label, names_in
+from istok.rag.retrieval.weights import Features
+from istok.rag.text.dates import covers, dates_in
+from istok.rag.text.language import language_of
+from istok.rag.text.terms import terms, token_terms, tokens
+from istok.rag.values import Hit
 
-_RERANKED = 12
-_RERANKED_TOKENS = 128
 _BLOCKS_A_CHUNK = 2
+# Among more terms than this, an identifier is as likely to be a log's request id as the subject.
+_SHORT_QUESTION_TERMS = 8
 _NAME = re.compile(r"(?<=[\w,:—–] )[«\"]?[A-ZА-Я][a-zа-яё]{2,}|\b\w+_\w+|@\w+")
 
 
@@ -30,6 +32,9 @@ class Excerpt:
     statements: tuple[Statement, ...]
     span: Span
     features: Features = field(default_factory=dict)
+    # The question's terms that it holds, with its heading and the sentence before it, and their share.
+    matched: Features = field(default_factory=dict)
+    coverage: float = 0.0
     # The question or heading that it follows, without which a reply says little.
     prompt: str = ""
 
@@ -42,53 +47,30 @@ class Excerpt:
         own = dates_in(self.statements[0].text[:10]) if self.statements[0].form == "message" else []
         return own[0].isoformat() if own else self.hit.date
 
+    @property
+    def reading(self) -> str:
+        """What the reranker is given."""
+        hit = self.hit
+        title = " ".join([hit.service, hit.document.stem]) if hit.chunk.kind == "code" else ""
+        own = self.statements[0].reading if self.statements[0].form == "row" else " ".join(self.text.split())
+        return ". ".join(filter(None, [title, hit.chunk.heading.rpartition(" > ")[2], self.prompt, own]))
+
 
 def excerpt_of(hit: Hit, statements: Sequence[Statement]) -> Excerpt:
     first, last = statements[0].span, statements[-1].span
     return Excerpt(hit, tuple(statements), Span(first.n, first.start, last.end))
 
 
-def candidate_excerpts(evidence: Evidence, encoders: Encoders) -> list[Excerpt]:
-    found = [
-        excerpt
-        for n, hit in enumerate(evidence.hits, 1)
-        if hit.chunk_id in evidence.leads
-        for excerpt in HitExcerpts(evidence, n).all()
-    ]
-    profile = profile_of(encoders)
-    found.sort(key=lambda each: -weigh(profile, "excerpt", each.features))
-    if encoders.reranker is None:
-        return found
-    found = found[:_RERANKED]
-    logits = encoders.reranker.score(evidence.query, list(map(_reading, found)), _RERANKED_TOKENS)
-    return [
-        replace(each, features={**each.features, _relevance_name(each): clipped(logit)})
-        for each, logit in zip(found, logits, strict=True)
-    ]
-
-
-def _relevance_name(excerpt: Excerpt) -> str:
-    return "excerpt_relevance_of_code" if excerpt.hit.chunk.kind == "code" else "excerpt_relevance"
-
-
-def _reading(excerpt: Excerpt) -> str:
-    hit = excerpt.hit
-    title = " ".join([hit.service, hit.document.stem]) if hit.chunk.kind == "code" else ""
-    is_row = excerpt.statements[0].form == "row"
-    own = excerpt.statements[0].reading if is_row else " ".join(excerpt.text.split())
-    return ". ".join(filter(None, [title, hit.chunk.heading.rpartition(" > ")[2], excerpt.prompt, own]))
-
-
 class HitExcerpts:
     """One hit's excerpts, measured against the question."""
 
-    def __init__(self, evidence: Evidence, n: int) -> None:
-        self._evidence, self._hit = evidence, evidence.hits[n - 1]
+    def __init__(self, evidence: Retrieved, n: int) -> None:
+        self._evidence, self._hit, self._query = evidence, evidence.hits[n - 1], evidence.searched
         self._statements = statements_of(n, self._hit)
-        self._days = days_in(evidence.query)
-        self._asked = set(terms(evidence.query))
-        labels = f"{self._hit.chunk.heading} {self._hit.document.path} {self._hit.service}"
-        self._labels = frozenset(terms(labels))
+        hit, document = self._hit, self._hit.document
+        self._labels = frozenset(
+            terms(f"{hit.chunk.heading} {document.repository}/{document.path} {hit.service}")
+        )
         held = [self._matched(each.terms) for each in self._statements]
         # A word that every line has tells none of them apart.
         self._rarity = {
@@ -98,25 +80,55 @@ class HitExcerpts:
         }
 
     def all(self) -> list[Excerpt]:
-        return self._of_code() if self._hit.chunk.kind == "code" else list(self._of_prose())
+        """Only those that are about the very thing that the question names."""
+        if not self._has_subject():
+            return []
+        found = self._of_code() if self._hit.chunk.kind == "code" else self._of_prose()
+        return [each for each in found if self._is_exact(each)]
+
+    def _has_subject(self) -> bool:
+        """A passage on `ERR_4017` reads like an answer about `ERR_4018`, and so for the subject of a chat."""
+        query, held = self._query, self._labels.union(terms(self._hit.chunk.text))
+        codes = [token_terms(token) for token in tokens(query.text) if is_code(token)]
+        has_code = any(whole in held or (parts and held.issuperset(parts)) for whole, *parts in codes)
+        if codes and not has_code and len(query.terms) <= _SHORT_QUESTION_TERMS:
+            return False
+        subject = [name for name in query.names if name in query.borrowed]
+        return not subject or not self._matched(held).keys().isdisjoint(subject)
+
+    def _is_exact(self, excerpt: Excerpt) -> bool:
+        """It has the day, version and abbreviation that are asked about, and a follow-up's new words."""
+        query, text = self._query, f"{self._hit.chunk.heading} {excerpt.prompt} {excerpt.text}"
+        if query.days and not covers(f"{text}\n{excerpt.date}", query.days):
+            return False
+        if query.required and excerpt.matched.keys().isdisjoint(query.required):
+            return False
+        initials = "".join(word[0] for word in re.findall(r"\w{3,}", text)).upper()
+        return len(query.terms) > _SHORT_QUESTION_TERMS or all(
+            token_terms(label)[0] in excerpt.matched or label in initials
+            for label in names_in(query.text)
+            if is_label(label) and not is_code(label) and (label.isascii() or language_of(text) == "ru")
+        )
 
     def _of_code(self) -> list[Excerpt]:
         lines = self._statements
-        blocks = code_blocks(self._hit.chunk.text, lines)
-        found = [
-            self._measured(excerpt_of(self._hit, lines[first : last + 1]))
-            for first, last in dict.fromkeys(blocks)
-        ]
-        found.sort(
-            key=lambda each: (
-                -(each.features["rare_words"] + each.features["best_line"] + len(each.text) / 1e4)
+        blocks = dict.fromkeys(code_blocks(self._hit.chunk.text, lines))
+        found = [excerpt_of(self._hit, lines[first : last + 1]) for first, last in blocks]
+
+        def worth(block: Excerpt) -> float:
+            lines = [each.terms for each in block.statements]
+            return (
+                self._rare_words(frozenset().union(*lines))
+                + max(map(self._rare_words, lines))
+                + len(block.text) / 1e4
             )
-        )
+
+        found.sort(key=worth, reverse=True)
         apart: list[Excerpt] = []
         for each in found:
             if all(each.span.end <= other.span.start or other.span.end <= each.span.start for other in apart):
                 apart.append(each)
-        return apart[:_BLOCKS_A_CHUNK]
+        return list(map(self._measured, apart[:_BLOCKS_A_CHUNK]))
 
     def _of_prose(self) -> Iterator[Excerpt]:
         statements, seen = self._statements, set()
@@ -133,45 +145,35 @@ class HitExcerpts:
                 )
             before = statements[first - 1] if first and statement.form != "row" else None
             prompt = before.text if before and prompts[first - 1] else ""
-            yield self._measured(replace(excerpt, prompt=prompt), before, is_opening=all(prompts[:first]))
+            yield self._measured(replace(excerpt, prompt=prompt), before)
 
-    def _measured(
-        self, excerpt: Excerpt, before: Statement | None = None, *, is_opening: bool = False
-    ) -> Excerpt:
+    def _measured(self, excerpt: Excerpt, before: Statement | None = None) -> Excerpt:
         own = frozenset(terms(excerpt.prompt)).union(*(each.terms for each in excerpt.statements))
-        around = own | self._labels | (before.terms if before else frozenset())
-        asks, form = self._evidence.asks, excerpt.statements[0].form
+        matched = self._matched(own | self._labels | (before.terms if before else frozenset()))
+        asks, form, asked = self._evidence.asks, excerpt.statements[0].form, set(terms(self._evidence.query))
         # A message's own date and author are no answer to "when" or "who".
         said = excerpt.text.partition(": ")[2] if form == "message" else excerpt.text
-        has_number = any(term[0].isdigit() for term in set(terms(said)) - self._asked)
+        has_number = any(term[0].isdigit() for term in set(terms(said)) - asked)
         # A cell's first word is a name as much as any other, which shows once it stands after its header.
         names = _NAME.findall(excerpt.statements[0].reading if form == "row" else said)
-        has_name = any(not self._asked.issuperset(terms(name)) for name in names)
-        is_covered = any(day.is_covered_by(line) for day in self._days for line in excerpt.text.split("\n"))
+        has_name = self._hit.chunk.kind != "code" and any(not asked.issuperset(terms(name)) for name in names)
+        of_chunk = self._evidence.quotable.get(self._hit.chunk_id, {})
+        is_foreign = of_chunk.get("other_language") or of_chunk.get("code")
         features = {
-            "behind_best": self._evidence.leads.get(self._hit.chunk_id, {}).get("behind_best", 0.0),
-            "words": self._coverage(own),
-            "words_around": self._coverage(around),
-            "words_of_record": self._rare_words(own) * (form in ("row", "message")),
-            "rare_words": self._rare_words(own),
-            "best_line": max(self._rare_words(each.terms) for each in excerpt.statements),
-            "lacks_number": (asks.get("number", 0.0) + asks.get("date", 0.0)) * (not has_number),
-            "lacks_name": asks.get("person", 0.0) * (not has_name or self._hit.chunk.kind == "code"),
-            "lacks_date": bool(self._days) and not is_covered,
-            "opening": is_opening,
-            "size": math.log(len(excerpt.text) + 1),
-            "is_code": self._hit.chunk.kind == "code",
-            "is_record": form in ("row", "message"),
+            **of_chunk,
+            "words": word_coverage(self._query.terms, self._matched(own)),
+            "lacks_one_word": len(set(self._evidence.subject) - matched.keys()) == 1 and not is_foreign,
+            "lacks_number": asks["number"] * (not has_number),
+            "lacks_name": asks["person"] * (not has_name),
+            "record": form in ("row", "message"),
         }
-        return replace(excerpt, features=features)
+        # The subject that a follow-up has borrowed is sure to be found, and proves nothing.
+        coverage = word_coverage(set(self._query.terms).difference(self._query.borrowed), matched)
+        return replace(excerpt, features=features, matched=matched, coverage=coverage)
 
     def _matched(self, held: Set[str]) -> dict[str, float]:
         return matched_terms(self._evidence.stand_ins, held)
 
-    def _coverage(self, held: Set[str]) -> float:
-        return word_coverage(self._evidence.stand_ins, self._matched(held))
-
     def _rare_words(self, held: Set[str]) -> float:
-        matched = self._matched(held)
-        rare = {term: share * self._rarity.get(term, 0.0) for term, share in matched.items()}
-        return word_coverage(self._evidence.stand_ins, rare)
+        rare = {term: share * self._rarity.get(term, 0.0) for term, share in self._matched(held).items()}
+        return word_coverage(self._query.terms, rare)

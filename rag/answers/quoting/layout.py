@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from istok.rag.answers.citations import Citations, Span
-from istok.rag.answers.markup import blockquote, code_block, code_span, file_name, inert
+from istok.rag.answers.markup import blockquote, code_block, code_span, inert
 from istok.rag.answers.quoting.excerpts import Excerpt
 from istok.rag.answers.wording import Wording
 from istok.rag.values import Entry, Evidence, Place
@@ -27,12 +27,10 @@ def quotations(excerpts: Sequence[Excerpt], citations: Citations, wording: Wordi
     return f"{wording.quotation}: {'; '.join(quotes)}."
 
 
-def titled_quotations(
-    excerpts: Sequence[Excerpt], citations: Citations, wording: Wording, *, by_date: bool
-) -> str:
+def dated_quotations(excerpts: Sequence[Excerpt], citations: Citations, wording: Wording) -> str:
     items = []
     for each in excerpts:
-        title = f"- **{each.date if by_date else _title(each)}** {citations.mark([each.span])}"
+        title = f"- **{each.date}** {citations.mark([each.span])}"
         is_block = _is_block(each)
         items.append(
             f"{title}\n{_as_block(each, _INDENT)}" if is_block else f"{title}: {_in_quotes(each, wording)}"
@@ -61,13 +59,6 @@ def _spans(evidence: Evidence, places: Sequence[Place]) -> Iterator[Span]:
         if held := [at for at, own in enumerate(chunk.places) if own in wanted and lines[at].strip()]:
             start = sum(len(line) + 1 for line in lines[: held[0]])
             yield Span(numbers[place.chunk_id], start, len("\n".join(lines[: held[-1] + 1])))
-
-
-def _title(excerpt: Excerpt) -> str:
-    heading = excerpt.hit.chunk.heading.rpartition(" > ")[2][:100]
-    if excerpt.hit.chunk.kind == "code" and heading:
-        return code_span(heading)
-    return file_name(heading or excerpt.hit.document.name)
 
 
 def _is_block(excerpt: Excerpt) -> bool:

@@ -12,7 +12,7 @@ from istok.rag.answers.quoting.excerpts import HitExcerpts
 from istok.rag.base import open_base
 from istok.rag.ingest.sync import ingest
 from istok.rag.retrieval.evidence import gather_evidence
-from istok.rag.values import Coverage, Document, Evidence
+from istok.rag.values import Document, Evidence
 from tests.support.asking import ask
 from tests.support.evidence import INVOICES, assert_sound, body_of, evidence_of, without_encoders
 
@@ -172,15 +172,6 @@ def test_a_procedure_keeps_all_its_steps_in_order(answer_from):
     assert places == sorted(places)
 
 
-def test_a_report_says_how_much_it_covered():
-    evidence = evidence_of(
-        {"a.md": "Alpha is a queue.", "b.md": "Beta is a cache."}, coverage=Coverage(2, 90, 2, 7)
-    )
-    answer = quoted("Summarise this", evidence, mode="analysis")
-    assert "2 of 90 passages, 2 of 7 documents" in answer.answer
-    assert len(answer.citations) == 2
-
-
 def test_search_gives_whole_chunks_best_first():
     evidence = evidence_of({"b.md": "# Title\n\nSecond.\n\n- one\n- two", "api.py": INVOICES})
     answer = search_answer("anything", evidence)
@@ -196,13 +187,13 @@ def test_a_document_cannot_forge_a_citation_or_load_anything(name, answer_from, 
     evidence = evidence_of({name: HOSTILE})
     found = search_answer("код доступа", evidence)
     assert_sound(found, evidence)
-    answers = [found, quoted("Сделай обзор", evidence, mode="analysis")]
+    answers = [found]
     answers += [
         answer_from({name: HOSTILE}, question)
         for question in ("Какой код доступа?", "Как настроить код доступа?")
     ]
     assert "7741" in found.answer
-    assert "7741" in answers[2].answer
+    assert "7741" in answers[1].answer
     for answer in filter(lambda each: each.found, answers):
         assert answer.answer.count("**Источники**") == 1
         assert "[2] file://" not in answer.answer

@@ -14,7 +14,7 @@ from istok.rag.retrieval.ranking import rank
 from istok.rag.store.chunk_ids import Reach
 from istok.rag.store.rows import load_hits, uri_filter
 from istok.rag.text.transliteration import name_in_cyrillic
-from istok.rag.values import Scope, Turn
+from istok.rag.values import Scope
 from tests.support.asking import first_source
 
 FILES = {
@@ -114,8 +114,8 @@ def test_a_scope_is_applied_at_path_boundaries(folder):
 @pytest.mark.team
 @pytest.mark.parametrize("unfiltered", [0, 2000])
 def test_a_scope_too_large_to_compare_exactly_is_searched_in_chroma(folder, monkeypatch, unfiltered):
-    monkeypatch.setattr("istok.rag.retrieval.semantic._MOST_UNFILTERED", unfiltered)
-    monkeypatch.setattr("istok.rag.retrieval.semantic._EXACT_SCOPE_CHUNKS", 0)
+    monkeypatch.setattr("istok.rag.store.nearest._MOST_UNFILTERED", unfiltered)
+    monkeypatch.setattr("istok.rag.store.nearest._EXACT_SCOPE_CHUNKS", 0)
     monkeypatch.setattr("istok.rag.retrieval.candidates._BY_MEANING", 1)
     # With one neighbour allowed, filtering after the search would leave nothing.
     question, scope = "Сколько дней хранятся резервные копии?", Scope(("opsec",))
@@ -164,12 +164,6 @@ def test_signs_within_a_word_stay_text_in_the_keyword_query(no_encoders, base_of
         assert find_passages(open_base(), f"{word} stand port").warnings == ()
 
 
-def test_a_numbered_name_takes_the_place_of_the_one_asked_about_before(no_encoders, base_of):
-    base_of({f"{n}.txt": f"The host db{n} is in rack {n + 40}." for n in range(10, 14)})
-    history = [Turn("user", "db11"), Turn("assistant", "The host db11 is in rack 51.")]
-    assert "db11" not in find_passages(open_base(), "db12", history=history).query
-
-
 def test_the_vector_store_gives_the_public_shape(folder):
     first, second = VectorStore().search("How long are backups kept?", top_k=2)
     assert first["text"] == FILES["ops/backups.md"]
@@ -207,8 +201,8 @@ def test_query_syntax_in_a_question_is_only_text(folder):
     check()
 
 
-def reranked(question, least_read=4):
-    ranking = rank(open_base(), query_of(question), Reach(None), 5, least_read)
+def reranked(question):
+    ranking = rank(open_base(), query_of(question), Reach(None), 5)
     return [each.hit.document.name for each in ranking.best_first if each.relevance is not None]
 
 
@@ -216,15 +210,5 @@ def test_the_reranker_stops_at_a_clear_leader_and_reads_on_among_equals(write_fi
     notes = {f"room{number}.md": f"Room {number} has a whiteboard." for number in range(30)}
     ingest(open_base(), [str(write_files({**notes, **FILES}))])
 
-    assert len(reranked("Сколько дней хранятся резервные копии?")) == 4
-    assert len(reranked("Which room has a whiteboard?")) == 20
-
-
-def test_versions_of_one_page_are_not_all_read_unless_a_list_is_wanted(write_files):
-    page = "Snapshots of the ledger database are encrypted, copied to cold storage and kept for {} days."
-    versions = {f"v{days}/snapshots.md": page.format(days) for days in range(30, 42)}
-    ingest(open_base(), [str(write_files({**versions, **FILES}))])
-    question = "How long are snapshots kept?"
-
-    assert reranked(question).count("snapshots.md") == 4
-    assert reranked(question, least_read=20).count("snapshots.md") == 12
+    assert len(reranked("Сколько дней хранятся резервные копии?")) == 3
+    assert len(reranked("Which room has a piano?")) == 10

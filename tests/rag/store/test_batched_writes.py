@@ -73,7 +73,12 @@ def visible():
         hits = load_hits(connection, all_ids(connection))
         tables = sorted(each.fact.name for each in facts_of_kinds(connection, ["table"], None))
         assert set(best_matches(connection, {"creat": 1.0}, None, 100)) == hits.keys()
-        assert chunks_with(connection, "creat") == count_chunks(connection) == len(tables) == len(hits)
+        assert (
+            chunks_with(connection, ["creat"])["creat"]
+            == count_chunks(connection)
+            == len(tables)
+            == len(hits)
+        )
     assert vectors.ready + vectors.pending == len(hits) and vectors.ready >= 0
     return sorted(hit.chunk.text for hit in hits.values()), tables
 

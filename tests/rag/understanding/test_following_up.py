@@ -2,6 +2,7 @@ import pytest
 
 from istok.rag.base import open_base
 from istok.rag.retrieval.evidence import gather_evidence
+from istok.rag.understanding.message import understand
 from tests.support.asking import ask, chat, first_source
 
 FILES = {
@@ -38,4 +39,10 @@ def test_the_history_is_no_evidence_and_does_not_hold_back_a_new_topic():
     history = chat("Что делает mailer?", "…")
     assert first_source("А когда открыта столовая?", history=history) == "lunch.md"
     assert first_source("а сколько он стоит?", history=history) is None
-    assert gather_evidence(open_base(), "А какая погода на Марсе?", history=history).hits == ()
+    message = understand(open_base(), "А какая погода на Марсе?", history=history)
+    assert gather_evidence(open_base(), message.query).hits == ()
+
+
+def test_a_numbered_name_takes_the_place_of_the_one_asked_about_before():
+    history = chat("Where is db11?", "In rack 51.", "thanks", "Any time.")
+    assert understand(open_base(), "and db12?", history=history).read_as == "Where is db12?"
