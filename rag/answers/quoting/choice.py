@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
 from istok.rag.answers.citations import Span
+from istok.rag.answers.quoting.blocks import CODE_CHARS
 from istok.rag.answers.quoting.excerpts import Excerpt, HitExcerpts, excerpt_of
 from istok.rag.answers.quoting.statements import Statement, statements_of
 from istok.rag.encoders.loading import Embedder, Encoders
@@ -16,6 +17,7 @@ from istok.rag.retrieval.intents import likeliest
 from istok.rag.retrieval.selection import MATCHING_SHARE, is_in_section
 from istok.rag.retrieval.translation import translations_of
 from istok.rag.retrieval.weights import Features, weigh
+from istok.rag.store.commits import BULLET
 from istok.rag.store.vocabulary import WordVectors
 from istok.rag.text.terms import terms, words_of
 
@@ -78,11 +80,11 @@ def choose(evidence: Retrieved, encoders: Encoders) -> Choice | None:
 
 
 def commit_excerpts(evidence: Retrieved) -> list[Excerpt]:
-    """Each commit's first line, with its date, author and subject; the newest first."""
+    """Each commit's date, author and message, without its files; the newest first."""
     found = []
     for n, hit in enumerate(evidence.hits, 1):
         if hit.chunk.kind == "commit":
-            line = hit.chunk.text.partition("\n")[0]
+            line = hit.chunk.text.partition(f"\n{BULLET}")[0][:CODE_CHARS]
             found.append(excerpt_of(hit, [Statement(Span(n, 0, len(line)), line, "message")]))
     return sorted(found, key=lambda each: each.date, reverse=True)
 
