@@ -1,7 +1,7 @@
 """The commits that answer a question about a change."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -41,7 +41,7 @@ def find_commits(
         ids = best_matches(connection, marked, scope_condition(connection, scope), _BY_KEYWORD)
         matches = commits.newest_commits(connection, _BY_KEYWORD, commits.among(ids)) if ids else []
     matches.sort(key=lambda hit: ids.index(int(hit.chunk_id)))
-    candidates = _distinct(chain(matches, *histories))
+    candidates = list({hit.document.uri: hit for hit in chain(*histories, matches)}.values())
     if not candidates or not (reranker := base.encoders.reranker):
         return matches[:_FOUND]
     scores = reranker.score(question, [hit.chunk.text for hit in candidates], _TOKENS_READ)
@@ -49,13 +49,4 @@ def find_commits(
     found = [
         replace(hit, score=score) for hit, score in zip(candidates, scores, strict=True) if score >= least
     ]
-    best = sorted(found, key=lambda hit: -hit.score)[:_FOUND]
-    # The reranker cannot tell which is the latest, so an old change must not pass for the last one.
-    return _distinct(chain(best, histories[0][:1] if best and histories else ()))
-
-
-def _distinct(hits: Iterable[Hit]) -> list[Hit]:
-    first: dict[str, Hit] = {}
-    for hit in hits:
-        first.setdefault(hit.document.uri, hit)
-    return list(first.values())
+    return sorted(found, key=lambda hit: -hit.score)[:_FOUND]

@@ -4,12 +4,15 @@ import pytest
 
 from istok.config.errors import UsageError
 from istok.rag import uris
+from istok.rag.base import open_base
 from istok.rag.ingest.forget import forget
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.ingest.upkeep import status
 from istok.rag.navigation.contacts import whom_to_ask
 from istok.rag.navigation.history import history
 from istok.rag.navigation.view import viewing
+from istok.rag.retrieval.commits import find_commits
+from istok.rag.text.terms import terms
 from istok.rag.values import Scope
 from tests.support.gitlab_server import commit, git
 from tests.support.indexed import counts, files_holding, indexed_hits, uris_with
@@ -177,3 +180,18 @@ def test_owners_come_before_authors(base, clone):
     assert contacts(base, "docs/api/a.md") == [("@all", "owner")]
     assert contacts(base, "salaries.md")[0] == ("user3", "author")
     assert contacts(base, "pay.md", allowed=(uris.file_uri(clone / "api"),)) == [("user2", "author")]
+
+
+def test_a_question_finds_the_commit_that_it_is_about_within_its_scope(clone):
+    base = open_base()
+    ingest(base, [str(clone)])
+    files = [hit for hit in indexed_hits() if hit.document.name == "pay.md"]
+
+    def found(question, **scope):
+        weights = dict.fromkeys(terms(question), 1.0)
+        return [hit.chunk.heading for hit in find_commits(base, question, weights, files, Scope(**scope))]
+
+    assert found("Who added payment retries?") == ["Retry payments"]
+    assert found("Who last changed pay.md?") == ["Retry payments", "Start"]
+    assert found("Who raised kumquat?") == ["Raise kumquat"]
+    assert found("Who raised kumquat?", allowed=(uris.file_uri(clone / "api"),)) == []
