@@ -1,9 +1,8 @@
-"""The first gate: whether what was found is worth showing, or giving to a model, which can still refuse.
+"""The first gate: whether what was found is worth showing, or giving to a model, which can still refuse."""
 
-Every feature here compares the question with one chunk, and none depends on how common a word is in the
-base. So files that are about something else leave these features as they are.
-"""
+from statistics import fmean
 
+from istok.rag.limits import MAX_CONTEXT_CHUNKS
 from istok.rag.retrieval.lexical import word_coverage
 from istok.rag.retrieval.ranking import Ranked, Ranking
 from istok.rag.retrieval.weights import Features, weigh
@@ -32,7 +31,12 @@ def plausibility_features(ranking: Ranking) -> Features:
     cosine = max(_cosine(each, coverage) for each in best)
     logits = [each.relevance for each in best if each.relevance is not None]
     relevance = as_relevance(max(logits, default=None), max(coverage, cosine))
-    return {"relevance": relevance, "cosine": cosine, "coverage": coverage}
+    return {
+        "relevance": relevance,
+        "cosine": cosine,
+        "coverage": coverage,
+        "among_code": _share_of_code(ranking),
+    }
 
 
 def chunk_features(ranking: Ranking, each: Ranked) -> Features:
@@ -44,11 +48,17 @@ def chunk_features(ranking: Ranking, each: Ranked) -> Features:
         "behind_best": ranking.best_first[0].score - each.score,
         "cosine": _cosine(each, word_coverage(query.terms, matched)),
         "code": is_code,
+        "among_code": _share_of_code(ranking),
         "other_language": foreign * (not is_code),
         "question_length": min(len(query.terms), 20) / 10,
         "missing_names": sum(name not in matched for name in names) / max(len(names), 1),
         "date": each.features["date"],
     }
+
+
+def _share_of_code(ranking: Ranking) -> float:
+    """The encoders underrate code, and an answer in code is seldom in one place."""
+    return fmean(each.features["code"] for each in ranking.best_first[:MAX_CONTEXT_CHUNKS])
 
 
 def _matched(ranking: Ranking, each: Ranked) -> Features:

@@ -41,11 +41,11 @@ from scripts.bench.regression import Choice, fit, report, score, yes_or_no
 RANKED_CHUNKS = 60
 OF_RERANKER = {"read", "relevance", "relevance_in_other_language"}
 # The share of answerable questions that the first gate lets through.
-PLAUSIBLE_RECALL = 0.99
+PLAUSIBLE_RECALL = 0.995
 # How many unanswerable questions of each of two kinds are made up for each set.
 MADE_UP = 12
 # What a wrong quotation costs, against 1 for refusing a right one.
-COST_OF_MISLEADING = 1.5
+COST_OF_MISLEADING = 1.2
 
 
 @dataclass(frozen=True)

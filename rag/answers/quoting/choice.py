@@ -138,7 +138,9 @@ def _superseding(
     least = MATCHING_SHARE * best.coverage
     matching = [each for each in (*excerpts, *of_newest) if each.coverage >= least]
     if best.hit.document.uri in evidence.outdated:
-        return [each for each in matching if each.hit.document.uri not in evidence.outdated][:1]
+        # A page that replaces another is written afresh, and shares fewer of its words.
+        current = (each for each in excerpts if each.hit.document.uri not in evidence.outdated)
+        return [each for each in current if each.coverage >= least / 2][:1]
     if best.date:
         # The next of a series of notes matches as a whole, even where none of its sentences does.
         matching += [each for each in _best_first(of_newest)[:1] if each.hit.chunk.kind == "prose"]

@@ -165,7 +165,7 @@ class HitExcerpts:
             "lacks_one_word": len(set(self._evidence.subject) - matched.keys()) == 1 and not is_foreign,
             "lacks_number": asks["number"] * (not has_number),
             "lacks_name": asks["person"] * (not has_name),
-            "record": form in ("row", "message"),
+            "message": form == "message",
         }
         # The subject that a follow-up has borrowed is sure to be found, and proves nothing.
         coverage = word_coverage(set(self._query.terms).difference(self._query.borrowed), matched)

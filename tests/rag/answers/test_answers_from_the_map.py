@@ -32,6 +32,7 @@ def ship(order):
 FILES = {
     "compose.yaml": COMPOSE,
     "billing/api.py": INVOICES,
+    "billing/main.py": "from api import router\n\napp = FastAPI()\napp.include_router(router)\n",
     "billing/schema.sql": "CREATE TABLE invoices (due_date date);\n\nCREATE TABLE refunds (id int);\n",
     "billing/tests/test_api.py": '@router.get("/fake")\ndef fake():\n    priceOrder(1)\n',
     "parcels/router.go": CHI,

@@ -150,7 +150,9 @@ def test_a_lead_in_brings_its_command(answer_from):
 def test_code_is_quoted_as_code_with_a_permalink(base_of):
     base_of({"api.py": INVOICES})
     evidence = gather_evidence(open_base(), "What is the max page size?")
-    document = Document("gitlab://pay/billing/api.py", "api.py", url="https://git.test/-/blob/abc/api.py")
+    document = Document(
+        "gitlab://pay/billing/api.py", "api.py", url="https://git.test/-/blob/abc/api.py", commit="abc"
+    )
     evidence = replace(evidence, hits=tuple(replace(hit, document=document) for hit in evidence.hits))
     answer = quoted("What is the max page size?", evidence)
     assert "\nMAX_PAGE_SIZE = 100\n" in answer.answer
