@@ -1,5 +1,6 @@
 """Each hit's service and date, so that a reader can tell whose it is and which of two sources is newer."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from istok.rag.values import Hit
 # A document states its own date on a short line near its top. Further down, a date is about something else.
 _OPENING_LINES = 6
 _LONGEST_DATELINE = 120
-_NOTICE_LINES, _NOTICE_MARGIN = 3, 0.1
+_NOTICE_LINES, _SURELY_OUTDATED = 3, 0.3
 
 
 def labelled(connection: Connection, system: SystemMap, hits: Sequence[Hit]) -> tuple[Hit, ...]:
@@ -36,7 +37,8 @@ def outdated(base: KnowledgeBase, hits: Sequence[Hit]) -> frozenset[str]:
 
 def _says_outdated(base: KnowledgeBase, opening: str) -> bool:
     lines = [line for line in _top_lines(opening)[:_NOTICE_LINES] if not line.startswith("#")]
-    return any(each["outdated"] > each["other"] + _NOTICE_MARGIN for each in classify(base, "notice", lines))
+    clauses = re.split(r"[.,:;!\n]", "\n".join(lines))
+    return any(each["outdated"] >= _SURELY_OUTDATED for each in classify(base, "notice", clauses))
 
 
 def _top_lines(opening: str) -> list[str]:

@@ -60,7 +60,7 @@ def token_counter(base: KnowledgeBase) -> Callable[[str], int] | None:
 
 def meaning_of(embedder: Embedder | None, text: str, warnings: list[str]) -> Meaning | None:
     try:
-        return embedder and Meaning(embedder.embed_queries([text])[0], _floor(embedder))
+        return Meaning(embedder.embed_queries([text])[0], _floor(embedder)) if embedder else None
     except ModelError as error:
         warnings.append(Code.KEYWORDS_ONLY(f"Search runs on keywords alone. {error}"))
         return None

@@ -97,13 +97,14 @@ class _Question:
         if self.kind == "alone":
             # It names no subject, so the chat may break ties.
             return replace(self.opening(), query=replace(own, background=thread.query.text))
-        if self.kind in ("instead", "narrower") and own.terms:
+        if self.kind in ("instead", "narrower") and self.subject:
             thread = self._asked_again(thread)
-        elif self.kind == "follow_up":
+        elif self.kind == "follow_up" or (self.kind != "more" and own.terms):
             taken = [word for word in thread.subject if not set(own.terms).issuperset(token_terms(word))]
             query = query_of(f"{own.text.rstrip('?!. ')} ({' '.join(taken)})?" if taken else own.text)
             borrowed = tuple(term for term in query.terms if term not in own.terms)
-            query = replace(query, borrowed=borrowed, background=thread.query.text)
+            required = () if self.kind == "follow_up" else own.terms
+            query = replace(query, borrowed=borrowed, required=required, background=thread.query.text)
             thread = replace(thread, query=query, asked=query.text)
         subject = (token_terms(word)[0] for word in thread.subject if thread.is_named)
         names = tuple(dict.fromkeys([*own.names, *subject]))
@@ -112,11 +113,9 @@ class _Question:
     def _asked_again(self, thread: _Thread) -> _Thread:
         asked, subject, is_named = thread.asked, thread.subject, thread.is_named
         text = f"{asked.rstrip('?!. ')}? {self._query.text}"
-        if self.kind == "instead" and self.subject:
+        if self.kind == "instead":
             if is_named or len(subject) <= 2:
                 asked = text = masked(asked, subject if is_named else subject[-1:], " ".join(self.subject))
             subject, is_named = self.subject, bool(self._names)
-        elif self.kind == "instead":
-            text = f"{self._query.text.rstrip('?!. ')} ({' '.join(subject)})?"
-        required = tuple(terms(" ".join(self.subject or self._words)))
+        required = tuple(terms(" ".join(self.subject)))
         return _Thread(replace(query_of(text), required=required), subject, is_named, asked)

@@ -57,7 +57,8 @@ class Contender:
             subprocess.run(command, env=self.environment, check=True, capture_output=True)
             return [sum(os.times()[2:4]) - sum(before[2:4]), time.perf_counter() - started]
         print(json.dumps([job, text, scope]), file=self._worker.stdin, flush=True)
-        return json.loads(self._worker.stdout.readline())
+        assert self._worker.stdout
+        return list(json.loads(self._worker.stdout.readline()))
 
 
 def main() -> None:

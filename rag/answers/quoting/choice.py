@@ -14,6 +14,7 @@ from istok.rag.encoders.local import Reranker
 from istok.rag.retrieval.evidence import Retrieved
 from istok.rag.retrieval.gate import as_relevance
 from istok.rag.retrieval.intents import likeliest
+from istok.rag.retrieval.lexical import word_coverage
 from istok.rag.retrieval.selection import MATCHING_SHARE, is_in_section
 from istok.rag.retrieval.translation import translations_of
 from istok.rag.retrieval.weights import Features, weigh
@@ -54,8 +55,15 @@ def choose(evidence: Retrieved, encoders: Encoders) -> Choice | None:
     # One of many rows that fit as well is not the answer to "how many" or "which".
     if len(_rows_like(best, excerpts)) > _MOST_QUOTES:
         return None
-    if not _is_on_subject(evidence, best, encoders.embedder):
-        return None
+    matched = {term: share for term, share in best.matched.items() if share > _SAME_MEANING}
+    if 0 < len(evidence.subject) <= _SHORT_SUBJECT and matched.keys().isdisjoint(evidence.subject):
+        # "How long … kept" is not enough: the excerpt must have the subject, if only in other words.
+        if not _means_subject(evidence, best, encoders.embedder):
+            return None
+        matched |= dict.fromkeys(evidence.subject, 1.0)
+        best = options[0] = replace(
+            best, features={**best.features, "words": word_coverage(evidence.searched.terms, matched)}
+        )
     odds = [math.exp(weigh("answer", each.features) - weigh("answer", best.features)) for each in options]
     features = {
         **best.features,
@@ -108,16 +116,12 @@ def _reranked(question: str, excerpts: Sequence[Excerpt], reranker: Reranker | N
     ]
 
 
-def _is_on_subject(evidence: Retrieved, excerpt: Excerpt, embedder: Embedder | None) -> bool:
-    """Whether it has a word of the subject, or one that means the same. "How long … kept" is not enough."""
-    subject = evidence.subject
-    if not 0 < len(subject) <= _SHORT_SUBJECT or not excerpt.matched.keys().isdisjoint(subject):
-        return True
+def _means_subject(evidence: Retrieved, excerpt: Excerpt, embedder: Embedder | None) -> bool:
     words = sorted(words_of(excerpt.reading))
     if not (words and embedder and embedder.is_local):
         return False
     known = WordVectors(words, embedder.embed_queries(words))
-    typed = [evidence.searched.words.get(term, term) for term in subject]
+    typed = [evidence.searched.words.get(term, term) for term in evidence.subject]
     alike = translations_of(embedder, [*typed, *map(" ".join, pairwise(typed))], known)
     return any(each.strength >= _SAME_MEANING for own in alike for each in own)
 

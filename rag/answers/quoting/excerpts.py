@@ -161,7 +161,10 @@ class HitExcerpts:
         is_foreign = of_chunk.get("other_language") or of_chunk.get("code")
         features = {
             **of_chunk,
-            "words": word_coverage(self._query.terms, self._matched(own)),
+            # «А порт?» asks for nothing but its own word.
+            "words": word_coverage(
+                (self._query.borrowed and self._query.required) or self._query.terms, self._matched(own)
+            ),
             "lacks_one_word": len(set(self._evidence.subject) - matched.keys()) == 1 and not is_foreign,
             "lacks_number": asks["number"] * (not has_number),
             "lacks_name": asks["person"] * (not has_name),
