@@ -44,8 +44,8 @@ OF_RERANKER = {"read", "relevance", "relevance_in_other_language"}
 PLAUSIBLE_RECALL = 0.995
 # How many unanswerable questions of each of two kinds are made up for each set.
 MADE_UP = 12
-# What a wrong quotation costs, against 1 for refusing a right one.
-COST_OF_MISLEADING = 1.2
+# What a wrong quotation costs, against 1 for refusing a right one. Only sets with evidence show most of them.
+COST_OF_MISLEADING = {"with evidence": 1.4, "without": 0.8}
 
 
 @dataclass(frozen=True)
@@ -171,11 +171,10 @@ def answer_data(ranked: Ranked) -> Iterator[Choice]:
             is_right = any(holds_evidence(case.question, (each.text for each in choice.quoted)))
         else:
             is_right = any(case.right([(each.hit, "") for each in choice.quoted])[0])
+        cost = COST_OF_MISLEADING["without" if case.question.evidence is None else "with evidence"]
         # A set that names only files does not name every file that answers, so its other picks prove nothing.
         if is_right or case.question.evidence is not None or not case.question.sources:
-            yield yes_or_no(
-                case.group, choice.features, is_right, case.weight * (1 if is_right else COST_OF_MISLEADING)
-            )
+            yield yes_or_no(case.group, choice.features, is_right, case.weight * (1 if is_right else cost))
 
 
 def remember_logits(stack: ExitStack, keep: Path) -> None:

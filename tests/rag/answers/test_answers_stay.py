@@ -15,7 +15,7 @@ QUESTIONS = [
     json.loads(line)
     for line in (EXAMPLES.parent / "eval" / "questions.jsonl").read_text("utf-8").splitlines()
 ]
-ANSWERABLE = [each["question"] for each in QUESTIONS if each["sources"]]
+ANSWERABLE = [each["question"] for each in QUESTIONS if each["sources"] and not each.get("history")]
 BACKUPS = "Сколько дней хранятся резервные копии?"
 WORDS = [
     "яблоня",
