@@ -14,7 +14,7 @@ from istok.rag.answers.check.layout import Layout
 from istok.rag.answers.check.local import LocalCheck, Verdict, literal_lines
 from istok.rag.answers.check.review import Review
 from istok.rag.answers.citations import Citations, passage_block, whole_chunk
-from istok.rag.answers.plain import cited_answer, limits_of, quoted_answer, refusal
+from istok.rag.answers.plain import cited_answer, limits_of, quoted_answer, reading_note, refusal
 from istok.rag.answers.wording import REFUSAL, REFUSAL_IN_ENGLISH, WORDING
 from istok.rag.encoders.loading import Encoders
 from istok.rag.limits import DEFAULT_TOP_K
@@ -235,7 +235,7 @@ class Check:
                 Code.RAN_OUT().wording.text(language_of(self._question)): self._ran_out,
             }
             notices = [f"_{notice}_" for notice, applies in flags.items() if applies]
-            text = self._layout.finish([*notices, *limits_of(evidence, wording)])
+            text = self._layout.finish([*reading_note(evidence, wording), *notices, *limits_of(evidence, wording)])
             warnings += [Code.LEFT_OUT()] * has_losses
             answer = cited_answer(text, self._layout.citations, mode=self._mode, warnings=warnings)
             is_partial = self._ran_out or any(_GAP.fullmatch(claim.text) for claim, _ in self._claims)
