@@ -14,7 +14,6 @@ from istok.agents.history import recent
 from istok.agents.state import Request
 from istok.config.environment import Style, current_settings
 from istok.config.errors import UsageError
-from istok.config.notices import wording_of
 from istok.rag.answers.remarks import warnings_of
 from istok.rag.limits import DEFAULT_TOP_K
 from istok.rag.retrieval.query import checked_question
@@ -103,7 +102,7 @@ async def stream_answer(
 def answer_text(result: Answer) -> str:
     """The answer for an entry point that has only text to show, so the warnings go under it."""
     shown = warnings_of(result)
-    warnings = [f"Warning: {each}" for each in result.warnings if wording_of(each) in shown]
+    warnings = [f"Warning: {each}" for each in result.raised if each.wording in shown]
     return "\n\n".join([result.answer, *warnings])
 
 

@@ -49,11 +49,10 @@ def final(ctx: InvocationContext, run: Run, outcome: Answer | IstokError) -> Eve
     if isinstance(outcome, IstokError):
         # An exception that passed through the Runner would be logged with a traceback.
         run.outcome = outcome
-        log_details([Notice.of(redact(str(outcome)), outcome.wording)] * in_chat)
+        log_details([Notice(redact(str(outcome)), outcome.wording)] * in_chat)
         return text(ctx, f"{WORDING[language].error}: {redact(outcome.wording.text(language))}")
-    changes = {"warnings": [*request.warnings, *outcome.warnings], "steps": run.steps}
-    run.outcome = answer = outcome.model_copy(update=changes)
-    log_details(answer.warnings * in_chat)
+    run.outcome = answer = outcome.warned(request.warnings).model_copy(update={"steps": run.steps})
+    log_details(answer.raised * in_chat)
     turns = [Turn("user", request.question), Turn("assistant", answer.own_words)]
     event = text(ctx, _chat_text(answer, language))
     event.custom_metadata = {"turns": [*map(asdict, turns)], "answer": answer.model_dump(mode="json")}

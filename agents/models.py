@@ -17,7 +17,7 @@ from istok.agents.thinking import StartOver, ThinkingFilter
 from istok.config.environment import current_settings
 from istok.config.errors import ModelError
 from istok.config.metrics import MODEL_CALLS, MODEL_TOKENS, STAGE_SECONDS
-from istok.config.notices import Code
+from istok.config.notices import Code, Notice
 from istok.rag.providers.abilities import Abilities, abilities_of, remember
 from istok.rag.providers.deadline import Deadline
 from istok.rag.providers.models import Provider, chat_provider, load_litellm
@@ -33,11 +33,11 @@ _FEWEST_TOKENS = 250
 
 @dataclass(frozen=True, slots=True)
 class Ending:
-    # Why the text stops short, as a warning for the user; empty when it is whole.
-    cut_off: str = ""
+    # Why the text stops short, as a warning for the user.
+    cut_off: Notice | None = None
     usage: types.GenerateContentResponseUsageMetadata | None = None
-    # A warning that the server has read only a part of the request; empty when it has read all.
-    cut_prompt: str = ""
+    # A warning that the server has read only a part of the request.
+    cut_prompt: Notice | None = None
     # The model's whole turn, when it calls a tool. It must go back as it came, with its thought signatures.
     calling: types.Content | None = None
 
@@ -253,7 +253,7 @@ def _calling(parts: list[types.Part]) -> types.Content | None:
     return types.Content(role="model", parts=parts) if calls else None
 
 
-def _cut_off(provider: Provider, last: LlmResponse, *, has_content: bool, stream: bool) -> str:
+def _cut_off(provider: Provider, last: LlmResponse, *, has_content: bool, stream: bool) -> Notice | None:
     """The warning for a reply that stops short. A reply with nothing in it is a failure."""
     reason = last.finish_reason or last.error_code
     name = getattr(reason, "name", reason)
@@ -269,7 +269,7 @@ def _cut_off(provider: Provider, last: LlmResponse, *, has_content: bool, stream
             f"{provider} blocked the reply ({name}). Reword the question or change {provider.model_setting}."
         )
     elif has_content:
-        return ""
+        return None
     else:
         problem = Code.REPLY_EMPTY(
             f"{provider} sent an empty reply. Ask again, or change {provider.model_setting}."
@@ -281,7 +281,7 @@ def _cut_off(provider: Provider, last: LlmResponse, *, has_content: bool, stream
     return problem
 
 
-def _cut_prompt(provider: Provider, prompt: str, last: LlmResponse) -> str:
+def _cut_prompt(provider: Provider, prompt: str, last: LlmResponse) -> Notice | None:
     """Past its window, Ollama drops a prompt's start or its first messages. Only its count shows that."""
     read = (last.usage_metadata and last.usage_metadata.prompt_token_count) or 0
     # The count stops at the window, a power of two, give or take the tokens that are always kept.
@@ -289,7 +289,7 @@ def _cut_prompt(provider: Provider, prompt: str, last: LlmResponse) -> str:
     may_be_local = provider.address or provider.kind == "litellm"
     fills_a_window = may_be_local and any(abs(read - 2**power) <= 3 for power in range(12, 15))
     if read < _FEWEST_TOKENS or read >= (len(prompt) / 2 if fills_a_window else len(_WORD.findall(prompt))):
-        return ""
+        return None
     return Code.PROMPT_CUT(
         f"{provider} read only {read} tokens of a request of {len(prompt)} characters: its context window is "
         "too small. Give it 16,384 tokens or more: for Ollama, set OLLAMA_CONTEXT_LENGTH on the server, or "

@@ -229,7 +229,6 @@ class Research:
             raise ModelError(problem)
         held = tuple(self.chunks.hits[n - 1] for n in self.chunks.shown if self.provider)
         changes: dict[str, object] = {
-            "warnings": [*answer.warnings, *filter(None, [ending.cut_prompt])],
             "read_as": self.task.query.text if self.task.query.is_follow_up else None,
             "effort": Effort(len(self._rounds), self.sent_chars, held),
         }
@@ -237,7 +236,7 @@ class Research:
             cited = [self.chunks.hits[each.n - 1] for each in answer.citations]
             with viewing(open_base(), self.task.scope) as view:
                 changes["contacts"] = whom_to_ask(view, cited or self.found.related or self.found.hits)
-        self.outcome = answer.model_copy(update=changes)
+        self.outcome = answer.warned([ending.cut_prompt]).model_copy(update=changes)
 
     def _calls_in(self, calling: types.Content | None) -> list[types.Part]:
         """The calls for ADK to run, without the unchecked words that came with them."""

@@ -66,5 +66,5 @@ async def _attempt(
                     yield passed
             elif problem := piece.cut_off or piece.cut_prompt:
                 raise ModelError(problem)
-    if problem := check.end_review():
-        raise ModelError(problem, temporary=True)
+    if unjudged := check.end_review():
+        raise ModelError(unjudged, temporary=True)

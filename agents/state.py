@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from istok.config.environment import Style
 from istok.config.errors import IstokError
+from istok.config.notices import Notice
 from istok.rag.limits import DEFAULT_TOP_K
 from istok.rag.values import Answer, Mode, Scope, Step, Turn
 
@@ -26,7 +27,7 @@ class Request:
     scope: Scope = Scope()  # noqa: RUF009 - frozen
     history: tuple[Turn, ...] = ()
     top_k: int = DEFAULT_TOP_K
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     # The caller wants to be told of each Stage.
     stages: bool = False
 

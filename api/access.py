@@ -8,18 +8,17 @@ from dataclasses import replace
 from typing import Annotated
 from urllib.parse import unquote
 
-from fastapi import Depends, Request
+from fastapi import Depends, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
 from starlette.datastructures import MutableHeaders
-from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from istok.api.errors import problem_response
 from istok.api.limits import UPLOADS_PATH, body_limit
 from istok.api.sign_in import SignIn
 from istok.config.errors import IstokError
-from istok.config.notices import Code
+from istok.config.notices import Code, Notice
 from istok.rag.store.accounts import subject_of
 from istok.rag.store.tokens import Caller, Tokens, digest_of
 
@@ -137,7 +136,7 @@ class Gate:
         )
 
 
-def _refusal(detail: str) -> HTTPException:
+def _refusal(detail: Notice) -> HTTPException:
     return HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
 

@@ -114,7 +114,7 @@ class Exchange:
                 "`istok forget --purge` was interrupted and must be run again."
             )
             raise HTTPException(409, detail)
-        log_details(answer.warnings)
+        log_details(answer.raised)
         kept = {place.n for place in stored.related}
         answer = answer.model_copy(update={"related": [place for place in answer.related if place.n in kept]})
         cited = {citation.n for citation in answer.citations}

@@ -38,7 +38,7 @@ def explain(error: Exception, path: str = "") -> tuple[int, Problem]:
     elif status >= 500:
         logger.error("A request failed", exc_info=error)
     # A message may repeat a client's input, which need not be valid Unicode.
-    detail = redact(detail)[:_LONGEST_DETAIL].encode(errors="replace").decode()
+    detail = redact(str(detail))[:_LONGEST_DETAIL].encode(errors="replace").decode()
     return status, Problem(detail=detail, **dict(wording_for(error, path)))
 
 
@@ -70,7 +70,7 @@ def handle_errors(app: FastAPI) -> None:
         app.add_exception_handler(kind, respond)
 
 
-def _classify(error: Exception, path: str) -> tuple[int, str]:
+def _classify(error: Exception, path: str) -> tuple[int, str | Notice]:
     match error:
         case HTTPException(status_code=413) if not isinstance(error.detail, Notice):
             limit = body_limit(path) // 1024
@@ -97,7 +97,7 @@ def _classify(error: Exception, path: str) -> tuple[int, str]:
     return 500, "The service failed; its log has the cause."
 
 
-def _first_fault(error: RequestValidationError) -> str:
+def _first_fault(error: RequestValidationError) -> str | Notice:
     fault = error.errors()[0]
     if fault["type"] == "json_invalid":
         return "The body is not valid JSON in UTF-8."

@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from starlette.exceptions import HTTPException
+from fastapi import HTTPException
 
 from istok.config.notices import Code
 from istok.rag.store.tokens import Caller

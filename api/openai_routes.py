@@ -125,7 +125,7 @@ async def _reply(body: CompletionRequest, mode: Mode, caller: Caller, workload: 
         else:
             answer = await answer_async(question, **arguments)
             yield AssistantMessage(content=text.add(answer.answer))
-    log_details(answer.warnings)
+    log_details(answer.raised)
     ending, annotations = text.finish(answer, [Code.ATTACHMENTS().wording] * attached)
     yield AssistantMessage(content=ending, annotations=annotations)
 

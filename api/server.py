@@ -63,11 +63,11 @@ def _warm_up(base: KnowledgeBase) -> None:
     """Load now what the first question would: imports hold the interpreter, and would stall every request."""
     import_module("istok.agents.running")
     base.warm_up()
-    warnings = list(base.encoders.warnings)
+    warnings = [*map(str, base.encoders.warnings)]
     try:
         # A provider's embedder is not called for a question that nobody asked.
         if base.encoders.embedder is None or base.encoders.embedder.is_local:
-            warnings += find_passages(base, "Istok").warnings
+            warnings += map(str, find_passages(base, "Istok").warnings)
     except IstokError as error:
         warnings.append(str(error))
     for warning in dict.fromkeys(warnings):

@@ -10,8 +10,8 @@ from weakref import WeakSet
 
 import anyio.from_thread
 import httpx
+from fastapi import HTTPException
 from fastapi.concurrency import run_in_threadpool
-from starlette.exceptions import HTTPException
 
 from istok.api.gitlab_rights import read_rights
 from istok.api.oidc import Credentials, Person, Provider, RefusedError

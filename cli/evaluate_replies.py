@@ -40,4 +40,4 @@ def evaluate_replies(path: Path) -> RepliesReport:
             answers.append(asyncio.run(checked(reply)))
             bar.update()
     report = score_replies(name, replies, answers, review=reviewer is not None)
-    return report.model_copy(update={"warnings": [*encoders.warnings, *report.warnings]})
+    return report.model_copy(update={"warnings": [*map(str, encoders.warnings), *report.warnings]})

@@ -44,7 +44,7 @@ class StoreError(IstokError):
 class ModelError(IstokError):
     """A model provider failed. `temporary` tells whether the same request may work later."""
 
-    def __init__(self, message: str, *, temporary: bool = False) -> None:
+    def __init__(self, message: str | Notice, *, temporary: bool = False) -> None:
         super().__init__(message)
         self.temporary = temporary
         self._default = Code.MODEL_UNAVAILABLE if temporary else Code.MODEL_FAILED

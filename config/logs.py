@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from istok.config.environment import current_settings
 from istok.config.errors import IstokError, SettingsError
-from istok.config.notices import wording_of
+from istok.config.notices import Notice
 
 # Shorter values are placeholders such as "none" for a local server; masking them would garble ordinary words.
 _SHORTEST_SECRET = 6
@@ -26,11 +26,11 @@ def redact(text: str) -> str:
     return text
 
 
-def log_details(texts: Iterable[str]) -> None:
+def log_details(notices: Iterable[Notice]) -> None:
     """A chat user reads only a notice's wording, so whatever more its text says must reach the log."""
-    for text in texts:
-        if text != wording_of(text).en:
-            logging.getLogger(__name__).warning("%s", redact(text))
+    for notice in notices:
+        if notice.detail != notice.wording.en:
+            logging.getLogger(__name__).warning("%s", redact(notice.detail))
 
 
 def explained(error: Exception) -> IstokError:

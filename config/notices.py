@@ -1,19 +1,17 @@
 """What a chat user is told about an error, a warning or a removal: a stable code, in Russian and English.
 
-A message is a member of `Code`, or of a package's own `Messages`. Call it where a plain string would go:
+A message is a member of `Code`, or of a package's own `Messages`. Calling it gives a `Notice`:
 
     raise ModelError(Code.MODEL_TIMEOUT(f"{provider} timed out. Raise ISTOK_MODEL_TIMEOUT."))
-    warnings.append(Code.KEYWORDS_ONLY(f"Search runs on keywords alone. {error}"))
-    Removed(text=claim, reason=Code.NOT_IN_SOURCES(what="`--force`"))
+    answer.warned([Code.KEYWORDS_ONLY(f"Search runs on keywords alone. {error}")])
 
-The wording in `Code` says what happened. The optional first argument is for whoever runs Istok, so it may
-name a setting or a command: it is the string that Python, the CLI and the log get. The result is a `str`
-that carries the wording along to `error.wording`, `Answer.notices` and `Removed`. Pass it on as it is,
-since a string that is built from it is a plain one again. A member's name is public: never rename one.
+The wording says what happened. The optional first argument is for whoever runs Istok, so it may name a
+setting or a command: Python, the CLI and the log get that. A member's name is public: never rename one.
 """
 
+from dataclasses import dataclass
 from enum import Enum, unique
-from typing import Literal, Self
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -31,21 +29,14 @@ class Wording(BaseModel):
         return self.ru if language == "ru" else self.en
 
 
-class Notice(str):
-    """The text for whoever runs Istok, with the wording for a chat user attached."""
-
+@dataclass(frozen=True, slots=True)
+class Notice:
+    # For whoever runs Istok.
+    detail: str
     wording: Wording
 
-    @classmethod
-    def of(cls, detail: str, wording: Wording) -> Self:
-        notice = cls(detail)
-        notice.wording = wording
-        return notice
-
-
-def wording_of(text: str) -> Wording:
-    """A plain string, such as a warning that an earlier version stored, stands for itself."""
-    return text.wording if isinstance(text, Notice) else Wording(code="other", ru=text, en=text)
+    def __str__(self) -> str:
+        return self.detail
 
 
 class Messages(Enum):
@@ -53,7 +44,7 @@ class Messages(Enum):
 
     def __call__(self, detail: str = "", /, **values: object) -> Notice:
         ru, en = (template.format(**values) for template in self.value)
-        return Notice.of(detail or en, Wording(code=self.name.lower(), ru=ru, en=en))
+        return Notice(detail or en, Wording(code=self.name.lower(), ru=ru, en=en))
 
 
 @unique

@@ -1,21 +1,18 @@
 """The values that travel through the system: document, chunk, hit, evidence, citation, answer."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, Self
 
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    computed_field,
-    field_serializer,
-    field_validator,
     model_validator,
 )
 from pydantic.json_schema import SkipJsonSchema
 
-from istok.config.notices import Notice, Wording, wording_of
+from istok.config.notices import Notice, Wording
 from istok.rag import uris
 
 Mode = Literal["search", "rag", "analysis"]
@@ -174,19 +171,9 @@ class Evidence:
     # More relevant chunks exist than fit, so a list built from these may miss items.
     incomplete: bool = False
     coverage: Coverage | None = None
-    warnings: tuple[str, ...] = ()
-    # The message in the keyboard layout that was meant; empty where nobody has looked.
-    retyped: str = ""
+    warnings: tuple[Notice, ...] = ()
     # The near misses that a refusal offers as places to look.
     related: tuple[Hit, ...] = ()
-
-    # The rest serves an answer with no model.
-    # How well each label of retrieval/intents.toml fits the question, from 0 to 1.
-    asks: Mapping[str, float] = field(default_factory=dict)
-    # For each of the question's terms, the terms that stand for it and what each counts for.
-    stand_ins: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    # The hits that may hold the answer by themselves, by chunk id, with what speaks for each.
-    leads: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     # The answer itself, when the question asks for a list that the map has.
     listing: tuple[Entry, ...] = ()
 
@@ -254,55 +241,23 @@ class Removed(BaseModel):
 
     text: str
     reason: str
-    # The reason as a chat user reads it. Filled in from `reason`.
-    code: str = ""
+    # The reason as a chat user reads it.
+    code: str = "other"
     ru: str = ""
     en: str = ""
 
     @model_validator(mode="before")
     @classmethod
-    def _word_the_reason(cls, data: Any) -> Any:
-        if isinstance(data, dict) and isinstance(data.get("reason"), str):
-            return dict(wording_of(data["reason"])) | data
-        return data
+    def _word_an_old_reason(cls, data: Any) -> Any:
+        """The first release stored a reason with no wording."""
+        return dict.fromkeys(("ru", "en"), data.get("reason")) | data if isinstance(data, dict) else data
 
-
-class Warned(BaseModel):
-    """`warnings` are strings for whoever runs Istok. `notices` are the same warnings for a chat user."""
-
-    # A subclass declares the field, so that it keeps its place in the JSON.
-    if TYPE_CHECKING:
-        warnings: list[str] = []
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def notices(self) -> list[Wording]:
-        return [wording_of(warning) for warning in self.warnings]
-
-    @model_validator(mode="before")
     @classmethod
-    def _attach_notices(cls, data: Any) -> Any:
-        """For a model that is read back from its JSON."""
-        if not (isinstance(data, dict) and data.get("notices")):
-            return data
-        pairs = zip(data.get("warnings", ()), data["notices"], strict=True)
-        return data | {"warnings": [Notice.of(text, Wording.model_validate(said)) for text, said in pairs]}
-
-    @field_validator("warnings", mode="wrap", check_fields=False)
-    @classmethod
-    def _keep_notices(cls, given: Any, validate: Any) -> list[str]:
-        """Validation would turn each Notice into a plain string."""
-        return [
-            each if isinstance(each, Notice) else plain
-            for each, plain in zip(given, validate(given), strict=True)
-        ]
-
-    @field_serializer("warnings", check_fields=False)
-    def _plain_warnings(self, warnings: list[str]) -> list[str]:
-        return [str(warning) for warning in warnings]
+    def of(cls, text: str, reason: Notice) -> Self:
+        return cls(text=text, reason=reason.detail, **dict(reason.wording))
 
 
-class Answer(Warned):
+class Answer(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     mode: Mode
@@ -310,7 +265,9 @@ class Answer(Warned):
     found: bool
     model: str | None = None
     removed: list[Removed] = []
+    # For whoever runs Istok, and each of them again as a chat user reads it.
     warnings: list[str] = []
+    notices: list[Wording] = []
     citations: list[Citation] = []
     # Which check a model's text has had; None when no model wrote it.
     checked: Literal["review", "local"] | None = None
@@ -328,3 +285,13 @@ class Answer(Warned):
     # The model has said that it found, or got to, only a part of the answer.
     is_partial: bool = Field(default=False, exclude=True)
     effort: SkipJsonSchema[Effort] = Field(default=Effort(), exclude=True, repr=False)
+
+    @property
+    def raised(self) -> list[Notice]:
+        return [*map(Notice, self.warnings, self.notices)]
+
+    def warned(self, notices: Iterable[Notice | None]) -> Self:
+        """A copy that has these warnings too."""
+        both = dict.fromkeys(filter(None, (*self.raised, *notices)))
+        changes = {"warnings": [each.detail for each in both], "notices": [each.wording for each in both]}
+        return self.model_copy(update=changes)

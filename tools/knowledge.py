@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from istok.config.logs import explained, redact
+from istok.config.notices import Notice
 from istok.rag.base import open_base
 from istok.rag.retrieval.evidence import find_passages
 from istok.rag.values import Hit
@@ -25,7 +26,7 @@ def search_knowledge_base(query: str) -> str:
     return listing(evidence.hits, evidence.warnings)
 
 
-def listing(hits: Iterable[Hit], warnings: Iterable[str] = ()) -> str:
+def listing(hits: Iterable[Hit], warnings: Iterable[Notice] = ()) -> str:
     passages = [
         f"[{n}] source: {hit.document.name}, chunk_id: {hit.chunk_id}, uri: {hit.uri_at()}\n{hit.chunk.text}"
         for n, hit in enumerate(hits, 1)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from istok.config.environment import Style
+from istok.config.notices import Notice
 from istok.rag.answers.citations import Citations, citation_of, passage_block, whole_chunk
 from istok.rag.answers.markup import file_name, inert
 from istok.rag.answers.quoting.choice import choose, commit_excerpts
@@ -22,11 +23,11 @@ _OUTDATED: dict[Language, str] = {
 
 
 def refusal(
-    question: str, *, mode: Mode, warnings: Sequence[str] = (), related: Sequence[Hit] = ()
+    question: str, *, mode: Mode, warnings: Sequence[Notice] = (), related: Sequence[Hit] = ()
 ) -> Answer:
     text = REFUSAL if language_of(question) == "ru" else f"{REFUSAL} {REFUSAL_IN_ENGLISH}"
     places = [citation_of(hit, whole_chunk(n, hit)) for n, hit in enumerate(related, 1)]
-    return Answer(mode=mode, answer=text, found=False, warnings=list(dict.fromkeys(warnings)), related=places)
+    return Answer(mode=mode, answer=text, found=False, related=places).warned(warnings)
 
 
 def search_answer(question: str, evidence: Evidence) -> Answer:
@@ -58,15 +59,14 @@ def quoted_answer(
     return cited_answer("\n\n".join(blocks), citations, mode=mode, warnings=evidence.warnings)
 
 
-def cited_answer(text: str, citations: Citations, *, mode: Mode, warnings: Sequence[str]) -> Answer:
+def cited_answer(text: str, citations: Citations, *, mode: Mode, warnings: Sequence[Notice]) -> Answer:
     """Every answer but the refusal ends here, where its source list and its JSON come from one record."""
     return Answer(
         mode=mode,
         answer=f"{text}\n\n{citations.source_list()}",
         found=True,
-        warnings=list(dict.fromkeys(warnings)),
         citations=citations.as_list(),
-    )
+    ).warned(warnings)
 
 
 def reading_note(evidence: Evidence, wording: Wording) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from istok.config.environment import Style
 from istok.config.errors import IstokError
-from istok.config.notices import Code
+from istok.config.notices import Code, Notice
 from istok.rag.answers.citations import Citations, Span, source_list
 from istok.rag.answers.plain import cited_answer, limits_of, refusal
 from istok.rag.answers.wording import WORDING
@@ -19,7 +19,7 @@ class Report:
         self._language = language_of(question)
         self._wording, self._has_headings = WORDING[self._language], style == "engineering"
         self._sections: list[Answer] = []
-        self._stopped: list[str] = []
+        self._stopped: list[Notice] = []
         self.text = ""
 
     def add(self, section: Answer, hits: Sequence[Hit], *, is_summary: bool) -> str:
@@ -46,7 +46,7 @@ class Report:
 
     def finish(self, hits: Sequence[Hit]) -> Answer:
         found = [each for each in self._sections if each.found]
-        warnings = [*(warning for each in self._sections for warning in each.warnings), *self._stopped]
+        warnings = [*(warning for each in self._sections for warning in each.raised), *self._stopped]
         if not found:
             answer = refusal(self._question, mode="analysis", warnings=warnings)
         else:

@@ -8,7 +8,7 @@ from typing import Generic, Protocol, TypeVar
 
 from istok.config import Settings
 from istok.config.errors import SettingsError
-from istok.config.notices import Code
+from istok.config.notices import Code, Notice
 from istok.rag.encoders.files import EncoderUnavailableError, converted_model
 from istok.rag.encoders.local import LocalEmbedder, Reranker, Vectors
 
@@ -36,7 +36,7 @@ class _Slot(Generic[T]):
         self._lock = threading.Lock()
         self._value: T | None = None
         self._retry_at = 0.0
-        self.warning: str | None = None
+        self.warning: Notice | None = None
 
     def get(self) -> T | None:
         if self._name.lower() == "none":
@@ -83,7 +83,7 @@ class Encoders:
         return self._reranker.get()
 
     @property
-    def warnings(self) -> tuple[str, ...]:
+    def warnings(self) -> tuple[Notice, ...]:
         """Why an encoder that was asked for is missing."""
         return tuple(slot.warning for slot in (self._embedder, self._reranker) if slot.warning)
 

@@ -9,7 +9,6 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from istok.config.errors import ReadError, UsageError
-from istok.config.notices import wording_of
 from istok.rag import uris
 from istok.rag.answers.check.draft import Claim, read_draft
 from istok.rag.evaluation.sets import read_lines
@@ -114,7 +113,7 @@ def score_replies(
     outcomes = [_outcome(reply, answer) for reply, answer in zip(replies, answers, strict=True)]
     kinds = sorted({reply.kind for reply in replies if reply.kind})
     problems = {True: "a false sentence is shown", False: "a true sentence is removed"}
-    failed = [w for each in outcomes for w in each.answer.warnings if wording_of(w).code == "review_failed"]
+    failed = [w for each in outcomes for w in each.answer.raised if w.wording.code == "review_failed"]
     warnings = [f"{len(failed)} of the reviews failed. The first: {failed[0]}"] if failed else []
     if any(len(passage.text) > MAX_CHUNK_CHARS for reply in replies for passage in reply.passages):
         warnings.append(f"Only the first {MAX_CHUNK_CHARS} characters of a passage were read.")

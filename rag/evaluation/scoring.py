@@ -10,6 +10,7 @@ from itertools import compress
 from pydantic import BaseModel, Field
 
 from istok.config.errors import ModelError
+from istok.config.notices import Notice
 from istok.rag import uris
 from istok.rag.answers.plain import quoted_answer
 from istok.rag.base import KnowledgeBase
@@ -202,7 +203,14 @@ def score_model(
                 asked.append((question, ask(question)))
             except ModelError as error:
                 errors.append(str(error))
-                asked.append((question, Answer(mode="rag", answer="", found=False, warnings=[str(error)])))
+                asked.append(
+                    (
+                        question,
+                        Answer(mode="rag", answer="", found=False).warned(
+                            [Notice(str(error), error.wording)]
+                        ),
+                    )
+                )
             bar.update()
     held = [(q, holds_evidence(q, (hit.chunk.text for hit in a.effort.hits))) for q, a in asked if q.evidence]
     efforts = [answer.effort for _, answer in asked if answer.answer]

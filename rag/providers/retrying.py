@@ -21,7 +21,7 @@ from tenacity import (
 
 from istok.config.errors import IstokError, ModelError
 from istok.config.logs import redact
-from istok.config.notices import Code
+from istok.config.notices import Code, Notice
 from istok.rag.providers.deadline import Deadline
 from istok.rag.providers.models import Provider
 from istok.rag.providers.retry_after import asked_pause
@@ -56,7 +56,7 @@ class ProviderError(ModelError):
 
     def __init__(
         self,
-        message: str,
+        message: str | Notice,
         *,
         temporary: bool = False,
         retry_after: float = 0,
@@ -149,7 +149,7 @@ def _named(error: Exception, provider: Provider) -> ProviderError:
     wait = _retry_after(error)
     later = f"Try again in {wait:.0f} s" if wait else "Try again later"
 
-    def temporary(message: str) -> ProviderError:
+    def temporary(message: str | Notice) -> ProviderError:
         return ProviderError(message, temporary=True, retry_after=wait)
 
     if (_TIMEOUT.search(kinds) and "Connect" not in type(error).__name__) or status == 408:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from istok.config.errors import ModelError
+from istok.config.notices import Notice
 from istok.rag.base import KnowledgeBase
 from istok.rag.retrieval.lexical import Index, Keywords, date_terms, measure_keywords, with_stand_ins
 from istok.rag.retrieval.meaning import meaning_of, nearest, token_counter, usable_embedder
@@ -49,7 +50,7 @@ class Candidates:
     # The services that the query names, each with how surely.
     services: list[tuple[Service, float]]
     found: list[Candidate]
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
 
     def terms_beside_services(self) -> list[str]:
         """The query's terms that are no part of the name of a service that it names."""
@@ -68,7 +69,7 @@ def resolve(base: KnowledgeBase, query: Query, reach: Reach) -> Keywords:
 
 
 def find_candidates(base: KnowledgeBase, query: Query, reach: Reach, wanted: int) -> Candidates:
-    warnings: list[str] = []
+    warnings: list[Notice] = []
     keywords = resolve(base, query, reach)
     text = keywords.respelled(query.text)
     meaning = meaning_of(usable_embedder(base, warnings), text, warnings)

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from istok.config.errors import ModelError
-from istok.config.notices import Code
+from istok.config.notices import Code, Notice
 from istok.rag.base import KnowledgeBase
 from istok.rag.encoders.loading import Embedder
 from istok.rag.encoders.local import LocalEmbedder, Vectors
@@ -40,7 +40,7 @@ class Meaning:
         return (float(np.dot(vector, self.vector)) - self.floor) / (1 - self.floor)
 
 
-def usable_embedder(base: KnowledgeBase, warnings: list[str]) -> Embedder | None:
+def usable_embedder(base: KnowledgeBase, warnings: list[Notice]) -> Embedder | None:
     """The embedder, unless another one made the base's vectors."""
     embedder = base.encoders.embedder
     if embedder is None:
@@ -58,7 +58,7 @@ def token_counter(base: KnowledgeBase) -> Callable[[str], int] | None:
     return embedder.count_tokens if isinstance(embedder, LocalEmbedder) else None
 
 
-def meaning_of(embedder: Embedder | None, text: str, warnings: list[str]) -> Meaning | None:
+def meaning_of(embedder: Embedder | None, text: str, warnings: list[Notice]) -> Meaning | None:
     try:
         return Meaning(embedder.embed_queries([text])[0], _floor(embedder)) if embedder else None
     except ModelError as error:
@@ -66,7 +66,9 @@ def meaning_of(embedder: Embedder | None, text: str, warnings: list[str]) -> Mea
         return None
 
 
-def nearest(base: KnowledgeBase, vector: Vectors, reach: Reach, limit: int, warnings: list[str]) -> list[int]:
+def nearest(
+    base: KnowledgeBase, vector: Vectors, reach: Reach, limit: int, warnings: list[Notice]
+) -> list[int]:
     status = base.vectors.status()
     if status.pending:
         detail = (

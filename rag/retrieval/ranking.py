@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 
+from istok.config.notices import Notice
 from istok.rag.base import KnowledgeBase
 from istok.rag.encoders.inputs import reranked_text
 from istok.rag.encoders.local import Reranker
@@ -60,7 +61,7 @@ class Ranking:
     candidates: Candidates
     # How well each kind of question fits this one, from 0 to 1.
     asks: Mapping[str, float]
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
 
     @property
     def query(self) -> Query:

@@ -12,7 +12,7 @@ from istok.rag.store.chat_tables import message_citations, messages, unanswered
 from istok.rag.store.moments import Moment, in_utc
 from istok.rag.store.rights import Losses
 from istok.rag.store.tables import IN_SEARCH, chunks
-from istok.rag.values import Citation, Contact, Mode, Removed, Step, Warned
+from istok.rag.values import Citation, Contact, Mode, Removed, Step
 
 WITHHELD = "[withheld]"
 # These parts of an answer may name or repeat anything that its asker could read, whether it is cited or not.
@@ -31,7 +31,7 @@ class StoredCitation(Citation):
     outdated: bool
 
 
-class Message(Warned):
+class Message(BaseModel):
     id: str
     role: Literal["user", "assistant"]
     content: str
@@ -45,6 +45,7 @@ class Message(Warned):
     pleasantry: Literal["greeting", "thanks", "help"] | None
     removed: list[Removed]
     warnings: list[str]
+    notices: list[Wording]
     steps: list[Step]
     contacts: list[Contact]
     erased: bool
@@ -85,6 +86,9 @@ def _message(row: sa.RowMapping, cited: list[sa.RowMapping], losses: Losses) -> 
     fields: dict[str, Any] = {
         **row,
         **{name: row[name] or [] for name in ("sources", "warnings", *NOTHING_UNCITED)},
+        # The first release stored a warning with no wording.
+        "notices": row["notices"]
+        or [Wording(code="other", ru=each, en=each) for each in row["warnings"] or ()],
         "id": str(row["id"]),
         "citations": readable if row["found"] else [],
         "related": [] if row["found"] else readable,

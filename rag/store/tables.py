@@ -125,7 +125,7 @@ def not_hidden(chunk_id: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
 # The condition for a chunk that may be found, listed or shown as a part of its document.
 IN_SEARCH = chunks.c.current & not_hidden(chunks.c.id)
 
-# What the files declare (see systems/facts.py), each fact under the chunk that holds its line.
+# What the files declare (see rag/facts.py), each fact under the chunk that holds its line.
 map_facts = sa.Table(
     "map_facts",
     metadata,

@@ -155,7 +155,7 @@ class VectorIndex:
     def _usable_embedder(self, warnings: list[str]) -> Embedder | None:
         embedder = self._encoders.embedder
         if embedder is None:
-            warnings += self._encoders.warnings[:1]
+            warnings += map(str, self._encoders.warnings[:1])
             return None
         fingerprint = take_fingerprint(embedder)
         with self._database.writing() as connection:

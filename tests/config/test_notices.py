@@ -37,14 +37,14 @@ def test_an_error_without_a_wording_gets_its_kinds():
 
 
 def test_wordings_survive_copies_and_json():
-    removed = Removed(text="Run it with --force.", reason=Code.NOT_IN_SOURCES(what="`--force`"))
-    answer = Answer(mode="rag", answer="", found=False, removed=[removed], warnings=["An old warning."])
-    answer = answer.model_copy(update={"warnings": [*answer.warnings, Code.KEYWORDS_ONLY("Run a sync.")]})
+    removed = Removed.of("Run it with --force.", Code.NOT_IN_SOURCES(what="`--force`"))
+    answer = Answer(mode="rag", answer="", found=False, removed=[removed])
+    answer = answer.warned([Code.KEYWORDS_ONLY("Run a sync.")] * 2)
 
     sent = json.loads(Answer.model_validate_json(copy.deepcopy(answer).model_dump_json()).model_dump_json())
 
-    assert sent["warnings"] == ["An old warning.", "Run a sync."]
-    assert [notice["code"] for notice in sent["notices"]] == ["other", "keywords_only"]
+    assert sent["warnings"] == ["Run a sync."]
+    assert [notice["code"] for notice in sent["notices"]] == ["keywords_only"]
     assert sent["removed"][0]["reason"] == "`--force` is not in the cited sources"
     assert sent["removed"][0]["ru"] == "в указанных источниках нет `--force`"
     assert {type(warning) for warning in answer.model_dump()["warnings"]} == {str}

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from istok.config.environment import Style
-from istok.config.notices import Code
+from istok.config.notices import Code, Notice
 from istok.rag.answers.check.context import Passage, numbers_of
 from istok.rag.answers.check.draft import Claim, read_draft
 from istok.rag.answers.check.exact import Literals, find_literals, holds
@@ -70,7 +70,8 @@ class Check:
         self._layout = Layout(evidence.hits, self._wording, style)
         self._awaits_review = review
         self._review: Review | None = None
-        self._draft = self._cut_off = ""
+        self._draft = ""
+        self._cut_off: Notice | None = None
         self._parsed = self._written = self._released = 0
         self._has_ended = self._refuses = False
         self._claims: list[tuple[Claim, Literals]] = []
@@ -82,7 +83,7 @@ class Check:
     def write(self, delta: str) -> None:
         self._draft += delta
 
-    def end_draft(self, cut_off: str = "") -> None:
+    def end_draft(self, cut_off: Notice | None = None) -> None:
         """`cut_off` is the warning for a draft that stops short."""
         claims = self._read(len(self._draft))
         if len(self._draft) > MAX_DRAFT_CHARS or len(claims) > MAX_CLAIMS:
@@ -217,7 +218,7 @@ class Check:
                 verdict = self._verified(claim, literals, verdict)
             self._written += 1
             if verdict.reason:
-                self._removed[Removed(text=claim.text, reason=verdict.reason)] = None
+                self._removed[Removed.of(claim.text, verdict.reason)] = None
             if self._ran_out and (gap := _GAP.fullmatch(claim.text)):
                 # The sources may well speak of what the model did not get to.
                 text = self._wording.not_reached.format(subject=(gap[1] or gap[2]).rstrip("."))
@@ -225,7 +226,7 @@ class Check:
             if claim.text:
                 self._layout.add(claim, verdict, literals)
 
-    def _answer(self, warnings: list[str]) -> Answer:
+    def _answer(self, warnings: list[Notice]) -> Answer:
         wording, evidence = self._wording, self._evidence
         if self._layout.shown:
             has_losses = any(each.code != Code.CUT_OFF_CLAIM().wording.code for each in self._removed)
@@ -235,7 +236,9 @@ class Check:
                 Code.RAN_OUT().wording.text(language_of(self._question)): self._ran_out,
             }
             notices = [f"_{notice}_" for notice, applies in flags.items() if applies]
-            text = self._layout.finish([*reading_note(evidence, wording), *notices, *limits_of(evidence, wording)])
+            text = self._layout.finish(
+                [*reading_note(evidence, wording), *notices, *limits_of(evidence, wording)]
+            )
             warnings += [Code.LEFT_OUT()] * has_losses
             answer = cited_answer(text, self._layout.citations, mode=self._mode, warnings=warnings)
             is_partial = self._ran_out or any(_GAP.fullmatch(claim.text) for claim, _ in self._claims)
@@ -250,9 +253,9 @@ class Check:
             self._question, evidence, mode=self._mode, style=self._style, encoders=self._encoders
         )
         warnings.append(Code.QUOTED_INSTEAD() if answer.found else Code.NOTHING_CONFIRMED())
-        return answer.model_copy(update={"warnings": list(dict.fromkeys(warnings))})
+        return answer.warned(warnings)
 
-    def _quoted(self, warnings: list[str]) -> Answer:
+    def _quoted(self, warnings: list[Notice]) -> Answer:
         """In place of a draft that could not be reviewed. A failure must not end as "not found"."""
         evidence = replace(self._evidence, warnings=tuple(warnings))
         answer = quoted_answer(

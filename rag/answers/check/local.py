@@ -7,7 +7,7 @@ from math import log1p
 
 import numpy as np
 
-from istok.config.notices import Code
+from istok.config.notices import Code, Notice
 from istok.rag.answers.check.context import Passage, all_words, claim_words, numbers_of, words_of
 from istok.rag.answers.check.draft import Claim
 from istok.rag.answers.check.exact import Literals, holds
@@ -43,7 +43,7 @@ class Verdict:
 
     spans: tuple[Span, ...] = ()
     # Why it is removed.
-    reason: str = ""
+    reason: Notice | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,3 +1,0 @@
-from istok.rag.facts import Fact, FactKind, StoredFact
-
-__all__ = ["Fact", "FactKind", "StoredFact"]
