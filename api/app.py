@@ -11,26 +11,22 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from istok.api import (
-    account_routes,
-    gaps,
-    mcp_server,
-    metrics,
-    openai_routes,
-    routes,
-    services,
-    source_routes,
-    sync_routes,
-)
-from istok.api.access import Gate
-from istok.api.errors import documented, handle_errors
-from istok.api.limits import MAX_BODY_BYTES, Workload
-from istok.api.schemas import Health
-from istok.api.sign_in import SignIn
+from istok.api import metrics
+from istok.api.auth import routes as account_routes
+from istok.api.auth.access import Gate
+from istok.api.auth.sign_in import SignIn
+from istok.api.chat import gaps, routes, services
+from istok.api.http.errors import documented, handle_errors
+from istok.api.http.limits import MAX_BODY_BYTES, Workload
+from istok.api.http.schemas import Health
+from istok.api.mcp import server as mcp_server
+from istok.api.openai import routes as openai_routes
+from istok.api.sources import routes as source_routes
+from istok.api.sources import sync_routes
 from istok.config.environment import current_settings
 from istok.config.errors import StoreError
 from istok.rag.base import open_base
-from istok.rag.store.tokens import Tokens
+from istok.rag.store.access.tokens import Tokens
 
 _STATIC = Path(__file__).parent / "static"
 _HEALTH_SECONDS = 3

@@ -8,10 +8,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Proce
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from istok.api.access import AdminCaller
-from istok.api.errors import documented
+from istok.api.auth.access import AdminCaller
+from istok.api.http.errors import documented
 from istok.config.metrics import REGISTRY
-from istok.rag.store.origins import Origin, load_origins
+from istok.rag.store.documents.origins import Origin, load_origins
 
 router = APIRouter()
 

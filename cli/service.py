@@ -8,7 +8,7 @@ import click
 from istok.cli.output import json_option, show, show_json, show_warnings
 
 if TYPE_CHECKING:
-    from istok.rag.store.tokens import Tokens
+    from istok.rag.store.access.tokens import Tokens
 
 
 @click.command()
@@ -28,7 +28,7 @@ def serve(host: str, port: int, sync_every: str | None) -> None:
 @click.command()
 def mcp() -> None:
     """Offer search and answers to an MCP client on stdio."""
-    from istok.api.mcp_server import create_server
+    from istok.api.mcp.server import create_server
 
     create_server().run("stdio")
 
@@ -60,7 +60,7 @@ def create_token(
     from istok.config.durations import parse_duration
     from istok.rag import uris
     from istok.rag.base import open_base
-    from istok.rag.store.origins import stored_prefixes
+    from istok.rag.store.documents.origins import stored_prefixes
     from istok.rag.store.rows import is_empty, uri_filter
 
     if more_sources and not sources:
@@ -127,8 +127,8 @@ def transfer(folder: Path | None, as_json: bool) -> None:
     from istok.config.errors import StoreError, UsageError
     from istok.rag.base import open_base
     from istok.rag.ingest.uploads import take_over_uploads
-    from istok.rag.store.chroma import ChromaError
     from istok.rag.store.database import Database
+    from istok.rag.store.index.chroma import ChromaError
     from istok.rag.store.transfer import copy_base
 
     settings = current_settings()
@@ -154,7 +154,7 @@ def transfer(folder: Path | None, as_json: bool) -> None:
 
 def _tokens() -> "Tokens":
     from istok.rag.base import open_base
-    from istok.rag.store.tokens import Tokens
+    from istok.rag.store.access.tokens import Tokens
 
     return Tokens(open_base().database)
 

@@ -19,7 +19,7 @@ class VectorStore:
 
         evidence = find_passages(open_base(), query, top_k=top_k)
         for warning in evidence.warnings:
-            logger.warning(warning)
+            logger.warning("%s", warning)
         return [
             {
                 "text": hit.chunk.text,

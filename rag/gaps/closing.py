@@ -7,7 +7,7 @@ from istok.rag.answers.plain import quoted_answer
 from istok.rag.base import KnowledgeBase
 from istok.rag.progress import progress_bar
 from istok.rag.retrieval.evidence import gather_evidence
-from istok.rag.store.closures import close_misses, is_news, note_checked, unchecked_misses
+from istok.rag.store.chats.closures import close_misses, is_news, note_checked, unchecked_misses
 
 # Each costs a search whenever the base has changed.
 MOST_CHECKED = 200

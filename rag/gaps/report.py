@@ -16,8 +16,7 @@ from istok.rag.gaps.grouping import LEAST_LIKENESS, groups_of
 from istok.rag.gaps.loanwords import Loanwords
 from istok.rag.gaps.subjects import QuestionReader
 from istok.rag.progress import progress_bar
-from istok.rag.store.database import Database, batches
-from istok.rag.store.misses import (
+from istok.rag.store.chats.misses import (
     Miss,
     QuestionMeaning,
     answered_questions,
@@ -26,6 +25,7 @@ from istok.rag.store.misses import (
     read_misses,
     save_meanings,
 )
+from istok.rag.store.database import Database, batches
 
 Method = Literal["meaning", "terms"]
 _Read = tuple[Miss, QuestionMeaning]

@@ -9,7 +9,7 @@ from istok.rag.gaps.loanwords import Loanwords
 from istok.rag.retrieval.intents import classify
 from istok.rag.retrieval.mentions import masked
 from istok.rag.retrieval.query import names_in
-from istok.rag.store.misses import Miss, QuestionMeaning
+from istok.rag.store.chats.misses import Miss, QuestionMeaning
 from istok.rag.text.terms import terms
 from istok.rag.understanding.routes import without_pleasantries
 

@@ -8,7 +8,7 @@ from istok.config import Settings
 from istok.rag.limits import MAX_CHUNK_CHARS
 from istok.rag.readers.formats import read_file
 from istok.rag.sources.listing import Commit, readable
-from istok.rag.store.commits import BULLET
+from istok.rag.store.documents.commits import BULLET
 from istok.rag.values import Chunk
 
 _LONGEST_NAME, _LONGEST_SUBJECT, _LONGEST_LINE, _LONGEST_MESSAGE = 80, 200, 1100, 20_000

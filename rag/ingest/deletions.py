@@ -9,8 +9,8 @@ from istok.rag import uris
 from istok.rag.ingest.report import IngestReport
 from istok.rag.sources.listing import Unlisted
 from istok.rag.sources.overlap import Prefixes
-from istok.rag.store.catalog import Catalog, StoredFile
-from istok.rag.store.origins import Origin
+from istok.rag.store.documents.catalog import Catalog, StoredFile
+from istok.rag.store.documents.origins import Origin
 
 # A sync removes this many documents of a folder without asking, even if they are all of it.
 UNASKED_DELETIONS = 20

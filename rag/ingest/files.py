@@ -17,8 +17,8 @@ from istok.rag.readers.isolation import IsolatedReader
 from istok.rag.readers.programs import installed_tools
 from istok.rag.readers.reading import Reading
 from istok.rag.sources.listing import File, ServerUnusable, Withheld, check_size
-from istok.rag.store import redaction
-from istok.rag.store.catalog import Catalog, Outcome, Revision, StoredFile
+from istok.rag.store.chats import redaction
+from istok.rag.store.documents.catalog import Catalog, Outcome, Revision, StoredFile
 from istok.rag.values import Chunk
 
 logger = logging.getLogger(__name__)

@@ -10,14 +10,14 @@ from istok.rag.ingest.links import follow_links
 from istok.rag.ingest.uploads import drop_uploads
 from istok.rag.sources.locations import link_name, location_uri
 from istok.rag.sources.mirror import drop_mirrors
-from istok.rag.store.chroma import ChromaError
-from istok.rag.store.commits import commits_about
-from istok.rag.store.embeddings import drop_unused_vectors
-from istok.rag.store.erasure import cited_chunks, erase_history, scrub
-from istok.rag.store.forgotten import copies_of_purged, mark_purged, note_forgotten
-from istok.rag.store.origins import Origin, load_origins, save_origins
+from istok.rag.store.chats.erasure import cited_chunks, erase_history, scrub
+from istok.rag.store.documents.commits import commits_about
+from istok.rag.store.documents.forgotten import copies_of_purged, mark_purged, note_forgotten
+from istok.rag.store.documents.origins import Origin, load_origins, save_origins
+from istok.rag.store.index.chroma import ChromaError
+from istok.rag.store.index.embeddings import drop_unused_vectors
+from istok.rag.store.index.vocabulary import drop_unused_words
 from istok.rag.store.properties import read_base_id
-from istok.rag.store.vocabulary import drop_unused_words
 
 _COPIES_SHOWN = 5
 

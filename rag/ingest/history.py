@@ -16,9 +16,15 @@ from istok.rag.readers.formats import reader_version
 from istok.rag.readers.skips import file_skip, folder_skip
 from istok.rag.sources.listing import Commit, Entry, History, Skipped
 from istok.rag.sources.overlap import Overlap, Prefixes
-from istok.rag.store.commits import FOLDER, CommitRevision, commits_about, save_commits, stored_commits
+from istok.rag.store.chats.erasure import erase_history
 from istok.rag.store.database import batches
-from istok.rag.store.erasure import erase_history
+from istok.rag.store.documents.commits import (
+    FOLDER,
+    CommitRevision,
+    commits_about,
+    save_commits,
+    stored_commits,
+)
 
 _SHORT_HASH = 8
 # SQLite limits the depth of an expression.

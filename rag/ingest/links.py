@@ -6,8 +6,8 @@ from dataclasses import replace
 from istok.rag import uris
 from istok.rag.ingest.uploads import follow_uploads
 from istok.rag.store.database import Database
-from istok.rag.store.origins import Origin, load_origins, save_origins
-from istok.rag.store.renaming import rename_prefix
+from istok.rag.store.documents.origins import Origin, load_origins, save_origins
+from istok.rag.store.documents.renaming import rename_prefix
 
 
 def follow_links(database: Database) -> list[str]:

@@ -8,11 +8,11 @@ from pydantic import BaseModel
 
 from istok.rag import uris
 from istok.rag.ingest.report import Problem
+from istok.rag.store.access.tokens import Caller
+from istok.rag.store.browsing.file_states import FileStates, file_states
 from istok.rag.store.database import Database
-from istok.rag.store.file_states import FileStates, file_states
-from istok.rag.store.jobs import Job, Kind, Progress, read_jobs
-from istok.rag.store.origins import UNFINISHED, Cause, Origin, innermost, read_origins
-from istok.rag.store.tokens import Caller
+from istok.rag.store.documents.jobs import Job, Kind, Progress, read_jobs
+from istok.rag.store.documents.origins import UNFINISHED, Cause, Origin, innermost, read_origins
 from istok.rag.values import Feature
 
 

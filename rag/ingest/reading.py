@@ -8,9 +8,9 @@ from istok.rag.ingest.files import FileIntake
 from istok.rag.ingest.report import IngestReport
 from istok.rag.progress import progress_bar
 from istok.rag.sources.listing import File, Unlisted
-from istok.rag.store.catalog import StoredFile
 from istok.rag.store.database import DiskFull
-from istok.rag.store.space import give_back
+from istok.rag.store.documents.catalog import StoredFile
+from istok.rag.store.index.space import give_back
 
 
 def read_files(

@@ -10,7 +10,7 @@ from istok.rag.ingest.links import follow_links
 from istok.rag.ingest.report import IngestReport
 from istok.rag.ingest.sync import Run
 from istok.rag.sources.gitlab_api import project_uri
-from istok.rag.store.origins import UNFINISHED, innermost, load_origins, stored_project_uris
+from istok.rag.store.documents.origins import UNFINISHED, innermost, load_origins, stored_project_uris
 
 
 def refresh(

@@ -6,7 +6,7 @@ from istok.config.errors import IstokError, SettingsError
 from istok.config.logs import redact
 from istok.rag.sources.listing import CredentialsRefused, NoSuchSource, ServerUnusable, readable
 from istok.rag.store.database import DiskFull
-from istok.rag.store.origins import Cause
+from istok.rag.store.documents.origins import Cause
 
 _CAUSES: dict[type[IstokError], Cause] = {
     CredentialsRefused: "credentials",

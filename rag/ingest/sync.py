@@ -36,17 +36,17 @@ from istok.rag.sources.listing import (
 from istok.rag.sources.locations import location_uri, open_source, requested_origins
 from istok.rag.sources.mirror import drop_mirrors
 from istok.rag.sources.overlap import Overlap, Prefixes
-from istok.rag.store.catalog import StoredFile
+from istok.rag.store.browsing.file_states import Unread, save_unread
+from istok.rag.store.chats.erasure import scrub
 from istok.rag.store.database import DiskFull
-from istok.rag.store.embeddings import drop_unused_vectors
-from istok.rag.store.erasure import scrub
-from istok.rag.store.file_states import Unread, save_unread
-from istok.rag.store.forgotten import purged_hashes, readmit
-from istok.rag.store.origins import UNFINISHED, Cause, Origin, load_origins, save_origins
-from istok.rag.store.renaming import in_safe_order, rename_prefix, vacate
-from istok.rag.store.space import give_back
-from istok.rag.store.vectors import VectorReport
-from istok.rag.store.vocabulary import add_new_words, drop_unused_words
+from istok.rag.store.documents.catalog import StoredFile
+from istok.rag.store.documents.forgotten import purged_hashes, readmit
+from istok.rag.store.documents.origins import UNFINISHED, Cause, Origin, load_origins, save_origins
+from istok.rag.store.documents.renaming import in_safe_order, rename_prefix, vacate
+from istok.rag.store.index.embeddings import drop_unused_vectors
+from istok.rag.store.index.space import give_back
+from istok.rag.store.index.vectors import VectorReport
+from istok.rag.store.index.vocabulary import add_new_words, drop_unused_words
 from istok.rag.values import Feature
 
 

@@ -8,13 +8,13 @@ from istok.rag.ingest.overview import SourceState, source_states
 from istok.rag.ingest.report import Problem
 from istok.rag.ingest.uploads import follow_uploads
 from istok.rag.providers.models import chat_provider
-from istok.rag.store.file_states import count_documents
-from istok.rag.store.keywords import rebuild_keywords
-from istok.rag.store.origins import load_origins
+from istok.rag.store.access.tokens import Caller
+from istok.rag.store.browsing.file_states import count_documents
+from istok.rag.store.documents.origins import load_origins
+from istok.rag.store.index.keywords import rebuild_keywords
+from istok.rag.store.index.space import compact
+from istok.rag.store.index.vocabulary import add_new_words
 from istok.rag.store.rows import count_chunks
-from istok.rag.store.space import compact
-from istok.rag.store.tokens import Caller
-from istok.rag.store.vocabulary import add_new_words
 
 
 class Status(BaseModel):

@@ -18,9 +18,9 @@ from istok.config.notices import Messages
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
 from istok.rag.store.database import Database, write_error
-from istok.rag.store.jobs import Job, load_jobs, queue_job
-from istok.rag.store.origins import load_origins, save_origins, save_uploads_root, uploads_root
-from istok.rag.store.renaming import rename_prefix
+from istok.rag.store.documents.jobs import Job, load_jobs, queue_job
+from istok.rag.store.documents.origins import load_origins, save_origins, save_uploads_root, uploads_root
+from istok.rag.store.documents.renaming import rename_prefix
 
 _EXAMPLE = Path(__file__).parents[2] / "examples" / "kb"
 # The usual limits of file systems, less room for the folder's own path.

@@ -21,8 +21,8 @@ from istok.rag.ingest.sync import ingest
 from istok.rag.ingest.uploads import drop_uploads
 from istok.rag.sources.mirror import drop_mirrors
 from istok.rag.store.database import DiskFull
-from istok.rag.store.jobs import Job, finish_jobs, load_jobs, take_jobs, update_jobs
-from istok.rag.store.origins import Cause, innermost, load_origins, save_origins
+from istok.rag.store.documents.jobs import Job, finish_jobs, load_jobs, take_jobs, update_jobs
+from istok.rag.store.documents.origins import Cause, innermost, load_origins, save_origins
 
 logger = logging.getLogger("istok.sync")
 

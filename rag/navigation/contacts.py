@@ -8,8 +8,8 @@ from pathspec import GitIgnoreSpec
 
 from istok.rag import uris
 from istok.rag.navigation.view import View
-from istok.rag.store import commits
-from istok.rag.store.contents import chunk_texts, files_where
+from istok.rag.store.browsing.contents import chunk_texts, files_where
+from istok.rag.store.documents import commits
 from istok.rag.store.rows import uri_filter
 from istok.rag.values import Contact, Document, Hit
 

@@ -9,8 +9,8 @@ from istok.rag.chunking.licence import LICENCE_HEADING
 from istok.rag.limits import MAX_POINTERS
 from istok.rag.navigation.findings import MAX_BROUGHT, Findings, Pointer
 from istok.rag.navigation.view import View, line_in
-from istok.rag.store.contents import ChunkRow, FileRow, chunks_of
-from istok.rag.store.map_facts import facts_in
+from istok.rag.store.browsing.contents import ChunkRow, FileRow, chunks_of
+from istok.rag.store.index.map_facts import facts_in
 
 _NEARBY = 12
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
-from istok.rag.store.contents import lines_of
+from istok.rag.store.browsing.contents import lines_of
 from istok.rag.values import Hit
 
 # How many chunks one call brings at most.

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from istok.rag import uris
 from istok.rag.navigation.findings import MAX_BROUGHT, Findings, Pointer
 from istok.rag.navigation.view import View, typed_path
-from istok.rag.store import commits
-from istok.rag.store.contents import FileRow
+from istok.rag.store.browsing.contents import FileRow
+from istok.rag.store.documents import commits
 from istok.rag.values import Hit
 
 _LISTED = 30

@@ -11,7 +11,7 @@ from istok.rag.navigation.view import View, viewing
 from istok.rag.retrieval.context import bounded
 from istok.rag.retrieval.evidence import EMPTY_BASE, gather_evidence
 from istok.rag.retrieval.ordering import evenly, interleaved
-from istok.rag.store.contents import FileRow, chunks_of
+from istok.rag.store.browsing.contents import FileRow, chunks_of
 from istok.rag.store.rows import is_empty
 from istok.rag.systems.roles import role_of, role_of_path
 from istok.rag.systems.system_map import load_map

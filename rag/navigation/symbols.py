@@ -7,7 +7,7 @@ from istok.rag.facts import StoredFact
 from istok.rag.navigation.findings import MAX_BROUGHT, Findings, Pointer
 from istok.rag.navigation.grep import Pattern, best_matches
 from istok.rag.navigation.view import View, checked_argument
-from istok.rag.store.map_facts import chunks_at, facts_named
+from istok.rag.store.index.map_facts import chunks_at, facts_named
 from istok.rag.systems.roles import role_of_path
 
 _MOST_DEFINITIONS = 200

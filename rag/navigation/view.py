@@ -15,9 +15,9 @@ from istok.rag import uris
 from istok.rag.base import KnowledgeBase
 from istok.rag.limits import UNSTORABLE
 from istok.rag.retrieval.labels import labelled
-from istok.rag.store.contents import FileRow, files_where
+from istok.rag.store.access.scopes import named, scope_condition
+from istok.rag.store.browsing.contents import FileRow, files_where
 from istok.rag.store.rows import Condition, Connection, load_hits, uri_filter
-from istok.rag.store.scopes import named, scope_condition
 from istok.rag.systems.system_map import load_map
 from istok.rag.values import Hit, Scope
 

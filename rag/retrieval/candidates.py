@@ -12,11 +12,11 @@ from istok.rag.retrieval.mentions import full_names, named_services
 from istok.rag.retrieval.query import Query
 from istok.rag.retrieval.spelling import Alternative
 from istok.rag.retrieval.translation import translations_of
-from istok.rag.store.chunk_ids import Reach
-from istok.rag.store.embeddings import load_vectors
-from istok.rag.store.keywords import ChunkTerms, load_terms
+from istok.rag.store.index.chunk_ids import Reach
+from istok.rag.store.index.embeddings import load_vectors
+from istok.rag.store.index.keywords import ChunkTerms, load_terms
+from istok.rag.store.index.vocabulary import word_vectors
 from istok.rag.store.rows import load_hits, uri_filter
-from istok.rag.store.vocabulary import word_vectors
 from istok.rag.systems.system_map import Service, SystemMap, load_map
 from istok.rag.text.terms import terms
 from istok.rag.values import Hit

@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import chain
 
 from istok.rag.base import KnowledgeBase
-from istok.rag.store import commits
-from istok.rag.store.keywords import COMMIT_MARK, best_matches
-from istok.rag.store.scopes import scope_condition
+from istok.rag.store.access.scopes import scope_condition
+from istok.rag.store.documents import commits
+from istok.rag.store.index.keywords import COMMIT_MARK, best_matches
 from istok.rag.values import Hit, Scope
 
 _BY_KEYWORD = 12

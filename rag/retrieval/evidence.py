@@ -18,9 +18,9 @@ from istok.rag.retrieval.ranking import Ranking, rank
 from istok.rag.retrieval.selection import newest_match, with_companions
 from istok.rag.retrieval.typed import read_query
 from istok.rag.retrieval.weights import Features
-from istok.rag.store.chunk_ids import Reach
+from istok.rag.store.access.scopes import scope_condition
+from istok.rag.store.index.chunk_ids import Reach
 from istok.rag.store.rows import Condition, Connection, is_empty, load_hits
-from istok.rag.store.scopes import scope_condition
 from istok.rag.values import Entry, Evidence, Hit, Scope
 
 EVERYWHERE = Scope()

@@ -13,7 +13,7 @@ from istok.rag.retrieval.intents import classify
 from istok.rag.retrieval.mentions import masked, naming_words
 from istok.rag.retrieval.query import Query, names_in
 from istok.rag.retrieval.weights import Features, weigh
-from istok.rag.store.chunk_ids import Reach
+from istok.rag.store.index.chunk_ids import Reach
 from istok.rag.systems.roles import role_of
 from istok.rag.text.dates import covers
 from istok.rag.text.terms import is_identifier, terms, tokens

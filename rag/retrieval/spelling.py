@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
+from istok.rag.store.index.vocabulary import words_beginning, words_sounding, words_sounding_first
 from istok.rag.store.rows import Connection
-from istok.rag.store.vocabulary import words_beginning, words_sounding, words_sounding_first
 from istok.rag.text.sounds import (
     SURE_LOANWORD,
     consonants,

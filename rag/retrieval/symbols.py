@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from rapidfuzz.distance import Prefix
 
 from istok.rag.facts import StoredFact
-from istok.rag.store.map_facts import chunks_at, facts_named
+from istok.rag.store.index.map_facts import chunks_at, facts_named
 from istok.rag.store.rows import Condition, Connection
 from istok.rag.systems.roles import role_of_path
 

@@ -9,7 +9,7 @@ import numpy as np
 from istok.rag.encoders.loading import Embedder
 from istok.rag.encoders.local import Vectors
 from istok.rag.retrieval.spelling import Alternative
-from istok.rag.store.vocabulary import WordVectors
+from istok.rag.store.index.vocabulary import WordVectors
 
 _LEAST_NEARNESS = 0.2
 # At this nearness a word counts as much as the typed one.

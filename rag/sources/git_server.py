@@ -11,7 +11,7 @@ from istok.rag.sources.git_address import GitAddress, find_address
 from istok.rag.sources.listing import Entry, NoSuchSource
 from istok.rag.sources.mirror import Mirror, Remote
 from istok.rag.sources.snapshot import snapshot_entries
-from istok.rag.store.origins import Origin
+from istok.rag.store.documents.origins import Origin
 from istok.rag.values import Document
 from istok.rag.web_links import GITEA, WebPages
 

@@ -26,7 +26,7 @@ from istok.rag.sources.listing import (
 )
 from istok.rag.sources.mirror import Mirror, NoSuchRef, Remote, drop_mirrors, was_public
 from istok.rag.sources.snapshot import snapshot_entries
-from istok.rag.store.origins import Origin
+from istok.rag.store.documents.origins import Origin
 from istok.rag.values import Document
 
 _SCHEME = "gitlab://"

@@ -12,7 +12,7 @@ from istok.rag import uris
 from istok.rag.sources.clone import CloneSource, FolderSource
 from istok.rag.sources.git_address import GitAddress, parse_address
 from istok.rag.sources.listing import Extent, Source, readable
-from istok.rag.store.origins import Origin
+from istok.rag.store.documents.origins import Origin
 from istok.rag.uris import local_path
 from istok.rag.values import Feature
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from istok.rag import uris
 from istok.rag.sources.listing import Entry, Skipped
-from istok.rag.store.origins import Origin
+from istok.rag.store.documents.origins import Origin
 
 
 class Prefixes:

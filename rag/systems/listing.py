@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from istok.config.errors import UsageError
 from istok.rag.facts import StoredFact
+from istok.rag.store.access.scopes import scope_condition
 from istok.rag.store.database import Database
-from istok.rag.store.scopes import scope_condition
 from istok.rag.systems.services import Message
 from istok.rag.systems.system_map import Link, Service, SystemMap, load_map
 from istok.rag.values import Scope

@@ -4,7 +4,7 @@ import threading
 from functools import partial
 
 from istok.rag.facts import FactKind
-from istok.rag.store.map_facts import facts_named, facts_of_kinds, files_in_search, map_version
+from istok.rag.store.index.map_facts import facts_named, facts_of_kinds, files_in_search, map_version
 from istok.rag.store.rows import Condition, Connection
 from istok.rag.systems.assembly import assembled
 from istok.rag.systems.services import Link, Service, SystemMap

@@ -33,7 +33,7 @@ from istok.rag.retrieval.intents import asking_terms
 from istok.rag.retrieval.mentions import masked
 from istok.rag.retrieval.ranking import Ranking, rank
 from istok.rag.retrieval.weights import WEIGHTS_FILE, weights
-from istok.rag.store.chunk_ids import Reach
+from istok.rag.store.index.chunk_ids import Reach
 from istok.rag.understanding.message import understand
 from istok.rag.values import Hit
 from scripts.bench.regression import Choice, fit, report, score, yes_or_no

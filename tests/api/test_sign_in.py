@@ -12,8 +12,8 @@ from istok.api.app import create_app
 from istok.config.errors import SettingsError
 from istok.rag.base import open_base
 from istok.rag.ingest.sync import ingest
-from istok.rag.store.accounts import Accounts, account_key
-from istok.rag.store.tokens import Tokens
+from istok.rag.store.access.accounts import Accounts, account_key
+from istok.rag.store.access.tokens import Tokens
 from tests.support.gitlab_users import (
     REPORTER,
     browser_of,

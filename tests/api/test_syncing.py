@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from istok.api import sync_routes
+from istok.api.sources import sync_routes
 from istok.rag.base import open_base
 from istok.rag.ingest.refresh import refresh
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.ingest.upkeep import status
-from istok.rag.store.jobs import load_jobs
+from istok.rag.store.documents.jobs import load_jobs
 from istok.rag.store.tables import sources
 from tests.support.gitlab_server import TOKEN
 from tests.support.service import SECRET, make_token, running_service, wait_until

@@ -93,7 +93,7 @@ def test_ctrl_c_says_that_the_work_is_kept(istok, write_files, monkeypatch, erro
         raise error
 
     write_files({"a.md": "one"})
-    monkeypatch.setattr("istok.rag.store.vectors.VectorIndex.update", interrupt)
+    monkeypatch.setattr("istok.rag.store.index.vectors.VectorIndex.update", interrupt)
     code, _, errors = istok("ingest", "kb")
     assert code == 1 and "run the command again" in errors
 

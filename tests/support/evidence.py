@@ -101,7 +101,7 @@ def check_of(evidence, question="Что известно?", *, style="concise", 
     return Check(question, evidence, mode="rag", style=style, encoders=encoders, review=review)
 
 
-def checked(draft, evidence, question="Что известно?", *, reviewer=None, cut_off="", **options):
+def checked(draft, evidence, question="Что известно?", *, reviewer=None, cut_off=None, **options):
     """`reviewer` is a function from the review's request to its reply."""
     check = check_of(evidence, question, review=reviewer is not None, **options)
     check.write(draft)

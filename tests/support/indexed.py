@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from istok.rag.base import open_base
-from istok.rag.store.keywords import best_matches
+from istok.rag.store.index.keywords import best_matches
 from istok.rag.store.rows import HIT_ROWS, hit_of, load_hits
 from istok.rag.store.tables import chunk_terms, chunks
 from istok.rag.text.terms import terms

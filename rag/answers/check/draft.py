@@ -27,9 +27,13 @@ _CITATION = re.compile(
     rf"(?P<code>(?a-i:{INDEXED.pattern}))| ?(?:\({_MARKER}\)|{_MARKER}|{_NOTE})(?:,(?= ?{_MARKER}))?", re.I
 )
 _SECTIONS = {
-    getattr(wording, section).lower(): section
-    for wording in WORDING.values()
-    for section in ("summary", "conclusion", "sources")
+    name.lower(): section
+    for each in WORDING.values()
+    for section, name in {
+        "summary": each.summary,
+        "conclusion": each.conclusion,
+        "sources": each.sources,
+    }.items()
 }
 _SECTION = re.compile(rf"[*_]*({'|'.join(_SECTIONS)})(?:[*_]*:[*_]*|[*_]+|$)(?:\s+|$)", re.IGNORECASE)
 

@@ -18,8 +18,8 @@ from istok.rag.retrieval.lexical import word_coverage
 from istok.rag.retrieval.selection import MATCHING_SHARE, is_in_section
 from istok.rag.retrieval.translation import translations_of
 from istok.rag.retrieval.weights import Features, weigh
-from istok.rag.store.commits import BULLET
-from istok.rag.store.vocabulary import WordVectors
+from istok.rag.store.documents.commits import BULLET
+from istok.rag.store.index.vocabulary import WordVectors
 from istok.rag.text.terms import terms, words_of
 
 _RERANKED, _RERANKED_TOKENS = 6, 128

@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 from istok.config.notices import Code
 from istok.rag.base import open_base
 from istok.rag.ingest.forget import forget
-from istok.rag.store.chats import Chats
-from istok.rag.store.tokens import Tokens
+from istok.rag.store.access.tokens import Tokens
+from istok.rag.store.chats.sessions import Chats
 from istok.rag.values import Answer, Contact, Removed, Step
 from tests.support.model_servers import Reply, calling
 from tests.support.page import SECRET_REPLY, choose_folder, click, open_picker, send
@@ -117,13 +117,13 @@ def test_a_greeting_is_no_refusal_and_does_not_name_the_chat_for_good(page, toke
 
 
 def test_warnings_and_removals_follow_the_pages_language(page, token):
-    removed = Removed(text="Флаг --force.", reason=Code.NOT_IN_SOURCES(what="--force"))
+    removed = Removed.of("Флаг --force.", Code.NOT_IN_SOURCES(what="--force"))
     warning = Code.KEYWORDS_ONLY("Run `istok sync`.")
     show_stored(
         page,
         token,
         "Как?",
-        Answer(mode="rag", answer="…", found=False, warnings=[warning], removed=[removed]),
+        Answer(mode="rag", answer="…", found=False, removed=[removed]).warned([warning]),
     )
     expect(page.locator(".answer .notice:visible")).to_have_text(warning.wording.en)
     click(page, "Русский")

@@ -11,7 +11,7 @@ from istok.rag.retrieval.evidence import find_passages, gather_evidence
 from istok.rag.retrieval.lexical import Index
 from istok.rag.retrieval.query import query_of
 from istok.rag.retrieval.ranking import rank
-from istok.rag.store.chunk_ids import Reach
+from istok.rag.store.index.chunk_ids import Reach
 from istok.rag.store.rows import load_hits, uri_filter
 from istok.rag.text.transliteration import name_in_cyrillic
 from istok.rag.values import Scope
@@ -114,8 +114,8 @@ def test_a_scope_is_applied_at_path_boundaries(folder):
 @pytest.mark.team
 @pytest.mark.parametrize("unfiltered", [0, 2000])
 def test_a_scope_too_large_to_compare_exactly_is_searched_in_chroma(folder, monkeypatch, unfiltered):
-    monkeypatch.setattr("istok.rag.store.nearest._MOST_UNFILTERED", unfiltered)
-    monkeypatch.setattr("istok.rag.store.nearest._EXACT_SCOPE_CHUNKS", 0)
+    monkeypatch.setattr("istok.rag.store.index.nearest._MOST_UNFILTERED", unfiltered)
+    monkeypatch.setattr("istok.rag.store.index.nearest._EXACT_SCOPE_CHUNKS", 0)
     monkeypatch.setattr("istok.rag.retrieval.candidates._BY_MEANING", 1)
     # With one neighbour allowed, filtering after the search would leave nothing.
     question, scope = "Сколько дней хранятся резервные копии?", Scope(("opsec",))
@@ -128,7 +128,7 @@ def test_a_scope_too_large_to_compare_exactly_is_searched_in_chroma(folder, monk
 def test_a_scope_keeps_its_best_matches_however_many_better_ones_lie_outside(
     no_encoders, base_of, monkeypatch, first
 ):
-    monkeypatch.setattr("istok.rag.store.keywords._FIRST_MATCHES", first)
+    monkeypatch.setattr("istok.rag.store.index.keywords._FIRST_MATCHES", first)
     folder = base_of(
         {f"far/{n}.txt": f"Backup vault {n}." for n in range(5)}
         | {

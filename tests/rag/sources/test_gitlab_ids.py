@@ -3,9 +3,9 @@ import pytest
 from istok.rag.ingest.forget import forget
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.readers.isolation import IsolatedReader
+from istok.rag.store.access.tokens import Tokens
 from istok.rag.store.rows import HIT_ROWS
 from istok.rag.store.tables import documents
-from istok.rag.store.tokens import Tokens
 from tests.rag.sources.test_forgetting import chat_citing
 from tests.support.gitlab_server import git
 from tests.support.indexed import counts, indexed_hits, indexed_texts

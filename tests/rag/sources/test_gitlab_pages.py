@@ -8,7 +8,7 @@ from istok.rag.ingest.forget import forget
 from istok.rag.ingest.refresh import refresh
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.sources import gitlab as gitlab_source
-from istok.rag.store.origins import load_origins
+from istok.rag.store.documents.origins import load_origins
 from tests.support.indexed import counts, files_holding, indexed_hits, indexed_texts, uris_with
 
 ALL = {"issues": True, "merge_requests": True, "wiki": True}

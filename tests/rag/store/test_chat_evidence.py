@@ -7,10 +7,10 @@ from istok.config.errors import UsageError
 from istok.rag.base import open_base
 from istok.rag.ingest.forget import forget
 from istok.rag.store import chat_tables
-from istok.rag.store.browsing import read_passage
-from istok.rag.store.chats import ERASED, Chats, NotFoundError, erase_evidence
+from istok.rag.store.access.tokens import Caller
+from istok.rag.store.browsing.passages import read_passage
+from istok.rag.store.chats.sessions import ERASED, Chats, NotFoundError, erase_evidence
 from istok.rag.store.tables import chunks, documents
-from istok.rag.store.tokens import Caller
 from istok.rag.uris import file_uri
 from istok.rag.values import Answer, Citation, Removed
 from tests.support.service import ingested, wait_until

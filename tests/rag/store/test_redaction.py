@@ -4,11 +4,11 @@ import pytest
 
 from istok.rag.base import close_bases, open_base
 from istok.rag.ingest.sync import ingest, sync
-from istok.rag.store.browsing import read_passage
-from istok.rag.store.chats import ERASED, Chats, NotFoundError
-from istok.rag.store.feedback import Feedback, rate
+from istok.rag.store.access.tokens import Caller
+from istok.rag.store.browsing.passages import read_passage
+from istok.rag.store.chats.feedback import Feedback, rate
+from istok.rag.store.chats.sessions import ERASED, Chats, NotFoundError
 from istok.rag.store.tables import metadata
-from istok.rag.store.tokens import Caller
 from tests.support.chat_exports import SLACK, TELEGRAM, TELEGRAM_PAGES
 from tests.support.gitlab_server import TOKEN, GitLabServer
 from tests.support.indexed import files_holding
@@ -24,9 +24,9 @@ QUOTE_ALL = """
 import json, sys
 import sqlalchemy as sa
 from istok.rag.base import open_base
-from istok.rag.store.chats import Chats
+from istok.rag.store.chats.sessions import Chats
 from istok.rag.store.tables import chunks, documents
-from istok.rag.store.tokens import Caller
+from istok.rag.store.access.tokens import Caller
 from istok.rag.values import Answer, Citation, Removed
 
 def quote_all():

@@ -8,7 +8,7 @@ from istok.rag.base import close_bases, open_base
 from istok.rag.ingest.sync import ingest
 from istok.rag.ingest.upkeep import reindex
 from istok.rag.retrieval.evidence import find_passages
-from istok.rag.store import vectors
+from istok.rag.store.index import vectors
 from istok.rag.store.properties import read_base_id
 
 FILES = {
@@ -21,7 +21,7 @@ BY_MEANING = "Сколько дней хранятся резервные коп
 
 def found(question=BY_MEANING):
     evidence = find_passages(open_base(), question)
-    return [hit.document.name for hit in evidence.hits[:1]], " ".join(evidence.warnings)
+    return [hit.document.name for hit in evidence.hits[:1]], " ".join(map(str, evidence.warnings))
 
 
 def in_chroma():

@@ -9,12 +9,12 @@ from istok.rag import uris
 from istok.rag.base import open_base
 from istok.rag.ingest.forget import forget
 from istok.rag.ingest.sync import sync
-from istok.rag.store.chats import Chats
+from istok.rag.store.access.tokens import Caller
+from istok.rag.store.chats.sessions import Chats
 from istok.rag.store.database import Database
-from istok.rag.store.map_facts import chunks_at, facts_in, facts_named
+from istok.rag.store.index.map_facts import chunks_at, facts_in, facts_named
 from istok.rag.store.rows import uri_filter
 from istok.rag.store.tables import map_facts
-from istok.rag.store.tokens import Caller
 from istok.rag.store.transfer import copy_base
 from istok.rag.systems.system_map import load_map
 from istok.rag.values import Answer, Citation

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
+from istok.config.notices import Code
 from istok.rag.values import Evidence
 from tests.support.evidence import INVOICES, assert_sound, body_of, check_of, checked, evidence_of, verdicts
 
@@ -165,7 +166,7 @@ def test_an_index_in_code_is_no_marker():
 
 
 def test_a_sentence_that_was_cut_off_is_not_shown():
-    answer = checked(f"{CODE} Порт billing — 80", EVIDENCE, cut_off="The reply broke off.")
+    answer = checked(f"{CODE} Порт billing — 80", EVIDENCE, cut_off=Code.REPLY_BROKE_OFF())
     assert body_of(answer) == f"{CODE}\n\n_Ответ модели оборвался и может быть неполным._"
 
 
@@ -257,7 +258,7 @@ VERDICTS = st.sampled_from(
     st.none() | st.lists(VERDICTS | VERDICTS | VERDICTS | st.text(max_size=9), min_size=1, max_size=6),
     st.integers(1, 9),
     st.sampled_from(["engineering", "concise"]),
-    st.sampled_from(["", "The reply broke off."]),
+    st.sampled_from([None, Code.REPLY_BROKE_OFF()]),
 )
 def test_any_draft_and_any_review_give_a_sound_answer_that_starts_with_what_was_streamed(
     text, opening, said, step, style, cut_off

@@ -1,0 +1,167 @@
+"""Signing in and out, and a signed-in user's own tokens."""
+
+import logging
+import secrets
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
+from fastapi.responses import RedirectResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from istok.api.auth.access import CurrentCaller, check_site
+from istok.api.auth.oidc import ProviderError
+from istok.api.auth.sign_in import SignIn
+from istok.api.http.errors import documented
+from istok.config.durations import parse_duration
+from istok.config.errors import UsageError
+from istok.config.notices import Code
+from istok.rag.store.access.accounts import SESSION_LIFETIME
+from istok.rag.store.access.tokens import Token, Tokens
+
+logger = logging.getLogger(__name__)
+
+_ATTEMPT_SECONDS = 600
+_MOST_TOKENS = 20
+_LONGEST_TOKEN_DAYS = 366
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    yield
+    if app.state.sign_in:
+        await app.state.sign_in.finish_checks()
+
+
+router = APIRouter(tags=["access"], lifespan=_lifespan)
+
+
+class Way(BaseModel):
+    name: str
+    url: str
+
+
+class NewToken(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = Field("", description="What it is for.")
+    expires: str = Field("90d", description=f"Such as 12h or 90d; at most {_LONGEST_TOKEN_DAYS}d.")
+
+
+class MadeToken(Token):
+    token: str = Field(description="Shown this once.")
+
+
+class TokenList(BaseModel):
+    tokens: list[Token]
+
+
+async def _sign_in(request: Request) -> SignIn:
+    sign_in: SignIn | None = request.app.state.sign_in
+    if sign_in is None:
+        raise HTTPException(404, "This service has no sign-in.")
+    return sign_in
+
+
+Configured = Annotated[SignIn, Depends(_sign_in)]
+
+
+@router.get("/auth/provider", include_in_schema=False)
+async def provider(request: Request) -> Way | None:
+    """Where the page's button leads: to the public address, under which the cookies must be set."""
+    sign_in: SignIn | None = request.app.state.sign_in
+    return Way(name=sign_in.provider.name, url=f"{sign_in.address}/auth/login") if sign_in else None
+
+
+@router.get("/auth/login", include_in_schema=False)
+def log_in(sign_in: Configured) -> Response:
+    try:
+        started = sign_in.provider.start()
+    except ProviderError as error:
+        return _failed(sign_in, str(error))
+    response = RedirectResponse(started.pop("url"), 303)
+    attempt = sign_in.provider.seal(started | {"until": time.time() + _ATTEMPT_SECONDS})
+    _set_cookie(response, sign_in, sign_in.attempt_cookie, attempt, _ATTEMPT_SECONDS)
+    return response
+
+
+@router.get("/auth/callback", include_in_schema=False)
+def come_back(
+    request: Request, sign_in: Configured, state: str = "", code: str = "", error: str = ""
+) -> Response:
+    started = sign_in.provider.unseal(request.cookies.get(sign_in.attempt_cookie, "")) or {}
+    if started.get("until", 0) < time.time() or not secrets.compare_digest(
+        state.encode(), started["state"].encode()
+    ):
+        return _failed(sign_in, "This browser began no such attempt in the last ten minutes.")
+    if not code:
+        return _failed(sign_in, f"The provider answered {error[:100]!r}.")
+    try:
+        person, credentials = sign_in.provider.finish(code, started)
+        session = sign_in.open_session(person, credentials)
+    except ProviderError as failure:
+        return _failed(sign_in, str(failure))
+    if earlier := request.cookies.get(sign_in.session_cookie):
+        sign_in.accounts.sign_out(earlier)
+    response = RedirectResponse(f"{sign_in.address}/", 303)
+    _set_cookie(response, sign_in, sign_in.session_cookie, session, int(SESSION_LIFETIME.total_seconds()))
+    _set_cookie(response, sign_in, sign_in.attempt_cookie, "", 0)
+    return response
+
+
+# Outside the gate, so that it works while the provider is down.
+@router.post("/auth/logout", status_code=204, include_in_schema=False)
+def log_out(request: Request, response: Response, sign_in: Configured) -> None:
+    check_site(request, sign_in)
+    sign_in.accounts.sign_out(request.cookies.get(sign_in.session_cookie, ""))
+    _set_cookie(response, sign_in, sign_in.session_cookie, "", 0)
+
+
+def _failed(sign_in: SignIn, reason: str) -> Response:
+    logger.warning("A sign-in failed. %s", reason)
+    return RedirectResponse(f"{sign_in.address}/?sign-in=failed", 303)
+
+
+def _set_cookie(response: Response, sign_in: SignIn, name: str, value: str, seconds: int) -> None:
+    # Lax, since the way back from the provider is a navigation from another site.
+    response.set_cookie(name, value, seconds, httponly=True, secure=sign_in.is_secure, samesite="lax")
+
+
+async def _own_tokens(request: Request, _: CurrentCaller) -> Tokens:
+    # A token that could make another would never expire.
+    if not request.state.has_session:
+        raise HTTPException(403, Code.PAGE_ONLY())
+    return Tokens(request.app.state.database)
+
+
+OwnTokens = Annotated[Tokens, Depends(_own_tokens)]
+_REFUSALS = documented(401, 403, 404, 413, 422, 503)
+
+
+@router.get("/api/v1/tokens", responses=_REFUSALS)
+def list_tokens(tokens: OwnTokens, caller: CurrentCaller) -> TokenList:
+    """Your own tokens that are in force. These routes take the page's session, and no token."""
+    return TokenList(tokens=[token for token in tokens.of_user(caller.user) if token.state == "active"])
+
+
+@router.post("/api/v1/tokens", status_code=201, responses=_REFUSALS)
+def create_token(tokens: OwnTokens, caller: CurrentCaller, asked: NewToken | None = None) -> MadeToken:
+    """Make a token that follows your rights."""
+    asked = asked or NewToken()
+    lifetime = parse_duration(asked.expires)
+    if lifetime.days > _LONGEST_TOKEN_DAYS:
+        raise UsageError(f"A token of your own lasts at most {_LONGEST_TOKEN_DAYS} days.")
+    if len(list_tokens(tokens, caller).tokens) >= _MOST_TOKENS:
+        raise UsageError(Code.TOO_MANY_TOKENS(limit=_MOST_TOKENS))
+    token, value = tokens.create_personal(caller.user, lifetime, asked.name)
+    return MadeToken(**dict(token), token=value)
+
+
+@router.delete("/api/v1/tokens/{token_id}", status_code=204, responses=_REFUSALS)
+def revoke_token(tokens: OwnTokens, caller: CurrentCaller, token_id: str) -> None:
+    """Revoke a token of your own."""
+    if token_id not in {token.id for token in tokens.of_user(caller.user)}:
+        raise HTTPException(404, "You have no such token.")
+    tokens.revoke(token_id)

@@ -1,0 +1,1 @@
+"""The REST routes behind the page: chats, files, the map and the gaps."""

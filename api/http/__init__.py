@@ -1,0 +1,1 @@
+"""What every route shares: failures, limits and streamed replies."""

@@ -1,0 +1,116 @@
+"""Every failure as a status and a body: `detail` for a developer, and a chat user's wording beside it."""
+
+import logging
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from istok.api.http.limits import MAX_SOURCES, OPENAI_PATHS, body_limit
+from istok.api.http.openai_errors import openai_error
+from istok.config.errors import IstokError, ModelError, StoreError, UsageError
+from istok.config.logs import redact
+from istok.config.notices import Code, Notice, Wording
+from istok.rag.limits import MAX_QUESTION_CHARS
+from istok.rag.store.chats.sessions import NotFoundError
+
+logger = logging.getLogger(__name__)
+
+_LONGEST_DETAIL = 1000
+
+
+class Problem(Wording):
+    detail: str
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    return {status: {"model": Problem, "description": HTTPStatus(status).phrase} for status in statuses}
+
+
+def explain(error: Exception, path: str = "") -> tuple[int, Problem]:
+    """The status and the body for a client. What only the operator should read is logged instead."""
+    status, detail = _classify(error, path)
+    if status >= 500 and isinstance(error, IstokError | HTTPException):
+        logger.error("%s", error)
+    elif status >= 500:
+        logger.error("A request failed", exc_info=error)
+    # A message may repeat a client's input, which need not be valid Unicode.
+    detail = redact(str(detail))[:_LONGEST_DETAIL].encode(errors="replace").decode()
+    return status, Problem(detail=detail, **dict(wording_for(error, path)))
+
+
+def wording_for(error: Exception, path: str = "") -> Wording:
+    if isinstance(error, IstokError):
+        return error.wording
+    status, detail = _classify(error, path)
+    if isinstance(detail, Notice):
+        return detail.wording
+    return (Code.NOT_FOUND if status == 404 else Code.BAD_REQUEST if status < 500 else Code.FAILED)().wording
+
+
+def problem_response(error: Exception, path: str = "") -> JSONResponse:
+    status, problem = explain(error, path)
+    headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
+    if status in (429, 503):
+        headers.setdefault("Retry-After", "2")
+    if path.startswith(OPENAI_PATHS):
+        status, body = openai_error(status, problem, problem.detail)
+        return JSONResponse(body, status, headers)
+    return JSONResponse(problem.model_dump(), status, headers)
+
+
+def handle_errors(app: FastAPI) -> None:
+    async def respond(request: Request, error: Exception) -> JSONResponse:
+        return problem_response(error, request.scope["path"])
+
+    for kind in (HTTPException, RequestValidationError, IstokError, Exception):
+        app.add_exception_handler(kind, respond)
+
+
+def _classify(error: Exception, path: str) -> tuple[int, str | Notice]:
+    match error:
+        case HTTPException(status_code=413) if not isinstance(error.detail, Notice):
+            limit = body_limit(path) // 1024
+            return 413, Code.REQUEST_TOO_LARGE(
+                f"The request's body is over the limit of {limit} KB.", limit=limit
+            )
+        case HTTPException(status_code=400) if not isinstance(error.detail, Notice):
+            # FastAPI's status for a body that is not UTF-8 or is nested too deeply.
+            return 422, "The body is not valid JSON in UTF-8."
+        case HTTPException():
+            return error.status_code, error.detail
+        case RequestValidationError():
+            return 422, _first_fault(error)
+        case NotFoundError():
+            return 404, str(error)
+        case UsageError():
+            return 422, str(error)
+        case ModelError():
+            return 503 if error.temporary else 502, str(error)
+        case StoreError():
+            return 503, "The database is unavailable. Try again shortly; the service's log has the cause."
+        case IstokError():
+            return 503, str(error)
+    return 500, "The service failed; its log has the cause."
+
+
+def _first_fault(error: RequestValidationError) -> str | Notice:
+    fault = error.errors()[0]
+    if fault["type"] == "json_invalid":
+        return "The body is not valid JSON in UTF-8."
+    if tuple(fault["loc"]) == ("body",):
+        return "The body must be a JSON object, sent with Content-Type: application/json."
+    field = ".".join(map(str, fault["loc"][1:]))
+    detail = f"{field}: {fault['msg'].removeprefix('Value error, ')}."
+    # What a person can get wrong on the page. The rest is a program's fault.
+    match field, fault["type"]:
+        case "content", "string_too_long":
+            return Code.QUESTION_TOO_LONG(detail, length=len(fault["input"]), limit=MAX_QUESTION_CHARS)
+        case "content", "string_too_short":
+            return Code.QUESTION_BLANK(detail)
+        case "sources", "too_long":
+            return Code.TOO_MANY_SOURCES(detail, limit=MAX_SOURCES)
+    return detail

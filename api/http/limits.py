@@ -1,0 +1,60 @@
+"""What one request may ask of the service, and how many may ask at once."""
+
+import math
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fastapi import HTTPException
+
+from istok.config.notices import Code
+from istok.rag.store.access.tokens import Caller
+
+# Room for the longest question and a full list of sources, with every character escaped.
+MAX_BODY_BYTES = 256 * 1024
+# A chat front end sends the whole conversation with every question.
+MAX_CONVERSATION_BYTES = 8 * 1024 * 1024
+MAX_TITLE_CHARS = 200
+MAX_SOURCES = 100
+MAX_SOURCE_CHARS = 2000
+MAX_PAGE_SIZE = 1000
+MAX_NEIGHBOURS = 5
+OPENAI_PATHS = "/v1/"
+# The gate lets a body of any length through to this route, which streams it and keeps limits of its own.
+UPLOADS_PATH = "/api/v1/uploads"
+
+
+def body_limit(path: str) -> int:
+    return MAX_CONVERSATION_BYTES if path.startswith(OPENAI_PATHS) else MAX_BODY_BYTES
+
+
+class Workload:
+    """Counts the messages in work, and each user's in the last minute. Used from the event loop alone."""
+
+    def __init__(self, limit: int, a_minute: int | None = None) -> None:
+        self._limit = limit
+        self._a_minute = a_minute
+        self._messages = 0
+        self._asked: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=a_minute))
+
+    @contextmanager
+    def admit(self, caller: Caller) -> Iterator[None]:
+        if self._messages >= self._limit:
+            raise HTTPException(
+                429, Code.BUSY(f"The service is at its limit of {self._limit} messages. Try again shortly.")
+            )
+        if self._a_minute:
+            self._count(self._asked[caller.user])
+        self._messages += 1
+        try:
+            yield
+        finally:
+            self._messages -= 1
+
+    def _count(self, asked: deque[float]) -> None:
+        now = time.monotonic()
+        if len(asked) == self._a_minute and (seconds := math.ceil(asked[0] + 60 - now)) > 0:
+            detail = Code.RATE_LIMITED(limit=self._a_minute, seconds=seconds)
+            raise HTTPException(429, detail, {"Retry-After": str(seconds)})
+        asked.append(now)

@@ -1,0 +1,1 @@
+"""Adding and syncing sources from the service."""

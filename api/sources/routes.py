@@ -1,0 +1,210 @@
+"""Adding, syncing and removing sources, and uploading files. Each route only queues a job."""
+
+from collections.abc import AsyncGenerator
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import ClientDisconnect
+
+from istok.api.auth.access import AdminCaller
+from istok.api.http.errors import Problem, documented, explain
+from istok.api.http.limits import MAX_SOURCE_CHARS
+from istok.config.errors import SettingsError, UsageError
+from istok.config.notices import Messages
+from istok.rag import uris
+from istok.rag.base import open_base
+from istok.rag.ingest.links import as_remembered
+from istok.rag.ingest.sync import check_request
+from istok.rag.ingest.uploads import FilesExist, add_example, store_uploads, uploads_folder
+from istok.rag.sources.listing import size_limit
+from istok.rag.sources.locations import location_uri, requested_origins
+from istok.rag.store.database import write_error
+from istok.rag.store.documents.jobs import Job, load_jobs, queue_job
+from istok.rag.store.documents.origins import innermost, load_origins
+
+_MOST_FILES = 500
+# Room for the parts' headers, beside one file of the largest size.
+_FRAMING_BYTES = 2**20
+
+Address = Annotated[str, Field(min_length=1, max_length=MAX_SOURCE_CHARS, pattern=r"^[^\x00-\x1f]*$")]
+
+
+class SourceMessage(Messages):
+    BAD_ADDRESS = (
+        "Это не адрес источника. Вставьте адрес git-репозитория без пароля, gitlab://группа, "
+        "confluence://ПРОСТРАНСТВО, nextcloud://папка или путь к папке, которая есть на сервере.",
+        "This is not a source's address. Paste a git repository's address with no password in it, "
+        "gitlab://group, confluence://SPACE, nextcloud://folder or the path of a folder that the server has.",
+    )
+    SERVER_NOT_SET = (
+        "Адрес этого сервера и доступ к нему не заданы. Укажите их в настройках Istok и перезапустите его.",
+        "This server's address and credentials are not set. Put them in Istok's settings and restart it.",
+    )
+    PATH_NOT_ALLOWED = (
+        "Папку на сервере может добавить только администратор с доступом ко всем источникам.",
+        "Only an administrator who reads every source may add a folder on the server.",
+    )
+    UNKNOWN_SOURCE = ("Такого источника в базе нет.", "The base has no such source.")
+    UPLOAD_TOO_LARGE = (
+        "За один раз можно загрузить не больше {limit:g} МБ.",
+        "At most {limit:g} MB can be uploaded at a time.",
+    )
+    BAD_UPLOAD = (
+        "Файлы дошли не полностью. Загрузите их ещё раз.",
+        "The files did not arrive whole. Upload them again.",
+    )
+
+
+class NewSource(BaseModel, extra="forbid"):
+    address: Address
+    ref: Address | None = None
+
+
+class SyncRequest(BaseModel, extra="forbid"):
+    uri: Address
+    # Remove the documents that are gone from at or below `uri`, however many they are.
+    confirm_deletion: bool = False
+
+
+class Queued(BaseModel):
+    uri: str
+
+
+class Uploaded(Queued):
+    files: list[str]
+
+
+class Conflict(Problem):
+    names: list[str]
+
+
+class _Parser(MultiPartParser):
+    # Beyond this a part goes to a temporary file with no name, which nothing can leave behind.
+    spool_max_size = 2**16
+    is_whole = False
+
+    def on_end(self) -> None:
+        self.is_whole = True
+
+
+router = APIRouter(prefix="/api/v1", tags=["sources"], responses=documented(401, 403, 422, 503))
+# An upload's limit is a setting, so its route counts the bytes itself.
+uploads_router = APIRouter(
+    prefix=router.prefix, tags=router.tags, responses=router.responses, max_body_size=2**62
+)
+
+
+@router.post("/sources", status_code=202)
+def add_source(source: NewSource, caller: AdminCaller) -> Queued:
+    """Queues an ingest. `GET /sync` shows its progress."""
+    base, address = open_base(), source.address.strip()
+    try:
+        if caller.limit is not None and location_uri(address).startswith("file://"):
+            raise HTTPException(403, SourceMessage.PATH_NOT_ALLOWED())
+        [origin] = requested_origins([address], source.ref, None, {}, base.settings)
+        check_request(base, origin)
+    except UsageError as error:
+        raise HTTPException(422, SourceMessage.BAD_ADDRESS(str(error))) from None
+    except SettingsError as error:
+        raise HTTPException(422, SourceMessage.SERVER_NOT_SET(str(error))) from None
+    root = as_remembered(origin, load_origins(base.database)).root
+    queue_job(
+        base.database, Job("add", root, {"address": origin.named or origin.location, "ref": source.ref})
+    )
+    return Queued(uri=root)
+
+
+@router.post("/sources/example", status_code=202)
+def add_example_base(_: AdminCaller) -> Queued:
+    """Queues an ingest of the small example base that comes with Istok."""
+    return Queued(uri=add_example(open_base()))
+
+
+@router.post("/sync", status_code=202, responses=documented(404))
+def sync_source(wanted: SyncRequest, _: AdminCaller) -> Queued:
+    """Queues a sync of the source that holds `uri`, or tries again to add one that failed."""
+    database, uri = open_base().database, _known(wanted.uri)
+    failed = [Job("add", uri, job.options) for job in load_jobs(database) if job.error and job.source == uri]
+    queue_job(database, failed[0] if failed else Job("sync", uri, {"confirmed": wanted.confirm_deletion}))
+    return Queued(uri=uri)
+
+
+@router.delete("/sources", status_code=202, responses=documented(404))
+def remove_source(uri: Annotated[Address, Query()], _: AdminCaller) -> Queued:
+    """Calls off the jobs of a source, or of a part of one, and queues its removal. Uploads are deleted."""
+    job = Job("forget", _known(uri))
+    queue_job(open_base().database, job)
+    return Queued(uri=job.source)
+
+
+_FILES = {
+    "type": "object",
+    "properties": {"files": {"type": "array", "items": {"type": "string", "format": "binary"}}},
+}
+
+
+@uploads_router.post(
+    "/uploads",
+    status_code=202,
+    response_model=Uploaded,
+    responses={**documented(413), 409: {"model": Conflict, "description": "Conflict"}},
+    openapi_extra={"requestBody": {"content": {"multipart/form-data": {"schema": _FILES}}}},
+)
+async def upload_files(request: Request, _: AdminCaller, replace: bool = False) -> Uploaded | JSONResponse:
+    """Stores the files of the field `files`, all or none, and queues their ingest."""
+    base = open_base()
+    root, limit = uris.named_uri(uploads_folder(base.settings)), size_limit(base.settings)
+    too_large = HTTPException(413, SourceMessage.UPLOAD_TOO_LARGE(limit=base.settings.ISTOK_MAX_FILE_MB))
+    if int(request.headers.get("content-length", 0)) > limit + _FRAMING_BYTES:
+        raise too_large
+
+    async def body() -> AsyncGenerator[bytes, None]:
+        received = 0
+        async for piece in request.stream():
+            if (received := received + len(piece)) > limit + _FRAMING_BYTES:
+                raise too_large
+            yield piece
+
+    bad = HTTPException(
+        422,
+        SourceMessage.BAD_UPLOAD(
+            f"Send 1 to {_MOST_FILES} whole files with different names in the multipart field `files`."
+        ),
+    )
+    if "content-type" not in request.headers:
+        raise bad
+    parser = _Parser(request.headers, body(), max_files=_MOST_FILES)
+    try:
+        form = await parser.parse()
+    except (MultiPartException, ClientDisconnect):
+        raise bad from None
+    except OSError as error:
+        raise write_error("the temporary folder", error) from error
+    try:
+        parts = [part for part in form.getlist("files") if isinstance(part, UploadFile)]
+        # This is how browsers write a quotation mark in a name.
+        files = {(part.filename or "").replace("%22", '"'): part.file for part in parts}
+        if not (parser.is_whole and 0 < len(files) == len(form.getlist("files"))):
+            raise bad
+        if any((part.size or 0) > limit for part in parts):
+            raise too_large
+        return Uploaded(uri=root, files=await run_in_threadpool(store_uploads, base, files, replace=replace))
+    except FilesExist as error:
+        return JSONResponse(Conflict(**dict(explain(error)[1]), names=error.names).model_dump(), 409)
+    finally:
+        await form.close()
+
+
+def _known(text: str) -> str:
+    """The uri of a source, of a part of one, or of one that is being added."""
+    database = open_base().database
+    uri = uris.canonical(text) if uris.is_uri(text) else location_uri(text)
+    is_known = innermost(load_origins(database), uri) or any(job.source == uri for job in load_jobs(database))
+    if not is_known or not {".", ".."}.isdisjoint(uri.split("/")):
+        raise HTTPException(404, SourceMessage.UNKNOWN_SOURCE())
+    return uri

@@ -1,0 +1,1 @@
+"""Who may read what: tokens, accounts, rights and scopes."""

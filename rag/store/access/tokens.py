@@ -1,0 +1,199 @@
+"""API tokens: who a caller is and which sources they may read."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from istok.config.errors import StoreError, UsageError
+from istok.rag import uris
+from istok.rag.store.chat_tables import accounts, tokens
+from istok.rag.store.database import Database
+from istok.rag.store.documents.origins import stored_prefixes
+from istok.rag.store.moments import Moment
+from istok.rag.values import Limit, Rights
+
+MAX_USER_CHARS = 100
+MAX_NAME_CHARS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    user: str
+    # None means every source.
+    allowed: Limit | None = None
+    admin: bool = False
+    # What a signed-in user is called. Others may have the same name.
+    name: str | None = None
+
+    @property
+    def prefixes(self) -> tuple[str, ...] | None:
+        """A token's limit. A signed-in user's rights are no prefixes, and may lie under any."""
+        return None if isinstance(self.allowed, Rights) else self.allowed
+
+    @property
+    def limit(self) -> Limit | None:
+        """What a question's Scope takes as `allowed`."""
+        return self.allowed if self.prefixes is None else tuple(sorted(self.prefix_spellings))
+
+    @property
+    def prefix_spellings(self) -> set[str]:
+        return {spelling for prefix in self.prefixes or () for spelling in uris.spellings(prefix)}
+
+    def covers(self, prefixes: Sequence[str] | None) -> bool:
+        """Whether all of the prefixes (None: every source) lie within this caller's own."""
+        if self.prefixes is None:
+            return True
+        return prefixes is not None and all(
+            any(uris.within(prefix, limit) for limit in self.prefix_spellings) for prefix in prefixes
+        )
+
+
+class Token(BaseModel):
+    id: str
+    user: str
+    # What it is for, in its owner's words.
+    name: str | None
+    sources: list[str] | None
+    created_at: Moment
+    revoked_at: Moment | None
+    expires_at: Moment | None
+    # To within a minute.
+    used_at: Moment | None
+    admin: bool
+    # A signed-in user made it, and it follows their rights. `user` is then only what they are called.
+    personal: bool
+
+    @property
+    def state(self) -> Literal["active", "expired", "revoked"]:
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at and self.expires_at <= datetime.now(UTC) else "active"
+
+
+class Tokens:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def create(
+        self,
+        user: str,
+        sources: Sequence[str] = (),
+        lifetime: timedelta | None = None,
+        *,
+        admin: bool = False,
+        name: str = "",
+    ) -> str:
+        """A new token. Only its digest is stored, so this is the one time it can be seen."""
+        user = user.strip()
+        if not user or len(user) > MAX_USER_CHARS or not user.isprintable():
+            raise UsageError(f"A user's name is 1 to {MAX_USER_CHARS} printable characters.")
+        if admin and sources:
+            raise UsageError(
+                "--admin does not go with --source: an administrator sees questions about every source."
+            )
+        for source in sources:
+            # A blank or a mistyped uri would be read as a path below the working folder.
+            if not source.strip() or ("://" in source and not uris.is_uri(source)):
+                raise UsageError(f"{source!r} is not a source: give a path, or a uri such as gitlab://group.")
+        with self._database.reading() as connection:
+            allowed = {prefix for source in sources for prefix in stored_prefixes(connection, source)}
+        return self._add(user, sorted(allowed) or None, lifetime, admin, name)[1]
+
+    def create_personal(self, user: str, lifetime: timedelta, name: str = "") -> tuple[Token, str]:
+        """A signed-in user's token, and its value. It has no prefix: all that it reads is by their rights."""
+        token_id, value = self._add(user, [], lifetime, admin=False, name=name)
+        return self._listed(tokens.c.id == token_id)[0], value
+
+    def all(self) -> list[Token]:
+        return self._listed(sa.true())
+
+    def of_user(self, user: str) -> list[Token]:
+        return self._listed(tokens.c.user_id == user)
+
+    def revoke(self, name: str) -> list[Token]:
+        """Revoke one token, by its id or its value, or all of a user's. Gives those that were in force."""
+        by_token = (tokens.c.id == name) | (tokens.c.digest == digest_of(name))
+        # A signed-in user goes by the name that the list shows.
+        namesakes = sa.select(accounts.c.user_id).where(accounts.c.name == name)
+        by_user = (tokens.c.user_id == name) | tokens.c.user_id.in_(namesakes)
+        with self._database.writing() as connection:
+            named = name.isprintable() and (
+                connection.scalars(sa.select(tokens.c.id).where(by_token)).all()
+                or connection.scalars(sa.select(tokens.c.id).where(by_user)).all()
+            )
+            if not named:
+                raise UsageError("No token has that id, value or user. `istok token list` shows them.")
+            revoked = connection.scalars(
+                tokens.update()
+                .where(tokens.c.id.in_(named), tokens.c.revoked_at.is_(None))
+                .values(revoked_at=datetime.now(UTC))
+                .returning(tokens.c.id)
+            ).all()
+        return self._listed(tokens.c.id.in_(revoked))
+
+    def ever_made(self) -> bool:
+        """Whether anyone has ever had a token or signed in."""
+        with self._database.reading() as connection:
+            return bool(connection.scalar(sa.select(tokens.select().exists() | accounts.select().exists())))
+
+    def caller(self, token: str) -> Caller | None:
+        in_force = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > datetime.now(UTC))
+        query = tokens.select().where(
+            tokens.c.digest == digest_of(token), tokens.c.revoked_at.is_(None), in_force
+        )
+        with self._database.reading() as connection:
+            row = connection.execute(query).first()
+        if row is None:
+            return None
+        return Caller(row.user_id, None if row.allowed is None else tuple(row.allowed), row.admin)
+
+    def note_use(self, token: str) -> None:
+        used = tokens.update().where(tokens.c.digest == digest_of(token)).values(used_at=datetime.now(UTC))
+        # A base that is full or busy must still serve those who only read.
+        with suppress(StoreError), self._database.writing() as connection:
+            connection.execute(used)
+
+    def _add(
+        self, user: str, allowed: list[str] | None, lifetime: timedelta | None, admin: bool, name: str
+    ) -> tuple[str, str]:
+        name = " ".join(name.split())
+        if len(name) > MAX_NAME_CHARS or not name.isprintable():
+            raise UsageError(f"A token's name is at most {MAX_NAME_CHARS} printable characters.")
+        token_id, now = secrets.token_hex(5), datetime.now(UTC)
+        token = f"istok_{token_id}_{secrets.token_hex(24)}"
+        row = {
+            "id": token_id,
+            "digest": digest_of(token),
+            "user_id": user,
+            "allowed": allowed,
+            "created_at": now,
+            "expires_at": None if lifetime is None else now + lifetime,
+            "admin": admin,
+            "name": name or None,
+        }
+        with self._database.writing() as connection:
+            connection.execute(tokens.insert(), row)
+        return token_id, token
+
+    def _listed(self, which: sa.ColumnElement[bool]) -> list[Token]:
+        query = sa.select(
+            tokens,
+            sa.func.coalesce(accounts.c.name, tokens.c.user_id).label("user"),
+            tokens.c.allowed.label("sources"),
+            accounts.c.name.is_not(None).label("personal"),
+        ).outerjoin(accounts, accounts.c.user_id == tokens.c.user_id)
+        with self._database.reading() as connection:
+            rows = connection.execute(query.where(which).order_by(tokens.c.created_at))
+            return [Token.model_validate(row, from_attributes=True) for row in rows]
+
+
+def digest_of(secret: str) -> str:
+    # A token or a session's secret holds 192 random bits or more, so a slow or salted hash would add nothing.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,0 +1,1 @@
+"""Reading the stored files within a caller's limit."""

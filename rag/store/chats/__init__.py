@@ -1,0 +1,1 @@
+"""Chats, their ratings and gaps, and what is taken back out of them."""

@@ -1,0 +1,158 @@
+"""The questions in everyone's chats that were refused or badly rated. No answer's text is read here."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from istok.rag.store.chat_tables import messages, sessions
+from istok.rag.store.cited_chunks import insert_if_absent
+from istok.rag.store.database import Database, batches
+from istok.rag.store.gap_tables import feedback, question_meanings
+from istok.rag.store.index.embeddings import Vectors, packed, unpacked
+from istok.rag.store.moments import in_utc
+
+_QUESTION_CHARS = 500
+_QUESTIONS_BACK = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Miss:
+    answer_id: int
+    user: str
+    day: date
+    question: str
+    # The questions just before it in its chat, the oldest first.
+    earlier: tuple[str, ...]
+    refused: bool
+    unhelpful: bool
+    comment: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class QuestionMeaning:
+    # The question together with its context and without its greeting. Empty when it is only a greeting.
+    subject: str
+    # The earlier questions without which it cannot be understood.
+    context: tuple[str, ...]
+    vector: Vectors | None
+    # Of the embedder's name and the text that it read. When either changes, the question is read again.
+    digest: str
+
+
+def read_misses(connection: sa.Connection, since: datetime, limit: int) -> tuple[list[Miss], int]:
+    """The latest misses, the newest first, and the number of older ones that the limit has left out."""
+    closed_at = question_meanings.c.closed_at
+    refused = ~messages.c.found & (messages.c.created_at >= since) & closed_at.is_(None)
+    unhelpful = ~feedback.c.helpful & (feedback.c.rated_at >= since)
+    unhelpful &= closed_at.is_(None) | (feedback.c.rated_at > closed_at)
+    query = (
+        sa.select(*messages.c["id", "session_id", "found", "created_at"], *feedback.c["helpful", "comment"])
+        .add_columns(sessions.c.user_id)
+        .select_from(messages.join(sessions).outerjoin(feedback).outerjoin(question_meanings))
+        .where(refused | unhelpful, messages.c.pleasantry.is_(None), ~messages.c.erased)
+    )
+    total = connection.scalar(sa.select(sa.func.count()).select_from(query.subquery())) or 0
+    rows = connection.execute(query.order_by(messages.c.id.desc()).limit(limit)).all()
+    wanted = {row.id: row for row in rows}
+    misses = [
+        miss
+        for pairs in _exchanges(connection, {row.session_id for row in rows})
+        for miss in _misses_in(pairs, wanted)
+    ]
+    return sorted(misses, key=lambda miss: -miss.answer_id), total - len(rows)
+
+
+def _exchanges(connection: sa.Connection, session_ids: Iterable[str]) -> Iterable[list[tuple[str, Any]]]:
+    """For each chat, its questions with their answers' rows, without the pleasantries."""
+    start = sa.case((messages.c.role == "user", sa.func.substr(messages.c.content, 1, _QUESTION_CHARS + 1)))
+    query = sa.select(*messages.c["id", "session_id", "found", "pleasantry"], start.label("text"))
+    for batch in batches(session_ids):
+        chats = defaultdict(list)
+        for row in connection.execute(query.where(messages.c.session_id.in_(batch)).order_by(messages.c.id)):
+            chats[row.session_id].append(row)
+        for rows in chats.values():
+            pairs = zip(rows[::2], rows[1::2], strict=True)
+            yield [(_shortened(asked.text), answer) for asked, answer in pairs if not answer.pleasantry]
+
+
+def _misses_in(pairs: list[tuple[str, Any]], wanted: Mapping[int, Any]) -> Iterable[Miss]:
+    for at, (question, answer) in enumerate(pairs):
+        row = wanted.get(answer.id)
+        # Asked again at once and answered, as after "Search all sources": the base did not lack it.
+        is_mended = any(again == question and reply.found for again, reply in pairs[at + 1 : at + 2])
+        if row is not None and (row.helpful is False or not is_mended):
+            yield Miss(
+                answer_id=row.id,
+                user=row.user_id,
+                day=in_utc(row.created_at).date(),
+                question=question,
+                earlier=tuple(text for text, _ in pairs[max(at - _QUESTIONS_BACK, 0) : at]),
+                refused=not row.found,
+                unhelpful=row.helpful is False,
+                comment=row.comment,
+            )
+
+
+def _shortened(text: str) -> str:
+    return " ".join(text[:_QUESTION_CHARS].split()) + "…" * (len(text) > _QUESTION_CHARS)
+
+
+def answered_questions(connection: sa.Connection, since: datetime) -> dict[str, int]:
+    """The questions that got an answer which nobody has rated badly, each with its latest answer's id."""
+    asked = messages.alias()
+    # A pair is written with one time.
+    pair = (asked.c.session_id == messages.c.session_id) & (asked.c.created_at == messages.c.created_at)
+    query = (
+        sa.select(sa.func.substr(asked.c.content, 1, _QUESTION_CHARS + 1), messages.c.id)
+        .select_from(messages.outerjoin(feedback).join(asked, pair & (asked.c.role == "user")))
+        .where(messages.c.found, ~messages.c.erased, messages.c.mode == "rag", messages.c.created_at >= since)
+        .where(feedback.c.helpful.is_not(False))
+    )
+    return {
+        _shortened(text): answer_id for text, answer_id in connection.execute(query.order_by(messages.c.id))
+    }
+
+
+def latest_questions(connection: sa.Connection, limit: int) -> Sequence[str]:
+    """Answered or not."""
+    start = sa.func.substr(messages.c.content, 1, _QUESTION_CHARS)
+    query = sa.select(start).where(messages.c.role == "user").order_by(messages.c.id.desc())
+    return connection.scalars(query.limit(limit)).all()
+
+
+def load_meanings(connection: sa.Connection, answer_ids: Iterable[int]) -> dict[int, QuestionMeaning]:
+    return {
+        row.message_id: QuestionMeaning(
+            row.subject, tuple(row.context), row.vector and unpacked(row.vector), row.digest
+        )
+        for batch in batches(answer_ids)
+        for row in connection.execute(
+            question_meanings.select().where(question_meanings.c.message_id.in_(batch))
+        )
+    }
+
+
+def save_meanings(database: Database, meanings: Mapping[int, QuestionMeaning]) -> None:
+    rows = [
+        {
+            "message_id": answer_id,
+            "digest": meaning.digest,
+            "subject": meaning.subject,
+            "context": meaning.context,
+            "vector": None if meaning.vector is None else packed(meaning.vector),
+        }
+        for answer_id, meaning in meanings.items()
+    ]
+    # One of the chats may have been deleted meanwhile. The next report then reads the others again.
+    with suppress(sa.exc.IntegrityError), database.writing() as connection:
+        connection.execute(insert_if_absent(connection, question_meanings), rows)
+        # A row that was there keeps what is known of its closing.
+        this = question_meanings.c.message_id == sa.bindparam("own")
+        connection.execute(
+            question_meanings.update().where(this), [row | {"own": row["message_id"]} for row in rows]
+        )

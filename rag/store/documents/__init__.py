@@ -1,0 +1,1 @@
+"""Sources and their documents, as a sync writes them."""

@@ -1,0 +1,116 @@
+"""The service's queue of work on sources. A job leaves it only when it is done, so a restart loses none."""
+
+import uuid
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from istok.rag import uris
+from istok.rag.store.database import Database
+from istok.rag.store.documents.origins import Cause
+from istok.rag.store.moments import in_utc
+from istok.rag.store.tables import jobs
+
+# `project` is GitLab's event about one project, and `due` is a pass over every source that needs a sync.
+Kind = Literal["add", "sync", "forget", "project", "due"]
+
+# A worker that has shown no sign of life for this long is taken for dead, and its jobs are free again.
+LEASE = timedelta(seconds=8)
+
+
+class Progress(BaseModel, frozen=True):
+    source: str | None = None
+    # The name of the outermost progress bar, such as Listing, Reading or Embedding.
+    stage: str | None = None
+    done: int = 0
+    total: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    kind: Kind
+    # The uri of the source, or of the part of one, that the job is about.
+    source: str = ""
+    options: dict[str, Any] = field(default_factory=dict)
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    due_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    attempts: int = 0
+    # None until a worker takes it.
+    alive_at: datetime | None = None
+    progress: Progress | None = None
+    # A source that could not be added is not remembered, so its job stays to say why.
+    error: str | None = None
+    cause: Cause | None = None
+
+    @property
+    def is_automatic(self) -> bool:
+        return self.kind in ("project", "due")
+
+
+def load_jobs(database: Database) -> list[Job]:
+    with database.reading() as connection:
+        return read_jobs(connection)
+
+
+def read_jobs(connection: sa.Connection) -> list[Job]:
+    """In the order of work: what a person waits for goes first."""
+    found = []
+    for row in connection.execute(jobs.select()):
+        times = {"due_at": in_utc(row.due_at), "alive_at": row.alive_at and in_utc(row.alive_at)}
+        found.append(Job(**{**row._mapping, **times, "progress": row.progress and Progress(**row.progress)}))
+    return sorted(found, key=lambda job: (job.is_automatic, job.due_at))
+
+
+def queue_job(database: Database, job: Job) -> None:
+    """A job that waits already is not queued twice. One that has begun may be past the change, so it is."""
+    with database.writing() as connection:
+        others = read_jobs(connection)
+        if job.kind == "forget":
+            # A worker stops as soon as its job is gone.
+            _delete(connection, [one.id for one in others if uris.within(one.source, job.source)])
+        elif any(_is_same(one, job) and one.alive_at is None for one in others):
+            return
+        _delete(connection, [one.id for one in others if one.error and one.source == job.source])
+        connection.execute(jobs.insert(), asdict(job))
+
+
+def next_jobs(queued: Collection[Job]) -> list[Job]:
+    """What a worker may take now. Automatic jobs go together, so that a source is listed once for all."""
+    now, open_jobs = datetime.now(UTC), [job for job in queued if not job.error]
+    if any(job.alive_at and job.alive_at > now - LEASE for job in open_jobs):
+        return []
+    due = [job for job in open_jobs if job.due_at <= now]
+    return due if all(job.is_automatic for job in due) else due[:1]
+
+
+def take_jobs(database: Database) -> list[Job]:
+    with database.writing() as connection:
+        connection.execute(jobs.select().with_for_update())
+        taken = next_jobs(read_jobs(connection))
+        starting = jobs.update().where(jobs.c.id.in_([job.id for job in taken]))
+        connection.execute(starting.values(alive_at=datetime.now(UTC), attempts=jobs.c.attempts + 1))
+    return taken
+
+
+def update_jobs(database: Database, chosen: Collection[Job], **values: object) -> bool:
+    """False once the jobs have been called off."""
+    own = jobs.update().where(jobs.c.id.in_([job.id for job in chosen]))
+    with database.writing() as connection:
+        return bool(connection.execute(own, values).rowcount)
+
+
+def finish_jobs(database: Database, taken: Collection[Job]) -> None:
+    with database.writing() as connection:
+        _delete(connection, [job.id for job in taken])
+
+
+def _is_same(one: Job, other: Job) -> bool:
+    return (one.kind, one.source, one.options) == (other.kind, other.source, other.options)
+
+
+def _delete(connection: sa.Connection, ids: Collection[str]) -> None:
+    connection.execute(jobs.delete().where(jobs.c.id.in_(ids)))

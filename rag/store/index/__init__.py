@@ -1,0 +1,1 @@
+"""What is derived from the chunks: keywords, vectors, the vocabulary and the map's facts."""

@@ -1,0 +1,82 @@
+"""Giving the space of deleted chunks back to the disk, in steps short enough for chats to go on."""
+
+import logging
+
+import sqlalchemy as sa
+
+from istok.config.errors import StoreError
+from istok.rag.progress import progress_bar
+from istok.rag.store.database import Database
+from istok.rag.store.index.keywords import compact_keywords
+from istok.rag.store.index.vocabulary import drop_unused_words
+from istok.rag.store.properties import read_fact, write_fact
+from istok.rag.store.rows import count_chunks
+
+logger = logging.getLogger(__name__)
+
+_DELETED = "deleted_chunks"
+_FEWEST_DELETED = 1000
+_PAGES_A_STEP = 500
+_INCREMENTAL = 2
+_FREE_PAGES = "PRAGMA freelist_count"
+
+
+def is_worth_compacting(deleted: int, kept: int) -> bool:
+    """Compacting takes time in proportion to what is kept, and new chunks use the free space anyway."""
+    return deleted >= max(_FEWEST_DELETED, kept // 5)
+
+
+def count_deleted(connection: sa.Connection, more: int = 0) -> int:
+    """How many chunks have been deleted since the last compaction, with `more` added to the count."""
+    deleted = int(read_fact(connection, _DELETED) or 0) + more
+    if more:
+        write_fact(connection, _DELETED, str(deleted))
+    return deleted
+
+
+def compact_if_due(database: Database) -> None:
+    with database.reading() as connection:
+        deleted = count_deleted(connection)
+        if not (deleted and is_worth_compacting(deleted, count_chunks(connection))):
+            return
+    try:
+        compact(database)
+    except StoreError as error:
+        logger.warning("The space of deleted text will be freed by a later sync. %s", error)
+
+
+def give_back(database: Database) -> None:
+    """For a disk that is full. Callers hold the ingest lock."""
+    if not database.is_postgres:
+        # First, since compacting the keyword index needs room for a copy of it.
+        _shrink_file(database)
+    with database.reading() as connection:
+        deleted = count_deleted(connection)
+    if deleted:
+        compact(database)
+
+
+def compact(database: Database) -> None:
+    """Callers hold the ingest lock."""
+    drop_unused_words(database)
+    compact_keywords(database)
+    with database.writing() as connection:
+        write_fact(connection, _DELETED, "0")
+    if database.is_postgres:
+        database.maintain("VACUUM")
+    else:
+        _shrink_file(database)
+
+
+def _shrink_file(database: Database) -> None:
+    if database.maintain("PRAGMA auto_vacuum") == _INCREMENTAL:
+        free = database.maintain(_FREE_PAGES)
+        with progress_bar("Freeing space", free, "pages") as bar:
+            for _ in range(0, free, _PAGES_A_STEP):
+                with database.turn():
+                    left = database.maintain(f"PRAGMA incremental_vacuum({_PAGES_A_STEP})", _FREE_PAGES)
+                bar.update(free - left - bar.n)
+    else:
+        # A file from before Istok asked for this mode takes it on only by being rewritten, once.
+        database.maintain("PRAGMA auto_vacuum = INCREMENTAL", "VACUUM")
+    database.empty_log()
