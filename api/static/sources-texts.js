@@ -60,7 +60,10 @@ const TEXTS = {
   cancel: ["Cancel", "Отмена"],
   removeTitle: ["Remove {name}?", "Удалить «{name}»?"],
   removeAbout: ["Its documents leave the search. The originals stay as they are.", "Его документы исчезнут из поиска. Оригиналы останутся на месте."],
-  removeUpload: ["What was uploaded leaves the search, and is deleted from the server.", "Загруженное исчезнет из поиска и будет удалено с сервера."],
+  removeUpload: [
+    "It leaves the search and is deleted from the server, with any answers to gaps that are kept in it.",
+    "Это исчезнет из поиска и будет удалено с сервера вместе с ответами на пробелы, которые там хранятся.",
+  ],
   confirmLoss: ["Confirm the deletion", "Подтвердить удаление"],
   lossTitle: ["Are the files of {name} gone for good?", "Файлы из «{name}» удалены насовсем?"],
   lossAbout: ["The documents that are missing there leave the search.", "Документы, которых там больше нет, исчезнут из поиска."],

@@ -85,8 +85,11 @@ def _private_in_telegram(root: str, lists: Sequence[str], files: Sequence[str], 
 def _mattermost(paths: Collection[str], below: dict[str, list[str]], load: Load) -> Iterator[Export]:
     lists: dict[str, list[str]] = {found[1]: [] for found in map(_MATTERMOST_FILE.fullmatch, paths) if found}
     for path in paths:
-        if path.endswith(".jsonl"):
-            lists.setdefault(path[: path.rfind("/") + 1], []).append(path)
+        root = path[: path.rfind("/") + 1]
+        # Under another ending, only its content tells an export from a project's own JSON.
+        may_be = path.endswith((".json", ".jsonc", ".ndjson")) and below[f"{root}data/"]
+        if path.endswith(".jsonl") or (may_be and any(mattermost.sent_files(load(path)))):
+            lists.setdefault(root, []).append(path)
     for root, own in lists.items():
         if files := below[f"{root}data/"]:
             yield Export(root, own, files, cache(partial(_private_in_mattermost, root, own, files, load)))

@@ -38,7 +38,10 @@ _PAIR = re.compile(
     (?P<sign>:\ ?\w+\ =(?=\ ["'])|\ *(?::=|=>|={{1,3}}|:(?!:|//|\w+:`)-?|\|\||\?\?)|>(?=[^<]{{1,500}}</|<!\[)
     |(?:(?:</\w+)?><|,?\ +"?)value"?\ ?[:=>]|(?<=["']),|\((?=["']))\**(?P<gap>\s*){_VALUE}"""
 )
-_BESIDE = re.compile(rf"(?x)(?P<rest>(?:\ (?:от|для)\ [\w ]+(?=\ «))?)(?P<sign>\ is|\ [—–-]|)\s+{_VALUE}")
+_BESIDE = re.compile(
+    rf"(?x)(?P<rest>(?:\ (?:от|для)\ [\w ]{{1,60}}?(?=\ [«—–-]|\ \d{{6}}))?)"
+    rf"(?P<sign>\ is|\ [—–-]|)\s+{_VALUE}"
+)
 _NAME_ALONE = re.compile(r"""["']?(?:</\w+>|: *(?P<block>[>|][-+]?)?|,| *[{=(]| is)?\s*""")
 _BELOW = re.compile(rf"""(?x)\s*(?P<field>[<"]?(?:value|default)"?\s*[:=>]\s*)?{_VALUE}""")
 _EXPRESSION = re.compile(r"[\w.:>$-]+[(\[].*|[A-Za-z_]+(?:\??\.[A-Za-z_]+\d?)+!?")
@@ -145,6 +148,9 @@ def _in_line(line: str, cues: list[re.Match[str]], syntax: Syntax) -> Iterator[S
         start, end = part.span(2 if part[1] else 3)
         strings.add((start, end))
         yield from ((start + first, start + last) for first, last in Finder("prose").spans(line[start:end]))
+        # A call that signs in takes a name, and then its password.
+        if cues and part[1] and re.search(r"""["'], *$""", line[: part.start()]):
+            yield from _passing(values.is_strong_password, line, (start, end))
     for found in _IN_PLACE.finditer(line) if has_place else ():
         for group, test in enumerate((values.is_literal, values.is_password, values.is_strong_password), 1):
             yield from _passing(test, line, found.span(group))
@@ -180,8 +186,11 @@ def _is_plain(cue: re.Match[str], pair: re.Match[str], before: str, value: str, 
     is_bare_pass = cue[0] == "pass" and not before[-1:].isalpha()
     if pair.re is _BESIDE:
         is_setting = not sign and (_COMMAND.search(before) or (opens_line and not after.strip()))
-        is_foreign = not cue[0].isascii() and value.isascii() and value.islower() and after[:1] in ",.;"
-        is_said = (pair["quote"] or value.isdigit() or is_foreign) and values.is_no_name(value)
+        is_foreign = not cue[0].isascii() and value.isascii() and value.islower()
+        is_foreign = is_foreign and after.removeprefix(" ")[:1] in ",.;("
+        # Several words in one are a passphrase, where one or two would name the place that it is kept in.
+        is_phrase = len(re.split("[-_]", value)) > 2 and values.is_literal(value)
+        is_said = (pair["quote"] or value.isdigit() or is_foreign) and (is_phrase or values.is_no_name(value))
         return bool(cue["password"] and (is_setting or is_said) and value[:1] != "-" and not is_bare_pass)
     if sign in (",", "("):
         is_call = re.search(r"""\w\( ?["'][\w.-]*$""", before) if sign == "," else cue["password"]

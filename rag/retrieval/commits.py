@@ -6,10 +6,11 @@ from dataclasses import replace
 from itertools import chain
 
 from istok.rag.base import KnowledgeBase
-from istok.rag.store.access.scopes import scope_condition
+from istok.rag.store.access.scopes import named, scope_condition
+from istok.rag.store.browsing.contents import files_where
 from istok.rag.store.documents import commits
 from istok.rag.store.index.keywords import COMMIT_MARK, best_matches
-from istok.rag.values import Hit, Scope
+from istok.rag.values import Document, Hit, Scope
 
 _BY_KEYWORD = 12
 _FILES = 3
@@ -29,16 +30,21 @@ def find_commits(
     closest = list(dict.fromkeys(hit.document for hit in files if hit.chunk.kind != "commit"))[:_FILES]
     with base.database.reading() as connection:
         allowed = scope_condition(connection, Scope(allowed=scope.allowed))
-        histories = [
-            commits.newest_commits(connection, _OF_A_FILE, allowed, commits.touching(connection, [file.uri]))
-            for file in closest
-        ]
-        for file, own in zip(closest, histories, strict=True):
+
+        def history(file: Document) -> list[Hit]:
+            return commits.newest_commits(
+                connection, _OF_A_FILE, allowed, commits.touching(connection, [file.uri])
+            )
+
+        within = scope_condition(connection, scope)
+        for path in re.findall(r"[\w./-]+\.\w+", question)[:_FILES]:
             # A question that names a file is about that file's commits, whatever their messages say.
-            if own and re.search(rf"(?<![\w.-]){re.escape(file.name)}(?![\w-])", question, re.IGNORECASE):
+            namesakes = [each.document for each in files_where(connection, within, named(path))]
+            if namesakes and (own := history(min(namesakes, key=lambda file: file.path.count("/")))):
                 return own
+        histories = [*map(history, closest)]
         marked = {COMMIT_MARK + term: weight for term, weight in terms.items()}
-        ids = best_matches(connection, marked, scope_condition(connection, scope), _BY_KEYWORD)
+        ids = best_matches(connection, marked, within, _BY_KEYWORD)
         matches = commits.newest_commits(connection, _BY_KEYWORD, commits.among(ids)) if ids else []
     matches.sort(key=lambda hit: ids.index(int(hit.chunk_id)))
     candidates = list({hit.document.uri: hit for hit in chain(*histories, matches)}.values())

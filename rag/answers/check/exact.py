@@ -23,7 +23,7 @@ _COMMAND = re.compile(r"(?:\w+=\S* )*[A-Za-z./~][\w./~-]* +(?:--?\w|[\w./~$<\"']
 _PLACEHOLDER = r"\$\{?\w+\}?|\{[^{}/]*\}|<[^<>]*>|(?<=/):\w+"
 _EXAMPLE_HOST = re.compile(rf"{_PLACEHOLDER}|localhost|127\.0\.0\.1|([\w-]+\.)*example\.(com|org|net)")
 # A route, or the prefix that a router or a controller gives its routes.
-_ROUTE_PART = re.compile(r"(?:(?<![\w/.}>])|://[^/\s]+)(/[\w{}<>:$./*-]*)|\(\s*[\"']([\w{}:/*-]+)[\"']")
+_ROUTE_PART = re.compile(r"(?:(?<![\w/.}>])|://[^/\s]+)(/[\w{}<>:$./*-]*)|\(\s*[\"']([\w{}<>:/*-]+)[\"']")
 _PLAIN_OPTIONS = re.compile(r"-[sSivLGf]+|--(silent|show-error|include|verbose|location|get|fail)")
 _BODY_OPTIONS = re.compile(r"-[dFb]|--(data(-raw|-binary|-urlencode)?|json|form|cookie)")
 _USUAL_HEADERS = ("authorization", "content-type", "accept")

@@ -193,5 +193,10 @@ def test_a_question_finds_the_commit_that_it_is_about_within_its_scope(clone):
 
     assert found("Who added payment retries?") == ["Retry payments"]
     assert found("Who last changed pay.md?") == ["Retry payments", "Start"]
+    # Also when no search has found the file.
+    files = []
+    assert found("Who last changed pay.md?") == ["Retry payments", "Start"], (
+        "even if no search finds the file"
+    )
     assert found("Who raised kumquat?") == ["Raise kumquat"]
     assert found("Who raised kumquat?", allowed=(uris.file_uri(clone / "api"),)) == []

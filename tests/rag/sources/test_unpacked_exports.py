@@ -16,6 +16,7 @@ from tests.support.office_files import zipped
 pytestmark = pytest.mark.usefixtures("no_encoders")
 
 EXPORTS = {"slack": SLACK, "grid": GRID, "telegram": TELEGRAM, "pages": TELEGRAM_PAGES, "mm": MATTERMOST}
+EXPORTS["mm renamed"] = {name.replace(".jsonl", ".json"): text for name, text in MATTERMOST.items()}
 
 
 def hits():

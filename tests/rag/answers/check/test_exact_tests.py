@@ -161,3 +161,11 @@ def test_a_step_may_repeat_the_askers_id_and_a_curl_may_hold_a_placeholder(step)
         reviewer=verdicts("supported 1.1", "supported 2.1"),
     )
     assert answer.removed == []
+
+
+def test_a_curl_may_fill_the_placeholder_of_a_path_that_has_no_leading_slash():
+    urls = evidence_of(
+        {"urls.py": 'path("api/", include(api))\npath("links/<uuid:token>/", Link.as_view())\n'}
+    )
+    draft = "It takes a token [1].\n\n```sh\ncurl $BASE_URL/api/links/$TOKEN/\n```"
+    assert checked(draft, urls, reviewer=verdicts("supported 1.2")).removed == []
