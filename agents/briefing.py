@@ -13,7 +13,6 @@ from istok.agents.models import request_text
 from istok.rag.limits import MAX_CHUNK_CHARS, MAX_POINTERS
 from istok.rag.navigation.findings import Findings, Pointer
 from istok.rag.navigation.working_set import Placed, WorkingSet
-from istok.rag.text.language import Language
 from istok.rag.values import Hit, Turn
 
 _LONGEST_LABEL = 200
@@ -39,7 +38,7 @@ def brief(
     *,
     instruction: str,
     question: str,
-    language: Language,
+    task: str,
     history: Sequence[Turn],
     chunks: WorkingSet,
     pointers: Sequence[Pointer],
@@ -59,7 +58,7 @@ def brief(
         "</context>\n",
         *(["<map>", *map(_pointer, pointers[:MAX_POINTERS]), "</map>\n"] if pointers else []),
         *([prompts.LAST_ROUND] if rounds and not rounds_left else []),
-        prompts.TASK[language],
+        task,
         f"<question>{_inert(question)}</question>",
     ]
     llm_request.contents = [types.Content(role="user", parts=[types.Part(text="\n".join(blocks))])]

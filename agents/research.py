@@ -170,7 +170,7 @@ class Research:
             llm_request,
             instruction=self.instruction,
             question=self.question,
-            language=language_of(self.request.question),
+            task="" if self.instruction == prompts.PLAN else prompts.TASK[language_of(self.request.question)],
             history=self.request.history,
             chunks=self.chunks,
             pointers=self.pointers,

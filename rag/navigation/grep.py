@@ -20,6 +20,7 @@ from istok.rag.systems.roles import role_of, role_of_path
 from istok.rag.values import Hit
 
 _SECONDS = 20
+_TESTED_AT_ONCE = 16
 # Only this many matching chunks are read and ranked. The others are counted.
 _RANKED = 400
 _POINTERS, _SPARE = 30, 8
@@ -131,10 +132,12 @@ def _matching_chunks(view: View, pattern: Pattern, path: str) -> dict[int, str]:
     files = view.files(path) if path.strip() else None
     if files == []:
         raise view.missing(path)
-    found, end = {}, time.monotonic() + _SECONDS
-    for chunk_id, file, text in chunk_texts(view.connection, view.scope, files):
-        if pattern.is_in(text):
-            found[chunk_id] = file
+    found: dict[int, str] = {}
+    end = time.monotonic() + _SECONDS
+    for rows in batches(chunk_texts(view.connection, view.scope, files), _TESTED_AT_ONCE):
+        # A call costs more than a chunk's scan, and most chunks do not match.
+        if pattern.is_in("\n".join(text for _, _, text in rows)):
+            found |= {chunk_id: file for chunk_id, file, text in rows if pattern.is_in(text)}
         if time.monotonic() > end:
             raise UsageError(Problem.SLOW_PATTERN(seconds=_SECONDS))
     return found

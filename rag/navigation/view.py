@@ -80,7 +80,7 @@ class View:
         found = [file for file, own in files if wanted in own]
         if not found and re.search(r"[*?\[{]", path):
             # Whoever writes `api/*.sql` and finds nothing there means the subfolders too.
-            for globs in map(_globs, (wanted, re.sub(r"/\*(?=[^*/]+$)", "/**/*", wanted))):
+            for globs in map(_globs, (wanted, re.sub(r"/\*(?=[^*/][^/]*$)", "/**/*", wanted))):
                 if found := [file for file, own in files if globs.match_file(own)]:
                     break
             return found

@@ -26,6 +26,8 @@ class Layout:
         # Written only once something follows them.
         self._heading = self._header = ""
         self._has_advice = False
+        # A composed name is labelled where it first stands.
+        self._derived: set[str] = set()
         # What has passed, without markers and code blocks.
         self.sentences: list[str] = []
 
@@ -36,8 +38,9 @@ class Layout:
 
     def add(self, claim: Claim, verdict: Verdict, literals: Literals) -> None:
         wording = self._wording
-        names = ", ".join(map(code_span, literals.derived)) if verdict.spans else ""
-        derived = f" _({wording.derived.format(names=names)})_" if names else ""
+        new = [name for name in literals.derived if verdict.spans and name not in self._derived]
+        self._derived.update(new)
+        derived = f" _({wording.derived.format(names=', '.join(map(code_span, new)))})_" if new else ""
         if claim.form == "heading":
             self._heading = "" if verdict.reason else f"**{claim.text.replace('**', '')}**"
         elif claim.form == "header":

@@ -84,7 +84,7 @@ def test_grep_counts_what_it_does_not_list(base_of):
         (r"(?i)заказы", "*.md", [("kb/a_docs/guide.md", 7)]),
         (r"ship_parcel\(\d", "**/{gen,nothing}/*.py", [("kb/gen/ship_pb2.py", 2)]),
         (r"ship_parcel\(\d", "A_TES", [("kb/a_tests/test_ship.py", 2)]),
-        (r"ship_parcel\(2", "kb/*.py", [("kb/gen/ship_pb2.py", 2)]),
+        (r"ship_parcel\(2", "kb/*_pb2*", [("kb/gen/ship_pb2.py", 2)]),
         (r"test_it\(\):\s+ship", "", []),
     ],
 )
