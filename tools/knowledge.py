@@ -6,6 +6,7 @@ from istok.config.logs import explained, redact
 from istok.config.notices import Notice
 from istok.rag.base import open_base
 from istok.rag.retrieval.evidence import find_passages
+from istok.rag.retrieval.query import checked_question
 from istok.rag.values import Hit
 
 
@@ -19,7 +20,7 @@ def search_knowledge_base(query: str) -> str:
         The five best passages, each with its file name and chunk id, or a line that says why there are none.
     """
     try:
-        evidence = find_passages(open_base(), query)
+        evidence = find_passages(open_base(), checked_question(query))
     # An exception would end the turn of whichever agent has called the tool.
     except Exception as error:
         return f"Error: {redact(str(explained(error)))}"

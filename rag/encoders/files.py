@@ -84,8 +84,10 @@ def download(name: str) -> Path:
         # Xet transfers have a client of their own, which knows nothing of these rules.
         constants.HF_HUB_DISABLE_XET = True
     print(f"Fetching {name} (once)", file=sys.stderr)
-    fetch = partial(hf_hub_download, name, local_files_only=constants.HF_HUB_OFFLINE)
     try:
+        # A download retries a hub that is out of reach for half a minute, where its cache might do.
+        offline = constants.HF_HUB_OFFLINE or not _is_reachable(name, patience)
+        fetch = partial(hf_hub_download, name, local_files_only=offline)
         # By name, since a mirror may serve a model's files and refuse to list them.
         folder = Path(fetch(WEIGHTS)).parent
         for description in DESCRIPTIONS:
@@ -99,6 +101,17 @@ def download(name: str) -> Path:
     except Exception as error:
         raise EncoderUnavailableError(f"it cannot be downloaded ({type(error).__name__})") from error
     return folder
+
+
+def _is_reachable(name: str, seconds: float) -> bool:
+    from httpx import TransportError
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    try:
+        get_hf_file_metadata(hf_hub_url(name, WEIGHTS), timeout=seconds)
+    except TransportError:
+        return False
+    return True
 
 
 def _convert(name: str, original: Path, target: Path) -> None:

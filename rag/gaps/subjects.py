@@ -48,7 +48,7 @@ class QuestionReader:
         return hashlib.blake2b(read.encode(), digest_size=8).hexdigest()
 
     def _without_pleasantries(self, text: str) -> str:
-        """Chats do not mark a greeting in search mode, or one stored by release 4d96c6f."""
+        """Chats do not mark a greeting in search mode, or one stored by the first release."""
         rest, pleasantry = without_pleasantries(self._base, text)
         return "" if pleasantry else rest
 

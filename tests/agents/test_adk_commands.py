@@ -12,6 +12,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from istok.rag.answers.wording import WORDING
 from tests.support.doors import ASK_MARS, ASK_SECRET, BIN, REFUSAL, ROOT, SECRET, SECRET_REPLY, fill
 from tests.support.model_servers import Reply, model_server
 
@@ -61,7 +62,7 @@ def test_adk_run_answers_refuses_and_reports_errors_in_one_line(environment):
         )
     _, answered, refused, found, failed, _ = done.stdout.split("[user]: ")
     assert "1234 [1] (источник: secret.txt)" in answered
-    assert refused == f"[qa_agent]: {REFUSAL}\n"
+    assert refused == f"[qa_agent]: {REFUSAL}\n\n{WORDING['ru'].see_help}\n"
     assert "Секретный код: 1234" in found
     assert failed.startswith("[qa_agent]: Ошибка: В базе нет документов")
     assert "Traceback" not in done.stderr

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 import pytest
 
 from istok.agents import answer, ask_question, ask_question_async
+from istok.rag.answers.wording import WORDING
 from tests.support.doors import ASK_MARS, ASK_SECRET, REFUSAL, SECRET, SECRET_REPLY, Chat, fill, run_istok
 from tests.support.model_servers import PROVIDERS, model_server
 
@@ -32,6 +33,6 @@ def test_every_door_cites_the_line_or_refuses(provider, write_files, monkeypatch
             assert "[1] (источник: secret.txt)" in text, door
             assert text.endswith(f"[1] {folder.as_uri()}/secret.txt#L1"), door
             assert ("Цитата" in text) == (provider is None), door
-            assert ask(ASK_MARS) == REFUSAL, door
+            assert ask(ASK_MARS) == REFUSAL + f"\n\n{WORDING['ru'].see_help}" * ("chat" in door), door
             if server:
                 assert len(server.requests) == asked, door

@@ -17,8 +17,8 @@ from tests.support.service import QUESTION, SESSIONS, ingested, make_token, wait
 MARS = "Погода на Марсе?"
 RELEASED_CHAT = """
 from istok.rag.base import open_base
-from istok.rag.store.chats.sessions import Chats
-from istok.rag.store.access.tokens import Caller
+from istok.rag.store.chats import Chats
+from istok.rag.store.tokens import Caller
 from istok.rag.values import Answer
 
 chats = Chats(open_base().database, Caller("user1"))

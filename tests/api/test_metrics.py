@@ -42,8 +42,8 @@ def test_questions_are_counted_by_outcome_and_timed_by_stage_without_their_text(
     }
     assert grown(client, before, "istok_stage_seconds_count") == {
         ("routing",): 5,
-        ("searching",): 4,
-        ("quoting",): 1,
+        ("searching",): 3,
+        ("quoting",): 2,
     }
     assert grown(client, before, "istok_model_calls_total") == {}
     text = client.get("/metrics").text

@@ -11,8 +11,8 @@ CHAT = """
 import json
 from istok.agents import answer
 from istok.rag.base import open_base
-from istok.rag.store.chats.sessions import Chats
-from istok.rag.store.access.tokens import Tokens
+from istok.rag.store.chats import Chats
+from istok.rag.store.tokens import Tokens
 from istok.rag.values import Removed
 
 database = open_base().database

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import pytest
 
 from istok import agents
+from istok.config.notices import Code
 from istok.rag.answers.plain import quoted_answer, search_answer
 from istok.rag.answers.quoting.blocks import SENTENCE_CHARS
 from istok.rag.answers.quoting.excerpts import HitExcerpts
@@ -58,7 +59,7 @@ def test_the_concise_style_is_the_quote_and_its_source(answer_from):
 
 
 def test_weak_evidence_is_not_quoted():
-    evidence = evidence_of({"a.txt": "Код: 1"}, confident=False, warnings=("no vectors",))
+    evidence = evidence_of({"a.txt": "Код: 1"}, confident=False, warnings=(Code.KEYWORDS_ONLY("no vectors"),))
     answer = quoted("Какой код?", evidence)
     assert (answer.found, answer.warnings) == (False, ["no vectors"])
 

@@ -18,7 +18,7 @@ def rate_badly(message_id, comment=None):
 
 def test_meaning_joins_languages_and_keeps_services_apart(monkeypatch):
     chat_of("Привет! Как оформить отпуск?", "Which port does billing use?")
-    chat_of("How do I take a vacation?", "Which port does notifier use?", "доброго вам вечера", user="user2")
+    chat_of("How do I take a vacation?", "Which port does notifier use?", "добрый вечер", user="user2")
     chat_of("How do I take a vacation?")
     found = report()
 

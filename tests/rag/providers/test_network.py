@@ -124,7 +124,7 @@ def test_each_sdk_reaches_loopback_directly_and_other_hosts_by_proxy(proxy, monk
 
 def test_a_download_that_stalls_ends(proxy, tmp_path, monkeypatch):
     import huggingface_hub
-    from huggingface_hub import constants, hf_api
+    from huggingface_hub import constants
 
     monkeypatch.setattr(files, "_STALL_SECONDS", 0.2)
     for name, value in (("DOWNLOAD_TIMEOUT", 0.2), ("OFFLINE", False), ("CACHE", str(tmp_path / "hub"))):
@@ -133,7 +133,7 @@ def test_a_download_that_stalls_ends(proxy, tmp_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"http://{FAR}:{silent.getsockname()[1]}"
         monkeypatch.setattr(constants, "ENDPOINT", address)
-        monkeypatch.setattr(hf_api.api, "endpoint", address)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/{filename}")
         with pytest.raises(files.EncoderUnavailableError, match="cannot be downloaded"):
             files.converted_model("team/model", tmp_path / "cache")
     huggingface_hub.close_session()

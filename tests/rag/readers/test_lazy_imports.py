@@ -21,8 +21,10 @@ finally:
 
 def test_a_question_loads_none_of_the_readers_libraries(no_encoders, write_files):
     fill(write_files(SECRET))
-    done = subprocess.run(
-        [sys.executable, "-c", PROGRAM, "ask", ASK_SECRET], capture_output=True, encoding="utf-8", check=True
-    )
-    assert "1234" in done.stdout
-    assert done.stdout.endswith("loaded: []\nunknown: []\n")
+    # ADK imports `requests`, which imports chardet whenever that is installed.
+    for command, loaded in (("search", []), ("ask", ["chardet"])):
+        printed = subprocess.check_output(
+            [sys.executable, "-c", PROGRAM, command, ASK_SECRET], encoding="utf-8"
+        )
+        assert "1234" in printed
+        assert printed.endswith(f"loaded: {loaded}\nunknown: []\n")

@@ -24,9 +24,9 @@ QUOTE_ALL = """
 import json, sys
 import sqlalchemy as sa
 from istok.rag.base import open_base
-from istok.rag.store.chats.sessions import Chats
+from istok.rag.store.chats import Chats
 from istok.rag.store.tables import chunks, documents
-from istok.rag.store.access.tokens import Caller
+from istok.rag.store.tokens import Caller
 from istok.rag.values import Answer, Citation, Removed
 
 def quote_all():
@@ -50,7 +50,10 @@ def quote_all(source, release=None, *, issues=False):
         run_released("ingest", source, *["--issues"] * issues, release=release)
         return json.loads(run_released_python(f"{QUOTE_ALL}print(json.dumps(quote_all()))", release=release))
     ingest(open_base(), [str(source)], features={"issues": True} if issues else None)
-    exec(QUOTE_ALL, names := {})
+    moved = QUOTE_ALL.replace("store.chats", "store.chats.sessions").replace(
+        "store.tokens", "store.access.tokens"
+    )
+    exec(moved, names := {})
     return names["quote_all"]()
 
 

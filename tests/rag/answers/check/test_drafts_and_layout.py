@@ -4,6 +4,8 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from istok.config.notices import Code
+from istok.rag.base import open_base
+from istok.rag.retrieval.evidence import gather_evidence
 from istok.rag.values import Evidence
 from tests.support.evidence import INVOICES, assert_sound, body_of, check_of, checked, evidence_of, verdicts
 
@@ -89,9 +91,16 @@ def test_a_models_refusal_is_the_standard_one(reply):
     assert (answer.answer, answer.found, answer.citations) == ("Я не знаю: данные не найдены.", False, [])
 
 
-def test_when_nothing_passes_the_sources_are_quoted_or_else_refused():
-    answer = checked("Секретный код — 9999 [1].", EVIDENCE, "Какой секретный код?")
-    assert "[1] (источник: secret.txt): «Секретный код: 1234»" in answer.answer
+@pytest.fixture
+def retrieved(no_encoders, base_of):
+    """Quoting needs what a real search knows of the question."""
+    base_of(FILES)
+    return gather_evidence(open_base(), "Какой секретный код?")
+
+
+def test_when_nothing_passes_the_sources_are_quoted_or_else_refused(retrieved):
+    answer = checked("Секретный код — 9999 [1].", retrieved, "Какой секретный код?")
+    assert "«Секретный код: 1234» [1] (источник: secret.txt)" in answer.answer
     assert "9999" not in answer.answer
     assert "quoted instead" in answer.warnings[0]
     assert not checked("Секретный код — 9999 [1].", evidence_of(FILES, confident=False)).found
@@ -307,7 +316,6 @@ def test_the_local_check_releases_a_paragraph_once_it_is_closed_and_a_claim_has_
         "Счёт создаёт `invoices.api/create` [4].",
     ],
 )
-def test_a_reply_with_nothing_but_its_frame_gives_way_to_quotes(reply):
-    text = body_of(checked(reply, EVIDENCE, "Какой секретный код?"))
-    assert text.startswith("Ниже — цитаты из secret.txt")
-    assert "«Секретный код: 1234»" in text
+def test_a_reply_with_nothing_but_its_frame_gives_way_to_quotes(reply, retrieved):
+    text = body_of(checked(reply, retrieved, "Какой секретный код?"))
+    assert text.startswith("Цитата: «Секретный код: 1234»")
