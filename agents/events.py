@@ -18,6 +18,7 @@ from istok.config.notices import Notice
 from istok.rag.answers.remarks import check_note, remarks_on, warnings_of
 from istok.rag.answers.wording import WORDING
 from istok.rag.text.language import Language, language_of
+from istok.rag.understanding.routes import split_sources
 from istok.rag.values import Answer, Stage, Step, Turn
 
 _EMPHASIS = re.compile(r"(?<![^\W_])_.*_(?![^\W_])|\*.*\*|~.*~|\\")
@@ -45,7 +46,7 @@ def stage_of(event: Event) -> Stage | None:
 def final(ctx: InvocationContext, run: Run, outcome: Answer | IstokError) -> Event:
     """Ends the turn: a caller in code reads `run.outcome`, and a person in ADK's chat the event's text."""
     request = run.request
-    language, in_chat = language_of(request.question), request.mode is None
+    language, in_chat = language_of(split_sources(request.question)[0]), request.mode is None
     if isinstance(outcome, IstokError):
         # An exception that passed through the Runner would be logged with a traceback.
         run.outcome = outcome

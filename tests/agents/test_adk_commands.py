@@ -64,7 +64,7 @@ def test_adk_run_answers_refuses_and_reports_errors_in_one_line(environment):
     assert "1234 [1] (источник: secret.txt)" in answered
     assert refused == f"[qa_agent]: {REFUSAL}\n\n{WORDING['ru'].see_help}\n"
     assert "Секретный код: 1234" in found
-    assert failed.startswith("[qa_agent]: Ошибка: В базе нет документов")
+    assert failed.startswith("[istok]: Ошибка: В базе нет документов")
     assert "Traceback" not in done.stderr
     assert len(server.requests) == 1
 

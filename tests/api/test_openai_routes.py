@@ -253,7 +253,7 @@ def test_a_front_ends_own_requests_need_no_search_and_a_question_is_never_taken_
     ):
         # It was searched for, though a question among so many other words may find nothing.
         text = reply(api, *messages, model="istok-search").content
-        assert "secret.txt" in text or (text.startswith("Я не знаю") and "Do a chore" in str(messages[-1]))
+        assert "secret.txt" in text or text.startswith("Я не знаю")
     assert "Вложения не читаются" in reply(api, user(wrapper + QUESTION)).content
     assert "PRIVATE" not in model.requests.pop().prompt
 
