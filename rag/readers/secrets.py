@@ -2,13 +2,14 @@
 
 import base64
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, zip_longest
 
 from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
+from detect_secrets.plugins.base import BasePlugin
 
 from istok.rag.chunking.packing import Line, Section
 from istok.rag.chunking.spool import in_batches
@@ -20,10 +21,11 @@ from istok.rag.systems.config.tree import MAX_PARSED_CHARS, parse_yaml
 MASK = "***"
 _MAX_REMEMBERED = 10_000
 _REPEAT = re.compile(r"""[^\s"'`=:;,@()<>]{7,}[^\s"'`=:;,@()<>.]""")
+_DETECTORS: Mapping[str, type[BasePlugin]] = get_mapping_from_secret_type_to_class()
 # The other detectors judge an address or a name's value, or take ordinary words and hashes.
 _VENDORS = [
     re.compile(rf"(?:{pattern.pattern})[\w+/=.-]*(?<!\.)", pattern.flags)
-    for detector in get_mapping_from_secret_type_to_class().values()
+    for detector in _DETECTORS.values()
     if not re.search("basic|ip_public|private_key|artifactory|twilio|ibm|cloudant|layer", detector.__module__)
     for pattern in vars(detector).get("denylist", ())
 ]
