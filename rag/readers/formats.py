@@ -140,7 +140,9 @@ def _read(kind: str, name: str, data: bytes, settings: Settings) -> Reading:
         and _KEY_FILE.fullmatch("".join(c.text for c in reading.chunks))
     ):
         reading = Reading(skipped="private key")
-    reading = replace(reading, secrets=reading.secrets.union(masker.found))
+    reading = replace(
+        reading, chunks=masker.chunks(reading.chunks), secrets=reading.secrets.union(masker.found)
+    )
     return (
         reading if reading.chunks or reading.notes or reading.skipped else replace(reading, skipped="empty")
     )

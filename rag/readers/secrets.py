@@ -12,11 +12,12 @@ from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_cla
 from detect_secrets.plugins.base import BasePlugin
 
 from istok.rag.chunking.packing import Line, Section
-from istok.rag.chunking.spool import in_batches
+from istok.rag.chunking.spool import in_batches, spooled
 from istok.rag.readers import secret_values as values
 from istok.rag.readers.decoding import Text
 from istok.rag.readers.secret_cues import Finder, Span, Syntax
 from istok.rag.systems.config.tree import MAX_PARSED_CHARS, parse_yaml
+from istok.rag.values import Chunk
 
 MASK = "***"
 _MAX_REMEMBERED = 10_000
@@ -59,6 +60,15 @@ class Masker:
         """For text that a reader has taken out of its file."""
         lines = chain.from_iterable(map(self._lines, in_batches(section.more)))
         return replace(section, more=lines, heading=self._label(section.heading))
+
+    def chunks(self, chunks: Sequence[Chunk]) -> Sequence[Chunk]:
+        """The last pass: a section or a block may repeat a password that only a later one gives away."""
+        return spooled(map(self._chunk, chunks), "Masking") if any(self.found.values()) else chunks
+
+    def _chunk(self, chunk: Chunk) -> Chunk:
+        masked = self._without_repeats
+        places = tuple(_place(masked, place) for place in chunk.places)
+        return replace(chunk, text=masked(chunk.text), heading=masked(chunk.heading), places=places)
 
     def _blocks(self, syntax: Syntax, blocks: Iterable[str]) -> Iterator[str]:
         self._finder, self._key_lines_left = Finder(syntax), 0
@@ -111,9 +121,13 @@ class Masker:
 
 
 def _rewritten(label: Callable[[str], str], line: Line, text: str) -> Line:
-    place = label(line.place.replace("%20", " ")) if "section=" in line.place else line.place
     header = tuple(_rewritten(label, above, label(above.text)) for above in line.header)
-    return Line(text, place.replace(" ", "%20"), line.cost_before, line.cost_within, header)
+    return Line(text, _place(label, line.place), line.cost_before, line.cost_within, header)
+
+
+def _place(label: Callable[[str], str], place: str) -> str:
+    """A locator may quote its section's heading."""
+    return label(place.replace("%20", " ")).replace(" ", "%20") if "section=" in place else place
 
 
 def _encoded(line: str) -> Iterator[Span]:

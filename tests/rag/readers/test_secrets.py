@@ -139,6 +139,28 @@ def test_tables_chats_and_office_files_are_masked_too():
     assert "Zima2024" not in repr(reading)
 
 
+def test_a_password_is_masked_in_the_sections_above_its_cue():
+    document = docx.Document()
+    document.add_heading("Moving off Vx7kq2Lm9z today", 1)
+    document.add_paragraph("The old billing host still takes Vx7kq2Lm9z at night.")
+    document.add_heading("Access", 1)
+    document.add_paragraph("password: Vx7kq2Lm9z")
+
+    read = read_file("a.docx", saved(document)).chunks
+
+    assert "still takes *** at night" in read[0].text
+    assert "Vx7kq2Lm9z" not in repr(list(read))
+
+
+def test_a_password_is_masked_in_the_blocks_above_its_cue():
+    filler = "The nightly export ran as usual.\n" * 65_000
+
+    text = text_of("a.txt", f"We tried Vx7kq2Lm9z there.\n{filler}password: Vx7kq2Lm9z\n")
+
+    assert text.startswith("We tried *** there.")
+    assert "Vx7kq2Lm9z" not in text
+
+
 def test_the_maps_facts_keep_all_but_the_secret():
     compose = (
         "services:\n  api:\n    image: api\n    environment:\n"
