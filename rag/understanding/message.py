@@ -89,10 +89,6 @@ def understand(
     return read(base, replace(message, mode=mode), text, history)
 
 
-def is_pleasantry(base: KnowledgeBase, text: str) -> bool:
-    return without_pleasantries(base, text)[1] is not None
-
-
 def _with_query(base: KnowledgeBase, message: Message, text: str, history: Sequence[Turn]) -> Message:
     if (reach := _reach(base, message.scope)) is None:
         return replace(message, query=query_of(text))

@@ -11,8 +11,9 @@ from istok.rag.base import open_base
 from istok.rag.retrieval.intents import examples
 from istok.rag.text.terms import tokens
 from istok.rag.understanding.contents import contents_of
-from istok.rag.understanding.message import is_pleasantry, understand
+from istok.rag.understanding.message import understand
 from istok.rag.understanding.replies import fixed_reply
+from istok.rag.understanding.routes import without_pleasantries
 from istok.rag.values import Scope
 from tests.support.asking import chat
 from tests.support.doors import ROOT
@@ -69,7 +70,7 @@ def test_the_examples_are_few_and_copy_no_test_or_evaluation_question():
 
 def test_no_example_question_is_taken_for_a_pleasantry():
     questions = questions_in([ROOT / "examples/eval/questions.jsonl"])
-    assert [each for each in questions if is_pleasantry(open_base(), each)] == []
+    assert [each for each in questions if without_pleasantries(open_base(), each)[1] is not None] == []
 
 
 def test_in_doubt_a_message_is_a_question():
