@@ -23,7 +23,7 @@ from istok.config.logs import explained, redact
 from istok.config.metrics import STAGE_SECONDS
 from istok.config.notices import Code
 from istok.rag.answers.check.checking import Check
-from istok.rag.answers.plain import quoted_answer
+from istok.rag.answers.quoting.answer import quoted_answer
 from istok.rag.base import open_base
 from istok.rag.navigation.contacts import whom_to_ask
 from istok.rag.navigation.findings import MAX_BROUGHT, Findings, Pointer

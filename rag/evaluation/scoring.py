@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from istok.config.errors import ModelError
 from istok.config.notices import Notice
 from istok.rag import uris
-from istok.rag.answers.plain import quoted_answer
+from istok.rag.answers.quoting.answer import quoted_answer
 from istok.rag.base import KnowledgeBase
 from istok.rag.evaluation.sets import Question
 from istok.rag.progress import progress_bar

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 
-from istok.rag.answers.plain import quoted_answer
+from istok.rag.answers.quoting.answer import quoted_answer
 from istok.rag.base import KnowledgeBase
 from istok.rag.progress import progress_bar
 from istok.rag.retrieval.evidence import gather_evidence

@@ -1,6 +1,6 @@
 """A base filled from files' text, and its answers with no model and no agents."""
 
-from istok.rag.answers.plain import quoted_answer
+from istok.rag.answers.quoting.answer import quoted_answer
 from istok.rag.base import open_base
 from istok.rag.retrieval.evidence import gather_evidence
 from istok.rag.understanding.message import understand

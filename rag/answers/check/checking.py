@@ -14,7 +14,8 @@ from istok.rag.answers.check.layout import Layout
 from istok.rag.answers.check.local import LocalCheck, Verdict, literal_lines
 from istok.rag.answers.check.review import Review
 from istok.rag.answers.citations import Citations, passage_block, whole_chunk
-from istok.rag.answers.plain import cited_answer, limits_of, quoted_answer, reading_note, refusal
+from istok.rag.answers.plain import cited_answer, limits_of, reading_note, refusal
+from istok.rag.answers.quoting.answer import quoted_answer
 from istok.rag.answers.wording import REFUSAL, REFUSAL_IN_ENGLISH, WORDING
 from istok.rag.encoders.loading import Encoders
 from istok.rag.limits import DEFAULT_TOP_K

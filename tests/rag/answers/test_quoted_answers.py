@@ -7,7 +7,8 @@ import pytest
 
 from istok import agents
 from istok.config.notices import Code
-from istok.rag.answers.plain import quoted_answer, search_answer
+from istok.rag.answers.plain import search_answer
+from istok.rag.answers.quoting.answer import quoted_answer
 from istok.rag.answers.quoting.blocks import SENTENCE_CHARS
 from istok.rag.answers.quoting.excerpts import HitExcerpts
 from istok.rag.base import open_base
