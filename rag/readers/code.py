@@ -34,7 +34,7 @@ def read_lines(name: str, text: Text) -> Reading:
 
 
 def read_sql(name: str, text: Text) -> Reading:
-    from istok.rag.systems import sql
+    from istok.rag.systems.schemas import sql
 
     blocks, facts = sql.read_sql(text.head(MAX_PARSED_CHARS))
     undoes = _UNDOING.fullmatch(name)
@@ -42,7 +42,7 @@ def read_sql(name: str, text: Text) -> Reading:
 
 
 def read_proto(name: str, text: str) -> Reading:
-    from istok.rag.systems import proto
+    from istok.rag.systems.schemas import proto
 
     blocks, facts = proto.read_proto(text)
     return Reading(pack(block_sections(numbered_lines(text), blocks)), facts=tuple(facts))

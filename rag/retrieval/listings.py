@@ -10,8 +10,8 @@ from istok.rag.retrieval.mentions import spelled_out
 from istok.rag.retrieval.ranking import Ranking
 from istok.rag.retrieval.symbols import Symbols
 from istok.rag.store.rows import Condition, Connection
-from istok.rag.systems.layout import name_key, name_words
 from istok.rag.systems.services import Link, Message, Service
+from istok.rag.text.names import name_key, name_words
 from istok.rag.text.terms import terms, token_terms, tokens
 from istok.rag.values import Detail, Entry, Place
 

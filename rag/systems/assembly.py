@@ -8,7 +8,7 @@ from istok.rag.systems.calls import Calls, distance
 from istok.rag.systems.code.routing import UNKNOWN
 from istok.rag.systems.current import current_tables, with_prefixes
 from istok.rag.systems.helm import with_chart_values
-from istok.rag.systems.layout import Layout, is_code, name_key
+from istok.rag.systems.layout import Layout, is_code
 from istok.rag.systems.owners import FactFinder, Owners, is_proto
 from istok.rag.systems.projects import Draft
 from istok.rag.systems.queues import joined, with_names
@@ -16,6 +16,7 @@ from istok.rag.systems.roles import DOUBTFUL_FOLDER, role_of_path
 from istok.rag.systems.served import by_container, endpoints_of, handlers_of
 from istok.rag.systems.services import Link, Places, Service, SystemMap, gap
 from istok.rag.systems.values import Values
+from istok.rag.text.names import name_key
 from istok.rag.uris import decode
 
 

@@ -10,11 +10,12 @@ from istok.rag.facts import StoredFact
 from istok.rag.systems.code.addresses import is_request
 from istok.rag.systems.code.routing import MISSING
 from istok.rag.systems.frameworks import FRAMEWORKS
-from istok.rag.systems.layout import is_code, name_words
+from istok.rag.systems.layout import is_code
 from istok.rag.systems.owners import Owners, is_inner_host
 from istok.rag.systems.projects import Draft
 from istok.rag.systems.services import Link
 from istok.rag.systems.values import Values
+from istok.rag.text.names import name_words
 
 Facts = Mapping[Draft | None, Sequence[StoredFact]]
 

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from istok.rag.facts import Fact, StoredFact
 from istok.rag.systems.code.routing import Role
-from istok.rag.systems.layout import name_key, parent
+from istok.rag.systems.layout import parent
+from istok.rag.text.names import name_key
 
 _MAX_NESTING = 6
 

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 
 from istok.rag import uris
 from istok.rag.facts import StoredFact
-from istok.rag.systems.layout import Layout, folder_name, name_key, nearest, parent, repository_of
+from istok.rag.systems.layout import Layout, folder_name, nearest, parent, repository_of
 from istok.rag.systems.projects import Draft, Projects
+from istok.rag.text.names import name_key
 
 _TAG = re.compile(r"[:@].*")
 _VARIABLE = re.compile(r"\$\{[^}]*\}|\{\{.*?\}\}")

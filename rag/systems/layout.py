@@ -1,14 +1,12 @@
 """The folders of the files in scope: which hold code, and where one system ends and the next begins."""
 
-import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator
-from functools import lru_cache
 
 from istok.rag import uris
 from istok.rag.chunking.grammars import GRAMMARS
 from istok.rag.systems.roles import role_of_path
+from istok.rag.text.names import name_key
 from istok.rag.values import Document
 
 # A .kts file is as a rule a build script.
@@ -24,19 +22,6 @@ _CODE_SUFFIXES = (
     ".vue",
 )
 _PROJECT_MARKS = ("readme", "requirements.txt", "manage.py", "setup.py", "composer.json", "gemfile")
-_WORD = re.compile(r"[A-Z]?[a-z][a-z0-9]*|[A-Z0-9]+(?![a-z])")
-_NO_LETTER = re.compile(r"[\W_]+")
-
-
-def name_key(name: str) -> str:
-    """What `CartService`, `cart-service` and `cart_service` have in common."""
-    return _NO_LETTER.sub("", unicodedata.normalize("NFC", name)).casefold()
-
-
-@lru_cache(maxsize=16384)
-def name_words(name: str) -> tuple[str, ...]:
-    """`kafka`, `topic`, `name` for `kafka.topicName` and for `KAFKA_TOPIC_NAME`."""
-    return tuple(word.lower() for word in _WORD.findall(name))
 
 
 def is_code(file_name: str) -> bool:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from istok.rag import uris
 from istok.rag.facts import FactKind, StoredFact
 from istok.rag.systems.deployments import deployed_services, resolved
-from istok.rag.systems.layout import Layout, name_key, nearest, parent, repository_of, upwards
+from istok.rag.systems.layout import Layout, nearest, parent, repository_of, upwards
 from istok.rag.systems.projects import Draft, Projects
 from istok.rag.systems.roles import role_of_path
+from istok.rag.text.names import name_key
 
 # Looks up facts of a kind by their names, within the scope.
 FactFinder = Callable[[FactKind, Iterable[str]], list[StoredFact]]

@@ -6,16 +6,8 @@ from dataclasses import dataclass, field
 
 from istok.rag.facts import StoredFact
 from istok.rag.systems.frameworks import FRAMEWORKS
-from istok.rag.systems.layout import (
-    Layout,
-    folder_name,
-    name_key,
-    name_words,
-    nearest,
-    parent,
-    repository_of,
-    upwards,
-)
+from istok.rag.systems.layout import Layout, folder_name, nearest, parent, repository_of, upwards
+from istok.rag.text.names import name_key, name_words
 
 # A folder with less than this share of its code outside its inner projects only holds those together.
 _OWN_CODE_SHARE = 0.1

@@ -7,10 +7,11 @@ from istok.rag.facts import StoredFact
 from istok.rag.systems.code.mounts import with_full_paths
 from istok.rag.systems.code.routing import Role, join
 from istok.rag.systems.frameworks import FRAMEWORKS
-from istok.rag.systems.layout import is_code, name_key, name_words
+from istok.rag.systems.layout import is_code
 from istok.rag.systems.owners import Owners, is_proto
 from istok.rag.systems.projects import Draft
 from istok.rag.systems.values import Values
+from istok.rag.text.names import name_key, name_words
 
 # What a container is called that serves a kind of fact.
 _CONTAINERS = {

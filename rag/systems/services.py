@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from istok.rag.facts import Fact, StoredFact
-from istok.rag.systems.layout import name_key, nearest
+from istok.rag.systems.layout import nearest
+from istok.rag.text.names import name_key
 from istok.rag.values import Hit
 
 

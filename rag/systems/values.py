@@ -9,9 +9,10 @@ from typing import NamedTuple
 from istok.rag.facts import Fact, StoredFact
 from istok.rag.systems.code.routing import MISSING, UNKNOWN
 from istok.rag.systems.frameworks import FRAMEWORKS
-from istok.rag.systems.layout import folder_name, name_words, parent
+from istok.rag.systems.layout import folder_name, parent
 from istok.rag.systems.owners import Owners
 from istok.rag.systems.projects import Draft
+from istok.rag.text.names import name_words
 
 _PARAMETER = re.compile(r"(?:.*\.)?(\w+)\((\d+),(\w+)\)")
 _MAX_VALUES = 64

@@ -13,7 +13,7 @@ from istok.rag.systems.code.settings import KEY, VARIABLE, Read, setting_facts
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.strings import string
 from istok.rag.systems.code.syntax import Syntax
-from istok.rag.systems.layout import name_words
+from istok.rag.text.names import name_words
 
 _TAG = re.compile(r'([\w-]+):"([^"]*)"')
 _DEFAULT_TAGS = ("envDefault", "env-default", "default")

@@ -20,7 +20,7 @@ from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.strings import string, whole_strings
 from istok.rag.systems.code.syntax import Syntax, words
 from istok.rag.systems.frameworks import FRAMEWORKS, Migration
-from istok.rag.systems.sql import tables_in
+from istok.rag.systems.schemas.sql import tables_in
 
 _STATEMENT = re.compile(rb"\b(?:create|alter|drop)\s+(?:\w+\s+){0,2}table\b", re.IGNORECASE)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from istok.rag.systems.sql import tables_in
+from istok.rag.systems.schemas.sql import tables_in
 
 
 @pytest.mark.parametrize(

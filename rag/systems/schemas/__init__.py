@@ -1,0 +1,1 @@
+"""Facts from the languages that describe data: SQL and Protocol Buffers."""
