@@ -12,8 +12,8 @@ from istok.config.errors import ReadError, UsageError
 from istok.rag import uris
 from istok.rag.answers.check.draft import Claim, read_draft
 from istok.rag.evaluation.sets import read_lines
+from istok.rag.formats.dispatch import read_file
 from istok.rag.limits import MAX_CHUNK_CHARS
-from istok.rag.readers.formats import read_file
 from istok.rag.values import Answer, Chunk, Document, Evidence, Hit, Kind
 
 _NAME = "replies.jsonl"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from textwrap import wrap
 
 from istok.config import Settings
+from istok.rag.formats.dispatch import read_file
 from istok.rag.limits import MAX_CHUNK_CHARS
-from istok.rag.readers.formats import read_file
 from istok.rag.sources.listing import Commit, readable
 from istok.rag.store.documents.commits import BULLET
 from istok.rag.values import Chunk

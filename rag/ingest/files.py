@@ -10,10 +10,10 @@ from functools import cached_property
 from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
 from istok.rag.chunking.spool import spooled
+from istok.rag.formats import dispatch
+from istok.rag.formats.isolation import IsolatedReader
 from istok.rag.ingest.exports import PrivateChat, private_test
 from istok.rag.ingest.report import IngestReport, one_line
-from istok.rag.readers import formats
-from istok.rag.readers.isolation import IsolatedReader
 from istok.rag.readers.programs import installed_tools
 from istok.rag.readers.reading import Reading
 from istok.rag.sources.listing import File, ServerUnusable, Withheld, check_size
@@ -46,7 +46,7 @@ class FileIntake:
         self._settings = settings
         self._batch: list[Revision] = []
         self._rows = 0
-        self._version = formats.reader_version(settings)
+        self._version = dispatch.reader_version(settings)
         # Whether text that must not be seen has left the base: unmasked secrets, or what is withheld.
         self._left_traces = False
         self._saved_at = time.monotonic()
@@ -57,7 +57,7 @@ class FileIntake:
         if settled and settled.document.version == file.document.version:
             self._keep(file, settled)
             return
-        if file.size > _SLOW_FILE_BYTES or formats.needs_isolation(file.reader_name):
+        if file.size > _SLOW_FILE_BYTES or dispatch.needs_isolation(file.reader_name):
             # What has been read must not stay out of search while this one takes its time.
             self.flush()
         try:
@@ -102,7 +102,7 @@ class FileIntake:
         """
         if self._settings.ISTOK_MASK_SECRETS:
             database = self._catalog.database
-            self._left_traces |= redaction.mask_history(database, self._version, formats.secrets_in)
+            self._left_traces |= redaction.mask_history(database, self._version, dispatch.secrets_in)
         return self._left_traces
 
     def flush(self) -> None:

@@ -9,10 +9,10 @@ from posixpath import commonpath
 from istok.config.errors import SourceError
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
+from istok.rag.formats.dispatch import reader_version
 from istok.rag.ingest.commit_text import commit_chunks
 from istok.rag.ingest.report import IngestReport, one_line
 from istok.rag.progress import tracked
-from istok.rag.readers.formats import reader_version
 from istok.rag.readers.skips import file_skip, folder_skip
 from istok.rag.sources.listing import Commit, Entry, History, Skipped
 from istok.rag.sources.overlap import Overlap, Prefixes

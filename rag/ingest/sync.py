@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from istok.config.errors import IstokError, SettingsError, SourceError, StoreError, UsageError
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
+from istok.rag.formats.isolation import IsolatedReader
 from istok.rag.ingest.deletions import hold_back_losses, hold_back_unlisted
 from istok.rag.ingest.exports import with_exports
 from istok.rag.ingest.files import FileIntake
@@ -17,7 +18,6 @@ from istok.rag.ingest.links import as_remembered, follow_links
 from istok.rag.ingest.reading import read_files
 from istok.rag.ingest.report import IngestReport, cause_of, one_line
 from istok.rag.progress import progress_bar, working_on
-from istok.rag.readers.isolation import IsolatedReader
 from istok.rag.sources.confluence import page_folders
 from istok.rag.sources.listing import (
     CredentialsRefused,

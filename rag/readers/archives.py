@@ -15,10 +15,9 @@ from istok.config.errors import ReadError
 from istok.rag.readers.blocks import Heading, one_line, read_blocks
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.exports import find_exports
-from istok.rag.readers.formats import read_file
 from istok.rag.readers.html import html_blocks
-from istok.rag.readers.office.ooxml import parse_xml
-from istok.rag.readers.reading import Reading, combined, within
+from istok.rag.readers.ooxml import parse_xml
+from istok.rag.readers.reading import Reading, combined, read_inner, within
 from istok.rag.readers.signatures import ENCRYPTED, check_unpacked_size, reads
 from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
 from istok.rag.readers.slack import read_slack
@@ -127,7 +126,7 @@ def _wanted(members: Collection[str]) -> set[str]:
 
 def _member(archive: ZipFile, entry: ZipInfo, path: str, settings: Settings) -> Reading:
     try:
-        return read_file(posixpath.basename(path), _unpacked(archive, entry, settings), settings)
+        return read_inner(posixpath.basename(path), _unpacked(archive, entry, settings), settings)
     except ReadError as error:
         return Reading(notes=(str(error),))
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 from unicodedata import combining
 
 from istok.rag.readers.inline import grouped
-from istok.rag.readers.office.ooxml import Element, attribute, local_name
+from istok.rag.readers.ooxml import Element, attribute, local_name
 
 # Office names an element's parts, and MathML gives them in this order.
 _MATHML_PARTS = {

@@ -25,7 +25,7 @@ from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.equations import equation_text
 from istok.rag.readers.inline import SCRIPTS, Script, checkbox, comment, is_address, linked, scripted, struck
 from istok.rag.readers.list_numbers import BULLET, written
-from istok.rag.readers.office.ooxml import parse_xml
+from istok.rag.readers.ooxml import parse_xml
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
 from istok.rag.readers.telegram_pages import read_page

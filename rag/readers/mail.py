@@ -11,9 +11,8 @@ from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.readers.blocks import Block, Heading, Paragraph, one_line, plain_text, read_blocks
 from istok.rag.readers.decoding import decode_text
-from istok.rag.readers.formats import read_file
 from istok.rag.readers.html import html_blocks
-from istok.rag.readers.reading import Reading, combined, within
+from istok.rag.readers.reading import Reading, combined, read_inner, within
 from istok.rag.readers.signatures import reads
 
 _SHOWN_HEADERS = ("From", "To", "Cc", "Date")
@@ -100,7 +99,7 @@ def _read_attachment(name: str, part: EmailMessage, settings: Settings) -> Readi
     data = _content(part)
     if (charset := part.get_content_charset()) and (text := decode_text(data, charset)):
         data = text.encode() if part.get_content_maintype() == "text" else data
-    return read_file(name, data, settings)
+    return read_inner(name, data, settings)
 
 
 def _content(part: EmailMessage) -> bytes:

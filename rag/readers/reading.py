@@ -1,8 +1,11 @@
 """What a reader gives back. A reader is `read(name, data) -> Reading`, and raises ReadError."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 
+from istok.config.environment import Settings
 from istok.rag.chunking.packing import MAX_HEADING_CHARS
 from istok.rag.chunking.spool import spooled
 from istok.rag.facts import Fact
@@ -24,6 +27,25 @@ class Reading:
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
     # The locators of an export's direct and saved messages, which are indexed only when asked for.
     private_places: frozenset[str] = frozenset()
+
+
+Reader = Callable[[str, bytes, Settings], Reading]
+_INNER_READER: ContextVar[Reader] = ContextVar("inner reader")
+
+
+@contextmanager
+def reading_inner_files(read: Reader) -> Iterator[None]:
+    """The table of formats imports every reader, so it lends them its own function in this way."""
+    token = _INNER_READER.set(read)
+    try:
+        yield
+    finally:
+        _INNER_READER.reset(token)
+
+
+def read_inner(name: str, data: bytes, settings: Settings) -> Reading:
+    """Reads a file of any format from within another: an attachment, a member, or a converted copy."""
+    return _INNER_READER.get()(name, data, settings)
 
 
 def within(reading: Reading, kind: str, name: str, heading: str = "", at: str = "") -> Reading:

@@ -12,8 +12,7 @@ import olefile
 from istok.config.environment import Settings
 from istok.config.errors import IstokError, ReadError
 from istok.rag.readers.decoding import decode_text
-from istok.rag.readers.formats import read_file
-from istok.rag.readers.reading import Reading
+from istok.rag.readers.reading import Reading, read_inner
 
 Reader = Callable[[str, bytes, Settings], Reading]
 
@@ -47,7 +46,7 @@ def reads(*kinds: str) -> Callable[[Reader], Reader]:
                 kind = _kind_of(data, settings)
                 if kind in kinds:
                     return parse(kind, data, settings)
-                return read_file(f"{name}.{_true_ending(ending, kind, data)}", data, settings)
+                return read_inner(f"{name}.{_true_ending(ending, kind, data)}", data, settings)
             except (IstokError, MemoryError):
                 raise
             except Exception as error:

@@ -1,7 +1,7 @@
 """Reading a text as a file, and the checks that hold for every file cited by line."""
 
+from istok.rag.formats.dispatch import read_file
 from istok.rag.limits import MAX_CHUNK_CHARS
-from istok.rag.readers.formats import read_file
 
 
 def chunks_of(name, content):

@@ -3,8 +3,8 @@
 from textwrap import dedent
 
 from istok.rag.facts import StoredFact
+from istok.rag.formats.dispatch import read_file
 from istok.rag.readers.code import read
-from istok.rag.readers.formats import read_file
 from istok.rag.systems.assembly import assembled
 from istok.rag.values import Document
 

@@ -8,7 +8,7 @@ from istok.config import Settings
 from istok.rag import uris
 from istok.rag.answers.check.checking import Check
 from istok.rag.encoders.loading import Encoders
-from istok.rag.readers.formats import read_file
+from istok.rag.formats.dispatch import read_file
 from istok.rag.values import Document, Evidence, Hit
 
 MARKDOWN = MarkdownIt("commonmark").enable("table")

@@ -10,7 +10,7 @@ import pypdfium2
 import pytest
 from fpdf import FPDF
 
-from istok.rag.readers.formats import read_file
+from istok.rag.formats.dispatch import read_file
 from istok.rag.readers.programs import find_libreoffice, ocr_languages
 
 CYRILLIC_FONT = Path("/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf")

@@ -9,12 +9,11 @@ from lxml import etree
 from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.readers.blocks import read_blocks
-from istok.rag.readers.formats import read_file
 from istok.rag.readers.html import html_blocks
 from istok.rag.readers.office.embedded import with_objects
-from istok.rag.readers.office.ooxml import parse_xml
+from istok.rag.readers.ooxml import parse_xml
 from istok.rag.readers.programs import find_libreoffice, run_program
-from istok.rag.readers.reading import Reading
+from istok.rag.readers.reading import Reading, read_inner
 from istok.rag.readers.signatures import reads
 
 # antiword writes DocBook, whose elements have their like in HTML.
@@ -54,7 +53,7 @@ def _by_libreoffice(source: Path, target: str, settings: Settings) -> Reading:
     result = source.with_suffix(f".{target}")
     if not result.exists():
         raise ReadError(f"LibreOffice could not convert it: the file is damaged, or is no {ending} file")
-    return read_file(result.name, result.read_bytes(), settings)
+    return read_inner(result.name, result.read_bytes(), settings)
 
 
 def _by_antiword(program: str, source: Path, settings: Settings) -> Reading:

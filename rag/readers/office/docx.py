@@ -27,14 +27,13 @@ from istok.rag.readers.blocks import (
     with_link,
 )
 from istok.rag.readers.equations import equation_text
-from istok.rag.readers.formats import read_file
 from istok.rag.readers.inline import checkbox, linked, scripted
 from istok.rag.readers.office.controls import control_text
 from istok.rag.readers.office.drawings import ONLY_PICTURES, drawing_blocks
 from istok.rag.readers.office.embedded import EmbeddedFiles
-from istok.rag.readers.office.ooxml import Element, attribute, local_name, opened
 from istok.rag.readers.office.word_styles import WordStyles, field_address, is_on
-from istok.rag.readers.reading import Reading
+from istok.rag.readers.ooxml import Element, attribute, local_name, opened
+from istok.rag.readers.reading import Reading, read_inner
 from istok.rag.readers.signatures import reads
 
 # Fallback repeats a text box for old programs; del and moveFrom are tracked deletions.
@@ -220,7 +219,7 @@ class _Document:
         blocks: list[Block] = []
         for part in self.linked("aFChunk", link_id=attribute(element, "id")):
             try:
-                reading = read_file("inserted.doc", part.blob, self._settings)
+                reading = read_inner("inserted.doc", part.blob, self._settings)
                 blocks += [Paragraph(chunk.text) for chunk in reading.chunks]
             except ReadError as error:
                 self.problems.append(f"an inserted file was not read: {error}")

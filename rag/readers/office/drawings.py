@@ -6,7 +6,7 @@ from itertools import groupby
 from istok.rag.readers.blocks import Block, Paragraph, Table, whole_number
 from istok.rag.readers.equations import equation_text
 from istok.rag.readers.inline import linked, scripted
-from istok.rag.readers.office.ooxml import Element, attribute, local_name, parse_xml
+from istok.rag.readers.ooxml import Element, attribute, local_name, parse_xml
 
 ONLY_PICTURES = "it holds only pictures: save it as PDF to have their text recognised"
 

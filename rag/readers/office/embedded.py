@@ -12,8 +12,7 @@ from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.readers.archives import unpacking
 from istok.rag.readers.decoding import decode_text
-from istok.rag.readers.formats import read_file
-from istok.rag.readers.reading import Reading, combined, within
+from istok.rag.readers.reading import Reading, combined, read_inner, within
 from istok.rag.readers.skips import file_skip
 
 # The streams of an OLE container that are a whole file. Any Office ending leads to its true reader.
@@ -43,7 +42,7 @@ class EmbeddedFiles:
             if name.endswith(".bin") or data.startswith(olefile.MAGIC):
                 name, data = _unwrapped(name, data, program, list(storage))
             with unpacking(len(data), self._settings):
-                reading = Reading() if file_skip(name) else read_file(name, data, self._settings)
+                reading = Reading() if file_skip(name) else read_inner(name, data, self._settings)
             if reading.skipped == "unsupported format":
                 raise ReadError("its format is not supported")
         except ReadError as error:

@@ -27,7 +27,7 @@ from istok.rag.readers.inline import SCRIPTS, Script, checkbox, linked, scripted
 from istok.rag.readers.office.cell_formats import shown_value
 from istok.rag.readers.office.drawings import paragraph_text
 from istok.rag.readers.office.grids import Grid
-from istok.rag.readers.office.ooxml import Element, attribute, parse_xml
+from istok.rag.readers.ooxml import Element, attribute, parse_xml
 from istok.rag.readers.signatures import ENCRYPTED
 
 # openpyxl's streaming mode tells none of these.

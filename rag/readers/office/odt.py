@@ -27,9 +27,9 @@ from istok.rag.readers.equations import equation_text
 from istok.rag.readers.inline import checkbox, comment, linked, scripted
 from istok.rag.readers.list_numbers import Level, ListCounter, bullet
 from istok.rag.readers.office.embedded import with_objects
-from istok.rag.readers.office.ooxml import parse_xml
 from istok.rag.readers.office.slides import read_slides
 from istok.rag.readers.office.word_styles import is_code_style, level_of_style
+from istok.rag.readers.ooxml import parse_xml
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
 

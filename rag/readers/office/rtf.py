@@ -22,9 +22,9 @@ from istok.rag.readers.blocks import (
 from istok.rag.readers.equations import equation_text
 from istok.rag.readers.inline import Script, checkbox, comment, linked, scripted
 from istok.rag.readers.office.embedded import with_objects
-from istok.rag.readers.office.ooxml import Element
 from istok.rag.readers.office.rtf_syntax import Control, Group, parse
 from istok.rag.readers.office.word_styles import field_address, level_of_style
+from istok.rag.readers.ooxml import Element
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
 

@@ -10,7 +10,7 @@ from istok.rag.readers.office.embedded import with_objects
 from istok.rag.readers.office.excel import calamine_grids, xls_grids, xlsx_grids
 from istok.rag.readers.office.grids import Grid
 from istok.rag.readers.office.ods import ods_grids
-from istok.rag.readers.office.ooxml import attribute, parse_xml
+from istok.rag.readers.ooxml import attribute, parse_xml
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
 from istok.rag.readers.tables import table_sections

@@ -31,7 +31,7 @@ from istok.rag.readers.inline import comment
 from istok.rag.readers.list_numbers import Level, ListCounter, bullet
 from istok.rag.readers.office.drawings import ONLY_PICTURES, drawing_blocks, paragraph_text
 from istok.rag.readers.office.embedded import EmbeddedFiles
-from istok.rag.readers.office.ooxml import Element, attribute, local_name, opened, parse_xml
+from istok.rag.readers.ooxml import Element, attribute, local_name, opened, parse_xml
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
 from istok.rag.uris import locator

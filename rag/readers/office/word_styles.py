@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from istok.rag.readers.blocks import whole_number
 from istok.rag.readers.inline import SCRIPTS, Script
 from istok.rag.readers.list_numbers import Level, ListCounter, bullet
-from istok.rag.readers.office.ooxml import Element, attribute, local_name
+from istok.rag.readers.ooxml import Element, attribute, local_name
 
 _HEADING_NAME = re.compile(r"(?:heading|заголовок|überschrift|titre|título|titolo)[ _]*([1-9])\b")
 _TITLE_NAMES = ("title", "название", "заголовок")

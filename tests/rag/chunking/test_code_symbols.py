@@ -2,7 +2,7 @@ import pytest
 
 from istok.config import Settings
 from istok.rag.chunking import grammars
-from istok.rag.readers.formats import read_unparsed
+from istok.rag.formats.dispatch import read_unparsed
 from tests.support.chunks import assert_faithful, chunks_of
 
 # In each, BODY is long enough for its function to stand alone, and two of them overflow a chunk.

@@ -5,7 +5,7 @@ from urllib.parse import quote
 import pytest
 
 from istok.config.errors import ReadError
-from istok.rag.readers.formats import read_file
+from istok.rag.formats.dispatch import read_file
 from istok.rag.readers.skips import file_skip
 from tests.support.office_files import lines_of, placed_lines, zipped
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from istok.rag.base import close_bases, open_base
+from istok.rag.formats.dispatch import read_file
 from istok.rag.ingest.sync import ingest, sync
-from istok.rag.readers.formats import read_file
 from istok.rag.store.tables import chunks
 from tests.support.chat_exports import telegram_message, telegram_page
 from tests.support.office_files import lines_of, placed_lines, zipped

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from istok.config.errors import ReadError
-from istok.rag.readers.formats import read_file
+from istok.rag.formats.dispatch import read_file
 from tests.support.chunks import chunks_of, sentences
 
 

@@ -11,8 +11,8 @@ import pytest
 
 from istok.config import Settings
 from istok.config.errors import ReadError
-from istok.rag.readers.isolation import IsolatedReader
-from istok.rag.readers.worker import memory_limit
+from istok.rag.formats.isolation import IsolatedReader
+from istok.rag.formats.worker import memory_limit
 from tests.support.office_files import compound_file, only_programs
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the converters here are shell scripts")
@@ -26,7 +26,7 @@ def read(reader, name, data):
 
 
 def workers():
-    return [child for child in psutil.Process().children() if "istok.rag.readers.worker" in child.cmdline()]
+    return [child for child in psutil.Process().children() if "istok.rag.formats.worker" in child.cmdline()]
 
 
 def wait_until(condition):
@@ -97,7 +97,7 @@ def test_an_unguarded_script_runs_once_and_its_death_ends_the_worker_and_convert
     script.parent.mkdir()
     script.write_text(
         "from istok.config import Settings\n"
-        "from istok.rag.readers.isolation import IsolatedReader\n"
+        "from istok.rag.formats.isolation import IsolatedReader\n"
         "print('started', flush=True)\n"
         "IsolatedReader().read('bad.doc', open('bad.doc', 'rb').read(), Settings())\n"
     )

@@ -3,7 +3,7 @@ from email.message import EmailMessage
 import pytest
 
 from istok.config.errors import ReadError
-from istok.rag.readers.formats import read_file
+from istok.rag.formats.dispatch import read_file
 from tests.support.office_files import lines_of, new_pdf, placed_lines, print_lines
 
 

@@ -5,7 +5,7 @@ import csv
 import pytest
 
 from istok.config.errors import ReadError
-from istok.rag.readers.formats import needs_isolation, read_file
+from istok.rag.formats.dispatch import needs_isolation, read_file
 from tests.support.office_files import lines_of, needs_antiword, needs_ocr, only_programs, placed_lines
 
 NEED_A_PROGRAM = ("ru_scan_1page.pdf", "ru_garbled_text_layer.pdf", "ru_example.doc")

@@ -8,9 +8,9 @@ import docx
 import pytest
 
 from istok.rag.base import close_bases, open_base
+from istok.rag.formats.dispatch import read_file
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.limits import MAX_CHUNK_CHARS
-from istok.rag.readers.formats import read_file
 from istok.rag.store.tables import chunks
 from tests.support.office_files import saved
 from tests.support.released import LAST_RELEASE, run_released

@@ -6,7 +6,7 @@ import pptx
 import pytest
 
 from istok.config.errors import ReadError
-from istok.rag.readers.formats import read_file
+from istok.rag.formats.dispatch import read_file
 from tests.support.office_files import (
     compound_file,
     lines_of,

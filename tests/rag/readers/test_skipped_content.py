@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat
 
-from istok.rag.readers.formats import needs_isolation, read_file
+from istok.rag.formats.dispatch import needs_isolation, read_file
 
 RSA = rsa.generate_private_key(65537, 1024)
 NOISE = base64.b64encode(random.Random(1).randbytes(96)).decode()

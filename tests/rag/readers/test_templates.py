@@ -1,6 +1,6 @@
 import pytest
 
-from istok.rag.readers.formats import read_file
+from istok.rag.formats.dispatch import read_file
 
 PAGE = "<!DOCTYPE html>\n<html>\n<head><title>Orders</title></head>\n<body>\n{}\n</body>\n</html>"
 TALK = "<p>Orders are kept for a year, and the support team may look any of them up by its number.</p>"

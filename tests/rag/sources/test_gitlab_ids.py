@@ -1,8 +1,8 @@
 import pytest
 
+from istok.rag.formats.isolation import IsolatedReader
 from istok.rag.ingest.forget import forget
 from istok.rag.ingest.sync import ingest, sync
-from istok.rag.readers.isolation import IsolatedReader
 from istok.rag.store.access.tokens import Tokens
 from istok.rag.store.rows import HIT_ROWS
 from istok.rag.store.tables import documents

@@ -5,11 +5,11 @@ import pytest
 from istok.config.errors import ReadError
 from istok.rag import uris
 from istok.rag.base import open_base
+from istok.rag.formats import dispatch
+from istok.rag.formats.isolation import IsolatedReader
 from istok.rag.ingest import files as ingest_files
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.ingest.upkeep import reindex, status
-from istok.rag.readers import formats
-from istok.rag.readers.isolation import IsolatedReader
 from istok.rag.readers.reading import Reading
 from istok.rag.sources import local
 from istok.rag.values import Chunk
@@ -91,7 +91,7 @@ def test_an_edit_that_keeps_size_and_time_is_noticed(base, write_files):
 
 def test_new_readers_read_everything_again(base, write_files, opened, monkeypatch):
     ingest(base, [str(write_files({"a.md": "one", "photo.png": BINARY}))])
-    monkeypatch.setattr(formats, "READER_VERSION", formats.READER_VERSION + 1)
+    monkeypatch.setattr(dispatch, "READER_VERSION", dispatch.READER_VERSION + 1)
     assert counts(sync(base)) == {"updated": 1, "skipped": 1}
     assert counts(sync(base)) == {"unchanged": 1, "skipped": 1}
     assert opened == ["a.md", "photo.png"] * 2

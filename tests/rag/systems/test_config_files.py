@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from istok.rag.readers.formats import read_file
+from istok.rag.formats.dispatch import read_file
 from tests.support.chunks import assert_faithful, chunks_of
 from tests.support.systems import workload
 

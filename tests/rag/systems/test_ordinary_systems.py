@@ -2,7 +2,7 @@
 
 import pytest
 
-from istok.rag.readers.formats import read_file
+from istok.rag.formats.dispatch import read_file
 from tests.support.code_facts import map_of, service_endpoints
 from tests.support.systems import names, targets, workload
 

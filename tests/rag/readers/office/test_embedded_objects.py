@@ -10,7 +10,7 @@ from docx.opc.part import Part
 from docx.oxml import parse_xml
 from pptx.enum.shapes import PROG_ID
 
-from istok.rag.readers.formats import read_file
+from istok.rag.formats.dispatch import read_file
 from tests.support.office_files import compound_file, lines_of, open_document, parts_of, saved, zipped
 
 _LINKS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"

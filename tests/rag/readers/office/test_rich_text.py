@@ -1,6 +1,6 @@
 import pytest
 
-from istok.rag.readers.formats import read_file
+from istok.rag.formats.dispatch import read_file
 from tests.support.office_files import lines_of, placed_lines
 
 ESCAPED = "".join(f"\\'{byte:x}" for byte in "Привет".encode("cp1251"))

@@ -6,7 +6,7 @@ import pytest
 import xlwt
 
 from istok.config.errors import ReadError
-from istok.rag.readers.formats import read_file
+from istok.rag.formats.dispatch import read_file
 from tests.support.office_files import lines_of, open_document, parts_of, placed_lines, saved, zipped
 
 SHOWN = [

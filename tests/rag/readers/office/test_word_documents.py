@@ -10,7 +10,7 @@ from docx.oxml.ns import nsdecls
 from PIL import Image
 
 from istok.config.errors import ReadError
-from istok.rag.readers.formats import read_file
+from istok.rag.formats.dispatch import read_file
 from istok.rag.readers.programs import find_libreoffice, run_program
 from tests.support.office_files import (
     compound_file,

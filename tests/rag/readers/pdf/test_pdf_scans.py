@@ -6,7 +6,7 @@ import pypdfium2
 import pytest
 
 from istok.config.errors import ReadError
-from istok.rag.readers.formats import read_file
+from istok.rag.formats.dispatch import read_file
 from istok.rag.readers.pdf.pages import read_page
 from istok.rag.readers.pdf.scans import check_text_layer
 from tests.support.office_files import (

@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 from istok.config.errors import ReadError
-from istok.rag.readers.formats import read_file
+from istok.rag.formats.dispatch import read_file
 from tests.support.office_files import lines_of, needs_font, new_pdf, placed_lines, print_lines
 
 FIRST = (

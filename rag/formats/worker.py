@@ -14,7 +14,7 @@ from typing import BinaryIO
 from istok.config import Settings
 from istok.config.errors import ReadError
 from istok.rag.chunking.spool import in_batches
-from istok.rag.readers.formats import read_file
+from istok.rag.formats.dispatch import read_file
 
 _LEAST_MEMORY_MB = 4000
 _MEMORY_PER_UNPACKED_MB = 4

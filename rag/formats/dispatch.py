@@ -11,7 +11,7 @@ from istok.config.environment import Settings, current_settings
 from istok.rag.chunking.packing import rewriting
 from istok.rag.readers.decoding import Text, decode
 from istok.rag.readers.inline import without_embedded_files
-from istok.rag.readers.reading import Reading
+from istok.rag.readers.reading import Reading, reading_inner_files
 from istok.rag.readers.templates import is_template
 from istok.rag.systems.config.named_files import named_file_facts
 from istok.rag.systems.config.tree import MAX_PARSED_CHARS
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from istok.rag.readers.secrets import Masker
 
 # Raise it when a change gives other chunks or facts for the same file: stored files are then read again.
-READER_VERSION = 5
+READER_VERSION = 6
 _TEMPLATE_SAMPLE_CHARS = 100_000
 
 _PARSED_CODE = """
@@ -123,7 +123,7 @@ def _read(kind: str, name: str, data: bytes, settings: Settings) -> Reading:
     if kind == "html" and not name.endswith(".confluence.html") and _is_template(data):
         kind = "other code"
     masker = Masker(passwords=settings.ISTOK_MASK_SECRETS)
-    with rewriting(masker.section):
+    with rewriting(masker.section), reading_inner_files(read_file):
         if kind in _BINARY_FORMATS:
             reading = _binary_reader(kind)(name, data, settings)
         # A PDF under another name may have no binary byte in it, and is still no text.

@@ -21,8 +21,8 @@ from typing import Any, Self
 from istok.config import Settings
 from istok.config.errors import ReadError
 from istok.rag.chunking.spool import spooled
+from istok.rag.formats import dispatch
 from istok.rag.processes import module_command
-from istok.rag.readers import formats
 from istok.rag.readers.reading import Reading
 
 # Its input closes when the host ends, however that happens. A thread in the worker could not do this job,
@@ -34,7 +34,7 @@ _MAX_IN_PROCESS_BYTES = 5 * 2**20
 
 
 class IsolatedReader:
-    """`formats.read_file` under the time limit. The worker starts on first need and serves many files."""
+    """`dispatch.read_file` under the time limit. The worker starts on first need and serves many files."""
 
     def __init__(self) -> None:
         self._worker: subprocess.Popen[bytes] | None = None
@@ -48,8 +48,8 @@ class IsolatedReader:
         self._processes.close()
 
     def read(self, name: str, data: bytes, settings: Settings) -> Reading:
-        if len(data) <= _MAX_IN_PROCESS_BYTES and not formats.needs_isolation(name):
-            return formats.read_file(name, data, settings)
+        if len(data) <= _MAX_IN_PROCESS_BYTES and not dispatch.needs_isolation(name):
+            return dispatch.read_file(name, data, settings)
         with self._lock:
             try:
                 if not self._worker or self._worker.poll() is not None:
@@ -60,7 +60,9 @@ class IsolatedReader:
             except BaseException as error:
                 # After Ctrl+C too: its late reply must not be taken for the next file's.
                 self._processes.close()
-                if isinstance(error, ReadError) and (unparsed := formats.read_unparsed(name, data, settings)):
+                if isinstance(error, ReadError) and (
+                    unparsed := dispatch.read_unparsed(name, data, settings)
+                ):
                     return unparsed
                 raise
         if isinstance(reply, str):
@@ -69,7 +71,7 @@ class IsolatedReader:
 
     def _start(self) -> subprocess.Popen[bytes]:
         self._processes.close()
-        command, variables = module_command("istok.rag.readers.worker")
+        command, variables = module_command("istok.rag.formats.worker")
         worker = self._run(command, stdout=subprocess.PIPE, env=variables)
         if sys.platform != "win32":
             watchdog = [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(worker.pid)]
