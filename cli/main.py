@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 
 import click
@@ -25,6 +26,8 @@ def main() -> None:
     # Start-up makes a million objects that stay. Collecting among them, then and at exit, takes a second.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # NumPy's matrices are small here, and its idle threads would spin on the cores that the encoders need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from istok.config.errors import IstokError, UsageError
 
     for stream in (sys.stdout, sys.stderr):
