@@ -1,5 +1,6 @@
 """What a reader gives back. A reader is `read(name, data) -> Reading`, and raises ReadError."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -30,22 +31,30 @@ class Reading:
 
 
 Reader = Callable[[str, bytes, Settings], Reading]
-_INNER_READER: ContextVar[Reader] = ContextVar("inner reader")
+# The reader of any format, and when it was given the outermost file.
+_OUTERMOST: ContextVar[tuple[Reader, float]] = ContextVar("outermost")
 
 
 @contextmanager
 def reading_inner_files(read: Reader) -> Iterator[None]:
     """The table of formats imports every reader, so it lends them its own function in this way."""
-    token = _INNER_READER.set(read)
+    token = _OUTERMOST.set(_OUTERMOST.get((read, time.monotonic())))
     try:
         yield
     finally:
-        _INNER_READER.reset(token)
+        _OUTERMOST.reset(token)
 
 
 def read_inner(name: str, data: bytes, settings: Settings) -> Reading:
     """Reads a file of any format from within another: an attachment, a member, or a converted copy."""
-    return _INNER_READER.get()(name, data, settings)
+    read, _ = _OUTERMOST.get()
+    return read(name, data, settings)
+
+
+def elapsed() -> float:
+    """The seconds spent on the outermost file, whose time limit all the files within it share."""
+    _, started = _OUTERMOST.get((None, time.monotonic()))
+    return time.monotonic() - started
 
 
 def within(reading: Reading, kind: str, name: str, heading: str = "", at: str = "") -> Reading:
