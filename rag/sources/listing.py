@@ -99,6 +99,8 @@ class Gone:
     uri: str
     # It still exists but is not for the base's users, so old answers lose it too.
     withheld: bool = False
+    # It may have been deleted or hidden, so old answers that cite it are kept out of view until it returns.
+    in_doubt: bool = False
 
 
 @dataclass(frozen=True, slots=True)
