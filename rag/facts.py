@@ -1,7 +1,7 @@
 """What a file declares, as typed facts with their exact lines."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 from istok.rag.values import Document
 
@@ -78,6 +78,9 @@ class StoredFact:
     @property
     def uri(self) -> str:
         return f"{self.document.uri}#L{self.fact.line}"
+
+    def changed(self, **fields: Any) -> Self:
+        return replace(self, fact=replace(self.fact, **fields))
 
 
 def unparsed(line: int) -> Fact:

@@ -13,7 +13,7 @@ from istok.rag.readers.decoding import Text, decode
 from istok.rag.readers.inline import without_embedded_files
 from istok.rag.readers.reading import Reading, reading_inner_files
 from istok.rag.readers.templates import is_template
-from istok.rag.systems.config.named_files import named_file_facts
+from istok.rag.systems.config.documents import named_file_facts
 from istok.rag.systems.config.tree import MAX_PARSED_CHARS
 
 if TYPE_CHECKING:

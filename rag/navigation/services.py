@@ -2,13 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import starmap
+
+from more_itertools import unique_everseen
 
 from istok.rag.facts import StoredFact
 from istok.rag.limits import MAX_POINTERS
 from istok.rag.navigation.findings import MAX_BROUGHT, Findings, Pointer
 from istok.rag.navigation.view import View
 from istok.rag.retrieval.ordering import interleaved
-from istok.rag.systems.services import Message, Service
+from istok.rag.systems.listing import Row, rows_of, summary_of
+from istok.rag.systems.services import Service
 from istok.rag.systems.system_map import load_map
 
 _PARTIAL = "The map is read from code by parsers, and may miss things."
@@ -19,67 +23,44 @@ def service_map(view: View, service: str = "") -> Findings:
     if not system.services:
         return Findings("The map has no services. Use outline and grep.")
     found = system.named(service) if service.strip() else []
-    if len(found) != 1:
-        # Databases and brokers come last.
-        listed = [
-            _summary(each) for each in sorted(found or system.services, key=lambda each: each.kind != "own")
-        ]
-        problem = f"{'Several services are' if found else 'No service is'} called that. " * bool(
-            service.strip()
-        )
-        note = f"{problem}Services: {len(listed)}. {_PARTIAL}"
-        return Findings(note, (), tuple(listed[:MAX_POINTERS]), len(listed[MAX_POINTERS:]))
-    [own] = found
+    if len(found) == 1:
+        return _facts_of(found[0], view)
+    problem = (
+        f"{'Several services are' if found else 'No service is'} called that. " if service.strip() else ""
+    )
+    # Databases and brokers come last.
+    listed = sorted(found or system.services, key=lambda each: each.kind != "own")
+    pointers = tuple(
+        _pointer(f"service {'; '.join(summary_of(each))}", *each.declarations, *each.endpoints)
+        for each in listed[:MAX_POINTERS]
+    )
+    return Findings(f"{problem}Services: {len(listed)}. {_PARTIAL}", (), pointers, len(listed[MAX_POINTERS:]))
+
+
+def _facts_of(service: Service, view: View) -> Findings:
+    rows = rows_of(service)
+    del rows["declared by"]
     # The kinds take turns, so that a long list of settings does not hide the one table.
-    facts = list(interleaved(_facts(own)))
+    facts = list(interleaved([list(_labelled(kind, own)) for kind, own in rows.items()]))
     # The code at a topic's other end comes first, as no call in the code leads there.
-    peers = [fact.chunk_id for each in (*own.publishes, *own.consumes) for _, fact in each.peers]
+    peers = [fact.chunk_id for each in (*service.publishes, *service.consumes) for _, fact in each.peers]
     fullest = Counter(each.chunk_id for _, each in facts if each.fact.kind != "setting")
     ids = [*list(dict.fromkeys(peers))[:2], *(chunk_id for chunk_id, _ in fullest.most_common(MAX_BROUGHT))]
-    pointers = tuple(_pointer(each, label) for label, each in facts[:MAX_POINTERS])
     hits = view.labelled(view.hits(ids)[:MAX_BROUGHT])
+    pointers = tuple(starmap(_pointer, facts[:MAX_POINTERS]))
     return Findings(f"Facts: {len(facts)}. {_PARTIAL}", hits, pointers, len(facts[MAX_POINTERS:]))
 
 
-def _facts(service: Service) -> list[list[tuple[str, StoredFact]]]:
-    return [
-        [(f"endpoint {each.fact.name} {each.fact.value}", each) for each in service.endpoints],
-        [
-            *_messages(service.publishes, "publishes", "consumes"),
-            *_messages(service.consumes, "consumes", "publishes"),
-        ],
-        # The first of a service's links is the one in its code.
-        [*{link.target: (f"calls {link.target}", link.stated) for link in service.calls[::-1]}.values()],
-        [
-            *{
-                link.source: (f"called by {link.source}", link.stated) for link in service.callers[::-1]
-            }.values()
-        ],
-        [(f"calls {link.target}, outside the system", link.stated) for link in service.outside],
-        [(f"not known: {each.fact.name}", each) for each in service.gaps],
-        [(f"table {each.fact.name}", each) for each in service.tables],
-        [(f"setting {each.fact.name}", each) for each in service.settings],
-    ]
+def _labelled(kind: str, rows: Sequence[Row]) -> Iterator[tuple[str, StoredFact]]:
+    # The first of the links between two services is the one in code.
+    for row in unique_everseen(rows, lambda row: row.name) if kind.startswith("call") else rows:
+        if kind == "endpoint":
+            yield f"{kind} {row.name} {row.stated.fact.value}".strip(), row.stated
+        else:
+            yield f"{kind} {row.name}", row.stated
+            yield from ((f"{row.name} is {label}", place) for label, place in row.leads)
 
 
-def _messages(messages: Sequence[Message], verb: str, peers_verb: str) -> Iterator[tuple[str, StoredFact]]:
-    for message in messages:
-        topic = f"{message.stated.fact.value} {message.stated.fact.name}"
-        yield f"{verb} {topic}", message.stated
-        yield from ((f"{name} {peers_verb} {topic}", fact) for name, fact in message.peers)
-
-
-def _summary(service: Service) -> Pointer:
-    names = {
-        "calls": [link.target for link in service.calls],
-        "publishes": [each.stated.fact.name for each in service.publishes],
-        "consumes": [each.stated.fact.name for each in service.consumes],
-    }
-    parts = [f"service {service.name}: {len(service.endpoints)} endpoints"]
-    parts += [f"{verb} {', '.join(dict.fromkeys(listed))}" for verb, listed in names.items() if listed]
-    stated = next(iter((*service.declarations, *service.endpoints)), None)
-    return _pointer(stated, "; ".join(parts)) if stated else Pointer("", label="; ".join(parts))
-
-
-def _pointer(stated: StoredFact, label: str) -> Pointer:
-    return Pointer(stated.document.full_path, (stated.fact.line, stated.fact.line), label.strip(), stated.uri)
+def _pointer(label: str, *places: StoredFact) -> Pointer:
+    pointers = (Pointer(it.document.full_path, (it.fact.line, it.fact.line), label, it.uri) for it in places)
+    return next(pointers, Pointer("", label=label))

@@ -1,75 +1,79 @@
 """The facts of many files, put together into services."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
-from istok.rag.facts import FactKind, StoredFact
-from istok.rag.systems.calls import Calls, distance
-from istok.rag.systems.code.routing import UNKNOWN
-from istok.rag.systems.current import current_tables, with_prefixes
+from more_itertools import map_reduce, unique_everseen
+
+from istok.rag.facts import StoredFact
+from istok.rag.systems.calls import add_calls
+from istok.rag.systems.code.mounts import with_full_paths
+from istok.rag.systems.code.routing import Role, join
+from istok.rag.systems.current import current_tables
 from istok.rag.systems.helm import with_chart_values
-from istok.rag.systems.layout import Layout, is_code
-from istok.rag.systems.owners import FactFinder, Owners, is_proto
-from istok.rag.systems.projects import Draft
-from istok.rag.systems.queues import joined, with_names
+from istok.rag.systems.layout import Layout, is_code, is_proto
+from istok.rag.systems.owners import FactFinder, Owners, only
+from istok.rag.systems.queues import add_messages, named_messages
 from istok.rag.systems.roles import DOUBTFUL_FOLDER, role_of_path
-from istok.rag.systems.served import by_container, endpoints_of, handlers_of
-from istok.rag.systems.services import Link, Places, Service, SystemMap, gap
+from istok.rag.systems.services import Service, SystemMap
 from istok.rag.systems.values import Values
-from istok.rag.text.names import name_key
-from istok.rag.uris import decode
+from istok.rag.text.names import name_key, name_words
+
+# The settings that put a prefix before all of a Spring service's paths, the outermost first.
+_BASE_PATHS = (
+    "server.servlet.context-path",
+    "server.context-path",
+    "spring.webflux.base-path",
+    "spring.mvc.servlet.path",
+)
+# What a container is called that serves a kind of fact.
+_CONTAINERS = {
+    "gRPC": ("grpc", "rpc"),
+    "endpoint": ("http", "rest", "api", "web", "gunicorn", "uvicorn"),
+    "consumes": ("worker", "consumer"),
+}
 
 
 def assembled(stored: Sequence[StoredFact], files: Iterable[tuple[str, str]], find: FactFinder) -> SystemMap:
     """`files` are uris, each with its path below its source."""
     facts = with_chart_values(_counted(stored))
-    layout = Layout(files, {each.document.uri for each in facts if each.fact.owner == "compose"})
-    owners = Owners(layout, facts, find)
-    owned, shared = _by_owner(facts, owners)
-    values = Values(owners, lambda draft: _of_kind(owned[draft], "setting"))
-    names = _distinct_names(owners.services)
-    endpoints = {draft: endpoints_of(draft, owned, owners, values) for draft in (*names, None)}
-    handlers = {draft: handlers_of(endpoints[draft], draft, owners) for draft in names}
-    sent = with_names(dict(owned), owners, values)
-    by_container(owners.services, endpoints, sent)
-    messages = joined(sent, names)
-    calls = Calls(owners, values, owned, endpoints)
-    links = {draft: calls.of(draft, names) for draft in names}
-    callers: defaultdict[str, list[Link]] = defaultdict(list)
-    for link in sorted((link for inner, _ in links.values() for link in inner), key=distance):
-        callers[link.target].append(link)
-    all_handlers = {endpoint: handler for own in handlers.values() for endpoint, handler in own.items()}
-    shared_maps = {each.fact.config_maps[0] for each in shared}
-    services = {
-        draft: Service(
-            name,
-            aliases=_aliases(name, draft),
-            folders=tuple(dict.fromkeys(draft.folders)),
-            declarations=tuple(draft.declarations),
-            endpoints=tuple(endpoints[draft]),
-            settings=_of_kind(owned[draft], "setting"),
-            tables=current_tables(_of_kind(owned[draft], "table")),
-            calls=tuple(links[draft][0]),
-            callers=tuple(callers[name]),
-            publishes=tuple(each for each in messages[draft] if each.stated.fact.kind == "publishes"),
-            consumes=tuple(each for each in messages[draft] if each.stated.fact.kind == "consumes"),
-            outside=tuple(links[draft][1]),
-            handlers={each: all_handlers[each] for each in endpoints[draft] if each in all_handlers},
-            gaps=_of_kind((*owned[draft], *sent.get(draft, ())), "gap"),
-            config_maps=tuple(
-                shared_maps & {key for each in draft.declarations for key in each.fact.config_maps}
-            ),
-            kind=draft.kind,
-        )
-        for draft, name in sorted(names.items(), key=lambda pair: pair[1].casefold())
-    }
-    unowned = (
-        *endpoints[None],
-        *_of_kind(owned[None], "setting"),
-        *current_tables(_of_kind(owned[None], "table")),
+    owners = Owners(Layout(files, facts), facts, find)
+    values = Values(owners)
+    sent = named_messages(owners, values)
+    containers = map_reduce(owners.services, lambda each: each.folders[:1] or each)
+    served: defaultdict[Service, list[StoredFact]] = defaultdict(list)
+    handlers = {}
+    for service in owners.services:
+        endpoints = _endpoints(service, owners, values)
+        handlers |= {each: found for each in endpoints if (found := _handler(each, service, owners))}
+        for each in (*endpoints, *sent[service], *owners.facts(service, "gap")):
+            served[_container(each, service, containers[service.folders[:1] or service])].append(each)
+    shared_maps = {each.fact.config_maps[0] for each in owners.shared}
+    for service in owners.services:
+        service.endpoints = tuple(each for each in served[service] if each.fact.kind == "endpoint")
+        service.handlers = {each: handlers[each] for each in service.endpoints if each in handlers}
+        grpc_names = (each.fact.owner for each in service.endpoints if _is_grpc(each))
+        service.names += tuple(name for name in grpc_names if name_key(name) not in service.keys)
+        service.settings = owners.facts(service, "setting")
+        service.tables = current_tables(owners.facts(service, "table"))
+        service.gaps = tuple(each for each in served[service] if each.fact.kind == "gap")
+        read = {name for each in service.declarations for name in each.fact.config_maps}
+        service.config_maps = tuple(sorted(shared_maps & read))
+    add_messages(served)
+    add_calls(owners, values)
+    unowned = *_endpoints(None, owners, values), *owners.facts(None, "setting")
+    blocks = (
+        (each.document.uri, (each.fact.lines, service))
+        for service in owners.services
+        for each in service.declarations
+        if each.fact.service
     )
     return SystemMap(
-        tuple(services.values()), unowned, _places(owners, owned, services), _of_kind(shared, "setting")
+        tuple(sorted(owners.services, key=lambda each: each.name.casefold())),
+        (*unowned, *current_tables(owners.facts(None, "table"))),
+        tuple(each for each in owners.shared if each.fact.kind == "setting"),
+        map_reduce(blocks, lambda pair: pair[0], lambda pair: pair[1]),
+        _places(owners),
     )
 
 
@@ -85,9 +89,7 @@ def _counted(facts: Sequence[StoredFact]) -> list[StoredFact]:
     doubted: dict[str, StoredFact] = {}
     for each in facts:
         path, fact = each.document.path, each.fact
-        *folders, name = path.split("/")
-        is_hidden = any(folder.startswith(".") for folder in folders) or name.startswith(".")
-        if is_hidden and not (fact.service or fact.is_variable or "env" in name):
+        if "/." in f"/{path}" and not (fact.service or fact.is_variable or "env" in each.document.name):
             continue
         # A folder that is only named like tests or vendored code counts if the program mounts its routes.
         doubtful = [] if role_of_path(path) == "source" else DOUBTFUL_FOLDER.findall(path)
@@ -95,88 +97,93 @@ def _counted(facts: Sequence[StoredFact]) -> list[StoredFact]:
             continue
         if mounted.issuperset(doubtful):
             kept.append(each)
-        elif fact.kind == "endpoint" and is_code(name):
+        elif fact.kind == "endpoint" and is_code(each):
             sentence = "Its folder is named like tests or vendored code, so its endpoints are left out."
-            doubted.setdefault(path[: path.index(doubtful[0])] + doubtful[0], gap(each, "folder", sentence))
+            gap = each.changed(kind="gap", name=sentence, value="folder")
+            doubted.setdefault(path[: path.index(doubtful[0])] + doubtful[0], gap)
     return [*kept, *doubted.values()]
 
 
-def _by_owner(
-    facts: Sequence[StoredFact], owners: Owners
-) -> tuple[defaultdict[Draft | None, list[StoredFact]], list[StoredFact]]:
-    """And the facts of shared ConfigMaps, of which each service gets only those that it reads."""
-    owned: defaultdict[Draft | None, list[StoredFact]] = defaultdict(list)
-    shared: defaultdict[str, list[StoredFact]] = defaultdict(list)
-    for each in facts:
-        if each.fact.kind != "service" and each.fact.config_maps and len(owners.readers_of(each)) > 1:
-            shared[name_key(each.fact.owner if each.fact.kind == "link" else each.fact.name)].append(each)
-        else:
-            owned[owners.of(each)].append(each)
-    for draft in owners.services:
-        owned[draft] = with_prefixes(owned[draft])
-        read = (
-            name_key(name.partition(":")[0])
-            for each in _of_kind(owned[draft], "setting")
-            for name in (each.fact.name, *each.fact.members, *UNKNOWN.findall(each.fact.value))
+def _endpoints(service: Service | None, owners: Owners, values: Values) -> list[StoredFact]:
+    """Those in code first. Of a proto file's copies one is taken: the service's own, or else a shared one."""
+    routed = owners.facts(service, "endpoint", "mount")
+    in_code = list(filter(is_code, routed))
+    # The base types of its controllers may lie in a library.
+    bases = {name for each in in_code if Role.CONTROLLER in each.fact.members[:1] for name in each.fact.takes}
+    for each in owners.facts(None, "endpoint", "mount") if service and bases else ():
+        name = each.fact.name if each.fact.kind == "mount" else each.fact.owner
+        if name in bases and owners.in_one_system(each, in_code[0]):
+            in_code.append(each)
+    base_path = _base_path(owners.facts(service, "setting")) if service else ""
+
+    def fill(path: str, stated: StoredFact) -> str:
+        is_below = base_path and stated.document.name.endswith((".java", ".kt"))
+        return values.one(join(base_path, path) if is_below else path, stated, service)
+
+    described = sorted(
+        (each for each in routed if not is_code(each)),
+        key=lambda each: {None: 1, service: 0}.get(owners.holder_of(each), 2),
+    )
+    distinct = unique_everseen(described, lambda each: (each.fact.name, is_proto(each) or each.uri))
+    return [*with_full_paths(in_code, fill), *distinct]
+
+
+def _base_path(settings: Sequence[StoredFact]) -> str:
+    """A deployment's value comes before the file's, and the default profile's before any other."""
+    ordered = sorted(settings, key=lambda it: (not it.fact.service, it.fact.owner, len(it.document.name)))
+    values = {name_key(each.fact.name): each.fact.value for each in reversed(ordered) if each.fact.value}
+    return "".join(join("", values.get(name_key(key), "")).rstrip("/") for key in _BASE_PATHS)
+
+
+def _handler(endpoint: StoredFact, service: Service, owners: Owners) -> StoredFact | None:
+    """The definition that it names, where only one fits best."""
+    holder, _, name = endpoint.fact.value.rpartition(".")
+    if endpoint.fact.owner == "gateway" or not name.isidentifier():
+        return None
+    kind = "grpc" if is_proto(endpoint) else "http"
+    about = set(name_words(f"{holder} {endpoint.fact.owner} {kind} server handler controller"))
+
+    def fit(each: StoredFact) -> tuple[int, ...]:
+        owner = each.fact.owner
+        shared = len(about.intersection(name_words(f"{owner} {each.document.path}")))
+        return (
+            owner in endpoint.fact.labels,
+            owner == holder != "",
+            each.document == endpoint.document,
+            shared,
         )
-        owned[draft] += [
-            each
-            for key in dict.fromkeys(read)
-            for each in shared.get(key, ())
-            if draft in owners.readers_of(each)
-        ]
-    return owned, [each for alike in shared.values() for each in alike]
+
+    fits = map_reduce(filter(is_code, owners.facts_named("definition", name, service)), fit)
+    return best[0] if fits and len(best := fits[max(fits)]) == 1 else None
 
 
-def _of_kind(facts: Sequence[StoredFact], *kinds: FactKind) -> tuple[StoredFact, ...]:
-    return tuple(each for each in facts if each.fact.kind in kinds)
+def _is_grpc(endpoint: StoredFact) -> bool:
+    return is_proto(endpoint) and " " not in endpoint.fact.name
 
 
-def _distinct_names(drafts: Sequence[Draft]) -> dict[Draft, str]:
-    """Namesakes get as many of the folders above them as it takes to tell them apart."""
-    names = {draft: draft.names[0] for draft in drafts}
-    for depth in range(1, 20):
-        counts = Counter(map(_path_key, names.values()))
-        systems = Counter((draft.system, name_key(draft.names[0])) for draft in drafts)
-        alike = [draft for draft, name in names.items() if counts[_path_key(name)] > 1]
-        if not alike:
-            break
-        for draft in alike:
-            is_alone = systems[draft.system, name_key(draft.names[0])] == 1
-            place = draft.system if is_alone or not draft.folders else draft.folders[0]
-            place = draft.home or place
-            above = decode(place).removesuffix(f"/{draft.names[0]}").split("/")
-            names[draft] = "/".join([*above[-depth:], draft.names[0]])
-    return names
+def _container(stored: StoredFact, service: Service, containers: Sequence[Service]) -> Service:
+    """Among containers of one folder, an endpoint or a consumer goes to the one that is named for it."""
+    kind = "gRPC" if _is_grpc(stored) else stored.fact.kind
+    if kind not in _CONTAINERS or service is not containers[0] or not containers[1:]:
+        return service
+    words = {
+        each: {*name_words(" ".join(f"{it.fact.service} {it.fact.command}" for it in each.declarations))}
+        for each in containers
+    }
+    about = {*_CONTAINERS[kind], *name_words(stored.document.uri.removeprefix(service.folders[0]))}
+    about -= set.intersection(*words.values())
+    return max(containers, key=lambda each: len(words[each] & about))
 
 
-def _path_key(name: str) -> tuple[str, ...]:
-    return tuple(map(name_key, name.split("/")))
-
-
-def _aliases(name: str, draft: Draft) -> tuple[str, ...]:
-    return tuple(alias for alias in dict.fromkeys(draft.names) if alias and alias != name)
-
-
-def _places(
-    owners: Owners, owned: Mapping[Draft | None, list[StoredFact]], services: Mapping[Draft, Service]
-) -> Places:
-    blocks: defaultdict[str, list[tuple[tuple[int, int], Service]]] = defaultdict(list)
-    symbols: dict[tuple[str, str], Service | None] = {}
+def _places(owners: Owners) -> dict[str, Service | None]:
+    """A file that is about several services is none's, whichever folder it lies in."""
     about: defaultdict[str, set[Service]] = defaultdict(set)
-    for draft, service in services.items():
-        for each in draft.declarations:
+    for service in owners.services:
+        for each in service.declarations:
             if each.fact.service:
-                blocks[each.document.uri].append((each.fact.lines, service))
                 about[each.document.uri].add(service)
-        for each in filter(is_proto, owned.get(draft, ())):
+        for each in filter(is_proto, owners.facts(service, "endpoint")):
             about[each.document.uri].add(service)
             for symbol in (each.fact.owner, *each.fact.takes, *each.fact.returns):
-                key = (each.document.uri, symbol)
-                symbols[key] = service if symbols.get(key, service) is service else None
-    prefixes: dict[str, Service | None] = {
-        prefix: services[draft] if draft else None
-        for prefix, draft in {**owners.folders, **owners.files}.items()
-    }
-    prefixes |= {uri: each.pop() if len(each) == 1 else None for uri, each in about.items()}
-    return Places(dict(blocks), symbols, prefixes)
+                about[f"{each.document.uri}#{symbol}"].add(service)
+    return {**owners.folders, **owners.files, **{place: only(found) for place, found in about.items()}}

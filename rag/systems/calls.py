@@ -2,134 +2,194 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from itertools import takewhile
 
-from istok.rag.facts import StoredFact
-from istok.rag.systems.code.addresses import is_request
-from istok.rag.systems.code.routing import MISSING
-from istok.rag.systems.frameworks import FRAMEWORKS
-from istok.rag.systems.layout import is_code
-from istok.rag.systems.owners import Owners, is_inner_host
-from istok.rag.systems.projects import Draft
-from istok.rag.systems.services import Link
-from istok.rag.systems.values import Values
-from istok.rag.text.names import name_words
+from more_itertools import map_reduce
 
-Facts = Mapping[Draft | None, Sequence[StoredFact]]
+from istok.rag.facts import StoredFact
+from istok.rag.systems.code.addresses import hosts, is_remote_host, is_request, local_port
+from istok.rag.systems.code.routing import MISSING
+from istok.rag.systems.layout import is_code, is_proto
+from istok.rag.systems.owners import Owners, is_inner_host, only
+from istok.rag.systems.services import Link, Service
+from istok.rag.systems.values import Values
+from istok.rag.text.names import name_key, name_words
 
 # An address under such a key is where others come from or are sent to, and the service does not call it.
 _NOT_CALLED = re.compile(r"cors|origin|redirect|callback|allowed|swagger|advertised|listen", re.IGNORECASE)
-_ADDRESS_WORDS = frozenset(("url", "uri", "host", "hostname", "addr", "address", "dsn", "endpoint"))
-_PORT_SETTINGS = ("ports", "server.port", "PORT")
+_ADDRESS = re.compile(r"(.+?)(?: (?:base|url|uri|host|hostname|addr|address|dsn|endpoint))+")
+_PORT_KEY = re.compile(r"(?:server|http|grpc|app)?port|ports")
 _API = re.compile(r"(?<![a-z])(?:api|endpoint)", re.IGNORECASE)
 _LITERAL = re.compile(r"[\w.-]+")
 
 
-class Calls:
-    def __init__(self, owners: Owners, values: Values, owned: Facts, endpoints: Facts) -> None:
-        self._owners, self._endpoints = owners, endpoints
-        self._links = {service: _used_links(owned.get(service, ())) for service in owners.services}
-        self._owned = owned
-        for shared in filter(_is_called, owned.get(None, ())):
-            is_client = is_code(shared.document.name) and not is_request(shared.fact)
-            for user, call in values.users(shared) if is_client else ():
-                fact = replace(shared.fact, line=call.fact.line, lines=call.fact.lines, owner=call.fact.owner)
-                self._links[user].append(replace(call, fact=fact))
-        self._ports: defaultdict[tuple[str, str], set[Draft]] = defaultdict(set)
-        self._paths: defaultdict[tuple[str, ...], set[Draft]] = defaultdict(set)
-        self._routes: defaultdict[tuple[str, ...], set[Draft]] = defaultdict(set)
+def add_calls(owners: Owners, values: Values) -> None:
+    """Fills in each service's `calls`, `callers` and `outside`."""
+    calls = _Calls(owners, values)
+    for service in owners.services:
+        service.calls, service.outside = calls.of(service)
+    links = sorted((link for each in owners.services for link in each.calls), key=_distance)
+    callers = map_reduce(links, lambda link: link.target)
+    for service in owners.services:
+        service.callers = tuple(callers.get(service.name, ()))
+
+
+class _Calls:
+    def __init__(self, owners: Owners, values: Values) -> None:
+        self._owners, self._values = owners, values
+        # A client that a library makes counts where a service asks the library for it.
+        self._borrowed: defaultdict[Service, list[StoredFact]] = defaultdict(list)
+        for shared in filter(_is_called, owners.facts(None, "link")):
+            fact = shared.fact
+            for user, call in values.users(shared) if is_code(shared) and not is_request(fact) else ():
+                link = call.changed(kind="link", name=fact.name, value=fact.value, members=fact.members)
+                self._borrowed[user].append(link)
+        # By what they answer to: a port, a gRPC service's name, a path's segments, or a route's first ones.
+        self._serving: defaultdict[str | tuple[str, ...], set[Service]] = defaultdict(set)
         for service in owners.services:
-            self._index(service)
+            for key in _served(service):
+                self._serving[key].add(service)
 
-    def of(self, service: Draft, names: Mapping[Draft, str]) -> tuple[list[Link], list[Link]]:
+    def of(self, service: Service) -> tuple[tuple[Link, ...], tuple[Link, ...]]:
         """Its calls to the services of the map, and those that lead outside it."""
-        inner, outer = {}, {}
-        for each in (*self._links[service], *self._named_by_variables(service)):
-            target = self._target(service, each)
+        links = list(self._links(service))
+        makes_requests = any(is_request(each.fact) or "API" in each.fact.members for each in links)
+        inner: dict[tuple[Service, str], Link] = {}
+        outer = {}
+        for link in links:
+            target = self._target(service, link)
             if target and target is not service:
-                inner[target, each.uri] = Link(names[service], names[target], each)
-            elif not target and _is_outside(each):
-                outer[each.fact.name, each.uri] = Link(names[service], each.fact.name, each)
-        return sorted(inner.values(), key=distance), list(outer.values())
+                inner.setdefault((target, link.uri), Link(service.name, target.name, link))
+            elif not target and _is_outside(link):
+                outer[link.fact.name, link.uri] = Link(service.name, link.fact.name, link)
+        called = {
+            target
+            for (target, _), link in inner.items()
+            if not self._owners.has_code(service) or self._shows_call(link.stated, target, makes_requests)
+        }
+        kept = (link for (target, _), link in inner.items() if target in called)
+        return tuple(sorted(kept, key=_distance)), tuple(outer.values())
 
-    def _index(self, service: Draft) -> None:
-        for each in self._owned.get(service, ()):
-            if each.fact.kind == "setting" and each.fact.name in _PORT_SETTINGS:
-                # Of compose's `8081:80`, the first is this machine's.
-                for port in re.findall(r"(?<![\d.])\d{2,5}(?![\d.])", each.fact.value)[:1]:
-                    self._ports[service.system, f":{port}"].add(service)
-        for each in self._endpoints.get(service, ()):
-            segments = _segments(each.fact.name.partition(" ")[2].removeprefix(MISSING))
-            if each.fact.owner == "gateway":
-                self._routes[tuple(takewhile(bool, segments))].add(service)
-            else:
-                # A client's base address may hold the first segment, such as `/api`.
-                for start in (0, 1, 2):
-                    self._paths[segments[start:]].add(service)
+    def _shows_call(self, link: StoredFact, target: Service, makes_requests: bool) -> bool:
+        """Whether it is enough by itself to say that a program calls the target."""
+        if _is_route(link) or not self._owners.has_code(target):
+            return True
+        # A browser app answers no calls: its address is where users come from or are sent to.
+        if not target.endpoints and self._owners.layout.with_pages.intersection(target.folders):
+            return False
+        # Unless the target is a registry or the like, this is only the order in which the two start.
+        if link.fact.owner == "depends_on":
+            return not (target.endpoints or target.consumes or target.publishes)
+        # A program that makes no requests has the address for another reason, such as a link in a letter.
+        is_hint = link.fact.name.startswith("${") or (link.fact.name.startswith(":") and is_code(link))
+        return makes_requests or not (is_hint and target.endpoints)
 
-    def _target(self, service: Draft, link: StoredFact) -> Draft | None:
-        if is_request(link.fact):
-            return self._requested(service, _segments(link.fact.name))
-        if link.fact.name.startswith(":"):
-            # A port alone may be the service's own, or a browser's origin. Its key must say whose it is.
-            found, key = _only(self._ports[service.system, link.fact.name]), link.fact.owner
-            about = set(name_words(key)) - {"service", "app", "api", "server"}
-            is_named = found and not about.isdisjoint(name_words(" ".join(found.names)))
-            return found if found and (is_named or found.kind != "own" or ".routes" in key) else None
-        return self._owners.meant_by(link.fact.name, link)
+    def _links(self, service: Service) -> Iterator[StoredFact]:
+        links = [*filter(_is_called, self._owners.facts(service, "link")), *self._borrowed[service]]
+        # If the code reads some of a ConfigMap's addresses, only those count.
+        read = {each.fact.name for each in service.settings if is_code(each)}
+        known = {each.fact.config_maps for each in links if each.fact.owner in read} - {()}
+        for link in links:
+            if link.fact.config_maps not in known or link.fact.owner in read:
+                yield from self._spelled_out(link, service) or [link]
+        # `REDIS_URL` leads to the system's `redis`, where no file gives it a value.
+        given = {name_key(each.fact.name) for each in service.settings if not _is_unset(each)}
+        for each in service.settings:
+            name, is_read = each.fact.name, is_code(each) or local_port(each.fact.value)
+            if is_read and name_key(name) not in given and not _NOT_CALLED.search(name):
+                yield each.changed(kind="link", name=f"${{{name}}}", value=name, members=())
 
-    def _requested(self, service: Draft, segments: tuple[str, ...]) -> Draft | None:
+    def _spelled_out(self, link: StoredFact, service: Service) -> list[StoredFact]:
+        """A link for each host in an address that is put together from other files' values."""
+        fact = link.fact
+        if not (fact.name.startswith("${") or (is_request(fact) and fact.value.startswith("${"))):
+            return []
+        found = []
+        for value in self._values.all(fact.value or fact.name, link, service):
+            address = value.text.replace(MISSING, "${}")
+            names = [*hosts(address)] or [address if is_remote_host(address) else local_port(address)]
+            found += [link.changed(name=name, value=value.text) for name in names if name]
+        # The path may tell what the host does not, as a local port or a public domain.
+        return [*found, link] if found and not self._target(service, found[0]) else found
+
+    def _target(self, service: Service, link: StoredFact) -> Service | None:
+        fact = link.fact
+        if is_request(fact):
+            return self._requested(service, _segments(fact.name)) or self._in_key(fact.value, link)
+        if fact.name.startswith("${"):
+            return self._in_key(fact.name, link)
+        if fact.name.startswith(":"):
+            # A port alone may be the service's own, or a browser's origin. Something must say that it is not.
+            found = only(each for each in self._serving[fact.name] if each.system == service.system)
+            about = set(name_words(fact.owner)) - {"service", "app", "api", "server"}
+            is_named = found and about.intersection(name_words(" ".join(found.names)))
+            is_sure = is_named or _is_route(link) or "API" in fact.members
+            return found if found and (is_sure or found.kind != "own") else None
+        servers = self._serving[name_key(fact.name)] if "gRPC" in fact.members else set()
+        near = [each for each in servers if each.system == service.system]
+        return only(near) or self._owners.meant_by(fact.name, link) or only(servers)
+
+    def _in_key(self, address: str, link: StoredFact) -> Service | None:
+        """The service that an address is named for, as in `${PUBLIC_ORDERS_URL}` or `${REDIS_CACHE_HOST}`."""
+        named = _ADDRESS.fullmatch(" ".join(name_words(address.partition("}")[0])))
+        words = named[1].split() if named and address.startswith("${") else []
+        endings = ["".join(words[start:]) for start in range(len(words))]
+        for name in (*endings, *words):
+            found = self._owners.meant_by(name, link)
+            is_near = found and found.system == self._owners.layout.system_of(link)
+            if found and is_near and (name in endings or found.kind != "own"):
+                return found
+        return None
+
+    def _requested(self, service: Service, segments: tuple[str, ...]) -> Service | None:
         """The one service with that endpoint, or else the one gateway with a route for it."""
-        is_browser = not self._endpoints.get(service)
+        is_browser = not service.endpoints
         # A backend also calls outside APIs, which have a `/users` too.
         if sum(map(bool, segments)) < 2 - is_browser:
             return None
-        for found in (self._paths[segments], *(self._routes[segments[:end]] for end in (3, 2, 1))):
-            near = {each for each in found if each.system == service.system}
-            if candidates := near or (found if is_browser and segments[1:] else set()):
-                return _only(candidates)
+        for key in (segments, *((*segments[:end], "*") for end in (3, 2, 1))):
+            near = {each for each in self._serving[key] if each.system == service.system}
+            if candidates := near or (self._serving[key] if is_browser and segments[1:] else ()):
+                return only(candidates)
         return None
 
-    def _named_by_variables(self, service: Draft) -> Iterator[StoredFact]:
-        """`REDIS_URL` leads to the system's `redis`, where no file gives it a value."""
-        settings = [each for each in self._owned.get(service, ()) if each.fact.kind == "setting"]
-        valued = {name_words(each.fact.name) for each in settings if not _is_unset(each)}
-        for each in settings:
-            words = name_words(each.fact.name)
-            if (
-                words[1:]
-                and words[-1] in _ADDRESS_WORDS
-                and words not in valued
-                and is_code(each.document.name)
-            ):
-                parts = ["".join(words[:end]) for end in range(len(words) - 1, 0, -1)]
-                parts += sorted(filter(words[0].startswith, FRAMEWORKS.images["database"]))
-                name = next((part for part in parts if self._owners.in_system(part, each)), "")
-                if name and not _NOT_CALLED.search(each.fact.name):
-                    yield replace(each, fact=replace(each.fact, kind="link", name=name, value=each.fact.name))
+
+def _served(service: Service) -> Iterator[str | tuple[str, ...]]:
+    for each in service.settings:
+        if _PORT_KEY.fullmatch(name_key(each.fact.name)):
+            # Of compose's `8081:80`, the first is this machine's.
+            yield from (f":{port}" for port in re.findall(r"(?<![\d.])\d{2,5}(?![\d.])", each.fact.value)[:1])
+    for each in service.endpoints:
+        segments = _segments(each.fact.name.partition(" ")[2].removeprefix(MISSING))
+        if is_proto(each) and " " not in each.fact.name:
+            yield name_key(each.fact.owner)
+        elif each.fact.owner == "gateway":
+            yield (*takewhile(bool, segments), "*")
+        else:
+            # A client's base address may hold the first segments, such as `/api`.
+            yield from (segments[start:] for start in (0, 1, 2))
 
 
-def distance(link: Link) -> tuple[bool, bool, bool]:
+def _segments(path: str) -> tuple[str, ...]:
+    """A parameter is empty."""
+    return tuple(part.lower() if _LITERAL.fullmatch(part) else "" for part in path.strip("/").split("/"))
+
+
+def _distance(link: Link) -> tuple[bool, bool, bool]:
     """Calls in code and in a gateway's routes come first, and those in a deployment's files last."""
-    fact, file = link.stated.fact, link.stated.document.name
-    is_deployment = bool(fact.service or fact.config_maps) or file.startswith("values")
-    is_setting = file.endswith((".yml", ".yaml", ".json", ".properties")) or "env" in file.split(".")
-    return is_deployment, is_setting and ".routes" not in fact.owner, fact.owner == "depends_on"
+    fact = link.stated.fact
+    is_deployment = bool(fact.service or fact.config_maps) or link.stated.document.name.startswith("values")
+    return is_deployment, not (is_code(link.stated) or _is_route(link.stated)), fact.owner == "depends_on"
 
 
-def _used_links(facts: Sequence[StoredFact]) -> list[StoredFact]:
-    """If the code reads some of a ConfigMap's addresses, only those count."""
-    read = {each.fact.name for each in facts if each.fact.kind == "setting" and is_code(each.document.name)}
-    links = list(filter(_is_called, facts))
-    known = {each.fact.config_maps for each in links if each.fact.config_maps and each.fact.owner in read}
-    return [each for each in links if each.fact.config_maps not in known or each.fact.owner in read]
+def _is_route(link: StoredFact) -> bool:
+    return "routes" in name_words(link.fact.owner) and not is_code(link)
 
 
-def _is_called(stored: StoredFact) -> bool:
-    is_key = not is_code(stored.document.name) or stored.fact.name.startswith(":")
-    return stored.fact.kind == "link" and not (is_key and _NOT_CALLED.search(stored.fact.owner))
+def _is_called(link: StoredFact) -> bool:
+    has_key = not is_code(link) or link.fact.name.startswith(":")
+    return not (has_key and _NOT_CALLED.search(link.fact.owner))
 
 
 def _is_unset(setting: StoredFact) -> bool:
@@ -141,17 +201,6 @@ def _is_outside(link: StoredFact) -> bool:
     fact = link.fact
     if "gRPC" in fact.members:
         return fact.name.endswith("Service") or fact.value.lower().startswith(("pb.", "proto"))
-    is_public = "." in fact.name and not is_inner_host(fact.name) and "example." not in fact.name
-    is_api = "API" in fact.members or (
-        not is_code(link.document.name) and _API.search(fact.owner + fact.value)
-    )
-    return is_public and bool(is_api) and fact.value.startswith("http")
-
-
-def _segments(path: str) -> tuple[str, ...]:
-    """A parameter is empty."""
-    return tuple(part.lower() if _LITERAL.fullmatch(part) else "" for part in path.strip("/").split("/"))
-
-
-def _only(drafts: set[Draft]) -> Draft | None:
-    return next(iter(drafts)) if len(drafts) == 1 else None
+    is_public = "." in fact.name and is_remote_host(fact.name) and not is_inner_host(fact.name)
+    is_api = "API" in fact.members or (not is_code(link) and _API.search(fact.owner + fact.value))
+    return is_public and "example." not in fact.name and bool(is_api) and fact.value.startswith("http")

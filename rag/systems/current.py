@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 from istok.rag.facts import Fact, StoredFact
 from istok.rag.systems.code.routing import Role
@@ -29,7 +28,7 @@ def current_tables(facts: Sequence[StoredFact]) -> tuple[StoredFact, ...]:
             if fact.value == "drop":
                 del kept[at]
             else:
-                kept[at] = replace(kept[at], fact=_changed(kept[at].fact, fact))
+                kept[at] = _changed(kept[at], fact)
         for name in fact.returns:
             by_name[name_key(name)] += earlier
         if not fact.value or (fact.value == "alter" and (fact.members or not fact.takes)):
@@ -52,7 +51,7 @@ def with_prefixes(facts: Sequence[StoredFact]) -> list[StoredFact]:
         return list(dict.fromkeys(found))[:_MAX_NESTING] or [""]
 
     return [
-        replace(each, fact=replace(each.fact, name=prefix.upper() + each.fact.name)) if prefix else each
+        each.changed(name=prefix.upper() + each.fact.name) if prefix else each
         for each in facts
         for prefix in (prefixes(each.fact.owner, 0) if each.fact.is_variable and each.fact.owner else [""])
     ]
@@ -73,7 +72,7 @@ def _in_order(facts: Sequence[StoredFact]) -> list[StoredFact]:
     return sorted(facts, key=place)
 
 
-def _changed(table: Fact, change: Fact) -> Fact:
+def _changed(table: StoredFact, change: Fact) -> StoredFact:
     renamed = {old.casefold(): new for old, _, new in (each.partition(">") for each in change.takes)}
-    columns = filter(None, (renamed.get(column.casefold(), column) for column in table.members))
-    return replace(table, name=next(iter(change.returns), table.name), members=tuple(columns))
+    columns = filter(None, (renamed.get(column.casefold(), column) for column in table.fact.members))
+    return table.changed(name=next(iter(change.returns), table.fact.name), members=tuple(columns))

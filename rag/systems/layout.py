@@ -1,31 +1,27 @@
 """The folders of the files in scope: which hold code, and where one system ends and the next begins."""
 
-from collections import Counter, defaultdict
+import posixpath
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 
 from istok.rag import uris
 from istok.rag.chunking.grammars import GRAMMARS
+from istok.rag.facts import StoredFact
 from istok.rag.systems.roles import role_of_path
-from istok.rag.text.names import name_key
 from istok.rag.values import Document
 
+_PAGES = (".jsx", ".tsx", ".vue", ".svelte", ".component.ts")
 # A .kts file is as a rule a build script.
-_CODE_SUFFIXES = (
-    *(GRAMMARS.keys() - {".kts"}),
-    ".rb",
-    ".ex",
-    ".scala",
-    ".swift",
-    ".dart",
-    ".clj",
-    ".fs",
-    ".vue",
-)
+_CODE = (*(GRAMMARS.keys() - {".kts"}), *_PAGES, ".rb", ".ex", ".scala", ".swift", ".dart", ".clj", ".fs")
 _PROJECT_MARKS = ("readme", "requirements.txt", "manage.py", "setup.py", "composer.json", "gemfile")
 
 
-def is_code(file_name: str) -> bool:
-    return file_name.lower().endswith(_CODE_SUFFIXES)
+def is_code(stored: StoredFact) -> bool:
+    return stored.document.name.lower().endswith(_CODE)
+
+
+def is_proto(stored: StoredFact) -> bool:
+    return stored.document.name.lower().endswith(".proto")
 
 
 def parent(uri: str) -> str:
@@ -43,8 +39,15 @@ def upwards(uri: str) -> Iterator[str]:
         uri = parent(uri)
 
 
-def nearest(uri: str, folders: Container[str]) -> str | None:
-    return next((folder for folder in upwards(uri) if folder in folders), None)
+def nearest(uri: str, folders: Container[str]) -> str:
+    return next((folder for folder in upwards(uri) if folder in folders), "")
+
+
+def resolved(stored: StoredFact, relative: str) -> str:
+    """The uri of a path that a fact's file names."""
+    scheme, _, folder = parent(stored.document.uri).partition("://")
+    path = posixpath.join(folder, uris.encode(relative.replace("\\", "/")))
+    return f"{scheme}://{posixpath.normpath(path)}" if relative else ""
 
 
 def repository_of(document: Document) -> str:
@@ -55,43 +58,36 @@ def repository_of(document: Document) -> str:
 
 
 class Layout:
-    def __init__(self, files: Iterable[tuple[str, str]], compose_files: Iterable[str]) -> None:
+    def __init__(self, files: Iterable[tuple[str, str]], facts: Iterable[StoredFact]) -> None:
         """`files` are uris, each with its path below its source."""
-        self.folders: set[str] = set()
-        # How many files of source code lie at or below a folder.
+        # For every folder, how many files of source code lie at or below it.
         self.code: Counter[str] = Counter()
-        # The folders that hold a program's entry point, and those that hold a README or the like.
+        # The folders that hold a program's entry point, a README or the like, and a browser app's components.
         self.programs: set[str] = set()
         self.projects: set[str] = set()
-        direct: Counter[str] = Counter()
+        self.with_pages: set[str] = set()
         for uri, path in files:
-            folder, name = parent(uri), uri.rpartition("/")[2].lower()
-            is_source = is_code(name) and role_of_path(path) == "source"
-            direct[folder] += is_source
+            folder, name = parent(uri), folder_name(uri).lower()
+            is_source = name.endswith(_CODE) and role_of_path(path) == "source"
+            self.code.update(dict.fromkeys(upwards(folder), int(is_source)))
             if is_source and name.strip("_").startswith(("main.", "main__.")):
                 # In Go, `cmd/server/main.go` is the program of the folder above `cmd`.
                 self.programs |= {folder, (folder + "/").partition("/cmd/")[0].removesuffix("/")}
             if name.startswith(_PROJECT_MARKS):
                 self.projects.add(folder)
-        for folder, count in direct.items():
-            for above in upwards(folder):
-                self.folders.add(above)
-                self.code[above] += count
-        self._named: defaultdict[str, list[str]] = defaultdict(list)
-        for folder in sorted(+self.code, key=lambda each: (each.count("/"), each)):
-            self._named[name_key(folder_name(folder))].append(folder)
-        self._composed = {parent(uri) for uri in compose_files if self.code[parent(uri)]}
+            if is_source and name.endswith(_PAGES):
+                self.with_pages.update(upwards(folder))
+        self._composed = {parent(each.document.uri) for each in facts if each.fact.owner == "compose"}
+        self._systems: dict[str, str] = {}
 
-    def system_of(self, document: Document) -> str:
+    def system_of(self, stored: StoredFact) -> str:
         """The folder within which a name means one service.
 
         That is the repository. But one local source may hold many repositories, so the outermost folder that
         has both a compose file and code counts as one too.
         """
-        repository = repository_of(document)
-        inside = [each for each in upwards(parent(document.uri)) if uris.within(each, repository)]
-        return next((folder for folder in reversed(inside) if folder in self._composed), repository)
-
-    def code_folders(self, name: str, within: str) -> list[str]:
-        """The folders of that name that hold code, the outermost first."""
-        return [folder for folder in self._named.get(name_key(name), ()) if uris.within(folder, within)]
+        if (folder := parent(stored.document.uri)) not in self._systems:
+            repository = repository_of(stored.document)
+            inside = (each for each in upwards(folder) if uris.within(each, repository) and self.code[each])
+            self._systems[folder] = min(self._composed.intersection(inside), key=len, default=repository)
+        return self._systems[folder]

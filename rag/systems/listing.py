@@ -1,21 +1,22 @@
 """The map as `istok map`, the REST service and MCP report it."""
 
-from collections.abc import Sequence
-from difflib import get_close_matches
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel
+from rapidfuzz import process, utils
 
 from istok.config.errors import UsageError
 from istok.rag.facts import StoredFact
 from istok.rag.store.access.scopes import scope_condition
 from istok.rag.store.database import Database
-from istok.rag.systems.services import Message
-from istok.rag.systems.system_map import Link, Service, SystemMap, load_map
+from istok.rag.systems.services import Link, Message
+from istok.rag.systems.system_map import Service, SystemMap, load_map
 from istok.rag.values import Scope
 from istok.rag.web_links import line_link
 
 _NEAREST_NAMES = 3
+_LEAST_LIKENESS = 70
 
 
 class Stated(BaseModel):
@@ -24,6 +25,14 @@ class Stated(BaseModel):
     uri: str
     chunk_id: str
     url: str | None
+
+    @classmethod
+    def at(cls, stored: StoredFact, **fields: Any) -> Self:
+        """A `name`, `value` or `is_variable` that the class has is the fact's own."""
+        fact = stored.fact
+        common = {"name": fact.name, "value": fact.value, "is_variable": fact.is_variable}
+        url = line_link(stored.document, fact.line, fact.line)
+        return cls(uri=stored.uri, chunk_id=str(stored.chunk_id), url=url, **common, **fields)
 
 
 class Declaration(Stated):
@@ -100,99 +109,134 @@ class MapListing(BaseModel):
     shared_settings: list[SharedSetting]
 
 
-def list_services(database: Database, scope: Scope, name: str | None = None) -> MapListing:
+class Row(NamedTuple):
+    """A service's fact in words. Unlike its `detail`, its `name` holds none of the source's text."""
+
+    name: str
+    stated: StoredFact
+    detail: str = ""
+    # Where it leads: to its handler, or to the other ends of its topic.
+    leads: tuple[tuple[str, StoredFact], ...] = ()
+
+
+def find_services(database: Database, scope: Scope, name: str | None) -> tuple[SystemMap, Sequence[Service]]:
     """The services that the scope's files describe or, given a name, that one alone. It blocks."""
     with database.reading() as connection:
         system_map = load_map(connection, scope_condition(connection, scope))
-    services = system_map.services if name is None else [_service_called(system_map, name)]
-    read = {key for each in services for key in each.config_maps}
-    shared = [each for each in system_map.shared if each.fact.config_maps[0] in read]
+    found = system_map.services if name is None else system_map.named(name)
+    if name is None or len(found) == 1:
+        return system_map, found
+    shown = name[:200].encode(errors="replace").decode()
+    if found:
+        raise UsageError(f"Several services are called {shown!r}: {', '.join(each.name for each in found)}.")
+    known = {alias: each.name for each in system_map.services for alias in (*each.aliases, each.name)}
+    near = process.extract(shown, [*known], processor=utils.default_process, score_cutoff=_LEAST_LIKENESS)
+    names = ", ".join([*dict.fromkeys(known[alias] for alias, *_ in near)][:_NEAREST_NAMES])
+    hint = f" The nearest names: {names}." if names else ""
+    raise UsageError(f"The map has no service {shown!r}.{hint} `istok map` lists the services.")
+
+
+def list_services(database: Database, scope: Scope, name: str | None = None) -> MapListing:
+    system_map, services = find_services(database, scope, name)
+    shared = system_map.given_to(*services)
     # One service alone comes with all that it is given.
     return MapListing(
         services=[_listing_of(each, shared if name else ()) for each in services],
-        shared_settings=[
-            SharedSetting(config_map=each.fact.config_maps[0], **_setting(each)) for each in shared
-        ],
+        shared_settings=[SharedSetting.at(each, config_map=each.fact.config_maps[0]) for each in shared],
     )
 
 
+def rows_of(service: Service, shared: Sequence[StoredFact] = ()) -> dict[str, list[Row]]:
+    """By the words that they follow, as in "calls billing" or "table orders"."""
+    settings = dict.fromkeys((*service.settings, *shared))
+    return {
+        "declared by": [Row(each.fact.owner, each) for each in service.declarations],
+        "endpoint": [_endpoint_row(each, service.handlers.get(each)) for each in service.endpoints],
+        "calls": [_call_row(link.target, link.stated) for link in service.calls],
+        "called by": [_call_row(link.source, link.stated) for link in service.callers],
+        "outside API": [_call_row(link.target, link.stated) for link in service.outside],
+        "publishes": [_topic_row(each, "to", "consumed by") for each in service.publishes],
+        "consumes": [_topic_row(each, "from", "published by") for each in service.consumes],
+        "not known": [Row(each.fact.name, each) for each in service.gaps],
+        "table": list(map(_table_row, service.tables)),
+        "setting": [Row(it.fact.name, it, it.fact.value and f"= {it.fact.value}") for it in settings],
+    }
+
+
+def summary_of(service: Service) -> list[str]:
+    """How much it has, and then whom it calls and which topics it uses."""
+    names = {kind: dict.fromkeys(row.name for row in rows) for kind, rows in rows_of(service).items() if rows}
+    counts = (f"{kind}s: {len(names[kind])}" for kind in ("endpoint", "setting", "table") if kind in names)
+    uses = (
+        f"{kind} {', '.join(names[kind])}" for kind in ("calls", "publishes", "consumes") if kind in names
+    )
+    return [f"{service.name} ({', '.join(counts)})".removesuffix(" ()"), *uses]
+
+
+def _endpoint_row(endpoint: StoredFact, handler: StoredFact | None) -> Row:
+    fact = endpoint.fact
+    types = {"takes": fact.takes, "returns": fact.returns}
+    parts = filter(
+        None, (fact.value, *(f"{verb} {', '.join(names)}" for verb, names in types.items() if names))
+    )
+    leads = (("handled", handler),) if handler and handler.chunk_id != endpoint.chunk_id else ()
+    return Row(fact.name, endpoint, f"-> {'; '.join(parts)}".removesuffix("-> "), leads)
+
+
+def _call_row(service: str, link: StoredFact) -> Row:
+    return Row(service, link, "" if link.fact.value in ("", service) else f"({link.fact.value})")
+
+
+def _topic_row(message: Message, direction: str, other_end: str) -> Row:
+    fact, peers = message.stated.fact, ", ".join(sorted(dict(message.peers)))
+    leads = tuple((f"{other_end} {name}", place) for name, place in message.peers)
+    return Row(fact.name, message.stated, f"({fact.value}){peers and f' {direction} {peers}'}", leads)
+
+
+def _table_row(table: StoredFact) -> Row:
+    columns = ", ".join(table.fact.members)
+    if table.fact.value:
+        return Row(table.fact.name, table, f"is altered{columns and f' to add {columns}'}")
+    return Row(table.fact.name, table, columns and f"({columns})")
+
+
 def _listing_of(service: Service, shared: Sequence[StoredFact]) -> ServiceListing:
+    def endpoint(stored: StoredFact) -> Endpoint:
+        fact, found = stored.fact, service.handlers.get(stored)
+        place = Stated.at(found) if found else None
+        return Endpoint.at(
+            stored, handler=fact.value, handler_at=place, takes=fact.takes, returns=fact.returns
+        )
+
+    def calls(links: Iterable[Link]) -> list[Call]:
+        return [
+            Call.at(
+                at,
+                service=target if source == service.name else source,
+                address=at.fact.value or at.fact.name,
+            )
+            for source, target, at in links
+        ]
+
+    def topics(messages: Iterable[Message]) -> list[Topic]:
+        return [Topic.at(at, kind=at.fact.value, services=sorted(dict(peers))) for at, peers in messages]
+
     return ServiceListing(
         name=service.name,
         kind=service.kind,
         aliases=list(service.aliases),
         folders=list(service.folders),
-        declarations=[Declaration(by=each.fact.owner, **_stated(each)) for each in service.declarations],
-        endpoints=[_endpoint(each, service.handlers.get(each)) for each in service.endpoints],
-        settings=[Setting(**_setting(each)) for each in dict.fromkeys((*service.settings, *shared))],
+        declarations=[Declaration.at(each, by=each.fact.owner) for each in service.declarations],
+        endpoints=list(map(endpoint, service.endpoints)),
+        settings=list(map(Setting.at, dict.fromkeys((*service.settings, *shared)))),
         tables=[
-            Table(
-                name=each.fact.name,
-                columns=list(each.fact.members),
-                is_altered=bool(each.fact.value),
-                **_stated(each),
-            )
-            for each in service.tables
+            Table.at(it, columns=it.fact.members, is_altered=bool(it.fact.value)) for it in service.tables
         ],
-        calls=[_call(link.target, link) for link in service.calls],
-        callers=[_call(link.source, link) for link in service.callers],
-        outside=[_call(link.target, link) for link in service.outside],
-        publishes=list(map(_topic, service.publishes)),
-        consumes=list(map(_topic, service.consumes)),
-        gaps=[Gap(cause=each.fact.value, reason=each.fact.name, **_stated(each)) for each in service.gaps],
-        config_maps=sorted(service.config_maps),
-    )
-
-
-def _service_called(system_map: SystemMap, name: str) -> Service:
-    """Raises UsageError, with the nearest names, unless exactly one service is called so."""
-    found = system_map.named(name)
-    if len(found) == 1:
-        return found[0]
-    shown = repr(name[:200].encode(errors="replace").decode())
-    if found:
-        raise UsageError(f"Several services are called {shown}: {', '.join(each.name for each in found)}.")
-    known = {
-        alias.casefold(): each.name for each in system_map.services for alias in (*each.aliases, each.name)
-    }
-    typed = name[:200].casefold()
-    near = [
-        *(alias for alias in known if typed and typed in alias),
-        *get_close_matches(typed, known, len(known) or 1, 0.7),
-    ]
-    names = list(dict.fromkeys(known[alias] for alias in near))[:_NEAREST_NAMES]
-    hint = f" The nearest names: {', '.join(names)}." if names else ""
-    raise UsageError(f"The map has no service {shown}.{hint} `istok map` lists the services.")
-
-
-def _stated(stored: StoredFact) -> dict[str, Any]:
-    url = line_link(stored.document, stored.fact.line, stored.fact.line)
-    return {"uri": stored.uri, "chunk_id": str(stored.chunk_id), "url": url}
-
-
-def _setting(stored: StoredFact) -> dict[str, Any]:
-    fact = stored.fact
-    return {"name": fact.name, "value": fact.value, "is_variable": fact.is_variable, **_stated(stored)}
-
-
-def _topic(message: Message) -> Topic:
-    fact, peers = message.stated.fact, sorted({name for name, _ in message.peers})
-    return Topic(name=fact.name, kind=fact.value, services=peers, **_stated(message.stated))
-
-
-def _endpoint(stored: StoredFact, handler: StoredFact | None) -> Endpoint:
-    fact = stored.fact
-    return Endpoint(
-        name=fact.name,
-        handler=fact.value,
-        handler_at=Stated(**_stated(handler)) if handler else None,
-        takes=list(fact.takes),
-        returns=list(fact.returns),
-        **_stated(stored),
-    )
-
-
-def _call(service: str, link: Link) -> Call:
-    return Call(
-        service=service, address=link.stated.fact.value or link.stated.fact.name, **_stated(link.stated)
+        calls=calls(service.calls),
+        callers=calls(service.callers),
+        outside=calls(service.outside),
+        publishes=topics(service.publishes),
+        consumes=topics(service.consumes),
+        gaps=[Gap.at(each, cause=each.fact.value, reason=each.fact.name) for each in service.gaps],
+        config_maps=list(service.config_maps),
     )

@@ -1,14 +1,18 @@
 """Which service each fact belongs to, and which service a name or an address means."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+
+from more_itertools import map_reduce
 
 from istok.rag import uris
 from istok.rag.facts import FactKind, StoredFact
-from istok.rag.systems.deployments import deployed_services, resolved
-from istok.rag.systems.layout import Layout, nearest, parent, repository_of, upwards
-from istok.rag.systems.projects import Draft, Projects
+from istok.rag.systems.code.routing import UNKNOWN
+from istok.rag.systems.current import with_prefixes
+from istok.rag.systems.discovery import discover
+from istok.rag.systems.layout import Layout, is_code, is_proto, nearest, parent, resolved
 from istok.rag.systems.roles import role_of_path
+from istok.rag.systems.services import Service, name_core
 from istok.rag.text.names import name_key
 
 # Looks up facts of a kind by their names, within the scope.
@@ -22,254 +26,171 @@ def is_inner_host(host: str) -> bool:
     return not _INNER_DOMAINS.isdisjoint(host.split(".")[1:])
 
 
-def is_proto(stored: StoredFact) -> bool:
-    return stored.document.name.lower().endswith(".proto")
+def only(services: Iterable[Service | None]) -> Service | None:
+    found = set(services) - {None}
+    return found.pop() if len(found) == 1 else None
 
 
 class Owners:
+    """The services with their facts. Those of libraries and of nobody are under None."""
+
     def __init__(self, layout: Layout, facts: Sequence[StoredFact], find: FactFinder) -> None:
-        self._layout, self._find = layout, find
-        self._found: dict[tuple[FactKind, str], dict[Draft | None, list[StoredFact]]] = {}
-        deployed: list[StoredFact] = []
-        built: list[StoredFact] = []
-        for each in facts:
-            if each.fact.kind in ("service", "module"):
-                # A config server's `billing.yml` names the application, but lies in another's folder.
-                is_remote = each.fact.owner == "Spring" and not each.document.name.startswith(
-                    ("application", "bootstrap")
-                )
-                (deployed if each.fact.service or each.fact.owner == "Chart" or is_remote else built).append(
-                    each
-                )
-        self._projects = Projects(layout, built)
-        apart = deployed_services(layout, self._projects, deployed, facts)
-        self._add_programs_that_listen(facts)
-        self._projects.claim_own_code()
-        self._add_services_with_endpoints(_served(facts))
-        self.services = [*(draft for draft in self._projects.drafts() if draft.is_service), *apart]
-        self.folders = {
-            folder: draft for folder, draft in self._projects.by_folder.items() if draft.is_service
-        }
-
-        self._named: defaultdict[str, list[Draft]] = defaultdict(list)
-        self._declared: dict[tuple[str, str], Draft] = {}
-        self._readers: defaultdict[tuple[str, str], dict[Draft, None]] = defaultdict(dict)
-        self._charts: dict[str, Draft] = {}
-        self._volumes: dict[str, Draft] = {}
-        for draft in self.services:
-            self._index(draft)
+        self.layout, self._find = layout, find
+        self._found: dict[tuple[FactKind, str], dict[Service | None, list[StoredFact]]] = {}
+        protos = map_reduce(filter(is_proto, facts), lambda each: (layout.system_of(each), each.fact.owner))
+        listeners = [each for each in facts if each.fact.kind == "consumes"]
+        listeners += self._registrations({name for _, name in protos})
+        self.services, self.folders = discover(layout, facts, listeners)
+        self._alike: defaultdict[str, list[Service]] = defaultdict(list)
+        self._declared: dict[tuple[str, str], Service] = {}
+        self._readers: defaultdict[tuple[str, str], set[Service]] = defaultdict(set)
+        self._mounted: dict[str, Service] = {}
+        for service in self.services:
+            self._index(service)
         self.files = self._files_named_after_services(facts)
-        stubs = (each for each in facts if each.fact.kind == "link" and "gRPC" in each.fact.members)
-        self._clients = {(self.holder_of(each.document.uri), each.fact.name) for each in stubs}
-        self._servers = self._grpc_servers(facts)
+        self._clients = {
+            (self.holder_of(each), each.fact.name) for each in facts if "gRPC" in each.fact.members
+        }
+        self._servers = {key: self._grpc_server(methods) for key, methods in protos.items()}
+        # The facts of ConfigMaps that several services read.
+        self.shared = [each for each in facts if len(self._readers_of(each)) > 1]
+        self._owned = map_reduce((each for each in facts if len(self._readers_of(each)) < 2), self._owner_of)
+        by_key = map_reduce(self.shared, lambda it: name_key(it.fact.owner or it.fact.name))
+        for service in self.services:
+            self._owned[service] = with_prefixes(self._owned.get(service, ()))
+            read = (each for key in self._keys_read(service) for each in by_key.get(key, ()))
+            self._owned[service] += [each for each in read if service in self._readers_of(each)]
 
-    def readers_of(self, stored: StoredFact) -> Collection[Draft]:
-        """The services that read the ConfigMap that holds a fact."""
-        return self._readers[self._layout.system_of(stored.document), stored.fact.config_maps[0]]
+    def facts(self, service: Service | None, *kinds: FactKind) -> tuple[StoredFact, ...]:
+        return tuple(each for each in self._owned.get(service, ()) if each.fact.kind in kinds)
 
-    def of(self, stored: StoredFact) -> Draft | None:
-        fact, document = stored.fact, stored.document
-        if fact.service:
-            found = self._declared.get((document.uri, fact.service))
-        elif fact.config_maps:
-            found = next(iter(self.readers_of(stored)), None)
-        elif is_proto(stored):
-            found = self._servers.get((document.uri, fact.owner))
-        elif document.name.startswith("values") and fact.kind in ("setting", "link"):
-            key = fact.name if fact.kind == "setting" else fact.owner
-            found = self.in_system(key.partition(".")[0], stored) or self._charts.get(parent(document.uri))
-        elif ".conf" in document.name and (mounted := nearest(document.uri, self._volumes)):
-            # A proxy's configuration is of the container that mounts it, or is built from its folder.
-            found = self._volumes[mounted]
-        elif document.uri in self.files:
-            found = self.files[document.uri]
-        else:
-            found = self.holder_of(document.uri)
-        return found
-
-    def holder_of(self, uri: str) -> Draft | None:
-        """The service with the deepest folder that holds it."""
-        return self._projects.owner_of(uri)
-
-    def facts_named(self, kind: FactKind, name: str, service: Draft | None = None) -> list[StoredFact]:
+    def facts_named(self, kind: FactKind, name: str, service: Service | None = None) -> list[StoredFact]:
         """Those outside tests. Given a service, only its own and those of libraries."""
         if (kind, name) not in self._found:
-            self._found[kind, name] = defaultdict(list)
-            for each in self._find(kind, [name]):
-                if role_of_path(each.document.path) == "source":
-                    self._found[kind, name][self.holder_of(each.document.uri)].append(each)
+            self._found[kind, name] = map_reduce(_in_source(self._find(kind, [name])), self.holder_of)
         found = self._found[kind, name]
         return [each for owner in ((service, None) if service else found) for each in found.get(owner, ())]
 
-    def in_one_system(self, one: StoredFact, other: StoredFact) -> bool:
-        return self._layout.system_of(one.document) == self._layout.system_of(other.document)
+    def holder_of(self, stored: StoredFact) -> Service | None:
+        """The service with the deepest folder that holds its file."""
+        return self.folders.get(nearest(stored.document.uri, self.folders))
 
-    def meant_by(self, name: str, stated: StoredFact) -> Draft | None:
+    def has_code(self, service: Service) -> bool:
+        return service.kind == "own" and any(self.layout.code[folder] for folder in service.folders)
+
+    def in_one_system(self, one: StoredFact, other: StoredFact) -> bool:
+        return self.layout.system_of(one) == self.layout.system_of(other)
+
+    def meant_by(self, name: str, stated: StoredFact, *, exactly: bool = False) -> Service | None:
         """The service that a host or a client's name means where it is stated."""
         name = name.partition(".")[0] if is_inner_host(name) else name
-        if found := self.in_system(name, stated):
-            return found
-        # Another system's `db` or `redis` is its own affair, unless it only deploys what others share.
-        shared = [
-            draft
-            for draft in self._named.get(name_key(name), ())
-            if self._has_code(draft) or not self._layout.code[draft.system]
-        ]
-        return _the_one(name, shared)
-
-    def in_system(self, name: str, stated: StoredFact) -> Draft | None:
-        named = self._named.get(name_key(name), ())
-        system = self._layout.system_of(stated.document) if named else ""
-        at_home = [draft for draft in named if draft.home and uris.within(stated.document.uri, draft.home)]
-        declared = [
-            draft for draft in named if any(each.document == stated.document for each in draft.declarations)
-        ]
-        near = [draft for draft in named if draft.system == system]
-        return _the_one(name, declared or at_home or [draft for draft in near if not draft.home] or near)
-
-    def _index(self, draft: Draft) -> None:
-        for key in draft.keys:
-            self._named[key].append(draft)
-        for each in draft.declarations:
-            self._declared[each.document.uri, each.fact.service] = draft
-            for name in each.fact.config_maps:
-                self._readers[self._layout.system_of(each.document), name][draft] = None
-            for path in filter(None, (*each.fact.volumes, each.fact.value)):
-                self._volumes.setdefault(resolved(each.document.uri, path), draft)
-            if each.fact.owner == "Chart":
-                self._charts[parent(each.document.uri)] = draft
-
-    def _add_programs_that_listen(self, facts: Sequence[StoredFact]) -> None:
-        """A program that consumes messages or registers a gRPC server is a service, though not deployed."""
-        servers = (
-            call
-            for name in {each.fact.owner for each in filter(is_proto, facts)}
-            for call in _registrations(name)
+        key, system, uri = name_key(name), self.layout.system_of(stated), stated.document.uri
+        alike = self._alike.get(name_core(name), [])
+        named = [each for each in alike if key in each.keys]
+        near = [each for each in named if each.system == system]
+        found = (
+            [each for each in named if any(own.document.uri == uri for own in each.declarations)]
+            or [each for each in named if each.home and uris.within(uri, each.home)]
+            or [each for each in near if not each.home]
+            or near
+            # Another system's `db` or `redis` is its own affair, unless it only deploys what others share.
+            or [each for each in named if self.has_code(each) or not self.layout.code[each.system]]
+            or [each for each in alike if each.system == system and not exactly and "." not in name]
         )
-        for each in (*self._find("call", servers), *(each for each in facts if each.fact.kind == "consumes")):
-            folder = nearest(each.document.uri, self._projects.by_folder)
-            if folder in self._layout.programs and role_of_path(each.document.path) == "source":
-                self._projects.by_folder[folder].is_service = True
+        return only([each for each in found if name_key(each.names[0]) == key] or found)
 
-    def _add_services_with_endpoints(self, endpoints: Sequence[StoredFact]) -> None:
-        """Code that serves requests is a service, even if nothing declares it."""
-        projects = self._projects
-        with_services = {
-            above
-            for draft in projects.drafts()
-            if draft.is_service
-            for each in draft.folders
-            for above in upwards(each)
-        }
-        unowned = [each for each in endpoints if not projects.owner_of(each.document.uri)]
-        described = [each for each in unowned if is_proto(each) or each.fact.owner == "OpenAPI"]
-        in_code = [each for each in unowned if not (is_proto(each) or each.fact.owner == "OpenAPI")]
-        modules = set(projects.by_folder)
-        for each in in_code:
-            projects.at(self._folder_for(each, modules, with_services), each).is_service = True
-        # A description counts only where it is all there is: beside services, it is of one of them.
-        served = {draft.repository for draft in projects.drafts() if draft.is_service}
-        for each in described:
-            if repository_of(each.document) not in served and not is_proto(each):
-                projects.at(self._folder_for(each, modules, with_services), each).is_service = True
+    def _index(self, service: Service) -> None:
+        for core in set(map(name_core, service.keys)):
+            self._alike[core].append(service)
+        for each in service.declarations:
+            fact = each.fact
+            self._declared[
+                parent(each.document.uri) if fact.owner == "Chart" else each.document.uri, fact.service
+            ] = service
+            for name in fact.config_maps:
+                self._readers[self.layout.system_of(each), name].add(service)
+            for path in (resolved(each, path) for path in (*fact.volumes, parent(fact.dockerfile))):
+                if path and not self.layout.code[path] and service.kind != "monitoring":
+                    self._mounted.setdefault(path, service)
 
-    def _folder_for(self, endpoint: StoredFact, modules: set[str], with_services: set[str]) -> str:
-        uri, repository = endpoint.document.uri, repository_of(endpoint.document)
-        free = [
-            each
-            for each in upwards(parent(uri))
-            if uris.within(each, repository) and each not in with_services
-        ]
-        marked = (folder for folder in free if folder in self._layout.projects)
-        return nearest(uri, modules) or next(marked, free[-1] if free else parent(uri))
+    def _readers_of(self, stored: StoredFact) -> set[Service]:
+        """The services that read the ConfigMap that holds a fact."""
+        names = () if stored.fact.service else stored.fact.config_maps
+        return self._readers[self.layout.system_of(stored), names[0]] if names else set()
 
-    def _files_named_after_services(self, facts: Sequence[StoredFact]) -> dict[str, Draft | None]:
+    def _keys_read(self, service: Service) -> Iterable[str]:
+        return dict.fromkeys(
+            name_key(name.partition(":")[0])
+            for each in self.facts(service, "setting")
+            for name in (each.fact.name, *each.fact.members, *UNKNOWN.findall(each.fact.value))
+        )
+
+    def _owner_of(self, stored: StoredFact) -> Service | None:
+        fact, uri, name = stored.fact, stored.document.uri, stored.document.name
+        if fact.service:
+            return self._declared.get((uri, fact.service))
+        if fact.config_maps:
+            return only(self._readers_of(stored))
+        if is_proto(stored):
+            return self._servers[self.layout.system_of(stored), fact.owner]
+        if name.startswith("values") and not is_code(stored):
+            key = (fact.owner if fact.kind == "link" else fact.name).partition(".")[0]
+            return self.meant_by(key, stored, exactly=True) or self._declared.get((parent(uri), ""))
+        holder, mounter = self.holder_of(stored), self._mounted.get(nearest(uri, self._mounted))
+        # A proxy's configuration is of the container that mounts it, even within another's folder.
+        return self.files.get(uri, (mounter or holder) if ".conf" in name else (holder or mounter))
+
+    def _files_named_after_services(self, facts: Sequence[StoredFact]) -> dict[str, Service | None]:
         """Such as a config server's `billing.yml`, or `api/billing.yaml` in a folder of descriptions."""
-        files: dict[str, Draft | None] = {}
+        files: dict[str, Service | None] = {}
         for uri, each in {each.document.uri: each for each in facts}.items():
-            if each.document.name.endswith((".yml", ".yaml", ".json", ".properties", ".sql")):
-                draft = self.meant_by(each.document.stem, each)
-                files[uri] = draft if draft and self._has_code(draft) else None
+            if uri.endswith((".yml", ".yaml", ".json", ".properties", ".sql")):
+                named = self.meant_by(each.document.stem, each, exactly=True)
+                files[uri] = named if named and self.has_code(named) else None
         # One such file within a service, as `config/auth.yml`, is that service's own. Where there are more,
         # the folder is kept for others, and so are its other files.
-        named = Counter(parent(uri) for uri, draft in files.items() if draft)
+        counts = Counter(parent(uri) for uri, named in files.items() if named)
         return {
-            uri: draft
-            for uri, draft in files.items()
-            if (named[parent(uri)] > 1 and parent(uri) not in self.folders)
-            or (draft and not self.holder_of(uri))
+            uri: named
+            for uri, named in files.items()
+            if (counts[parent(uri)] > 1 and parent(uri) not in self.folders)
+            or (named and not nearest(uri, self.folders))
         }
 
-    def _has_code(self, draft: Draft) -> bool:
-        return any(self._layout.code[folder] for folder in draft.folders)
+    def _grpc_server(self, methods: Sequence[StoredFact]) -> Service | None:
+        """The service that registers it, bears its name, implements it, or has its only copy."""
+        stated, name = methods[0], methods[0].fact.owner
+        system, wanted = self.layout.system_of(stated), {each.fact.value.casefold() for each in methods}
+        defined = map_reduce(
+            _in_source(self._find("definition", wanted)), self.holder_of, lambda it: it.fact.name.casefold()
+        )
+        has_one_copy = len({each.document.uri for each in methods}) == 1
 
-    def _grpc_servers(self, facts: Sequence[StoredFact]) -> dict[tuple[str, str], Draft]:
-        """By file and gRPC service: the service that bears its name, implements it, or has its only copy."""
-        copies: defaultdict[tuple[str, str], dict[str, StoredFact]] = defaultdict(dict)
-        names: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-        for each in filter(is_proto, facts):
-            key = (self._layout.system_of(each.document), each.fact.owner)
-            copies[key][each.document.uri] = each
-            names[key].add(each.fact.value.casefold())
-        servers: dict[tuple[str, str], Draft] = {}
-        for key, files in copies.items():
-            name, (stated, *other_copies) = key[1], files.values()
-            holder = self.holder_of(stated.document.uri)
-            server = (
-                self.in_system(name, stated)
-                or self.in_system(name.removesuffix("Service"), stated)
-                or self._implementer(name, names[key], stated)
-                or self.meant_by(name, stated)
-                or (None if other_copies or (holder, name) in self._clients else holder)
-            )
-            if server:
-                servers |= {(uri, name): server for uri in files}
-                if name_key(name) not in server.keys:
-                    server.names.append(name)
-                    self._named[name_key(name)].append(server)
-        return servers
+        def the_one(services: Iterable[Service | None]) -> Service | None:
+            # Only a repository of contracts has its servers elsewhere.
+            return only(it for it in services if it and (it.system == system or not self.layout.code[system]))
 
-    def _implementer(self, name: str, methods: set[str], stated: StoredFact) -> Draft | None:
-        """The one service that registers a server for it, or else that defines all of its methods."""
-        registering = self._by_owner(self._find("call", _registrations(name)))
-        found = list(registering) or [
-            draft
-            for draft, defined in self._by_owner(self._find("definition", methods)).items()
+        return (
+            the_one(map(self.holder_of, self._registrations([name])))
+            or the_one([self.meant_by(name, stated, exactly=True)])
             # A client's wrapper defines the same methods.
-            if defined >= methods and (draft, name) not in self._clients
-        ]
-        system = self._layout.system_of(stated.document)
-        # Only a repository of contracts has its servers elsewhere.
-        found = [draft for draft in found if draft.system == system or not self._layout.code[system]]
-        return found[0] if len(found) == 1 else None
+            or the_one(
+                it for it, own in defined.items() if {*own} >= wanted and (it, name) not in self._clients
+            )
+            or self.meant_by(name, stated)
+            or (
+                holder
+                if has_one_copy and (holder := self.holder_of(stated), name) not in self._clients
+                else None
+            )
+        )
 
-    def _by_owner(self, facts: Iterable[StoredFact]) -> dict[Draft, set[str]]:
-        names: defaultdict[Draft, set[str]] = defaultdict(set)
-        for each in facts:
-            if role_of_path(each.document.path) == "source" and (
-                owner := self._projects.owner_of(each.document.uri)
-            ):
-                names[owner].add(each.fact.name.casefold())
-        return names
-
-
-def _registrations(service: str) -> tuple[str, ...]:
-    return f"Register{service}Server", f"add_{service}Servicer_to_server"
+    def _registrations(self, names: Iterable[str]) -> list[StoredFact]:
+        calls = (
+            call for name in names for call in (f"Register{name}Server", f"add_{name}Servicer_to_server")
+        )
+        return _in_source(self._find("call", calls))
 
 
-def _served(facts: Sequence[StoredFact]) -> list[StoredFact]:
-    """What makes its code a service: an endpoint, or for a base type's endpoints the class that inherits."""
-    heirs = [each for each in facts if each.fact.kind == "mount" and each.fact.takes]
-    bases = {name for each in heirs for name in each.fact.takes}
-    endpoints = [each for each in facts if each.fact.kind == "endpoint" and not each.fact.service]
-    routed = {each.fact.owner for each in endpoints} | {each.fact.name for each in heirs}
-    return [
-        *(each for each in endpoints if each.fact.owner not in bases and ".conf" not in each.document.name),
-        *(each for each in heirs if each.fact.name not in bases and routed.intersection(each.fact.takes)),
-    ]
-
-
-def _the_one(name: str, drafts: Sequence[Draft]) -> Draft | None:
-    """The only one that is called so, or else the only one that has it as another name."""
-    found = [draft for draft in drafts if name_key(draft.names[0]) == name_key(name)] or drafts
-    return found[0] if len(found) == 1 else None
+def _in_source(facts: Iterable[StoredFact]) -> list[StoredFact]:
+    return [each for each in facts if role_of_path(each.document.path) == "source"]

@@ -3,137 +3,132 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+
+from more_itertools import map_reduce
 
 from istok.rag.facts import StoredFact
 from istok.rag.systems.code.routing import MISSING
 from istok.rag.systems.owners import Owners
-from istok.rag.systems.projects import Draft
-from istok.rag.systems.services import Message, gap
+from istok.rag.systems.services import Message, Service
 from istok.rag.systems.values import Values
 
 _NAME = re.compile(r"(?=.*[^\W_])[^\s{}]+")
 _WILDCARDS = {"*": r"[^.]+", "#": ".*", ">": ".+", MISSING: r"[^.]+"}
-_ROLES = ("publishes", "consumes")
-_TASKS = ("task", "periodic task")
+
+_Site = tuple[Service, StoredFact]
 
 
-def with_names(
-    owned: Mapping[Draft | None, Sequence[StoredFact]], owners: Owners, values: Values
-) -> dict[Draft, list[StoredFact]]:
+def named_messages(owners: Owners, values: Values) -> Mapping[Service, list[StoredFact]]:
     """Each service's `publishes` and `consumes` with their names resolved, and a gap for those with none."""
-    found: defaultdict[Draft, list[StoredFact]] = defaultdict(list)
-    for service, facts in owned.items():
-        for site in facts:
-            for user, each in _resolved(site, service, owners, values) if site.fact.kind in _ROLES else ():
-                found[user].append(each)
-    consumed = {
-        (each.fact.value, each.fact.name): each for own in found.values() for each in own if _consumes(each)
-    }
+    sites = list(_resolved(owners, values))
+    sites += _bound(sites)
+    sites = [(service, each) for service, each in sites if each.fact.value != "binding"]
+    consumed = [each.fact for _, each in sites if each.fact.kind == "consumes"]
+    published = {(service, each.fact.name) for service, each in sites if each.fact.kind == "publishes"}
     # A message that is routed by its type often passes an outbox, so it is published where it is made.
-    for kind, name in consumed:
-        for call in owners.facts_named("call", name) if kind == "message" else ():
-            maker = owners.holder_of(call.document.uri)
-            if maker and not any(each.fact.name == name and not _consumes(each) for each in found[maker]):
-                found[maker].append(
-                    replace(call, fact=replace(call.fact, kind="publishes", value=kind, members=()))
-                )
-    tasks = {_task(each.fact.name) for (kind, _), each in consumed.items() if kind == "task"}
-    tasks |= {_task(each.fact.owner) for (kind, _), each in consumed.items() if kind == "task"}
-    return {service: list(_known(facts, tasks)) for service, facts in found.items()}
-
-
-def joined(
-    sent: Mapping[Draft, Sequence[StoredFact]], names: Mapping[Draft, str]
-) -> dict[Draft, list[Message]]:
-    """Each place with those at its other end."""
-    places = [
-        (service, each) for service, facts in sent.items() for each in facts if each.fact.kind in _ROLES
-    ]
-    publishers: defaultdict[str, list[tuple[Draft, StoredFact]]] = defaultdict(list)
-    for service, each in places:
-        if not _consumes(each):
-            for key in dict.fromkeys((_key(service, each, each.fact.name), *each.fact.members)):
-                publishers[key].append((service, each))
-    peers: defaultdict[tuple[Draft, StoredFact], list[tuple[str, StoredFact]]] = defaultdict(list)
-    for service, each in places:
-        fact = each.fact
-        if not _consumes(each) or fact.value == "periodic task":
+    for name in dict.fromkeys(fact.name for fact in consumed if fact.value == "message"):
+        calls = (each for each in owners.facts_named("call", name) if each.fact.name == name)
+        for maker, (call, *_) in map_reduce(calls, owners.holder_of).items():
+            if maker and (maker, name) not in published:
+                sites.append((maker, call.changed(kind="publishes", value="message", members=())))
+    tasks = {_task(name) for fact in consumed if fact.value == "task" for name in (fact.name, fact.owner)}
+    named = {(each.document.uri, each.fact.kind) for _, each in sites if each.fact.name != MISSING}
+    found = defaultdict(list)
+    for service, each in {(it[0], it[1].uri, it[1].fact.kind, it[1].fact.name): it for it in sites}.values():
+        name, role = each.fact.name, each.fact.kind
+        # Many things have a method `delay` or `s`, so a single word counts only if a task is called so.
+        if each.fact.value == "task" and not (name in tasks or "." in name or (tasks and "_" in name)):
             continue
+        if name != MISSING:
+            found[service].append(each)
+        elif (each.document.uri, role) not in named:
+            sentence = f"It {role} a topic or a queue whose name is not known."
+            found[service].append(each.changed(kind="gap", name=sentence, value=role))
+    return found
+
+
+def add_messages(facts: Mapping[Service, Sequence[StoredFact]]) -> None:
+    """Fills in each service's `publishes` and `consumes`, with the places at their other ends."""
+    sites = map_reduce(((it, each) for it, own in facts.items() for each in own), lambda it: it[1].fact.kind)
+    publishers: defaultdict[str, list[_Site]] = defaultdict(list)
+    for service, each in sites.get("publishes", ()):
+        for key in {_key(service, each, each.fact.name), *each.fact.members}:
+            publishers[key].append((service, each))
+    peers: defaultdict[_Site, dict[tuple[str, StoredFact], None]] = defaultdict(dict)
+    for service, each in sites.get("consumes", ()):
+        fact = each.fact
         keys = {_key(service, each, name) for name in (fact.name, fact.owner if fact.value == "task" else "")}
         if not _WILDCARDS.keys().isdisjoint(fact.name) and fact.value != "message":
             pattern = re.compile("".join(_WILDCARDS.get(sign) or re.escape(sign) for sign in fact.name[:60]))
             keys |= set(filter(pattern.fullmatch, publishers))
-        for publisher, sender in dict.fromkeys(
-            pair for key in sorted(keys) for pair in publishers.get(key, ())
-        ):
-            peers[service, each].append((names[publisher], sender))
-            peers[publisher, sender].append((names[service], each))
-    messages: defaultdict[Draft, list[Message]] = defaultdict(list)
-    for service, each in places:
-        messages[service].append(Message(each, tuple(peers[service, each])))
-    return messages
+        for publisher, sent in (site for key in sorted(keys) for site in publishers.get(key, ())):
+            # One routing key on two exchanges is two things.
+            is_apart = fact.members and sent.fact.members and {*fact.members}.isdisjoint(sent.fact.members)
+            if fact.value != "periodic task" and not is_apart:
+                peers[service, each][publisher.name, sent] = peers[publisher, sent][service.name, each] = None
+    for service, own in facts.items():
+        service.publishes, service.consumes = (
+            tuple(Message(each, (*peers[service, each],)) for each in own if each.fact.kind == role)
+            for role in ("publishes", "consumes")
+        )
 
 
-def _resolved(
-    site: StoredFact, service: Draft | None, owners: Owners, values: Values
-) -> Iterator[tuple[Draft, StoredFact]]:
+def _resolved(owners: Owners, values: Values) -> Iterator[_Site]:
     """A place in a library counts for the services that supply its name, or else for those that call it."""
-    is_used = False
-    for value in values.all(site.fact.name, site, service):
-        place = value.supplier or site
-        if user := service or owners.holder_of(place.document.uri):
-            is_used = True
-            yield user, _named(site, value.text, place, user, values)
-    for user, call in () if is_used else values.users(site):
-        for value in values.all(site.fact.name, site, user):
-            if not value.supplier:
-                yield user, _named(site, value.text, call, user, values)
-
-
-def _named(site: StoredFact, name: str, place: StoredFact, service: Draft, values: Values) -> StoredFact:
-    exchanges, queues = (
-        tuple(text for each in texts if (text := values.one(each, site, service)).strip(MISSING))
-        for texts in (site.fact.members, site.fact.takes)
-    )
-    name = name if _NAME.fullmatch(name) else next(iter(exchanges), MISSING)
-    fact = replace(
-        place.fact, kind=site.fact.kind, name=name, value=site.fact.value, members=exchanges, takes=queues
-    )
-    return replace(place, fact=fact)
-
-
-def _known(facts: Sequence[StoredFact], tasks: set[str]) -> Iterator[StoredFact]:
-    listeners = {each.fact.name: each for each in facts if _consumes(each) and each.fact.value == "queue"}
-    bound = [
-        replace(listener, fact=replace(listener.fact, name=each.fact.name, members=each.fact.members))
-        for each in facts
-        if each.fact.value == "binding" and (listener := listeners.get(next(iter(each.fact.takes), MISSING)))
+    sites = [
+        (it, each) for it in (*owners.services, None) for each in owners.facts(it, "publishes", "consumes")
     ]
-    direct = [each for each in facts if each.fact.value != "binding"]
-    named = {(each.document.uri, each.fact.kind) for each in (*direct, *bound) if each.fact.name != MISSING}
-    distinct = {(each.uri, each.fact.kind, each.fact.name): each for each in (*bound, *direct)}
-    for each in distinct.values():
-        # Many things have a method `delay` or `s`, so a single word counts only if a task is called so.
-        is_task = each.fact.name in tasks or "." in each.fact.name or (tasks and "_" in each.fact.name)
-        if each.fact.value == "task" and not is_task:
-            continue
-        if each.fact.name != MISSING:
-            yield each
-        elif (each.document.uri, each.fact.kind) not in named:
-            yield gap(
-                each, each.fact.kind, f"It {each.fact.kind} a topic or a queue whose name is not known."
+    copies = map_reduce(sites, _statement, lambda site: site[0])
+    for service, site in sites:
+        # Services copy files from each other. A function that only another copy's service calls is unused.
+        if (holders := copies[_statement((service, site))])[1:] and site.fact.owner:
+            callers = set(map(owners.holder_of, owners.facts_named("call", _task(site.fact.owner))))
+            if callers.isdisjoint((service, None)) and callers.intersection(holders):
+                continue
+        found = [
+            (user, value.text, value.supplier or site)
+            for value in values.all(site.fact.name, site, service)
+            if (user := service or owners.holder_of(value.supplier or site))
+        ] or [
+            (user, value.text, call)
+            for user, call in values.users(site)
+            for value in values.all(site.fact.name, site, user)
+            if not value.supplier
+        ]
+        for user, name, place in found:
+            exchanges, queues = (
+                tuple(text for each in texts if (text := values.one(each, site, user)).strip(MISSING))
+                for texts in (site.fact.members, site.fact.takes)
             )
+            name = name if _NAME.fullmatch(name) else next(iter(exchanges), MISSING)
+            kind, value = site.fact.kind, site.fact.value
+            yield user, place.changed(kind=kind, name=name, value=value, members=exchanges, takes=queues)
 
 
-def _consumes(stored: StoredFact) -> bool:
-    return stored.fact.kind == "consumes"
+def _statement(site: tuple[Service | None, StoredFact]) -> tuple[str, ...]:
+    return site[1].document.name, site[1].fact.owner, site[1].fact.kind, site[1].fact.name
+
+
+def _bound(sites: Sequence[_Site]) -> list[_Site]:
+    """A queue's listener gets what is bound to that queue, whichever service of the system binds it."""
+
+    def queue(service: Service, name: str) -> object:
+        return service if name == MISSING else (service.system, name)
+
+    listening = (site for site in sites if (site[1].fact.kind, site[1].fact.value) == ("consumes", "queue"))
+    listeners = map_reduce(listening, lambda site: queue(site[0], site[1].fact.name))
+    return [
+        (consumer, listener.changed(name=each.fact.name, members=each.fact.members))
+        for service, each in sites
+        if each.fact.value == "binding"
+        for consumer, listener in listeners.get(queue(service, next(iter(each.fact.takes), MISSING)), ())
+    ]
 
 
 def _task(name: str) -> str:
     return name.rpartition(".")[2]
 
 
-def _key(service: Draft, stored: StoredFact, name: str) -> str:
+def _key(service: Service, stored: StoredFact, name: str) -> str:
     """A task goes by its function's name, which means something only within its system."""
-    return f"{service.system} {_task(name)}" if stored.fact.value in _TASKS else name
+    return f"{service.system} {_task(name)}" if stored.fact.value.endswith("task") else name

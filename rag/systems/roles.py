@@ -20,7 +20,7 @@ _PATHS: dict[Role, re.Pattern[str]] = {
     "test": re.compile(
         r"""(?:^|/)(?:[Tt]ests?|__tests__|__mocks__|mocks|testdata|e2e|[^/]+(?:[-_]tests?|[a-z.]Tests?))/
         | (?:^|/)(?:test_[^/]+|conftest\.py|tests?\.\w+|mock_[^/]+\.go)$
-        | (?:[-_.]test|_mock)\.\w+$ | [-_.]spec\.(?:[cm]?[jt]sx?|rb)$
+        | (?:[-_.]test|_mock|(?:playwright|cypress|jest)\.config)\.\w+$ | [-_.]spec\.(?:[cm]?[jt]sx?|rb)$
         | [a-z0-9](?:Tests?|IT)\.(?:java|kt|cs|php|scala|groovy|swift)$""",
         re.VERBOSE,
     ),

@@ -7,9 +7,9 @@ from istok.rag.facts import FactKind
 from istok.rag.store.index.map_facts import facts_named, facts_of_kinds, files_in_search, map_version
 from istok.rag.store.rows import Condition, Connection
 from istok.rag.systems.assembly import assembled
-from istok.rag.systems.services import Link, Service, SystemMap
+from istok.rag.systems.services import Service, SystemMap
 
-__all__ = ["Link", "Service", "SystemMap", "load_map"]
+__all__ = ["Service", "SystemMap", "load_map"]
 
 # Definitions, calls and constants, which are most of the facts, are looked up by name when they are needed.
 _MAPPED_KINDS: tuple[FactKind, ...] = (
@@ -18,7 +18,6 @@ _MAPPED_KINDS: tuple[FactKind, ...] = (
 _CACHED_MAPS = 256
 # The oldest maps go once all of them together rest on more facts than this.
 _CACHED_FACTS = 500_000
-_EMPTY = SystemMap()
 
 _maps: dict[tuple[str, str], tuple[SystemMap, int]] = {}
 _lock = threading.Lock()
@@ -28,7 +27,7 @@ def load_map(connection: Connection, scope: Condition | None) -> SystemMap:
     """Nothing outside the scope is read, so the map cannot give away even a name from there."""
     version = map_version(connection)
     if not version:
-        return _EMPTY
+        return SystemMap()
     compiled = None if scope is None else scope.compile()
     key = (version, "" if compiled is None else f"{compiled} {compiled.params}")
     with _lock:

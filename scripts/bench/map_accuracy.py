@@ -34,7 +34,11 @@ def map_of(clone: Path) -> SystemMap:
 
 
 def listed(system_map: SystemMap) -> dict[str, Items]:
-    own = {each: each.folders[0].rpartition("/")[2] for each in system_map.services if each.folders}
+    own = {
+        each: each.folders[0].rpartition("/")[2]
+        for each in system_map.services
+        if each.folders and each.kind == "own"
+    }
     folders = {service.name: folder for service, folder in own.items()}
     found: dict[str, Items] = {kind: set() for kind in ("endpoints", "calls", "publishes", "consumes")}
     for service, folder in own.items():

@@ -3,10 +3,11 @@
 import json
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
 from typing import Any
 
 import sqlalchemy as sa
+from more_itertools import map_reduce
+from pydantic import TypeAdapter
 
 from istok.rag.facts import Fact, FactKind, StoredFact
 from istok.rag.limits import UNSTORABLE
@@ -14,11 +15,11 @@ from istok.rag.store.database import batches
 from istok.rag.store.properties import read_revision
 from istok.rag.store.rows import DOCUMENT_COLUMNS, Condition, document_of
 from istok.rag.store.tables import IN_SEARCH, chunks, documents, map_facts
-from istok.rag.values import Chunk, Document
+from istok.rag.values import Chunk
 
 # PostgreSQL refuses to index a long text.
 _MAX_KEY_CHARS = 200
-_DEFAULTS = {field.name: field.default for field in fields(Fact) if field.name != "kind"}
+_FACT = TypeAdapter(Fact)
 _ROWS = sa.select(map_facts, *DOCUMENT_COLUMNS).select_from(map_facts.join(chunks).join(documents))
 _FILE_ORDER = (documents.c.uri, map_facts.c.position)
 
@@ -27,10 +28,8 @@ def add_facts(connection: sa.Connection, facts: Sequence[Fact], stored: Sequence
     """Store a document's facts, given its chunks with their ids. A fact on a line in no chunk is left out."""
     if not facts:
         return
-    holders: dict[str, list[tuple[int, Chunk]]] = {}
-    for holder in stored:
-        for place in holder[1].places[holder[1].header_lines :]:
-            holders.setdefault(place, []).append(holder)
+    places = ((place, each) for each in stored for place in each[1].places[each[1].header_lines :])
+    holders = map_reduce(places, lambda pair: pair[0], lambda pair: pair[1])
     rows = [
         {
             "chunk_id": _holder_of(fact, on_line),
@@ -132,19 +131,16 @@ def _key(name: str) -> str:
 
 
 def _as_json(fact: Fact) -> str:
-    stated = {name: value for name, default in _DEFAULTS.items() if (value := getattr(fact, name)) != default}
+    stated = _FACT.dump_python(fact, exclude={"kind"}, exclude_defaults=True)
     return UNSTORABLE.sub("\ufffd", json.dumps(stated, ensure_ascii=False, separators=(",", ":")))
 
 
 def _stored(rows: Iterable[Any]) -> list[StoredFact]:
-    found = []
-    document: Document | None = None
-    for row in rows:
-        if document is None or document.uri != row.uri:
-            document = document_of(row)
-        stated: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in json.loads(row.fields).items()
-        }
-        found.append(StoredFact(Fact(row.kind, **stated), row.chunk_id, document))
-    return found
+    return [
+        StoredFact(
+            _FACT.validate_python({"kind": row.kind, **json.loads(row.fields)}), row.chunk_id, document
+        )
+        for own in map_reduce(rows, lambda row: row.uri).values()
+        for document in [document_of(own[0])]
+        for row in own
+    ]

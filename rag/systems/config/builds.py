@@ -17,6 +17,7 @@ from lxml import etree
 
 from istok.rag.facts import Fact, unparsed
 from istok.rag.systems.config.settings import setting
+from istok.rag.systems.config.tree import Node
 
 _SERVER_PLUGINS = frozenset(
     ("spring-boot-maven-plugin", "quarkus-maven-plugin", "micronaut-maven-plugin", "jib-maven-plugin")
@@ -69,13 +70,21 @@ def toml_facts(name: str, text: str) -> list[Fact]:
     return []
 
 
+def package_facts(package: Node) -> list[Fact]:
+    # A package that others import may have a start script too, for its demo.
+    is_run = bool(package["scripts"]["start"]) and not (package["exports"] or package["peerDependencies"])
+    name, line = package["name"].text.rpartition("/")[2], package["name"].first or package.first
+    return [] if package["workspaces"] else [_project(name, "npm", line, is_run=is_run)]
+
+
 def dockerfile_facts(name: str, text: str) -> list[Fact]:
     """The image, with the ports and variables of its last stage."""
     facts: list[Fact] = []
     for step in DockerfileParser(fileobj=io.BytesIO(text.encode(errors="replace"))).structure:
         lines = (step["startline"] + 1, step["endline"] + 1)
         if step["instruction"] == "FROM":
-            facts = [Fact("module", "", lines[0], lines, owner="Dockerfile")]
+            image = next((word for word in step["value"].split() if not word.startswith("-")), "")
+            facts = [Fact("module", "", lines[0], lines, owner="Dockerfile", image=image)]
         elif step["instruction"] == "EXPOSE" and facts:
             facts.append(setting("EXPOSE", step["value"], lines)[0])
         elif step["instruction"] == "ENV" and facts:

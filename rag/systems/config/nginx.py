@@ -1,14 +1,15 @@
 """The routes of an nginx configuration."""
 
 import re
-import shlex
 from collections.abc import Iterator
 
 from istok.rag.facts import Fact
 from istok.rag.systems.code.addresses import without_password
 
 _PASSES = ("proxy_pass", "grpc_pass", "uwsgi_pass", "fastcgi_pass")
-_HOST = re.compile(r"(?:\w+://)?(?:[^/@]*@)?([^:/]*)")
+# A comment, a sign, or a word, which may hold a template's `${HOST}`.
+_TOKEN = re.compile(r"#.*|[;{}]|(?:\$\{\w+\}|[^\s;{}])+")
+_AROUND_HOST = re.compile(r"^(?:\w+://)?(?:[^/@]*@)?|[:/].*")
 
 
 def nginx_facts(name: str, text: str) -> list[Fact]:
@@ -25,33 +26,26 @@ def nginx_facts(name: str, text: str) -> list[Fact]:
         if verb in _PASSES and given and block[:1] == ["location"]:
             target = without_password(given[0])
             facts.append(Fact("endpoint", f"ANY {block[-1]}", line, (line, line), target, "gateway"))
-            for address in aliases.get(_host(target), [target]):
-                facts.append(Fact("link", _host(address), line, (line, line), target, "nginx.routes"))
+            hosts = (
+                _AROUND_HOST.sub("", each) for each in aliases.get(_AROUND_HOST.sub("", target), [target])
+            )
+            facts += (Fact("link", host, line, (line, line), target, "nginx.routes") for host in hosts)
     return facts
-
-
-def _host(address: str) -> str:
-    return next(_HOST.finditer(address))[1]
 
 
 def _directives(text: str) -> Iterator[tuple[list[str], list[str], int]]:
     """Each one's words, the words that open its block, and its line."""
     blocks: list[list[str]] = [[]]
     words: list[str] = []
-    for number, line in enumerate(text.replace("${", "$").split("\n"), 1):
-        lexer = shlex.shlex(line, punctuation_chars=";{}")
-        lexer.whitespace_split, lexer.quotes = True, ""
-        for token in (each for word in lexer for each in (word if word[0] in ";{}" else [word.strip("\"'")])):
+    for number, line in enumerate(text.split("\n"), 1):
+        for token in _TOKEN.findall(line):
             if token == "{":
                 blocks.append(words)
-            elif token == "}" and words:
-                # It closes a variable, as in `${HOST}`.
-                continue
-            elif token == "}":
-                blocks = blocks[:-1] or [[]]
-            elif token != ";":
-                words.append(token)
-                continue
-            elif words:
+            elif token == "}" and blocks[1:]:
+                blocks.pop()
+            elif token == ";" and words:
                 yield words, blocks[-1], number
-            words = []
+            if token in (";", "{", "}"):
+                words = []
+            elif not token.startswith("#"):
+                words.append(token.strip("\"'"))

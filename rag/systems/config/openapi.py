@@ -1,6 +1,7 @@
 """The operations and schemas of an OpenAPI 3 or Swagger 2 description."""
 
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from urllib.parse import unquote
 
 from istok.rag.facts import Fact
@@ -9,23 +10,21 @@ from istok.rag.systems.config.tree import Node
 _METHODS = frozenset(("get", "put", "post", "delete", "options", "head", "patch", "trace"))
 
 
-def is_openapi(document: Node) -> bool:
-    return bool((document["openapi"].text or document["swagger"].text) and document["info"])
-
-
 def openapi_facts(document: Node) -> Iterator[tuple[Node, Fact]]:
     """Each operation and schema, with its fact."""
+
+    def resolved(node: Node) -> Node:
+        """What a reference to a shared parameter, body or response of the same file stands for."""
+        file, *keys = node["$ref"].text.split("/")
+        return reduce(lambda found, key: found[unquote(key)], keys, document) if file == "#" else node
+
     base = document["basePath"] or next(iter(document["servers"].items), Node())["url"]
     prefix = base.text.rstrip("/")
     if "//" in prefix or not prefix.startswith("/"):
         prefix = "".join(prefix.split("//", 1)[-1].partition("/")[1:])
-    for path in document["paths"].entries.values():
-        for operation in path.entries.values():
-            if operation.key not in _METHODS:
-                continue
-            listed = (*path["parameters"].items, *operation["parameters"].items)
-            parameters = [_resolved(document, parameter) for parameter in listed]
-            answers = operation["responses"].entries.values()
+    for path in document["paths"].values:
+        for operation in (each for each in path.values if each.key in _METHODS):
+            parameters = [resolved(each) for part in (path, operation) for each in part["parameters"].items]
             fact = Fact(
                 "endpoint",
                 f"{operation.key.upper()} {prefix}{path.key}",
@@ -35,27 +34,18 @@ def openapi_facts(document: Node) -> Iterator[tuple[Node, Fact]]:
                 operation["operationId"].text,
                 owner="OpenAPI",
                 members=tuple(each["name"].text for each in parameters if each["name"].text),
-                takes=_types([_resolved(document, operation["requestBody"]), *parameters]),
-                returns=_types(_resolved(document, each) for each in answers if each.key.startswith("2")),
+                takes=_types([resolved(operation["requestBody"]), *parameters]),
+                returns=_types(
+                    resolved(it) for it in operation["responses"].values if it.key.startswith("2")
+                ),
                 context_lines=(path.first, base.first) if prefix else (path.first,),
             )
             yield operation, fact
     for schema in (document["components"]["schemas"] or document["definitions"]).entries.values():
-        fields = (name for part in (schema, *schema["allOf"].items) for name in part["properties"].entries)
-        yield (
-            schema,
-            Fact("definition", schema.key, schema.first, schema.lines, "type", members=tuple(fields)),
+        fields = tuple(
+            name for part in (schema, *schema["allOf"].items) for name in part["properties"].entries
         )
-
-
-def _resolved(document: Node, node: Node) -> Node:
-    """What a reference to a shared parameter, body or response of the same file stands for."""
-    if not node["$ref"].text.startswith("#/"):
-        return node
-    found = document
-    for key in node["$ref"].text.split("/")[1:]:
-        found = found[unquote(key)]
-    return found
+        yield schema, Fact("definition", schema.key, schema.first, schema.lines, "type", members=fields)
 
 
 def _types(nodes: Iterable[Node]) -> tuple[str, ...]:

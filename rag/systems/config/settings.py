@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 
 import javaproperties
 from dotenv.parser import parse_stream
@@ -34,10 +34,8 @@ def setting(name: str, value: str, lines: tuple[int, int], *, is_variable: bool 
     """A setting, and a link to each host in its value."""
     value = " ".join(value[: 10 * _MAX_VALUE_CHARS].split())
     shown = value if len(value) <= _MAX_VALUE_CHARS else value[: _MAX_VALUE_CHARS - 1] + "…"
-    links = (
-        Fact("link", host, lines[0], lines, without_password(shown), name) for host in _hosts(name, shown)
-    )
-    return [Fact("setting", name, lines[0], lines, shown, is_variable=is_variable), *links]
+    links = (Fact("link", to, lines[0], lines, without_password(shown), name) for to in _hosts(name, shown))
+    return [Fact("setting", name, lines[0], lines, shown, is_variable=is_variable), *links] if name else []
 
 
 def _hosts(name: str, value: str) -> list[str]:
@@ -59,10 +57,9 @@ def _hosts(name: str, value: str) -> list[str]:
 
 def tree_settings(node: Node, prefix: str = "") -> list[Fact]:
     """Every value under its dotted key."""
-    leaves = list(islice(_leaves(node, prefix, 0), MAX_SETTINGS + 1))
-    if len(leaves) > MAX_SETTINGS:
-        return []
-    return [fact for key, value, lines in leaves if key for fact in setting(key, value, lines)]
+    leaves = list(islice(_leaves(node, prefix, 0), MAX_SETTINGS + 1)) if node.values else []
+    kept = leaves if len(leaves) <= MAX_SETTINGS else []
+    return [fact for key, leaf in kept for fact in setting(key, leaf.text, leaf.lines)]
 
 
 def properties_facts(name: str, text: str) -> list[Fact]:
@@ -120,34 +117,30 @@ def _routes(settings: dict[str, Fact]) -> Iterator[Fact]:
         lines = (min(fact.line for fact in route.values()), max(fact.lines[1] for fact in route.values()))
         methods = [method for method, _ in _predicate(route, "Method")] or ["ANY"]
         paths = [(route["path"].value, route["path"].line)] if "path" in route else _predicate(route, "Path")
-        for path, line in paths:
-            for method in methods:
-                name = f"{method.upper()} {path}"
-                yield Fact(
-                    "endpoint", name, line, lines, target.value, "gateway", context_lines=(target.line,)
-                )
+        route_fact = Fact("endpoint", "", 0, lines, target.value, "gateway", context_lines=(target.line,))
+        for (path, line), method in product(paths, methods):
+            yield replace(route_fact, name=f"{method.upper()} {path}", line=line)
 
 
 def _predicate(route: dict[str, Fact], name: str) -> list[tuple[str, int]]:
     """A predicate's arguments with their lines, from `Path=/a,/b` or from its `name` and `args`."""
-    written = []
-    for key, fact in route.items():
-        if key.startswith("predicates") and fact.value.startswith(f"{name}="):
-            written.append((fact.value.partition("=")[2], fact.line))
-        elif key.startswith("predicates") and key.endswith(".name") and fact.value == name:
-            arguments = key.removesuffix("name") + "args"
-            written += [
-                (each.value, each.line) for other, each in route.items() if other.startswith(arguments)
-            ]
-    parts = ((part.strip(), line) for text, line in written for part in text.split(","))
+    predicates = {key: fact for key, fact in route.items() if key.startswith("predicates")}
+    spelled = tuple(
+        key.removesuffix("name") + "args" for key, fact in predicates.items() if fact.value == name
+    )
+    written = (
+        it for key, it in predicates.items() if it.value.startswith(f"{name}=") or key.startswith(spelled)
+    )
+    parts = (
+        (part.strip(), it.line) for it in written for part in it.value.removeprefix(f"{name}=").split(",")
+    )
     return [(part, line) for part, line in parts if name != "Path" or part.startswith(("/", "$"))]
 
 
-def _leaves(node: Node, key: str, depth: int) -> Iterator[tuple[str, str, tuple[int, int]]]:
-    if depth > _MAX_DEPTH or not (node.entries or node.items):
-        yield key, node.text, node.lines
+def _leaves(node: Node, key: str, depth: int) -> Iterator[tuple[str, Node]]:
+    if depth > _MAX_DEPTH or not node.values:
+        yield key, node
         return
-    for name, value in node.entries.items():
-        yield from _leaves(value, f"{key}.{name}" if key else name, depth + 1)
-    for index, item in enumerate(node.items):
-        yield from _leaves(item, f"{key}[{index}]", depth + 1)
+    for index, value in enumerate(node.values):
+        inner = f"{key}[{index}]" if node.items else f"{key}.{value.key}" if key else value.key
+        yield from _leaves(value, inner, depth + 1)

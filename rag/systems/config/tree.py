@@ -48,15 +48,16 @@ class Node:
     def lines(self) -> tuple[int, int]:
         return self.first, self.last
 
+    @property
+    def values(self) -> list["Node"]:
+        """Those of a mapping or of a list, since many things may be written as either."""
+        return [*self.entries.values(), *self.items]
+
     def walk(self) -> Iterator["Node"]:
         """It and all that is written within it."""
         yield self
         for child in self.children:
             yield from child.walk()
-
-
-class _TooBig(Exception):
-    pass
 
 
 def parse_yaml(text: str) -> list[Node]:
@@ -86,41 +87,31 @@ class _Builder:
         self._actions = actions
         self._nodes = 0
         self._lines_above = 0
-        self._anchors: dict[str, Node] = {}
+        self._anchors: dict[str | None, Node] = {}
 
     def documents(self, parts: list[str]) -> list[Node]:
-        documents = []
-        try:
-            for part in parts:
-                try:
-                    # A masked secret would read as an alias.
-                    events: Iterator[Any] = yaml.parse(part.replace("***", "\ue002"), yaml.CSafeLoader)
-                    documents += [
-                        self._node(next(events), events, 0)
-                        for event in events
-                        if isinstance(event, yaml.DocumentStartEvent)
-                    ]
-                except yaml.MarkedYAMLError as error:
-                    line = min(
-                        error.problem_mark.line if error.problem_mark else 0, part.rstrip().count("\n")
-                    )
-                    documents.append(
-                        Node(first=self._lines_above + line + 1, text=part[:2000], is_broken=True)
-                    )
-                self._lines_above += part.count("\n")
-        except (_TooBig, yaml.YAMLError):
-            return [Node(first=1, text=parts[0][:2000], is_broken=True)]
+        documents: list[Node] = []
+        for part in parts:
+            try:
+                # A masked secret would read as an alias.
+                events: Iterator[Any] = yaml.parse(part.replace("***", "\ue002"), yaml.CSafeLoader)
+                starts = (event for event in events if isinstance(event, yaml.DocumentStartEvent))
+                documents += [self._node(next(events), events, 0) for _ in starts]
+            except yaml.MarkedYAMLError as error:
+                line = min(error.problem_mark.line if error.problem_mark else 0, part.rstrip().count("\n"))
+                documents.append(Node(first=self._lines_above + line + 1, text=part[:2000], is_broken=True))
+            except yaml.YAMLError:
+                return [Node(first=1, text=parts[0][:2000], is_broken=True)]
+            self._lines_above += part.count("\n")
         return [document for document in documents if document.children or document.is_broken]
 
     def _node(self, event: Any, events: Iterator[Any], depth: int) -> Node:
         self._nodes += 1
         if self._nodes > _MAX_NODES or depth > _MAX_DEPTH:
-            raise _TooBig
+            raise yaml.YAMLError("too big")
         first = self._lines_above + event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
-            return replace(
-                self._anchors.get(event.anchor or "", Node()), first=first, last=first, children=[]
-            )
+            return replace(self._anchors.get(event.anchor, Node()), first=first, last=first, children=[])
         node = Node(first=first, last=first)
         if isinstance(event, yaml.ScalarEvent):
             node.text = self._unmasked(event.value)

@@ -1,6 +1,7 @@
 """The services, methods and messages of a Protocol Buffers file."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -23,12 +24,10 @@ _MEMBERS = ("methodName", "fieldName", "enumValueName")
 
 def read_proto(text: str) -> tuple[list[Block], list[Fact]]:
     """Of a file with a syntax error, the parts that parse."""
-    if len(text) > MAX_PARSED_CHARS:
-        return [], []
-    lexer = ProtobufLexer(InputStream(text))
+    lexer = ProtobufLexer(InputStream(text if len(text) <= MAX_PARSED_CHARS else ""))
     lexer.removeErrorListeners()
     # The grammar allows comments only between declarations.
-    tokens = [token for token in lexer.getAllTokens() if token.type not in _COMMENTS]
+    tokens = [token for token in lexer.getAllTokens() if token.type not in _COMMENTS and not token.channel]
     if not tokens:
         return [], []
     parser: Any = ProtobufParser(CommonTokenStream(ListTokenSource(tokens)))
@@ -66,27 +65,16 @@ def _endpoints(method: Any, name: str, service: str, lines: tuple[int, int], abo
         tuple(_first(side, "methodDeclTypeName").rpartition(".")[2] for side in _within(method, rule))
         for rule in ("inputType", "outputType")
     )
-    names = [(f"{service}/{name}", lines[0])]
+    fact = Fact("endpoint", f"{service}/{name}", lines[0], lines, name, service, takes=takes, returns=returns)
+    yield (fact := replace(fact, context_lines=(above,)))
     for option in _within(method, "optionDecl"):
         if "google.api.http" in _first(option, "optionName"):
-            words = [token for token in _tokens(option) if token.text not in (":", "=")]
-            names += [
-                (f"{key.text.upper()} {value.text[1:-1]}", value.line)
-                for key, value in pairwise(words)
-                if key.text in _HTTP_METHODS
+            written = option.parser.getTokenStream().tokens[
+                option.start.tokenIndex : option.stop.tokenIndex + 1
             ]
-    for called, line in names:
-        yield Fact(
-            "endpoint",
-            called,
-            line,
-            lines,
-            name,
-            service,
-            takes=takes,
-            returns=returns,
-            context_lines=(above,),
-        )
+            for key, value in pairwise(token for token in written if token.text not in (":", "=")):
+                if key.text in _HTTP_METHODS:
+                    yield replace(fact, name=f"{key.text.upper()} {value.text[1:-1]}", line=value.line)
 
 
 def _within(node: Any, *rules: str) -> Iterator[Any]:
@@ -104,8 +92,3 @@ def _first(node: Any, *rules: str) -> str:
 
 def _rule(node: Any) -> str:
     return str(ProtobufParser.ruleNames[node.getRuleIndex()])
-
-
-def _tokens(node: Any) -> Iterator[Any]:
-    for child in node.getChildren():
-        yield from _tokens(child) if isinstance(child, ParserRuleContext) else (child.symbol,)
