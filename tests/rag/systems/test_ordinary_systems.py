@@ -186,8 +186,8 @@ def test_each_project_s_own_compose_file_has_its_own_app_and_db():
         files[f"{name}/docker/compose.yml"] = compose % name.upper()
     found = services(files)
     assert [(names(found[name].settings), targets(found[name])) for name in ("cart", "stock")] == [
-        (["CART"], ["cart/db"]),
-        (["STOCK"], ["stock/db"]),
+        (["CART", "depends_on"], ["cart/db"]),
+        (["STOCK", "depends_on"], ["stock/db"]),
     ]
 
 
