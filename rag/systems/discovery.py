@@ -87,7 +87,7 @@ class _Projects:
         holders = {nearest(folder, self.by_folder) for folder in self._images} - outer - {""}
         self.running |= {self.by_folder[folder] for folder in holders}
         projects = dict.fromkeys(self.by_folder.values())
-        libraries = {(each.system, key): each for each in projects.keys() - self.running for key in each.keys}
+        libraries = {(it.system, key): it for it in projects if it not in self.running for key in it.keys}
         users: defaultdict[Service, list[Service]] = defaultdict(list)
         for service in filter(self.running.__contains__, projects):
             reached = [service]
