@@ -31,14 +31,14 @@ class _Piece:
     opens: bool = False
 
 
-def code_sections(lines: Sequence[Line], root: Node | None, source: bytes) -> list[Section]:
-    """`root` is the syntax tree of `source`, if it could be parsed."""
+def code_sections(lines: Sequence[Line], root: Node | None) -> list[Section]:
+    """`root` is their syntax tree, if they could be parsed."""
     lines = list(marked_by_indentation(lines))
     licence = licence_sections(lines)
     start = len(licence[0].lines) if licence else 0
     if root is None:
         return [*licence, Section(lines[start:], kind="code")]
-    file = _File(lines, source)
+    file = _File(lines)
     pieces = file.merged(list(file.pieces(root, start, len(lines), "", 0)))
     return licence + [
         Section(lines[each.start : each.end], ", ".join(each.symbols), "code") for each in pieces
@@ -46,9 +46,8 @@ def code_sections(lines: Sequence[Line], root: Node | None, source: bytes) -> li
 
 
 class _File:
-    def __init__(self, lines: Sequence[Line], source: bytes) -> None:
+    def __init__(self, lines: Sequence[Line]) -> None:
         self._lines = lines
-        self._source = source
         self._offsets = list(accumulate((len(line.text) + 1 for line in lines), initial=0))
 
     def pieces(self, node: Node, start: int, end: int, owner: str, depth: int) -> Iterator[_Piece]:
@@ -117,7 +116,7 @@ class _File:
                 if preamble is None and first >= above_end:
                     preamble = first
             else:
-                if found := definition(child, self._source):
+                if found := definition(child):
                     yield *found, first if preamble is None else preamble, end, depth + 1
                 elif is_scope(child) or self._size(first, end) > MAX_CHUNK_CHARS:
                     yield from self._definitions(child, depth + 1)

@@ -3,30 +3,27 @@
 import re
 import time
 from functools import cache
-from importlib import import_module
+from pkgutil import resolve_name
 
 from tree_sitter import Language, Node, Parser
 
-_PYTHON = ("python", "language")
-_JAVASCRIPT = ("javascript", "language")
-_TYPESCRIPT = ("typescript", "language_typescript")
-_CPP = ("cpp", "language")
-# Each is a package's name after `tree_sitter_`, and its function.
 GRAMMARS = {
-    **dict.fromkeys((".py", ".pyi", ".pyw"), _PYTHON),
-    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), _JAVASCRIPT),
-    **dict.fromkeys((".ts", ".mts", ".cts"), _TYPESCRIPT),
+    **dict.fromkeys((".py", ".pyi", ".pyw"), "python"),
+    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "javascript"),
+    **dict.fromkeys((".ts", ".mts", ".cts"), "typescript"),
     # A .h file may be either language, and the C++ grammar reads both.
-    **dict.fromkeys((".cpp", ".cc", ".cxx", ".c++", ".h", ".hpp", ".hh", ".hxx"), _CPP),
-    **dict.fromkeys((".kt", ".kts"), ("kotlin", "language")),
-    ".tsx": ("typescript", "language_tsx"),
-    ".c": ("c", "language"),
-    ".cs": ("c_sharp", "language"),
-    ".go": ("go", "language"),
-    ".java": ("java", "language"),
-    ".php": ("php", "language_php"),
-    ".rs": ("rust", "language"),
+    **dict.fromkeys((".cpp", ".cc", ".cxx", ".c++", ".h", ".hpp", ".hh", ".hxx"), "cpp"),
+    **dict.fromkeys((".kt", ".kts"), "kotlin"),
+    ".tsx": "tsx",
+    ".c": "c",
+    ".cs": "c_sharp",
+    ".go": "go",
+    ".java": "java",
+    ".php": "php",
+    ".rs": "rust",
 }
+# These come in packages of several grammars.
+_DIALECTS = {"typescript": "typescript", "tsx": "typescript", "php": "php"}
 
 MAX_PARSED_BYTES = 2_000_000
 MAX_PARSE_SECONDS = 3.0
@@ -46,8 +43,10 @@ def parse(suffix: str, source: bytes) -> Node | None:
         # Recovery from errors can take quadratic time. An early end of input stops it.
         return source[offset : offset + _FEED_BYTES] if time.thread_time() < deadline else b""
 
-    tree = Parser(_language(*GRAMMARS[suffix])).parse(feed)
-    return tree.root_node if time.thread_time() < deadline else None
+    parser = Parser(language(GRAMMARS[suffix]))
+    tree = parser.parse(feed)
+    # This reuses the tree, whose nodes then read their text from `source` and not through `feed`.
+    return parser.parse(source, tree).root_node if time.thread_time() < deadline else None
 
 
 def is_hand_written(source: bytes) -> bool:
@@ -57,5 +56,6 @@ def is_hand_written(source: bytes) -> bool:
 
 
 @cache
-def _language(package: str, function: str) -> Language:
-    return Language(getattr(import_module(f"tree_sitter_{package}"), function)())
+def language(grammar: str) -> Language:
+    entry = f"{_DIALECTS[grammar]}:language_{grammar}" if grammar in _DIALECTS else f"{grammar}:language"
+    return Language(resolve_name(f"tree_sitter_{entry}")())

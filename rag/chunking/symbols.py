@@ -33,7 +33,7 @@ _FUNCTION_VALUES = frozenset(
     ("arrow_function", "function_expression", "generator_function", "class", "object")
 )
 # These add a keyword, decorators or a semicolon to the definition inside them.
-_WRAPPERS = _types("""
+WRAPPERS = _types("""
     decorated_definition export_statement ambient_declaration template_declaration type_declaration
     lexical_declaration variable_declaration expression_statement
 """)
@@ -43,27 +43,27 @@ _SCOPES = _types("""
     linkage_specification declaration_list compound_statement statement_block block class_body
     field_declaration_list type_declaration preproc_if preproc_ifdef preproc_else preproc_elif ERROR
 """)
-# No other node defines anything.
-DEFINING = _NAMED | _NAMED_WITH_BODY | _WRAPPERS | {"impl_item", *_ASSIGNMENTS}
+# No other node defines anything by itself.
+DEFINING = _NAMED | _NAMED_WITH_BODY | {"impl_item", *_ASSIGNMENTS}
 _PREAMBLES = frozenset(("decorator", "attribute_item", "annotation", "annotated_expression"))
 _MAX_NAME_BYTES = 200
 _GENERICS = re.compile(r"(?<!operator)(?:<[\w\s,:'&*<>]+>|\[[\w\s,]+\])")
 
 
-def definition(node: Node, source: bytes) -> tuple[str, Node] | None:
+def definition(node: Node) -> tuple[str, Node] | None:
     """The name that `node` defines, and the node inside any wrappers that does so."""
-    if node.type in _WRAPPERS:
-        found = [inner for child in node.named_children if (inner := _own_definition(child, source))]
+    if node.type in WRAPPERS:
+        found = [inner for child in node.named_children if (inner := _own_definition(child))]
         if not found:
             wrapped = (
                 inner
                 for child in node.named_children
-                if child.type in _WRAPPERS
+                if child.type in WRAPPERS
                 for inner in child.named_children
             )
-            found = [inner for child in wrapped if (inner := _own_definition(child, source))]
+            found = [inner for child in wrapped if (inner := _own_definition(child))]
         return found[0] if len(found) == 1 else None
-    return _own_definition(node, source)
+    return _own_definition(node)
 
 
 def is_preamble(node: Node) -> bool:
@@ -75,13 +75,13 @@ def is_scope(node: Node) -> bool:
     return node.type in _SCOPES
 
 
-def _own_definition(node: Node, source: bytes) -> tuple[str, Node] | None:
-    name = _text(_name_node(node), source)
+def _own_definition(node: Node) -> tuple[str, Node] | None:
+    name = _text(_name_node(node))
     if not name:
         return None
     receiver = node.child_by_field_name("receiver")
     if receiver and receiver.named_children:
-        owner = _text(receiver.named_children[0].child_by_field_name("type"), source).lstrip("*")
+        owner = _text(receiver.named_children[0].child_by_field_name("type")).lstrip("*")
         name = f"{owner}.{name}" if owner else name
     return name, node
 
@@ -116,9 +116,9 @@ def _declared(node: Node) -> Node | None:
     return declarator
 
 
-def _text(node: Node | None, source: bytes) -> str:
+def _text(node: Node | None) -> str:
     if node is None or node.end_byte - node.start_byte > _MAX_NAME_BYTES:
         return ""
-    name = source[node.start_byte : node.end_byte].decode(errors="replace")
+    name = (node.text or b"").decode(errors="replace")
     # A comma would be mistaken for the one between symbols.
     return " ".join(_GENERICS.sub("", name).replace("::", ".").replace(",", " ").split()).strip("\"'`")

@@ -21,7 +21,7 @@ _UNDOING = re.compile(r"(?i:(?:.*[._])?(?:down|rollback)\.sql)|U\d[\d._]*__.*")
 def read(name: str, text: str) -> Reading:
     source = text.encode(errors="replace")
     root = parse(PurePosixPath(name).suffix.lower(), source)
-    chunks = pack(code_sections(numbered_lines(text), root, source))
+    chunks = pack(code_sections(numbered_lines(text), root))
     facts = code_facts(name, root, source) if root else [unparsed(1)] * is_hand_written(source)
     if is_marked_generated(text):
         # A generated client or server lists all that it could serve or call, not what the service does.

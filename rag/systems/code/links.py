@@ -1,103 +1,79 @@
-"""Hosts, service names and gRPC clients that a file refers to. Not all of them are services."""
+"""Hosts, service names, paths and gRPC clients that a file refers to: `@request`, `@host` and `@client`."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+
+from tree_sitter import Node
 
 from istok.rag.facts import Fact
+from istok.rag.systems.code import syntax
 from istok.rag.systems.code.addresses import MAX_ADDRESS_CHARS, hosts, is_remote_host, without_password
-from istok.rag.systems.code.expressions import (
-    PAIRS,
-    Call,
-    chained_after,
-    enclosing_call,
-    is_function,
-    type_names,
-)
-from istok.rag.systems.code.routing import UNKNOWN
+from istok.rag.systems.code.declarations import parameters
+from istok.rag.systems.code.resolver import FORMATTERS, Resolver, string, whole_strings
 from istok.rag.systems.code.source import SourceFile
-from istok.rag.systems.code.strings import FORMATTERS, string, whole_strings
-from istok.rag.systems.code.syntax import Syntax
-from istok.rag.systems.frameworks import FRAMEWORKS
+from istok.rag.systems.code.syntax import as_call, keyed
 
-HOST_NAME = re.compile(r"host_?(?:name)?['\"]?$", re.IGNORECASE)
-_CLIENTS = FRAMEWORKS.clients
+HOST_NAME = re.compile(r"host_?(?:name)?$", re.IGNORECASE)
 _BASE_URL = re.compile(r"base_?(?:url|address)|api|endpoint", re.IGNORECASE)
-_PATH = re.compile(r"(?:\$\{[^{}]*\}|https?://localhost[:\d]*)?(/[a-z][^\s?#]*)\S*", re.IGNORECASE)
+_PATH = re.compile(r"(?:(?:https?://)?(?:\$\{[^{}]*\}|localhost|:\d*))*(/[a-z][^\s?#]*)\S*", re.IGNORECASE)
 
 
 def links(file: SourceFile) -> Iterator[Fact]:
-    for whole, literal in whole_strings(file):
-        if whole.end - whole.start <= 2 * MAX_ADDRESS_CHARS and re.search("[:=/]", whole.whole_text):
-            yield from _addresses(file, whole, literal)
-    for variable in file.variables:
-        if variable.value and HOST_NAME.search(variable.name):
-            yield from _host(file, variable.value)
-    for pair in file.nodes(*PAIRS):
-        if (parts := pair.children) and HOST_NAME.search(parts[0].text):
-            yield from _host(file, parts[-1])
-    for call in file.calls:
-        yield from _passed_hosts(file, call)
-        if service := _stub(file, call):
-            yield replace(_link(file, call.node, service, call.full_name, call.line), members=("gRPC",))
-    for found in file.definitions if file.language == "java" else ():
-        marks = [*found.annotations, *(mark for field in found.fields for mark in field.annotations)]
-        for mark in marks:
-            if mark.name in _CLIENTS.lookups:
-                yield from _host(file, mark.argument(0, "name", "value"))
+    requested: set[str] = set()
+    for match in file.matches("request").values():
+        node = match.node("url")
+        if node and not any(map(syntax.is_function, match.call.arguments)):
+            address = string(file, node) or ""
+            requested.update(hosts(address))
+            # A client with a base address may be given `api/orders`.
+            is_relative = "relative" in match and address[:1].isalpha() and ":" not in address
+            if path := _PATH.fullmatch("/" * is_relative + address):
+                yield _link(file, node, path[1], without_password(Resolver(file).text(node)))
+    for node in whole_strings(file):
+        if node.end_byte - node.start_byte <= 2 * MAX_ADDRESS_CHARS and re.search(
+            rb"[:=/]", node.text or b""
+        ):
+            yield from _addresses(file, node, requested)
+    for node in _hosts(file):
+        if node and is_remote_host(name := string(file, node) or ""):
+            yield _link(file, node, name, name)
+    for node, match in file.matches("client").items():
+        written = string(file, match.node("name")) or syntax.text(match.node("label")) or match.call.full_name
+        if found := re.fullmatch(match["service"] or r"(?:.*\.)?(\w+?)(?:Client)?", written):
+            yield _link(file, node, found[found.lastindex or 0], match.call.full_name, "gRPC")
 
 
-def _addresses(file: SourceFile, whole: Syntax, literal: Syntax) -> Iterator[Fact]:
+def _addresses(file: SourceFile, node: Node, requested: set[str]) -> Iterator[Fact]:
+    user = as_call(syntax.calling(node)) or next(syntax.chained_after(node), None)
     # A format string is read with its values.
-    call = enclosing_call(whole) or next(chained_after(whole), None)
-    is_template = call and call.name in FORMATTERS and whole in (call.receiver, call.argument(0))
-    address = _with_defaults(string(file, call.node if call and is_template else whole) or "")
-    node = call.node if call and is_template else whole
-    user, holder = enclosing_call(node), file.variable_holding(node)
-    key = node.parent.children[0].text if node.parent and node.parent.type in PAIRS else ""
-    is_requested = bool(user and user.name in _CLIENTS.requests and not any(map(is_function, user.arguments)))
-    name = holder.name if holder else key
-    is_api = is_requested or _BASE_URL.search(name) or (name and "//api." in address)
+    if user and user.name in FORMATTERS and node in (user.receiver, user.argument(0)):
+        node, user = user.node, as_call(syntax.calling(user.node))
+    # A browser is sent there, and the service does not call it.
+    if user and "redirect" in user.name.lower():
+        return
+    address, holder = string(file, node) or "", file.holders.get(node)
+    name = holder.name if holder else keyed(node.parent or node)[0]
     for host in hosts(address):
-        link = _link(file, whole, host, without_password(address), literal.line)
-        yield replace(link, members=("API",)) if is_api else link
-    if (is_requested or key == "url") and (path := _PATH.fullmatch(address)):
-        yield _link(file, whole, path[1], path[1], literal.line)
+        is_api = host in requested or _BASE_URL.search(name) or (name and "//api." in address)
+        yield _link(file, node, host, without_password(address), "API" if is_api else "")
 
 
-def _host(file: SourceFile, node: Syntax | None) -> Iterator[Fact]:
-    name = _with_defaults(string(file, node) or "")
-    if node and is_remote_host(name):
-        yield _link(file, node, name, name, node.line)
+def _hosts(file: SourceFile) -> Iterator[Node | None]:
+    """What is looked up as a service, or given to a variable, a key or a parameter that is called a host."""
+    yield from (match.node("name") for match in file.matches("host").values())
+    yield from (each.value for each in file.variables if HOST_NAME.search(each.name))
+    yield from (value for key, value in map(keyed, file.nodes(syntax.PAIRS)) if HOST_NAME.search(key))
+    takers = {
+        file.owner(each.node).rpartition(".")[2] for each in file.variables if HOST_NAME.search(each.name)
+    }
+    for call in file.calls:
+        if call.name in takers and (called := file.definition_named(call.name)):
+            given = zip(parameters(file.function_of(called)), call.arguments, strict=False)
+            yield from (node for parameter, node in given if HOST_NAME.search(parameter.name))
 
 
-def _passed_hosts(file: SourceFile, call: Call) -> Iterator[Fact]:
-    if call.name in _CLIENTS.lookups:
-        yield from _host(file, call.argument(0))
-    elif call.arguments and (called := file.definition_named(call.name)) and called.kind == "function":
-        for parameter, given in zip(file.parameters(called), call.arguments, strict=False):
-            if HOST_NAME.search(parameter.name):
-                yield from _host(file, given)
-
-
-def _stub(file: SourceFile, call: Call) -> str | None:
-    if call.name == "AddGrpcClient":
-        return "".join(type_names(call.type_arguments)[-1:]).removesuffix("Client")
-    if file.language == "javascript":
-        # As in `new proto.CartService(address, grpc.credentials.createInsecure())`.
-        has_credentials = call.constructs and any(
-            "credentials" in given.text.lower() for given in call.arguments[1:2]
-        )
-        return call.name.removesuffix("Client") if has_credentials else None
-    pattern = _CLIENTS.stubs.get(file.language)
-    match = pattern.fullmatch(call.full_name) if pattern and len(call.arguments) == 1 else None
-    return match[match.lastindex or 0] if match else None
-
-
-def _with_defaults(text: str) -> str:
-    """Spring's `${name:default}` as its default."""
-    return UNKNOWN.sub(lambda unknown: unknown[1].partition(":")[2] or unknown[0], text)
-
-
-def _link(file: SourceFile, node: Syntax, name: str, address: str, line: int) -> Fact:
-    return Fact("link", name, line, node.lines, address, file.owner(node))
+def _link(file: SourceFile, node: Node, name: str, address: str, mark: str = "") -> Fact:
+    members = (mark,) if mark else ()
+    return Fact(
+        "link", name, syntax.line(node), syntax.lines(node), address, file.owner(node), members=members
+    )

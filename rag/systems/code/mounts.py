@@ -192,10 +192,8 @@ class _Service:
         return _likeliest(found, "", _module(stored))[:1]
 
     def _under_global_prefix(self, stored: StoredFact, path: str) -> str:
-        is_controller = stored.fact.owner and stored.fact.value.startswith(f"{stored.fact.owner}.")
-        if not (is_controller and stored.document.path.endswith((".ts", ".js"))):
+        if ((module := _module(stored)), stored.fact.owner) not in self._classes:
             return path
-        module = _module(stored)
         nearest = max(
             self._roles[Role.GLOBAL], key=lambda found: _nearness(_module(found), module), default=None
         )

@@ -22,6 +22,7 @@ ANY = "ANY"
 UNKNOWN = re.compile(r"\$\{([^{}]*)\}")
 MISSING = "…"
 _PARAMETER = re.compile(r"(?<!\$)\{\**(\w+)[^/]*?\}|<(?:\w+:)?(\w+)>|/[:*](\w+)")
+_GROUP = re.compile(r"\(\?P<(\w+)>(?:[^()]|\([^()]*\))*\)")
 
 
 class Role(StrEnum):
@@ -73,3 +74,8 @@ def fill_tokens(path: str, handler: str) -> str:
     *_, controller, action = "", *handler.split(".")
     path = path.replace("[controller]", controller.removesuffix("Controller"))
     return path.replace("[action]", action.removesuffix("Async"))
+
+
+def readable(pattern: str) -> str:
+    """A regular expression as a path."""
+    return _GROUP.sub(r"<\1>", pattern).lstrip("^").rstrip("$").removesuffix("/?").replace("\\", "")

@@ -1,62 +1,101 @@
-"""One pass over a file's syntax tree, which gathers what the finders of facts look at."""
+"""A source file: what it defines, calls and assigns, and where the frameworks' queries match it."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, cached_property
 from typing import TypeVar
 
-from istok.rag.chunking.symbols import DEFINING, definition
-from istok.rag.systems.code.declarations import (
-    VARIABLES,
-    Definition,
-    Variable,
-    as_definition,
-    parameters,
-    variables,
-)
-from istok.rag.systems.code.expressions import (
-    CALLS,
-    Call,
-    as_call,
-    dotted,
-    enclosing_call,
-    is_function,
-    member,
-)
-from istok.rag.systems.code.syntax import FUNCTIONS, MAX_DEPTH, Syntax
+from tree_sitter import Node, Query
 
+from istok.rag.chunking.grammars import language
+from istok.rag.chunking.symbols import DEFINING
+from istok.rag.systems.code import declarations, syntax
+from istok.rag.systems.code.declarations import PARAMETERS, VARIABLES, Definition, Variable, parameters
+from istok.rag.systems.code.queries import FOLDERS, KINDS, Framework, Match, cursor, frameworks, own_arguments
+from istok.rag.systems.code.syntax import CALLS, FUNCTIONS, Call, as_call, dotted, is_function, member, text
+
+# What a JavaScript module exports as a whole.
+DEFAULT = "default"
+SELVES = ("self", "this", "$this", "cls")
+_SCOPES = FUNCTIONS | syntax.words("""
+    class class_definition class_declaration abstract_class_declaration interface_declaration
+    object_declaration record_declaration enum_declaration struct_declaration struct_item struct_type
+    class_specifier struct_specifier object_type
+""")
+_LISTED = syntax.STRINGS | syntax.BINARY | syntax.PAIRS | syntax.ANNOTATIONS | {"return_statement"}
 _Placed = TypeVar("_Placed", Call, Variable)
-_SELVES = ("self", "this", "$this", "cls")
 
 
 class SourceFile:
-    def __init__(self, root: Syntax, stem: str, language: str) -> None:
-        self.root = root
-        self.stem = stem
-        self.language = language
+    def __init__(self, root: Node, source: bytes, stem: str, grammar: str) -> None:
+        self.root, self.source, self.stem, self.grammar = root, source, stem, grammar
+        self.language = FOLDERS.get(grammar, (grammar,))[0]
         self.definitions: list[Definition] = []
         self.calls: list[Call] = []
         self.variables: list[Variable] = []
-        self._nodes: dict[str, list[Syntax]] = defaultdict(list)
+        self._nodes: dict[str, list[Node]] = defaultdict(list)
         self._named: dict[str, list[Definition]] = defaultdict(list)
+        # Functions and types in the order of the text, and the one around each.
+        self._scopes: list[Node] = []
+        self._outer: dict[Node, Node | None] = {}
         # By scope and name. Members such as `self.router` are known throughout the file.
-        self._bound: dict[tuple[Syntax | None, str], list[Variable]] = defaultdict(list)
-        self._holders: dict[Syntax, Variable] = {}
-        self._fields: dict[str, Variable] = {}
-        self._parameters: dict[Definition, list[Variable]] = {}
-        self._read()
+        self._bound: dict[tuple[Node | None, str], list[Variable]] = defaultdict(list)
+        self._matches: dict[Framework, list[Match]] = {}
+        # Each value's variable, the fields of all types, and the first assignment to each name.
+        self.holders: dict[Node, Variable] = {}
+        self.fields: dict[str, Variable] = {}
+        self.assigned: dict[str, Variable] = {}
+        found = cursor(_outline(grammar)).captures(root).get("node", [])
+        for node in sorted(found, key=lambda node: (node.start_byte, -node.end_byte, -node.descendant_count)):
+            self._read(node)
 
-    def nodes(self, *types: str) -> list[Syntax]:
-        return [node for kind in types for node in self._nodes.get(kind, ())]
+    def nodes(self, types: frozenset[str]) -> list[Node]:
+        found = (node for kind in types for node in self._nodes.get(kind, ()))
+        return sorted(found, key=lambda node: (node.start_byte, -node.end_byte))
 
-    def definition_at(self, node: Syntax) -> Definition | None:
+    def matches(self, *kinds: str) -> dict[Node, Match]:
+        """By their calls, in the order of the text. The first pattern that fits a site wins."""
+        found: dict[Node, Match] = {}
+        for framework in frameworks(self.grammar):
+            for match in self._matches_of(framework) if framework.kinds.intersection(kinds) else ():
+                if match.kind in kinds and match.call.node not in found and self._fits(match):
+                    found[match.call.node] = match
+        return dict(sorted(found.items(), key=lambda pair: pair[1].call.callee.start_byte))
+
+    @cached_property
+    def imports(self) -> dict[str, str]:
+        """By local name, `module:symbol`. Modules have slashes, and relative ones begin with a dot."""
+        found = {}
+        for match in self.matches("import").values():
+            module, symbol = syntax.unquoted(match.node("module")), text(match.node("symbol"))
+            if self.language == "python":
+                origin = python_origin(module + "." * bool(module.strip(".")) + symbol)
+            else:
+                module = re.sub(r"/v\d+$", "", module) if self.language == "go" else module
+                origin = f"{module}:{symbol or DEFAULT}"
+            found[text(match.node("alias")) or symbol or module.rpartition("/")[2]] = origin
+        return found
+
+    @cached_property
+    def declared(self) -> dict[Node, Match]:
+        return self.matches("declaration")
+
+    @cached_property
+    def marked(self) -> dict[Node, Definition]:
+        """The definition that each annotation is on."""
+        return {mark.node: each for each in self.definitions for mark in syntax.annotations(each.node)}
+
+    def definition_at(self, node: Node) -> Definition | None:
         """The innermost definition around a node."""
-        index = bisect_right(self.definitions, node.start, key=lambda found: found.node.start)
+        index = bisect_right(self.definitions, node.start_byte, key=lambda found: found.node.start_byte)
         found = self.definitions[index - 1] if index else None
-        while found and found.node.end < node.end:
+        while found and found.node.end_byte < node.end_byte:
             found = found.parent
         return found
 
-    def owner(self, node: Syntax) -> str:
+    def owner(self, node: Node) -> str:
         found = self.definition_at(node)
         return found.symbol if found else ""
 
@@ -65,134 +104,174 @@ class SourceFile:
         found = self._named.get(name, ())
         return found[0] if len(found) == 1 else None
 
-    def parameters(self, function: Definition) -> list[Variable]:
-        if function not in self._parameters:
-            self._parameters[function] = parameters(function.function)
-        return self._parameters[function]
+    def function_of(self, found: Definition) -> Node:
+        """The node with the parameters, which for `const f = wrap(() => ...)` lies inside."""
+        index = bisect_left(self._scopes, found.node.start_byte, key=lambda scope: scope.start_byte)
+        return next(
+            (each for each in self._scopes[index : index + 1] if syntax.is_within(each, found.node)),
+            found.node,
+        )
 
-    def decorated_by(self, call: Call) -> Definition | None:
-        decorator = call.node.parent
-        if not (decorator and decorator.type == "decorator" and decorator.parent):
-            return None
-        decorated = decorator.parent.field("definition")
-        return self.definition_at(decorated) if decorated else None
+    def scope(self, node: Node) -> Node | None:
+        """The function or the type around a node."""
+        index = bisect_right(self._scopes, node.start_byte, key=lambda scope: scope.start_byte)
+        scope = self._scopes[index - 1] if index else None
+        while scope and (scope.end_byte < node.end_byte or scope == node):
+            scope = self._outer[scope]
+        return scope
 
-    def calls_in(self, node: Syntax) -> list[Call]:
-        return _within(self.calls, node)
-
-    def variables_in(self, node: Syntax) -> list[Variable]:
-        return _within(self.variables, node)
-
-    def field_named(self, name: str) -> Variable | None:
-        return self._fields.get(name)
-
-    def variable_holding(self, value: Syntax) -> Variable | None:
-        return self._holders.get(value)
-
-    def next_assignment(self, variable: Variable) -> Variable | None:
-        bound = self._bound.get(_key(variable), [])
-        index = bisect_right(bound, variable.node.start, key=lambda other: other.node.start)
-        return bound[index] if index < len(bound) else None
-
-    def looped_over(self, node: Syntax) -> Syntax | None:
-        """The list whose items a loop gives to `node`, which is `item` or `item.key`."""
-        name = dotted(node).partition(".")[0]
-        for outer in node.ancestors():
-            listed = None
-            if outer.type in ("for_statement", "for_in_statement") and dotted(outer.field("left")) == name:
-                listed = outer.field("right")
-            elif outer.type in FUNCTIONS and (call := enclosing_call(outer)) and call.name == "forEach":
-                listed = call.receiver
-            if name and listed:
-                variable = self.variable(listed)
-                return variable.value if variable else listed
-        return None
-
-    def variable(self, node: Syntax, name: str = "") -> Variable | None:
+    def variable(self, node: Node | None, name: str = "") -> Variable | None:
         """The declaration or the latest assignment that gives a name its value at this place."""
-        if not (name := name or dotted(node)):
+        if not (node and (name := name or dotted(node))):
             return None
-        for scope in (*node.scopes(), None):
+        scopes = [None if "." in name else self.scope(node)]
+        while scopes[-1]:
+            scopes.append(self._outer[scopes[-1]])
+        for scope in scopes:
             if bound := self._bound.get((scope, name)):
-                index = bisect_right(bound, node.start, key=lambda variable: variable.node.end)
-                if index:
+                if index := bisect_right(bound, node.start_byte, key=lambda each: each.node.end_byte):
                     return bound[index - 1]
                 # A field or a constant may be declared below its use.
-                if not (scope and scope.type in FUNCTIONS) and bound[0].node.start > node.start:
+                if not is_function(scope) and bound[0].node.start_byte > node.start_byte:
                     return bound[0]
-        owner, own_name = member(node)
-        if not owner or not own_name:
-            return None
-        holder = self.definition_named(owner.text)
-        for scope in node.scopes() if owner.text in _SELVES else [holder.node] if holder else []:
-            if scope.type not in FUNCTIONS and (bound := self._bound.get((scope, own_name.text))):
-                return bound[0]
-        return None
+        owner, own_name = map(text, member(node))
+        if holder := self.definition_named(owner):
+            return next((each for each in holder.fields if each.name == own_name), None)
+        scope = self.scope(node) if owner in SELVES else None
+        while scope and (is_function(scope) or (scope, own_name) not in self._bound):
+            scope = self._outer[scope]
+        return self._bound[scope, own_name][0] if scope else None
 
-    def _read(self) -> None:
-        wrappers: dict[int, Syntax] = {}
-        around: list[Definition] = []
-        for node in self.root.walk(leaves=False):
-            self._nodes[node.type].append(node)
-            while around and around[-1].node.end <= node.start:
-                around.pop()
-            parent = around[-1] if around else None
-            if node.type in VARIABLES:
-                for variable in variables(node):
-                    self._bind(variable, parent)
-            elif node.type in FUNCTIONS:
-                for variable in parameters(node):
-                    if variable.node.type not in VARIABLES:
-                        self._bind(variable, None)
-            elif node.type in CALLS and not _is_half_a_call(node) and (call := as_call(node)):
-                self.calls.append(call)
-            if (
-                node.type in DEFINING
-                and len(around) < MAX_DEPTH
-                and (named := definition(node.raw, node.source))
-            ):
-                symbol, inner = named
-                outer = wrappers.setdefault(inner.id, node)
-                if inner == node.raw and (found := as_definition(node, outer, symbol, parent)):
-                    self.definitions.append(found)
-                    for name in {found.name, found.symbol}:
-                        self._named[name].append(found)
-                    around.append(found)
+    def held(self, node: Node | None) -> Variable | None:
+        """The variable that a name stands for, or else any field of that name."""
+        return self.variable(node) or self.fields.get(syntax.last_name(node))
 
-    def _bind(self, variable: Variable, around: Definition | None) -> None:
-        scope = variable.node.scope
+    def _read(self, node: Node) -> None:
+        kind = node.type
+        if kind in _LISTED:
+            self._nodes[kind].append(node)
+        elif (
+            kind in CALLS
+            and not (self.grammar == "kotlin" and _is_half_a_call(node))
+            and (call := as_call(node))
+        ):
+            self.calls.append(call)
+        elif kind in _SCOPES:
+            self._outer[node] = self.scope(node)
+            self._scopes.append(node)
+            for variable in parameters(node) if kind in FUNCTIONS else ():
+                if variable.node.type not in PARAMETERS:
+                    self._bind(variable)
+        elif kind in VARIABLES or kind in PARAMETERS:
+            for variable in declarations.variables(node):
+                self._bind(variable)
+        if kind in DEFINING and (found := declarations.as_definition(node, self.definition_at(node))):
+            self.definitions.append(found)
+            for name in {found.name, found.symbol}:
+                self._named[name].append(found)
+
+    def _bind(self, variable: Variable) -> None:
+        node, name = variable.node, variable.name
+        scope, around = self.scope(node), self.definition_at(node)
         self.variables.append(variable)
+        self._bound[None if "." in name else scope, name].append(variable)
         if variable.value:
-            self._holders[variable.value] = variable
-        self._bound[_key(variable)].append(variable)
+            self.holders[variable.value] = variable
+            if node.type in declarations.ASSIGNMENTS and is_function(scope):
+                self.assigned.setdefault(name.rpartition(".")[2], variable)
         if around is None or scope is None:
             return
-        if around.kind == "type" and scope.type not in FUNCTIONS:
+        if around.kind == "type" and scope == self.function_of(around):
             is_of_method = variable.is_parameter and around.node.type == "interface_declaration"
-            if not (is_of_method or is_function(variable.value)) and (
-                scope.scope == around.node.scope or scope.start <= around.node.start
-            ):
+            if not (is_of_method or is_function(variable.value)):
                 around.fields.append(variable)
-                self._fields[variable.name] = variable
-        elif around.name in ("__init__", "constructor", "__construct") and around.parent:
-            is_promoted = variable.node.child("accessibility_modifier", "visibility_modifier")
-            if is_promoted or variable.name.partition(".")[0] in _SELVES:
+                self.fields[name] = variable
+        elif around.name in declarations.CONSTRUCTORS and around.parent:
+            is_promoted = syntax.child(node, "accessibility_modifier", "visibility_modifier", "readonly")
+            if is_promoted or name.partition(".")[0] in SELVES:
                 around.parent.fields.append(variable)
-                self._fields.setdefault(variable.name, variable)
+                self.fields.setdefault(name, variable)
+
+    @cached_property
+    def _sites(self) -> dict[Node, Call]:
+        marks = (mark for node in self.nodes(syntax.ANNOTATIONS) for mark in syntax.annotations_in(node))
+        return {call.callee: call for call in (*self.calls, *marks)}
+
+    def _matches_of(self, framework: Framework) -> list[Match]:
+        if framework not in self._matches:
+            found = self._matches[framework] = []
+            is_used = framework.is_used_in(self.source)
+            for captures, properties in framework.found_in(self.grammar, self.root) if is_used else ():
+                for kind in KINDS.intersection(captures):
+                    node = captures[kind][0]
+                    call = self._sites.get(node) or Call(
+                        node, node, text(node), keywords=syntax.entries(node)
+                    )
+                    found.append(Match(kind, call, captures, properties))
+            options = {match.call.node: match for match in found if match.kind == "option"}
+            for match in found if options else ():
+                if match.kind != "option":
+                    match.options = [
+                        options[each.node] for each in self._beside(match.call) if each.node in options
+                    ]
+        return self._matches[framework]
+
+    def _beside(self, call: Call) -> Iterator[Call]:
+        if marked := self.marked.get(call.node):
+            yield from syntax.annotations(marked.node)
+        yield from syntax.chained_before(call.receiver)
+        yield from syntax.chained_after(call.node)
+
+    def _fits(self, match: Match) -> bool:
+        """The conditions that a query cannot state, since they follow a name or count without comments."""
+        call = match.call
+        if len(own_arguments(call)) + len(call.keywords) < int(match["least"] or 0):
+            return False
+        if "after" in match and all(
+            link.name != match["after"] for link in syntax.chained_before(call.receiver)
+        ):
+            return False
+        if "function" in match and match.kind == "consumes":
+            return call.node in self.marked
+        if "name" in match and all(map(is_function, match.nodes("name") + match.nodes("exchange"))):
+            return False
+        if "receiver" not in match:
+            return True
+        receiver = match.node("of") or call.receiver
+        held = self.held(receiver)
+        about = [*map(text, (receiver, held and held.type, held and held.value))]
+        about.append(self.imports.get(about[0], ""))
+        return any(re.search(match["receiver"], each, re.IGNORECASE) for each in about)
 
 
-def _key(variable: Variable) -> tuple[Syntax | None, str]:
-    return None if "." in variable.name else variable.node.scope, variable.name
+def within(found: list[_Placed], node: Node) -> list[_Placed]:
+    """Those of a file's calls or variables that lie in a node."""
+    start, end = (bisect_left(found, edge, key=lambda each: each.node.start_byte) for edge in node.byte_range)
+    return found[start:end]
 
 
-def _within(found: list[_Placed], node: Syntax) -> list[_Placed]:
-    first, end = (
-        bisect_left(found, edge, key=lambda item: item.node.start) for edge in (node.start, node.end)
+def python_origin(name: str) -> str:
+    """`..api.router` as `../api:router`."""
+    dots = len(name) - len(name.lstrip("."))
+    *modules, symbol = name[dots:].split(".")
+    return "/".join([*([".."] * (dots - 1) or ["."] * dots), *modules]) + f":{symbol}"
+
+
+@cache
+def _outline(grammar: str) -> Query:
+    """A query for every node that a file is read by."""
+    known = language(grammar)
+    kinds = {
+        kind: known.id_for_node_kind(kind, True)
+        for kind in _LISTED | CALLS | _SCOPES | VARIABLES | PARAMETERS | DEFINING
+    }
+    patterns = (
+        f"({kind})" for kind, number in kinds.items() if number and known.node_kind_is_visible(number)
     )
-    return found[first:end]
+    return Query(known, f"[{' '.join(patterns)}] @node")
 
 
-def _is_half_a_call(node: Syntax) -> bool:
+def _is_half_a_call(node: Node) -> bool:
     """Whether it is the `f(a)` of Kotlin's `f(a) { ... }`."""
-    outer = node.parent
-    return bool(outer and outer.type == node.type == "call_expression" and outer.child("annotated_lambda"))
+    following = node.next_named_sibling
+    return following is not None and following.type == "annotated_lambda"

@@ -1,0 +1,10 @@
+; HttpClient, Refit and gRPC.
+; if: (?i:http)Client|Refit|\[(Get|Post|Put|Delete)\(|Grpc|Client\(|Async\(\$?"
+(member_access_expression name: [(identifier) @request (generic_name (identifier) @request)]
+  (#match? @request "^(Get|Post|Put|Patch|Delete)(String|Stream|FromJson|AsJson)?Async$")
+  (#set! receiver "client|http") (#set! url "requestUri 0") (#set! relative))
+(attribute name: (identifier) @request (#any-of? @request "Get" "Post" "Put" "Patch" "Delete") (#set! url "0"))
+(generic_name (identifier) @client (type_argument_list . (_) @label) (#eq? @client "AddGrpcClient"))
+(object_creation_expression type: [(identifier) @client (qualified_name name: (_) @client)]
+  arguments: (argument_list . (_) .)
+  (#match? @client "Client$") (#set! service "(?:[\\w.]+\\.)?(?:(\\w+)\\.\\1|(\\w+Service))Client"))

@@ -1,0 +1,8 @@
+; if: ["`]/[a-z]|%[sv]/[a-z]|://|Client\(
+(call_expression function: (selector_expression field: (_) @request)
+  (#any-of? @request "Get" "Post" "Put" "Patch" "Delete" "PostForm") (#set! url "0"))
+(call_expression function: (selector_expression field: (_) @request)
+  (#any-of? @request "NewRequest" "NewRequestWithContext") (#set! url "1"))
+(call_expression function: [(identifier) @client (selector_expression field: (_) @client)]
+  arguments: (argument_list . (_) .)
+  (#match? @client "^New\\w+Client$") (#set! service "(?:\\w+\\.)?New(\\w+)Client"))

@@ -1,0 +1,2 @@
+; if: import
+(import_spec name: (_)? @alias path: (_) @module) @import

@@ -1,0 +1,21 @@
+; NATS, Watermill, Redis, MQTT, and the brokers that have no other name for it.
+; if: (?i:\bnats|\bstan\b|watermill|mqtt|redis|pubsub|kafka|amqp|rabbit|broker)
+(call_expression function: (selector_expression field: (_) @publishes)
+  (#any-of? @publishes "Publish" "PublishAsync") (#set! least "2") (#set! name "0"))
+(call_expression function: (selector_expression field: (_) @publishes)
+  (#any-of? @publishes "Request" "RequestWithContext") (#set! receiver "nats|^nc$") (#set! least "2") (#set! name "0"))
+(composite_literal type: (qualified_type name: (_) @publishes)
+  (#any-of? @publishes "Msg" "XAddArgs") (#set! name "Subject Stream"))
+(call_expression function: (selector_expression field: (_) @consumes)
+  (#match? @consumes "^(Chan)?(Queue|Pull|P)?Subscribe(Sync)?$") (#set! name "0"))
+(composite_literal type: (qualified_type name: (_) @consumes)
+  (#eq? @consumes "ConsumerConfig") (#set! name "FilterSubject FilterSubjects"))
+
+(call_expression function: (selector_expression field: (_) @consumes)
+  (#any-of? @consumes "AddHandler" "AddNoPublisherHandler" "AddConsumerHandler") (#set! least "4") (#set! name "1"))
+(call_expression function: (selector_expression field: (_) @publishes)
+  (#eq? @publishes "AddHandler") (#set! least "6") (#set! name "3"))
+(call_expression function: (selector_expression field: (_) @consumes)
+  arguments: (argument_list
+    (func_literal parameters: (parameter_list (parameter_declaration type: (pointer_type (_) @label)))))
+  (#any-of? @consumes "NewEventHandler" "NewCommandHandler") (#set! kind "message"))

@@ -1,0 +1,10 @@
+; Java's `new X()`, `X.class` and injected fields, which jvm/ cannot match.
+; if: ProducerRecord|amqp|NewTopic|eventuate|GrpcClient
+(object_creation_expression type: [(type_identifier) @publishes (generic_type (type_identifier) @publishes)]
+  (#eq? @publishes "ProducerRecord") (#set! name "0"))
+(object_creation_expression type: (type_identifier) @declaration
+  (#any-of? @declaration "Queue" "TopicExchange" "DirectExchange" "FanoutExchange" "NewTopic") (#set! name "0"))
+(method_invocation name: (_) @consumes arguments: (argument_list . (class_literal (_) @label))
+  (#any-of? @consumes "onEvent" "onMessage") (#set! kind "message"))
+(field_declaration type: (_) @client @label
+  (#match? @client "(Blocking|Future)Stub$") (#set! service "(?:.*\\.)?(\\w+)(?:Blocking|Future)Stub"))

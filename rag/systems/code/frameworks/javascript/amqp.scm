@@ -1,0 +1,15 @@
+; amqplib, and the RabbitMQ module for NestJS.
+; if: (?i:amqp|rabbit|channel\S?\.(publish|consume)\()|sendToQueue|assertQueue|bindQueue
+(call_expression function: (member_expression property: (_) @publishes)
+  (#eq? @publishes "publish") (#set! least "3") (#set! kind "queue") (#set! name "1") (#set! exchange "0"))
+(call_expression function: (member_expression property: (_) @publishes)
+  (#eq? @publishes "sendToQueue") (#set! least "2") (#set! kind "queue") (#set! name "0"))
+(call_expression function: (member_expression property: (_) @consumes)
+  (#eq? @consumes "consume") (#set! least "2") (#set! kind "queue") (#set! name "0"))
+(call_expression function: (member_expression property: (_) @consumes)
+  (#eq? @consumes "bindQueue") (#set! kind "binding") (#set! queue "0") (#set! exchange "1") (#set! name "2"))
+(call_expression function: (member_expression property: (_) @declaration)
+  (#any-of? @declaration "assertQueue" "assertExchange") (#set! name "0"))
+(decorator (call_expression function: (identifier) @consumes)
+  (#any-of? @consumes "RabbitSubscribe" "RabbitRPC")
+  (#set! kind "queue") (#set! name "routingKey") (#set! exchange "exchange"))

@@ -1,0 +1,8 @@
+; if: ["'`}]/[a-z]|://|(?i:credentials)
+(call_expression function: [(identifier) @request (member_expression property: (_) @request)]
+  (#any-of? @request "fetch" "$fetch" "axios" "ajax" "request" "got" "get" "post" "put" "patch" "delete")
+  (#set! url "url 0"))
+((object (pair key: (_) @_key value: (_) @url)) @request (#eq? @_key "url"))
+(new_expression constructor: [(identifier) @client (member_expression property: (_) @client)]
+  arguments: (arguments . (_) . (_) @_second)
+  (#match? @_second "(?i)credentials"))

@@ -1,0 +1,11 @@
+; if: aio_pika|aiormq
+(call function: (attribute attribute: (_) @publishes)
+  (#eq? @publishes "publish") (#set! least "2") (#set! receiver "exchange")
+  (#set! kind "queue") (#set! name "routing_key 1") (#set! exchange "receiver"))
+(call function: (attribute attribute: (_) @consumes)
+  (#any-of? @consumes "iterator" "consume") (#set! receiver "queue") (#set! kind "queue") (#set! name "receiver"))
+(call function: (attribute attribute: (_) @consumes)
+  (#eq? @consumes "bind")
+  (#set! kind "binding") (#set! name "routing_key 1") (#set! exchange "exchange 0") (#set! queue "receiver"))
+(call function: (attribute attribute: (_) @declaration)
+  (#any-of? @declaration "declare_queue" "get_queue" "declare_exchange" "get_exchange") (#set! name "name 0"))

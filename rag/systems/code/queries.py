@@ -1,0 +1,115 @@
+"""The frameworks' tree-sitter queries and their matches. docs/frameworks.md has their vocabulary."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import re2
+from tree_sitter import Node, Query, QueryCursor
+
+from istok.rag.chunking.grammars import language
+from istok.rag.systems.code.syntax import Call, text, words
+
+# A capture with one of these names marks a site and says what it is. Any other is a part of that site.
+KINDS = words("""
+    import export router router.type group nest mount route controller action base view option declaration
+    publishes consumes request host client setting settings prefix table column
+""")
+# The folders of a grammar's queries. The first names the family that shares its frameworks.
+FOLDERS = {
+    "typescript": ("javascript", "typescript"),
+    "tsx": ("javascript", "typescript"),
+    "java": ("jvm", "java"),
+    "kotlin": ("jvm", "kotlin"),
+    "cpp": ("c",),
+}
+# A query, and finding a node's parent, take longer the deeper the node lies.
+MAX_TREE_DEPTH = 400
+_CONTEXT = re.compile(r"(?i:ctx|context(?:\(\))?)$|^context\.(?:Background|TODO|With)")
+
+
+@dataclass(slots=True)
+class Match:
+    kind: str
+    call: Call
+    captures: dict[str, list[Node]]
+    properties: dict[str, str | None]
+    # The calls that are chained to it and the annotations beside it, which may give the parts that it lacks.
+    options: list["Match"] = field(default_factory=list)
+
+    def __contains__(self, flag: str) -> bool:
+        return flag in self.properties
+
+    def __getitem__(self, name: str) -> str:
+        return self.properties.get(name) or ""
+
+    def nodes(self, part: str) -> list[Node]:
+        """What is captured under that name, or lies at the first of the places that the property lists."""
+        placed = (_at(self.call, place) for place in self[part].split())
+        own = self.captures.get(part) or next(filter(None, placed), None)
+        return own or [node for option in self.options for node in option.nodes(part)]
+
+    def node(self, part: str) -> Node | None:
+        return next(iter(self.nodes(part)), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Framework:
+    """One file of queries. Its `; if:` line is a regular expression that a source file must hold."""
+
+    queries: str
+    is_used_in: Callable[[bytes], object]
+    kinds: frozenset[str]
+
+    def found_in(
+        self, grammar: str, root: Node
+    ) -> Iterator[tuple[dict[str, list[Node]], dict[str, str | None]]]:
+        """Each match's captures and properties, in the order of the patterns."""
+        query = compiled(grammar, self.queries)
+        for pattern, captures in sorted(cursor(query).matches(root), key=lambda match: match[0]):
+            yield captures, query.pattern_settings(pattern)
+
+
+@cache
+def frameworks(grammar: str) -> list[Framework]:
+    """In the order of their files' names."""
+    found = []
+    for folder in FOLDERS.get(grammar, (grammar,)):
+        for path in sorted(Path(__file__).with_name("frameworks").joinpath(folder).glob("*.scm")):
+            queries = path.read_text(encoding="utf-8")
+            condition = re2.compile("|".join(re.findall(r"^; if: (.+)", queries, re.MULTILINE)).encode())
+            found.append(Framework(queries, condition.search, KINDS & {*re.findall(r" @([\w.]+)", queries)}))
+    return found
+
+
+@cache
+def compiled(grammar: str, queries: str) -> Query:
+    return Query(language(grammar), queries)
+
+
+def cursor(query: Query) -> QueryCursor:
+    running = QueryCursor(query)
+    running.set_max_start_depth(MAX_TREE_DEPTH)
+    return running
+
+
+def is_context(name: str) -> bool:
+    return _CONTEXT.search(name) is not None
+
+
+def own_arguments(call: Call) -> list[Node]:
+    """Without Go's context, so that a position means the same in every language."""
+    return call.arguments[bool(call.arguments and is_context(text(call.arguments[0]))) :]
+
+
+def _at(call: Call, place: str) -> list[Node]:
+    """A place is the `receiver`, a position, all from a position on (`1:`), or a keyword."""
+    given = own_arguments(call)
+    if place.endswith(":"):
+        return given[int(place[:-1]) :]
+    if place.lstrip("-").isdigit():
+        return [node for node in given[int(place) :][:1] if node.type != "object"]
+    found = call.receiver if place == "receiver" else call.argument(None, place)
+    return [found] if found else []
