@@ -4,8 +4,8 @@ import { cameraOf } from "./map-camera.js";
 import { boundsOf, layOut } from "./map-layout.js";
 import { text } from "./map-texts.js";
 
-// Below this scale names are hard to read.
-const READABLE = 0.65;
+// Below this scale names are hard to read, or with a finger hard to tap.
+const READABLE = matchMedia("(pointer: coarse)").matches ? 0.8 : 0.65;
 // Of these, the first that can be shown largest is drawn.
 const STYLES = [{ rowGap: 28 }, { rowGap: 28, downward: true }, { rowGap: 12 }, { rowGap: 12, downward: true }];
 

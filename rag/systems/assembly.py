@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from more_itertools import map_reduce, unique_everseen
 
 from istok.rag.facts import StoredFact
-from istok.rag.systems.calls import add_calls
+from istok.rag.systems.calls import add_calls, segments_of
 from istok.rag.systems.code.mounts import with_full_paths
-from istok.rag.systems.code.routing import Role, join
+from istok.rag.systems.code.routing import join
 from istok.rag.systems.current import current_tables
 from istok.rag.systems.helm import with_chart_values
 from istok.rag.systems.layout import Layout, is_code, is_proto
@@ -108,8 +108,10 @@ def _endpoints(service: Service | None, owners: Owners, values: Values) -> list[
     """Those in code first. Of a proto file's copies one is taken: the service's own, or else a shared one."""
     routed = owners.facts(service, "endpoint", "mount")
     in_code = list(filter(is_code, routed))
-    # The base types of its controllers may lie in a library.
-    bases = {name for each in in_code if Role.CONTROLLER in each.fact.members[:1] for name in each.fact.takes}
+    # The base types of its controllers may lie in a library, and so may a function that is given its router.
+    mounts = [each.fact for each in in_code if each.fact.kind == "mount"]
+    bases = {name for fact in mounts for name in fact.takes}
+    bases |= {fact.name.rpartition(":")[2] for fact in mounts if fact.name.endswith(")")}
     for each in owners.facts(None, "endpoint", "mount") if service and bases else ():
         name = each.fact.name if each.fact.kind == "mount" else each.fact.owner
         if name in bases and owners.in_one_system(each, in_code[0]):
@@ -125,7 +127,25 @@ def _endpoints(service: Service | None, owners: Owners, values: Values) -> list[
         key=lambda each: {None: 1, service: 0}.get(owners.holder_of(each), 2),
     )
     distinct = unique_everseen(described, lambda each: (each.fact.name, is_proto(each) or each.uri))
-    return [*with_full_paths(in_code, fill), *distinct]
+    served = with_full_paths(in_code, fill)
+    return [
+        *served,
+        *(_with_prefix(each, served) if each.fact.owner == "OpenAPI" else each for each in distinct),
+    ]
+
+
+def _with_prefix(described: StoredFact, served: Sequence[StoredFact]) -> StoredFact:
+    """A description often lacks the prefix that the code puts before its paths."""
+    method, path = described.fact.name.split(" ", 1)
+    ending = segments_of(path)
+    same = (each.fact.name for each in served if each.fact.name.startswith(f"{method} /"))
+    found = [
+        name for name in same if segments_of(name.split(" ", 1)[1])[-len(ending) :] == ending and any(ending)
+    ]
+    prefix = "/".join(
+        min(found, key=len, default="").partition(" ")[2].rstrip("/").split("/")[: -len(ending)]
+    )
+    return described.changed(name=f"{method} {prefix}{path}")
 
 
 def _base_path(settings: Sequence[StoredFact]) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import takewhile
 
 from more_itertools import map_reduce
@@ -11,7 +12,7 @@ from istok.rag.facts import StoredFact
 from istok.rag.systems.code.addresses import hosts, is_remote_host, is_request, local_port
 from istok.rag.systems.code.routing import MISSING
 from istok.rag.systems.layout import is_code, is_proto
-from istok.rag.systems.owners import Owners, is_inner_host, only
+from istok.rag.systems.owners import Owners, is_inner_host, keys_read, only
 from istok.rag.systems.services import Link, Service
 from istok.rag.systems.values import Values
 from istok.rag.text.names import name_key, name_words
@@ -78,26 +79,32 @@ class _Calls:
         # A browser app answers no calls: its address is where users come from or are sent to.
         if not target.endpoints and self._owners.layout.with_pages.intersection(target.folders):
             return False
-        # Unless the target is a registry or the like, this is only the order in which the two start.
+        # This is only the order in which they start, unless the target's one file starts a ready server.
         if link.fact.owner == "depends_on":
-            return not (target.endpoints or target.consumes or target.publishes)
+            return self._owners.layout.code[target.folders[0]] == 1 and not (
+                target.endpoints or target.consumes
+            )
         # A program that makes no requests has the address for another reason, such as a link in a letter.
         is_hint = link.fact.name.startswith("${") or (link.fact.name.startswith(":") and is_code(link))
         return makes_requests or not (is_hint and target.endpoints)
 
     def _links(self, service: Service) -> Iterator[StoredFact]:
         links = [*filter(_is_called, self._owners.facts(service, "link")), *self._borrowed[service]]
-        # If the code reads some of a ConfigMap's addresses, only those count.
-        read = {each.fact.name for each in service.settings if is_code(each)}
-        known = {each.fact.config_maps for each in links if each.fact.owner in read} - {()}
+        # Of the addresses that variables give it, only those that it reads count, if it reads any by name.
+        # A database's or a broker's is often read by a library.
+        read = keys_read(each for each in service.settings if is_code(each) or not each.fact.is_variable)
+        given = [each for each in links if each.fact.owner.isupper() and not is_code(each)]
+        given = [each for each in given if (target := self._target(service, each)) and target.kind == "own"]
+        unread = {each for each in given if name_key(each.fact.owner) not in read}
         for link in links:
-            if link.fact.config_maps not in known or link.fact.owner in read:
+            if link not in unread or unread.issuperset(given):
                 yield from self._spelled_out(link, service) or [link]
-        # `REDIS_URL` leads to the system's `redis`, where no file gives it a value.
-        given = {name_key(each.fact.name) for each in service.settings if not _is_unset(each)}
+        # `REDIS_URL` leads to the system's `redis`, where no file gives it a host.
+        settled = {name_key(each.fact.name) for each in service.settings if _has_host(each.fact.value)}
         for each in service.settings:
-            name, is_read = each.fact.name, is_code(each) or local_port(each.fact.value)
-            if is_read and name_key(name) not in given and not _NOT_CALLED.search(name):
+            name, value = each.fact.name, each.fact.value
+            is_read = is_code(each) or local_port(value) or ("${" in value and not each.fact.service)
+            if is_read and name_key(name) not in settled and not _NOT_CALLED.search(name):
                 yield each.changed(kind="link", name=f"${{{name}}}", value=name, members=())
 
     def _spelled_out(self, link: StoredFact, service: Service) -> list[StoredFact]:
@@ -116,7 +123,7 @@ class _Calls:
     def _target(self, service: Service, link: StoredFact) -> Service | None:
         fact = link.fact
         if is_request(fact):
-            return self._requested(service, _segments(fact.name)) or self._in_key(fact.value, link)
+            return self._requested(service, segments_of(fact.name)) or self._in_key(fact.value, link)
         if fact.name.startswith("${"):
             return self._in_key(fact.name, link)
         if fact.name.startswith(":"):
@@ -161,7 +168,7 @@ def _served(service: Service) -> Iterator[str | tuple[str, ...]]:
             # Of compose's `8081:80`, the first is this machine's.
             yield from (f":{port}" for port in re.findall(r"(?<![\d.])\d{2,5}(?![\d.])", each.fact.value)[:1])
     for each in service.endpoints:
-        segments = _segments(each.fact.name.partition(" ")[2].removeprefix(MISSING))
+        segments = segments_of(each.fact.name.partition(" ")[2].removeprefix(MISSING))
         if is_proto(each) and " " not in each.fact.name:
             yield name_key(each.fact.owner)
         elif each.fact.owner == "gateway":
@@ -171,7 +178,8 @@ def _served(service: Service) -> Iterator[str | tuple[str, ...]]:
             yield from (segments[start:] for start in (0, 1, 2))
 
 
-def _segments(path: str) -> tuple[str, ...]:
+@lru_cache(maxsize=4096)
+def segments_of(path: str) -> tuple[str, ...]:
     """A parameter is empty."""
     return tuple(part.lower() if _LITERAL.fullmatch(part) else "" for part in path.strip("/").split("/"))
 
@@ -192,8 +200,8 @@ def _is_called(link: StoredFact) -> bool:
     return not (has_key and _NOT_CALLED.search(link.fact.owner))
 
 
-def _is_unset(setting: StoredFact) -> bool:
-    return not setting.fact.value or "localhost" in setting.fact.value
+def _has_host(value: str) -> bool:
+    return is_remote_host(value) or any(hosts(value))
 
 
 def _is_outside(link: StoredFact) -> bool:

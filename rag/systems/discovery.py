@@ -57,6 +57,8 @@ class _Projects:
         self._layout = layout
         self.by_folder: dict[str, Service] = {}
         self.running: set[Service] = set()
+        # Those that services are built with, and that endpoints therefore do not make services.
+        self._shared: set[Service] = set()
         # The Dockerfiles of folders with no code, such as a database's image with its scripts.
         self._images: dict[str, StoredFact] = {}
         # Build files come first, since the others are placed by them.
@@ -82,10 +84,19 @@ class _Projects:
 
     def claim_own_code(self) -> None:
         """Gives each service the code outside its folder that is its alone."""
-        outer = {nearest(parent(folder), self.by_folder) for folder in self.by_folder}
+        inner = self._inner()
         # As in `deploy/Dockerfile`. Among several projects it does not say whose it is.
-        holders = {nearest(folder, self.by_folder) for folder in self._images} - outer - {""}
+        holders = {nearest(folder, self.by_folder) for folder in self._images} - {"", *inner}
         self.running |= {self.by_folder[folder] for folder in holders}
+        for folder in inner:
+            held = {self.by_folder[at] for at in inner[folder] if at not in self._layout.with_pages}
+            outer = self.by_folder[folder]
+            # A workspace that holds several backends and is not deployed itself has only what they share.
+            if len(held & self.running - {outer}) > 1 and not any(
+                it.fact.service for it in outer.declarations
+            ):
+                self._shared.add(outer)
+        self.running -= self._shared
         projects = dict.fromkeys(self.by_folder.values())
         libraries = {(it.system, key): it for it in projects if it not in self.running for key in it.keys}
         users: defaultdict[Service, list[Service]] = defaultdict(list)
@@ -101,6 +112,7 @@ class _Projects:
         # A layered service keeps its logic and its storage in projects of their own.
         for library, (service, *others) in users.items():
             self._give(service, () if others else library.folders)
+        self._shared.update(users)
 
     def add_undeclared(self, listeners: Iterable[StoredFact], endpoints: Sequence[StoredFact]) -> None:
         """Code that serves requests is a service, as is a program that listens, though nothing deploys it."""
@@ -110,8 +122,8 @@ class _Projects:
             if (folder := nearest(each.document.uri, self.by_folder)) in programs:
                 self.running.add(self.by_folder[folder])
                 above.update(upwards(folder))
-        declared, owned = set(self.by_folder), {folder for each in self.running for folder in each.folders}
-        taken = set(above)
+        declared, taken = set(self.by_folder), set(above)
+        owned = {folder for each in self.running for folder in each.folders}
         for each in sorted(endpoints, key=lambda each: each.fact.owner == "OpenAPI"):
             uri, repository = each.document.uri, repository_of(each.document)
             # A description counts only where it is all there is: beside services, it is of one of them.
@@ -120,7 +132,7 @@ class _Projects:
             free = [at for at in upwards(parent(uri)) if uris.within(at, repository) and at not in above]
             marked = (folder for folder in free if folder in self._layout.projects)
             folder = nearest(uri, declared) or next(marked, free[-1] if free else parent(uri))
-            self.running.add(self.at(folder, each))
+            self.running |= {self.at(folder, each)} - self._shared
             taken.update(() if each.fact.owner == "OpenAPI" else [repository])
 
     def _declare(self, declaration: StoredFact) -> None:
@@ -141,8 +153,8 @@ class _Projects:
 
     def _join_nested(self) -> None:
         """Where a service's Dockerfile and its build file are in different folders, make one of the two."""
-        inner = map_reduce(self.by_folder, lambda folder: nearest(parent(folder), self.by_folder))
-        for folder in sorted(inner.keys() - {""}, key=len, reverse=True):
+        inner = self._inner()
+        for folder in sorted(inner, key=len, reverse=True):
             outer, total = self.by_folder[folder], self._layout.code[folder]
             services = [each for at in inner[folder] if (each := self.by_folder[at]) in self.running]
             is_shell = total - sum(self._layout.code[at] for at in inner[folder]) <= _OWN_CODE_SHARE * total
@@ -150,9 +162,15 @@ class _Projects:
             if len(services) == 1 and (is_shell if outer in self.running else tools == {"Dockerfile"}):
                 _absorb(outer, services[0])
                 self._give(outer, services[0].folders)
-                self.running = self.running - {services[0]} | {outer}
+                self.running.add(outer)
+                self.running.discard(services[0])
             elif services and is_shell:
                 self.running.discard(outer)
+
+    def _inner(self) -> dict[str, list[str]]:
+        """For each project that holds others, their folders."""
+        inner = map_reduce(self.by_folder, lambda folder: nearest(parent(folder), self.by_folder))
+        return {folder: held for folder, held in inner.items() if folder}
 
     def _packages(self, folder: str) -> list[str]:
         """In one Go module, `cmd/billing` is the program and `internal/billing` its code."""

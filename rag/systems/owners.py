@@ -1,7 +1,7 @@
 """Which service each fact belongs to, and which service a name or an address means."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from more_itertools import map_reduce
 
@@ -31,6 +31,13 @@ def only(services: Iterable[Service | None]) -> Service | None:
     return found.pop() if len(found) == 1 else None
 
 
+def keys_read(settings: Iterable[StoredFact]) -> Collection[str]:
+    """Their names, the ConfigMap keys that they stand for, and the variables in their values."""
+    facts = (each.fact for each in settings)
+    names = (name for fact in facts for name in (fact.name, *fact.members, *UNKNOWN.findall(fact.value)))
+    return dict.fromkeys(name_key(name.partition(":")[0]) for name in names)
+
+
 class Owners:
     """The services with their facts. Those of libraries and of nobody are under None."""
 
@@ -58,7 +65,7 @@ class Owners:
         by_key = map_reduce(self.shared, lambda it: name_key(it.fact.owner or it.fact.name))
         for service in self.services:
             self._owned[service] = with_prefixes(self._owned.get(service, ()))
-            read = (each for key in self._keys_read(service) for each in by_key.get(key, ()))
+            read = (each for key in keys_read(self.facts(service, "setting")) for each in by_key.get(key, ()))
             self._owned[service] += [each for each in read if service in self._readers_of(each)]
 
     def facts(self, service: Service | None, *kinds: FactKind) -> tuple[StoredFact, ...]:
@@ -117,13 +124,6 @@ class Owners:
         """The services that read the ConfigMap that holds a fact."""
         names = () if stored.fact.service else stored.fact.config_maps
         return self._readers[self.layout.system_of(stored), names[0]] if names else set()
-
-    def _keys_read(self, service: Service) -> Iterable[str]:
-        return dict.fromkeys(
-            name_key(name.partition(":")[0])
-            for each in self.facts(service, "setting")
-            for name in (each.fact.name, *each.fact.members, *UNKNOWN.findall(each.fact.value))
-        )
 
     def _owner_of(self, stored: StoredFact) -> Service | None:
         fact, uri, name = stored.fact, stored.document.uri, stored.document.name

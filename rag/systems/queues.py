@@ -95,7 +95,8 @@ def _resolved(owners: Owners, values: Values) -> Iterator[_Site]:
             for value in values.all(site.fact.name, site, user)
             if not value.supplier
         ]
-        for user, name, place in found:
+        known = {user for user, name, _ in found if _NAME.fullmatch(name)}
+        for user, name, place in (it for it in found if it[0] not in known or _NAME.fullmatch(it[1])):
             exchanges, queues = (
                 tuple(text for each in texts if (text := values.one(each, site, user)).strip(MISSING))
                 for texts in (site.fact.members, site.fact.takes)

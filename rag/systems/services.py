@@ -19,9 +19,7 @@ _SERVERS = {
         elasticsearch opensearch clickhouse cassandra mssql neo4j eventstore cockroach etcd pgadmin4 adminer
         pgbouncer""",
 }
-_ROLE = re.compile(
-    r"(?<=\w{3})s?(?:(?:micro)?service|server|svc|srv|api|app|depl(?:oyment)?|grpc|http){0,3}$"
-)
+_ROLE = re.compile(r"(?<=\w\w)s?(?:(?:micro)?service|server|svc|srv|api|app|depl(?:oyment)?|grpc|http){0,3}$")
 
 
 def name_core(name: str) -> str:
@@ -90,9 +88,12 @@ class Service:
 
 def kind_of(service: Service) -> str:
     """By its image or, if it is built here, by the image that its Dockerfile starts from."""
-    stated = (each.fact for each in service.declarations)
-    images = " ".join(fact.image for fact in stated if not service.folders or fact.owner == "Dockerfile")
-    words = set(name_words(images.lower()))
+    words: set[str] = set()
+    for fact in (each.fact for each in service.declarations):
+        if fact.owner == "Dockerfile" or not service.folders:
+            image = re.sub(r":[^/]*$", "", fact.image).lower()
+            # A maker's other images, as `grafana/k6`, are often built upon.
+            words.update(name_words(image.rpartition("/")[2] if service.folders else image))
     return next((kind for kind, known in _SERVERS.items() if words.intersection(known.split())), "own")
 
 

@@ -18,6 +18,11 @@ ARROWS = """paths => paths.map(path => Array.from({length: 41}, (_, step) => {
     const {x, y} = path.getPointAtLength(length * step / 40).matrixTransform(path.getScreenCTM());
     return [x, y];
 }))"""
+TAPPED = """node => {
+    const {x, y, width, height} = node.getBoundingClientRect();
+    const at = (right, down) => document.elementFromPoint(x + width / 2 + right, y + height / 2 + down);
+    return [at(0, -21), at(0, 21), at(-21, 0), at(21, 0)].map(found => node.contains(found));
+}"""
 BOXES = "nodes => Object.fromEntries(nodes.map(node => [node.textContent, node.getBoundingClientRect()]))"
 
 
@@ -123,3 +128,13 @@ def test_on_a_phone_a_service_is_found_and_leads_to_its_evidence_and_to_a_questi
     expect(page.locator("#question")).to_have_value("Какие эндпоинты есть в orders?")
     page.go_back()
     expect(page.locator(".map-panel h2")).to_have_text("orders")
+
+
+def test_a_finger_has_44_pixels_to_hit_a_service(shop, page, browser):
+    options = {"storage_state": page.context.storage_state(), "viewport": {"width": 360, "height": 700}}
+    with browser.new_context(has_touch=True, **options) as context:
+        phone = context.new_page()
+        phone.goto(f"{page.url.partition('#')[0]}#/map/part-1-long")
+        chosen = phone.locator(".service[aria-current]")
+        expect(chosen).to_be_in_viewport(ratio=1)
+        assert chosen.evaluate(TAPPED) == [True] * 4

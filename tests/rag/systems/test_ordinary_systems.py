@@ -302,3 +302,95 @@ def test_a_shared_config_map_is_kept_once():
     assert len(found.shared) == count
     assert {each.name: targets(each) for each in found.services if each.calls} == {"s0": ["s7"]}
     assert sum(len(each.settings) for each in found.services) == count + 2
+
+
+def flask(path, more=""):
+    return f"import os, requests\napp = Flask(__name__)\n@app.get('{path}')\ndef one(): ...\n{more}"
+
+
+def edges(files):
+    return {name: targets(each) for name, each in services(files).items() if each.calls}
+
+
+def test_a_grpc_call_leads_to_the_container_that_serves_it():
+    container = "{build: docker, volumes: ['./src:/src'], working_dir: /src/%s}"
+    files = {
+        "compose.yml": f"services: {{a-http: {container % 'gym'}, a-grpc: {container % 'gym'},"
+        f" b: {container % 'desk'}}}",
+        "docker/Dockerfile": IMAGE,
+        "hours.proto": 'syntax = "proto3"; service Hours { rpc Get (A) returns (B); }',
+        "src/gym/main.go": 'package a\nfunc a() { http.HandleFunc("/h", h); p.RegisterHoursServer(s, x) }',
+        "src/desk/main.go": "package main\nfunc main() { pb.NewHoursClient(c) }",
+    }
+    assert edges(files) == {"b": ["a-grpc"]}
+
+
+def test_a_deployment_finds_the_code_that_is_named_much_like_it():
+    manifests = [workload("bills-depl", "acme/billservice"), workload("bills-db", "postgres")]
+    found = services(
+        {"all.yaml": "---\n".join(manifests), "BillsService/Dockerfile": IMAGE, "BillsService/a.py": "a"}
+    )
+    assert {name: bool(each.folders) for name, each in found.items()} == {
+        "bills-db": False,
+        "bills-depl": True,
+    }
+
+
+@pytest.mark.parametrize(
+    ("block", "code", "expected"),
+    [
+        ("depends_on: [bills, db]", "", ["db"]),
+        ("environment: [FRONT=http://web]", "", []),
+        ("", "HOME = os.environ['BILLS_URL']", []),
+        ("", "requests.get(os.environ['PUBLIC_BILL_SERVICE_URL'] + '/any')", ["bills"]),
+        ("environment: [A=http://bills, B=http://mail]", "os.environ['B']", ["mail"]),
+        ("environment: [A=http://bills, B=http://mail]", "", ["bills", "mail"]),
+    ],
+    ids=["start-up order", "a browser app", "no request", "a request", "one is read", "read by a library"],
+)
+def test_an_address_is_a_call_only_where_the_program_may_use_it(block, code, expected):
+    others = "bills: {build: bills}, mail: {build: mail}, web: {build: web}, db: {image: postgres}"
+    files = {
+        "compose.yml": f"services: {{shop: {{build: shop, {block}}}, {others}}}",
+        "shop/main.py": flask("/cart", code),
+        "bills/main.py": flask("/bills"),
+        "mail/main.py": flask("/mail"),
+        "web/App.tsx": "export const App = 1",
+    }
+    assert edges(files).get("shop", []) == expected
+
+
+def test_a_proxy_s_host_may_come_from_a_variable_and_a_built_database_is_one():
+    found = services(
+        {
+            "compose.yml": "services: {edge: {build: edge}, pay: {image: pay}, store: {build: store}}",
+            "edge/Dockerfile": "FROM nginx\nENV BACK=pay",
+            "edge/a.conf.template": "location /a { # {\n proxy_pass http://${BACK}:80/; }",
+            "store/Dockerfile": "FROM --platform=arm mongo:7",
+        }
+    )
+    assert [link.stated.document.name for link in found["edge"].calls] == ["a.conf.template"]
+    assert found["store"].kind == "database"
+
+
+def test_a_project_s_compose_file_may_repeat_its_system_s_server():
+    files = {
+        "compose.yml": "services: {cart: {build: cart}, bus: {image: 'nats:2'}}",
+        "cart/compose.yml": "services: {cart: {build: ., depends_on: [bus]}, bus: {image: nats}}",
+        "cart/Dockerfile": IMAGE,
+        "cart/main.py": "run()",
+    }
+    assert (list(services(files)), edges(files)) == (["bus", "cart"], {"cart": ["bus"]})
+
+
+def test_a_workspace_of_several_backends_is_no_service():
+    files = {"package.json": '{"scripts": {"start": "nest start"}}', "libs/health.py": flask("/health")}
+    for name in ("bills", "mail"):
+        files |= {f"apps/{name}/Dockerfile": IMAGE, f"apps/{name}/main.py": flask(f"/{name}")}
+    assert list(services(files)) == ["bills", "mail"]
+
+
+def test_a_description_s_path_gets_the_prefix_that_the_code_gives_it():
+    described = "openapi: 3.0.0\ninfo: {}\npaths: {'/bills/{id}': {get: {}}, /fees: {get: {}}}"
+    found = service_endpoints({"main.py": flask("/v1/bills/<id>"), "api.yaml": described})
+    assert [fact.name for fact in found] == ["GET /v1/bills/<id>", "GET /v1/bills/{id}", "GET /fees"]

@@ -160,3 +160,28 @@ def test_a_name_that_no_file_gives_is_a_gap_and_no_edge():
     found = services(billing={"send.py": code, "app.yml": "service: {name: billing}"})["billing"]
     assert not found.publishes
     assert [(gap.fact.value, gap.fact.line) for gap in found.gaps] == [("publishes", 3)]
+
+
+def peers(service):
+    return sorted({name for each in service.publishes for name, _ in each.peers})
+
+
+def test_a_copy_of_a_consumer_that_is_never_called_consumes_nothing():
+    copy = {"listen.py": "import nats\ndef listen(bus):\n    bus.subscribe('paid')"}
+    found = services(
+        billing={**copy, "main.py": "import nats\nbus.publish('paid', b'')"},
+        mailer={**copy, "main.py": "listen(bus)"},
+    )
+    assert (peers(found["billing"]), found["billing"].consumes) == (["mailer"], ())
+
+
+def test_a_message_follows_its_exchange_and_a_binding_that_the_publisher_made():
+    bind = "ch.queue_bind(queue='%s', exchange='%s', routing_key='paid')\n"
+    consume = "ch.basic_consume(queue='%s', on_message_callback=handle)\n"
+    publish = "ch.basic_publish(exchange='bills', routing_key='paid', body=b'')"
+    found = services(
+        billing={"a.py": "import pika\n" + bind % ("letters", "bills") + publish},
+        mailer={"b.py": "import pika\n" + consume % "letters"},
+        payroll={"c.py": "import pika\n" + bind % ("wages", "staff") + consume % "wages"},
+    )
+    assert (peers(found["billing"]), found["billing"].consumes) == (["mailer"], ())
