@@ -3,17 +3,16 @@
 import asyncio
 import os
 import threading
-from collections.abc import AsyncGenerator, Coroutine, Iterable, Mapping
+from collections.abc import AsyncGenerator, Iterable, Mapping
 from contextlib import aclosing
-from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from typing import Any, get_args
 
-from istok.agents.history import recent
-from istok.agents.state import Request
+from istok.agents.history import MAX_TURNS, Request
 from istok.config.environment import Style, current_settings
 from istok.config.errors import UsageError
+from istok.config.metrics import QUESTION_SECONDS, QUESTIONS
 from istok.rag.answers.remarks import warnings_of
 from istok.rag.limits import DEFAULT_TOP_K
 from istok.rag.retrieval.query import checked_question
@@ -48,43 +47,30 @@ def answer(
     user_id: str = DEFAULT_USER,
 ) -> Answer:
     """The answer with its citations. `sources` are uri prefixes, paths or file names to stay within."""
-    return _wait(_answered(_request(question, mode, style, sources, history), user_id))
+    with _starting:
+        loop = _own_loop(os.getpid())
+    work = answer_async(question, mode=mode, style=style, sources=sources, history=history, user_id=user_id)
+    future = asyncio.run_coroutine_threadsafe(work, loop)
+    try:
+        return future.result()
+    finally:
+        # After Ctrl-C, the model call must not go on in the background.
+        future.cancel()
 
 
-async def answer_async(
-    question: str,
-    *,
-    mode: Mode = "rag",
-    style: Style | None = None,
-    sources: Sources = (),
-    history: History = (),
-    user_id: str = DEFAULT_USER,
-    allowed: Iterable[str] | Rights | None = None,
-    top_k: int = DEFAULT_TOP_K,
-) -> Answer:
-    """`answer` for Istok's own callers. `allowed` is a caller's limit; `top_k` applies to search mode."""
-    return await _answered(_request(question, mode, style, sources, history, allowed, top_k), user_id)
+async def answer_async(question: str, *, user_id: str = DEFAULT_USER, **options: Any) -> Answer:
+    """`answer` for Istok's own callers, with the options of `_request`."""
+    pieces = _turn(_request(question, **options), user_id, stream=False)
+    [result] = [piece async for piece in pieces if isinstance(piece, Answer)]
+    return result
 
 
 async def stream_answer(
-    question: str,
-    *,
-    mode: Mode = "rag",
-    style: Style | None = None,
-    sources: Sources = (),
-    history: History = (),
-    user_id: str = DEFAULT_USER,
-    allowed: Iterable[str] | Rights | None = None,
-    stages: bool = False,
+    question: str, *, user_id: str = DEFAULT_USER, **options: Any
 ) -> AsyncGenerator[str | Stage | Answer, None]:
-    """Pieces of checked text that add up to `Answer.answer`, and then the Answer.
-
-    With `stages`, a Stage comes among them whenever the work moves on.
-    """
-    request = replace(_request(question, mode, style, sources, history, allowed), stages=stages)
-    shown = 0
-    stage = Stage("searching")
-    if stages:
+    """Pieces of checked text that add up to `Answer.answer`, and then the Answer."""
+    request, shown, stage = _request(question, **options), 0, Stage("searching")
+    if request.stages:
         yield stage
     async with aclosing(_turn(request, user_id, stream=True)) as pieces:
         async for piece in pieces:
@@ -108,13 +94,15 @@ def answer_text(result: Answer) -> str:
 
 def _request(
     question: str,
-    mode: Mode,
-    style: Style | None,
-    sources: Sources,
-    history: History,
+    mode: Mode = "rag",
+    style: Style | None = None,
+    sources: Sources = (),
+    history: History = (),
     allowed: Iterable[str] | Rights | None = None,
     top_k: int = DEFAULT_TOP_K,
+    stages: bool = False,
 ) -> Request:
+    """`allowed` is a caller's limit; `top_k` is for search mode; `stages` puts each Stage into a stream."""
     if not isinstance(question, str):
         raise UsageError("The question must be a string.")
     question = checked_question(question)
@@ -127,9 +115,8 @@ def _request(
         raise UsageError("The sources must be uri prefixes, paths or file names.")
     limit = tuple(allowed) if isinstance(allowed, Iterable) else allowed
     scope = Scope(tuple(os.fspath(source) for source in chosen), limit)
-    return Request(
-        question, mode, style, scope, recent([_history_turn(item) for item in history or ()]), top_k
-    )
+    turns = tuple(map(_history_turn, history or ()))[-MAX_TURNS:]
+    return Request(question, mode, style, scope, turns, top_k, stages=stages)
 
 
 def _history_turn(item: Mapping[str, Any] | Turn) -> Turn:
@@ -141,30 +128,26 @@ def _history_turn(item: Mapping[str, Any] | Turn) -> Turn:
     raise UsageError('Each history item must be {"role": "user" or "assistant", "content": text}.')
 
 
-async def _answered(request: Request, user_id: str) -> Answer:
-    [result] = [piece async for piece in _turn(request, user_id, stream=False) if isinstance(piece, Answer)]
-    return result
-
-
 async def _turn(
     request: Request, user_id: str, *, stream: bool
 ) -> AsyncGenerator[str | Stage | Answer, None]:
     # ADK takes a second or two to import: not before the input is known to be good, and not on the loop.
     running = await asyncio.to_thread(import_module, "istok.agents.running")
-    async with aclosing(running.run_turn(request, str(user_id), stream=stream)) as pieces:
-        async for piece in pieces:
-            yield piece
-
-
-def _wait(work: Coroutine[None, None, Answer]) -> Answer:
-    with _starting:
-        loop = _own_loop(os.getpid())
-    future = asyncio.run_coroutine_threadsafe(work, loop)
+    outcome = "cancelled"
     try:
-        return future.result()
+        with QUESTION_SECONDS.labels(request.mode).time():
+            async with aclosing(running.run_turn(request, str(user_id), stream)) as pieces:
+                async for piece in pieces:
+                    if isinstance(piece, Answer):
+                        outcome = (
+                            "answered" if piece.found else "pleasantry" if piece.pleasantry else "refused"
+                        )
+                    yield piece
+    except Exception as error:
+        outcome = "invalid" if isinstance(error, UsageError) else "failed"
+        raise
     finally:
-        # After Ctrl-C, the model call must not go on in the background.
-        future.cancel()
+        QUESTIONS.labels(request.mode, outcome).inc()
 
 
 @cache

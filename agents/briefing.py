@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from google.adk.models.llm_request import LlmRequest
 from google.genai import types
 
 from istok.agents import prompts
 from istok.agents.history import for_model
-from istok.agents.models import request_text
+from istok.agents.models import calls_in
 from istok.rag.limits import MAX_CHUNK_CHARS, MAX_POINTERS
 from istok.rag.navigation.findings import Findings, Pointer
-from istok.rag.navigation.working_set import Placed, WorkingSet
+from istok.rag.navigation.working_set import WorkingSet
 from istok.rag.values import Hit, Turn
 
 _LONGEST_LABEL = 200
@@ -20,72 +20,75 @@ _LONGEST_LABEL = 200
 _DELIMITER = re.compile(r"<(?=\s*/?\s*(?:context|chunk|history|turn|question|map)\b|[|｜])", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
-class Round:
-    # The model's whole turn. It must go back as it came, with its thought signatures.
-    calling: types.Content
-    # One for each call. Their chunks stand in the context, and are named here by number.
-    results: Sequence[Findings]
+@dataclass
+class Briefing:
+    """All that a model is told. `task` is the line that stands between the context and the question."""
+
+    instruction: str
+    task: str
+    question: str
+    chunks: WorkingSet
+    rounds_left: int
+    history: Sequence[Turn] = ()
+    # Places from the map, for the plan of a report.
+    pointers: Sequence[Pointer] = ()
+    # The model's whole turn, which must go back as it came, with its thought signatures; and each call's
+    # result, whose chunks stand in the context and are named here by number.
+    rounds: list[tuple[types.Content, list[Findings]]] = field(init=False, default_factory=list)
+
+    def add_round(self, calling: types.Content, results: Sequence[Findings]) -> None:
+        calls, chunks = calls_in(calling), self.chunks
+        found = [each.beside({chunks.hits[n - 1].chunk_id for n in chunks.shown}) for each in results]
+        chunks.keep(_numbers(calls, "keep"), _numbers(calls, "drop"))
+        pairs = zip(calls, found, strict=True)
+        prized = [hit for call, each in pairs for hit in each.hits[: None if call.name == "read" else 1]]
+        told = []
+        for each, placed in zip(found, chunks.add([each.hits for each in found], prized), strict=True):
+            note = prompts.call_result(each.note, placed.numbers, len(placed.no_room), placed.withheld)
+            told.append(Findings(note, (), (*map(Pointer.to, placed.no_room), *each.pointers), each.more))
+        self.rounds.append((calling, told))
+        self.rounds_left -= 1
+
+    def write(self, llm_request: LlmRequest) -> None:
+        """Replaces all that ADK has gathered from the session.
+
+        Every chunk stands in the first message, so a request stays within its limit after any number of
+        rounds. What changes least comes first, for the providers' prompt caches: the oldest chunks lead.
+        """
+        turns = [f'<turn by="{turn.role}">{_inert(turn.content)}</turn>' for turn in for_model(self.history)]
+        pointers = self.pointers[:MAX_POINTERS]
+        blocks = [
+            *(["<history>", *turns, "</history>\n"] if turns else []),
+            "<context>",
+            *(_chunk(n, self.chunks.hits[n - 1]) for n in sorted(self.chunks.shown)),
+            "</context>\n",
+            *(["<map>", *map(_pointer, pointers), "</map>\n"] if pointers else []),
+            *([prompts.LAST_ROUND] if self.rounds and not self.rounds_left else []),
+            self.task,
+            f"<question>{_inert(self.question)}</question>",
+        ]
+        room = MAX_POINTERS - len(pointers)
+        later: list[types.Content] = []
+        for calling, results in reversed(self.rounds):
+            shares = _shares([len(result.pointers) for result in results], room)
+            room -= sum(shares)
+            texts = [*map(_result, results, shares)]
+            if not later:
+                texts[-1] += f"\n{prompts.status(sorted(self.chunks.kept), self.rounds_left)}"
+            parts = [*map(_response, calls_in(calling), texts)]
+            later = [calling, types.Content(role="user", parts=parts), *later]
+        llm_request.contents = [
+            types.Content(role="user", parts=[types.Part(text="\n".join(blocks))]),
+            *later,
+        ]
+        tools = llm_request.config.tools if self.rounds_left else None
+        llm_request.config = types.GenerateContentConfig(system_instruction=self.instruction, tools=tools)
 
 
-def result_of(found: Findings, placed: Placed) -> Findings:
-    note = prompts.call_result(found.note, placed.numbers, len(placed.no_room), len(placed.withheld))
-    return Findings(note, (), (*map(Pointer.to, placed.no_room), *found.pointers), found.more)
-
-
-def brief(
-    llm_request: LlmRequest,
-    *,
-    instruction: str,
-    question: str,
-    task: str,
-    history: Sequence[Turn],
-    chunks: WorkingSet,
-    pointers: Sequence[Pointer],
-    rounds: Sequence[Round],
-    rounds_left: int,
-) -> int:
-    """Replaces all that ADK has gathered from the session, and gives the request's length.
-
-    Every chunk stands in the first message, so a request stays within its limit after any number of rounds.
-    What changes least comes first, for the providers' prompt caches: the oldest chunks, and not the newest.
-    """
-    turns = [f'<turn by="{turn.role}">{_inert(turn.content)}</turn>' for turn in for_model(history)]
-    blocks = [
-        *(["<history>", *turns, "</history>\n"] if turns else []),
-        "<context>",
-        *(_chunk(n, chunks.hits[n - 1]) for n in sorted(chunks.shown)),
-        "</context>\n",
-        *(["<map>", *map(_pointer, pointers[:MAX_POINTERS]), "</map>\n"] if pointers else []),
-        *([prompts.LAST_ROUND] if rounds and not rounds_left else []),
-        task,
-        f"<question>{_inert(question)}</question>",
-    ]
-    llm_request.contents = [types.Content(role="user", parts=[types.Part(text="\n".join(blocks))])]
-    room = MAX_POINTERS - len(pointers[:MAX_POINTERS])
-    later: list[types.Content] = []
-    for each in reversed(rounds):
-        shares = _shares([len(result.pointers) for result in each.results], room)
-        room -= sum(shares)
-        texts = [*map(_result, each.results, shares)]
-        if each is rounds[-1]:
-            texts[-1] += f"\n{prompts.status(sorted(chunks.kept), rounds_left)}"
-        later = [each.calling, _responses(each.calling, texts), *later]
-    llm_request.contents += later
-
-    llm_request.tools_dict.pop("transfer_to_agent", None)
-    declared = [tool for tool in llm_request.config.tools or () if isinstance(tool, types.Tool)]
-    offered = [
-        each
-        for tool in declared
-        for each in tool.function_declarations or ()
-        if each.name in llm_request.tools_dict
-    ]
-    llm_request.config = types.GenerateContentConfig(
-        system_instruction=instruction,
-        tools=[types.Tool(function_declarations=offered)] if rounds_left else None,
-    )
-    return len(request_text(llm_request))
+def _numbers(calls: Sequence[types.FunctionCall], argument: str) -> list[int]:
+    """Models send a list of numbers, but also `3`, `"3, 5"` and `["[3]"]`."""
+    given = " ".join(str((call.args or {}).get(argument) or "") for call in calls)
+    return [int(number) for number in re.findall(r"(?<![\d.])\d{1,4}(?!\d)", given)]
 
 
 def _shares(wanted: Sequence[int], room: int) -> list[int]:
@@ -102,15 +105,9 @@ def _result(found: Findings, listed: int) -> str:
     return "\n".join([*lines, *([prompts.MORE.format(count=more)] if more else [])])
 
 
-def _responses(calling: types.Content, texts: Sequence[str]) -> types.Content:
-    calls = [part.function_call for part in calling.parts or () if part.function_call]
-    parts = [
-        types.Part(
-            function_response=types.FunctionResponse(id=call.id, name=call.name, response={"result": text})
-        )
-        for call, text in zip(calls, texts, strict=True)
-    ]
-    return types.Content(role="user", parts=parts)
+def _response(call: types.FunctionCall, text: str) -> types.Part:
+    response = types.FunctionResponse(id=call.id, name=call.name, response={"result": text})
+    return types.Part(function_response=response)
 
 
 def _pointer(pointer: Pointer) -> str:
@@ -118,10 +115,9 @@ def _pointer(pointer: Pointer) -> str:
 
 
 def _chunk(n: int, hit: Hit) -> str:
-    pointer = Pointer.to(hit)
     labels = {
         "file": hit.document.name,
-        "path": pointer.place,
+        "path": Pointer.to(hit).place,
         "heading": hit.chunk.heading,
         "service": hit.service,
         "date": hit.date,

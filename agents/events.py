@@ -1,7 +1,6 @@
-"""Answers, failures and progress as ADK events."""
+"""ADK's chat: its messages as requests, and answers, failures and progress as its events."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -10,11 +9,10 @@ from google.adk.agents.run_config import StreamingMode  # type: ignore[attr-defi
 from google.adk.events import Event
 from google.genai import types
 
-from istok.agents.history import recent
-from istok.agents.state import Run
+from istok.agents.history import MAX_TURNS, Request
 from istok.config.errors import IstokError
 from istok.config.logs import log_details, redact
-from istok.config.notices import Notice
+from istok.config.notices import Code, Notice
 from istok.rag.answers.remarks import check_note, remarks_on, warnings_of
 from istok.rag.answers.wording import WORDING
 from istok.rag.text.language import Language, language_of
@@ -22,6 +20,17 @@ from istok.rag.understanding.routes import split_sources
 from istok.rag.values import Answer, Stage, Step, Turn
 
 _EMPHASIS = re.compile(r"(?<![^\W_])_.*_(?![^\W_])|\*.*\*|~.*~|\\")
+
+
+def chat_request(ctx: InvocationContext) -> Request:
+    """The history is the chat's latest questions and answers, without its tool calls and errors."""
+    parts = (ctx.user_content and ctx.user_content.parts) or []
+    said = (turn for event in ctx.session.events for turn in (event.custom_metadata or {}).get("turns", ()))
+    return Request(
+        "\n".join(part.text for part in parts if part.text),
+        history=tuple(Turn(**turn) for turn in said if turn["content"])[-MAX_TURNS:],
+        warnings=(Code.ATTACHMENTS(),) * any(part.inline_data or part.file_data for part in parts),
+    )
 
 
 def streams(ctx: InvocationContext) -> bool:
@@ -43,17 +52,13 @@ def stage_of(event: Event) -> Stage | None:
     return Stage(said["stage"], Step(**said["step"]) if "step" in said else None) if "stage" in said else None
 
 
-def final(ctx: InvocationContext, run: Run, outcome: Answer | IstokError) -> Event:
-    """Ends the turn: a caller in code reads `run.outcome`, and a person in ADK's chat the event's text."""
-    request = run.request
-    language, in_chat = language_of(split_sources(request.question)[0]), request.mode is None
-    if isinstance(outcome, IstokError):
-        # An exception that passed through the Runner would be logged with a traceback.
-        run.outcome = outcome
-        log_details([Notice(redact(str(outcome)), outcome.wording)] * in_chat)
-        return text(ctx, f"{WORDING[language].error}: {redact(outcome.wording.text(language))}")
-    run.outcome = answer = outcome.warned(request.warnings).model_copy(update={"steps": run.steps})
-    log_details(answer.raised * in_chat)
+def final(ctx: InvocationContext, request: Request, answer: Answer | IstokError) -> Event:
+    """The turn's last event."""
+    language = language_of(split_sources(request.question)[0])
+    if isinstance(answer, IstokError):
+        log_details([Notice(redact(str(answer)), answer.wording)])
+        return text(ctx, f"{WORDING[language].error}: {redact(answer.wording.text(language))}")
+    log_details(answer.raised)
     turns = [Turn("user", request.question), Turn("assistant", answer.own_words)]
     event = text(ctx, _chat_text(answer, language))
     event.custom_metadata = {"turns": [*map(asdict, turns)], "answer": answer.model_dump(mode="json")}
@@ -66,12 +71,6 @@ def final(ctx: InvocationContext, run: Run, outcome: Answer | IstokError) -> Eve
     if links:
         event.grounding_metadata = types.GroundingMetadata(grounding_chunks=links)
     return event
-
-
-def earlier_turns(events: Iterable[Event]) -> tuple[Turn, ...]:
-    """A chat's latest questions and answers, without its tool calls and errors."""
-    turns = (Turn(**turn) for event in events for turn in (event.custom_metadata or {}).get("turns", ()))
-    return recent([turn for turn in turns if turn.content])
 
 
 def _event(ctx: InvocationContext, **fields: Any) -> Event:
@@ -89,9 +88,7 @@ def _chat_text(answer: Answer, language: Language) -> str:
             sources = sources.replace(f"\n[{cited.n}] {cited.uri}", f"\n[{cited.n}] `{cited.uri}`")
     remarks = [check_note(answer, language), *remarks_on(answer, language)]
     if not heading:
-        body, sources = (
-            sources,
-            wording.see_help * (not (answer.pleasantry or answer.warnings or "/help" in sources)),
-        )
+        needs_help = not (answer.pleasantry or answer.warnings or "/help" in answer.answer)
+        body, sources = answer.answer, wording.see_help * needs_help
     warnings = [f"{wording.warning}: {notice.text(language)}" for notice in warnings_of(answer)]
     return "\n\n".join(filter(None, [body.rstrip(), *remarks, heading + sources, *warnings]))

@@ -1,4 +1,4 @@
-"""The agents' model: Gemini, OpenAI or LiteLLM through ADK's own classes, as the settings choose."""
+"""One call to Gemini, OpenAI or LiteLLM, through ADK's own classes."""
 
 import asyncio
 import re
@@ -11,17 +11,15 @@ from google.adk.models.base_llm import BaseLlm
 from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.genai import types
-from pydantic import Field, InstanceOf
 
 from istok.agents.thinking import StartOver, ThinkingFilter
-from istok.config.environment import current_settings
 from istok.config.errors import ModelError
-from istok.config.metrics import MODEL_CALLS, MODEL_TOKENS, STAGE_SECONDS
+from istok.config.metrics import MODEL_CALLS, MODEL_TOKENS
 from istok.config.notices import Code, Notice
 from istok.rag.providers.abilities import Abilities, abilities_of, remember
 from istok.rag.providers.deadline import Deadline
-from istok.rag.providers.models import Provider, chat_provider, load_litellm
-from istok.rag.providers.retrying import ProviderError, async_attempts, naming_failures
+from istok.rag.providers.models import Provider, load_litellm
+from istok.rag.providers.retrying import ProviderError, naming_failures
 
 # Past this a model is going round in circles: the longest report is a tenth of it.
 MAX_REPLY_CHARS = 100_000
@@ -42,60 +40,11 @@ class Ending:
     calling: types.Content | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Retry:
-    """The attempt so far has failed, and another one follows."""
-
-    error: ModelError
+Part = str | StartOver | Ending
 
 
-class Piece(LlmResponse):
-    """ADK traces every response, so the model's unchecked text travels in a field that is never dumped."""
-
-    piece: str | InstanceOf[StartOver] | InstanceOf[Retry] | InstanceOf[Ending] = Field(exclude=True)
-    streams: bool = Field(default=False, exclude=True)
-
-
-class ConfiguredModel(BaseLlm):
-    """The request's time-out is what is left of the question's time."""
-
-    model: str = "istok"
-
-    async def generate_content_async(
-        self, llm_request: LlmRequest, stream: bool = False
-    ) -> AsyncGenerator[LlmResponse, None]:
-        settings, options = current_settings(), llm_request.config.http_options
-        provider = chat_provider(settings)
-        assert provider and options and options.timeout is not None
-        deadline = Deadline(settings.ISTOK_QUESTION_TIMEOUT, options.timeout / 1000)
-        with STAGE_SECONDS.labels("writing").time():
-            async with aclosing(
-                retried_reply(provider, llm_request, stream=stream, deadline=deadline)
-            ) as pieces:
-                async for piece in pieces:
-                    usage = piece.usage if isinstance(piece, Ending) else None
-                    yield Piece(
-                        piece=piece,
-                        streams=stream,
-                        partial=not isinstance(piece, Ending),
-                        usage_metadata=usage,
-                    )
-
-
-async def retried_reply(
-    provider: Provider, llm_request: LlmRequest, *, stream: bool, deadline: Deadline
-) -> AsyncGenerator[str | StartOver | Retry | Ending, None]:
-    async for attempt in async_attempts(deadline):
-        with attempt:
-            try:
-                async with aclosing(
-                    model_reply(provider, llm_request, stream=stream, deadline=deadline)
-                ) as pieces:
-                    async for piece in pieces:
-                        yield piece
-            except ModelError as error:
-                yield Retry(error)
-                raise
+def calls_in(content: types.Content | None) -> list[types.FunctionCall]:
+    return [part.function_call for part in (content and content.parts) or () if part.function_call]
 
 
 def request_text(request: LlmRequest) -> str:
@@ -105,9 +54,6 @@ def request_text(request: LlmRequest) -> str:
     others = [*tools, *(each for part in parts if (each := part.function_call or part.function_response))]
     dumped = [each.model_dump_json(exclude_none=True) for each in others]
     return " ".join([str(request.config.system_instruction or ""), _text(parts), *dumped])
-
-
-Part = str | StartOver | Ending
 
 
 async def model_reply(
@@ -126,17 +72,22 @@ async def model_reply(
     )
     lacking: dict[str, bool] = {}
     while True:
-        started = False
+        started, outcome = False, "cancelled"
         try:
-            async with aclosing(_counted(provider, _reply(provider, llm_request, using, deadline))) as pieces:
+            async with aclosing(_reply(provider, llm_request, using, deadline)) as pieces:
                 async for piece in pieces:
                     if not started:
                         remember(provider, renames_limit=using.renames_limit, **lacking)
-                    started = True
+                    started, outcome = True, "answered" if isinstance(piece, Ending) else outcome
                     yield piece
             return
-        except ProviderError as error:
-            if started or (simpler := using.after(error, provider)) is None:
+        except Exception as error:
+            outcome = "failed"
+            if (
+                started
+                or not isinstance(error, ProviderError)
+                or not (simpler := using.after(error, provider))
+            ):
                 raise
             # A slip of the model's, or trouble with its earlier calls, says nothing of the next question.
             if error.status and simpler.calls_tools != using.calls_tools and not has_called:
@@ -144,29 +95,8 @@ async def model_reply(
             if simpler.streams != using.streams and (error.status or error.is_unexplained):
                 lacking["streams"] = False
             using = simpler
-
-
-async def _counted(provider: Provider, reply: AsyncGenerator[Part, None]) -> AsyncGenerator[Part, None]:
-    outcome = "cancelled"
-    try:
-        async with aclosing(reply):
-            async for piece in reply:
-                if isinstance(piece, Ending):
-                    outcome = "answered"
-                    if usage := piece.usage:
-                        read = usage.prompt_token_count or 0
-                        MODEL_TOKENS.labels(provider.model, "input").inc(read)
-                        # Only the total holds the thinking once with every provider.
-                        written = max(
-                            (usage.total_token_count or 0) - read, usage.candidates_token_count or 0
-                        )
-                        MODEL_TOKENS.labels(provider.model, "output").inc(written)
-                yield piece
-    except Exception:
-        outcome = "failed"
-        raise
-    finally:
-        MODEL_CALLS.labels(provider.model, outcome).inc()
+        finally:
+            MODEL_CALLS.labels(provider.model, outcome).inc()
 
 
 async def _reply(
@@ -214,9 +144,21 @@ async def _reply(
             yield rest
     if thinking.saw_lone_closing:
         remember(provider, thinks_untagged=True)
-    calling = _calling(parts)
-    cut_off = _cut_off(provider, last, has_content=bool(length or calling), stream=using.streams)
-    yield Ending(cut_off, last.usage_metadata, _cut_prompt(provider, prompt, last), calling)
+    calls = calls_in(calling := types.Content(role="model", parts=parts))
+    for call in calls:
+        # ADK makes these up for a stream's calls, and Gemini would not know them.
+        if (call.id or "").startswith("adk-"):
+            call.id = None
+    cut_off = _cut_off(provider, last, has_content=bool(length or calls), stream=using.streams)
+    usage = last.usage_metadata or types.GenerateContentResponseUsageMetadata()
+    read = usage.prompt_token_count or 0
+    # Only the total holds the thinking once with every provider.
+    written = max((usage.total_token_count or 0) - read, usage.candidates_token_count or 0)
+    MODEL_TOKENS.labels(provider.model, "input").inc(read)
+    MODEL_TOKENS.labels(provider.model, "output").inc(written)
+    yield Ending(
+        cut_off, last.usage_metadata, _cut_prompt(provider, prompt, read), calling if calls else None
+    )
 
 
 def _adk_model(provider: Provider, http: httpx.AsyncClient, using: Abilities, prompt_chars: int) -> BaseLlm:
@@ -242,15 +184,6 @@ def _adk_model(provider: Provider, http: httpx.AsyncClient, using: Abilities, pr
 
 def _text(parts: list[types.Part]) -> str:
     return "".join(part.text or "" for part in parts if not part.thought)
-
-
-def _calling(parts: list[types.Part]) -> types.Content | None:
-    calls = [part.function_call for part in parts if part.function_call]
-    for call in calls:
-        # ADK makes these up for a stream's calls, and Gemini would not know them.
-        if (call.id or "").startswith("adk-"):
-            call.id = None
-    return types.Content(role="model", parts=parts) if calls else None
 
 
 def _cut_off(provider: Provider, last: LlmResponse, *, has_content: bool, stream: bool) -> Notice | None:
@@ -281,9 +214,8 @@ def _cut_off(provider: Provider, last: LlmResponse, *, has_content: bool, stream
     return problem
 
 
-def _cut_prompt(provider: Provider, prompt: str, last: LlmResponse) -> Notice | None:
+def _cut_prompt(provider: Provider, prompt: str, read: int) -> Notice | None:
     """Past its window, Ollama drops a prompt's start or its first messages. Only its count shows that."""
-    read = (last.usage_metadata and last.usage_metadata.prompt_token_count) or 0
     # The count stops at the window, a power of two, give or take the tokens that are always kept.
     # A whole request may well count 1,024 or 2,048, and a window so small loses enough words to show.
     may_be_local = provider.address or provider.kind == "litellm"

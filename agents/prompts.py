@@ -7,6 +7,8 @@ from istok.rag.answers.wording import REFUSAL, WORDING
 from istok.rag.limits import MAX_CONTEXT_CHUNKS, MAX_SECTIONS
 from istok.rag.text.language import Language
 
+_LONGEST_TITLE, _LONGEST_QUESTION = 80, 500
+
 _RULES = f"""\
 Rules:
 1. Use only the given context: the numbered chunks inside <context>. Invent nothing, and add nothing from \
@@ -52,6 +54,19 @@ The title has a few words and states no fact. The question will be researched by
 services, files or subjects that it is about. Write both in the language of <question>. Together the \
 sections cover what a newcomer needs and do not overlap. For a system that is often its main flows end to \
 end, its interfaces, its data, its messages, and how it is configured and run. A summary is written apart."""
+
+
+def sections_in(plan: str) -> list[tuple[str, str]]:
+    """The lines of the form "title | question". A model that writes none gets a report of one part."""
+    sections = []
+    for line in dict.fromkeys(plan.split("\n")):
+        title, _, question = (
+            part.strip(" *#-`") for part in line.strip(" |").lstrip("0123456789.) ").partition("|")
+        )
+        if title and question and len(title) <= _LONGEST_TITLE:
+            sections.append((title, question[:_LONGEST_QUESTION]))
+    return sections[:MAX_SECTIONS]
+
 
 # Stands between the context and the question. It names the language, which the chunks may not share.
 TASK: dict[Language, str] = {
@@ -114,12 +129,12 @@ def section(*, is_summary: bool, is_alone: bool) -> str:
     )
 
 
-def call_result(note: str, numbers: Sequence[int], no_room: int, withheld: int) -> str:
+def call_result(note: str, numbers: Sequence[int], no_room: int, withheld: bool) -> str:
     parts = [
         note,
         f"Now in the context: {_markers(numbers)}." * bool(numbers),
         f"No room for {no_room} more chunks, listed first below: drop some to read them." * bool(no_room),
-        "One more chunk is withheld, since a long file is never given whole." * bool(withheld),
+        "One more chunk is withheld, since a long file is never given whole." * withheld,
     ]
     return " ".join(filter(None, parts))
 

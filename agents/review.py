@@ -43,28 +43,22 @@ async def reviewed(
             async for attempt in async_attempts(deadline):
                 with attempt:
                     check.restart_review()
-                    async with aclosing(_attempt(check, reviewer, request, stream, deadline)) as passed:
-                        async for text in passed:
-                            yield text
+                    async with aclosing(
+                        model_reply(reviewer, request, stream=stream, deadline=deadline)
+                    ) as pieces:
+                        async for piece in pieces:
+                            if isinstance(piece, StartOver):
+                                check.restart_review()
+                            elif isinstance(piece, str):
+                                check.read_review(piece)
+                                if stream and (passed := check.release()):
+                                    yield passed
+                            elif problem := piece.cut_off or piece.cut_prompt:
+                                raise ModelError(problem)
+                    if unjudged := check.end_review():
+                        raise ModelError(unjudged, temporary=True)
         except IstokError as error:
             failure = redact(str(error))
     elif stream and (text := await asyncio.to_thread(check.release)):
         yield text
     yield await asyncio.to_thread(check.finish, model, failure)
-
-
-async def _attempt(
-    check: Check, reviewer: Provider, request: LlmRequest, stream: bool, deadline: Deadline
-) -> AsyncGenerator[str, None]:
-    async with aclosing(model_reply(reviewer, request, stream=stream, deadline=deadline)) as pieces:
-        async for piece in pieces:
-            if isinstance(piece, StartOver):
-                check.restart_review()
-            elif isinstance(piece, str):
-                check.read_review(piece)
-                if stream and (passed := check.release()):
-                    yield passed
-            elif problem := piece.cut_off or piece.cut_prompt:
-                raise ModelError(problem)
-    if unjudged := check.end_review():
-        raise ModelError(unjudged, temporary=True)

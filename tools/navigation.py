@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar, get_type_hints
 
 from google.adk.tools.function_tool import FunctionTool
@@ -11,43 +13,45 @@ from pydantic import TypeAdapter, ValidationError
 
 from istok.config.errors import UsageError
 from istok.config.metrics import STAGE_SECONDS
-from istok.rag.base import open_base
+from istok.rag.base import KnowledgeBase, open_base
 from istok.rag.navigation import files, services, symbols
 from istok.rag.navigation import grep as patterns
 from istok.rag.navigation import history as commits
-from istok.rag.navigation.findings import Findings
+from istok.rag.navigation.findings import Findings, Pointer
 from istok.rag.navigation.survey import survey_sources
 from istok.rag.navigation.view import viewing
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
-from istok.rag.values import Evidence
-from istok.tools.state import TASK, Task
+from istok.rag.retrieval.query import Query
+from istok.rag.values import Evidence, Mode, Scope
+from istok.tools.knowledge import listing
 
 T = TypeVar("T")
 
+# ADK keeps `temp:` values for one turn and never stores them.
+TASK = "temp:istok_task"
 _FOUND_BY_A_SEARCH = 10
+_TYPES: dict[type, TypeAdapter[Any]] = {str: TypeAdapter(str), int: TypeAdapter(int)}
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """What the tools read from session state, where no model can change it."""
+
+    scope: Scope
+    # The question as it was understood, which its first search is for.
+    query: Query
+    mode: Mode
+    top_k: int
 
 
 async def search_knowledge_base(query: str, tool_context: ToolContext) -> Evidence:
     """Find passages by meaning. Give a few words that the passage would hold, in the sources' language."""
-    task: Task = tool_context.state[TASK]
-
-    def search_again() -> Evidence:
-        found = find_passages(open_base(), query, top_k=_FOUND_BY_A_SEARCH, scope=task.scope)
-        with viewing(open_base(), task.scope) as view:
-            return Evidence(view.labelled(found.hits))
-
-    if query != task.query.text:
-        return await _threaded(search_again)
-    if task.mode == "search":
-        return await _threaded(
-            lambda: find_passages(open_base(), task.query, top_k=task.top_k, scope=task.scope)
-        )
-    return await _threaded(lambda: gather_evidence(open_base(), task.query, scope=task.scope))
+    return await _threaded(_search, query, tool_context.state[TASK])
 
 
 async def survey_knowledge_base(topic: str, tool_context: ToolContext) -> Evidence:
     """Read passages spread over the chosen sources, for a report on the topic."""
-    return await _threaded(lambda: survey_sources(open_base(), topic, tool_context.state[TASK].scope))
+    return await _threaded(survey_sources, topic, tool_context.state[TASK].scope)
 
 
 async def grep(pattern: str, tool_context: ToolContext, path: str = "") -> Findings:
@@ -84,18 +88,38 @@ async def history(path: str, tool_context: ToolContext) -> Findings:
     return await _navigate(tool_context, commits.history, path)
 
 
+def shown_in_events(result: object) -> object:
+    match result:
+        case Evidence(hits=hits, warnings=warnings):
+            return {"result": listing(hits, warnings)}
+        case Findings(note=note, hits=hits, pointers=pointers):
+            chunks = [str(Pointer.to(hit)) for hit in hits]
+            return {"result": note, "chunks": chunks, "pointers": [str(each) for each in pointers]}
+    return result
+
+
+def _search(base: KnowledgeBase, query: str, task: Task) -> Evidence:
+    if query != task.query.text:
+        found = find_passages(base, query, top_k=_FOUND_BY_A_SEARCH, scope=task.scope)
+        with viewing(base, task.scope) as view:
+            return Evidence(view.labelled(found.hits))
+    if task.mode == "search":
+        return find_passages(base, task.query, top_k=task.top_k, scope=task.scope)
+    return gather_evidence(base, task.query, scope=task.scope)
+
+
 async def _navigate(context: ToolContext, tool: Callable[..., Findings], *arguments: Any) -> Findings:
-    def run() -> Findings:
-        with viewing(open_base(), context.state[TASK].scope) as view:
+    def run(base: KnowledgeBase) -> Findings:
+        with viewing(base, context.state[TASK].scope) as view:
             return tool(view, *arguments)
 
     return await _threaded(run)
 
 
-async def _threaded(work: Callable[[], T]) -> T:
+async def _threaded(work: Callable[..., T], *arguments: Any) -> T:
     # On the event loop, a search would hold up every other request.
     with STAGE_SECONDS.labels("searching").time():
-        return await asyncio.to_thread(work)
+        return await asyncio.to_thread(lambda: work(open_base(), *arguments))
 
 
 class _Tool(FunctionTool):
@@ -105,16 +129,19 @@ class _Tool(FunctionTool):
         """ADK does not hold a model to the arguments' types. A null stands for one that is left out."""
         given = {name: value for name, value in args.items() if value is not None}
         for name, kind in get_type_hints(self.func).items():
-            if name in given and kind in (str, int):
-                try:
-                    given[name] = TypeAdapter(kind).validate_python(given[name])
-                except ValidationError:
-                    raise UsageError(
-                        f"`{name}` must be {'a string' if kind is str else 'a number'}."
-                    ) from None
+            try:
+                if name in given and kind in _TYPES:
+                    given[name] = _TYPES[kind].validate_python(given[name])
+            except ValidationError:
+                raise UsageError(f"`{name}` must be {'a string' if kind is str else 'a number'}.") from None
         return await super().run_async(args=given, tool_context=tool_context)
 
-    def _get_declaration(self) -> types.FunctionDeclaration | None:
+    def _get_declaration(self) -> types.FunctionDeclaration:
+        # ADK asks before every model call, and would copy the schema each time.
+        return self._declaration
+
+    @cached_property
+    def _declaration(self) -> types.FunctionDeclaration:
         declaration = super()._get_declaration()
         assert declaration
         schema: Any = declaration.parameters_json_schema

@@ -95,8 +95,7 @@ class Citations:
 
     def names(self, numbers: Iterable[int], most: int = 4) -> str:
         names = list(dict.fromkeys(self._name(self._hits[n - 1].document) for n in numbers))
-        more = self._wording.and_more.format(count=len(names) - most) if len(names) > most else ""
-        return ", ".join(names[:most]) + more
+        return self._wording.listed(names, most)
 
     def reading_advice(self, *, with_others: bool) -> str:
         """Where to start reading: the first passage cited."""

@@ -1,4 +1,4 @@
-"""A report's checked sections, joined under one numbering and one source list."""
+"""A report: a model's checked sections under one numbering or, with no model, the sources' openings."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,18 +6,32 @@ from dataclasses import replace
 from istok.config.environment import Style
 from istok.config.errors import IstokError
 from istok.config.notices import Code, Notice
-from istok.rag.answers.citations import Citations, Span, source_list
+from istok.rag.answers.citations import Citations, Span, source_list, whole_chunk
+from istok.rag.answers.markup import blockquote, code_block, code_span, file_name
 from istok.rag.answers.plain import cited_answer, limits_of, refusal
 from istok.rag.answers.wording import WORDING
+from istok.rag.base import KnowledgeBase
+from istok.rag.facts import StoredFact
+from istok.rag.limits import MAX_POINTERS
+from istok.rag.navigation.findings import Pointer
+from istok.rag.navigation.services import service_map
+from istok.rag.navigation.survey import first_paragraph, readme_openings
+from istok.rag.navigation.view import View, viewing
+from istok.rag.retrieval.ordering import interleaved
+from istok.rag.systems.listing import list_services
+from istok.rag.systems.mermaid import flowchart
+from istok.rag.systems.system_map import Service, load_map
 from istok.rag.text.language import language_of
-from istok.rag.values import Answer, Coverage, Evidence, Hit
+from istok.rag.values import Answer, Evidence, Hit, Scope
+
+_MOST_SERVICES, _MOST_NAMES, _MOST_READMES = 20, 12, 12
+_QUOTED_LINES = 8
 
 
 class Report:
-    def __init__(self, question: str, style: Style, coverage: Coverage, diagram: str) -> None:
-        self._question, self._coverage, self._diagram = question, coverage, diagram
-        self._language = language_of(question)
-        self._wording, self._has_headings = WORDING[self._language], style == "engineering"
+    def __init__(self, question: str, style: Style, survey: Evidence, diagram: str) -> None:
+        self._question, self._survey, self._diagram = question, survey, diagram
+        self._wording, self._has_headings = WORDING[language_of(question)], style == "engineering"
         self._sections: list[Answer] = []
         self._stopped: list[Notice] = []
         self.text = ""
@@ -27,19 +41,13 @@ class Report:
         self._sections.append(section)
         if not section.found:
             return ""
-        blocks = [section.answer.removesuffix(source_list(section.citations, self._wording)).rstrip()]
-        if not self.text:
-            names = Citations(hits, self._wording).names(each.n for each in section.citations)
-            opening = blocks if is_summary else [self._wording.found_in.format(names=names)]
-            blocks = [
-                f"**{self._wording.summary}**" * self._has_headings,
-                *opening,
-                self._diagram,
-                *blocks * (not is_summary),
-            ]
-        added = "\n\n" * bool(self.text) + "\n\n".join(filter(None, blocks))
-        self.text += added
-        return added
+        body = section.answer.removesuffix(source_list(section.citations, self._wording)).rstrip()
+        if self.text:
+            return self._write(body)
+        if is_summary:
+            return self._write(body, self._diagram)
+        names = Citations(hits, self._wording).names(each.n for each in section.citations)
+        return self._write(self._wording.found_in.format(names=names), self._diagram, body)
 
     def stop(self, error: IstokError) -> None:
         self._stopped = [Code.REPORT_STOPPED(f"{Code.REPORT_STOPPED()} {error}")]
@@ -47,25 +55,116 @@ class Report:
     def finish(self, hits: Sequence[Hit]) -> Answer:
         found = [each for each in self._sections if each.found]
         warnings = [*(warning for each in self._sections for warning in each.raised), *self._stopped]
-        if not found:
-            answer = refusal(self._question, mode="analysis", warnings=warnings)
+        citations = Citations(hits, self._wording)
+        for cited in (cited for each in found for cited in each.citations):
+            start = hits[cited.n - 1].chunk.text.index(cited.quote)
+            citations.mark([Span(cited.n, start, start + len(cited.quote))])
+        if found and (whole := self._survey.coverage):
+            read = replace(whole, chunks=len(hits), documents=len({hit.document.uri for hit in hits}))
+            answer = self._ended(limits_of(Evidence(coverage=read), self._wording), citations, warnings)
         else:
-            citations = Citations(hits, self._wording)
-            for cited in (cited for each in found for cited in each.citations):
-                start = hits[cited.n - 1].chunk.text.index(cited.quote)
-                citations.mark([Span(cited.n, start, start + len(cited.quote))])
-            read = replace(
-                self._coverage, chunks=len(hits), documents=len({hit.document.uri for hit in hits})
-            )
-            blocks = [self.text, *limits_of(Evidence(coverage=read), self._wording)]
-            if self._has_headings:
-                blocks += [f"**{self._wording.conclusion}**", citations.reading_advice(with_others=True)]
-            answer = cited_answer("\n\n".join(blocks), citations, mode="analysis", warnings=warnings)
+            answer = refusal(self._question, mode="analysis", warnings=warnings)
         return answer.model_copy(
             update={
                 "model": next((each.model for each in self._sections if each.model), None),
                 "checked": next((each.checked for each in found if each.checked), None),
                 "removed": [removed for each in self._sections for removed in each.removed],
-                "own_words": " ".join(each.own_words for each in found[:1]),
+                "own_words": found[0].own_words if found else "",
             }
         )
+
+    def quote(self, base: KnowledgeBase, scope: Scope) -> Answer:
+        """A system by its READMEs and its map; anything else by the openings of the surveyed passages."""
+        wording, survey = self._wording, self._survey
+        with viewing(base, scope) as view:
+            services = {} if survey.query else {each.name: _facts(each) for each in _services(view)}
+            quoted = [*readme_openings(view, view.files(), _MOST_READMES)] if services else survey.hits
+            kinds = (facts for each in services.values() for facts in each.values())
+            stated = view.hits(fact.chunk_id for facts in kinds for fact in [*facts.values()][:_MOST_NAMES])
+        hits = list({hit.chunk_id: hit for hit in (*quoted, *stated)}.values())
+        citations = Citations(hits, wording)
+        blocks = [*(_opening(n, hit, citations) for n, hit in enumerate(quoted, 1)), self._diagram]
+        for name, own in services.items():
+            lines = [f"**{file_name(name)}**\n"]
+            for kind, facts in own.items():
+                spans = [_line_of(fact, hits) for fact in [*facts.values()][:_MOST_NAMES]]
+                names = wording.listed([*map(code_span, facts)], _MOST_NAMES)
+                lines.append(f"- {wording.map_facts[kind]}: {names} {citations.mark(spans)}")
+            blocks.append("\n".join(lines))
+        opening = wording.found_in if services else wording.quoted_from
+        self._write(opening.format(names=citations.names(citations.numbers)), *blocks)
+        notes = [f"_{wording.map_may_miss}_"] if services else limits_of(survey, wording)
+        return self._ended(notes, citations, survey.warnings)
+
+    def _write(self, *blocks: str) -> str:
+        start = "\n\n" if self.text else f"**{self._wording.summary}**\n\n" * self._has_headings
+        self.text += (added := start + "\n\n".join(filter(None, blocks)))
+        return added
+
+    def _ended(self, notes: Sequence[str], citations: Citations, warnings: Sequence[Notice]) -> Answer:
+        blocks = [self.text, *notes]
+        if self._has_headings:
+            blocks += [f"**{self._wording.conclusion}**", citations.reading_advice(with_others=True)]
+        return cited_answer("\n\n".join(blocks), citations, mode="analysis", warnings=warnings)
+
+
+def diagram_of(base: KnowledgeBase, outer: Scope, scope: Scope, survey: Evidence) -> str:
+    """The services of `scope` with their neighbours in `outer`; for a topic, the services that it spans."""
+    with viewing(base, scope) as view:
+        shown = _services(view)
+    if survey.query:
+        shown = [each for each in shown if any(hit.service == each.name for hit in survey.hits)]
+    if len(shown) <= bool(survey.query):
+        return ""
+    own = {folder for each in shown for folder in each.folders}
+    services = [each for each in list_services(base.database, outer).services if own & set(each.folders)]
+    drawn = flowchart(services[:_MOST_SERVICES])
+    return code_block(drawn, "mermaid") if "->" in drawn else ""
+
+
+def map_pointers(base: KnowledgeBase, scope: Scope) -> list[Pointer]:
+    """The services, and then their facts by turns, for the plan of a report."""
+    with viewing(base, scope) as view:
+        facts = [service_map(view, each.name).pointers for each in _services(view)]
+        return [*service_map(view).pointers[:_MOST_SERVICES], *interleaved(facts)][:MAX_POINTERS]
+
+
+def _services(view: View) -> list[Service]:
+    """Those whose code is in view, which leaves out databases and brokers."""
+    services = load_map(view.connection, view.scope).services
+    own = [each for each in services if each.kind == "own" and each.folders and _facts(each)]
+    return own[:_MOST_SERVICES]
+
+
+def _facts(service: Service) -> dict[str, dict[str, StoredFact]]:
+    """By their kind and then by name, each where it is first stated."""
+    kinds: dict[str, dict[str, StoredFact]] = {}
+    for kind, name, fact in (
+        *(("endpoints", each.fact.name, each) for each in service.endpoints),
+        *(("calls", link.target, link.stated) for link in service.calls),
+        *(("publishes", each.stated.fact.name, each.stated) for each in service.publishes),
+        *(("consumes", each.stated.fact.name, each.stated) for each in service.consumes),
+        *(("tables", each.fact.name, each) for each in service.tables),
+    ):
+        kinds.setdefault(kind, {}).setdefault(name, fact)
+    return kinds
+
+
+def _line_of(stated: StoredFact, hits: Sequence[Hit]) -> Span:
+    n, hit = next((n, hit) for n, hit in enumerate(hits, 1) if hit.chunk_id == str(stated.chunk_id))
+    lines, at = hit.chunk.text.split("\n"), hit.chunk.places.index(f"L{stated.fact.line}")
+    start = sum(len(each) + 1 for each in lines[:at])
+    return Span(n, start, start + len(lines[at])) if lines[at].strip() else whole_chunk(n, hit)
+
+
+def _opening(n: int, hit: Hit, citations: Citations) -> str:
+    text, is_code = hit.chunk.text, hit.chunk.kind in ("code", "table")
+    paragraph = None if is_code else first_paragraph(text)
+    start, end = paragraph or (0, len("\n".join(text.split("\n")[:_QUOTED_LINES]).rstrip()))
+    title = file_name(hit.chunk.heading.rpartition(" > ")[2][:100] or hit.document.name)
+    quote = (code_block if is_code else blockquote)(text[start:end])
+    return (
+        f"**{title}** {citations.mark([Span(n, start, end)])}\n\n{quote}"
+        if any(map(str.isalnum, quote))
+        else ""
+    )

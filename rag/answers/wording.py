@@ -1,237 +1,165 @@
-"""Every phrase that code itself writes into an answer."""
+"""Every phrase that code itself writes into an answer, in Russian and in English."""
 
-from dataclasses import dataclass
+from typing import TypeVar
 
 from istok.rag.text.language import Language
-from istok.rag.values import Detail
+
+T = TypeVar("T")
 
 REFUSAL = "Я не знаю: данные не найдены."
 REFUSAL_IN_ENGLISH = "I don't know: the data was not found."
 
 
-@dataclass(frozen=True, slots=True)
 class Wording:
-    summary: str
-    conclusion: str
-    sources: str
-    quotation: str
-    quote_marks: tuple[str, str]
-    quoted_from: str
-    listed_from: str
-    of_different_dates: str
-    details: dict[Detail, str]
-    found_in: str
-    and_more: str
-    start_with: str
-    then_read: str
-    # By a locator's field name; "L" is a line.
-    places: dict[str, str]
-    copied: str
-    composed: str
-    derived: str
-    step_left_out: str
-    item_left_out: str
-    code_left_out: str
-    some_left_out: str
-    cut_off: str
-    not_reached: str
-    incomplete: str
-    coverage: str
-    map_facts: dict[str, str]
-    map_may_miss: str
-    # Shown beside an answer. The last two are by `Answer.checked` and by `Stage.name`.
-    error: str
-    warning: str
-    places_to_look: str
-    whom_to_ask: str
-    read_as: str
-    see_help: str
-    checked: dict[str, str]
-    stages: dict[str, str]
+    def __init__(self, language: Language) -> None:
+        def say(ru: T, en: T) -> T:
+            return ru if language == "ru" else en
 
+        self.summary = say("Резюме", "Summary")
+        self.conclusion = say("Итог", "Conclusion")
+        self.sources = say("Источники", "Sources")
+        self.quotation = say("Цитата", "Quote")
+        self.quote_marks = say(("«", "»"), ("“", "”"))
+        self.quoted_from = say("Ниже — цитаты из {names}.", "Below are quotes from {names}.")
+        self.listed_from = say("Ниже — список из {names}.", "Below is a list from {names}.")
+        self.of_different_dates = say(
+            "Ниже — цитаты из источников разных дат, сначала самая новая.",
+            "Below are quotes from sources of different dates, the newest first.",
+        )
+        self.details = say(
+            {"handler": "Обработчик", "takes": "Принимает", "returns": "Возвращает", "columns": "Колонки"},
+            {"handler": "Handler", "takes": "Takes", "returns": "Returns", "columns": "Columns"},
+        )
+        self.found_in = say("Ответ составлен по {names}.", "This answer draws on {names}.")
+        self.and_more = say(" и ещё {count}", " and {count} more")
+        self.start_with = say("Начните с {place}.", "Start with {place}.")
+        self.then_read = say("Затем: {names}.", "Then: {names}.")
+        # By a locator's field name; "L" is a line.
+        self.places = {
+            "L": say("строка", "line"),
+            "page": say("страница", "page"),
+            "slide": say("слайд", "slide"),
+            "sheet": say("лист", "sheet"),
+            "row": say("строка", "row"),
+            "section": say("раздел", "section"),
+        }
 
-WORDING: dict[Language, Wording] = {
-    "ru": Wording(
-        summary="Резюме",
-        conclusion="Итог",
-        sources="Источники",
-        quotation="Цитата",
-        quote_marks=("«", "»"),
-        quoted_from="Ниже — цитаты из {names}.",
-        listed_from="Ниже — список из {names}.",
-        of_different_dates="Ниже — цитаты из источников разных дат, сначала самая новая.",
-        details={
-            "handler": "Обработчик",
-            "takes": "Принимает",
-            "returns": "Возвращает",
-            "columns": "Колонки",
-        },
-        found_in="Ответ составлен по {names}.",
-        and_more=" и ещё {count}",
-        start_with="Начните с {place}.",
-        then_read="Затем: {names}.",
-        places={
-            "L": "строка",
-            "page": "страница",
-            "slide": "слайд",
-            "sheet": "лист",
-            "row": "строка",
-            "section": "раздел",
-        },
-        copied="Из источника",
-        composed="Пример составлен по источникам",
-        derived="составлено из частей в источниках: {names}",
-        step_left_out="Шаг пропущен: источники его не подтверждают.",
-        item_left_out="Пропущено: источники этого не подтверждают.",
-        code_left_out="Блок кода пропущен: источники его не подтверждают.",
-        some_left_out="Часть ответа пропущена: источники её не подтверждают.",
-        cut_off="Ответ модели оборвался и может быть неполным.",
-        not_reached="Про {subject} прочитать не удалось: поиск остановлен раньше.",
-        incomplete="Список может быть неполным.",
-        coverage="Охват: фрагментов {chunks} из {total_chunks}, документов {documents} из {total_documents}.",
-        map_facts={
-            "endpoints": "Ручки",
-            "calls": "Вызывает",
-            "publishes": "Публикует",
-            "consumes": "Читает",
-            "tables": "Таблицы",
-        },
-        map_may_miss="Карта составлена по коду автоматически и может быть неполной.",
-        error="Ошибка",
-        warning="Внимание",
-        places_to_look="Где можно поискать:",
-        whom_to_ask="Кого спросить: {names}.",
-        read_as="Вопрос понят так: {question}",
-        see_help="Что я умею и что есть в базе: `/помощь` или `/help`.",
-        checked={"review": "Проверено кодом и моделью-рецензентом.", "local": "Проверено только кодом."},
-        stages={
-            "searching": "Ищу в источниках…",
-            "writing": "Пишу ответ…",
-            "checking": "Сверяю с источниками…",
-        },
-    ),
-    "en": Wording(
-        summary="Summary",
-        conclusion="Conclusion",
-        sources="Sources",
-        quotation="Quote",
-        quote_marks=("“", "”"),
-        quoted_from="Below are quotes from {names}.",
-        listed_from="Below is a list from {names}.",
-        of_different_dates="Below are quotes from sources of different dates, the newest first.",
-        details={"handler": "Handler", "takes": "Takes", "returns": "Returns", "columns": "Columns"},
-        found_in="This answer draws on {names}.",
-        and_more=" and {count} more",
-        start_with="Start with {place}.",
-        then_read="Then: {names}.",
-        places={
-            "L": "line",
-            "page": "page",
-            "slide": "slide",
-            "sheet": "sheet",
-            "row": "row",
-            "section": "section",
-        },
-        copied="From the source",
-        composed="Example composed from the sources",
-        derived="composed from parts in the sources: {names}",
-        step_left_out="A step is left out: the sources do not support it.",
-        item_left_out="Left out: the sources do not support it.",
-        code_left_out="A code block is left out: the sources do not support it.",
-        some_left_out="Part of the answer is left out: the sources do not support it.",
-        cut_off="The model's reply was cut off and may be incomplete.",
-        not_reached="The search stopped before it got to {subject}.",
-        incomplete="The list may be incomplete.",
-        coverage="Coverage: {chunks} of {total_chunks} passages, {documents} of {total_documents} documents.",
-        map_facts={
-            "endpoints": "Endpoints",
-            "calls": "Calls",
-            "publishes": "Publishes",
-            "consumes": "Consumes",
-            "tables": "Tables",
-        },
-        map_may_miss="The map is read from the code by parsers, and may miss things.",
-        error="Error",
-        warning="Warning",
-        places_to_look="Places to look:",
-        whom_to_ask="Whom to ask: {names}.",
-        read_as="The question was read as: {question}",
-        see_help="`/help` tells what I can do and what the base holds.",
-        checked={"review": "Checked by code and a reviewing model.", "local": "Checked by code only."},
-        stages={
-            "searching": "Searching the sources…",
-            "writing": "Writing the answer…",
-            "checking": "Checking it against the sources…",
-        },
-    ),
-}
+        # What the check says of a model's text.
+        self.copied = say("Из источника", "From the source")
+        self.composed = say("Пример составлен по источникам", "Example composed from the sources")
+        self.derived = say(
+            "составлено из частей в источниках: {names}", "composed from parts in the sources: {names}"
+        )
+        self.step_left_out = say(
+            "Шаг пропущен: источники его не подтверждают.",
+            "A step is left out: the sources do not support it.",
+        )
+        self.item_left_out = say(
+            "Пропущено: источники этого не подтверждают.", "Left out: the sources do not support it."
+        )
+        self.code_left_out = say(
+            "Блок кода пропущен: источники его не подтверждают.",
+            "A code block is left out: the sources do not support it.",
+        )
+        self.some_left_out = say(
+            "Часть ответа пропущена: источники её не подтверждают.",
+            "Part of the answer is left out: the sources do not support it.",
+        )
+        self.cut_off = say(
+            "Ответ модели оборвался и может быть неполным.",
+            "The model's reply was cut off and may be incomplete.",
+        )
+        self.not_reached = say(
+            "Про {subject} прочитать не удалось: поиск остановлен раньше.",
+            "The search stopped before it got to {subject}.",
+        )
 
+        # Lists and reports.
+        self.incomplete = say("Список может быть неполным.", "The list may be incomplete.")
+        self.coverage = say(
+            "Охват: фрагментов {chunks} из {total_chunks}, документов {documents} из {total_documents}.",
+            "Coverage: {chunks} of {total_chunks} passages, {documents} of {total_documents} documents.",
+        )
+        self.map_facts = {
+            "endpoints": say("Ручки", "Endpoints"),
+            "calls": say("Вызывает", "Calls"),
+            "publishes": say("Публикует", "Publishes"),
+            "consumes": say("Читает", "Consumes"),
+            "tables": say("Таблицы", "Tables"),
+        }
+        self.map_may_miss = say(
+            "Карта составлена по коду автоматически и может быть неполной.",
+            "The map is read from the code by parsers, and may miss things.",
+        )
 
-@dataclass(frozen=True, slots=True)
-class ChatWording:
-    """The replies to messages that are no questions."""
+        # Shown beside an answer. The last two are by `Answer.checked` and by `Stage.name`.
+        self.error = say("Ошибка", "Error")
+        self.warning = say("Внимание", "Warning")
+        self.places_to_look = say("Где можно поискать:", "Places to look:")
+        self.whom_to_ask = say("Кого спросить: {names}.", "Whom to ask: {names}.")
+        self.read_as = say("Вопрос понят так: {question}", "The question was read as: {question}")
+        self.see_help = say(
+            "Что я умею и что есть в базе: `/помощь` или `/help`.",
+            "`/help` tells what I can do and what the base holds.",
+        )
+        self.checked = {
+            "review": say("Проверено кодом и моделью-рецензентом.", "Checked by code and a reviewing model."),
+            "local": say("Проверено только кодом.", "Checked by code only."),
+        }
+        self.stages = {
+            "searching": say("Ищу в источниках…", "Searching the sources…"),
+            "writing": say("Пишу ответ…", "Writing the answer…"),
+            "checking": say("Сверяю с источниками…", "Checking it against the sources…"),
+        }
 
-    # By `Answer.pleasantry`.
-    pleasantries: dict[str, str]
-    documents: str
-    services: str
-    no_documents: str
-    # The rest is for ADK's chats alone.
-    commands: str
-    no_such_command: str
-
-
-CHAT_WORDING: dict[Language, ChatWording] = {
-    "ru": ChatWording(
-        pleasantries={
-            "greeting": (
+        # The replies to messages that are no questions, by `Answer.pleasantry`, and what they list.
+        self.pleasantries = {
+            "greeting": say(
                 "Здравствуйте! Я Исток: отвечаю по документам, коду и чатам вашей команды. "
-                "Задайте вопрос или спросите, что я умею."
+                "Задайте вопрос или спросите, что я умею.",
+                "Hello! I am Istok, and I answer from your team's documents, code and chats. "
+                "Ask a question, or ask what I can do.",
             ),
-            "thanks": "Рад помочь! Появятся вопросы — задавайте.",
-            "help": (
+            "thanks": say(
+                "Рад помочь! Появятся вопросы — задавайте.", "Glad to help! Ask whenever you have a question."
+            ),
+            "help": say(
                 "Я Исток: отвечаю на вопросы по документам, коду и чатам вашей команды и ссылаюсь на "
-                "источники. Если ответа в них нет, я так и скажу. Ещё я ищу фрагменты и составляю обзоры."
+                "источники. Если ответа в них нет, я так и скажу. Ещё я ищу фрагменты и составляю обзоры.",
+                "I am Istok. I answer questions from your team's documents, code and chats, and cite them. "
+                "If they hold no answer, I say so. I also find passages and write overviews.",
             ),
-        },
-        documents="Документов в базе: {count}. Откуда они: {names}.",
-        services="Сервисы: {names}.",
-        no_documents=(
+        }
+        self.documents = say(
+            "Документов в базе: {count}. Откуда они: {names}.",
+            "Documents in the base: {count}. They come from {names}.",
+        )
+        self.services = say("Сервисы: {names}.", "Services: {names}.")
+        self.no_documents = say(
             "Доступных вам документов нет. Попросите доступ у администратора или добавьте их командой "
-            "`istok ingest ПУТЬ`."
-        ),
-        commands=(
+            "`istok ingest ПУТЬ`.",
+            "There are no documents that you may read. Ask an administrator for access, or add some with "
+            "`istok ingest PATH`.",
+        )
+        # The rest is for ADK's chats alone.
+        self.commands = say(
             "- `/поиск ТЕКСТ`, `/search` или «найди …» — подходящие фрагменты, без обращения к модели.\n"
             "- `/анализ ТЕМА`, `/analysis` или «сделай обзор …» — отчёт по теме, папке или сервису.\n"
             '- `in:ИСТОЧНИК` ограничивает одно сообщение источником: `in:runbook.md`, `in:"Мои заметки"`.\n'
-            "- `/помощь` или `/help` — справка."
-        ),
-        no_such_command="Команды {name} нет. Чтобы спросить про такой путь, начните с другого слова.",
-    ),
-    "en": ChatWording(
-        pleasantries={
-            "greeting": (
-                "Hello! I am Istok, and I answer from your team's documents, code and chats. "
-                "Ask a question, or ask what I can do."
-            ),
-            "thanks": "Glad to help! Ask whenever you have a question.",
-            "help": (
-                "I am Istok. I answer questions from your team's documents, code and chats, and cite them. "
-                "If they hold no answer, I say so. I also find passages and write overviews."
-            ),
-        },
-        documents="Documents in the base: {count}. They come from {names}.",
-        services="Services: {names}.",
-        no_documents=(
-            "There are no documents that you may read. Ask an administrator for access, or add some with "
-            "`istok ingest PATH`."
-        ),
-        commands=(
+            "- `/помощь` или `/help` — справка.",
             '- `/search TEXT` or "find …" lists the matching passages and calls no model.\n'
             '- `/analysis TOPIC` or "summarise …" writes a report on a topic, a folder or a service.\n'
             '- `in:SOURCE` keeps one message to a source: `in:runbook.md`, `in:"Team notes"`.\n'
-            "- `/help` shows the help."
-        ),
-        no_such_command="There is no such command: {name}. To ask about that path, start with another word.",
-    ),
-}
+            "- `/help` shows the help.",
+        )
+        self.no_such_command = say(
+            "Команды {name} нет. Чтобы спросить про такой путь, начните с другого слова.",
+            "There is no such command: {name}. To ask about that path, start with another word.",
+        )
+
+    def listed(self, names: list[str], most: int) -> str:
+        """The first few names, and how many more there are."""
+        return ", ".join(names[:most]) + self.and_more.format(count=len(names) - most) * (len(names) > most)
+
+
+WORDING: dict[Language, Wording] = {"ru": Wording("ru"), "en": Wording("en")}

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from istok.rag.store.browsing.contents import lines_of
-from istok.rag.values import Hit
+from istok.rag.values import Evidence, Hit
 
 # How many chunks one call brings at most.
 MAX_BROUGHT = 4
@@ -46,6 +46,16 @@ class Findings:
     more: int = 0
     # The chunks of the first pointers, which take the places of any `hits` that a model already holds.
     spare: tuple[Hit, ...] = ()
+
+    @classmethod
+    def of(cls, result: Self | Evidence | dict[str, Any]) -> Self:
+        """A search's passages, or a call's error, as any other tool's result."""
+        if isinstance(result, dict):
+            return cls(f"Error: {result.get('error')}"[:500])
+        if not isinstance(result, Evidence):
+            return result
+        best, spare = result.hits[:MAX_BROUGHT], result.hits[MAX_BROUGHT:]
+        return cls("The best passages." if best else "No match.", best, (*map(Pointer.to, spare),), 0, spare)
 
     def beside(self, held: Collection[str]) -> Self:
         """For a model that holds the chunks with these ids, and has asked in order to see something new."""

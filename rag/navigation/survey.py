@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
 from istok.rag.base import KnowledgeBase
 from istok.rag.limits import MAX_CONTEXT_CHUNKS
-from istok.rag.navigation.paragraphs import first_paragraph
 from istok.rag.navigation.view import View, viewing
 from istok.rag.retrieval.context import bounded
 from istok.rag.retrieval.evidence import EMPTY_BASE, gather_evidence
@@ -22,6 +24,7 @@ _TOPIC_CHUNKS = 14
 _READMES, _FROM_THE_MAP = 6, 8
 # A README's first words may come after a title, badges and a table of contents.
 _OPENING_CHUNKS = 4
+_MARKDOWN = MarkdownIt().enable("table")
 
 
 def survey_sources(base: KnowledgeBase, topic: str, scope: Scope) -> Evidence:
@@ -51,6 +54,20 @@ def readme_openings(view: View, files: Sequence[FileRow], most: int) -> Iterator
     for file in sorted(readmes, key=lambda file: file.document.uri.count("/"))[:most]:
         hits = view.hits(row.id for row in chunks_of(view.connection, file)[:_OPENING_CHUNKS])
         yield from [hit for hit in hits if first_paragraph(hit.chunk.text)][:1]
+
+
+def first_paragraph(text: str) -> tuple[int, int] | None:
+    """Its offsets. Headings, badges, links by themselves and HTML are no paragraph; a list may be one."""
+    for node in SyntaxTreeNode(_MARKDOWN.parse(text)).children:
+        inlines = (each for each in node.walk() if each.type == "inline")
+        words = "".join(part.content for each in inlines for part in each.children if part.type == "text")
+        # A badge whose address is defined further down is left as text by the parser.
+        is_prose = sum(map(str.isalpha, words)) > 2 and not words.startswith(("[![", "!["))
+        if node.type not in ("heading", "table") and node.map and is_prose:
+            lines = text.split("\n")
+            start = sum(len(line) + 1 for line in lines[: node.map[0]])
+            return start, len("\n".join(lines[: node.map[1]]).rstrip())
+    return None
 
 
 def _on_the_map(view: View) -> list[Hit]:

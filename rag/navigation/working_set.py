@@ -19,8 +19,8 @@ class Placed:
 
     numbers: list[int] = field(default_factory=list)
     no_room: list[Hit] = field(default_factory=list)
-    # Each would have completed a long document, which a model never gets whole.
-    withheld: list[Hit] = field(default_factory=list)
+    # One would have completed a long document, which a model never gets whole.
+    withheld: bool = False
 
 
 class WorkingSet:
@@ -61,7 +61,7 @@ class WorkingSet:
             [[(call, hit) for hit in hits] for call, hits in zip(placed, brought, strict=True)]
         ):
             if not bounded([hit], note_chunks=self._note_chunks, shown=self.hits):
-                call.withheld.append(hit)
+                call.withheld = True
             elif len(new) >= room and self._known(hit) not in new | self.kept:
                 call.no_room.append(hit)
             else:

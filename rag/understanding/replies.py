@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from istok.rag.answers.markup import file_name
-from istok.rag.answers.wording import CHAT_WORDING, WORDING
+from istok.rag.answers.wording import WORDING
 from istok.rag.base import KnowledgeBase
 from istok.rag.text.language import Language
 from istok.rag.understanding.contents import Contents, contents_of
@@ -21,7 +21,7 @@ def fixed_reply(
     contents = contents_of(base, message.scope) if kind == "help" else None
     blocks = []
     for language in languages or [message.language]:
-        wording = CHAT_WORDING[language]
+        wording = WORDING[language]
         if kind is None:
             blocks += [wording.no_such_command.format(name=f"`{message.unknown_command}`"), wording.commands]
         else:
@@ -32,7 +32,7 @@ def fixed_reply(
 
 
 def _listed(contents: Contents, language: Language) -> str:
-    wording = CHAT_WORDING[language]
+    wording = WORDING[language]
     if not contents.documents:
         return wording.no_documents
 

@@ -71,7 +71,7 @@ class Check:
         self._layout = Layout(evidence.hits, self._wording, style)
         self._awaits_review = review
         self._review: Review | None = None
-        self._draft = ""
+        self.draft = ""
         self._cut_off: Notice | None = None
         self._parsed = self._written = self._released = 0
         self._has_ended = self._refuses = False
@@ -82,12 +82,12 @@ class Check:
         self._removed: dict[Removed, None] = {}
 
     def write(self, delta: str) -> None:
-        self._draft += delta
+        self.draft += delta
 
     def end_draft(self, cut_off: Notice | None = None) -> None:
         """`cut_off` is the warning for a draft that stops short."""
-        claims = self._read(len(self._draft))
-        if len(self._draft) > MAX_DRAFT_CHARS or len(claims) > MAX_CLAIMS:
+        claims = self._read(len(self.draft))
+        if len(self.draft) > MAX_DRAFT_CHARS or len(claims) > MAX_CLAIMS:
             cut_off = cut_off or Code.DRAFT_TOO_LONG()
         self._has_ended, self._cut_off = True, cut_off
         self._take(claims)
@@ -128,7 +128,7 @@ class Check:
     def release(self) -> str:
         if not (self._awaits_review or self._has_ended):
             # What a blank line has closed cannot be changed by the text after it, unless it is code.
-            end = self._draft.rfind("\n\n", 0, MAX_DRAFT_CHARS)
+            end = self.draft.rfind("\n\n", 0, MAX_DRAFT_CHARS)
             # A long draft is read again less often, or the time would grow with the square of its length.
             if end > max(self._parsed, 1.2 * self._parsed - 1000):
                 self._parsed, claims = end, self._read(end)
@@ -158,7 +158,7 @@ class Check:
         return answer.model_copy(update={"model": model, "removed": list(self._removed), "checked": checked})
 
     def _read(self, end: int) -> list[Claim]:
-        claims = list(islice(read_draft(self._draft[: min(end, MAX_DRAFT_CHARS)]), MAX_CLAIMS + 1))
+        claims = list(islice(read_draft(self.draft[: min(end, MAX_DRAFT_CHARS)]), MAX_CLAIMS + 1))
         if self._title and claims and not _is_refusal(claims[0]):
             claims = [*read_draft(f"## {self._title}"), *claims[claims[0].form == "heading" :]]
         return claims
