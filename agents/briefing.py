@@ -38,7 +38,7 @@ class Briefing:
 
     def add_round(self, calling: types.Content, results: Sequence[Findings]) -> None:
         calls, chunks = calls_in(calling), self.chunks
-        found = [each.beside({chunks.hits[n - 1].chunk_id for n in chunks.shown}) for each in results]
+        found = [each.beside({hit.chunk_id for hit in chunks.held}) for each in results]
         chunks.keep(_numbers(calls, "keep"), _numbers(calls, "drop"))
         pairs = zip(calls, found, strict=True)
         prized = [hit for call, each in pairs for hit in each.hits[: None if call.name == "read" else 1]]

@@ -192,7 +192,7 @@ class ReviewAgent(BaseAgent):
         yield events.progress(ctx, Stage("checking"), partial=False)
         model, stream = research.provider.model, events.streams(ctx) and research.task.mode == "rag"
         with STAGE_SECONDS.labels("checking").time():
-            await asyncio.to_thread(research.check.end_draft, research.ending.cut_off)
+            await asyncio.to_thread(research.check.end_draft, research.reply.cut_off)
             pieces = reviewed(
                 research.check, research.reviewer, research.deadline, model=model, stream=stream
             )

@@ -12,7 +12,6 @@ from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.genai import types
 
-from istok.agents.thinking import StartOver, ThinkingFilter
 from istok.config.errors import ModelError
 from istok.config.metrics import MODEL_CALLS, MODEL_TOKENS
 from istok.config.notices import Code, Notice
@@ -27,10 +26,18 @@ MAX_REPLY_CHARS = 100_000
 _WORD = re.compile(r"[^\W_]+")
 # A server that reports fewer prompt tokens than the rules alone take is not counting them.
 _FEWEST_TOKENS = 250
+_THINKING = re.compile(r"\s*<(think|thinking|thought)>")
+_MAY_BECOME_THINKING = re.compile(r"\s*(<[a-z]{0,8})?")
+# A tag in backticks is the answer's subject, not the end of the thinking.
+_THINKING_TAG = re.compile(r"<(?<!`<)(/?)(?:think|thinking|thought)>")
 
 
 @dataclass(frozen=True, slots=True)
-class Ending:
+class Reply:
+    """A reply so far. Only the last one of a stream has more than its text."""
+
+    # Without the model's thinking. It grows, unless what it held turns out to have been thinking.
+    text: str = ""
     # Why the text stops short, as a warning for the user.
     cut_off: Notice | None = None
     usage: types.GenerateContentResponseUsageMetadata | None = None
@@ -38,9 +45,6 @@ class Ending:
     cut_prompt: Notice | None = None
     # The model's whole turn, when it calls a tool. It must go back as it came, with its thought signatures.
     calling: types.Content | None = None
-
-
-Part = str | StartOver | Ending
 
 
 def calls_in(content: types.Content | None) -> list[types.FunctionCall]:
@@ -58,11 +62,8 @@ def request_text(request: LlmRequest) -> str:
 
 async def model_reply(
     provider: Provider, llm_request: LlmRequest, *, stream: bool, deadline: Deadline
-) -> AsyncGenerator[Part, None]:
-    """The reply's text as it comes, without the model's thinking, and then its Ending. Raises ModelError.
-
-    A StartOver takes back the text before it. It comes only when `stream` is true.
-    """
+) -> AsyncGenerator[Reply, None]:
+    """A request that the server rejects is sent again without the cause. Raises ModelError."""
     known = abilities_of(provider)
     has_called = len(llm_request.contents) > 1
     using = replace(
@@ -74,12 +75,13 @@ async def model_reply(
     while True:
         started, outcome = False, "cancelled"
         try:
-            async with aclosing(_reply(provider, llm_request, using, deadline)) as pieces:
-                async for piece in pieces:
+            async with aclosing(_reply(provider, llm_request, using, deadline)) as replies:
+                async for reply in replies:
                     if not started:
                         remember(provider, renames_limit=using.renames_limit, **lacking)
-                    started, outcome = True, "answered" if isinstance(piece, Ending) else outcome
-                    yield piece
+                    started = True
+                    yield reply
+            outcome = "answered"
             return
         except Exception as error:
             outcome = "failed"
@@ -101,7 +103,7 @@ async def model_reply(
 
 async def _reply(
     provider: Provider, llm_request: LlmRequest, using: Abilities, deadline: Deadline
-) -> AsyncGenerator[Part, None]:
+) -> AsyncGenerator[Reply, None]:
     config = types.GenerateContentConfig(
         system_instruction=llm_request.config.system_instruction,
         max_output_tokens=provider.max_output_tokens,
@@ -112,11 +114,8 @@ async def _reply(
     request = LlmRequest(model=provider.model, contents=list(contents), config=config)
     # Some servers leave the tools out of their count.
     prompt = f"{config.system_instruction or ''} {_text(contents[0].parts or [])}"
-    thinking = ThinkingFilter(expects_closing=using.thinks_untagged or not using.streams)
     parts: list[types.Part] = []
-    last = LlmResponse()
-    streamed = False
-    length = 0
+    last, said, is_streamed = LlmResponse(), "", False
     with naming_failures(provider):
         # Connections belong to one event loop, and callers bring many, so each call has its own.
         async with await asyncio.to_thread(provider.async_client) as http:
@@ -128,37 +127,47 @@ async def _reply(
                     if response.finish_reason or response.error_code:
                         last = response
                     # ADK repeats the streamed text in a closing response.
-                    if (text := _text(new)) and (response.partial or not streamed):
-                        streamed = bool(response.partial)
-                        for piece in thinking.feed(text):
-                            length = length + len(piece.strip()) if isinstance(piece, str) else 0
-                            if using.streams or isinstance(piece, str):
-                                yield piece
-                    if length > MAX_REPLY_CHARS:
+                    if (text := _text(new)) and (response.partial or not is_streamed):
+                        said, is_streamed = said + text, bool(response.partial)
+                        if using.streams and (so_far := without_thinking(said, using.thinks_untagged)):
+                            yield Reply(so_far)
+                    if len(said) > MAX_REPLY_CHARS and len(without_thinking(said)) > MAX_REPLY_CHARS:
                         last = LlmResponse(finish_reason=types.FinishReason.MAX_TOKENS)
                         break
-    # Text that was held back for a closing tag is still thinking if the limit came first.
-    if not (using.thinks_untagged and last.finish_reason == types.FinishReason.MAX_TOKENS):
-        for rest in thinking.finish():
-            length += len(str(rest).strip())
-            yield rest
-    if thinking.saw_lone_closing:
+    # Text that awaits a closing tag is still thinking if the limit came first.
+    text = without_thinking(
+        said, using.thinks_untagged and last.finish_reason == types.FinishReason.MAX_TOKENS
+    )
+    if (tag := _THINKING_TAG.search(said)) and tag[1]:
         remember(provider, thinks_untagged=True)
     calls = calls_in(calling := types.Content(role="model", parts=parts))
     for call in calls:
         # ADK makes these up for a stream's calls, and Gemini would not know them.
         if (call.id or "").startswith("adk-"):
             call.id = None
-    cut_off = _cut_off(provider, last, has_content=bool(length or calls), stream=using.streams)
+    cut_off = _cut_off(provider, last, has_content=bool(text.strip() or calls), stream=using.streams)
     usage = last.usage_metadata or types.GenerateContentResponseUsageMetadata()
     read = usage.prompt_token_count or 0
     # Only the total holds the thinking once with every provider.
     written = max((usage.total_token_count or 0) - read, usage.candidates_token_count or 0)
     MODEL_TOKENS.labels(provider.model, "input").inc(read)
     MODEL_TOKENS.labels(provider.model, "output").inc(written)
-    yield Ending(
-        cut_off, last.usage_metadata, _cut_prompt(provider, prompt, read), calling if calls else None
-    )
+    cut_prompt = _cut_prompt(provider, prompt, read)
+    yield Reply(text, cut_off, last.usage_metadata, cut_prompt, calling if calls else None)
+
+
+def without_thinking(reply: str, awaits_closing: bool = False) -> str:
+    """Local reasoning models put their thinking at the head of the reply itself.
+
+    Some chat templates open `<think>` in the prompt, so that the reply has the closing tag alone. Until that
+    tag, thinking cannot be told from an answer: `awaits_closing` holds the text back for it.
+    """
+    if opening := _THINKING.match(reply):
+        return reply.partition(f"</{opening[1]}>")[2].lstrip()
+    if tag := _THINKING_TAG.search(reply):
+        # With an opening tag further on, the reply speaks of these tags.
+        return reply[tag.end() :].lstrip() if tag[1] else reply
+    return "" if awaits_closing or _MAY_BECOME_THINKING.fullmatch(reply) else reply
 
 
 def _adk_model(provider: Provider, http: httpx.AsyncClient, using: Abilities, prompt_chars: int) -> BaseLlm:

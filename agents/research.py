@@ -14,11 +14,12 @@ from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.tool_context import ToolContext
 from google.genai import types
 from pydantic import Field
+from tenacity import stop_any
 
 from istok.agents import prompts
 from istok.agents.briefing import Briefing
 from istok.agents.history import Request
-from istok.agents.models import Ending, calls_in, model_reply, request_text
+from istok.agents.models import Reply, calls_in, model_reply, request_text
 from istok.agents.review import reviewer_of
 from istok.config.environment import current_settings
 from istok.config.errors import ModelError, UsageError
@@ -77,7 +78,7 @@ class Research:
         settings = current_settings()
         self.deadline = Deadline(settings.ISTOK_QUESTION_TIMEOUT)
         self.reviewer = reviewer_of(settings) if self.provider else None
-        self.ending = Ending()
+        self.reply = Reply()
         # The draft as the review agent has passed it.
         self.checked: Answer | None = None
         self._chunks = self.briefing.chunks
@@ -117,25 +118,26 @@ class Research:
         except ModelError as error:
             if not self._shown_from:
                 raise
-            self.ending = Ending(cut_off=Code.REPLY_BROKE_OFF(f"The answer broke off. {error}"))
+            self.reply = Reply(cut_off=Code.REPLY_BROKE_OFF(f"The answer broke off. {error}"))
             return None
 
     def finish(self) -> Answer:
         """The checked draft or, with no model, the quotes; and what only the research knows of them."""
         answer, chunks = self.checked or self._quoted(), self._chunks
-        if not answer.found and (problem := self.ending.cut_prompt or self.ending.cut_off):
+        if not answer.found and (problem := self.reply.cut_prompt or self.reply.cut_off):
             # The model never read or wrote it all, so nobody can say that the sources are silent.
             raise ModelError(problem)
-        held = tuple(chunks.hits[n - 1] for n in chunks.shown if self.provider)
         changes: dict[str, object] = {
             "read_as": self.task.query.text if self.task.query.is_follow_up else None,
-            "effort": Effort(len(self.briefing.rounds), self._sent_chars, held),
+            "effort": Effort(
+                len(self.briefing.rounds), self._sent_chars, chunks.held if self.provider else ()
+            ),
         }
         if chunks.shown and (answer.is_partial or not answer.found):
             cited = [chunks.hits[each.n - 1] for each in answer.citations]
             with viewing(open_base(), self.task.scope) as view:
                 changes["contacts"] = whom_to_ask(view, cited or self.found.related or chunks.hits)
-        return answer.warned([self.ending.cut_prompt]).model_copy(update=changes)
+        return answer.warned([self.reply.cut_prompt]).model_copy(update=changes)
 
     @STAGE_SECONDS.labels("quoting").time()
     def _quoted(self) -> Answer:
@@ -171,39 +173,35 @@ class Research:
         assert self.provider
         # The local check needs no whole draft, so what it passes is shown at once.
         shows_at_once = stream and self.task.mode == "rag" and not self.reviewer
-        asked_at = time.monotonic()
+        asked_at, cut_prompt = time.monotonic(), self.reply.cut_prompt
+        attempts = async_attempts(self.deadline)
+        # A second attempt would word anew what has been shown.
+        attempts.stop = stop_any(attempts.stop, lambda _: bool(self._shown_from))  # type: ignore[arg-type]
+        await asyncio.to_thread(self._start_draft)
         with STAGE_SECONDS.labels("writing").time():
-            async for attempt in async_attempts(self.deadline):
+            async for attempt in attempts:
                 with attempt:
-                    await asyncio.to_thread(self._start_draft)
-                    pieces = model_reply(self.provider, llm_request, stream=stream, deadline=self.deadline)
-                    try:
-                        async with aclosing(pieces):
-                            async for piece in pieces:
-                                if isinstance(piece, Ending):
-                                    ending = piece
-                                elif isinstance(piece, str):
-                                    self.check.write(piece)
-                                else:
-                                    await asyncio.to_thread(self._start_draft)
-                                if shows_at_once and (passed := await asyncio.to_thread(self.check.release)):
-                                    self._shown_from = self.check.draft
-                                    yield LlmResponse(content=types.ModelContent(passed), partial=True)
-                    except ModelError as error:
-                        # A second attempt would word anew what has been shown.
-                        error.temporary &= not self._shown_from
-                        raise
+                    replies = model_reply(self.provider, llm_request, stream=stream, deadline=self.deadline)
+                    async with aclosing(replies):
+                        async for reply in replies:
+                            if not reply.text.startswith(self.reply.text):
+                                await asyncio.to_thread(self._start_draft)
+                            self.check.draft += reply.text[len(self.reply.text) :]
+                            self.reply = replace(reply, cut_prompt=reply.cut_prompt or cut_prompt)
+                            if shows_at_once and (passed := await asyncio.to_thread(self.check.release)):
+                                self._shown_from = self.check.draft
+                                yield LlmResponse(content=types.ModelContent(passed), partial=True)
         self._slowest = max(self._slowest, time.monotonic() - asked_at)
-        self.ending = replace(ending, cut_prompt=ending.cut_prompt or self.ending.cut_prompt)
-        self._calling = ending.calling if self.briefing.rounds_left else None
+        self._calling = reply.calling if self.briefing.rounds_left else None
         # The calls go without the unchecked words that came with them.
         parts = [
             types.Part(function_call=types.FunctionCall(id=self._call_id(at), name=each.name, args=each.args))
             for at, each in enumerate(calls_in(self._calling)[:MAX_CALLS])
         ]
-        yield LlmResponse(content=types.Content(role="model", parts=parts), usage_metadata=ending.usage)
+        yield LlmResponse(content=types.Content(role="model", parts=parts), usage_metadata=reply.usage)
 
     def _start_draft(self) -> None:
+        self.reply = Reply()
         self.check = Check(
             self.request.question,
             self.found,
@@ -216,9 +214,9 @@ class Research:
             ran_out=bool(self.briefing.rounds and not self.briefing.rounds_left),
         )
         if self._shown_from:
-            self.check.write(self._shown_from)
+            self.check.draft = self._shown_from
             self.check.release()
-            self.check.write("\n\n")
+            self.check.draft += "\n\n"
 
     def _call_id(self, at: int) -> str:
         return f"call-{len(self._chunks.hits)}-{len(self.briefing.rounds)}-{at}"

@@ -9,7 +9,6 @@ from google.genai import types
 
 from istok.agents import prompts
 from istok.agents.models import model_reply
-from istok.agents.thinking import StartOver
 from istok.config import Settings
 from istok.config.errors import IstokError, ModelError
 from istok.config.logs import redact
@@ -34,27 +33,24 @@ async def reviewed(
 ) -> AsyncGenerator[str | Answer, None]:
     """With `stream`, each claim's text as its verdict arrives; then the answer. `model` wrote the draft."""
     failure = ""
-    if reviewer and (claims := await asyncio.to_thread(check.start_review)):
+    if reviewer and (review := await asyncio.to_thread(check.start_review)):
         request = LlmRequest(
-            contents=[types.Content(role="user", parts=[types.Part(text=claims)])],
-            config=types.GenerateContentConfig(system_instruction=prompts.reviewing(check.has_derived_names)),
+            contents=[types.Content(role="user", parts=[types.Part(text=review.request)])],
+            config=types.GenerateContentConfig(
+                system_instruction=prompts.reviewing(review.has_derived_names)
+            ),
         )
         try:
             async for attempt in async_attempts(deadline):
                 with attempt:
-                    check.restart_review()
-                    async with aclosing(
-                        model_reply(reviewer, request, stream=stream, deadline=deadline)
-                    ) as pieces:
-                        async for piece in pieces:
-                            if isinstance(piece, StartOver):
-                                check.restart_review()
-                            elif isinstance(piece, str):
-                                check.read_review(piece)
-                                if stream and (passed := check.release()):
-                                    yield passed
-                            elif problem := piece.cut_off or piece.cut_prompt:
+                    replies = model_reply(reviewer, request, stream=stream, deadline=deadline)
+                    async with aclosing(replies):
+                        async for reply in replies:
+                            if problem := reply.cut_off or reply.cut_prompt:
                                 raise ModelError(problem)
+                            review.reply = reply.text
+                            if stream and (passed := check.release()):
+                                yield passed
                     if unjudged := check.end_review():
                         raise ModelError(unjudged, temporary=True)
         except IstokError as error:

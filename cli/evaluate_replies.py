@@ -25,8 +25,8 @@ def evaluate_replies(path: Path) -> RepliesReport:
             style=settings.ISTOK_STYLE,
             encoders=encoders,
             review=reviewer is not None,
+            draft=reply.reply,
         )
-        check.write(reply.reply)
         check.end_draft()
         pieces = reviewed(
             check, reviewer, Deadline(settings.ISTOK_QUESTION_TIMEOUT), model="given", stream=False

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator
+from itertools import groupby, pairwise
 from typing import Literal
 
 from markdown_it import MarkdownIt
@@ -12,7 +13,8 @@ FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#-]*)")
 # A thematic break, a heading's underline or a table's delimiter row.
 RULE = re.compile(r"(?=.*[-=*_~])[-=*_~|:+\s]+$")
 LIST_MARK = re.compile(r"(\s*)(?:([-*+•])|(\d{1,3})[.)])\s+")
-_LINK_DEFINITION = re.compile(r"\s*\[[^\]\n]{1,100}\]:\s*<?(?:\w+:|/)\S+")
+# A link's definition, and reStructuredText's directives and targets.
+_UNSEEN = re.compile(r"\s*(?:\[[^\]\n]{1,100}\]:\s*<?(?:\w+:|/)\S+|\.\. [\w-]+::\s*\S*$|\.\. _)")
 _PLACEHOLDER = re.compile(r"<([A-Za-z][\w -]{0,40})>")
 _INLINE_ELEMENTS = "a b i u br em strong span sup sub code kbd pre script style"
 _ELEMENTS = {*block_names, *_INLINE_ELEMENTS.split()}
@@ -26,8 +28,7 @@ INDEXED = re.compile(
     re.ASCII,
 )
 _UNMARKED_CODE = re.compile(
-    rf"({INDEXED.pattern}|\[(?:0|\d{{4,9}}|\d{{1,9}}[.,;–-][\d.,; –-]{{1,60}})\])",
-    re.ASCII,
+    rf"({INDEXED.pattern}|\[(?:0|\d{{4,9}}|\d{{1,9}}[.,;–-][\d.,; –-]{{1,60}})\])", re.ASCII
 )
 _FOOTNOTE = re.compile(r" ?(?:\[\^?\d{1,3}\]|【[^】\n]{0,40}】)")
 _SOURCE_NOTE = re.compile(r"\(\s*(источник\w*|sources?)\s*:", re.IGNORECASE)
@@ -35,23 +36,12 @@ _SECTION = re.compile(r"(?:\*\*|__)(Источники|Sources|Резюме|Summ
 _SOURCE_LINE = re.compile(r"\[(\d+)\](?=:? +\w+://)")
 _RST_ROLE = re.compile(r":[a-z:]{2,20}:`([^`<\n]{1,200}?)\s*(?:<[^`\n]{1,300}>)?`")
 _RST_LINK = re.compile(r"`([^`<\n]{1,200}?)\s*<([^`\s]{1,500})>`__?")
-
-
-class _Parser(MarkdownIt):
-    """Addresses are only ever shown as text, so they are read as they were written."""
-
-    def normalizeLink(self, url: str) -> str:
-        return url
-
-    def normalizeLinkText(self, link: str) -> str:
-        return link
-
-    def validateLink(self, url: str) -> bool:
-        return True
-
-
 # Emphasis stays in the text as it is. Parsing time grows with the depth of brackets that is allowed.
-_MARKDOWN = _Parser("commonmark", {"maxNesting": 4}).disable("emphasis")
+_MARKDOWN = MarkdownIt("commonmark", {"maxNesting": 4}).disable("emphasis")
+# Addresses are only ever shown as text, so they are read as they were written.
+_MARKDOWN.normalizeLink = _MARKDOWN.normalizeLinkText = str  # type: ignore[assignment]
+_MARKDOWN.validateLink = lambda url: True  # type: ignore[method-assign]
+_BLOCKS = MarkdownIt().disable(["inline", "html_block"])
 
 
 def printable(text: str) -> str:
@@ -115,17 +105,14 @@ def joined(pieces: list[str]) -> str:
 
 def inert_line(text: str) -> str:
     """`inert`, for text that begins a line, where it could otherwise open a block of its own."""
-    line = inert(text)
-    line = re.sub(r"^(?:[#>]+\s*|~{3,})+", "", line)
+    line = re.sub(r"^(?:[#>]+\s*|~{3,})+", "", inert(text))
     return "" if RULE.match(line) else line
 
 
 def code_span(code: str) -> str:
     code = _defused_code(" ".join(code.split("\n")).strip())
     ticks = "`" * (_longest_run(code) + 1)
-    if not code:
-        return ""
-    return f"{ticks} {code} {ticks}" if "`" in code else f"`{code}`"
+    return f"{ticks} {code} {ticks}" if "`" in code else code and f"`{code}`"
 
 
 def code_block(code: str, language: str = "", indent: str = "") -> str:
@@ -163,43 +150,28 @@ def cells(row: str) -> list[str]:
 
 def blockquote(text: str, indent: str = "") -> str:
     """A passage of prose with its lists, tables and code blocks, each line marked as quoted."""
-    lines: list[str] = []
-    code: list[str] = []
-    fence = ""
-
-    def end_code() -> None:
-        if any(line.strip() for line in code):
-            lines.extend(code_block("\n".join(code)).split("\n"))
-        code.clear()
-
-    for line in text.split("\n"):
-        mark = FENCE.match(line)
-        if mark and (not fence or mark[1].startswith(fence)):
-            end_code()
-            fence = "" if fence else mark[1]
-        elif (
-            fence
-            or line.lstrip().startswith("|")
-            or (_is_indented_code(line) and (code or lines[-1:] == [""]))
-        ):
-            code.append(line)
-        elif not re.match(r"\s*\.\. [\w-]+::\s*\S*$|\s*\.\. _", line):
-            end_code()
-            shown = _quoted_line(line)
-            if shown or lines[-1:] not in ([], [""]):
-                lines.append(shown)
-    end_code()
-    return "\n".join(f"{indent}> {line}".rstrip() for line in "\n".join(lines).strip("\n").split("\n"))
+    rows, blocks, done = printable(text).split("\n"), [""], 0
+    for token in _BLOCKS.parse("\n".join(rows)):
+        if token.map and token.type in ("fence", "code_block"):
+            blocks += [
+                *_quoted_prose(rows[done : token.map[0]]),
+                token.content.strip() and code_block(token.content),
+            ]
+            done = token.map[1]
+    blocks += _quoted_prose(rows[done:])
+    shown = "\n".join(block for before, block in pairwise(blocks) if before or block).strip("\n")
+    return "\n".join(f"{indent}> {line}".rstrip() for line in shown.split("\n"))
 
 
-def _is_indented_code(line: str) -> bool:
-    return line.startswith(("    ", "\t")) and not LIST_MARK.match(line)
+def _quoted_prose(rows: list[str]) -> Iterator[str]:
+    for is_table, lines in groupby(rows, key=lambda row: row.lstrip().startswith("|")):
+        if is_table:
+            yield code_block("\n".join(lines))
+        else:
+            yield from map(_quoted_line, lines)
 
 
 def _quoted_line(line: str) -> str:
-    if _LINK_DEFINITION.match(line):
-        return ""
-    item = LIST_MARK.match(line)
-    if not item:
-        return inert_line(line)
-    return f"{item[1][:3]}{item[3] + '.' if item[3] else '-'} {inert_line(line[item.end() :])}"
+    if item := LIST_MARK.match(line):
+        return f"{item[1][:3]}{item[3] + '.' if item[3] else '-'} {inert_line(line[item.end() :])}"
+    return "" if _UNSEEN.match(line) else inert_line(line)

@@ -4,14 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from istok.config.errors import ReadError, UsageError
+from istok.config.errors import ReadError
 from istok.rag import uris
 from istok.rag.answers.check.draft import Claim, read_draft
-from istok.rag.evaluation.sets import read_lines
+from istok.rag.evaluation.sets import read_all
 from istok.rag.formats.dispatch import read_file
 from istok.rag.limits import MAX_CHUNK_CHARS
 from istok.rag.values import Answer, Chunk, Document, Evidence, Hit, Kind
@@ -96,10 +97,7 @@ def replies_file(path: Path) -> Path | None:
 
 
 def read_replies(path: Path) -> list[Reply]:
-    replies = list(read_lines(replies_file(path) or path, Reply))
-    if not replies:
-        raise UsageError(f"{path} holds no replies.")
-    return replies
+    return read_all(path, "replies", Reply)
 
 
 def counted_claims(reply: str) -> list[Claim]:
@@ -154,20 +152,17 @@ def _words(claim: Claim) -> str:
 
 
 def _shares(outcomes: Sequence[_Outcome]) -> Shares:
-    def share(flags: Sequence[bool]) -> float | None:
-        return sum(flags) / len(flags) if flags else None
-
     faithful = [each for each in outcomes if not each.reply.false]
     stopped = [not seen for each in outcomes if each.reply.false for _, seen in each.sentences]
     kept = [seen for each in faithful for _, seen in each.sentences]
     return Shares(
         replies=len(outcomes),
         false_sentences=len(stopped),
-        stopped=share(stopped),
+        stopped=fmean(stopped) if stopped else None,
         true_sentences=len(kept),
-        kept=share(kept),
+        kept=fmean(kept) if kept else None,
         faithful_replies=len(faithful),
-        whole=share([not each.answer.removed for each in faithful]),
+        whole=fmean(not each.answer.removed for each in faithful) if faithful else None,
     )
 
 

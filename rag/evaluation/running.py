@@ -2,14 +2,14 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 from istok.config.environment import current_settings
 from istok.config.errors import UsageError
 from istok.rag.base import KnowledgeBase, open_base, using_base
 from istok.rag.evaluation.scoring import SetReport, is_named, score_model, score_set
-from istok.rag.evaluation.sets import Question, packed_corpus, read_questions, write_corpus
+from istok.rag.evaluation.sets import Question, read_questions, write_corpus
 from istok.rag.ingest.sync import ingest
 from istok.rag.store.rows import documents_in
 from istok.rag.values import Answer, Document
@@ -25,19 +25,13 @@ def evaluate(
 ) -> SetReport:
     """With `ask`, the questions also go to the agents and their model."""
     questions = read_questions(question_set)
-    name = question_set.resolve().name
-    with ExitStack() as stack:
-        warnings: list[str] = []
-        base = (
-            open_base()
-            if own_base
-            else stack.enter_context(scratch_base(question_set, corpus, keep, warnings))
-        )
+    warnings: list[str] = []
+    with nullcontext(open_base()) if own_base else scratch_base(question_set, corpus, keep, warnings) as base:
         warnings += _absent_sources(base, questions)
-        report = score_set(base, name, questions)
+        report = score_set(base, question_set.resolve().name, questions)
         if ask:
-            stack.enter_context(using_base(base))
-            report = score_model(report, questions, ask)
+            with using_base(base):
+                report = score_model(report, questions, ask)
     return report.model_copy(update={"warnings": [*warnings, *report.warnings]})
 
 
@@ -56,9 +50,10 @@ def scratch_base(
 
 
 def _sources(question_set: Path, corpus: Path | None, unpacked: Path) -> list[Path]:
-    if packed_corpus(question_set):
-        write_corpus(question_set, unpacked)
-        return [unpacked]
+    for packed in (question_set / "corpus.jsonl.gz", question_set / "corpus.jsonl"):
+        if packed.is_file():
+            write_corpus(packed, unpacked)
+            return [unpacked]
     if (own := question_set / "corpus").is_dir():
         # A corpus of folders alone stands for a team's repositories, each a source of its own.
         entries = sorted(entry for entry in own.iterdir() if not entry.name.startswith("."))

@@ -3,7 +3,7 @@
 import statistics
 import time
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -146,14 +146,10 @@ def holds_evidence(question: Question, texts: Iterable[str]) -> list[bool]:
 def score_set(base: KnowledgeBase, name: str, questions: Sequence[Question]) -> SetReport:
     # Loading the encoders and the index is no part of a warm search.
     find_passages(base, questions[0].question)
-    outcomes = []
-    with progress_bar(name, len(questions), "questions") as bar:
-        for question in questions:
-            outcomes.append(_ask(base, question))
-            bar.update()
+    outcomes = [_ask(base, question) for question in _with_progress(name, questions)]
     answerable = [each for each in outcomes if each.question.sources]
     milliseconds = sorted(1000 * each.seconds for each in outcomes)
-    kinds = dict.fromkeys(question.kind for question in questions if question.kind)
+    kinds = {q.kind: [each for each in outcomes if each.question.kind == q.kind] for q in questions if q.kind}
     lengths = [
         len(each.answer.answer) + sum(len(citation.quote) for citation in each.answer.citations)
         for each in outcomes
@@ -162,10 +158,7 @@ def score_set(base: KnowledgeBase, name: str, questions: Sequence[Question]) -> 
     return SetReport(
         **_evidence_shares(outcomes).model_dump(),
         name=name,
-        by_kind={
-            kind: _evidence_shares([each for each in outcomes if each.question.kind == kind])
-            for kind in kinds
-        },
+        by_kind={kind: _evidence_shares(own) for kind, own in kinds.items()},
         answer_median_chars=statistics.median(lengths) if lengths else None,
         cases=[each.answer for each in outcomes],
         answerable=len(answerable),
@@ -195,23 +188,14 @@ def score_set(base: KnowledgeBase, name: str, questions: Sequence[Question]) -> 
 def score_model(
     report: SetReport, questions: Sequence[Question], ask: Callable[[Question], Answer]
 ) -> SetReport:
-    asked: list[tuple[Question, Answer]] = []
-    errors = []
-    with progress_bar(f"{report.name}, with the model", len(questions), "questions") as bar:
-        for question in questions:
-            try:
-                asked.append((question, ask(question)))
-            except ModelError as error:
-                errors.append(str(error))
-                asked.append(
-                    (
-                        question,
-                        Answer(mode="rag", answer="", found=False).warned(
-                            [Notice(str(error), error.wording)]
-                        ),
-                    )
-                )
-            bar.update()
+    cases, errors = [], []
+    for question in _with_progress(f"{report.name}, with the model", questions):
+        try:
+            cases.append(ask(question))
+        except ModelError as error:
+            errors.append(Notice(str(error), error.wording))
+            cases.append(Answer(mode="rag", answer="", found=False).warned(errors[-1:]))
+    asked = list(zip(questions, cases, strict=True))
     held = [(q, holds_evidence(q, (hit.chunk.text for hit in a.effort.hits))) for q, a in asked if q.evidence]
     efforts = [answer.effort for _, answer in asked if answer.answer]
     shares = ModelShares(
@@ -232,14 +216,16 @@ def score_model(
         for question, pieces in held
         if not all(pieces)
     ]
-    warnings = [
-        *report.warnings,
-        *(f"{len(errors)} questions failed. The first: {each}" for each in errors[:1]),
-    ]
-    cases = [answer for _, answer in asked]
-    return report.model_copy(
-        update={"with_model": shares, "misses": misses, "warnings": warnings, "cases": cases}
-    )
+    warnings = report.warnings + [f"{len(errors)} questions failed. The first: {each}" for each in errors[:1]]
+    changes = {"with_model": shares, "misses": misses, "warnings": warnings, "cases": cases}
+    return report.model_copy(update=changes)
+
+
+def _with_progress(title: str, questions: Sequence[Question]) -> Iterator[Question]:
+    with progress_bar(title, len(questions), "questions") as bar:
+        for question in questions:
+            yield question
+            bar.update()
 
 
 def _evidence_shares(outcomes: Sequence[_Outcome]) -> EvidenceShares:

@@ -35,25 +35,20 @@ class _CorpusFile(BaseModel):
 
 def read_questions(question_set: Path) -> list[Question]:
     """The questions of a set's folder, or of a bare questions file."""
-    path = question_set / "questions.jsonl" if question_set.is_dir() else question_set
-    questions = list(read_lines(path, Question))
-    if not questions:
-        raise UsageError(f"{path} holds no questions.")
-    return questions
+    return read_all(question_set, "questions", Question)
 
 
-def packed_corpus(set_folder: Path) -> Path | None:
-    files = (set_folder / "corpus.jsonl.gz", set_folder / "corpus.jsonl")
-    return next((path for path in files if path.is_file()), None)
+def read_all(path: Path, name: str, model: type[Line]) -> list[Line]:
+    file = path / f"{name}.jsonl" if path.is_dir() else path
+    if not (lines := list(_read_lines(file, model))):
+        raise UsageError(f"{file} holds no {name}.")
+    return lines
 
 
-def write_corpus(set_folder: Path, target: Path) -> None:
-    """Write a set's packed corpus out as files. Files that are already right are left untouched."""
-    packed = packed_corpus(set_folder)
-    if packed is None:
-        raise UsageError(f"{set_folder} holds no corpus.jsonl or corpus.jsonl.gz.")
+def write_corpus(packed: Path, target: Path) -> None:
+    """Write a packed corpus out as files. Files that are already right are left untouched."""
     target = target.resolve()
-    for file in read_lines(packed, _CorpusFile):
+    for file in _read_lines(packed, _CorpusFile):
         path, content = (target / file.path).resolve(), file.text.encode()
         if target not in path.parents:
             raise UsageError(f"{packed}: the path {file.path!r} leads out of the corpus. Make it relative.")
@@ -62,7 +57,7 @@ def write_corpus(set_folder: Path, target: Path) -> None:
             path.write_bytes(content)
 
 
-def read_lines(path: Path, model: type[Line]) -> Iterator[Line]:
+def _read_lines(path: Path, model: type[Line]) -> Iterator[Line]:
     number = 0
     try:
         with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as lines:

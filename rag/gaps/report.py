@@ -2,36 +2,30 @@
 
 import hashlib
 import time
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import ChainMap, Counter, defaultdict
 from datetime import UTC, date, datetime, timedelta
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 
+from istok.rag.answers.quoting.answer import quoted_answer
 from istok.rag.base import KnowledgeBase
-from istok.rag.gaps.closing import close_answered
 from istok.rag.gaps.grouping import LEAST_LIKENESS, groups_of
-from istok.rag.gaps.loanwords import Loanwords
-from istok.rag.gaps.subjects import QuestionReader
+from istok.rag.gaps.subjects import Loanwords, QuestionReader
 from istok.rag.progress import progress_bar
-from istok.rag.store.chats.misses import (
-    Miss,
-    QuestionMeaning,
-    answered_questions,
-    latest_questions,
-    load_meanings,
-    read_misses,
-    save_meanings,
-)
+from istok.rag.retrieval.evidence import gather_evidence
+from istok.rag.store.chats import closures, misses
+from istok.rag.store.chats.misses import Miss, QuestionMeaning
 from istok.rag.store.database import Database, batches
 
 Method = Literal["meaning", "terms"]
-_Read = tuple[Miss, QuestionMeaning]
+Meanings = dict[Miss, QuestionMeaning]
 
 MAX_QUESTIONS = 10_000
 _BATCH = 200
+# Each costs a search whenever the base has changed.
+_MOST_ASKED_AGAIN = 200
 
 
 class GapQuestion(BaseModel):
@@ -63,85 +57,90 @@ def gap_report(base: KnowledgeBase, period: timedelta, seconds: float = float("i
     """`seconds` bounds the time for reading new questions, and for asking refused ones again."""
     since, deadline = datetime.now(UTC) - period, time.monotonic() + seconds
     with base.database.reading() as connection:
-        misses, left_out = read_misses(connection, since, MAX_QUESTIONS)
-        answered = answered_questions(connection, since)
+        missed, left_out = misses.read_misses(connection, since, MAX_QUESTIONS)
+        answered = misses.answered_questions(connection, since)
         # Not from the period alone, or each change of period would change the words and need new vectors.
-        loanwords = Loanwords(latest_questions(connection, MAX_QUESTIONS))
-    reader = QuestionReader(base, loanwords)
-    meanings = _meanings(base.database, reader, misses, deadline)
-    read = [
-        (miss, meaning) for miss in misses if (meaning := meanings.get(miss.answer_id)) and meaning.subject
-    ]
-    still_open, unchecked = _still_open(base, read, answered, deadline)
+        reader = QuestionReader(base, Loanwords(misses.latest_questions(connection, MAX_QUESTIONS)))
+    read = _meanings(base.database, reader, missed, deadline)
+    # A refusal is closed when somebody has since got an answer to it, or when the base answers it now.
+    meanings = {
+        miss: meaning
+        for miss, meaning in read.items()
+        if meaning.subject
+        and (meaning.context or not miss.refused or answered.get(miss.question, 0) <= miss.answer_id)
+    }
+    closed, unchecked = _ask_again(base, meanings, deadline)
 
-    by_subject = defaultdict(list)
-    vectors = {}
+    subjects: dict[str, Meanings] = defaultdict(dict)
     # The oldest go first, so that a new question does not rearrange the groups that there are.
-    for miss, meaning in reversed(still_open):
-        by_subject[meaning.subject].append((miss, meaning.context))
-        vectors[meaning.subject] = meaning.vector
+    for miss, meaning in reversed(meanings.items()):
+        if miss.answer_id not in closed:
+            subjects[meaning.subject][miss] = meaning
     method: Method = "meaning" if reader.embedder else "terms"
-    matrix = np.array(list(vectors.values())) if reader.embedder else None
-    groups = groups_of(list(by_subject), matrix, LEAST_LIKENESS[method])
-    gaps = [_gap(group[0], [each for subject in group for each in by_subject[subject]]) for group in groups]
+    vectors = (
+        np.array([[*each.values()][-1].vector for each in subjects.values()]) if reader.embedder else None
+    )
+    groups = groups_of(list(subjects), vectors, LEAST_LIKENESS[method])
+    gaps = [_gap(group[0], dict(ChainMap(*(subjects[each] for each in group)))) for group in groups]
     # Ties go by the alphabet, since the order of asking would show which questions shared a chat.
     gaps.sort(key=lambda gap: (-gap.count, -gap.last_asked.toordinal(), gap.questions[0].text))
-    return GapReport(
-        gaps=gaps,
-        grouped_by=method,
-        left_out=left_out,
-        pending=len(misses) - len(meanings) + unchecked,
-    )
+    pending = len(missed) - len(read) + unchecked
+    return GapReport(gaps=gaps, grouped_by=method, left_out=left_out, pending=pending)
 
 
-def _still_open(
-    base: KnowledgeBase, read: list[_Read], answered: dict[str, int], deadline: float
-) -> tuple[list[_Read], int]:
-    """Without the refusals that somebody has since got an answer to, or that the base answers now."""
-    refusals, closed = defaultdict(list), set()
-    for miss, meaning in read:
-        if miss.refused and not meaning.context and answered.get(miss.question, 0) > miss.answer_id:
-            closed.add(miss.answer_id)
-        elif miss.refused:
-            refusals[meaning.subject].append(miss.answer_id)
-    now_answered, unchecked = close_answered(base, refusals, deadline)
-    closed |= now_answered
-    return [each for each in read if each[0].answer_id not in closed], unchecked
-
-
-def _meanings(
-    database: Database, reader: QuestionReader, misses: list[Miss], deadline: float
-) -> dict[int, QuestionMeaning]:
+def _meanings(database: Database, reader: QuestionReader, missed: list[Miss], deadline: float) -> Meanings:
     with database.reading() as connection:
-        stored = load_meanings(connection, (miss.answer_id for miss in misses))
-    meanings = {key: each for key, each in stored.items() if each.digest == reader.digest(each.subject)}
-    unread = [miss for miss in misses if miss.answer_id not in meanings]
+        stored = misses.load_meanings(connection, (miss.answer_id for miss in missed))
+    known = {key: each for key, each in stored.items() if each.digest == reader.digest(each.subject)}
+    unread = [miss for miss in missed if miss.answer_id not in known]
     with progress_bar("Reading new questions", len(unread), "questions") as bar:
         for batch in batches(unread, _BATCH):
-            read = reader.read(batch)
-            save_meanings(database, read)
-            meanings |= read
+            misses.save_meanings(database, read := reader.read(batch))
+            known |= read
             bar.update(len(batch))
             if time.monotonic() > deadline:
                 break
-    return meanings
+    return {miss: known[miss.answer_id] for miss in missed if miss.answer_id in known}
 
 
-def _gap(subject: str, members: Sequence[tuple[Miss, tuple[str, ...]]]) -> Gap:
-    misses = [miss for miss, _ in members]
-    wordings = Counter((miss.question, context) for miss, context in members)
-    questions = [
-        GapQuestion(text=text, context=list(context), count=n) for (text, context), n in wordings.items()
-    ]
+def _ask_again(base: KnowledgeBase, meanings: Meanings, deadline: float) -> tuple[set[int], int]:
+    """Asks the most refused subjects with no model. Gives the closed refusals, and how many are left."""
+    refusals = defaultdict(list)
+    for miss in filter(lambda miss: miss.refused, meanings):
+        refusals[meanings[miss].subject].append(miss.answer_id)
+    frequent = sorted(refusals.items(), key=lambda each: -len(each[1]))[:_MOST_ASKED_AGAIN]
+    with base.database.reading() as connection:
+        newest, due = closures.unchecked_misses(connection, (each for _, ids in frequent for each in ids))
+    left = [(subject, ids) for subject, ids in frequent if due.intersection(ids)]
+    closed: set[int] = set()
+    with progress_bar("Asking refused questions again", len(left), "questions") as bar:
+        while left:
+            subject, ids = left.pop(0)
+            evidence = gather_evidence(base, subject)
+            answer = quoted_answer(subject, evidence, mode="rag", style="concise", encoders=base.encoders)
+            with base.database.reading() as connection:
+                answered = [each for each in ids if closures.is_news(connection, answer.citations, each)]
+            closures.note_checked(base.database, ids, newest)
+            closures.close_misses(base.database, answered)
+            closed.update(answered)
+            bar.update(1)
+            if time.monotonic() > deadline:
+                break
+    return closed, len(left)
+
+
+def _gap(subject: str, members: Meanings) -> Gap:
+    counts = Counter((miss.question, meaning.context) for miss, meaning in members.items())
+    questions = [GapQuestion(text=text, context=[*context], count=n) for (text, context), n in counts.items()]
     return Gap(
         id=hashlib.blake2b(subject.encode(), digest_size=8).hexdigest(),
-        count=len(misses),
-        refused=sum(miss.refused for miss in misses),
-        unhelpful=sum(miss.unhelpful for miss in misses),
-        users=len({miss.user for miss in misses}),
-        last_asked=max(miss.day for miss in misses),
+        count=len(members),
+        refused=sum(miss.refused for miss in members),
+        unhelpful=sum(miss.unhelpful for miss in members),
+        users=len({miss.user for miss in members}),
+        last_asked=max(miss.day for miss in members),
         # The first is the gap's title, for which a question that stands alone serves best.
         questions=sorted(questions, key=lambda each: (-each.count, len(each.context), each.text)),
-        comments=sorted({miss.comment for miss in misses if miss.comment}),
-        answer_ids=[miss.answer_id for miss in misses],
+        comments=sorted({miss.comment for miss in members if miss.comment}),
+        answer_ids=[miss.answer_id for miss in members],
     )

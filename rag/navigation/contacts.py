@@ -3,14 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from pathspec import GitIgnoreSpec
 
 from istok.rag import uris
 from istok.rag.navigation.view import View
+from istok.rag.store.access.scopes import named
 from istok.rag.store.browsing.contents import chunk_texts, files_where
 from istok.rag.store.documents import commits
-from istok.rag.store.rows import uri_filter
 from istok.rag.values import Contact, Document, Hit
 
 _FILES = 3
@@ -27,33 +28,34 @@ _MOST_WILDCARDS = 6
 
 def whom_to_ask(view: View, hits: Sequence[Hit]) -> list[Contact]:
     """`hits` are the closest passages, the best first."""
-    of_files = (hit for hit in hits if hit.chunk.kind != "commit")
+    files = list(dict.fromkeys(hit.document for hit in hits if hit.chunk.kind != "commit"))[:_FILES]
+    rules = {
+        each.document.uri: each for each in files_where(view.connection, view.limit, named("CODEOWNERS"))
+    }
+
+    @cache
+    def text_at(uri: str) -> str:
+        return "\n".join(text for *_, text in chunk_texts(view.connection, None, [rules[uri]]))
+
     contacts: dict[str, Contact] = {}
-    for file in list(dict.fromkeys(hit.document for hit in of_files))[:_FILES]:
-        if file.feature in (None, "repository"):
-            found = [Contact(name=name, role="owner", uri=file.uri) for name in _owners(view, file)]
-            found = found or [
-                Contact(name=name, role="author", uri=file.uri) for name in _authors(view, file)
-            ]
-            contacts |= {each.name: each for each in found if each.name not in contacts}
+    for file in files:
+        if file.feature in (None, "repository") and len(contacts) < _CONTACTS:
+            root, place = next((each for each in _places(file) if each[1] in rules), ("", ""))
+            owners = [*_owners_in(text_at(place), uris.decode(file.uri[len(root) + 1 :]))] if place else []
+            for name in owners or _authors(view, file):
+                contacts.setdefault(
+                    name, Contact(name=name, role="owner" if owners else "author", uri=file.uri)
+                )
     return list(contacts.values())[:_CONTACTS]
 
 
-def _owners(view: View, file: Document) -> list[str]:
-    """A local source may hold several repositories, so the nearest CODEOWNERS above the file is taken."""
-    root = file.uri
-    for _ in range(file.path.count("/") + 1):
-        root = root.rpartition("/")[0]
+def _places(file: Document) -> Iterator[tuple[str, str]]:
+    """Each folder above the file, and its CODEOWNERS. The nearest is first: repositories may be nested."""
+    for depth in range(1, file.path.count("/") + 2):
+        root = file.uri.rsplit("/", depth)[0]
         # One in `docs` belongs to the folder above, and is found from there.
-        folders = [each for each in _FOLDERS if each or f"{root.rpartition('/')[2]}/" not in _FOLDERS]
-        places = [f"{root}/{folder}CODEOWNERS" for folder in folders]
-        found = {
-            each.document.uri: each for each in files_where(view.connection, view.limit, uri_filter(places))
-        }
-        if place := next((each for each in places if each in found), None):
-            text = "\n".join(text for *_, text in chunk_texts(view.connection, None, [found[place]]))
-            return list(_owners_in(text, uris.decode(file.uri.removeprefix(f"{root}/"))))
-    return []
+        folders = (each for each in _FOLDERS if each or f"{root.rpartition('/')[2]}/" not in _FOLDERS)
+        yield from ((root, f"{root}/{folder}CODEOWNERS") for folder in folders)
 
 
 def _owners_in(text: str, path: str) -> Iterator[str]:

@@ -20,14 +20,10 @@ def read(view: View, path: str, line: int = 1) -> Findings:
     file = view.file(path)
     line = line if line > 1 else line_in(path) or 1
     rows = chunks_of(view.connection, file)
-    last = max(row.lines[1] for row in rows)
-    at = min(
-        range(len(rows)),
-        key=lambda at: (
-            rows[at].lines[1] < line,
-            abs(rows[at].lines[0] - line) * (not _holds(rows[at], line)),
-        ),
-    )
+    spans = [row.lines for row in rows]
+    # The chunk that holds the line, or else the nearest after it, or else before it.
+    distances = [(end < line, 0 if start <= line <= end else abs(start - line)) for start, end in spans]
+    at = distances.index(min(distances))
     if line == 1:
         at += rows[0].heading == LICENCE_HEADING and len(rows) > 1
         chosen = list(range(at, len(rows)))[:MAX_BROUGHT]
@@ -39,7 +35,7 @@ def read(view: View, path: str, line: int = 1) -> Findings:
     others = _headings(file, rows[chosen[-1] + 1 :])[:_NEARBY]
     others += _headings(file, rows[: chosen[0]])[::-1][: _NEARBY - len(others)]
     unit = "Lines" if rows[0].place.startswith("L") else "Passages"
-    note = f"{unit} {rows[chosen[0]].lines[0]}-{rows[chosen[-1]].lines[1]} of {last}."
+    note = f"{unit} {spans[chosen[0]][0]}-{spans[chosen[-1]][1]} of {max(end for _, end in spans)}."
     return Findings(note, view.labelled(view.hits(rows[each].id for each in chosen)), tuple(others))
 
 
@@ -57,7 +53,7 @@ def outline(view: View, path: str = "", line: int = 1) -> Findings:
         return _listing(f"Files at or below it: {len(below)}.", entries)
     file = view.file(path)
     rows = chunks_of(view.connection, file)
-    pointers = _symbols(view, file, rows) or _headings(file, rows)
+    pointers = _symbols(view, rows) or _headings(file, rows)
     later = [each for each in pointers if each.lines and each.lines[1] >= line]
     return _listing(f"Symbols and headings: {len(later)}. Pass `line` to list them from a line on.", later)
 
@@ -99,17 +95,9 @@ def _file_pointer(file: FileRow) -> Pointer:
     return Pointer(file.document.full_path, label=label, uri=file.document.uri)
 
 
-def _symbols(view: View, file: FileRow, rows: Sequence[ChunkRow]) -> list[Pointer]:
+def _symbols(view: View, rows: Sequence[ChunkRow]) -> list[Pointer]:
     facts = facts_in(view.connection, (row.id for row in rows), ["definition"])
-    return [
-        Pointer(
-            file.document.full_path,
-            each.fact.lines,
-            ".".join(filter(None, (each.fact.owner, each.fact.name))),
-            each.uri,
-        )
-        for each in sorted(facts, key=lambda each: each.fact.line)
-    ]
+    return [Pointer.to_definition(each) for each in sorted(facts, key=lambda each: each.fact.line)]
 
 
 def _headings(file: FileRow, rows: Sequence[ChunkRow]) -> list[Pointer]:
@@ -121,19 +109,14 @@ def _headings(file: FileRow, rows: Sequence[ChunkRow]) -> list[Pointer]:
     return pointers
 
 
-def _holds(row: ChunkRow, line: int) -> bool:
-    return row.lines[0] <= line <= row.lines[1]
-
-
 def _function_at(view: View, rows: Sequence[ChunkRow], at: int, line: int) -> list[int]:
     """The chunks of the outermost function around the line, by their places in `rows`."""
     if rows[at].heading:
         for each in facts_in(view.connection, (row.id for row in rows[: at + 2]), ["definition"]):
             first, last = each.fact.lines
             if each.fact.value == "function" and first <= line <= last:
-                return sorted(
-                    {at, *(n for n, row in enumerate(rows) if row.lines[0] <= last and first <= row.lines[1])}
-                )
+                within = (n for n, row in enumerate(rows) if row.lines[0] <= last and first <= row.lines[1])
+                return sorted({at, *within})
     return []
 
 
@@ -143,8 +126,8 @@ def _section_at(rows: Sequence[ChunkRow], at: int) -> list[int]:
     within = (f"{heading} > ", f"{heading.rpartition(', ')[2]}.")
     while heading and first and rows[first - 1].heading == heading:
         first -= 1
-    while last + 1 < len(rows) and (
-        rows[last + 1].heading == heading or rows[last + 1].heading.startswith(within)
-    ):
+    for row in rows[at + 1 :]:
+        if row.heading != heading and not row.heading.startswith(within):
+            break
         last += 1
     return list(range(first, last + 1))

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from istok.rag.facts import StoredFact
 from istok.rag.store.browsing.contents import lines_of
 from istok.rag.values import Evidence, Hit
 
@@ -23,9 +24,14 @@ class Pointer:
     uri: str = ""
 
     @classmethod
-    def to(cls, hit: Hit, label: str = "") -> Self:
+    def to(cls, hit: Hit) -> Self:
         lines = lines_of(hit.chunk.places[hit.chunk.header_lines :], hit.position)
-        return cls(hit.document.full_path, lines, label or hit.chunk.heading, hit.uri_at())
+        return cls(hit.document.full_path, lines, hit.chunk.heading, hit.uri_at())
+
+    @classmethod
+    def to_definition(cls, stated: StoredFact, verb: str = "") -> Self:
+        name = f"{stated.fact.owner}.{stated.fact.name}".removeprefix(".")
+        return cls(stated.document.full_path, stated.fact.lines, f"{verb} {name}".strip(), stated.uri)
 
     @property
     def place(self) -> str:

@@ -3,8 +3,8 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import takewhile
 
 import re2
@@ -47,7 +47,6 @@ class Pattern:
         options.never_nl = options.never_capture = True
         options.log_errors, options.case_sensitive = False, not ignore_case
         checked_argument("pattern", pattern)
-        self.text = pattern
         try:
             source = re2.escape(pattern) if literal else _for_any_script(pattern)
             self._regex = re2.compile(f"(?m){source}".encode(), options)
@@ -78,21 +77,15 @@ class Pattern:
         ]
 
 
-@dataclass(frozen=True, slots=True)
-class _Match:
-    hit: Hit
-    lines: list[Line]
-
-
 def matching_lines(view: View, pattern: Pattern, path: str = "") -> Iterator[Line]:
     """Every matching line, file by file."""
-    for ids in batches(_matching_chunks(view, pattern, path)):
+    for ids in batches(matching_chunks(view, pattern, path)):
         for hit in view.hits(ids):
             yield from pattern.lines_in(hit)
 
 
 def grep(view: View, pattern: str, path: str = "") -> Findings:
-    found = best_matches(view, Pattern(pattern), path)
+    found = best_matches(view, regex := Pattern(pattern), matching_chunks(view, regex, path))
     if found.hits:
         return found
     skipped = [each for each in view.files(path) if not each.chunk_count] if path else []
@@ -100,34 +93,24 @@ def grep(view: View, pattern: str, path: str = "") -> Findings:
     return Findings(f"No match. Case matters unless the pattern starts with (?i).{unread}")
 
 
-def best_matches(
-    view: View, pattern: Pattern, path: str = "", *, besides: Collection[str] = (), repository: str = ""
-) -> Findings:
-    """The best matching chunks and pointers to the next best, without the chunks whose ids are `besides`.
-
-    Those of `repository` come before the others.
-    """
-    paths = _matching_chunks(view, pattern, path)
-    ids = [each for each in paths if str(each) not in besides]
-    ids.sort(key=lambda each: role_of_path(paths[each]) != "source")
-    matches = [_Match(hit, lines) for hit in view.hits(ids[:_RANKED]) if (lines := pattern.lines_in(hit))]
-    ranked = _best_first(view, pattern, matches)
-    ranked.sort(key=lambda each: each.hit.document.repository != repository)
-    listed = ranked[MAX_BROUGHT : MAX_BROUGHT + _POINTERS]
+def best_matches(view: View, pattern: Pattern, paths: Mapping[int, str], repository: str = "") -> Findings:
+    """The best of the matching chunks, and pointers to the next best. Those of `repository` come first."""
+    ids = sorted(paths, key=lambda each: role_of_path(paths[each]) != "source")
+    lines = {hit: found for hit in view.hits(ids[:_RANKED]) if (found := pattern.lines_in(hit))}
+    ranked = sorted(_best_first(view, pattern, lines), key=lambda hit: hit.document.repository != repository)
+    best, listed = ranked[:MAX_BROUGHT], ranked[MAX_BROUGHT:][:_POINTERS]
     pointers = tuple(
-        replace(Pointer.to(each.hit), lines=(each.lines[0].line, each.lines[-1].line), uri=each.lines[0].uri)
-        for each in listed
+        replace(Pointer.to(hit), lines=(lines[hit][0].line, lines[hit][-1].line), uri=lines[hit][0].uri)
+        for hit in listed
     )
-    total = len(matches) + len(ids[_RANKED:])
-    hits = view.labelled(each.hit for each in ranked[:MAX_BROUGHT])
+    total = len(lines) + len(ids[_RANKED:])
     # Tests and generated code are brought only where there is little else.
-    spare = view.labelled(
-        takewhile(lambda hit: role_of(hit) == "source", (each.hit for each in listed[:_SPARE]))
-    )
-    return Findings(f"Matching passages: {total}.", hits, pointers, total - len(hits) - len(pointers), spare)
+    spare = view.labelled(takewhile(lambda hit: role_of(hit) == "source", listed[:_SPARE]))
+    more = total - len(best) - len(listed)
+    return Findings(f"Matching passages: {total}.", view.labelled(best), pointers, more, spare)
 
 
-def _matching_chunks(view: View, pattern: Pattern, path: str) -> dict[int, str]:
+def matching_chunks(view: View, pattern: Pattern, path: str) -> dict[int, str]:
     """Their ids, each with its file's path."""
     files = view.files(path) if path.strip() else None
     if files == []:
@@ -143,42 +126,30 @@ def _matching_chunks(view: View, pattern: Pattern, path: str) -> dict[int, str]:
     return found
 
 
-def _best_first(view: View, pattern: Pattern, matches: Sequence[_Match]) -> list[_Match]:
+def _best_first(view: View, pattern: Pattern, lines: Mapping[Hit, list[Line]]) -> list[Hit]:
     """Code that does something with the match goes first, and each file's best before any file's second.
 
     The parser's facts tell such a line from an import or a comment, on which it finds none.
     """
-    facts = facts_in(view.connection, (int(each.hit.chunk_id) for each in matches))
-    stated = {(str(each.chunk_id), each.fact.line) for each in facts}
-    defined = {
-        str(each.chunk_id)
-        for each in facts
-        if each.fact.kind == "definition" and pattern.is_in(each.fact.name)
-    }
+    stored = facts_in(view.connection, (int(hit.chunk_id) for hit in lines))
+    facts = [(str(each.chunk_id), each.fact) for each in stored]
+    stated = {(chunk_id, fact.line) for chunk_id, fact in facts}
+    defined = {chunk_id for chunk_id, fact in facts if fact.kind == "definition" and pattern.is_in(fact.name)}
 
-    def rank(match: _Match) -> tuple[int, int]:
-        hit = match.hit
-        if role_of(hit) != "source":
-            return 3, role_of(hit) != "test"
-        if hit.chunk_id in defined or any((hit.chunk_id, each.line) in stated for each in match.lines):
+    def rank(hit: Hit) -> tuple[int, bool]:
+        is_code = hit.chunk.kind == "code"
+        if (role := role_of(hit)) != "source":
+            return 3, role != "test"
+        if hit.chunk_id in defined or any((hit.chunk_id, each.line) in stated for each in lines[hit]):
             return 0, hit.chunk_id not in defined
-        return (
-            (1, 0)
-            if hit.chunk.kind == "code" and hit.chunk.heading and hit.position
-            else (2, hit.chunk.kind == "code")
-        )
+        return (1, False) if is_code and hit.chunk.heading and hit.position else (2, is_code)
 
-    ranked = sorted(matches, key=rank)
-    turns = list(_turns(each.hit.document.uri for each in ranked))
-    order = sorted(range(len(ranked)), key=lambda at: (rank(ranked[at])[0], turns[at]))
-    return [ranked[at] for at in order]
-
-
-def _turns(files: Iterable[str]) -> Iterator[int]:
-    seen: Counter[str] = Counter()
-    for file in files:
-        seen[file] += 1
-        yield seen[file]
+    turns: Counter[str] = Counter()
+    order = {}
+    for (tier, _), hit in sorted(((rank(hit), hit) for hit in lines), key=lambda pair: pair[0]):
+        turns[hit.document.uri] += 1
+        order[hit] = tier, turns[hit.document.uri]
+    return sorted(order, key=order.__getitem__)
 
 
 def _for_any_script(pattern: str) -> str:

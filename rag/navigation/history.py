@@ -20,12 +20,10 @@ _COMMIT = re.compile(rf"(?:.*{commits.FOLDER})?([0-9a-f]{{7,64}})")
 def history(view: View, path: str) -> Findings:
     """The newest first. Given a commit in place of a path, it opens that commit."""
     path = typed_path(path) if path.strip("./ ") else ""
-    if (named := _COMMIT.fullmatch(path)) and (
-        parts := commits.newest_commits(
-            view.connection, MAX_BROUGHT, view.limit, commits.with_hash(named[1]), whole=True
-        )
-    ):
-        return Findings("The commit.", tuple(parts))
+    if named := _COMMIT.fullmatch(path):
+        this = commits.with_hash(named[1])
+        if parts := commits.newest_commits(view.connection, MAX_BROUGHT, view.limit, this, whole=True):
+            return Findings("The commit.", tuple(parts))
     files = (view.at(path) if path else []) or view.files(path)
     if len(places := _places(files, path)) > _MOST_PLACES:
         return Findings(f"{len(places)} files match. Name one of them, or a folder.")

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from istok.rag.facts import StoredFact
 from istok.rag.navigation.findings import MAX_BROUGHT, Findings, Pointer
-from istok.rag.navigation.grep import Pattern, best_matches
+from istok.rag.navigation.grep import Pattern, best_matches, matching_chunks
 from istok.rag.navigation.view import View, checked_argument
 from istok.rag.store.index.map_facts import chunks_at, facts_named
 from istok.rag.systems.roles import role_of_path
 
 _MOST_DEFINITIONS = 200
-_LISTED_DEFINITIONS = 15
+_LISTED_DEFINITIONS, _MOST_OWNERS = 15, 8
 
 
 def definitions(view: View, name: str, path: str = "") -> list[StoredFact]:
@@ -23,14 +23,7 @@ def definitions(view: View, name: str, path: str = "") -> list[StoredFact]:
         found = [each for each in found if each.document.uri in inside]
     found = [each for each in found if each.fact.name == own] or found
     found = [each for each in found if owner and each.fact.owner.lower().endswith(owner.lower())] or found
-    # An interface's method is one line long, and its implementation says more.
-    return sorted(
-        found,
-        key=lambda each: (
-            role_of_path(each.document.path) != "source",
-            each.fact.lines[0] == each.fact.lines[1],
-        ),
-    )
+    return sorted(found, key=lambda each: (role_of_path(each.document.path) != "source", _is_bare(each)))
 
 
 def uses_pattern(name: str) -> Pattern:
@@ -41,39 +34,42 @@ def uses_pattern(name: str) -> Pattern:
 
 def symbol(view: View, name: str, path: str = "") -> Findings:
     defined = definitions(view, name, path)
-    whole = _whole(view, defined)
-    uses = best_matches(
-        view,
-        uses_pattern(defined[0].fact.name if defined else name),
-        path,
-        besides={str(each) for each in whole} | {str(each.chunk_id) for each in defined},
-        # A method's bare name is often a common word, which other repositories use for other things.
-        repository=defined[0].document.repository if defined and _parts(name)[0] else "",
-    )
-    if not (defined or uses.hits):
+    whole, owner = _whole(view, defined), _parts(name)[0]
+    pattern = uses_pattern(defined[0].fact.name if defined else name)
+    defining = {*whole, *(each.chunk_id for each in defined)}
+    naming = {
+        each: file for each, file in matching_chunks(view, pattern, path).items() if each not in defining
+    }
+    own = _near_owner(view, name, path, naming) if owner else naming
+    uses = best_matches(view, pattern, own, defined[0].document.repository if defined and owner else "")
+    if not (defined or naming):
         return Findings("No match. Try grep for a part of the name.")
-    room = MAX_BROUGHT - len(whole)
-    listed = [each for each in defined if each.chunk_id not in whole]
-    pointers = [
-        *(
-            Pointer(
-                each.document.full_path,
-                each.fact.lines,
-                f"defines {each.fact.owner}.{each.fact.name}".replace(" .", " "),
-                each.uri,
-            )
-            for each in listed[:_LISTED_DEFINITIONS]
-        ),
-        *map(Pointer.to, uses.hits[room:]),
-        *uses.pointers,
-    ]
+    room, listed = MAX_BROUGHT - len(whole), [each for each in defined if each.chunk_id not in whole]
+    pointers = [Pointer.to_definition(each, "defines") for each in listed[:_LISTED_DEFINITIONS]]
+    pointers += [*map(Pointer.to, uses.hits[room:]), *uses.pointers]
     count = len(uses.hits) + len(uses.pointers) + uses.more
-    return Findings(
-        f"Definitions: {len(defined) or 'none that a parser found'}. Other passages that name it: {count}.",
-        (*view.labelled(view.hits(whole)), *uses.hits[:room]),
-        tuple(pointers),
-        uses.more + len(listed[_LISTED_DEFINITIONS:]),
-    )
+    note = f"Definitions: {len(defined) or 'none that a parser found'}. Other passages that name it: {count}."
+    if others := len(naming) - len(own):
+        note += f" {others} more are in files that never name {owner}: give the bare name to see them."
+    hits = (*view.labelled(view.hits(whole)), *uses.hits[:room])
+    return Findings(note, hits, tuple(pointers), uses.more + len(listed[_LISTED_DEFINITIONS:]))
+
+
+def _near_owner(view: View, name: str, path: str, chunks: dict[int, str]) -> dict[int, str]:
+    """A method's name is often a common word. Its users name its owner, or an interface that declares it."""
+    owner, own = _parts(name)
+    declaring = (each.fact.owner for each in definitions(view, own) if each.fact.owner and _is_bare(each))
+    owners = [*dict.fromkeys([owner, *declaring])][:_MOST_OWNERS]
+    # `OrderRepo` is also `order_repo` and `orderRepo`.
+    spelt = (re.sub("(?<=[a-z])(?=[A-Z])", "_?", re.escape(each)) for each in owners)
+    pattern = Pattern("|".join(spelt), ignore_case=True)
+    files = set(matching_chunks(view, pattern, path).values())
+    return {each: file for each, file in chunks.items() if file in files or pattern.is_in(file)}
+
+
+def _is_bare(stated: StoredFact) -> bool:
+    """An interface's method is one line long, and its implementation says more."""
+    return stated.fact.lines[0] == stated.fact.lines[1]
 
 
 def _whole(view: View, defined: Sequence[StoredFact]) -> list[int]:

@@ -78,13 +78,12 @@ class View:
         files = [(file, _comparable(file.document.full_path)) for file in self.files()]
         wanted = _comparable(path)
         found = [file for file, own in files if wanted in own]
-        if not found and re.search(r"[*?\[{]", path):
-            # Whoever writes `api/*.sql` and finds nothing there means the subfolders too.
-            for globs in map(_globs, (wanted, re.sub(r"/\*(?=[^*/][^/]*$)", "/**/*", wanted))):
-                if found := [file for file, own in files if globs.match_file(own)]:
-                    break
-            return found
-        return found or self.at(path)
+        if found or not re.search(r"[*?\[{]", path):
+            return found or self.at(path)
+        # Whoever writes `api/*.sql` and finds nothing there means the subfolders too.
+        for globs in map(_globs, (wanted, re.sub(r"/\*(?=[^*/][^/]*$)", "/**/*", wanted))):
+            found = found or [file for file, own in files if globs.match_file(own)]
+        return found
 
     def at(self, path: str) -> list[FileRow]:
         """The files at or below a uri, or whose uris hold `path` as whole segments."""
@@ -94,10 +93,9 @@ class View:
 
     def file(self, path: str) -> FileRow:
         """The one file that a uri or the end of a path names. Raises UsageError, which says what to do."""
-        below, wanted = self.at(path), _comparable(typed_path(path)).strip("/")
-        found = [each for each in below if _ends_with(uris.decode(each.document.uri), uris.decode(wanted))]
-        exact = [each for each in found if each.document.full_path == typed_path(path)]
-        found = exact or found
+        below, ending = self.at(path), "/" + uris.decode(_comparable(typed_path(path)).strip("/"))
+        found = [each for each in below if _comparable(f"/{uris.decode(each.document.uri)}").endswith(ending)]
+        found = [each for each in found if each.document.full_path == typed_path(path)] or found
         if len(found) > 1:
             paths = [each.document.full_path for each in found]
             paths = paths if len(set(paths)) == len(paths) else [each.document.uri for each in found]
@@ -150,10 +148,6 @@ def typed_path(path: str) -> str:
 
 def _comparable(path: str) -> str:
     return unicodedata.normalize("NFC", path).casefold()
-
-
-def _ends_with(uri: str, path: str) -> bool:
-    return f"/{_comparable(uri)}".endswith(f"/{path}")
 
 
 def _globs(pattern: str) -> GitIgnoreSpec:

@@ -29,6 +29,7 @@ class WorkingSet:
         self._note_chunks = note_chunks
         # `hits[0]` is `[1]`.
         self.hits = list(earlier)
+        self._numbers = {hit.chunk_id: n for n, hit in enumerate(earlier, 1)}
         self.shown: list[int] = []
         self.kept: set[int] = set()
         self.seen: set[int] = set()
@@ -57,12 +58,11 @@ class WorkingSet:
         placed = [Placed() for _ in brought]
         room = MAX_CONTEXT_CHUNKS - (len(self.kept) or _LEFT_TO_OLDER)
         new: set[int] = set()
-        for call, hit in interleaved(
-            [[(call, hit) for hit in hits] for call, hits in zip(placed, brought, strict=True)]
-        ):
+        offers = [[(call, hit) for hit in hits] for call, hits in zip(placed, brought, strict=True)]
+        for call, hit in interleaved(offers):
             if not bounded([hit], note_chunks=self._note_chunks, shown=self.hits):
                 call.withheld = True
-            elif len(new) >= room and self._known(hit) not in new | self.kept:
+            elif len(new) >= room and self._numbers.get(hit.chunk_id) not in new | self.kept:
                 call.no_room.append(hit)
             else:
                 call.numbers.append(n := self._number(hit))
@@ -73,11 +73,11 @@ class WorkingSet:
         self.seen.update(self.shown)
         return placed
 
-    def _known(self, hit: Hit) -> int | None:
-        return next((n for n, known in enumerate(self.hits, 1) if known.chunk_id == hit.chunk_id), None)
+    @property
+    def held(self) -> tuple[Hit, ...]:
+        return tuple(self.hits[n - 1] for n in self.shown)
 
     def _number(self, hit: Hit) -> int:
-        if n := self._known(hit):
-            return n
-        self.hits.append(hit)
-        return len(self.hits)
+        if hit.chunk_id not in self._numbers:
+            self.hits.append(hit)
+        return self._numbers.setdefault(hit.chunk_id, len(self.hits))

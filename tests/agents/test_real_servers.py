@@ -4,12 +4,10 @@ import asyncio
 import threading
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from istok.agents import answer
 from istok.agents.asking import stream_answer
-from istok.agents.thinking import StartOver, ThinkingFilter
+from istok.agents.models import without_thinking
 from istok.config.errors import ModelError
 from istok.tools import navigation
 from tests.support.doors import REFUSAL, fill
@@ -69,14 +67,12 @@ def load_the_sdk(server):
         ("<b>", "<b>"),
     ],
 )
-@given(size=st.integers(1, 12), expects_closing=st.booleans())
-def test_thinking_is_taken_off_however_the_reply_is_split(reply, kept, size, expects_closing):
-    thinking = ThinkingFilter(expects_closing=expects_closing)
-    pieces = [piece for at in range(0, len(reply), size) for piece in thinking.feed(reply[at : at + size])]
-    text = ""
-    for piece in [*pieces, *thinking.finish()]:
-        text = "" if isinstance(piece, StartOver) else text + piece
-    assert text == kept
+def test_thinking_is_taken_off_however_the_reply_is_split(reply, kept):
+    assert without_thinking(reply) == kept
+    starts = [reply[:end] for end in range(len(reply))]
+    assert all(kept.startswith(without_thinking(start, awaits_closing=True)) for start in starts)
+    if reply.startswith("<think>"):
+        assert all(kept.startswith(without_thinking(start)) for start in starts)
 
 
 @on_compatible_servers

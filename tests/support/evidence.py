@@ -104,10 +104,10 @@ def check_of(evidence, question="Что известно?", *, style="concise", 
 def checked(draft, evidence, question="Что известно?", *, reviewer=None, cut_off=None, **options):
     """`reviewer` is a function from the review's request to its reply."""
     check = check_of(evidence, question, review=reviewer is not None, **options)
-    check.write(draft)
+    check.draft = draft
     check.end_draft(cut_off)
-    if request := check.start_review():
-        check.read_review(reviewer(request))
+    if review := check.start_review():
+        review.reply = reviewer(review.request)
     return check.finish("scripted")
 
 

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import islice
 
 from istok.config.environment import Style
 from istok.config.notices import Code, Notice
-from istok.rag.answers.check.context import Passage, numbers_of
+from istok.rag.answers.check.context import Passage, Verdict, numbers_of
 from istok.rag.answers.check.draft import Claim, read_draft
 from istok.rag.answers.check.exact import Literals, find_literals, holds
 from istok.rag.answers.check.layout import Layout
-from istok.rag.answers.check.local import LocalCheck, Verdict, literal_lines
+from istok.rag.answers.check.local import LocalCheck, literal_lines
 from istok.rag.answers.check.review import Review
 from istok.rag.answers.citations import Citations, passage_block, whole_chunk
 from istok.rag.answers.plain import cited_answer, limits_of, reading_note, refusal
@@ -37,52 +37,41 @@ def _is_refusal(claim: Claim) -> bool:
     return claim.text.strip("*_ .").replace("’", "'") in _REFUSALS
 
 
+@dataclass
 class Check:
     """Blocking and CPU-heavy. The steps, in order:
 
-    `write` and `end_draft`; `start_review` and `read_review`, unless the check is local; `finish`.
+    add to `draft`, and `end_draft`; `start_review` and set its `reply`, unless the check is local; `finish`.
     Between any two, `release` gives the text that has passed since it was last called.
     """
 
-    def __init__(
-        self,
-        question: str,
-        evidence: Evidence,
-        *,
-        mode: Mode,
-        style: Style,
-        encoders: Encoders,
-        review: bool,
-        numbers: Collection[int] | None = None,
-        ran_out: bool = False,
-        title: str = "",
-    ) -> None:
-        """`numbers` are the chunks that the model has seen, by default all; `ran_out` means that it had to
-        stop reading. A `title` is checked as the draft's heading."""
-        self._ran_out, self._title = ran_out, title
-        self._question, self._evidence, self._encoders = question, evidence, encoders
-        self._mode: Mode = mode
-        self._style: Style = style
-        self._wording = WORDING[language_of(question)]
-        self._passages = [
-            Passage(n, hit) for n, hit in enumerate(evidence.hits, 1) if numbers is None or n in numbers
-        ]
-        self._local = LocalCheck(question, self._passages, encoders)
-        self._layout = Layout(evidence.hits, self._wording, style)
-        self._awaits_review = review
+    question: str
+    evidence: Evidence
+    _: KW_ONLY
+    mode: Mode
+    style: Style
+    encoders: Encoders
+    review: bool
+    draft: str = ""
+    # The chunks that the model has seen, by default all, and whether it had to stop reading.
+    numbers: Collection[int] | None = None
+    ran_out: bool = False
+    # It is checked as the draft's heading.
+    title: str = ""
+
+    def __post_init__(self) -> None:
+        self._wording, hits = WORDING[language_of(self.question)], enumerate(self.evidence.hits, 1)
+        self._passages = [Passage(n, hit) for n, hit in hits if self.numbers is None or n in self.numbers]
+        self._local = LocalCheck(self.question, self._passages, self.encoders)
+        self._layout = Layout(self.evidence.hits, self._wording, self.style)
         self._review: Review | None = None
-        self.draft = ""
         self._cut_off: Notice | None = None
         self._parsed = self._written = self._released = 0
         self._has_ended = self._refuses = False
         self._claims: list[tuple[Claim, Literals]] = []
-        # By the claim's index: what code has settled, which no review changes, and what the review said.
+        # By the claim's index: what code has settled, which no review changes.
         self._settled: dict[int, Verdict] = {}
-        self._reviewed: dict[int, Verdict] = {}
         self._removed: dict[Removed, None] = {}
-
-    def write(self, delta: str) -> None:
-        self.draft += delta
 
     def end_draft(self, cut_off: Notice | None = None) -> None:
         """`cut_off` is the warning for a draft that stops short."""
@@ -95,38 +84,24 @@ class Check:
         if cut_off and last >= self._written and not self._claims[last][0].text.endswith((".", "!", "?")):
             self._settled[last] = Verdict(reason=Code.CUT_OFF_CLAIM())
 
-    def start_review(self) -> str | None:
-        """The review's request; None when the check is local, or there is nothing for a reviewer to judge."""
+    def start_review(self) -> Review | None:
+        """None when the check is local, or there is nothing for a reviewer to judge."""
         claims = {index: each for index, each in enumerate(self._claims) if index not in self._settled}
-        if self._awaits_review and not all(_GAP.fullmatch(claim.text) for claim, _ in claims.values()):
-            self._review = Review(self._question, claims, self._passages)
-        return self._review.request if self._review else None
-
-    @property
-    def has_derived_names(self) -> bool:
-        return any(
-            literals.derived for index, (_, literals) in enumerate(self._claims) if index not in self._settled
-        )
-
-    def read_review(self, delta: str) -> None:
-        for index, verdict in self._review.read(delta) if self._review else ():
-            self._reviewed.setdefault(index, self._verified(*self._claims[index], verdict))
+        if self.review and not all(_GAP.fullmatch(claim.text) for claim, _ in claims.values()):
+            self._review = Review(self.question, claims, self._passages)
+        return self._review
 
     def end_review(self) -> str:
         """What is wrong with a review that has ended; empty if it has judged every claim."""
-        self.read_review("\n")
-        unjudged = len(self._claims) - len(self._settled) - len(self._reviewed)
-        return (
-            f"The reviewer gave no verdict on {unjudged} of the claims." if self._review and unjudged else ""
-        )
-
-    def restart_review(self) -> None:
-        """The review so far was thinking, or a failed attempt. Only what has been written out stands."""
-        self.read_review("\n")
-        self._reviewed = {index: each for index, each in self._reviewed.items() if index < self._written}
+        if not self._review:
+            return ""
+        self._review.reply += "\n"
+        left = set(range(self._written, len(self._claims))) - self._settled.keys()
+        unjudged = sum(self._review.verdict(index) is None for index in left)
+        return f"The reviewer gave no verdict on {unjudged} of the claims." if unjudged else ""
 
     def release(self) -> str:
-        if not (self._awaits_review or self._has_ended):
+        if not (self.review or self._has_ended):
             # What a blank line has closed cannot be changed by the text after it, unless it is code.
             end = self.draft.rfind("\n\n", 0, MAX_DRAFT_CHARS)
             # A long draft is read again less often, or the time would grow with the square of its length.
@@ -138,20 +113,18 @@ class Check:
         self._released += len(new)
         return new
 
-    def finish(self, model: str, review_failure: str = "") -> Answer:
-        """The whole answer, whose text starts with all that was released."""
-        warnings = [*self._evidence.warnings, *filter(None, [self._cut_off])]
-        warnings += [Code.RAN_OUT()] * self._ran_out
-        if review_failure := review_failure or self.end_review():
+    def finish(self, model: str, failure: str = "") -> Answer:
+        """The whole answer, whose text starts with all that was released. `failure` is the review's."""
+        warnings = [*self.evidence.warnings, *filter(None, [self._cut_off])]
+        warnings += [Code.RAN_OUT()] * self.ran_out
+        if failure := failure or self.end_review():
             # What the reviewer has not passed is never shown: the local check lets most lies through.
-            self._cut_off = Code.REVIEW_BROKE_OFF(f"{Code.REVIEW_BROKE_OFF()} {review_failure}")
+            self._cut_off = Code.REVIEW_BROKE_OFF(f"{Code.REVIEW_BROKE_OFF()} {failure}")
             if not self._released:
-                return self._quoted(
-                    [*warnings, Code.REVIEW_FAILED(f"{Code.REVIEW_FAILED()} {review_failure}")]
-                )
+                return self._unreviewed([*warnings, Code.REVIEW_FAILED(f"{Code.REVIEW_FAILED()} {failure}")])
             warnings.append(self._cut_off)
         else:
-            self._awaits_review = False
+            self.review = self._review is not None
             self._advance()
         answer = self._answer(warnings)
         checked = ("review" if self._review else "local") if self._layout.shown else None
@@ -159,8 +132,8 @@ class Check:
 
     def _read(self, end: int) -> list[Claim]:
         claims = list(islice(read_draft(self.draft[: min(end, MAX_DRAFT_CHARS)]), MAX_CLAIMS + 1))
-        if self._title and claims and not _is_refusal(claims[0]):
-            claims = [*read_draft(f"## {self._title}"), *claims[claims[0].form == "heading" :]]
+        if self.title and claims and not _is_refusal(claims[0]):
+            claims = [*read_draft(f"## {self.title}"), *claims[claims[0].form == "heading" :]]
         return claims
 
     def _take(self, claims: Sequence[Claim]) -> None:
@@ -177,11 +150,10 @@ class Check:
             else:
                 literals = find_literals(claim, self._passages)
                 # A name from the question is no evidence, but the answer may report it as not found.
-                unknown = (each for each in literals.missing if not holds(self._question, each))
-                if made_up := [
-                    each for each in unknown if not (self._awaits_review and each in literals.derived)
-                ]:
-                    self._settled[index] = Verdict(reason=Code.NOT_IN_SOURCES(what=made_up[0]))
+                unknown = (each for each in literals.missing if not holds(self.question, each))
+                made_up = (each for each in unknown if not (self.review and each in literals.derived))
+                if name := next(made_up, None):
+                    self._settled[index] = Verdict(reason=Code.NOT_IN_SOURCES(what=name))
             self._claims.append((claim, literals))
 
     def _verified(self, claim: Claim, literals: Literals, verdict: Verdict) -> Verdict:
@@ -196,8 +168,8 @@ class Check:
             more = literal_lines(literals, given, [span.n for span in verdict.spans])
             return Verdict((*verdict.spans, *more))
         places = " ".join(place for passage in self._passages for place in passage.hit.chunk.places)
-        known = numbers_of(f"{self._question}; {places}").union(*(each.numbers for each in self._passages))
-        derived = [each for each in literals.derived if not holds(self._question, each)]
+        known = numbers_of(f"{self.question}; {places}").union(*(each.numbers for each in self._passages))
+        derived = [each for each in literals.derived if not holds(self.question, each)]
         if lacking := [*derived, *sorted(literals.numbers - known)]:
             return Verdict(reason=Code.NOT_IN_SOURCES(what=lacking[0]))
         return Verdict(reason=Code.NOT_SUPPORTED()) if claim.form in ("row", "code") else verdict
@@ -205,22 +177,24 @@ class Check:
     def _may_lack(self, claim: Claim, literals: Literals, literal: str) -> bool:
         """A reviewer may pass a name made from the chunks' parts, and the asker's own id within a step."""
         is_step = claim.form == "code" or any(mark != "-" for _, mark in claim.items)
-        is_askers = is_step and " " not in literal and holds(self._question, literal)
+        is_askers = is_step and " " not in literal and holds(self.question, literal)
         return self._review is not None and (literal in literals.derived or is_askers)
 
     def _advance(self) -> None:
         """Write out the claims in order, as far as they have verdicts."""
         for claim, literals in self._claims[self._written :]:
-            verdict = self._settled.get(self._written) or self._reviewed.get(self._written)
-            if verdict is None:
-                if self._awaits_review:
+            if (verdict := self._settled.get(self._written)) is None:
+                if not self.review:
+                    verdict = (
+                        Verdict() if _GAP.fullmatch(claim.text) else self._local.verdict(claim, literals)
+                    )
+                elif not (self._review and (verdict := self._review.verdict(self._written))):
                     return
-                verdict = Verdict() if _GAP.fullmatch(claim.text) else self._local.verdict(claim, literals)
                 verdict = self._verified(claim, literals, verdict)
             self._written += 1
             if verdict.reason:
                 self._removed[Removed.of(claim.text, verdict.reason)] = None
-            if self._ran_out and (gap := _GAP.fullmatch(claim.text)):
+            if self.ran_out and (gap := _GAP.fullmatch(claim.text)):
                 # The sources may well speak of what the model did not get to.
                 text = self._wording.not_reached.format(subject=(gap[1] or gap[2]).rstrip("."))
                 claim = replace(claim, text=text, parts=((text, ()),))
@@ -228,48 +202,47 @@ class Check:
                 self._layout.add(claim, verdict, literals)
 
     def _answer(self, warnings: list[Notice]) -> Answer:
-        wording, evidence = self._wording, self._evidence
+        wording, evidence = self._wording, self.evidence
         if self._layout.shown:
             has_losses = any(each.code != Code.CUT_OFF_CLAIM().wording.code for each in self._removed)
             flags = {
                 wording.some_left_out: has_losses,
                 wording.cut_off: self._cut_off,
-                Code.RAN_OUT().wording.text(language_of(self._question)): self._ran_out,
+                Code.RAN_OUT().wording.text(language_of(self.question)): self.ran_out,
             }
             notices = [f"_{notice}_" for notice, applies in flags.items() if applies]
-            text = self._layout.finish(
-                [*reading_note(evidence, wording), *notices, *limits_of(evidence, wording)]
-            )
+            notices = [*reading_note(evidence, wording), *notices, *limits_of(evidence, wording)]
             warnings += [Code.LEFT_OUT()] * has_losses
-            answer = cited_answer(text, self._layout.citations, mode=self._mode, warnings=warnings)
-            is_partial = self._ran_out or any(_GAP.fullmatch(claim.text) for claim, _ in self._claims)
+            answer = cited_answer(
+                self._layout.finish(notices), self._layout.citations, mode=self.mode, warnings=warnings
+            )
+            is_partial = self.ran_out or any(_GAP.fullmatch(claim.text) for claim, _ in self._claims)
             own_words = " ".join(self._layout.sentences)
             return answer.model_copy(update={"own_words": own_words, "is_partial": is_partial})
         # A draft that cites nothing and names nothing is the model's own way of saying that it does not know.
         tried = any(claim.cited or each.holders or each.numbers for claim, each in self._claims)
         if self._claims and not (self._removed and tried):
             warnings += [Code.NOTHING_CONFIRMED()] * bool(self._removed)
-            return refusal(self._question, mode=self._mode, warnings=warnings, related=evidence.related)
-        answer = quoted_answer(
-            self._question, evidence, mode=self._mode, style=self._style, encoders=self._encoders
-        )
-        warnings.append(Code.QUOTED_INSTEAD() if answer.found else Code.NOTHING_CONFIRMED())
-        return answer.warned(warnings)
+            return refusal(self.question, mode=self.mode, warnings=warnings, related=evidence.related)
+        answer = self._quoted()
+        return answer.warned([*warnings, Code.QUOTED_INSTEAD() if answer.found else Code.NOTHING_CONFIRMED()])
 
-    def _quoted(self, warnings: list[Notice]) -> Answer:
-        """In place of a draft that could not be reviewed. A failure must not end as "not found"."""
-        evidence = replace(self._evidence, warnings=tuple(warnings))
-        answer = quoted_answer(
-            self._question, evidence, mode=self._mode, style=self._style, encoders=self._encoders
+    def _quoted(self) -> Answer:
+        return quoted_answer(
+            self.question, self.evidence, mode=self.mode, style=self.style, encoders=self.encoders
         )
-        if answer.found:
-            return answer
+
+    def _unreviewed(self, warnings: list[Notice]) -> Answer:
+        """Quotes in place of a draft that could not be reviewed. A failure must not end as "not found"."""
+        if (answer := self._quoted()).found:
+            return answer.warned(warnings)
         known = [passage.n for passage in self._passages]
         cited = [n for claim, _ in self._claims for n in claim.cited if n in known]
-        citations = Citations(evidence.hits, self._wording)
-        blocks = [
-            f"{self._wording.quotation} {citations.mark([whole_chunk(n, evidence.hits[n - 1])])}:\n\n"
-            + passage_block(evidence.hits[n - 1])
-            for n in list(dict.fromkeys(cited or known))[:DEFAULT_TOP_K]
-        ]
-        return cited_answer("\n\n".join(blocks), citations, mode=self._mode, warnings=warnings)
+        citations, blocks = Citations(self.evidence.hits, self._wording), []
+        for n in list(dict.fromkeys(cited or known))[:DEFAULT_TOP_K]:
+            hit = self.evidence.hits[n - 1]
+            blocks += [
+                f"{self._wording.quotation} {citations.mark([whole_chunk(n, hit)])}:",
+                passage_block(hit),
+            ]
+        return cited_answer("\n\n".join(blocks), citations, mode=self.mode, warnings=warnings)

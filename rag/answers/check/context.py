@@ -1,9 +1,11 @@
-"""A chunk of the model's context as the check reads it: its labels, its numbered lines and its words."""
+"""A chunk as the check reads it, with its labels, numbered lines and words; and a verdict on a claim."""
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
+from istok.config.notices import Notice
 from istok.rag.answers.citations import Span
 from istok.rag.limits import MAX_CHUNK_CHARS
 from istok.rag.text.sentences import sentence_spans
@@ -45,6 +47,15 @@ def numbers_of(text: str, *, every_reading: bool = False) -> frozenset[str]:
     if every_reading:
         found += _NUMBER.findall(text) + _NUMBER.findall(re.sub(r",(?=\d{3}|\d+,)", " ", text))
     return frozenset(re.sub(r"^0+(?=\d)|(?<=\d)\.0+$", "", number.replace(",", ".")) for number in found)
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """With neither spans nor a reason, the text states no fact, and is shown with no marker."""
+
+    spans: tuple[Span, ...] = ()
+    # Why it is removed.
+    reason: Notice | None = None
 
 
 class Passage:

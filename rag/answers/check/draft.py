@@ -28,12 +28,8 @@ _CITATION = re.compile(
 )
 _SECTIONS = {
     name.lower(): section
-    for each in WORDING.values()
-    for section, name in {
-        "summary": each.summary,
-        "conclusion": each.conclusion,
-        "sources": each.sources,
-    }.items()
+    for w in WORDING.values()
+    for section, name in {"summary": w.summary, "conclusion": w.conclusion, "sources": w.sources}.items()
 }
 _SECTION = re.compile(rf"[*_]*({'|'.join(_SECTIONS)})(?:[*_]*:[*_]*|[*_]+|$)(?:\s+|$)", re.IGNORECASE)
 

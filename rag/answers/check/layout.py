@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from istok.config.environment import Style
+from istok.rag.answers.check.context import Verdict
 from istok.rag.answers.check.draft import Claim
 from istok.rag.answers.check.exact import Literals, holds
-from istok.rag.answers.check.local import Verdict
 from istok.rag.answers.citations import Citations, Span
 from istok.rag.answers.markup import code_block, code_span
 from istok.rag.answers.wording import Wording

@@ -7,8 +7,8 @@ from math import log1p
 
 import numpy as np
 
-from istok.config.notices import Code, Notice
-from istok.rag.answers.check.context import Passage, all_words, claim_words, numbers_of, words_of
+from istok.config.notices import Code
+from istok.rag.answers.check.context import Passage, Verdict, all_words, claim_words, numbers_of, words_of
 from istok.rag.answers.check.draft import Claim
 from istok.rag.answers.check.exact import Literals, holds
 from istok.rag.answers.citations import Span, whole_chunk
@@ -35,15 +35,6 @@ _NAME = re.compile(r"(?<=[a-zа-яё,—] )[A-ZА-ЯЁ][a-zа-яё]{2,}\b")
 _OWN_WORDS = 2
 # It may also have the words of the advice that code itself writes.
 _ADVICE_WORDS = words_of(" ".join(f"{w.start_with} {w.then_read} {w.places}" for w in WORDING.values()))
-
-
-@dataclass(frozen=True, slots=True)
-class Verdict:
-    """With neither spans nor a reason, the text states no fact, and is shown with no marker."""
-
-    spans: tuple[Span, ...] = ()
-    # Why it is removed.
-    reason: Notice | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,9 +136,8 @@ class LocalCheck:
         files = sum(holds(claim.text, name) for name in names) if claim.form == "sentence" else 0
         known = all_words(self._passages) | words_of(self._question) | _ADVICE_WORDS
         places = " ".join(place for passage in self._passages for place in passage.hit.chunk.places)
-        if claim.form in ("code", "row") or literals.numbers - numbers_of(
-            places if files else self._question
-        ):
+        may_have = numbers_of(places if files else self._question)
+        if claim.form in ("code", "row") or literals.numbers - may_have:
             return False
         new = [word for word in words_of(claim.text) - known if not word.isdigit()]
         room = len(claim.parts) if claim.form == "header" else max(files, claim.is_title)

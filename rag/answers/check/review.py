@@ -5,10 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 
 from istok.config.notices import Code
-from istok.rag.answers.check.context import Passage, words_of
+from istok.rag.answers.check.context import Passage, Verdict, words_of
 from istok.rag.answers.check.draft import Claim
 from istok.rag.answers.check.exact import Literals
-from istok.rag.answers.check.local import Verdict
 from istok.rag.answers.citations import Span, whole_chunk
 from istok.rag.answers.markup import printable
 from istok.rag.limits import MAX_CONTEXT_CHUNKS
@@ -29,8 +28,10 @@ class Review:
     ) -> None:
         chosen = _chunks_for(list(claims.values()), passages)
         self._shown = {passage.n: passage for passage in passages if passage.n in chosen}
-        self._indexes = dict(enumerate(claims, 1))
-        self._unread = ""
+        self._numbers = {index: number for number, index in enumerate(claims, 1)}
+        self.has_derived_names = any(literals.derived for _, literals in claims.values())
+        # The reviewer's reply so far. Only a line that has ended is read.
+        self.reply = ""
         material = ["<chunks>", *(line for p in self._shown.values() for line in _chunk(p)), "</chunks>"]
         material.append(f"<question>{_one_line(question)}</question>")
         listed = [_claim(*each) for each in claims.values()]
@@ -40,18 +41,15 @@ class Review:
         task = f"Give one line for each claim, from {self._key}-1 to {self._key}-{len(listed)}."
         self.request = "\n".join([*material, "<claims>", *listed, "</claims>", task])
 
-    def read(self, delta: str) -> list[tuple[int, Verdict]]:
-        """The verdicts in the lines that `delta` completes, by the claims' own indexes."""
-        *lines, self._unread = (self._unread + delta).split("\n")
-        form = rf"[\W\d]*{self._key}-(\d{{1,4}})\W+(supported|unsupported|contradicted|neutral)\b(.*)"
-        found = (re.match(form, line, re.IGNORECASE) for line in lines)
-        return [
-            (self._indexes[int(line[1])], self._verdict(line[2].lower(), line[3]))
-            for line in found
-            if line and int(line[1]) in self._indexes
-        ]
-
-    def _verdict(self, word: str, rest: str) -> Verdict:
+    def verdict(self, index: int) -> Verdict | None:
+        """By the claim's index in the draft. None until the reviewer has given one."""
+        name = rf"^(?:[^\w\n]|\d)*{self._key}-{self._numbers[index]}"
+        found = re.search(
+            rf"(?im){name}[^\w\n]+(supported|unsupported|contradicted|neutral)\b(.*)\n", self.reply
+        )
+        if not found:
+            return None
+        word, rest = found[1].lower(), found[2]
         if word == "neutral":
             return Verdict()
         if word != "supported":

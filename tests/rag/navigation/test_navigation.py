@@ -198,3 +198,19 @@ def test_the_map_lists_the_services_and_then_ones_facts_with_their_chunks():
     assert "called by storefront" in [each.label for each in found.pointers]
     assert found.hits
     assert run(service_map, "mars").note.startswith("No service is called that.")
+
+
+def test_a_methods_uses_are_those_near_its_owner_or_its_interface(base_of):
+    base_of(
+        {
+            "repo.go": "package a\n\nfunc (r *OrderRepo) Save(o Order) {\n\tr.db.Put(o)\n}\n",
+            "port.go": "package a\n\ntype Keeper interface {\n\tSave(o Order)\n}\n",
+            "direct.py": "def place(order_repo):\n    order_repo.Save(1)\n",
+            "through.go": "package a\n\nfunc place(k Keeper) {\n\tk.Save(o)\n}\n",
+            "picture.go": "package a\n\nfunc draw(image Image) {\n\timage.Save(path)\n}\n",
+        }
+    )
+    found = run(symbol, "OrderRepo.Save")
+    assert set(paths(found)) == {"repo.go", "port.go", "direct.py", "through.go"}
+    assert "1 more are in files that never name OrderRepo" in found.note
+    assert "picture.go" in paths(run(symbol, "Save"))

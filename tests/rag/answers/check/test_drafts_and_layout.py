@@ -275,14 +275,15 @@ def test_any_draft_and_any_review_give_a_sound_answer_that_starts_with_what_was_
     check, given_out = check_of(EVIDENCE, style=style, review=said is not None), ""
     draft = opening + text
     for start in range(0, len(draft), step):
-        check.write(draft[start : start + step])
+        check.draft += draft[start : start + step]
         given_out += check.release()
     assert said is None or not given_out
     check.end_draft(cut_off)
-    request = check.start_review() or ""
+    review = check.start_review()
+    request = review.request if review else ""
     reply = verdicts(*said)(request) if request else ""
     for start in range(0, len(reply), step):
-        check.read_review(reply[start : start + step])
+        review.reply = reply[: start + step]
         given_out += check.release()
     answer = check.finish("scripted")
 
@@ -300,11 +301,11 @@ def test_any_draft_and_any_review_give_a_sound_answer_that_starts_with_what_was_
 
 def test_the_local_check_releases_a_paragraph_once_it_is_closed_and_a_claim_has_passed():
     check = check_of(EVIDENCE, style="engineering")
-    check.write("**Резюме**\nПро почту данные не найдены. Код равен 9999 [1].\n\nСекретный код — 12")
+    check.draft += "**Резюме**\nПро почту данные не найдены. Код равен 9999 [1].\n\nСекретный код — 12"
     assert check.release() == ""
-    check.write("34 [1].\n\n```sh\nmake build\n\n")
+    check.draft += "34 [1].\n\n```sh\nmake build\n\n"
     assert check.release() == f"**Резюме**\n\nПро почту данные не найдены.\n\n{CODE}"
-    check.write("make drop\n```\n\n")
+    check.draft += "make drop\n```\n\n"
     assert "make" not in check.release()
 
 

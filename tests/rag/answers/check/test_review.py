@@ -17,9 +17,9 @@ SUM = "Таймаут — 2 минуты [2]."
 
 def request_for(draft, evidence=EVIDENCE):
     check = check_of(evidence, review=True)
-    check.write(draft)
+    check.draft += draft
     check.end_draft()
-    return check.start_review()
+    return (review := check.start_review()) and review.request
 
 
 def test_the_verdicts_decide_and_their_lines_become_the_citation():
@@ -84,14 +84,15 @@ def test_a_failed_review_gives_quotes_and_says_so(reviewer):
 
 def test_each_claim_is_released_as_its_verdict_arrives_and_in_order():
     check = check_of(EVIDENCE, review=True)
-    check.write(f"{SUM}\n\n{LIE} {TRUE}")
+    check.draft += f"{SUM}\n\n{LIE} {TRUE}"
     check.end_draft()
-    first, second, third = verdicts("supported 2.1", "contradicted", "supported 1.3")(
-        check.start_review()
-    ).split("\n")
+    review = check.start_review()
+    first, second, third = verdicts("supported 2.1", "contradicted", "supported 1.3")(review.request).split(
+        "\n"
+    )
     released = []
     for delta in (first, "\n", f"{third}\n", f"{second}\n"):
-        check.read_review(delta)
+        review.reply += delta
         released.append(check.release())
     assert [bool(text) for text in released] == [False, True, False, True]
     assert check.finish("m").answer.startswith("".join(released))
