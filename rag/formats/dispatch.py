@@ -197,21 +197,21 @@ def _binary_reader(kind: str) -> Callable[[str, bytes, Settings], Reading]:
         case "pdf":
             from istok.rag.readers.pdf.reader import read
         case "docx":
-            from istok.rag.readers.office.docx import read
+            from istok.rag.readers.office.ooxml import read_document as read
         case "doc":
             from istok.rag.readers.office.doc import read
         case "slides":
-            from istok.rag.readers.office.slides import read
+            from istok.rag.readers.office.ooxml import read_presentation as read
         case "sheets":
             from istok.rag.readers.office.sheets import read
         case "odt":
-            from istok.rag.readers.office.odt import read
+            from istok.rag.readers.office.opendocument import read
         case "rtf":
             from istok.rag.readers.office.rtf import read
         case "html":
             from istok.rag.readers.html import read
         case "mail":
-            from istok.rag.readers.mail import read
+            from istok.rag.readers.office.mail import read
         case "epub":
             from istok.rag.readers.archives import read_book as read
         case _:

@@ -16,7 +16,7 @@ from istok.rag.readers.blocks import Heading, one_line, read_blocks
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.exports import find_exports
 from istok.rag.readers.html import html_blocks
-from istok.rag.readers.ooxml import parse_xml
+from istok.rag.readers.markup import parse_xml
 from istok.rag.readers.reading import Reading, combined, read_inner, within
 from istok.rag.readers.signatures import ENCRYPTED, check_unpacked_size, reads
 from istok.rag.readers.skips import contents_skip, file_skip, folder_skip

@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from istok.rag.chunking import outline
 from istok.rag.chunking.packing import Line, Section, keep_whole, pack
-from istok.rag.readers.inline import linked, resolved, without_embedded_files
+from istok.rag.readers.inline import Script, linked, resolved, scripted, without_embedded_files
 from istok.rag.readers.reading import Reading
-from istok.rag.readers.tables import table_sections
+from istok.rag.readers.tables import Merges, merged_rows, table_sections
 from istok.rag.uris import locator
 
 # A longer "heading" is body text that somebody gave a heading's style.
@@ -17,8 +19,6 @@ _MAX_HEADING_CHARS = 250
 _MAX_LOCATOR_CHARS = 100
 _MAX_COLUMN_SPAN = 100
 _LAYOUT_CELL_CHARS = 1000
-# A merged cell is repeated in each of its rows and columns, so that each value stands under its header.
-MAX_REPEATED_CELL_CHARS = 200
 
 # Private-use characters are symbol-font glyphs and icons; they mean nothing without their font.
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\xad\u200b\u200e\u200f\u2060\ufeff\ue000-\uf8ff]")
@@ -55,6 +55,8 @@ class Table:
 
 
 Block = Heading | Paragraph | Code | Table
+# What an element of any markup holds: loose text, and the blocks that stand within it.
+Piece = str | Block
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,13 +81,11 @@ def one_line(text: str) -> str:
 
 
 def plain_text(blocks: Iterable[Block]) -> str:
-    parts = (
-        "; ".join(", ".join(filter(None, row)) for row in block.rows)
-        if isinstance(block, Table)
-        else block.text
-        for block in blocks
-    )
-    return one_line(" ".join(parts))
+    def text(block: Block) -> str:
+        rows = block.rows if isinstance(block, Table) else [[block.text]]
+        return "; ".join(", ".join(filter(None, row)) for row in rows)
+
+    return one_line(" ".join(map(text, blocks)))
 
 
 def running_heads(margins: Iterable[Iterable[Block]]) -> list[Block]:
@@ -94,32 +94,54 @@ def running_heads(margins: Iterable[Iterable[Block]]) -> list[Block]:
     return [Paragraph(text) for text in texts if not _PAGE_NUMBER.fullmatch(text)]
 
 
-def with_link(blocks: Sequence[Block], address: str | None) -> list[Block]:
-    """Of a shape that is a link as a whole, as a button is."""
-    if address and blocks and isinstance(last := blocks[-1], Paragraph | Heading):
+def text_of(pieces: Iterable[Piece]) -> str:
+    return "".join(piece for piece in pieces if isinstance(piece, str))
+
+
+def _joined(pieces: Iterable[Piece]) -> list[Piece]:
+    runs = groupby(pieces, lambda piece: isinstance(piece, str))
+    return [piece for is_text, run in runs for piece in ([text_of(run)] if is_text else run)]
+
+
+def with_script(pieces: list[Piece], script: Script) -> list[Piece]:
+    return [scripted(p, script) if isinstance(p, str) else p for p in pieces] if script else pieces
+
+
+def with_link(pieces: list[Piece], address: str | None) -> list[Piece]:
+    """The address follows the link's words, or the last paragraph of a shape that is a link as a whole."""
+    if address and text_of(pieces).strip():
+        return [linked(piece, address) if isinstance(piece, str) else piece for piece in _joined(pieces)]
+    if address and (blocks := as_blocks(pieces)) and isinstance(last := blocks[-1], Paragraph | Heading):
         return [*blocks[:-1], replace(last, text=linked(last.text, address))]
-    return list(blocks)
+    return pieces
 
 
-def whole_number(text: str | None, default: int) -> int:
-    """A count that markup gives as text, such as a cell's span."""
-    return int(text) if text and text.strip().isdecimal() and len(text) < 12 else default
-
-
-def with_code_joined(blocks: Iterable[Block]) -> list[Block]:
-    """In a word processor, each line of a listing is a paragraph of its own."""
-    joined: list[Block] = []
-    for block in blocks:
-        if isinstance(block, Code) and joined and isinstance(last := joined[-1], Code):
-            joined[-1] = Code(f"{last.text}\n{block.text}")
+def as_blocks(pieces: Iterable[Piece], *, joins_code: bool = False) -> list[Block]:
+    """Blank lines cut loose text into paragraphs. A word processor has one for each line of a listing."""
+    blocks: list[Block] = []
+    for piece in _joined(pieces):
+        if isinstance(piece, str):
+            blocks += [Paragraph(part) for part in re.split(r"\n\s*\n", piece) if part.strip()]
+        elif joins_code and isinstance(piece, Code) and blocks and isinstance(last := blocks[-1], Code):
+            blocks[-1] = Code(f"{last.text}\n{piece.text}")
         else:
-            joined.append(block)
-    return joined
+            blocks.append(piece)
+    return blocks
+
+
+def as_paragraph(
+    pieces: list[Piece], level: int | None = None, label: str = "", depth: int = 0, *, is_code: bool = False
+) -> list[Piece]:
+    """The text as one block, followed by the notes and shapes that are anchored in it."""
+    text, attached = text_of(pieces), [piece for piece in pieces if not isinstance(piece, str)]
+    if is_code or not text.strip():
+        return [Code(text), *attached] if is_code else [*attached]
+    text = f"{label} {text}"
+    return [Paragraph(text, bool(label), depth) if level is None else Heading(text, level), *attached]
 
 
 def table_blocks(rows: Sequence[Sequence[Cell]]) -> list[Block]:
     """A table, or its cells' own blocks if it only lays out the page."""
-    rows = _merged_down(rows)
     texts = [[plain_text(cell.blocks) for cell in row] for row in rows]
     cells = [cell for row in rows for cell in row]
     sizes = [len(text) for row in texts for text in row]
@@ -137,60 +159,46 @@ def table_blocks(rows: Sequence[Sequence[Cell]]) -> list[Block]:
     return [Table(_grid(rows, texts))]
 
 
-def _merged_down(rows: Sequence[Sequence[Cell]]) -> list[list[Cell]]:
-    merged: list[list[Cell]] = []
-    # For each column: where in `merged` the cell is that the one below would continue.
-    above: dict[int, tuple[int, int]] = {}
-    for number, row in enumerate(rows):
-        merged.append([])
-        column = 0
-        for cell in row:
-            if cell.continues_above and column in above:
-                top, index = above[column]
-                merged[top][index] = replace(merged[top][index], down=number - top + 1)
-            else:
-                above[column] = (number, len(merged[number]))
-                merged[number].append(cell)
-            column += cell.across
-    return merged
-
-
 def _grid(rows: Sequence[Sequence[Cell]], texts: Sequence[Sequence[str]]) -> list[list[str]]:
-    grid: list[list[str]] = []
-    # For each column: the text of a cell merged down, and the last row that it covers.
-    covered: dict[int, tuple[str, int]] = {}
+    placed: defaultdict[int, dict[int, str]] = defaultdict(dict)
+    merges: Merges = {}
+    # For each column: the first and the last row of its latest cell.
+    spans: dict[int, tuple[int, int]] = {}
     for number, (row, row_texts) in enumerate(zip(rows, texts, strict=True)):
-        placed = {column: text for column, (text, last) in covered.items() if last >= number}
-        column, is_alone = 0, sum(map(bool, (*row_texts, *placed.values()))) < 2
+        column = 0
         for cell, text in zip(row, row_texts, strict=True):
-            while column in placed:
+            while column in spans and spans[column][1] >= number:
                 column += 1
-            # A cell that is alone in its row is a title, and no value of every column.
-            repeated = text if len(text) <= MAX_REPEATED_CELL_CHARS and not is_alone else ""
-            for part in [text, *[repeated] * (min(cell.across, _MAX_COLUMN_SPAN) - 1)]:
-                placed[column] = part
-                covered[column] = (
-                    part if len(part) <= MAX_REPEATED_CELL_CHARS else "",
-                    number + cell.down - 1,
-                )
-                column += 1
-        grid.append([placed.get(column, "") for column in range(max(placed, default=-1) + 1)])
-    return grid
+            top = spans[column][0] if cell.continues_above and column in spans else number
+            if text and top == number:
+                placed[number][column] = text
+            bottom, end = number + cell.down - 1, column + max(1, min(cell.across, _MAX_COLUMN_SPAN))
+            merges[top, column] = (bottom, end - 1)
+            spans |= dict.fromkeys(range(column, end), (top, bottom))
+            column = end
+    return [cells for cells, _ in merged_rows(placed, merges)]
 
 
-def read_blocks(blocks: Iterable[Block], notes: Sequence[str] = ()) -> Reading:
+def read_blocks(blocks: Iterable[Block]) -> Reading:
     """A document without pages: it is cited by section."""
-    return Reading(pack(block_sections(blocks)), tuple(notes))
+    return Reading(pack(block_sections(blocks)))
 
 
-def block_sections(blocks: Iterable[Block], place: str | None = None) -> list[Section]:
-    """Sections whose lines are all at `place`, or else each at the heading above it."""
+def read_slides(slides: Iterable[Iterable[Block]]) -> Reading:
+    titled = (sorted(blocks, key=lambda block: not isinstance(block, Heading)) for blocks in slides)
+    sections = (block_sections(blocks, locator(slide=number)) for number, blocks in enumerate(titled, 1))
+    return Reading(pack(section for slide in sections for section in slide))
+
+
+def block_sections(
+    blocks: Iterable[Block], place: str = "", path: list[outline.Heading] | None = None
+) -> list[Section]:
+    """Their lines are all at `place`, or else each at the heading above it. `path` is `outline_sections`'."""
     lines: list[Line] = []
     headings: list[outline.Heading] = []
-    here, body_end, in_list = place or "", 0, False
+    here, body_end, in_list = place, 0, False
     for block in blocks:
-        added = _lines(block, here)
-        if not added:
+        if not (added := _lines(block, here)):
             continue
         is_item = isinstance(block, Paragraph) and block.is_item
         if lines and not (is_item and in_list):
@@ -199,14 +207,14 @@ def block_sections(blocks: Iterable[Block], place: str | None = None) -> list[Se
         lines += added
         if isinstance(block, Heading) and len(title := _LINK.sub("", added[0].text)) <= _MAX_HEADING_CHARS:
             headings.append(outline.Heading(len(lines) - 1, len(lines), block.level, title))
-            if place is None:
+            if not place:
                 # Headings that stand one above another open the same chunk, which is cited at the last.
                 here = locator(section=title[:_MAX_LOCATOR_CHARS].rstrip())
                 for line in lines[body_end:]:
                     line.place = here
         else:
             body_end = len(lines)
-    return outline.outline_sections(lines, headings) if lines else []
+    return outline.outline_sections(lines, headings, path) if lines else []
 
 
 def _lines(block: Block, place: str) -> list[Line]:

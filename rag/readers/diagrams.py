@@ -13,7 +13,7 @@ from istok.config.errors import ReadError
 from istok.rag.readers.blocks import Block, Heading, Paragraph, one_line, plain_text, read_blocks
 from istok.rag.readers.html import html_blocks
 from istok.rag.readers.inline import comment, linked
-from istok.rag.readers.ooxml import Element, parse_xml
+from istok.rag.readers.markup import Element, parse_xml
 from istok.rag.readers.reading import Reading
 
 _MAX_UNPACKED_BYTES = 50 * 2**20

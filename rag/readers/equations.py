@@ -5,7 +5,7 @@ from itertools import pairwise
 from unicodedata import combining
 
 from istok.rag.readers.inline import grouped
-from istok.rag.readers.ooxml import Element, attribute, local_name
+from istok.rag.readers.markup import Element
 
 # Office names an element's parts, and MathML gives them in this order.
 _MATHML_PARTS = {
@@ -25,14 +25,14 @@ _OPEN_SCRIPT = re.compile(r"[_^][^\W_]+$")
 
 def equation_text(element: Element) -> str:
     """Of an equation in Office's markup or in MathML."""
-    name = local_name(element)
+    name = str(element.tag)
     if name in ("t", "mi", "mn", "mo", "mtext", "ms"):
         return element.text or ""
-    if name.endswith("Pr") or name.startswith("annotation") or name in ("del", "mphantom"):
+    if name.startswith("annotation") or name in ("del", "mphantom"):
         return ""
-    children = [child for child in element if local_name(child) and not local_name(child).endswith("Pr")]
+    children = [child for child in element if not str(child.tag).endswith("Pr")]
     texts = [equation_text(child) for child in children]
-    parts = dict(zip(_MATHML_PARTS.get(name) or map(local_name, children), texts, strict=False))
+    parts = dict(zip(_MATHML_PARTS.get(name) or [child.tag for child in children], texts, strict=False))
     signs = {"sub": "_", "sup": "^", "lim": "^" if name == "limUpp" else "_"}
     scripts = "".join(_script(sign, parts[part]) for part, sign in signs.items() if parts.get(part))
     body = parts.get("e", "")
@@ -72,5 +72,5 @@ def _script(sign: str, text: str) -> str:
 
 
 def _sign(element: Element, name: str, default: str) -> str:
-    setting = element.find(f"{{*}}{local_name(element)}Pr/{{*}}{name}")
-    return default if setting is None else attribute(setting, "val")
+    setting = element.find(f"{element.tag!s}Pr/{name}")
+    return default if setting is None else setting.get("val", "")

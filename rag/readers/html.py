@@ -9,23 +9,13 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from istok.config.environment import Settings
 from istok.config.errors import ReadError
-from istok.rag.readers.blocks import (
-    Block,
-    Cell,
-    Code,
-    Heading,
-    Paragraph,
-    one_line,
-    plain_text,
-    read_blocks,
-    table_blocks,
-    whole_number,
-)
+from istok.rag.readers import blocks as doc
+from istok.rag.readers.blocks import Block, Cell, Code, Heading, Paragraph, Piece, one_line, plain_text
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.equations import equation_text
-from istok.rag.readers.inline import SCRIPTS, Script, checkbox, comment, is_address, linked, scripted, struck
+from istok.rag.readers.inline import SCRIPTS, Script, checkbox, comment, is_address, struck
 from istok.rag.readers.list_numbers import BULLET, written
-from istok.rag.readers.ooxml import parse_xml
+from istok.rag.readers.markup import parse_xml, whole_number
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
 from istok.rag.readers.telegram_pages import read_page
@@ -59,14 +49,14 @@ _BLOCK_TAGS = """
     ac:task ac:rich-text-body ac:layout-cell
 """
 _BLOCKS = frozenset(_BLOCK_TAGS.split())
-_HEADINGS = {f"h{level}": level for level in range(1, 7)}
+_BREAK = "\n\n"
 # Unclosed tags nest old pages thousands deep; below this depth only the text is taken.
 _MAX_DEPTH = 150
 
 
 @reads("html", "text")
 def read(_kind: str, data: bytes, _settings: Settings) -> Reading:
-    return read_page(_decoded(data, None)) or read_blocks(html_blocks(data))
+    return read_page(_decoded(data, None)) or doc.read_blocks(html_blocks(data))
 
 
 def html_blocks(data: bytes, encoding: str | None = None, style_sheet: str | None = None) -> list[Block]:
@@ -136,86 +126,64 @@ def _script(style: str) -> Script:
 
 
 def _blocks(node: LexborNode, depth: int) -> list[Block]:
-    flow = _Flow()
-    flow.add_children(node, depth)
-    flow.end_paragraph()
-    return flow.blocks
+    return doc.as_blocks(_content(node, depth))
 
 
-class _Flow:
-    """Gathers inline text into paragraphs, between the blocks that interrupt it."""
-
-    def __init__(self) -> None:
-        self.blocks: list[Block] = []
-        self._pieces: list[str] = []
-
-    def end_paragraph(self) -> None:
-        text, self._pieces = "".join(self._pieces), []
-        self.blocks += [Paragraph(part) for part in re.split(r"\n\s*\n", text) if part.strip()]
-
-    def add_children(self, node: LexborNode, depth: int) -> None:
-        if depth > _MAX_DEPTH:
-            self._pieces.append(node.text(separator=" "))
-            return
-        for child in node.iter(include_text=True):
-            if child.is_text_node:
-                self._pieces.append((child.text_content or "").replace("\n", " "))
-            elif child.is_element_node:
-                self._add_element(child, depth + 1)
-
-    def _add_element(self, node: LexborNode, depth: int) -> None:
-        tag = node.tag or ""
-        if tag == "br":
-            self._pieces.append("\n")
-        elif tag == "img":
-            self._pieces.append(f" {node.attributes.get('alt') or ''} ")
-        elif (own := _inline_text(node, tag, depth)) is not None:
-            self._pieces.append(own)
-        elif tag in _BLOCKS:
-            self.end_paragraph()
-            self.add_children(node, depth)
-            self.end_paragraph()
-        elif (blocks := _structure(node, tag, depth)) is not None:
-            self.end_paragraph()
-            self.blocks += blocks
-        else:
-            self._add_inline(node, tag, depth)
-
-    def _add_inline(self, node: LexborNode, tag: str, depth: int) -> None:
-        pieces, first = self._pieces, len(self._pieces)
-        self.add_children(node, depth)
-        if self._pieces is not pieces:
-            first = 0
-        if tag == "a":
-            self._pieces[first:] = [linked("".join(self._pieces[first:]), node.attributes.get("href"))]
-        elif script := SCRIPTS.get(tag) or _script(node.attributes.get("style") or ""):
-            self._pieces[first:] = [scripted("".join(self._pieces[first:]), script)]
-        elif tag in ("button", "label"):
-            self._pieces.append(" ")
+def _content(node: LexborNode, depth: int) -> list[Piece]:
+    if depth > _MAX_DEPTH:
+        return [node.text(separator=" ")]
+    return [piece for child in node.iter(include_text=True) for piece in _pieces(child, depth + 1)]
 
 
-def _inline_text(node: LexborNode, tag: str, depth: int) -> str | None:
-    """The text of an element that says it in some other way than by its content."""
+def _pieces(node: LexborNode, depth: int) -> list[Piece]:
+    if not node.is_element_node:
+        return [(node.text_content or "").replace("\n", " ")]
+    tag, attributes = node.tag or "", node.attributes
     match tag:
-        case "input" if node.attributes.get("type") in ("checkbox", "radio"):
-            return f" {checkbox('checked' in node.attributes)} "
+        case "br":
+            return ["\n"]
+        case "img":
+            return [f" {attributes.get('alt') or ''} "]
+        case "input" if attributes.get("type") in ("checkbox", "radio"):
+            return [f" {checkbox('checked' in attributes)} "]
         case "a" if _is_note_mark(node):
-            return f"[^{node.text().strip()}]"
-        case "ac:emoticon":
-            return f" ({node.attributes.get('ac:name') or ''}) "
-        case "comment":
-            return f" {comment(node.text())} "
+            return [f"[^{node.text().strip()}]"]
+        case "a":
+            return doc.with_link(_content(node, depth), attributes.get("href"))
         case "math":
-            return equation_text(parse_xml((node.html or "").encode(), recover=True))
+            return [equation_text(parse_xml((node.html or "").encode(), recover=True))]
+        case "comment":
+            return [f" {comment(node.text())} "]
+        case "ac:emoticon":
+            return [f" ({attributes.get('ac:name') or ''}) "]
         case "ac:task-status":
-            return f"{checkbox(node.text().strip() == 'complete')} "
+            return [f"{checkbox(node.text().strip() == 'complete')} "]
         case "ac:parameter":
-            is_shown = (node.attributes.get("ac:name") or "") in _MACRO_SETTINGS
-            return f" {plain_text(_blocks(node, depth))} " if is_shown else ""
+            is_shown = (attributes.get("ac:name") or "") in _MACRO_SETTINGS
+            return [f" {plain_text(_blocks(node, depth))} "] if is_shown else []
         case "ri:page" | "ri:attachment" | "ri:url" | "time" if not node.text():
             names = ("ri:content-title", "ri:filename", "ri:value", "datetime")
-            return f" {next(filter(None, map(node.attributes.get, names)), '')} "
-    return None
+            return [f" {next(filter(None, map(attributes.get, names)), '')} "]
+        case "script" if attributes.get("type") == "syntaxhighlighter":
+            # The code macro in the HTML export of older Confluence.
+            return [Code(unescape(_CDATA.sub(r"\1", node.text())))]
+        case "pre" | "ac:plain-text-body":
+            return [Code(_preformatted(node))]
+        case "h1" | "h2" | "h3" | "h4" | "h5" | "h6":
+            # An unclosed heading holds the text below it too.
+            inner = _blocks(node, depth)
+            return [Heading(plain_text(inner[:1]), int(tag[1])), *inner[1:]]
+        case "ul" | "ol" | "menu" if depth <= _MAX_DEPTH:
+            return [_BREAK, *_list(node, depth), _BREAK]
+        case "li":
+            return [_BREAK, *_item(node, BULLET, depth)]
+        case "table":
+            return [_BREAK, *_table(node, depth)]
+        case _ if tag in _BLOCKS:
+            return [_BREAK, *_content(node, depth), _BREAK]
+        case "button" | "label":
+            return [*_content(node, depth), " "]
+    return doc.with_script(_content(node, depth), SCRIPTS.get(tag) or _script(attributes.get("style") or ""))
 
 
 def _is_note_mark(link: LexborNode) -> bool:
@@ -228,40 +196,15 @@ def _is_note_mark(link: LexborNode) -> bool:
     return is_raised or before[-1:].isalnum() or before.endswith((".", ",", ")")) or after[:1].isalnum()
 
 
-def _structure(node: LexborNode, tag: str, depth: int) -> list[Block] | None:
-    if depth > _MAX_DEPTH:
-        return None
-    if tag in _HEADINGS:
-        # An unclosed heading holds the text below it too.
-        inner = _blocks(node, depth)
-        return [Heading(plain_text(inner[:1]), _HEADINGS[tag]), *inner[1:]]
-    if tag in ("ul", "ol", "menu"):
-        return list(_list(node, depth))
-    if tag == "li":
-        return list(_item(node, BULLET, depth))
-    if tag == "table":
-        return _table(node, depth)
-    if tag == "script" and node.attributes.get("type") == "syntaxhighlighter":
-        # The code macro in the HTML export of older Confluence.
-        return [Code(unescape(_CDATA.sub(r"\1", node.text())))]
-    return [Code(_preformatted(node))] if tag in ("pre", "ac:plain-text-body") else None
-
-
-def _list(node: LexborNode, depth: int) -> Iterator[Block]:
-    if any(
-        child.is_text_node and (child.text_content or "").strip() for child in node.iter(include_text=True)
-    ):
-        yield from _blocks(node, depth)
-        return
-    number = whole_number(node.attributes.get("start"), 1) - 1
-    for child in node.iter():
+def _list(node: LexborNode, depth: int) -> Iterator[Piece]:
+    number = whole_number(node.attributes.get("start")) - 1
+    for child in node.iter(include_text=True):
         if child.tag == "li":
             number = whole_number(child.attributes.get("value"), number + 1)
             label = f"{written(number, node.attributes.get('type') or '1')}." if node.tag == "ol" else BULLET
             yield from _item(child, label, depth + 1)
-        elif child.is_element_node:
-            nested = _structure(child, child.tag or "", depth + 1)
-            yield from _blocks(child, depth + 1) if nested is None else nested
+        else:
+            yield from _pieces(child, depth + 1)
 
 
 def _item(node: LexborNode, label: str, depth: int) -> Iterator[Block]:
@@ -277,20 +220,14 @@ def _item(node: LexborNode, label: str, depth: int) -> Iterator[Block]:
 
 
 def _table(node: LexborNode, depth: int) -> list[Block]:
+    def cell(node: LexborNode) -> Cell:
+        across, down = (whole_number(node.attributes.get(name)) for name in ("colspan", "rowspan"))
+        return Cell(_blocks(node, depth + 3), across, down)
+
     captions = [block for part in node.iter() if part.tag == "caption" for block in _blocks(part, depth + 1)]
     groups = sorted(node.iter(), key=lambda group: group.tag == "tfoot")
-    rows = [
-        [_cell(cell, depth + 3) for cell in row.iter() if cell.tag in ("td", "th")]
-        for group in groups
-        for row in group.iter()
-        if row.tag == "tr"
-    ]
-    return [*captions, *table_blocks(rows)]
-
-
-def _cell(node: LexborNode, depth: int) -> Cell:
-    across, down = (whole_number(node.attributes.get(name), 1) for name in ("colspan", "rowspan"))
-    return Cell(_blocks(node, depth), across, down)
+    rows = (row.iter() for group in groups for row in group.iter() if row.tag == "tr")
+    return captions + doc.table_blocks([[cell(c) for c in row if c.tag in ("td", "th")] for row in rows])
 
 
 def _preformatted(node: LexborNode) -> str:

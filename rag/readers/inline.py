@@ -40,6 +40,12 @@ def linked(text: str, address: str | None) -> str:
     return f"{words} ({address}){text[len(words) :]}"
 
 
+def field_address(instruction: str) -> str:
+    """Where a HYPERLINK field of Word leads, with the place in the page that its switch names."""
+    link = re.match(r'\s*HYPERLINK\s+"?([^"\s]+)(?:"?\s+\\l\s+"([^"]+))?', instruction)
+    return "#".join(filter(None, link.groups())) if link else ""
+
+
 def scripted(text: str, script: Script) -> str:
     return f"{_BRACKETS[script][0]}{text}{_BRACKETS[script][1]}" if script and text else text
 

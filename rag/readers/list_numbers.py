@@ -7,10 +7,8 @@ from dataclasses import dataclass, field
 BULLET = "-"
 
 _ALPHABETS = {"a": "abcdefghijklmnopqrstuvwxyz", "а": "абвгдежзиклмнопрстуфхцчшщыэюя"}
-_ROMAN = (
-    *((1000, "m"), (900, "cm"), (500, "d"), (400, "cd"), (100, "c"), (90, "xc"), (50, "l"), (40, "xl")),
-    *((10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i")),
-)
+# Each decimal digit, in the signs for one, five and ten of its place.
+_ROMAN_DIGITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,10 +50,8 @@ def written(number: int, style: str) -> str:
         rounds, index = divmod(number - 1, len(alphabet))
         text = alphabet[index] * (rounds + 1)
     elif style.lower() == "i":
-        text = ""
-        for value, digits in _ROMAN:
-            times, number = divmod(number, value)
-            text += digits * times
+        places = zip(f"{number:04}", ("mmm", "cdm", "xlc", "ivx"), strict=True)
+        text = "".join(_ROMAN_DIGITS[int(n)].translate(str.maketrans("ivx", signs)) for n, signs in places)
     else:
         return str(number)
     return text.upper() if style.isupper() else text

@@ -1,6 +1,7 @@
 """Rows of cells into a table's lines, for every format that has tables."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice, pairwise
@@ -10,11 +11,16 @@ from istok.rag.chunking.outline import MAX_TITLE_CHARS
 from istok.rag.chunking.packing import Line, Section, mark_table
 from istok.rag.chunking.spool import spooled
 
+# A merged cell is repeated in each of its rows and columns, so that each value stands under its header.
+MAX_REPEATED_CELL_CHARS = 200
 _MAX_TITLE_ROWS = 12
 _SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"[-+−(]?[$€₽]?\d[\d\s.,:/-]*[%₽€)]?")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _NO_VALUE = frozenset(("", "-", "–", "—", "?", "n/a", "na", "nan", "null", "none", "tbd", "нет", "н/д"))
+
+# From the first row and column of each merged cell to its last.
+Merges = dict[tuple[int, int], tuple[int, int]]
 
 
 class _Row(NamedTuple):
@@ -37,9 +43,23 @@ class _Row(NamedTuple):
         filled = {index for index, cell in enumerate(self.cells) if cell.lower() not in _NO_VALUE}
         return filled - self.columns_of_numbers()
 
-    def has_values(self) -> bool:
-        """Whether it holds numbers other than years, which often head columns."""
-        return any(not _YEAR.fullmatch(self.cells[index]) for index in self.columns_of_numbers())
+
+def merged_rows(cells: dict[int, dict[int, str]], merges: Merges) -> Iterator[tuple[list[str], int]]:
+    """Each row's cells and number, without unused columns. One empty row stands for a run of them."""
+    numbers = sorted(cells)
+    used = sorted({column for row in cells.values() for column in row})
+    for (top, left), (bottom, right) in sorted(merges.items()):
+        text = cells.get(top, {}).get(left)
+        if text and len(text) <= MAX_REPEATED_CELL_CHARS and (top, left) != (bottom, right):
+            # A cell that is alone in its row is a title, and no value of every column.
+            end = bisect_right(used, right if len(cells[top]) > 1 else left)
+            for number in numbers[bisect_left(numbers, top) : bisect_right(numbers, bottom)]:
+                cells[number] = dict.fromkeys(used[bisect_left(used, left) : end], text) | cells[number]
+    for number in numbers:
+        row = cells[number]
+        if number != numbers[0] and number - 1 not in cells:
+            yield [], number - 1
+        yield [row.get(column, "") for column in used[: bisect_right(used, max(row))]], number
 
 
 def table_sections(rows: Iterable[tuple[Sequence[str], str]], heading: str = "") -> Iterator[Section]:
@@ -59,7 +79,8 @@ def header_span(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
 
 
 def has_values(cells: Sequence[str]) -> bool:
-    return _Row(list(cells), "").has_values()
+    """Whether a row holds numbers other than years, which often head columns."""
+    return any(_NUMBER.fullmatch(cell) and not _YEAR.fullmatch(cell) for cell in cells)
 
 
 def _clean(raw: Sequence[str]) -> list[str]:
@@ -92,7 +113,7 @@ def _in_tables(rows: Iterable[_Row]) -> Iterator[tuple[int, _Row]]:
 def _starts_table(block: Sequence[_Row], above: Iterable[_Row]) -> bool:
     above = [row for row in above if row.width > 1]
     header, *body = [row for row in block if row.width > 1] or block[:1]
-    if len(above) < 2 or not body or header.has_values():
+    if len(above) < 2 or not body or has_values(header.cells):
         return False
     numbers = above[-1].columns_of_numbers() | body[0].columns_of_numbers()
     if header.columns_of_words() & numbers:
@@ -122,16 +143,17 @@ def _header_rows(rows: Sequence[_Row]) -> tuple[int, int]:
     """Where the header begins and ends."""
     index = _first_full_row(rows)
     header = rows[index]
-    if index and header.has_values() and rows[index - 1].width > 1 and not rows[index - 1].has_values():
+    above = rows[index - 1] if index else _Row([], "")
+    if has_values(header.cells) and above.width > 1 and not has_values(above.cells):
         # The row above names only some of the columns.
         return index - 1, index
-    if header.has_values() and not header.columns_of_words():
+    if has_values(header.cells) and not header.columns_of_words():
         return index, index
-    if index and _groups_columns(rows[index - 1]):
+    if _groups_columns(above):
         return index - 1, index + 1
     below = rows[index + 1 : index + 3]
-    is_two_rows = len(below) == 2 and _groups_columns(header) and not below[0].has_values()
-    if is_two_rows and (below[1].has_values() or _splits_merged_cell(header, below[0])):
+    is_two_rows = len(below) == 2 and _groups_columns(header) and not has_values(below[0].cells)
+    if is_two_rows and (has_values(below[1].cells) or _splits_merged_cell(header, below[0])):
         return index, index + 2
     return index, index + 1
 
@@ -158,4 +180,4 @@ def _splits_merged_cell(upper: _Row, lower: _Row) -> bool:
 def _groups_columns(row: _Row) -> bool:
     """Whether its cells span several columns each, as in the upper row of a two-row header."""
     filled = [index for index, cell in enumerate(row.cells) if cell]
-    return row.width > 1 and not row.has_values() and row.width <= filled[-1] - filled[0]
+    return row.width > 1 and not has_values(row.cells) and row.width <= filled[-1] - filled[0]

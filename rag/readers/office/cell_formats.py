@@ -6,35 +6,43 @@ depend on the viewer's locale; and so does the default date format, which become
 
 import math
 import re
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import lru_cache
+
+from openpyxl.styles.numbers import is_date_format, is_timedelta_format
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 
 # How openpyxl and xlrd spell the formats that stand for "a date, as this computer writes dates".
 _LOCAL_DATES = ("mm-dd-yy", "m/d/yy", "m/d/yy h:mm")
 
 _PIECE = re.compile(r'"[^"]*"|\\.|[_*].|\[[^\]]*\]|.', re.DOTALL)
+_SECTION = re.compile(rf"(?s)(?:^|;)((?:(?!;)(?>{_PIECE.pattern}))*)")
 _NUMERIC_DATE = re.compile(
     r"(?<![dmy])(d{1,2}|m{1,2}|y{2,4})([./-])(d{1,2}|m{1,2})\2(d{1,2}|y{2,4})(?![dmy])"
 )
 _DATE_FIELDS = {"d": "%d", "m": "%m", "y": "%Y"}
 _EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
+_is_date_format = lru_cache(is_date_format)
 
 
-def shown_value(value: object, code: str = "General") -> str:
+def shown_value(value: object, code: str, from_1904: bool = False) -> str:
     match value:
         case None:
             return ""
         case bool():
             return str(value).upper()
         case int() | float():
+            with suppress(OverflowError, ValueError):
+                if _is_date_format(code):
+                    epoch = MAC_EPOCH if from_1904 else WINDOWS_EPOCH
+                    return shown_value(from_excel(value, epoch, is_timedelta_format(code)), code)
             return _shown_number(value, code)
         case timedelta():
             minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
             sign = "-" if value.days < 0 else ""
-            return f"{sign}{minutes // 60}:{minutes % 60:02}" + (
-                f":{seconds:02}" if "s" in code.lower() else ""
-            )
+            return f"{sign}{minutes // 60}:{minutes % 60:02}" + f":{seconds:02}" * ("s" in code.lower())
         case date() | time():
             return _moment(value, code)
     return str(value)
@@ -52,13 +60,7 @@ def _shown_number(value: float, code: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _sections(code: str) -> list[list[str]]:
-    sections: list[list[str]] = [[]]
-    for piece in _PIECE.findall(code):
-        if piece == ";":
-            sections.append([])
-        else:
-            sections[-1].append(piece)
-    return sections
+    return [_PIECE.findall(section) for section in _SECTION.findall(code)]
 
 
 def _literal(piece: str) -> str:

@@ -6,78 +6,34 @@ from io import BytesIO
 import olefile
 
 from istok.rag.readers.inline import checkbox
+from istok.rag.readers.office.package import Part
 
 # The class ids of Microsoft Forms' CheckBox and OptionButton begin so.
 _TICKED_CLASSES = ("{8BD21D40", "{8BD21D50")
-# The sizes of the fields that each bit of the property mask announces, up to the group's name.
-_FIELD_BYTES = (
-    4,
-    4,
-    4,
-    4,
-    1,
-    1,
-    1,
-    1,
-    0,
-    2,
-    4,
-    2,
-    2,
-    2,
-    2,
-    2,
-    1,
-    1,
-    1,
-    0,
-    1,
-    1,
-    4,
-    4,
-    4,
-    4,
-    4,
-    2,
-    2,
-    2,
-    0,
-    0,
-    4,
-)
+# The type of the field that each bit of the property mask announces, in `struct`'s letters; "-" has none.
+_FIELDS = "IIIIBBBB-HIHHHHHBBB-BBIIIIIHHH--I"
 _SIZE, _VALUE, _CAPTION = 8, 22, 23
 _ONE_BYTE_LETTERS = 1 << 31
 
 
-def control_text(class_id: str, data: bytes) -> str:
+def control_text(control: Part) -> str:
     """As in `[x] Paid`, and "" for any other control."""
-    if not class_id.upper().startswith(_TICKED_CLASSES):
+    if not control.xml.get("classid", "").upper().startswith(_TICKED_CLASSES):
         return ""
     try:
-        if data.startswith(olefile.MAGIC):
-            with olefile.OleFileIO(BytesIO(data)) as storage:
-                value, caption = _value_and_caption(storage.openstream("contents").read())
-        else:
-            value, caption = _value_and_caption(data[16:])
-    except (OSError, struct.error):
+        data = control.linked()[0].read()
+        is_storage = data.startswith(olefile.MAGIC)
+        record = olefile.OleFileIO(BytesIO(data)).openstream("contents").read() if is_storage else data[16:]
+        (mask,) = struct.unpack_from("<Q", record, 4)
+        # The fields come first, each aligned to its size, and then the strings whose lengths they give.
+        bits = [bit for bit, kind in enumerate(_FIELDS) if kind != "-" and mask >> bit & 1]
+        layout = struct.Struct("@12x" + "".join(_FIELDS[bit] for bit in bits))
+        lengths = dict(zip(bits, layout.unpack_from(record), strict=True))
+    except (OSError, IndexError, struct.error):
         return ""
-    return f" {checkbox(value == '1')} {caption} "
-
-
-def _value_and_caption(record: bytes) -> list[str]:
-    """The fields come first, each aligned to its size, and then the strings whose lengths they give."""
-    (mask,), offset, lengths = struct.unpack_from("<Q", record, 4), 12, {}
-    for bit, size in enumerate(_FIELD_BYTES):
-        if size and mask >> bit & 1:
-            offset += -offset % size
-            lengths[bit] = int.from_bytes(record[offset : offset + size], "little")
-            offset += size
-    offset += 8 * (mask >> _SIZE & 1)
-    texts = []
+    texts, end = [], layout.size + 8 * (mask >> _SIZE & 1)
     for length in (lengths.get(_VALUE, 0), lengths.get(_CAPTION, 0)):
-        start = offset + -offset % 4
-        offset = start + length % _ONE_BYTE_LETTERS
-        texts.append(
-            record[start:offset].decode("latin-1" if length & _ONE_BYTE_LETTERS else "utf-16-le", "replace")
-        )
-    return texts
+        start, encoding = end + -end % 4, "latin-1" if length & _ONE_BYTE_LETTERS else "utf-16-le"
+        end = start + length % _ONE_BYTE_LETTERS
+        texts.append(record[start:end].decode(encoding, "replace"))
+    return f" {checkbox(texts[0] == '1')} {texts[1]} "

@@ -1,8 +1,9 @@
-"""Workbooks, documents and other files that are inserted in an Office file as objects."""
+"""What is inserted in an Office file: pictures, and workbooks, documents and other files as objects."""
 
 import re
 import struct
 from collections.abc import Sequence
+from dataclasses import replace
 from io import BytesIO
 from zipfile import ZipFile
 
@@ -11,7 +12,9 @@ import olefile
 from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.readers.archives import unpacking
+from istok.rag.readers.blocks import Block, Paragraph, read_blocks
 from istok.rag.readers.decoding import decode_text
+from istok.rag.readers.pdf.pictures import Pictures
 from istok.rag.readers.reading import Reading, combined, read_inner, within
 from istok.rag.readers.skips import file_skip
 
@@ -23,19 +26,39 @@ _OWN = {"Workbook": "xls", "Book": "xls", "WordDocument": "doc", "PowerPoint Doc
 _NATIVE, _PACKAGER = "\x01Ole10Native", "0003000C-0000-0000-C000-000000000046"
 # A chart of Office 97-2003 only looks like a workbook.
 _GRAPH = "00020803-0000-0000-C000-000000000046"
-_OBJECT = re.compile(r"xl/embeddings/[^/]+|Object \d+")
+_OBJECT = re.compile(r"xl/embeddings/[^/]+|Object \d+(/content\.xml)?")
 _STORAGE = re.compile(r"ObjectPool/_\d+|MBD\w{8}")
-_RTF_OBJECT = re.compile(rb"\\objdata\b([\s0-9a-fA-F]+)")
-_OPEN_OBJECT = re.compile(r"(Object \d+)/content\.xml")
 _OPEN_BODY = re.compile(rb"<office:body>\s*<office:(spreadsheet|text|presentation)\b")
+# A picture in Office 97-2003: its kind (EMF, WMF, JPEG or PNG), its size, and one or two ids before the file.
+_PICTURE = re.compile(
+    rb"(?s)(?:\x3d\x1a|\x21\x1b|\x46\x1d|\x6e\x1e)\xf0(....).{16}(?:(?:.{16})??\xff(?=\x89P|\xff\xd8))?"
+)
 
 
-class EmbeddedFiles:
+class Inserted:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self._settings, self.pictures = settings, Pictures(settings)
         self._readings: dict[str, Reading] = {}
+        # What is missing from the host itself.
+        self.notes: list[str] = []
 
-    def add(self, path: str, data: bytes, program: str = "", storage: Sequence[str] = ()) -> str:
+    def body(self, data: bytes) -> list[Block]:
+        """Web exporters often write a document that is only a wrapper around HTML."""
+        try:
+            chunks = read_inner("inserted.doc", data, self._settings).chunks
+        except ReadError as error:
+            self.notes.append(f"an inserted file was not read: {error}")
+            return []
+        return [Paragraph(chunk.text) for chunk in chunks]
+
+    def old_pictures(self, records: bytes) -> None:
+        """Office 97-2003 keeps them all together, apart from their places."""
+        for found in _PICTURE.finditer(records):
+            end = found.end(1) + int.from_bytes(found[1], "little")
+            if end <= len(records) and (blocks := self.pictures.read(records[found.end() : end])):
+                self._readings[f"picture{len(self._readings) + 1}"] = read_blocks(blocks)
+
+    def file(self, path: str, data: bytes, program: str = "", storage: Sequence[str] = ()) -> str:
         """Reads an object, which may be one `storage` of an OLE file. Gives the words that stand for it."""
         name = path.rpartition("/")[2]
         try:
@@ -51,48 +74,35 @@ class EmbeddedFiles:
             name = f"_{name}"
         return _mark(name)
 
-    def after(self, host: Reading) -> Reading:
-        """Each object's chunks follow the host's, under the heading and the place where it stands."""
-        parts = [host]
+    def after(self, host: Reading, container: bytes = b"") -> Reading:
+        """Each object's chunks follow the host's, under the heading and the place where it stands.
+
+        Where a format's objects are not met on the way, they are taken from the `container`, with no places.
+        """
+        if container.startswith(b"PK"):
+            self._add_zipped(ZipFile(BytesIO(container)))
+        elif container.startswith(olefile.MAGIC):
+            for storage in olefile.OleFileIO(BytesIO(container)).listdir(streams=False, storages=True):
+                if _STORAGE.fullmatch("/".join(storage)):
+                    self.file(f"{storage[-1]}.bin", container, storage=storage)
+        parts = [replace(host, notes=(*self.notes, *self.pictures.notes()))]
         for name, reading in self._readings.items():
-            lines = (
-                (chunk.heading, place)
-                for chunk in host.chunks
-                for line, place in zip(chunk.text.split("\n"), chunk.places, strict=True)
-                if _mark(name) in line
-            )
-            parts.append(within(reading, "attachment", name, *next(lines, ("", ""))))
-        return combined(parts) if self._readings else host
+            marked = (chunk for chunk in host.chunks if _mark(name) in chunk.text)
+            spots = ((c.heading, c.places[c.text.count("\n", 0, c.text.index(_mark(name)))]) for c in marked)
+            parts.append(within(reading, "attachment", name, *next(spots, ("", ""))))
+        return combined(parts) if self._readings else parts[0]
 
-
-def with_objects(host: Reading, data: bytes, settings: Settings) -> Reading:
-    """For the formats whose objects are read without their places."""
-    embedded = EmbeddedFiles(settings)
-    if data.startswith(b"PK"):
-        _add_zipped(embedded, data)
-    elif data.startswith(olefile.MAGIC):
-        with olefile.OleFileIO(BytesIO(data)) as container:
-            storages = container.listdir(streams=False, storages=True)
-        for storage in (path for path in storages if _STORAGE.fullmatch("/".join(path))):
-            embedded.add(f"{storage[-1]}.bin", data, storage=storage)
-    else:
-        for number, found in enumerate(_RTF_OBJECT.finditer(data), 1):
-            content = bytes.fromhex((digits := b"".join(found[1].split()))[: len(digits) // 2 * 2].decode())
-            if (start := content.find(olefile.MAGIC)) >= 0:
-                embedded.add(f"object{number}.bin", content[start:])
-    return embedded.after(host)
-
-
-def _add_zipped(embedded: EmbeddedFiles, data: bytes) -> None:
-    with ZipFile(BytesIO(data)) as package:
-        for path in package.namelist():
-            if _OBJECT.fullmatch(path):
-                embedded.add(path if "." in path else f"{path}.bin", package.read(path))
-            elif (folder := _OPEN_OBJECT.fullmatch(path)) and (body := _OPEN_BODY.search(package.read(path))):
+    def _add_zipped(self, package: ZipFile) -> None:
+        for found in filter(None, map(_OBJECT.fullmatch, package.namelist())):
+            path, data = found[0], package.read(found[0])
+            if not found[1]:
+                self.file(path if "." in path else f"{path}.bin", data)
+            elif body := _OPEN_BODY.search(data):
                 with ZipFile(own := BytesIO(), "w") as document:
                     document.writestr("mimetype", b"application/vnd.oasis.opendocument." + body[1])
-                    document.writestr("content.xml", package.read(path))
-                embedded.add(f"{folder[1]}.{'ods' if body[1] == b'spreadsheet' else 'odt'}", own.getvalue())
+                    document.writestr("content.xml", data)
+                ending = ".ods" if body[1] == b"spreadsheet" else ".odt"
+                self.file(path.replace(found[1], ending), own.getvalue())
 
 
 def _mark(name: str) -> str:

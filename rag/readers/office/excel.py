@@ -1,218 +1,283 @@
-"""The cells of Excel workbooks, as they are shown."""
+"""The cells of Excel workbooks, as they are shown.
 
-import html
+openpyxl is not used for .xlsx: its streaming mode tells no merges, links or comments, and it refuses a file
+over any fault in its styling.
+"""
+
 import re
-from collections.abc import Iterator
-from contextlib import closing, suppress
+import struct
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from io import BytesIO, StringIO
 from itertools import pairwise
 from typing import Any
-from zipfile import ZipFile
 
-import openpyxl
 import xlrd
-from lxml import etree
-from openpyxl.cell.rich_text import CellRichText
 from openpyxl.formula.translate import Translator
-from openpyxl.packaging.relationship import get_dependents, get_rels_path
-from openpyxl.styles.numbers import is_timedelta_format
-from openpyxl.utils import coordinate_to_tuple
-from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
+from openpyxl.styles.numbers import BUILTIN_FORMATS
+from openpyxl.utils import column_index_from_string
+from openpyxl.utils.datetime import from_ISO8601
 from openpyxl.utils.escape import unescape
 from python_calamine import CalamineWorkbook
+from xlrd.biffh import XL_BOF, XL_CONTINUE, XL_EOF, XL_MSO_DRAWING, XL_OBJ, XL_TXO
 
 from istok.config.errors import ReadError
-from istok.rag.readers.blocks import one_line, whole_number
-from istok.rag.readers.inline import SCRIPTS, Script, checkbox, linked, scripted
+from istok.rag.readers.blocks import Paragraph, Table, one_line, plain_text, text_of
+from istok.rag.readers.inline import Script, checkbox, scripted
+from istok.rag.readers.markup import Element, attribute, parse_xml, whole_number
 from istok.rag.readers.office.cell_formats import shown_value
-from istok.rag.readers.office.drawings import paragraph_text
-from istok.rag.readers.office.grids import Grid
-from istok.rag.readers.ooxml import Element, attribute, parse_xml
+from istok.rag.readers.office.embedded import Inserted
+from istok.rag.readers.office.grids import Sheet
+from istok.rag.readers.office.ooxml import Walker
+from istok.rag.readers.office.package import Part, main_part
+from istok.rag.readers.office.styles import is_on, own_look
 from istok.rag.readers.signatures import ENCRYPTED
 
-# openpyxl's streaming mode tells none of these.
-_MERGE = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
-_LINK = re.compile(rb"<hyperlink [^>]*/>")
-_CONTROL = re.compile(rb'<control [^>]*?:id="([^"]*)"')
-_FORMULA = re.compile(rb'<c r="([A-Z]+\d+)"[^>]*><f(?:[^>]*? si="(\d+)")?[^>]*>([^<]*)')
-_INLINE_RUNS = re.compile(rb'<c r="([A-Z]+\d+)"[^>]*>(<is><r>.*?</is>)', re.DOTALL)
-_FORMULA_WITHOUT_RESULT = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
-_XLS_SCRIPTS: dict[int, Script] = {1: "^", 2: "_"}
-_CYRILLIC_FONT = 204
-_TICKED_CONTROLS, _TICKED_SHAPES = ("CheckBox", "Radio"), ("Checkbox", "Radio")
+# A cell's number format, and whether its text is struck out.
+_Style = tuple[str, bool]
+_PLAIN = ("General", False)
+_PARSERS: dict[str, Callable[[str], object]] = {
+    "n": lambda text: int(text) if text.isdecimal() else float(text),
+    "b": lambda text: text in ("1", "true"),
+    "d": from_ISO8601,
+}
 _ROW_PIXELS = 20
 
+# The records of .xlsb, each of which begins with its kind and its size, in seven bits a byte.
+_RECORD_HEAD = re.compile(rb"([\x80-\xff]?[\0-\x7f])([\x80-\xff]{0,3}[\0-\x7f])")
+_ROW, _LAST_CELL, _FONT, _FORMAT, _STYLE, _SHEET, _MERGE = 0, 11, 43, 44, 47, 156, 176
+_LINK, _CELL_STYLES, _COMMENT, _COMMENT_TEXT = 494, 617, 635, 637
 
-def xlsx_grids(data: bytes) -> list[Grid]:
-    try:
-        book = openpyxl.load_workbook(BytesIO(data), read_only=True, data_only=True, rich_text=True)
-        with closing(book):
-            grids = [_xlsx_grid(sheet) for sheet in book.worksheets]
-    except MemoryError:
-        raise
-    except Exception:
-        # openpyxl refuses a file over a fault in its styling, or the case of a part's name, as 1C writes it.
-        grids = []
-    return grids or list(calamine_grids(data))
+_XLS_SCRIPTS: dict[int, Script] = {1: "^", 2: "_"}
+_CYRILLIC_FONT = 204
+# In .xls: a shape's first column and row, a checkbox's state, and the kind of shape that a comment is.
+_ANCHOR = re.compile(rb"\0\0\x10\xf0\x12\0\0\0..(..)..(..)", re.DOTALL)
+_STATE = re.compile(rb"\x12\0\x08\0([\0-\2])\0")
+_NOTE_SHAPE = 25
+# The record with a book's pictures.
+_PICTURES = 0xEB
 
 
-def _xlsx_grid(sheet: Any) -> Grid:
-    grid = Grid(sheet.title)
-    # The declared size is often wrong, and pads every row to the farthest cell.
-    sheet.reset_dimensions()
-    has_struck_cells = any(font.strike for font in sheet.parent._fonts)
-    for row in sheet.iter_rows():
-        for cell in (cell for cell in row if cell.value is not None):
-            value = cell.value
-            if isinstance(value, CellRichText):
-                grid.put(cell.row, cell.column - 1, _rich_text(value, is_struck=cell.font.strike))
-            elif not (has_struck_cells and cell.font.strike):
-                text = unescape(value) if isinstance(value, str) else shown_value(value, cell.number_format)
-                grid.put(cell.row, cell.column - 1, text)
-    with sheet._get_source() as source:
-        xml = source.read()
-    for place, runs in _INLINE_RUNS.findall(xml) if b"<is><r>" in xml else ():
-        row, column = _spot(place.decode())
-        grid.cells.get(row, {}).pop(column, None)
-        grid.put(row, column, _rich_text(CellRichText.from_tree(parse_xml(runs)), is_struck=False))
-    grid.cells = {number: row for number, row in grid.cells.items() if row}
-    for area in _MERGE.findall(xml):
-        (top, left), (bottom, right) = map(_spot, area.decode().split(":"))
-        grid.merges.append((top, bottom, left, right))
-    _add_attached(grid, xml, sheet.parent._archive, sheet._worksheet_path)
-    grid.uncomputed = len(_FORMULA_WITHOUT_RESULT.findall(xml)) if b"</f>" in xml else 0
-    return grid
+def xlsx_sheets(data: bytes, inserted: Inserted) -> Iterator[Sheet]:
+    book = _Xlsx(main_part(data, "xl/workbook.xml"), inserted)
+    for entry in book.part.xml.iterfind("sheets/sheet"):
+        yield from (book.sheet(part, entry.get("name", "")) for part in book.part.target(entry.get("id")))
+
+
+class _Xlsx(Walker):
+    def __init__(self, book: Part, inserted: Inserted) -> None:
+        super().__init__(book, inserted)
+        self._strings = [self._texts(s) for part in book.linked("sharedStrings") for s in part.stream("si")]
+        self._from_1904 = attribute(book.xml, "workbookPr", "date1904") in ("1", "true")
+        self._styles: dict[int, _Style] = {}
+        for styles in (parse_xml(part.read(), recover=True) for part in book.linked("styles")):
+            own = {whole_number(f.get("numFmtId")): f.get("formatCode") for f in styles.iterfind("*/numFmt")}
+            fonts = enumerate(styles.iterfind("fonts/*"))
+            struck = {index for index, font in fonts if is_on(own_look(font, "strike"), "strike")}
+            for index, style in enumerate(styles.iterfind("cellXfs/xf")):
+                code, font = (whole_number(style.get(name), 0) for name in ("numFmtId", "fontId"))
+                self._styles[index] = (own.get(code) or BUILTIN_FORMATS.get(code, "General"), font in struck)
+
+    def sheet(self, part: Part, name: str) -> Sheet:
+        sheet, controls, row, uncomputed = Sheet(name), list[Element](), 0, 0
+        # Excel writes a formula that was filled down only once, for its first cell.
+        shared: dict[str | None, Translator] = {}
+        for element in part.stream("row", "mergeCell", "hyperlink", "control"):
+            first, _, last = element.get("ref", "").partition(":")
+            if element.tag == "mergeCell":
+                sheet.merges[_spot(first)] = _spot(last or first)
+            elif element.tag == "hyperlink":
+                sheet.link(*_spot(first), part.address(element.get("id"), element.get("location")))
+            elif element.tag == "control":
+                controls += [own.xml for own in part.target(element.get("id"))]
+            row, column = whole_number(element.get("r"), row + 1), -1
+            for cell in element.iterchildren("c"):
+                column = _spot(place)[1] if (place := cell.get("r")) else column + 1
+                sheet.add(row, column, self._value(cell) if len(cell) else "")
+                for formula in cell.iterchildren("f"):
+                    text, group = formula.text or "", formula.get("si")
+                    uncomputed += cell.get("t") not in ("str", "inlineStr") and not cell.findtext("v")
+                    if group and place and "HYPERLINK" in text:
+                        shared[group] = Translator(f"={text}", place)
+                    text = shared[group].translate_formula(place) if group in shared else text
+                    sheet.formula(row, column, text)
+        # Excel repeats a thread among the old comments, below a notice for its earlier versions.
+        threads = [note for own in part.linked("threadedComment") for note in own.xml]
+        threaded = {note.get("ref") for note in threads}
+        old = (note for own in part.linked("comments") for note in own.xml.iter("comment"))
+        for note in (*threads, *(note for note in old if note.get("ref") not in threaded)):
+            sheet.comment(*_spot(note.get("ref", "")), "".join(t.text or "" for t in note.iter("text", "t")))
+        if uncomputed:
+            self.inserted.notes.append(
+                f"sheet {name} has formulas with no saved result ({uncomputed}): "
+                "open the file in a spreadsheet program and save it"
+            )
+        return _with_shapes(sheet, part, self.inserted, controls)
+
+    def _texts(self, string: Element) -> list[str]:
+        """As a cell shows it, and as a struck-out one does: only a run with no font has the cell's."""
+        choices = (string.findall("r") or string.findall("t"), string.findall("r[rPr]"))
+        return [unescape("".join(text_of(self.pieces(run, {})) for run in runs)) for runs in choices]
+
+    def _value(self, cell: Element) -> str:
+        code, is_struck = self._styles.get(whole_number(cell.get("s"), 0), _PLAIN)
+        kind, value = cell.get("t", "n"), cell.findtext("v") or ""
+        if kind == "s" and value:
+            return self._strings[int(value)][is_struck]
+        if not value or is_struck:
+            return "".join(self._texts(string)[is_struck] for string in cell.iterchildren("is"))
+        with suppress(ValueError):
+            return shown_value(_PARSERS.get(kind, unescape)(value), code, self._from_1904)
+        return value
 
 
 def _spot(reference: str) -> tuple[int, int]:
-    row, column = coordinate_to_tuple(reference.partition(":")[0])
-    return row, column - 1
+    letters = reference.rstrip("0123456789")
+    return whole_number(reference[len(letters) :]), column_index_from_string(letters.strip("$") or "A") - 1
 
 
-def _rich_text(runs: Any, *, is_struck: bool) -> str:
-    """A run with no font of its own has the cell's."""
-    pieces = []
-    for run in runs:
-        if isinstance(run, str):
-            pieces.append("" if is_struck else run)
-        elif not run.font.strike:
-            pieces.append(scripted(run.text, SCRIPTS.get(run.font.vertAlign, "")))
-    return str(unescape("".join(pieces)))
-
-
-def _formulas(xml: bytes) -> Iterator[tuple[int, int, str]]:
-    """Excel writes a formula that was filled down only once, for its first cell."""
-    shared: dict[str, Translator] = {}
-    for found in _FORMULA.findall(xml):
-        place, group, formula = (html.unescape(part.decode()) for part in found)
-        if group and "HYPERLINK" in formula:
-            shared[group] = Translator(f"={formula}", place)
-        yield *_spot(place), shared[group].translate_formula(place) if group in shared else formula
-
-
-def _add_attached(grid: Grid, xml: bytes, archive: ZipFile, path: str) -> None:
-    """A sheet's links, comments, checkboxes and text boxes, which are kept apart from its cells."""
-    grid.link_by_formulas(_formulas(xml) if b"HYPERLINK" in xml else ())
-    names = archive.namelist()
-    if get_rels_path(path) not in names:
-        return
-    related = list(get_dependents(archive, get_rels_path(path)))
-    addresses = {link.Id: link.Target for link in related}
-    for tag in _LINK.findall(xml):
-        fields = dict(re.findall(r'(\w+)="([^"]*)"', tag.decode()))
-        if address := addresses.get(fields.get("id")):
-            place = html.unescape(fields.get("location", ""))
-            grid.link(*_spot(fields["ref"]), f"{address}#{place}" if place else address)
-    parts = {link.Type.rpartition("/")[2]: link.Target for link in related if link.Target in names}
-    # Excel repeats a thread among the old comments, below a notice for its earlier versions.
-    threaded = set()
-    for kind in (kind for kind in ("threadedComment", "comments") if kind in parts):
-        for comment in parse_xml(archive.read(parts[kind])).iter("{*}threadedComment", "{*}comment"):
-            place = comment.get("ref", "A1")
-            if kind == "threadedComment":
-                threaded.add(place)
-            elif place in threaded:
-                continue
-            grid.comment(*_spot(place), "".join(t.text or "" for t in comment.iter("{*}text", "{*}t")))
-    controls = (addresses.get(key.decode()) for key in _CONTROL.findall(xml))
-    states = [parse_xml(archive.read(control)) for control in controls if control in names]
-    shapes = (archive.read(link.Target) for link in related if link.Target in names and "vml" in link.Type)
-    labels = {label for vml in shapes for label in _add_checkboxes(grid, vml, states)}
-    if drawing := parts.get("drawing"):
-        links = get_dependents(archive, get_rels_path(drawing)) if get_rels_path(drawing) in names else ()
-        targets, root = {link.Id: link.Target for link in links}, parse_xml(archive.read(drawing))
-        etree.strip_elements(root, "{*}Fallback")
-        for anchor in root:
-            text = "\n".join(paragraph_text(p, targets) for p in anchor.iterfind(".//{*}txBody/{*}p"))
-            if one_line(text) not in labels:
-                text = linked(text, targets.get(attribute(anchor.find(".//{*}cNvPr/{*}hlinkClick"), "id")))
-                grid.boxes.append((whole_number(anchor.findtext(".//{*}from/{*}row"), 0) + 1, text))
-
-
-def _add_checkboxes(grid: Grid, vml: bytes, controls: list[Element]) -> Iterator[str]:
-    """Puts each in the cell that it lies over, and gives its label."""
-    states = (control.get("checked") for control in controls if control.get("objectType") in _TICKED_CONTROLS)
-    # Excel leaves this tag open, which XML does not allow.
-    for box in parse_xml(vml.replace(b"<br>", b" "), recover=True).iterfind(".//{*}ClientData"):
-        if box.get("ObjectType") in _TICKED_SHAPES:
+def _with_shapes(sheet: Sheet, part: Part, inserted: Inserted, controls: list[Element]) -> Sheet:
+    """A checkbox goes into the cell that it lies over. Text boxes and pictures follow the table."""
+    states = (each.get("checked") for each in controls if each.get("objectType") in ("CheckBox", "Radio"))
+    labels = set()
+    for old in part.linked("vmlDrawing"):
+        # Excel leaves this tag open, which XML does not allow.
+        shapes = parse_xml(old.read().replace(b"<br>", b" "), recover=True)
+        for box in shapes.xpath("//ClientData[@ObjectType='Checkbox' or @ObjectType='Radio']"):
             # Excel says it in the shape, and LibreOffice only in the control.
-            is_ticked = next(states, None) == "Checked" or (box.findtext("{*}Checked") or "").strip() == "1"
-            label = one_line(" ".join("".join(t.itertext()) for t in box.iterfind("../{*}textbox")))
-            column, _, top, below_top, _, _, bottom, below_bottom = (
-                whole_number(part, 0) for part in (box.findtext("{*}Anchor") or "," * 7).split(",")
-            )
+            is_ticked = next(states, None) == "Checked" or box.findtext("Checked", "").strip() == "1"
+            labels.add(label := one_line(box.xpath("string(../textbox)")))
+            anchor = [whole_number(number, 0) for number in box.findtext("Anchor", "," * 7).split(",")]
             # Its edges often lie in the rows above and below, so many pixels down.
-            overhang = sum(min(pixels / _ROW_PIXELS, 0.95) for pixels in (below_top, below_bottom))
-            row = int((top + bottom + overhang) / 2) + 1
-            grid.put(row, column, f"{grid.text(row, column)} {checkbox(is_ticked)} {label}")
-            yield label
+            edges = (row + min(pixels / _ROW_PIXELS, 0.95) for row, pixels in (anchor[2:4], anchor[6:8]))
+            sheet.remarks.append((int(sum(edges) / 2) + 1, anchor[0], f"{checkbox(is_ticked)} {label}"))
+    for drawing in part.linked("drawing"):
+        for shape in drawing.xml:
+            # A chart's figures are in the cells already.
+            blocks = [b for b in Walker(drawing, inserted).blocks(shape) if not isinstance(b, Table)]
+            if plain_text(blocks) not in labels:
+                sheet.boxes.append((whole_number(shape.findtext(".//from/row"), 0) + 1, blocks))
+    return sheet
 
 
-def calamine_grids(data: bytes) -> Iterator[Grid]:
-    """It reads almost anything, but gives no number formats and holds a sheet as a full rectangle."""
-    with CalamineWorkbook.from_filelike(BytesIO(data)) as book:
-        for name in book.sheet_names:
-            sheet, grid = book.get_sheet_by_name(name), Grid(name)
-            top, left = sheet.start or (0, 0)
-            for number, row in enumerate(sheet.to_python(), top + 1):
-                for column, value in enumerate(row, left):
-                    grid.put(number, column, shown_value(value))
-            grid.merges = [
-                (first[0] + 1, last[0] + 1, first[1], last[1])
-                for first, last in sheet.merged_cell_ranges or ()
-            ]
-            yield grid
+def xlsb_sheets(data: bytes, inserted: Inserted) -> Iterator[Sheet]:
+    """calamine gives the values. It tells nothing else, so the rest is taken from the records."""
+    book, values = main_part(data, "xl/workbook.bin"), CalamineWorkbook.from_filelike(BytesIO(data))
+    styles = _xlsb_styles(book)
+    keys = [_string(body, 8) for kind, body in _records([book]) if kind == _SHEET]
+    for key, name in zip(keys, values.sheet_names, strict=False):
+        for part in book.target(key):
+            sheet, row, spot = Sheet(name), 0, (1, 0)
+            table = values.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            for kind, body in _records([part, *part.linked("comments")]):
+                numbers = struct.unpack("<5I", body[:20].ljust(20, b"\0"))
+                if kind == _ROW:
+                    row = numbers[0]
+                elif kind <= _LAST_CELL and row < len(table) and (column := numbers[0]) < len(table[row]):
+                    code, is_struck = styles.get(numbers[1] & 0xFFFFFF, _PLAIN)
+                    sheet.add(row + 1, column, "" if is_struck else shown_value(table[row][column], code))
+                elif kind == _MERGE:
+                    sheet.merges[numbers[0] + 1, numbers[2]] = (numbers[1] + 1, numbers[3])
+                elif kind == _LINK:
+                    sheet.link(numbers[0] + 1, numbers[2], part.address(_string(body, 16)))
+                elif kind == _COMMENT:
+                    spot = (numbers[1] + 1, numbers[3])
+                elif kind == _COMMENT_TEXT:
+                    sheet.comment(*spot, _string(body, 1))
+            yield _with_shapes(sheet, part, inserted, [])
 
 
-def xls_grids(data: bytes) -> Iterator[Grid]:
+def _xlsb_styles(book: Part) -> dict[int, _Style]:
+    codes, struck, styles = dict(BUILTIN_FORMATS), list[bool](), list[_Style]()
+    for kind, body in _records(book.linked("styles")):
+        if kind == _FORMAT:
+            codes[int.from_bytes(body[:2], "little")] = _string(body, 2)
+        elif kind == _FONT:
+            struck.append(bool(body[2] & 8))
+        elif kind == _CELL_STYLES:
+            # Those before it were the named styles.
+            styles = []
+        elif kind == _STYLE:
+            code, font = struct.unpack_from("<2H", body, 2)
+            styles.append((codes.get(code, "General"), any(struck[font : font + 1])))
+    return dict(enumerate(styles))
+
+
+def _records(parts: list[Part]) -> Iterator[tuple[int, bytes]]:
+    for data in map(Part.read, parts):
+        end = 0
+        while head := _RECORD_HEAD.match(data, end):
+            kind, size = (sum((byte & 127) << 7 * at for at, byte in enumerate(n)) for n in head.groups())
+            end = head.end() + size
+            yield kind, data[head.end() : end]
+
+
+def _string(body: bytes, start: int) -> str:
+    length = int.from_bytes(body[start : start + 4], "little")
+    return body[start + 4 :][: 2 * length].decode("utf-16-le", "replace")
+
+
+def xls_sheets(data: bytes, inserted: Inserted) -> Iterator[Sheet]:
     book = _open_xls(data)
     # Old 1C exports name their code page only in their fonts.
     is_unmarked = book.biff_version < 80 and book.codepage in (None, 1252)
     if is_unmarked and any(font.character_set == _CYRILLIC_FONT for font in book.font_list):
         book = _open_xls(data, "cp1251")
     codes = {key: entry.format_str for key, entry in book.format_map.items()}
-    formats = {index: codes.get(style.format_key) for index, style in enumerate(book.xf_list)}
-    for sheet in book.sheets():
-        grid = Grid(
-            sheet.name,
-            merges=[(top + 1, bottom, left, end - 1) for top, bottom, left, end in sheet.merged_cells],
-        )
-        for row in range(sheet.nrows):
-            for column, cell in enumerate(sheet.row(row)):
-                text = _xls_text(cell, formats.get(cell.xf_index) or "General", book.datemode)
-                font = book.xf_list[cell.xf_index].font_index if cell.xf_index in formats else 0
-                runs = [(0, font), *sheet.rich_text_runlist_map.get((row, column), ())]
-                grid.put(row + 1, column, _xls_runs(text, runs, book.font_list))
-        for (row, column), link in sheet.hyperlink_map.items():
+    styles = {index: (codes.get(xf.format_key), xf.font_index) for index, xf in enumerate(book.xf_list)}
+    shared = (body for code, body in _xls_records(book, book.base) if code in (_PICTURES, XL_CONTINUE))
+    inserted.old_pictures(b"".join(shared))
+    for own in book.sheets():
+        sheet = Sheet(own.name)
+        for row in range(own.nrows):
+            for column, cell in enumerate(own.row(row)):
+                code, font = styles.get(cell.xf_index, (None, 0))
+                value = bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
+                value = xlrd.error_text_from_code.get(value) if cell.ctype == xlrd.XL_CELL_ERROR else value
+                code = code or ("yyyy-mm-dd" if cell.ctype == xlrd.XL_CELL_DATE else "General")
+                runs = [(0, font), *own.rich_text_runlist_map.get((row, column), ())]
+                sheet.add(row + 1, column, _xls_runs(shown_value(value, code, book.datemode), runs, book))
+        for top, bottom, left, end in own.merged_cells:
+            sheet.merge(top + 1, left, bottom - top, end - left)
+        for (row, column), link in own.hyperlink_map.items():
             if link.type in ("url", "unc"):
-                grid.link(row + 1, column, "#".join(filter(None, (link.url_or_path, link.textmark))))
-        for (row, column), note in sheet.cell_note_map.items():
-            grid.comment(row + 1, column, note.text)
-        yield grid
+                sheet.link(row + 1, column, "#".join(filter(None, (link.url_or_path, link.textmark))))
+        for (row, column), note in own.cell_note_map.items():
+            sheet.comment(row + 1, column, note.text)
+        _add_xls_shapes(sheet, own, book)
+        yield sheet
 
 
-def _xls_runs(text: str, runs: list[tuple[int, int]], fonts: list[Any]) -> str:
-    pieces = []
+def _xls_records(book: Any, start: int) -> Iterator[tuple[int, bytes]]:
+    """Those of a sheet, or of the book's common part. Excel 95 draws its shapes in another way."""
+    book._position, depth = start, 0
+    while book.biff_version >= 80 and book._position + 4 <= len(book.mem):
+        code, _, body = book.get_record_parts()
+        # A chart has its own beginning and end within the sheet's.
+        if not (depth := depth + (code == XL_BOF) - (code == XL_EOF)):
+            return
+        yield code, body
+
+
+def _add_xls_shapes(sheet: Sheet, own: Any, book: Any) -> None:
+    """xlrd parses the text of every shape, but keeps only that of comments."""
+    row, column, shape = 0, 0, b""
+    for code, body in _xls_records(book, book._sh_abs_posn[own.number] if book._sh_abs_posn else 0):
+        if code in (XL_MSO_DRAWING, XL_CONTINUE) and (anchor := _ANCHOR.search(body)):
+            column, row = (int.from_bytes(number, "little") for number in anchor.groups())
+        elif code == XL_OBJ:
+            shape = body
+        elif code == XL_TXO and shape[4:5] != bytes([_NOTE_SHAPE]):
+            box = own.handle_txo(body)
+            text = _xls_runs(box.text, box.rich_text_runlist or [(0, 0)], book)
+            if state := _STATE.search(shape):
+                sheet.remarks.append((row + 1, column, f"{checkbox(state[1][0] == 1)} {text}"))
+            else:
+                sheet.boxes.append((row + 1, [Paragraph(text)]))
+
+
+def _xls_runs(text: str, runs: list[tuple[int, int]], book: Any) -> str:
+    pieces, fonts = [], book.font_list
     for (start, index), (end, _) in pairwise([*runs, (len(text), 0)]):
         if index >= len(fonts):
             pieces.append(text[start:end])
@@ -221,27 +286,11 @@ def _xls_runs(text: str, runs: list[tuple[int, int]], fonts: list[Any]) -> str:
     return "".join(pieces)
 
 
-def _xls_text(cell: Any, code: str, from_1904: int) -> str:
-    if cell.ctype == xlrd.XL_CELL_DATE:
-        with suppress(OverflowError, ValueError):
-            epoch = MAC_EPOCH if from_1904 else WINDOWS_EPOCH
-            return shown_value(from_excel(cell.value, epoch, is_timedelta_format(code)), code)
-    if cell.ctype == xlrd.XL_CELL_ERROR:
-        return str(xlrd.error_text_from_code.get(cell.value, ""))
-    return shown_value(bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value, code)
-
-
 def _open_xls(data: bytes, encoding: str | None = None) -> xlrd.Book:
+    # On demand, the book keeps its records, from which the shapes are read.
+    flags = ("formatting_info", "ragged_rows", "ignore_workbook_corruption", "on_demand")
+    options = dict.fromkeys(flags, True) | {"encoding_override": encoding}
     try:
-        return xlrd.open_workbook(
-            file_contents=data,
-            logfile=StringIO(),
-            encoding_override=encoding,
-            formatting_info=True,
-            ragged_rows=True,
-            ignore_workbook_corruption=True,
-        )
+        return xlrd.open_workbook(None, StringIO(), file_contents=data, **options)
     except xlrd.XLRDError as error:
-        if "encrypted" in str(error):
-            raise ReadError(ENCRYPTED) from None
-        raise
+        raise ReadError(ENCRYPTED) if "encrypted" in str(error) else error from None

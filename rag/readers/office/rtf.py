@@ -1,37 +1,37 @@
 """Rich Text Format, cited by section. striprtf's own reading drops notes, boxes and all formatting."""
 
+import codecs
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import count, pairwise
+from typing import NamedTuple
 
+import olefile
 from lxml import etree
-from striprtf.striprtf import destinations
+from striprtf.striprtf import charset_map, destinations, specialchars
 
 from istok.config.environment import Settings
-from istok.rag.readers.blocks import (
-    Block,
-    Cell,
-    Heading,
-    Paragraph,
-    clean,
-    plain_text,
-    read_blocks,
-    table_blocks,
-)
+from istok.rag.readers import blocks as doc
+from istok.rag.readers.blocks import Block, Cell, Paragraph, Piece, plain_text
+from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.equations import equation_text
-from istok.rag.readers.inline import Script, checkbox, comment, linked, scripted
-from istok.rag.readers.office.embedded import with_objects
-from istok.rag.readers.office.rtf_syntax import Control, Group, parse
-from istok.rag.readers.office.word_styles import field_address, level_of_style
-from istok.rag.readers.ooxml import Element
+from istok.rag.readers.inline import Script, checkbox, comment, field_address, scripted
+from istok.rag.readers.markup import Element
+from istok.rag.readers.office.embedded import Inserted
+from istok.rag.readers.office.styles import level_of_style
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
 
+# A control word and its number, or text, or any one sign.
+_TOKEN = re.compile(r"(?s)\\([a-zA-Z]+)(-?\d{1,10})? ?|((?:[^\\{}]++|\\'[0-9a-fA-F]{2})++)|\\?.")
+_BYTE = re.compile(r"\\'([0-9a-fA-F]{2})|[\r\n]")
+_FONT = re.compile(r"\\f(\d+)[^;{}]{0,100}?\\fcharset(\d+)")
+_STRUCTURE = ("par", "sect", "cell", "nestcell", "row")
 _HIDING = frozenset(("deleted", "v", "strike", "striked"))
 _SCRIPTS: dict[str, Script] = {"super": "^", "up": "^", "sub": "_", "dn": "_"}
-_SHOWN = ("fldrslt", "object", "result", "listtext", "pntext", "shp", "shpgrp", "shpinst", "do")
-_TEXT_BOXES = ("shptxt", "dptxbxtext")
+_SHOWN = ("fldrslt", "object", "result", "shp", "shpgrp", "shpinst", "shppict", "do")
 # In place of a checkbox's state, this says that it has its default one.
 _UNSET = 25
 
@@ -39,37 +39,77 @@ _UNSET = 25
 _Shape = tuple[int, set[str]]
 
 
+class Control(NamedTuple):
+    word: str
+    number: int | None = None
+
+
+@dataclass(slots=True)
+class Group:
+    items: list["Group | Control | str"] = field(default_factory=list)
+    # Marked with \*: a reader that does not know it must pass over it.
+    is_optional: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.items[0].word if self.items and isinstance(self.items[0], Control) else ""
+
+    def groups(self) -> list["Group"]:
+        return [item for item in self.items if isinstance(item, Group)]
+
+    def text(self) -> str:
+        parts = (item for item in self.items if not isinstance(item, Control))
+        return "".join(p if isinstance(p, str) else "" if p.is_optional else p.text() for p in parts)
+
+    def data(self) -> bytes:
+        """Of a picture or an object, which are written in hexadecimal."""
+        digits = re.sub("[^0-9a-fA-F]+", "", "".join(item for item in self.items if isinstance(item, str)))
+        return bytes.fromhex(digits[: len(digits) // 2 * 2])
+
+    def controls(self) -> dict[str, int | None]:
+        """Those of the groups within it too."""
+        inner = {word: number for group in self.groups() for word, number in group.controls().items()}
+        return inner | dict(item for item in self.items if isinstance(item, Control))
+
+
 @reads("rtf")
 def read(_kind: str, data: bytes, settings: Settings) -> Reading:
-    document, is_whole = parse(data)
+    document, is_whole = _parse(data)
     styles = (style for sheet in document.groups() if sheet.name == "stylesheet" for style in sheet.groups())
     levels = {style.controls().get("s"): level_of_style(style.text().strip(" ;")) for style in styles}
-    blocks = _Flow(levels, count(1)).read(document)
-    notes = [] if is_whole else ["the file is cut short: its end is missing"]
-    return with_objects(read_blocks(blocks, notes), data, settings)
+    inserted = Inserted(settings)
+    inserted.notes += [] if is_whole else ["the file is cut short: its end is missing"]
+    return inserted.after(doc.read_blocks(_Flow(levels, inserted, count(1), count(1)).read(document)))
 
 
+@dataclass
 class _Flow:
     """The paragraphs and tables of the document, or of a note or a text box in it."""
 
-    def __init__(self, levels: dict[int | None, int | None], note_numbers: Iterator[int]) -> None:
-        self._levels, self._note_numbers = levels, note_numbers
-        self._blocks: list[Block] = []
-        self._rows: list[list[tuple[Cell, _Shape]]] = []
-        self._row: list[Cell] = []
-        self._shapes: list[_Shape] = []
-        self._merges: set[str] = set()
-        self._cell: list[Block] = []
-        self._attached: list[Block] = []
-        self._pieces: list[str] = []
-        self._level: int | None = None
-        self._in_table, self._label = False, ""
+    levels: dict[int | None, int | None]
+    inserted: Inserted
+    note_numbers: Iterator[int]
+    object_numbers: Iterator[int]
+    blocks: list[Block] = field(default_factory=list)
+    # Each of these is open, and gathers the next.
+    rows: list[list[tuple[Cell, _Shape]]] = field(default_factory=list)
+    row: list[Cell] = field(default_factory=list)
+    cell: list[Piece] = field(default_factory=list)
+    pieces: list[Piece] = field(default_factory=list)
+    # The last shape is that of the cell which is still being described.
+    shapes: list[_Shape] = field(default_factory=lambda: [(0, set())])
+    level: int | None = None
+    in_table: bool = False
+    label: str = ""
 
     def read(self, group: Group) -> list[Block]:
         self._add(group, frozenset())
         self._end_paragraph()
         self._end_table()
-        return self._blocks
+        return self.blocks
+
+    def _inner(self, group: Group) -> list[Block]:
+        return _Flow(self.levels, self.inserted, self.note_numbers, self.object_numbers).read(group)
 
     def _add(self, group: Group, switches: frozenset[str]) -> None:
         for item in group.items:
@@ -79,93 +119,99 @@ class _Flow:
                 switches = _switched(switches, item)
                 self._obey(*item)
             elif not switches & _HIDING:
-                self._pieces.append(scripted(item, next(filter(None, map(_SCRIPTS.get, switches)), "")))
+                self.pieces.append(scripted(item, next(filter(None, map(_SCRIPTS.get, switches)), "")))
 
     def _add_group(self, group: Group, switches: frozenset[str]) -> None:
-        name = group.name
-        if name in ("footnote", "annotation", *_TEXT_BOXES):
-            blocks = _Flow(self._levels, self._note_numbers).read(group)
-            if name == "footnote":
-                self._pieces.append(mark := f"[^{next(self._note_numbers)}]")
-                blocks = [Paragraph(f"{mark}: {plain_text(blocks)}")]
-            self._attached += [Paragraph(comment(plain_text(blocks)))] if name == "annotation" else blocks
-        elif name == "sp" and (setting := [part.text() for part in group.groups()])[:1] == ["gtextUNICODE"]:
-            # WordArt, which is also how LibreOffice writes the text of a shape.
-            self._attached.append(Paragraph(setting[-1]))
-        elif name == "field":
-            self._add_field(group, switches)
-        elif name == "mmath":
-            self._pieces.append(equation_text(_equation(group)))
-        elif name in _SHOWN or not (group.is_optional or name in destinations):
-            settings = self._level, self._in_table
-            self._add(group, switches)
-            if name in ("listtext", "pntext"):
-                # A list's label resets the paragraph's settings for itself alone.
-                self._level, self._in_table, self._label = *settings, "".join(self._pieces)
+        match name := group.name:
+            case "footnote":
+                mark = f"[^{next(self.note_numbers)}]"
+                self.pieces += [mark, Paragraph(f"{mark}: {plain_text(self._inner(group))}")]
+            case "annotation":
+                self.pieces.append(Paragraph(comment(plain_text(self._inner(group)))))
+            case "shptxt" | "dptxbxtext":
+                self.pieces += self._inner(group)
+            case "listtext" | "pntext":
+                self.label = re.sub(r"^\s*[•·§\uf000-\uf0ff]\s", "-", group.text())
+            case "sp" if len(setting := group.groups()) == 2:
+                # WordArt, which is also how LibreOffice writes the text of a shape; or a shape's picture.
+                if setting[0].text() == "gtextUNICODE":
+                    self.pieces.append(Paragraph(setting[1].text()))
+                self._add(Group([*setting[1].groups()] if setting[0].text() == "pib" else []), switches)
+            case "mmath":
+                self.pieces.append(equation_text(_equation(group)))
+            case "objdata":
+                if (start := (data := group.data()).find(olefile.MAGIC)) >= 0:
+                    self.inserted.file(f"object{next(self.object_numbers)}.bin", data[start:])
+            # An object's picture only shows the object.
+            case "pict" if not switches & {"object", *_HIDING}:
+                self.pieces += self.inserted.pictures.read(group.data())
+            case "field":
+                self._add_field(group, switches)
+            case _ if name in _SHOWN or not (
+                group.is_optional or name in destinations or name == "nonshppict"
+            ):
+                self._add(group, switches | {"object"} if name == "object" else switches)
 
-    def _add_field(self, field: Group, switches: frozenset[str]) -> None:
-        instruction = "".join(part.text() for part in field.groups() if part.name == "fldinst")
+    def _add_field(self, group: Group, switches: frozenset[str]) -> None:
+        instruction = "".join(part.text() for part in group.groups() if part.name == "fldinst")
         if "FORMCHECKBOX" in instruction:
-            form = field.controls()
+            form = group.controls()
             state = form.get("ffres", _UNSET)
-            self._pieces.append(checkbox(bool(form.get("ffdefres") if state == _UNSET else state)))
-        pieces, first = self._pieces, len(self._pieces)
-        self._add(field, switches)
-        first = first if self._pieces is pieces else 0
-        self._pieces[first:] = [linked("".join(self._pieces[first:]), field_address(instruction))]
+            self.pieces.append(checkbox(bool(form.get("ffdefres") if state == _UNSET else state)))
+        pieces, first = self.pieces, len(self.pieces)
+        self._add(group, switches)
+        first = first if self.pieces is pieces else 0
+        self.pieces[first:] = doc.with_link(self.pieces[first:], field_address(instruction))
 
     def _obey(self, word: str, number: int | None) -> None:
         match word:
             case "pard":
-                self._level, self._in_table = None, False
+                self.level, self.in_table = None, False
             case "s":
-                self._level = self._levels.get(number)
+                self.level = self.levels.get(number)
             case "outlinelevel" if number is not None and number < 9:
-                self._level = number + 1
+                self.level = number + 1
             case "intbl":
-                self._in_table = True
+                self.in_table = True
             case "trowd":
-                self._shapes = []
+                self.shapes = [(0, set())]
             case "clvmrg" | "clmrg":
-                self._merges.add(word)
+                self.shapes[-1][1].add(word)
             case "cellx":
-                self._shapes.append((number or 0, self._merges))
-                self._merges = set()
+                self.shapes[-1:] = [(number or 0, self.shapes[-1][1]), (0, set())]
             case "nestcell":
-                self._pieces.append(", ")
+                self.pieces.append(", ")
             case "cell":
                 self._end_paragraph()
-                self._row.append(Cell(self._cell))
-                self._cell = []
+                self.row.append(Cell(doc.as_blocks(self.cell)))
+                self.cell = []
             case "row":
                 self._end_row()
             case "par" | "sect":
                 self._end_paragraph()
-                if not self._in_table and not self._row:
+                if not self.in_table and not self.row:
                     self._end_table()
 
     def _end_paragraph(self) -> None:
         # A character beyond the first plane comes as two surrogates.
-        text = "".join(self._pieces).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        # An item whose text is struck out leaves only its label.
-        if text.removeprefix(self._label).strip():
-            text = re.sub(r"^\s*[•·§\uf000-\uf0ff]\s", "- ", text)
-            level = self._level
-            self._cell.append(Paragraph(text, bool(self._label)) if level is None else Heading(text, level))
-        self._cell += self._attached
-        self._pieces, self._attached, self._label = [], [], ""
+        text = doc.text_of(self.pieces).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        text = re.sub(r"^\s*[•·§\uf000-\uf0ff]\s", "- ", text)
+        attached = (piece for piece in self.pieces if not isinstance(piece, str))
+        self.cell += doc.as_paragraph([text, *attached], self.level, self.label)
+        self.pieces, self.label = [], ""
 
     def _end_row(self) -> None:
-        shapes = self._shapes if len(self._shapes) == len(self._row) else [(0, set())] * len(self._row)
-        self._rows.append(list(zip(self._row, shapes, strict=True)))
-        self._row = []
+        shapes = self.shapes[:-1] if len(self.shapes) == len(self.row) + 1 else [(0, set())] * len(self.row)
+        self.rows.append(list(zip(self.row, shapes, strict=True)))
+        self.row = []
 
     def _end_table(self) -> None:
         self._end_row()
         # A cell merged across is mostly just a wider one, so the row with most cells gives the columns.
-        edges = [edge for _, (edge, _) in max(self._rows, key=len)]
-        self._blocks += [*table_blocks([_spanned(row, edges) for row in self._rows if row]), *self._cell]
-        self._rows, self._cell = [], []
+        edges = [edge for _, (edge, _) in max(self.rows, key=len)]
+        self.blocks += doc.table_blocks([_spanned(row, edges) for row in self.rows if row])
+        self.blocks += doc.as_blocks(self.cell)
+        self.rows, self.cell = [], []
 
 
 def _switched(switches: frozenset[str], control: Control) -> frozenset[str]:
@@ -174,7 +220,7 @@ def _switched(switches: frozenset[str], control: Control) -> frozenset[str]:
         return switches - ({"super", "sub"} if control.number is None else {"up", "dn"})
     if control.word in _HIDING or control.word in _SCRIPTS:
         return switches - {control.word} if control.number == 0 else switches | {control.word}
-    return frozenset() if control.word == "plain" else switches
+    return switches & {"object"} if control.word == "plain" else switches
 
 
 def _spanned(row: Sequence[tuple[Cell, _Shape]], edges: Sequence[int]) -> list[Cell]:
@@ -194,7 +240,78 @@ def _spanned(row: Sequence[tuple[Cell, _Shape]], edges: Sequence[int]) -> list[C
 def _equation(group: Group) -> Element:
     """RTF has Office's markup for equations, with an "m" before each name."""
     name = group.name.removeprefix("m") or "group"
-    element = etree.Element("t" if name == "r" else name, val=clean(group.text()))
+    element = etree.Element("t" if name == "r" else name, val=doc.clean(group.text()))
     element.text = element.get("val")
     element.extend(_equation(part) for part in group.groups() if part.name != "mmathPict")
     return element
+
+
+def _parse(data: bytes) -> tuple[Group, bool]:
+    """The document, and whether its end was reached."""
+    source = data.decode("latin-1")
+    # A program that fills in a template writes UTF-8 into it as it is.
+    with suppress(UnicodeDecodeError):
+        source = re.sub(r"[^\x00-\x7f]+", _escaped, data.decode())
+    fonts = {int(font): charset_map.get(int(charset)) for font, charset in _FONT.findall(source)}
+    default = _code_page(source)
+    root = group = Group()
+    # The code page in force, how many stand-ins follow a Unicode character, and how many are still due.
+    page, stand_ins, due = default, 1, 0
+    outer: list[tuple[Group, str, int]] = []
+    position = source.index("{") + 1
+    while token := _TOKEN.match(source, position):
+        position, word = token.end(), token[1] or token[0].removeprefix("\\")
+        number = int(token[2]) if token[2] else None
+        if token[3]:
+            raw = _bytes(token[0])
+            if raw[due:]:
+                group.items.append(raw[due:].decode(page, "replace"))
+            due = max(0, due - len(raw))
+            continue
+        due = 0
+        if token[0] == "{":
+            outer.append((group, page, stand_ins))
+            group.items.append(group := Group())
+        elif token[0] == "}" and outer:
+            group, page, stand_ins = outer.pop()
+        elif token[0] == "}":
+            return root, True
+        elif word == "u" and number is not None:
+            group.items.append(chr(number % (0x10000 if number < 0 else 0x110000)))
+            due = stand_ins
+        elif word == "uc":
+            stand_ins = max(0, number or 0)
+        elif word == "bin":
+            position += max(0, number or 0)
+        elif word == "*":
+            group.is_optional = True
+        elif word in ("\n", "\r"):
+            group.items.append(Control("par"))
+        elif word in specialchars and word not in _STRUCTURE:
+            group.items.append(specialchars[word])
+        else:
+            if word == "f":
+                page = _known(fonts.get(number or 0)) or default
+            group.items.append(Control(word, number))
+    return root, False
+
+
+def _escaped(text: re.Match[str]) -> str:
+    return "{\\uc0" + "".join(f"\\u{ord(letter)}" for letter in text[0]) + "}"
+
+
+def _bytes(text: str) -> bytes:
+    return _BYTE.sub(lambda byte: chr(int(byte[1], 16)) if byte[1] else "", text).encode("latin-1")
+
+
+def _code_page(source: str) -> str:
+    if (named := re.search(r"\\ansicpg(\d+)", source[:1000])) and (page := _known(f"cp{named[1]}")):
+        return page
+    words = b" ".join(re.findall(rb"[\xc0-\xff]{4,}", _bytes(source[:100_000])))
+    return "cp1251" if words and re.search("(?i)[а-я]", decode_text(words) or "") else "cp1252"
+
+
+def _known(page: str | None) -> str | None:
+    with suppress(LookupError):
+        return codecs.lookup(page or "").name
+    return None

@@ -1,57 +1,88 @@
 """Spreadsheets, cited by sheet and row."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import replace
+from itertools import accumulate
 
 from istok.config.environment import Settings
-from istok.rag.chunking.packing import Section, pack
-from istok.rag.readers.blocks import Paragraph, block_sections, whole_number
-from istok.rag.readers.office.embedded import with_objects
-from istok.rag.readers.office.excel import calamine_grids, xls_grids, xlsx_grids
-from istok.rag.readers.office.grids import Grid
-from istok.rag.readers.office.ods import ods_grids
-from istok.rag.readers.ooxml import attribute, parse_xml
+from istok.config.errors import ReadError
+from istok.rag.chunking.packing import pack
+from istok.rag.readers.blocks import as_blocks, plain_text, text_of
+from istok.rag.readers.markup import Element, parse_xml, whole_number
+from istok.rag.readers.office.embedded import Inserted
+from istok.rag.readers.office.excel import xls_sheets, xlsb_sheets, xlsx_sheets
+from istok.rag.readers.office.grids import Sheet
+from istok.rag.readers.office.opendocument import ROWS, Walker, count
+from istok.rag.readers.office.package import Part
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
-from istok.rag.readers.tables import table_sections
-from istok.rag.uris import locator
+
+# A file can say "this cell, a billion times" in a few bytes.
+_MAX_REPEATED_CELLS = 1_000_000
 
 
 @reads("xlsx", "xlsb", "xls", "ods", "xml-sheet")
 def read(kind: str, data: bytes, settings: Settings) -> Reading:
-    grids = {"xlsx": xlsx_grids, "xlsb": calamine_grids, "xls": xls_grids, "ods": ods_grids}
-    notes: list[str] = []
-    chunks = pack(section for grid in grids.get(kind, _xml_grids)(data) for section in _sections(grid, notes))
-    return with_objects(Reading(chunks, tuple(notes)), data, settings)
+    readers = {"xlsx": xlsx_sheets, "xlsb": xlsb_sheets, "xls": xls_sheets, "ods": _ods_sheets}
+    inserted = Inserted(settings)
+    sheets = readers.get(kind, _xml_sheets)(data, inserted)
+    return inserted.after(Reading(pack(section for sheet in sheets for section in sheet.sections())), data)
 
 
-def _sections(grid: Grid, notes: list[str]) -> Iterator[Section]:
-    rows = ((cells, locator(sheet=grid.name, row=number)) for cells, number in grid.rows())
-    yield from table_sections(rows, grid.name)
-    for number, text in grid.boxes:
-        for section in block_sections([Paragraph(text)], locator(sheet=grid.name, row=number)):
-            yield replace(section, heading=grid.name)
-    if grid.uncomputed:
-        notes.append(
-            f"sheet {grid.name} has formulas with no saved result ({grid.uncomputed}): "
-            "open the file in a spreadsheet program and save it"
-        )
+def _ods_sheets(data: bytes, inserted: Inserted) -> Iterator[Sheet]:
+    """OpenDocument stores each cell's text as it is shown. Empty rows are counted, never unfolded."""
+    walker, repeated = Walker(Part.root(data), inserted), 0
+    for table in walker.body.iterfind("table"):
+        sheet, number = Sheet(table.get("name", "")), 1
+        sheet.boxes += [(1, walker.blocks(shapes)) for shapes in table.iterfind("shapes")]
+        # A cell that names no style has its column's.
+        defaults = table.xpath(ROWS.replace("row", "column"))
+        ends = list(accumulate(count(default, "columns-repeated") for default in defaults))
+        styles = [*(default.get("default-cell-style-name", "") for default in defaults), ""]
+        for row in table.xpath(ROWS):
+            rows, column = count(row, "rows-repeated"), 0
+            for cell in row:
+                columns = count(cell, "columns-repeated")
+                style = cell.get("style-name") or styles[bisect_right(ends, column)]
+                if text := _ods_text(cell, walker, style):
+                    if (repeated := repeated + rows * columns - 1) > _MAX_REPEATED_CELLS:
+                        raise ReadError(f"it repeats cells more than {_MAX_REPEATED_CELLS:,} times")
+                    for offset in range(rows * columns):
+                        sheet.add(number + offset // columns, column + offset % columns, text)
+                    sheet.merge(number, column, count(cell, "rows-spanned"), count(cell, "columns-spanned"))
+                    sheet.formula(number, column, cell.get("formula", ""))
+                for child in (child for child in cell if child.tag != "p"):
+                    pieces = walker.pieces(child)
+                    if child.tag == "annotation" or text_of(pieces).strip():
+                        sheet.add(number, column, plain_text(as_blocks(pieces)))
+                    else:
+                        sheet.boxes.append((number, as_blocks(pieces)))
+                column += columns
+            number += rows
+        yield sheet
 
 
-def _xml_grids(data: bytes) -> Iterator[Grid]:
+def _ods_text(cell: Element, walker: Walker, style: str) -> str:
+    is_struck = walker.is_struck(style)
+    text = " ".join(text_of(walker.content(paragraph, is_struck)) for paragraph in cell.iterfind("p"))
+    # A column that is too narrow shows ###, and a generator may write the value alone.
+    if not is_struck and not text.strip("#") and (text or cell.find("p/*") is None):
+        return cell.get("value") or cell.get("date-value") or cell.get("string-value") or text
+    return text
+
+
+def _xml_sheets(data: bytes, _inserted: Inserted) -> Iterator[Sheet]:
     """Excel 2003 XML, which web applications still export under the name .xls."""
-    for sheet in parse_xml(data.lstrip()).iter("{*}Worksheet"):
-        grid, number = Grid(attribute(sheet, "Name")), 0
-        for row in sheet.iter("{*}Row"):
-            number, column = whole_number(attribute(row, "Index"), number + 1), 0
-            for cell in row.iterfind("{*}Cell"):
-                column = whole_number(attribute(cell, "Index"), column + 1)
-                for value in cell.iterfind("{*}Data"):
-                    grid.put(number, column, "".join(value.itertext()).removesuffix("T00:00:00.000"))
-                grid.link(number, column, attribute(cell, "HRef"))
-                for comment in cell.iterfind("{*}Comment"):
-                    grid.comment(number, column, "".join(comment.itertext()))
-                down, across = (whole_number(attribute(cell, f"Merge{way}"), 0) for way in ("Down", "Across"))
-                grid.merges.append((number, number + down, column, column + across))
+    for table in parse_xml(data.lstrip()).iter("Worksheet"):
+        sheet, number = Sheet(table.get("Name", "")), 0
+        for row in table.iter("Row"):
+            number, column = whole_number(row.get("Index"), number + 1), 0
+            for cell in row.iterfind("Cell"):
+                column = whole_number(cell.get("Index"), column + 1)
+                sheet.add(number, column, cell.xpath("string(Data)").removesuffix("T00:00:00.000"))
+                sheet.link(number, column, cell.get("HRef", ""))
+                sheet.comment(number, column, cell.xpath("string(Comment)"))
+                down, across = (whole_number(cell.get(f"Merge{way}"), 0) for way in ("Down", "Across"))
+                sheet.merge(number, column, down + 1, across + 1)
                 column += across
-        yield grid
+        yield sheet

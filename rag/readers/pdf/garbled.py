@@ -1,10 +1,12 @@
-"""Telling a text layer that reads as language from one that only looks right when drawn."""
+"""Telling a text layer that reads as language from one that is missing, or only looks right when drawn."""
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from istok.rag.readers.pdf.words import Word, rows_of, words_of
+from istok.rag.readers.pdf.words import Page, Word, rows_of, words_of
+
+SCANNED = "scanned, with no text layer"
 
 _UNREADABLE = re.compile("[\x00-\x1f\x80-\x9f\ue000-\uf8ff\ufffd]")
 _LETTER = re.compile("[A-Za-zА-яЁё]")
@@ -19,14 +21,36 @@ _COMMON_WORDS = """
     в и на не с по для к из о от за что как или при это до а
 """
 _COMMON = frozenset(_COMMON_WORDS.split())
-_LONGEST_COMMON_WORD = max(map(len, _COMMON))
 _MAX_CODE_LENGTHS = 3
 _LEAST_PROSE_WORDS = 40
 _LEAST_LETTERS = 40
 _LONGEST_WORD = 25
+# Text over a picture of the page that is no more than a scanner's or a signature's stamp.
+_STAMP_CHARS = 100
+# Letters turned into outlines are drawn as this many shapes at least.
+_OUTLINED_TEXT_PATHS = 50
 
 
-def repair_code_page(words: Sequence[Word]) -> None:
+def check_text_layer(page: Page) -> str | None:
+    """Why the page needs OCR, if it does. Garbled words are taken out of it."""
+    _repair_code_page(words := [*page.words, *page.turned])
+    # Text over or under a picture of the page is somebody's OCR.
+    misread = set(_misrecognised_words(words) if page.has_hidden_text or page.pictured > 0.6 else ())
+    garbled = misread.union(_garbled_words(words))
+    lost, total = (sum(len(word.text) for word in group) for group in (garbled, words))
+    garbled.update(words if 2 * lost >= total else ())
+    page.doubted = [word for word in page.words if word in garbled and word not in misread]
+    page.remove(garbled)
+    if lost and (misread or 2 * lost >= total or lost >= max(20, total // 50)):
+        return "the text layer is garbled"
+    if not total:
+        return SCANNED if page.pictured > 0.01 or page.paths > _OUTLINED_TEXT_PATHS else None
+    body = sum(len(word.text) for word in page.words if 0.15 < word.middle / page.height < 0.8)
+    is_picture = page.pictured > 0.6 if body else page.pictured > 0.3
+    return SCANNED if is_picture and body < _STAMP_CHARS and not page.has_hidden_text else None
+
+
+def _repair_code_page(words: Sequence[Word]) -> None:
     """Old Russian fonts put their letters where Western ones have accents: Ïðèâåò for Привет."""
     if sum(bool(_ACCENTED_RUN.search(word.text)) for word in words) >= max(2, len(words) // 20):
         for word in words:
@@ -35,7 +59,7 @@ def repair_code_page(words: Sequence[Word]) -> None:
                 word.is_mapped = True
 
 
-def garbled_words(words: Sequence[Word]) -> list[Word]:
+def _garbled_words(words: Sequence[Word]) -> list[Word]:
     if _is_gibberish(words):
         return list(words)
     # Many fonts that name no letters follow ASCII all the same, so their words are judged together.
@@ -44,10 +68,11 @@ def garbled_words(words: Sequence[Word]) -> list[Word]:
     distrusted = len(letters) >= _LEAST_LETTERS // 2 and (
         _is_gibberish(unmapped) or len(_LETTER.findall(letters)) < 0.4 * len(letters)
     )
-    return [word for word in words if (distrusted and not word.is_mapped) or _is_unreadable(word.text)]
+    unreadable = (w for w in words if 1 < len(w.text) <= 3 * len(_UNREADABLE.findall(w.text)))
+    return [*unreadable, *(unmapped if distrusted else ())]
 
 
-def misrecognised_words(words: Sequence[Word]) -> list[Word]:
+def _misrecognised_words(words: Sequence[Word]) -> list[Word]:
     """Latin letters as a Russian-only recogniser leaves them: «сарНа!|» for "capital"."""
 
     def is_misread(some: Sequence[Word], least: int, share: float) -> bool:
@@ -58,10 +83,6 @@ def misrecognised_words(words: Sequence[Word]) -> list[Word]:
         return list(words)
     # A Russian page may have some lines in English.
     return words_of([row for row in rows_of(words) if is_misread(row.words, 2, 0.25)])
-
-
-def _is_unreadable(text: str) -> bool:
-    return len(text) > 1 and 3 * len(_UNREADABLE.findall(text)) >= len(text)
 
 
 def _is_gibberish(words: Sequence[Word]) -> bool:
@@ -83,17 +104,19 @@ def _is_gibberish(words: Sequence[Word]) -> bool:
     # Commands and abbreviations lack vowels too, but do not run on like the words of a page of sentences.
     plain = sum(text.rstrip(".,").isalpha() and text.islower() for text in texts)
     is_prose = plain >= max(_LEAST_PROSE_WORDS, 0.75 * len(texts)) or not any(w.is_mapped for w in words)
+    # Russian as an English-only recogniser leaves it, "TexHuueckoe 3aAaHue", lacks much of the alphabet.
+    is_lookalike = jumbled > 0.5 and len(re.findall("[dfgilstv]", letters)) < 0.12 * len("".join(wordlike))
     return (
         (vowels < 0.2 and is_prose and sum(len(text) <= 3 for text in texts) > 0.1 * len(texts))
         or (vowels < 0.3 and (is_jumbled or _is_shifted(texts)))
-        or (is_jumbled and _is_lookalike_latin(wordlike, jumbled))
+        or (is_jumbled and is_lookalike)
     )
 
 
 def _is_shifted(texts: Sequence[str]) -> bool:
     """Glyph numbers in place of letters: one shift of all the codes brings out the commonest words."""
     found = defaultdict(list)
-    for text in (text for text in texts if len(text) <= _LONGEST_COMMON_WORD):
+    for text in texts:
         for word in (word for word in _COMMON if len(word) == len(text)):
             shifts = {ord(true) - ord(shown) for true, shown in zip(word, text, strict=True)}
             # Without the shifts that only change the case.
@@ -103,10 +126,3 @@ def _is_shifted(texts: Sequence[str]) -> bool:
         len(words) > 0.08 * len(texts) and len({word for word in words if len(word) > 1}) > 1
         for words in found.values()
     )
-
-
-def _is_lookalike_latin(texts: Sequence[str], jumbled: float) -> bool:
-    """Russian as an English-only recogniser leaves it: "TexHuueckoe 3aAaHue"."""
-    letters = "".join(texts)
-    # Identifiers flip case too, but they use the whole alphabet.
-    return jumbled > 0.5 and len(re.findall("[dfgilstv]", letters)) < 0.12 * len(letters)

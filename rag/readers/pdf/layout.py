@@ -1,15 +1,15 @@
 """The reading order of a page: column by column, with what spans the columns in its place between them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from statistics import mean, median
 
 from istok.rag.readers.blocks import Table
-from istok.rag.readers.pdf.aligned import aligned_tables, split_cells
-from istok.rag.readers.pdf.paragraphs import Passage, continued, passages
-from istok.rag.readers.pdf.tables import PlacedTable
-from istok.rag.readers.pdf.words import Row, Word, rows_of, words_of
+from istok.rag.readers.pdf.paragraphs import Part, continued, passages
+from istok.rag.readers.pdf.tables import aligned_tables, split_cells
+from istok.rag.readers.pdf.words import Page, Row, Word, rows_of, words_of
 
 # These three in font heights.
 _LEAP = 6
@@ -17,10 +17,15 @@ _GUTTER = 0.6
 _NARROWEST_COLUMN = 7
 _MAX_EDGES = 12
 _MAX_SPLITS = 12
+_MARGIN = 0.12
+_MAX_HEAD_LINES = 4
+# A page of fewer lines is a slide or a form, and each of its lines counts.
+_FULL_PAGE_LINES = 8
+_PAGE_NUMBER = re.compile(r"(?i)\W*(?:(?:page|стр|страница|лист)\W*)?(\d{1,4})(?: ?(?:of|из|/) ?\d+)?\W*")
 
 
-def page_parts(rows: Sequence[Row]) -> list[Passage | Table]:
-    parts: list[Passage | Table] = []
+def page_parts(rows: Sequence[Row]) -> list[Part]:
+    parts: list[Part] = []
     for column in (column for flow in _flows(rows) for column in _columns(flow, 0)):
         found = list(_column_parts(column))
         if parts and (whole := continued(parts[-1], found[0])):
@@ -68,19 +73,18 @@ def _right_edge(rows: Sequence[Row]) -> float:
     return edge + 1 if count >= max(4, len(rows) / 4) and _is_wrapped(rows) else widest
 
 
-def _column_parts(rows: Sequence[Row]) -> Iterator[Passage | Table]:
+def _column_parts(rows: Sequence[Row]) -> Iterator[Part]:
     right = _right_edge(rows)
-    for has_table, run in groupby(rows, lambda row: any(isinstance(w, PlacedTable) for w in row.words)):
-        lines = list(run)
+    for has_table, run in groupby(rows, lambda row: row.has_table):
+        items: list[Row | Table]
         if has_table:
-            words = words_of(lines)
-            yield from passages(rows_of(word for word in words if not isinstance(word, PlacedTable)), right)
-            yield from (word.table for word in words if isinstance(word, PlacedTable))
-            continue
-        for _, group in groupby(aligned_tables(lines, right), type):
-            items = list(group)
-            yield from passages([item for item in items if isinstance(item, Row)], right)
-            yield from (item for item in items if isinstance(item, Table))
+            words = words_of(run)
+            items = [*rows_of(word for word in words if not word.table), *(w.table for w in words if w.table)]
+        else:
+            items = list(aligned_tables(list(run), right))
+        for _, (*group,) in groupby(items, type):
+            yield from passages([item for item in group if isinstance(item, Row)], right)
+            yield from (item for item in group if isinstance(item, Table))
 
 
 def _columns(rows: Sequence[Row], splits: int) -> Iterator[Sequence[Row]]:
@@ -120,23 +124,16 @@ def _runs_beside(rows: Sequence[Row], edge: float) -> Iterator[tuple[int, int, f
         if not is_clear or last - first < 2:
             continue
         # A running head or a page number is part of neither column, and nor is the end of a wide paragraph.
-        first += _is_apart(rows[first], rows[first + 1]) or _ends_paragraph_above(rows, first, edge)
-        last -= _is_apart(rows[last - 2], rows[last - 1]) and not _holds_table(rows[last - 2])
+        row = rows[first]
+        is_tail = first > 0 and row.right < edge and row.middle - rows[first - 1].middle < 1.4 * row.size
+        first += is_tail or _is_apart(row, rows[first + 1])
+        last -= _is_apart(rows[last - 2], rows[last - 1]) and not rows[last - 2].has_table
         if last - first >= 2 and _are_columns(*_sides(rows[first:last], edge)):
             yield first, last, edge
 
 
-def _holds_table(row: Row) -> bool:
-    return any(isinstance(word, PlacedTable) for word in row.words)
-
-
 def _is_apart(above: Row, below: Row) -> bool:
-    return below.middle - above.middle > 2.6 * max(above.size, below.size) and not _holds_table(above)
-
-
-def _ends_paragraph_above(rows: Sequence[Row], index: int, edge: float) -> bool:
-    row = rows[index]
-    return index > 0 and row.right < edge and row.middle - rows[index - 1].middle < 1.4 * row.size
+    return below.middle - above.middle > 2.6 * max(above.size, below.size) and not above.has_table
 
 
 def _sides(rows: Sequence[Row], edge: float) -> tuple[list[Word], list[Word]]:
@@ -151,28 +148,64 @@ def _are_columns(left: list[Word], right: list[Word]) -> bool:
     sides = rows_of(left), rows_of(right)
     if max(side[0].middle for side in sides) > min(side[-1].middle for side in sides) + sides[0][0].size:
         return False
-    on_right = set(map(id, right))
+    on_right = set(right)
     drawn = sorted([*left, *right], key=lambda word: word.order)
-    crossings = sum((id(a) in on_right) != (id(b) in on_right) for a, b in pairwise(drawn))
+    crossings = sum((a in on_right) != (b in on_right) for a, b in pairwise(drawn))
     if crossings <= 1 + min(map(len, sides)) // 6:
         return any(map(_is_wrapped, sides)) or all(_words_a_line(side) >= 2.5 for side in sides)
     # Drawn line by line across the page, as a table is: only the look of the text can tell.
-    return min(map(len, sides)) >= 3 and all(map(_is_running_text, sides)) and _are_alike(*sides)
+    widths = [[split_cells(row)[0].right - row.left for row in side] for side in sides]
+    are_full = all(len(side) >= 3 and median(side) >= 0.65 * max(side) for side in widths)
+    are_alike = min(map(max, widths)) >= 0.65 * max(map(max, widths))
+    return are_full and are_alike and min(map(_words_a_line, sides)) >= 3.5
 
 
 def _words_a_line(rows: Sequence[Row]) -> float:
     return mean(max(len(cell.words) for cell in split_cells(row)) for row in rows)
 
 
-def _is_running_text(rows: Sequence[Row]) -> bool:
-    widths = [_first_cell_width(row) for row in rows]
-    return _words_a_line(rows) >= 3.5 and median(widths) >= 0.65 * max(widths)
+class RunningHeads:
+    """A line in the margin is kept only where it first appears. Left in, it would match every page."""
 
+    def __init__(self) -> None:
+        self._seen: set[tuple[str, int | None, int]] = set()
+        self._stamps: set[str] = set()
+        self._dropped: set[str] = set()
 
-def _are_alike(left: Sequence[Row], right: Sequence[Row]) -> bool:
-    widths = [max(map(_first_cell_width, side)) for side in (left, right)]
-    return min(widths) >= 0.65 * max(widths)
+    def new_stamp(self, stamp: str) -> str:
+        """A watermark or a stamp may be anywhere on the page. Gives "" for one that has been seen."""
+        new = "" if stamp in self._stamps else stamp
+        self._stamps.add(stamp)
+        return new
 
+    def body(self, rows: list[Row], page: Page) -> list[Row]:
+        is_full = len(rows) >= _FULL_PAGE_LINES
+        in_head = sum(row.middle < _MARGIN * page.height for row in rows)
+        in_foot = sum(row.middle > (1 - 1.5 * _MARGIN) * page.height for row in rows)
+        top = self._repeated_lines(rows[: in_head + 1], page.number, is_full)
+        end = len(rows) - self._repeated_lines(rows[::-1][: in_foot + 1], page.number, is_full)
+        self._dropped.update(re.sub(r"[\d\s]+", "", row.text) for row in rows[:top] + rows[end:])
+        return rows[top:end]
 
-def _first_cell_width(row: Row) -> float:
-    return split_cells(row)[0].right - row.left
+    def is_running(self, text: str) -> bool:
+        """Once all pages are taken: whether a line that was kept has been dropped from a later page."""
+        return re.sub(r"[\d\s]+", "", text) in self._dropped
+
+    def _repeated_lines(self, rows: list[Row], number: int, is_full_page: bool) -> int:
+        """How many of the first rows to drop. They must stand apart, or they may be a table's header."""
+        dropped, is_repeated = 0, True
+        for count, (row, inner) in enumerate(pairwise(rows[: _MAX_HEAD_LINES + 1]), 1):
+            if row.has_table:
+                break
+            text, level, printed = row.text, round(row.middle / 6), _PAGE_NUMBER.fullmatch(row.text)
+            # The same words around a number that goes up with the pages.
+            numbers = re.finditer(r"(?<!\d)\d{1,4}(?!\d)", text if is_full_page or printed else "")
+            counted = ((text[: n.start()] + text[n.end() :], int(n[0]) - number, level) for n in numbers)
+            keys = {(text, None, level), *counted}
+            is_repeated &= bool(keys & self._seen or (printed and int(printed[1]) <= number))
+            self._seen |= keys
+            is_apart = abs(inner.middle - row.middle) > 1.9 * row.size or row.size < 0.8 * inner.size
+            # A ruled table has its own header, and stands on the page as its first row alone.
+            if is_repeated and (is_apart or inner.words[0].table):
+                dropped = count
+        return dropped

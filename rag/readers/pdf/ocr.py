@@ -1,20 +1,26 @@
-"""Reading a picture of a page with Tesseract."""
+"""Reading a picture with Tesseract: setting it straight, then finding its words and its ruled lines."""
 
+import math
 import re
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from io import BytesIO
 from statistics import mean, median
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 from PIL import Image
 
 from istok.config.errors import ReadError
-from istok.rag.readers.pdf.pictures import Cell, Picture, Pixels
-from istok.rag.readers.pdf.tables import cell_boxes
+from istok.rag.readers.pdf.tables import grids
 from istok.rag.readers.pdf.words import Rule, Word
 from istok.rag.readers.programs import OCR_LANGUAGES, run_program
+
+INSTALL = "install Tesseract with Russian and English (apt install tesseract-ocr tesseract-ocr-rus)"
+OUT_OF_TIME = "OCR ran out of time, raise ISTOK_FILE_TIMEOUT"
 
 # Tesseract's confidence, out of 100. Signatures, stamps and photographs give lines below the first.
 _LEGIBLE_LINE = 55
@@ -25,162 +31,210 @@ _LEGIBLE_PAGE = 45
 _LEGIBLE_PAGE_IN_ONE_LANGUAGE = 85
 # A cell is read again by itself unless words this sure cover its ink.
 _SURE_WORD = 75
+_INK = 185
+# Of 255: how much a stroke differs from the paper or the shading around it.
+_CONTRAST = 45
+_GRAIN = 15
+# More are a photograph.
+_MAX_RULES = 5000
+_SLANTS = sorted(np.arange(-30, 31) / 10, key=abs)
+_SAMPLED_DOTS = 100_000
+# In points.
+_SHORTEST_RULE = 20
+_THICKEST_RULE = 2
+_CELL_INSET = 2.5
+_TALLEST_CELL = 200
+_MARGIN = 3
+_LEAST_INK_AREA = 2.5
 # With both languages on, short words come out in the other alphabet's letters that look the same.
 _LOOKALIKES = str.maketrans("ABCEHKMOPTXaceopxy3", "АВСЕНКМОРТХасеорхуз")
 _SHORT_RUSSIAN = re.compile("(?i)[вскоау]|н[аео]|от|то|со|ее|за|как|так|все|ооо|о?ао")
-_SHORT_ENGLISH = {
-    "а": "a",
-    "оп": "on",
-    "ог": "or",
-    "аз": "as",
-    "ап": "an",
-    "Бе": "be",
-    "Бу": "by",
-    "ир": "up",
-}
+_SHORT_ENGLISH = re.compile("а|оп|ог|аз|ап|Бе|Бу|ир")
+_ENGLISH_LETTERS = str.maketrans("аопгзБеуир", "aonrsbeyup")
+
+# Grey levels, row by row.
+Pixels = NDArray[np.uint8]
 
 
-@dataclass(frozen=True, slots=True)
-class _Guess:
+class _Guess(NamedTuple):
     text: str
     confidence: float
     left: int
     top: int
-    width: int
-    height: int
-
-    @property
-    def right(self) -> int:
-        return self.left + self.width
-
-    @property
-    def bottom(self) -> int:
-        return self.top + self.height
+    right: int
+    bottom: int
 
 
-def recognise(picture: Picture, languages: list[str], seconds: float) -> tuple[list[Word], list[Rule]]:
-    """The legible words and the ruled lines. A page scanned sideways or upside down is turned first."""
-    picture = picture.straightened()
-    lines = _lines(picture, languages, seconds)
-    if (_confidence(lines) < _UPRIGHT_PAGE or _run_downwards(lines)) and (turns := _turns(picture, seconds)):
-        upright = Picture(np.rot90(picture.pixels, -turns), picture.dpi).straightened()
-        turned = _lines(upright, languages, seconds)
-        if _run_downwards(lines) or _confidence(turned) > _confidence(lines):
-            lines, picture = turned, upright
-    rules = picture.rules()
-    lines = _with_cells(lines, picture, rules, languages, seconds)
-    has_both = len(languages) == len(OCR_LANGUAGES)
-    if _confidence(lines) < (_LEGIBLE_PAGE if has_both else _LEGIBLE_PAGE_IN_ONE_LANGUAGE):
-        return [], []
-    legible = [line for line in lines if _confidence([line]) >= _LEGIBLE_LINE]
-    return _words(legible, 72 / picture.dpi) if legible else [], rules
+class _Cutting(NamedTuple):
+    """A part of a picture, and where in that it lies."""
+
+    pixels: Pixels
+    left: int = 0
+    top: int = 0
 
 
-def _with_cells(
-    lines: list[list[_Guess]], picture: Picture, rules: list[Rule], languages: list[str], seconds: float
-) -> list[list[_Guess]]:
-    """On a whole page, Tesseract takes a shaded cell for a picture and a lone digit for a speck."""
-    guesses = [guess for line in lines for guess in line]
-    unread = np.ones(picture.pixels.shape, bool)
-    for guess in (guess for guess in guesses if guess.confidence >= _SURE_WORD):
-        unread[max(guess.top - 2, 0) : guess.bottom + 2, max(guess.left - 2, 0) : guess.right + 2] = False
-    doubtful: list[tuple[Cell, list[_Guess]]] = []
-    replaced: set[_Guess] = set()
-    for cell in picture.cells(cell_boxes(rules)):
-        own = [g for g in guesses if cell.holds((g.left + g.right) / 2, (g.top + g.bottom) / 2)]
-        unsure = [guess for guess in own if guess.confidence < _SURE_WORD]
-        if not cell.has_ink():
-            replaced.update(unsure)
-        elif unsure or cell.has_ink(unread):
-            doubtful.append((cell.trimmed(), own))
-    added = []
-    for (cell, own), read in zip(
-        doubtful, _read_cells([c for c, _ in doubtful], languages, seconds), strict=True
-    ):
-        if _confidence(read) >= _LEGIBLE_LINE:
-            replaced.update(own)
-            added += [
-                [replace(g, left=g.left + cell.left, top=g.top + cell.top) for g in line] for line in read
-            ]
-    return [*filter(None, ([guess for guess in line if guess not in replaced] for line in lines)), *added]
+_Lines = list[list[_Guess]]
 
 
-def _read_cells(cells: list[Cell], languages: list[str], seconds: float) -> list[list[list[_Guess]]]:
-    dpi = 72 * cells[0].scale if cells else 0
-    read = _read([cell.pixels for cell in cells], dpi, seconds, "-l", "+".join(languages), "--psm", "6")
-    # With no word around it, a digit is as likely to come out as a letter or a bar.
-    lone = [at for at, cell in enumerate(cells) if cell.is_narrow() and _confidence(read[at]) < _SURE_WORD]
-    options = ["-l", languages[-1], "--psm", "10", "-c", "tessedit_char_whitelist=0123456789"]
-    for at, digit in zip(lone, _read([cells[at].pixels for at in lone], dpi, seconds, *options), strict=True):
-        read[at] = max(read[at], digit, key=_confidence)
-    return read
+@dataclass(frozen=True, slots=True)
+class Tesseract:
+    languages: list[str]
+    seconds: float
+    dpi: float
+
+    def recognise(self, pixels: Pixels, *, may_be_turned: bool = True) -> tuple[list[Word], list[Rule]]:
+        """The legible words and the ruled lines. A page scanned sideways or upside down is turned first."""
+        (lines,) = self._read([_Cutting(pixels := _straightened(pixels))])
+        is_sideways = _run_downwards(lines)
+        is_doubtful = may_be_turned and _confidence(lines) < _UPRIGHT_PAGE
+        if (is_doubtful or is_sideways) and (turns := self._turns(pixels)):
+            (turned,) = self._read([_Cutting(upright := _straightened(np.rot90(pixels, -turns)))])
+            if is_sideways or _confidence(turned) > _confidence(lines):
+                lines, pixels = turned, upright
+        rules = _ruled_lines(pixels, self.dpi)
+        lines = self._with_cells(lines, pixels, rules)
+        has_both = len(self.languages) == len(OCR_LANGUAGES)
+        if _confidence(lines) < (_LEGIBLE_PAGE if has_both else _LEGIBLE_PAGE_IN_ONE_LANGUAGE):
+            return [], []
+        legible = [line for line in lines if _confidence([line]) >= _LEGIBLE_LINE]
+        return _words(legible, 72 / self.dpi) if legible else [], rules
+
+    def _with_cells(self, lines: _Lines, pixels: Pixels, rules: list[Rule]) -> _Lines:
+        """On a whole page, Tesseract takes a shaded cell for a picture and a lone digit for a speck."""
+        guesses, scale = [guess for line in lines for guess in line], self.dpi / 72
+        unread = np.ones(pixels.shape, bool)
+        for sure in (guess for guess in guesses if guess.confidence >= _SURE_WORD):
+            unread[max(sure.top - 2, 0) : sure.bottom + 2, max(sure.left - 2, 0) : sure.right + 2] = False
+        doubtful: list[tuple[_Cutting, list[_Guess]]] = []
+        replaced: set[_Guess] = set()
+        for box in (np.array(box) * scale for grid in grids(rules) for box in grid.boxes().values()):
+            left, top, right, bottom = map(round, box + np.array([1, 1, -1, -1]) * _CELL_INSET * scale)
+            # A frame around the page's text is left out.
+            if left >= right or not 0 < bottom - top < _TALLEST_CELL * scale:
+                continue
+            beside = (guess for guess in guesses if box[1] <= (guess.top + guess.bottom) / 2 < box[3])
+            own = [guess for guess in beside if box[0] <= (guess.left + guess.right) / 2 < box[2]]
+            unsure = [guess for guess in own if guess.confidence < _SURE_WORD]
+            cell = _on_white(pixels[top:bottom, left:right])
+            ys, xs = np.nonzero(cell < 128)
+            if len(ys) <= _LEAST_INK_AREA * scale**2:
+                replaced.update(unsure)
+            elif unsure or unread[ys + top, xs + left].sum() > _LEAST_INK_AREA * scale**2:
+                margin, y, x = round(_MARGIN * scale), int(ys.min()), int(xs.min())
+                padded = np.pad(cell, margin, constant_values=255)
+                trimmed = padded[y : ys.max() + 2 * margin, x : xs.max() + 2 * margin]
+                doubtful.append((_Cutting(trimmed, left + x - margin, top + y - margin), own))
+        for (_, own), read in zip(doubtful, self._read_cells([cell for cell, _ in doubtful]), strict=True):
+            if _confidence(read) >= _LEGIBLE_LINE:
+                replaced.update(set(own).difference(*read))
+                lines = lines + [[guess for guess in line if guess not in own] for line in read]
+        return list(filter(None, ([guess for guess in line if guess not in replaced] for line in lines)))
+
+    def _read_cells(self, cells: list[_Cutting]) -> list[_Lines]:
+        read = self._read(cells, "--psm", "6")
+        # With no word around it, a digit is as likely to come out as a letter or a bar.
+        narrow = (at for at, cell in enumerate(cells) if cell.pixels.shape[1] < cell.pixels.shape[0])
+        lone = [at for at in narrow if _confidence(read[at]) < _SURE_WORD]
+        options = ["-l", self.languages[-1], "--psm", "10", "-c", "tessedit_char_whitelist=0123456789"]
+        for at, digit in zip(lone, self._read([cells[at] for at in lone], *options), strict=True):
+            read[at] = max(read[at], digit, key=_confidence)
+        return read
+
+    def _read(self, cuttings: list[_Cutting], *options: str) -> list[_Lines]:
+        lines: list[dict[tuple[str, ...], list[_Guess]]] = [defaultdict(list) for _ in cuttings]
+        # A language among the options overrides these.
+        options = ("-l", "+".join(self.languages), *options, "-c", "tessedit_create_tsv=1")
+        table = self._run([cutting.pixels for cutting in cuttings], *options) if cuttings else ""
+        for fields in (record.split("\t") for record in table.split("\n")):
+            if len(fields) == 12 and fields[0] == "5" and fields[11].strip(" |_\r"):
+                index, (left, top, width, height) = int(fields[1]) - 1, map(int, fields[6:10])
+                left, top = left + cuttings[index].left, top + cuttings[index].top
+                text, confidence = fields[11].strip(" |\r"), float(fields[10])
+                guess = _Guess(text, confidence, left, top, left + width, top + height)
+                lines[index][tuple(fields[2:5])].append(guess)
+        return [list(page.values()) for page in lines]
+
+    def _turns(self, pixels: Pixels) -> int:
+        # It fails on a page with little text, or without the optional orientation data.
+        with suppress(ReadError):
+            report = self._run([pixels], "--psm", "0", "-c", "min_characters_to_try=20")
+            if found := re.search(r"Rotate: (\d+)", report):
+                return int(found[1]) // 90
+        return 0
+
+    def _run(self, pages: list[Pixels], *options: str) -> str:
+        first, *rest = map(Image.fromarray, pages)
+        first.save(image := BytesIO(), "TIFF", save_all=True, append_images=rest)
+        command = ["tesseract", "stdin", "stdout", "--dpi", str(max(70, round(self.dpi))), *options]
+        return run_program(command, self.seconds, image.getvalue()).decode(errors="replace")
 
 
-def _tesseract(pages: list[Pixels], dpi: float, seconds: float, *options: str) -> str:
-    first, *rest = map(Image.fromarray, pages)
-    first.save(image := BytesIO(), "TIFF", save_all=True, append_images=rest)
-    command = ["tesseract", "stdin", "stdout", "--dpi", str(max(70, round(dpi))), *options]
-    return run_program(command, seconds, image.getvalue()).decode(errors="replace")
-
-
-def _lines(picture: Picture, languages: list[str], seconds: float) -> list[list[_Guess]]:
-    return _read([picture.pixels], picture.dpi, seconds, "-l", "+".join(languages))[0]
-
-
-def _read(pages: list[Pixels], dpi: float, seconds: float, *options: str) -> list[list[list[_Guess]]]:
-    """The lines of each picture."""
-    lines: list[dict[tuple[str, ...], list[_Guess]]] = [defaultdict(list) for _ in pages]
-    table = _tesseract(pages, dpi, seconds, *options, "-c", "tessedit_create_tsv=1") if pages else ""
-    for record in table.split("\n"):
-        fields = record.split("\t")
-        if len(fields) == 12 and fields[0] == "5" and fields[11].strip(" |_\r"):
-            left, top, width, height = map(int, fields[6:10])
-            text = fields[11].strip(" |\r")
-            guess = _Guess(text, float(fields[10]), left, top, width, height)
-            lines[int(fields[1]) - 1][tuple(fields[2:5])].append(guess)
-    return [list(page.values()) for page in lines]
-
-
-def _confidence(lines: list[list[_Guess]]) -> float:
+def _confidence(lines: _Lines) -> float:
     letters = sum(len(guess.text) for line in lines for guess in line)
     return sum(guess.confidence * len(guess.text) for line in lines for guess in line) / max(letters, 1)
 
 
-def _run_downwards(lines: list[list[_Guess]]) -> bool:
+def _run_downwards(lines: _Lines) -> bool:
     long_words = [guess for line in lines for guess in line if len(guess.text) > 3]
-    return 2 * sum(guess.height > guess.width for guess in long_words) > len(long_words)
+    return 2 * sum(g.bottom - g.top > g.right - g.left for g in long_words) > len(long_words)
 
 
-def _turns(picture: Picture, seconds: float) -> int:
-    # It fails on a page with little text, or without the optional orientation data.
-    with suppress(ReadError):
-        report = _tesseract(
-            [picture.pixels], picture.dpi, seconds, "--psm", "0", "-c", "min_characters_to_try=20"
-        )
-        if found := re.search(r"Rotate: (\d+)", report):
-            return int(found[1]) // 90
-    return 0
-
-
-def _words(lines: list[list[_Guess]], scale: float) -> list[Word]:
+def _words(lines: _Lines, scale: float) -> list[Word]:
     # Boxes hug the ink, so they tell little about a font; one size and one level a line keep lines whole.
-    size = 1.15 * scale * median(max(guess.height for guess in line) for line in lines)
+    size = 1.15 * scale * median(max(guess.bottom - guess.top for guess in line) for line in lines)
     words: list[Word] = []
     for line in lines:
-        middle = scale * mean(guess.top + guess.height / 2 for guess in line)
-        text = "".join(guess.text for guess in line)
-        russian_share = len(re.findall("[А-я]", text)) / max(len(text), 1)
-        for guess in line:
-            if guess.confidence < _LEGIBLE_WORD and not any(map(str.isalnum, guess.text)):
-                continue
-            left, right = scale * guess.left, scale * (guess.left + guess.width)
-            text = _in_alphabet(guess.text, russian_share)
-            words.append(Word(text, left, middle - size / 2, right, middle + size / 2, len(words), size))
+        top = scale * mean(guess.top + guess.bottom for guess in line) / 2 - size / 2
+        letters = "".join(guess.text for guess in line)
+        russian_share = len(re.findall("[А-я]", letters)) / max(len(letters), 1)
+        for guess in (g for g in line if g.confidence >= _LEGIBLE_WORD or any(map(str.isalnum, g.text))):
+            text, left = _in_alphabet(guess.text, russian_share), scale * guess.left
+            words.append(Word(text, left, top, scale * guess.right, top + size, len(words), size))
     return words
 
 
 def _in_alphabet(word: str, russian_share: float) -> str:
     if russian_share < 0.15:
-        return _SHORT_ENGLISH.get(word, word)
+        return word.translate(_ENGLISH_LETTERS) if _SHORT_ENGLISH.fullmatch(word) else word
     russian = word.translate(_LOOKALIKES)
     return russian if russian_share > 0.5 and _SHORT_RUSSIAN.fullmatch(russian) else word
+
+
+def is_blank(pixels: Pixels) -> bool:
+    return bool(np.count_nonzero(pixels < _INK) < pixels.size / 10_000)
+
+
+def _straightened(pixels: Pixels) -> Pixels:
+    """Turned by the angle at which its ink falls into the sharpest rows."""
+    ys, xs = (each[:: len(each) // _SAMPLED_DOTS + 1] for each in np.nonzero(np.diff(pixels < _INK, axis=0)))
+
+    def sharpness(degrees: float) -> int:
+        rows = np.rint(ys - xs * math.tan(math.radians(degrees))).astype(int)
+        return int(np.square(np.bincount(rows - rows.min(initial=0))).sum())
+
+    slant, paper = float(max(_SLANTS, key=sharpness)), int(np.median(pixels[::8, ::8]))
+    return np.asarray(Image.fromarray(pixels).rotate(slant, Image.Resampling.BICUBIC, fillcolor=paper))
+
+
+def _ruled_lines(pixels: Pixels, dpi: float) -> list[Rule]:
+    """Runs of ink longer than any letter's stroke. Of a shaded area, only the rim counts as ink."""
+    scale, rules = 72 / dpi, []
+    reach = math.ceil(_THICKEST_RULE / 2 / scale)
+    lightest = np.pad(pixels, reach, mode="edge")
+    for axis in (0, 1):
+        lightest = np.maximum.reduce(np.moveaxis(sliding_window_view(lightest, 2 * reach + 1, axis), 2, 0))
+    ink = lightest - pixels > _CONTRAST
+    for is_horizontal, rows in ((True, ink), (False, ink.T)):
+        lines, ends = np.nonzero(np.diff(rows, prepend=False, append=False))
+        is_long = scale * (ends[1::2] - ends[::2]) > _SHORTEST_RULE * (2 if is_horizontal else 1)
+        parts = ((scale * part[is_long]).tolist() for part in (lines[::2], ends[::2], ends[1::2]))
+        rules += [Rule(is_horizontal, *run) for run in zip(*parts, strict=True)]
+    return rules if len(rules) < _MAX_RULES else []
+
+
+def _on_white(cell: Pixels) -> Pixels:
+    """As black writing on white, whatever its colours on the page."""
+    shades = cell - float(np.median(cell))
+    is_light = np.count_nonzero(shades > _CONTRAST) > np.count_nonzero(shades < -_CONTRAST)
+    ink = np.clip((shades if is_light else -shades) - _GRAIN, 0, None)
+    return np.asarray(255 - ink * 255 / max(ink.max(), 2 * _CONTRAST), np.uint8)

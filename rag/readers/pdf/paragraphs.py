@@ -32,6 +32,9 @@ class Passage:
     follows_closely: bool = False
 
 
+Part = Passage | Table
+
+
 def joined(lines: Iterable[str]) -> str:
     text = ""
     for line in filter(None, lines):
@@ -44,27 +47,21 @@ def joined(lines: Iterable[str]) -> str:
 
 def passages(rows: Sequence[Row], right: float) -> Iterator[Passage]:
     """`right` is the column's right edge."""
-    if not rows:
-        return
     steps = [(below.middle - above.middle) / below.size for above, below in pairwise(rows)]
     # Double spacing is the widest that is not a gap.
     leading = min(median_low(steps), 2.1) if steps else 1
-    lines, is_close = [rows[0]], False
+    groups = [([row], False) for row in rows[:1]]
     for (above, row), step in zip(pairwise(rows), steps, strict=True):
         is_next_line = step < 1.25 * max(leading, 1) and _same_size(above.size, row.size)
         if not (is_next_line and _runs_on(above, row, right)):
-            yield _passage(lines, is_close)
-            lines, is_close = [], is_next_line
-        lines.append(row)
-    yield _passage(lines, is_close)
+            groups.append(([], is_next_line))
+        groups[-1][0].append(row)
+    for lines, is_close in groups:
+        is_bold = all(line.is_bold for line in lines)
+        yield Passage(joined(line.text for line in lines), lines[0].size, is_bold, is_close)
 
 
-def _passage(lines: Sequence[Row], follows_closely: bool) -> Passage:
-    text = joined(line.text for line in lines)
-    return Passage(text, lines[0].size, all(line.is_bold for line in lines), follows_closely)
-
-
-def continued(above: Passage | Table, below: Passage | Table) -> Passage | None:
+def continued(above: Part, below: Part) -> Passage | None:
     """The two as one, if a sentence runs from the foot of one column to the head of the next."""
     if isinstance(above, Table) or isinstance(below, Table) or not _same_size(above.size, below.size):
         return None
@@ -106,13 +103,19 @@ def _runs_on(above: Row, row: Row, right: float) -> bool:
 class Hyphens:
     """Decides whether a hyphen at a line's end is part of the word, by its spelling elsewhere."""
 
-    def __init__(self, texts: Iterable[str]) -> None:
-        tokens = {token for text in texts for token in text.lower().split() if _BREAK not in token}
+    def __init__(self, parts: Iterable[Part]) -> None:
+        rows = (row for part in parts for row in (part.rows if isinstance(part, Table) else [[part.text]]))
+        tokens = {token for row in rows for token in " ".join(row).lower().split() if _BREAK not in token}
         words = [word for token in tokens for word in re.findall(r"\w+(?:-\w+)*", token)]
         self._words = {part for word in words for part in word.split("-")}
         self._pairs = {pair for word in words for pair in pairwise(word.split("-"))}
 
-    def mended(self, text: str) -> str:
+    def mended(self, part: Part) -> Part:
+        if isinstance(part, Table):
+            return Table([list(map(self._mended, row)) for row in part.rows])
+        return replace(part, text=self._mended(part.text))
+
+    def _mended(self, text: str) -> str:
         return _BROKEN_WORD.sub(lambda match: match[1] + "-" * self._belongs(match[1], match[2]), text)
 
     def _belongs(self, head: str, tail: str) -> bool:

@@ -1,84 +1,56 @@
-"""Tables that are drawn with lines.
+"""A page's tables: those that are drawn with lines, and those whose gaps line up from row to row.
 
 pdfplumber finds closed cells alone, so it loses the outer columns of a table with open sides; it also parses
 the page a second time, and cannot work from OCR.
 """
 
+import re
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from istok.rag.readers.blocks import MAX_REPEATED_CELL_CHARS, Table
-from istok.rag.readers.pdf.aligned import split_cells, united
-from istok.rag.readers.pdf.pages import Page
-from istok.rag.readers.pdf.paragraphs import joined
-from istok.rag.readers.pdf.words import Row, Rule, Word, rows_of
+from istok.rag.readers.blocks import Table
+from istok.rag.readers.pdf.paragraphs import LIST_MARK, joined
+from istok.rag.readers.pdf.words import LEADER, Box, Page, Row, Rule, Word, rows_of
+from istok.rag.readers.tables import MAX_REPEATED_CELL_CHARS
 
 # Lines this many points apart still meet.
 _SNAP = 3
 _NARROWEST_EMPTY_COLUMN = 20
 _MAX_CELLS = 20_000
+# In font heights. A space is a quarter of one, or half in a typewriter font.
+_CELL_GAP = 0.7
+_TIGHT_CELL_GAP = 0.3
 
 Spot = tuple[int, int]
-
-
-@dataclass(slots=True, kw_only=True)
-class PlacedTable(Word):
-    """A ruled table, which stands among the page's words as one more box."""
-
-    table: Table
+Span = tuple[float, float]
 
 
 def place_ruled_tables(page: Page) -> None:
-    """Replaces the words within each grid of lines by a PlacedTable."""
-    words, turned = page.words, page.turned
-    for lines in _connected(_merged(page.rules)):
-        grid = _Grid(lines)
-        cells = grid.cells([*words, *turned], page.height)
-        rows = grid.rows(cells, {id(word) for word in turned})
-        if not rows or max(sum(map(bool, row)) for row in rows) < 2:
-            continue
-        inside = [word for cell in cells.values() for word in cell]
-        taken = set(map(id, inside))
-        for group in (words, turned):
-            group[:] = [word for word in group if id(word) not in taken]
-        first = min(inside, key=lambda word: word.top)
-        left, right = min(word.left for word in inside), max(word.right for word in inside)
-        order = min(word.order for word in inside)
-        words.append(
-            PlacedTable("", left, first.top, right, first.bottom, order, first.size, table=Table(rows))
-        )
+    """Replaces the words within each grid of lines by one that stands for the table."""
+    for grid in grids(page.rules):
+        cells = grid.cells([*page.words, *page.turned], page.height)
+        table = Table(list(grid.rows(cells, set(page.turned))))
+        if any(sum(map(bool, row)) > 1 for row in table.rows):
+            page.remove(inside := [word for cell in cells.values() for word in cell])
+            first, order = min(inside, key=lambda word: word.top), min(word.order for word in inside)
+            left, right = min(word.left for word in inside), max(word.right for word in inside)
+            page.words.append(Word("", left, first.top, right, first.bottom, order, first.size, table=table))
 
 
-def cell_boxes(rules: Iterable[Rule]) -> Iterator[tuple[float, float, float, float]]:
-    """The left, top, right and bottom of each cell that the lines enclose."""
-    for lines in _connected(_merged(rules)):
-        yield from _Grid(lines).boxes()
-
-
-def _merged(rules: Iterable[Rule]) -> list[Rule]:
-    """Lines are often drawn cell by cell, and twice."""
+def grids(rules: Iterable[Rule]) -> Iterator["Grid"]:
+    """One for each set of lines that meet. Lines are often drawn cell by cell, and twice."""
     bands: list[list[Rule]] = []
-    for rule in sorted(rules, key=lambda rule: (rule.is_horizontal, rule.at)):
+    for rule in sorted(rules):
         if bands and rule.is_horizontal == bands[-1][0].is_horizontal and rule.at - bands[-1][0].at <= _SNAP:
             bands[-1].append(rule)
         else:
             bands.append([rule])
-    merged = []
+    left: dict[bool, list[Rule]] = {True: [], False: []}
     for band in bands:
-        spans = united(((rule.start, rule.end) for rule in band), _SNAP)
-        merged += [Rule(band[0].is_horizontal, band[0].at, start, end) for start, end in spans]
-    return merged
-
-
-def _covers(rule: Rule, position: float) -> bool:
-    return rule.start - _SNAP <= position <= rule.end + _SNAP
-
-
-def _connected(rules: Sequence[Rule]) -> Iterator[list[Rule]]:
-    left = {way: [rule for rule in rules if rule.is_horizontal == way] for way in (True, False)}
+        way, at, *_ = band[0]
+        left[way] += [Rule(way, at, *span) for span in _united(((r.start, r.end) for r in band), _SNAP)]
     while left[False]:
         group = [left[False].pop()]
         for rule in group:
@@ -87,14 +59,28 @@ def _connected(rules: Sequence[Rule]) -> Iterator[list[Rule]]:
             across[:] = [other for other in across if other not in met] if met else across
             group += met
         if len(group) > 2:
-            yield group
+            yield Grid(group)
 
 
-class _Grid:
+def _united(spans: Iterable[Span], slack: float = 0) -> list[Span]:
+    joint: list[Span] = []
+    for start, end in sorted(spans):
+        if joint and start <= joint[-1][1] + slack:
+            joint[-1] = (joint[-1][0], max(joint[-1][1], end))
+        else:
+            joint.append((start, end))
+    return joint
+
+
+def _covers(rule: Rule, position: float, slack: float = _SNAP) -> bool:
+    return rule.start - slack <= position <= rule.end + slack
+
+
+class Grid:
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self._rules: defaultdict[tuple[bool, float], list[Rule]] = defaultdict(list)
+        lines = defaultdict(list)
         for rule in rules:
-            self._rules[rule.is_horizontal, rule.at].append(rule)
+            lines[rule.is_horizontal, rule.at].append(rule)
         self._xs, self._ys = _bounds(rules, horizontal=False), _bounds(rules, horizontal=True)
         # For each spot of the grid, the top left spot of the merged cell that it is in.
         self._owners: dict[Spot, Spot] = {}
@@ -103,27 +89,25 @@ class _Grid:
         for row, (top, bottom) in enumerate(pairwise(self._ys)):
             for column, (left, right) in enumerate(pairwise(self._xs)):
                 owner = (row, column)
-                if column and not self._is_ruled(False, left, (top + bottom) / 2):
+                if column and not any(_covers(rule, (top + bottom) / 2, 0) for rule in lines[False, left]):
                     owner = self._owners[row, column - 1]
-                elif row and not self._is_ruled(True, top, (left + right) / 2):
+                elif row and not any(_covers(rule, (left + right) / 2, 0) for rule in lines[True, top]):
                     owner = self._owners[row - 1, column]
                 self._owners[row, column] = owner
 
-    def boxes(self) -> Iterator[tuple[float, float, float, float]]:
-        last = {owner: spot for spot, owner in self._owners.items()}
-        for (row, column), (last_row, last_column) in last.items():
-            yield self._xs[column], self._ys[row], self._xs[last_column + 1], self._ys[last_row + 1]
-
-    def _is_ruled(self, is_horizontal: bool, at: float, position: float) -> bool:
-        return any(rule.start <= position <= rule.end for rule in self._rules[is_horizontal, at])
+    def boxes(self) -> dict[Spot, Box]:
+        xs, ys = self._xs, self._ys
+        return {
+            (top, left): (xs[left], ys[top], xs[right + 1], ys[bottom + 1])
+            for (bottom, right), (top, left) in self._owners.items()
+        }
 
     def cells(self, words: Iterable[Word], page_height: float) -> dict[Spot, list[Word]]:
         cells = defaultdict(list)
         for word in words:
-            row = bisect_right(self._ys, word.middle) - 1
-            column = self._column_at((word.left + word.right) / 2)
-            if (owner := self._owners.get((row, column))) and not isinstance(word, PlacedTable):
-                cells[owner].append(word)
+            spot = _index(self._ys, word.middle), _index(self._xs, (word.left + word.right) / 2)
+            if spot in self._owners and not word.table:
+                cells[self._owners[spot]].append(word)
         for owner in list(cells):
             cells |= self._unmerged(owner, cells.pop(owner))
         # A frame around the page's text, as on a technical drawing, is no cell.
@@ -134,61 +118,42 @@ class _Grid:
                 del cells[tall[0]]
         return cells
 
-    def _column_at(self, x: float) -> int:
-        return bisect_right(self._xs, x) - 1
-
     def _unmerged(self, owner: Spot, words: list[Word]) -> dict[Spot, list[Word]]:
         """A row with no lines between its cells is not one cell if its phrases keep to the columns."""
-        if self._owners.get((owner[0], owner[1] + 1)) != owner:
-            return {owner: words}
         parts: defaultdict[Spot, list[Word]] = defaultdict(list)
-        for phrase in (phrase for line in rows_of(words) for phrase in split_cells(line)):
-            column = self._column_at(phrase.left + 1)
-            if column != self._column_at(phrase.right - 1) or self._owners.get((owner[0], column)) != owner:
+        is_wide = self._owners.get((owner[0], owner[1] + 1)) == owner
+        for phrase in (phrase for line in rows_of(words if is_wide else ()) for phrase in split_cells(line)):
+            spot = owner[0], _index(self._xs, phrase.left + 1)
+            if spot[1] != _index(self._xs, phrase.right - 1) or self._owners.get(spot) != owner:
                 return {owner: words}
-            parts[owner[0], column] += phrase.words
+            parts[spot] += phrase.words
         if len(parts) < 2:
             return {owner: words}
         self._owners |= {spot: (owner[0], spot[1]) for spot, held in self._owners.items() if held == owner}
         return parts
 
-    def rows(self, cells: dict[Spot, list[Word]], turned: set[int]) -> list[list[str]]:
-        lines = {
-            spot: rows_of(word for word in cell if id(word) not in turned) for spot, cell in cells.items()
-        }
-        texts = {
-            spot: joined([*(line.text for line in lines[spot]), *(w.text for w in cell if id(w) in turned)])
-            for spot, cell in cells.items()
-        }
+    def rows(self, cells: dict[Spot, list[Word]], turned: set[Word]) -> Iterator[list[str]]:
+        lines = {spot: rows_of(word for word in cell if word not in turned) for spot, cell in cells.items()}
+        sideways = {spot: [word.text for word in cell if word in turned] for spot, cell in cells.items()}
+        texts = {spot: joined([line.text for line in lines[spot]] + sideways[spot]) for spot in cells}
         # A column that is empty on this page may be filled on the next.
-        empty = {
-            column
-            for column, (left, right) in enumerate(pairwise(self._xs))
-            if right - left > _NARROWEST_EMPTY_COLUMN and cells
-            if 2 * sum(self._owners[row, column] == (row, column) for row, _ in cells) > len(cells)
-        }
-        columns = sorted({column for _, column in cells} | empty)
-        rows = []
-        bands = sorted({row for row, _ in cells})
-        for row in bands:
-            # At most a header, a body and a total.
-            if len(bands) <= 3 and (stacked := _stacked_rows([lines.get((row, c), []) for c in columns])):
-                rows += stacked
-                continue
-            owners = [self._owners[row, column] for column in columns]
+        own = Counter(x for y, _ in cells for x in range(len(self._xs) - 1) if self._owners[y, x] == (y, x))
+        wide = (x for x in own if self._xs[x + 1] - self._xs[x] > _NARROWEST_EMPTY_COLUMN)
+        columns = sorted({column for _, column in cells}.union(x for x in wide if 2 * own[x] > len(cells)))
+        for row in (bands := sorted({row for row, _ in cells})):
+            owners = {(row, column): self._owners[row, column] for column in columns}
             # A cell that is alone in its row is a title, and no value of every column.
-            is_alone = len({owner for owner in owners if owner in texts}) < 2
-            rows.append(
-                [
-                    text
-                    if owner == (row, column)
-                    or (len(text) <= MAX_REPEATED_CELL_CHARS and (owner[1] == column or not is_alone))
-                    else ""
-                    for owner, column in zip(owners, columns, strict=True)
-                    for text in [texts.get(owner, "")]
-                ]
-            )
-        return rows
+            is_alone = len(texts.keys() & owners.values()) < 2
+            shown = [texts.get(owner, "") for owner in owners.values()]
+            for index, (spot, owner) in enumerate(owners.items()):
+                is_single = len(shown[index]) > MAX_REPEATED_CELL_CHARS or (is_alone and spot[1] != owner[1])
+                shown[index] = "" if is_single and spot != owner else shown[index]
+            # At most a header, a body and a total.
+            yield from _stacked_rows([lines.get(spot, []) for spot in owners if len(bands) <= 3]) or [shown]
+
+
+def _index(starts: Sequence[float], position: float) -> int:
+    return bisect_right(starts, position) - 1
 
 
 def _bounds(rules: Sequence[Rule], *, horizontal: bool) -> list[float]:
@@ -211,6 +176,93 @@ def _stacked_rows(cells: Sequence[Sequence[Row]]) -> list[list[str]]:
     rows = [[""] * len(cells) for _ in starts]
     for column, cell in enumerate(cells):
         for line in cell:
-            row = rows[max(0, bisect_right(starts, line.middle) - 1)]
+            row = rows[max(0, _index(starts, line.middle))]
             row[column] = joined([row[column], line.text])
     return rows
+
+
+def split_cells(row: Row, edges: Collection[int] = ()) -> list[Row]:
+    """The row's words in groups that wide gaps set apart, or narrow ones at a known column's edge."""
+    cells = [[row.words[0]]]
+    space = min((b.left - a.right for a, b in pairwise(row.words)), default=0) / row.size
+    tight = min(_CELL_GAP, max(_TIGHT_CELL_GAP, 1.3 * space if len(row.words) > 3 else 0))
+    for before, word in pairwise(row.words):
+        gap = (word.left - before.right) / row.size
+        follows_mark = before is row.words[0] and gap < 3 and LIST_MARK.fullmatch(before.text)
+        if gap > (tight if round(word.left) in edges else _CELL_GAP) and not follows_mark:
+            cells.append([])
+        cells[-1].append(word)
+    return [row] if len(cells) == 1 else [Row(cell) for cell in cells]
+
+
+def aligned_tables(rows: Sequence[Row], right: float) -> Iterator[Row | Table]:
+    """One column's rows, with each run whose gaps line up turned into a table."""
+    plain = {row for row in rows if LEADER in row.text or _is_justified(row, right)}
+    starts = Counter(round(cell.left) for row in rows if row not in plain for cell in split_cells(row)[1:])
+    edges = {start for start, count in starts.items() if count > 1}
+    split = [[row] if row in plain else split_cells(row, edges) for row in rows]
+    start = 0
+    while start < len(rows):
+        end = _end_of_table(rows, split, start)
+        full = [cells for cells in split[start:end] if len(cells) > 1]
+        if len(full) > 2 or (len(full) == 2 and min(map(len, full)) > 2):
+            yield _aligned_table(split[start:end])
+            start = end
+        else:
+            yield rows[start]
+            start += 1
+
+
+def _is_justified(row: Row, right: float) -> bool:
+    if len(row.words) < 2 or abs(right - row.right) > 0.5 * row.size:
+        return False
+    # The spaces after a list's mark and after punctuation are not stretched like the others.
+    pairs = [(a, b) for a, b in pairwise(row.words) if a.text[-1] not in ".,:;?!)" and a.text != "-"]
+    gaps = [after.left - before.right for before, after in pairs] or [0]
+    is_even = max(gaps) - min(gaps) < 0.3 * row.size
+    return is_even and (len(gaps) > 7 or any(re.match(r"\W?[a-zа-яё]", word.text) for word in row.words))
+
+
+def _columns(split: Iterable[Sequence[Row]], known: Iterable[Span] = ()) -> list[Span]:
+    return _united([*known, *((cell.left, cell.right) for cells in split for cell in cells)])
+
+
+def _end_of_table(rows: Sequence[Row], split: Sequence[Sequence[Row]], start: int) -> int:
+    columns, end = _columns([split[start]]), start + 1
+    if len(columns) < 2:
+        return end
+    for index in range(start + 1, len(rows)):
+        cells, row = split[index], rows[index]
+        widened = _columns([cells], columns)
+        distance = (row.middle - rows[index - 1].middle) / row.size
+        if distance > 3.5 or len(widened) < max(len(columns), len(cells)) or index - end > 5:
+            break
+        columns = widened
+        # A lone cell ends the table only if it is the wrapped end of one beyond the first column.
+        if len(cells) > 1 or (index == end and distance < 1.4 and row.left > columns[0][1]):
+            end = index + 1
+    return end
+
+
+def _aligned_table(split: Sequence[Sequence[Row]]) -> Table:
+    starts = [start for start, _ in _columns(split)]
+    table: list[list[str]] = []
+    for cells in split:
+        row = [""] * len(starts)
+        for cell in cells:
+            column = _index(starts, cell.left)
+            row[column] = joined([row[column], cell.text])
+        if table and _continues(table, row):
+            table[-1] = [joined(pair) for pair in zip(table[-1], row, strict=True)]
+        else:
+            table.append(row)
+    return Table(table)
+
+
+def _continues(table: Sequence[Sequence[str]], row: Sequence[str]) -> bool:
+    """Whether the line holds the wrapped ends of the cells above it."""
+    filled = [cell for cell in row if cell]
+    if not row[0]:
+        return len(filled) == 1 or all(cell[0].islower() for cell in filled)
+    names = [above[0] for above in table[-2:]]
+    return row[0][0].islower() and " " in names[-1] and len(table) > 1 and all(n[:1].isupper() for n in names)

@@ -1,12 +1,15 @@
 """Words and ruled lines on a page, in points from its top left corner."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from statistics import median
+from typing import NamedTuple
 
+from istok.rag.readers.blocks import Table
 from istok.rag.readers.inline import Script, resolved, scripted
 
 # Stands for the dots that lead to a page number in a table of contents.
@@ -14,8 +17,11 @@ LEADER = " … "
 _EXPONENT = re.compile(r"[-−]?\d+")
 _DOTS = re.compile(r"(?: ?\.){6,} ?")
 
+# Left, top, right and bottom.
+Box = tuple[float, float, float, float]
 
-@dataclass(slots=True)
+
+@dataclass(slots=True, eq=False)
 class Word:
     text: str
     left: float
@@ -32,20 +38,43 @@ class Word:
     # The line that its largest letters stand on, and how many of the text layer's characters it has.
     baseline: float = 0
     length: int = 0
+    # A ruled table stands among the page's words as one more box, in the place of its first line.
+    table: Table | None = None
 
     @property
     def middle(self) -> float:
         return (self.top + self.bottom) / 2
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
+class Rule(NamedTuple):
     """A horizontal or vertical line: where it lies across its direction, and its two ends along it."""
 
     is_horizontal: bool
     at: float
     start: float
     end: float
+
+
+@dataclass(slots=True)
+class Page:
+    number: int
+    height: float
+    words: list[Word] = field(default_factory=list)
+    # Words that run another way than the rest: a stamp in the margin, a turned column title.
+    turned: list[Word] = field(default_factory=list)
+    rules: list[Rule] = field(default_factory=list)
+    # The share of the page under pictures.
+    pictured: float = 0
+    paths: int = 0
+    # Text that is not drawn, which is how a scan carries its own recognised words.
+    has_hidden_text: bool = False
+    # Words that were taken out as garbled.
+    doubted: list[Word] = field(default_factory=list)
+    comments: list[str] = field(default_factory=list)
+
+    def remove(self, words: Iterable[Word]) -> None:
+        gone = set(words)
+        self.words, self.turned = ([w for w in group if w not in gone] for group in (self.words, self.turned))
 
 
 class Row:
@@ -58,13 +87,13 @@ class Row:
         self.size = median(word.size for word in self.words)
         self.middle = median(word.middle for word in self.words)
         self.is_bold = all(word.is_bold for word in self.words)
+        self.has_table = any(word.table for word in self.words)
 
     @cached_property
     def text(self) -> str:
         rest = (_separator(before, word) + word.text for before, word in pairwise(self.words))
-        return (
-            _DOTS.sub(LEADER, "".join([self.words[0].text, *rest])).replace("~~ ~~", " ").replace("~~~~", "")
-        )
+        text = _DOTS.sub(LEADER, "".join([self.words[0].text, *rest]))
+        return text.replace("~~ ~~", " ").replace("~~~~", "")
 
 
 def _separator(before: Word, word: Word) -> str:
@@ -87,21 +116,27 @@ def script_of(text: str, drop: float, size: float, line_size: float) -> Script:
 def rows_of(words: Iterable[Word]) -> list[Row]:
     groups: list[list[Word]] = []
     anchor = None
-    for word in sorted(words, key=lambda word: word.middle):
-        if anchor and word.middle - anchor.middle < 0.45 * _line_size(anchor, word):
+    for word in by_height(words):
+        # A drop cap or a large title beside small text must not gather several of its lines.
+        small, large = sorted((word.size, (anchor or word).size))
+        if anchor and word.middle - anchor.middle < 0.45 * min(large, 1.6 * small):
             groups[-1].append(word)
             # A superscript comes first, but must not decide where the line is.
             anchor = word if word.size > 1.15 * anchor.size else anchor
         else:
-            groups.append([word])
-            anchor = word
+            groups.append([anchor := word])
     return [Row(group) for group in groups]
 
 
-def _line_size(first: Word, second: Word) -> float:
-    # A drop cap or a large title beside small text must not gather several of its lines.
-    return min(max(first.size, second.size), 1.6 * min(first.size, second.size))
-
-
-def words_of(rows: Sequence[Row]) -> list[Word]:
+def words_of(rows: Iterable[Row]) -> list[Word]:
     return [word for row in rows for word in row.words]
+
+
+def by_height(words: Iterable[Word]) -> list[Word]:
+    return sorted(words, key=lambda word: word.middle)
+
+
+def between(words: Sequence[Word], top: float, bottom: float) -> Sequence[Word]:
+    """Of words that are sorted by height."""
+    start, end = (bisect_left(words, at, key=lambda word: word.middle) for at in (top, bottom))
+    return words[start:end]

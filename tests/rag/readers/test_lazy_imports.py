@@ -8,7 +8,7 @@ PROGRAM = """
 import importlib.util, sys
 from istok.cli.main import main
 LIBRARIES = {
-    "chardet", "detect_secrets", "docx", "lxml", "odfdo", "olefile", "openpyxl", "pptx", "pypdfium2",
+    "chardet", "detect_secrets", "lxml", "olefile", "openpyxl", "pypdfium2",
     "python_calamine", "selectolax", "striprtf", "xlrd",
 }
 try:

@@ -1,4 +1,5 @@
 import re
+import struct
 from datetime import date, datetime, time, timedelta
 
 import openpyxl
@@ -137,3 +138,65 @@ def test_an_ods_that_repeats_a_cell_without_end_is_refused():
         read_file(
             "a.ods", ods(f'<table:table-row table:number-rows-repeated="1000000">{cell}</table:table-row>')
         )
+
+
+def test_an_xls_text_box_and_checkbox():
+    def record(code, body):
+        return struct.pack("<2H", code, len(body)) + body
+
+    def shape(kind, row, column, text, state=b""):
+        anchor = struct.pack("<2HI5H8x", 0, 0xF010, 18, 0, column, 0, row, 0)
+        return (
+            record(0xEC, anchor)
+            + record(0x5D, struct.pack("<5H12x", 0x15, 18, kind, row, 0) + state + bytes(4))
+            + record(0x1B6, struct.pack("<10x2H4x", len(text), 16))
+            + record(0x3C, b"\1" + text.encode("utf-16-le"))
+            + record(0x3C, struct.pack("<2H4x2H4x", 0, 0, len(text), 0))
+        )
+
+    book = xlwt.Workbook()
+    book.add_sheet("Data").write(0, 0, "Contract")
+    ticked = record(0x12, struct.pack("<H6x", 1))
+    shapes = shape(6, 4, 0, "Черновик") + shape(11, 0, 1, "Paid", ticked)
+    stream = book.get_biff_data()
+    assert placed_lines("a.xls", stream[:-4] + shapes + stream[-4:]) == [
+        ("Contract | [x] Paid", "sheet=Data&row=1"),
+        ("Черновик", "sheet=Data&row=5"),
+    ]
+
+
+def test_xlsb_cells_are_shown_by_their_styles():
+    def records(*pairs):
+        kinds = (bytes([kind] if kind < 128 else [kind & 127 | 128, kind >> 7]) for kind, _ in pairs)
+        return b"".join(
+            kind + bytes([len(body)]) + body for kind, (_, body) in zip(kinds, pairs, strict=True)
+        )
+
+    def string(text):
+        return struct.pack("<I", len(text)) + text.encode("utf-16-le")
+
+    def links(*entries):
+        own = "".join(f'<Relationship Id="{n}" Type="x/{n}" Target="{path}"/>' for n, path in entries)
+        return f"<Relationships>{own}</Relationships>"
+
+    fonts = [(43, struct.pack("<2H", 200, flags)) for flags in (0, 8)]
+    styles = [(47, struct.pack("<3H10x", 0, code, font)) for code, font in ((164, 0), (0, 1), (2, 0))]
+    cells = [(5, struct.pack("<2Id", n, n, value)) for n, value in enumerate((0.155, 700, 900))]
+    formats = [(615, struct.pack("<I", 1)), (44, struct.pack("<H", 164) + string("0.0%"))]
+    size = (148, struct.pack("<4I", 0, 0, 0, 2))
+    parts = {
+        "_rels/.rels": links(("officeDocument", "xl/workbook.bin")),
+        "xl/workbook.bin": records((156, bytes(8) + string("one") + string("Data")), (144, b""), (132, b"")),
+        "xl/_rels/workbook.bin.rels": links(("one", "worksheets/one.bin"), ("styles", "styles.bin")),
+        "xl/styles.bin": records(*formats, *fonts, (617, struct.pack("<I", 3)), *styles),
+        "xl/worksheets/one.bin": records(size, (145, b""), (0, bytes(17)), *cells, (146, b"")),
+    }
+    assert placed_lines("a.xlsb", zipped(parts)) == [("15.5% | 900.00", "sheet=Data&row=1")]
+
+
+def test_number_formats_outlive_a_fault_in_the_styling():
+    book = workbook([["Share", 0.155]])
+    book.active["B1"].number_format = "0.0%"
+    parts = parts_of(saved(book))
+    parts["xl/styles.xml"] = parts["xl/styles.xml"].replace(b'"gray125"', b'"odd"')
+    assert lines_of("a.xlsx", zipped(parts)) == ["Share | 15.5%"]

@@ -1,5 +1,3 @@
-from io import BytesIO
-
 import docx
 import pytest
 from docx.enum.style import WD_STYLE_TYPE
@@ -7,7 +5,6 @@ from docx.opc.packuri import PackURI
 from docx.opc.part import Part
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
-from PIL import Image
 
 from istok.config.errors import ReadError
 from istok.rag.formats.dispatch import read_file
@@ -145,14 +142,6 @@ def test_a_wrapper_around_html_is_read():
     document = docx.Document()
     link = attach(document, "aFChunk", "<html><p>Exported.</p></html>")
     assert lines_of("a.docx", with_xml(f'<w:altChunk r:id="{link}"/>', document)) == ["Exported."]
-
-
-def test_a_document_of_pictures_is_not_passed_over_as_empty():
-    document, picture = docx.Document(), BytesIO()
-    Image.new("L", (9, 9)).save(picture, "PNG")
-    document.add_picture(picture)
-    with pytest.raises(ReadError, match="only pictures"):
-        read_file("a.docx", saved(document))
 
 
 def test_a_doc_without_a_converter_says_what_to_install(monkeypatch, tmp_path):

@@ -7,8 +7,8 @@ import pytest
 
 from istok.config.errors import ReadError
 from istok.rag.formats.dispatch import read_file
-from istok.rag.readers.pdf.pages import read_page
-from istok.rag.readers.pdf.scans import check_text_layer
+from istok.rag.readers.pdf.garbled import check_text_layer
+from istok.rag.readers.pdf.pages import open_page
 from tests.support.office_files import (
     add_scan,
     lines_of,
@@ -72,7 +72,7 @@ def test_a_failing_tesseract_costs_only_its_pages(monkeypatch, tmp_path):
 
 
 def test_ocr_stops_before_the_time_limit_and_keeps_what_was_read(monkeypatch):
-    monkeypatch.setattr("istok.rag.readers.pdf.scans.ocr_languages", lambda: ["rus", "eng"])
+    monkeypatch.setattr("istok.rag.readers.pdf.reader.ocr_languages", lambda: ["rus", "eng"])
     monkeypatch.setenv("ISTOK_FILE_TIMEOUT", "0.000001")
     reading = read_file("a.pdf", text_then_scans(2))
     assert reading.chunks and reading.notes[0].startswith("pages 2, 3") and "out of time" in reading.notes[0]
@@ -119,8 +119,8 @@ def test_unusual_text_is_not_taken_for_garbage(no_ocr, text):
 def test_sound_text_that_looks_garbled_is_kept_when_ocr_agrees():
     lines = ["Run maxConns tcpPort httpHdrs", "Use dstPath srcHost chkSums", "Try msgCnt tmpBuffr strLngth"]
     data = bytes(print_lines(new_pdf(), lines).output())
-    with closing(pypdfium2.PdfDocument(data)) as document:
-        assert check_text_layer(read_page(document[0], []))
+    with closing(pypdfium2.PdfDocument(data)) as document, open_page(document, 1) as (page, _):
+        assert check_text_layer(page)
     assert " ".join(lines_of("a.pdf", data)) == " ".join(lines)
 
 

@@ -12,6 +12,7 @@ from istok.config.errors import ReadError
 from istok.rag.readers.blocks import Block, Heading, Paragraph, one_line, plain_text, read_blocks
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.html import html_blocks
+from istok.rag.readers.pdf.pictures import Pictures
 from istok.rag.readers.reading import Reading, combined, read_inner, within
 from istok.rag.readers.signatures import reads
 
@@ -19,6 +20,7 @@ _SHOWN_HEADERS = ("From", "To", "Cc", "Date")
 _MAX_HEADER_CHARS = 400
 _ENCRYPTED_TYPES = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 _WORDLESS_FILES = (".p7s", ".asc", ".sig")
+_PICTURES = (b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF8")
 
 
 @reads("eml", "text", "html")
@@ -34,13 +36,18 @@ def _read_message(message: EmailMessage, settings: Settings) -> Reading:
     if message.get_content_type() in _ENCRYPTED_TYPES and message.get_param("smime-type") != "signed-data":
         raise ReadError("the message is encrypted: save a decrypted copy")
     parts = list(_parts(message))
-    attachments = [part for part in parts if not _is_body(part)]
+    # A saved page comes with its resources, such as style sheets, each under its own address.
+    related = (each.iter_parts() for each in message.walk() if each.get_content_subtype() == "related")
+    resources = {part for siblings in related for part in siblings if "Content-Location" in part}
+    attachments = [part for part in parts if not _is_body(part) and part not in resources]
     headers = [f"{name}: {value}" for name in _SHOWN_HEADERS if (value := _header(message, name))]
     if names := [name for part in attachments if (name := _file_name(part))]:
         headers.append(f"Attachments: {', '.join(names)[:_MAX_HEADER_CHARS]}")
     body = [block for part in parts if _is_body(part) for block in _body_blocks(part)]
+    pictures = Pictures(settings)
+    body += [b for data in map(_content, parts) if data.startswith(_PICTURES) for b in pictures.read(data)]
     reading = read_blocks([Heading(_header(message, "Subject"), -1), Paragraph("\n".join(headers)), *body])
-    readings = [reading]
+    readings = [reading, Reading(notes=tuple(pictures.notes()))]
     for part in attachments:
         name = _file_name(part) or f"attachment{mimetypes.guess_extension(part.get_content_type()) or ''}"
         try:
@@ -66,17 +73,12 @@ def _parts(part: EmailMessage) -> Iterator[EmailMessage]:
             if any(_is_body(leaf) and plain_text(_body_blocks(leaf)) for leaf in leaves):
                 yield from leaves
                 return
-    for child in children:
-        is_page_resource = part.get_content_subtype() == "related" and "Content-Location" in child
-        if _is_body(child) or not is_page_resource:
-            yield from _parts(child)
+    yield from (leaf for child in children for leaf in _parts(child))
 
 
 def _is_body(part: EmailMessage) -> bool:
     # A multipart part gets here only when its boundary is broken.
-    is_text = (
-        part.get_content_type() in ("text/plain", "text/html") or part.get_content_maintype() == "multipart"
-    )
+    is_text = part.get_content_type().startswith(("text/plain", "text/html", "multipart/"))
     return is_text and not part.is_attachment() and not part.get_filename()
 
 
