@@ -209,11 +209,11 @@ def _binary_reader(kind: str) -> Callable[[str, bytes, Settings], Reading]:
         case "rtf":
             from istok.rag.readers.office.rtf import read
         case "html":
-            from istok.rag.readers.html import read
+            from istok.rag.readers.office.web import read
         case "mail":
             from istok.rag.readers.office.mail import read
         case "epub":
-            from istok.rag.readers.archives import read_book as read
+            from istok.rag.readers.office.web import read_book as read
         case _:
             from istok.rag.readers import archives
 

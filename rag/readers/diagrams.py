@@ -56,9 +56,8 @@ def _lines(page: Element) -> Iterator[str]:
             yield f"{labels[key]} (in {labels[parent]})" if labels.get(parent) else labels[key]
     for key, cell in cells.items():
         if cell.get("edge"):
-            ends = [
-                labels.get(cell.get(end)) or _icon(cells.get(cell.get(end))) for end in ("source", "target")
-            ]
+            keys = cell.get("source"), cell.get("target")
+            ends = [labels.get(end) or _icon(cells.get(end)) for end in keys]
             if ends != ["?", "?"]:
                 yield _arrow(cell.get("style", "")).join(ends) + (f": {labels[key]}" if labels[key] else "")
             elif labels[key]:

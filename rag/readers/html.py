@@ -1,4 +1,4 @@
-"""Web pages, cited by section."""
+"""A web page's headings, paragraphs, lists and tables."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,6 @@ from html import escape, unescape
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.readers import blocks as doc
 from istok.rag.readers.blocks import Block, Cell, Code, Heading, Paragraph, Piece, one_line, plain_text
@@ -16,9 +15,6 @@ from istok.rag.readers.equations import equation_text
 from istok.rag.readers.inline import SCRIPTS, Script, checkbox, comment, is_address, struck
 from istok.rag.readers.list_numbers import BULLET, written
 from istok.rag.readers.markup import parse_xml, whole_number
-from istok.rag.readers.reading import Reading
-from istok.rag.readers.signatures import reads
-from istok.rag.readers.telegram_pages import read_page
 
 _DECLARED = re.compile(
     rb"""(?i)<(?:meta\b[^>]{0,300}?charset|\?xml\b[^>]{0,100}?encoding)\s*=\s*["']?\s*([\w-]+)"""
@@ -54,14 +50,9 @@ _BREAK = "\n\n"
 _MAX_DEPTH = 150
 
 
-@reads("html", "text")
-def read(_kind: str, data: bytes, _settings: Settings) -> Reading:
-    return read_page(_decoded(data, None)) or doc.read_blocks(html_blocks(data))
-
-
 def html_blocks(data: bytes, encoding: str | None = None, style_sheet: str | None = None) -> list[Block]:
     """A book gives its `style_sheet`. Its pages have no titles of their own, only copies or file names."""
-    text = _decoded(data, encoding)
+    text = decoded(data, encoding)
     if "<ac:" in text or "<ri:" in text:
         text = _CDATA.sub(lambda section: escape(section[1]), text)
     page = LexborHTMLParser(_SELF_CLOSED.sub(r"<\1\2></\1>", text))
@@ -79,7 +70,7 @@ def html_blocks(data: bytes, encoding: str | None = None, style_sheet: str | Non
     return blocks
 
 
-def _decoded(data: bytes, encoding: str | None) -> str:
+def decoded(data: bytes, encoding: str | None = None) -> str:
     declared = _DECLARED.search(data[:16384])
     text = decode_text(data, encoding or (declared[1].decode() if declared else None))
     if text is None:

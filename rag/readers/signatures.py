@@ -17,6 +17,8 @@ from istok.rag.readers.reading import Reading, read_inner
 Reader = Callable[[str, bytes, Settings], Reading]
 
 ENCRYPTED = "the file is encrypted: save a copy without the password"
+# The streams by which an OLE container is a file of Office 97-2003.
+OLE_KINDS = {"WordDocument": "doc", "Workbook": "xls", "Book": "xls", "PowerPoint Document": "ppt"}
 
 _HEAD_BYTES = 4096
 _OFFICE_FOLDERS = {"word": "docx", "xl": "xlsx", "ppt": "pptx"}
@@ -81,28 +83,24 @@ def _kind_of(data: bytes, settings: Settings) -> str:
         return "xls"
     if data.startswith(b"{\\rtf"):
         return "rtf"
-    head = decode_text(data[:_HEAD_BYTES])
-    if head is None:
+    if (head := decode_text(data[:_HEAD_BYTES])) is None:
         return "unknown"
     return next((kind for kind, sign in _TEXT_SIGNS if sign.search(head)), "text")
 
 
 def check_unpacked_size(size: int, settings: Settings) -> None:
     """zipfile never unpacks more than an entry declares, so the declared size can be trusted."""
-    megabytes, limit = size / 2**20, settings.ISTOK_MAX_UNPACKED_MB
-    if megabytes > limit:
-        raise ReadError(
-            f"it unpacks to {megabytes:.0f} MB, over the limit of {limit:g} MB (ISTOK_MAX_UNPACKED_MB)"
-        )
+    if (megabytes := size / 2**20) > (limit := settings.ISTOK_MAX_UNPACKED_MB):
+        cause = f"it unpacks to {megabytes:.0f} MB, over the limit of {limit:g} MB"
+        raise ReadError(f"{cause} (ISTOK_MAX_UNPACKED_MB)")
 
 
 def _kind_of_zip(archive: ZipFile, settings: Settings) -> str:
     entries = archive.infolist()
     check_unpacked_size(sum(entry.file_size for entry in entries), settings)
     names, manifest = archive.namelist(), "META-INF/manifest.xml"
-    if any(e.flag_bits & 1 for e in entries) or (
-        manifest in names and b"encryption-data" in archive.read(manifest)
-    ):
+    is_locked = manifest in names and b"encryption-data" in archive.read(manifest)
+    if is_locked or any(entry.flag_bits & 1 for entry in entries):
         raise ReadError(ENCRYPTED)
     if "META-INF/container.xml" in names:
         return "epub"
@@ -117,13 +115,9 @@ def _kind_of_zip(archive: ZipFile, settings: Settings) -> str:
 
 def _kind_of_compound(data: bytes) -> str:
     with olefile.OleFileIO(BytesIO(data)) as compound:
-        if compound.exists("EncryptedPackage") or compound.exists("EncryptedSummary"):
+        kind = next((kind for stream, kind in OLE_KINDS.items() if compound.exists(stream)), "unknown")
+        # The fEncrypted bit of the file information block.
+        is_locked = kind == "doc" and compound.openstream("WordDocument").read(12)[11] & 1
+        if is_locked or compound.exists("EncryptedPackage") or compound.exists("EncryptedSummary"):
             raise ReadError(ENCRYPTED)
-        if compound.exists("WordDocument"):
-            # The fEncrypted bit of the file information block.
-            if compound.openstream("WordDocument").read(12)[11] & 1:
-                raise ReadError(ENCRYPTED)
-            return "doc"
-        if compound.exists("Workbook") or compound.exists("Book"):
-            return "xls"
-        return "ppt" if compound.exists("PowerPoint Document") else "unknown"
+    return kind

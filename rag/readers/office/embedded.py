@@ -16,12 +16,11 @@ from istok.rag.readers.blocks import Block, Paragraph, read_blocks
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.pdf.pictures import Pictures
 from istok.rag.readers.reading import Reading, combined, read_inner, within
+from istok.rag.readers.signatures import OLE_KINDS
 from istok.rag.readers.skips import file_skip
 
 # The streams of an OLE container that are a whole file. Any Office ending leads to its true reader.
 _WRAPPED = {"Package": "docx", "package_stream": "odt", "CONTENTS": "pdf"}
-# The streams by which the container is itself an Office 97-2003 file.
-_OWN = {"Workbook": "xls", "Book": "xls", "WordDocument": "doc", "PowerPoint Document": "ppt"}
 # With this class, the native stream holds any file with its name.
 _NATIVE, _PACKAGER = "\x01Ole10Native", "0003000C-0000-0000-C000-000000000046"
 # A chart of Office 97-2003 only looks like a workbook.
@@ -51,12 +50,15 @@ class Inserted:
             return []
         return [Paragraph(chunk.text) for chunk in chunks]
 
+    def picture(self, data: bytes) -> None:
+        """One whose place in the host is not known is cited as an attachment."""
+        if blocks := self.pictures.read(data):
+            self._readings[f"picture{len(self._readings) + 1}"] = read_blocks(blocks)
+
     def old_pictures(self, records: bytes) -> None:
-        """Office 97-2003 keeps them all together, apart from their places."""
         for found in _PICTURE.finditer(records):
-            end = found.end(1) + int.from_bytes(found[1], "little")
-            if end <= len(records) and (blocks := self.pictures.read(records[found.end() : end])):
-                self._readings[f"picture{len(self._readings) + 1}"] = read_blocks(blocks)
+            if (end := found.end(1) + int.from_bytes(found[1], "little")) <= len(records):
+                self.picture(records[found.end() : end])
 
     def file(self, path: str, data: bytes, program: str = "", storage: Sequence[str] = ()) -> str:
         """Reads an object, which may be one `storage` of an OLE file. Gives the words that stand for it."""
@@ -116,10 +118,10 @@ def _unwrapped(name: str, data: bytes, program: str, storage: list[str]) -> tupl
         with olefile.OleFileIO(BytesIO(data)) as container:
             streams = {p[-1]: container.openstream(p) for p in container.listdir() if p[:-1] == storage}
             kind = container.getclsid(storage) if storage else container.root.clsid
-            for stream in streams.keys() & _OWN if kind != _GRAPH else ():
+            for stream in streams.keys() & OLE_KINDS if kind != _GRAPH else ():
                 # Only a workbook can be read without a container of its own.
-                if not storage or _OWN[stream] == "xls":
-                    return f"{stem}.{_OWN[stream]}", streams[stream].read() if storage else data
+                if not storage or OLE_KINDS[stream] == "xls":
+                    return f"{stem}.{OLE_KINDS[stream]}", streams[stream].read() if storage else data
             for stream in streams.keys() & _WRAPPED:
                 content = streams[stream].read()
                 # Painting programs use these names too.

@@ -1,5 +1,6 @@
 """Screenshots among a document's text."""
 
+from base64 import b64encode
 from email.message import EmailMessage
 from io import BytesIO
 
@@ -77,7 +78,18 @@ def letter(picture):
     return bytes(message)
 
 
+def page(picture):
+    return b'<p>See <img src="data:image/png;base64,%s">' % b64encode(picture)
+
+
+def book(picture):
+    container = '<container><rootfile full-path="p.opf"/></container>'
+    return zipped({"META-INF/container.xml": container, "p.opf": "<package/>", "a.png": picture})
+
+
 FILES = {
+    "a.html": (page, "attachment=picture1"),
+    "a.epub": (book, "attachment=picture1"),
     "a.docx": (word, "section=Setup"),
     "a.pptx": (slides, "slide=1"),
     "a.xlsx": (workbook, "sheet=Sheet&row=7"),
