@@ -11,7 +11,7 @@ from istok.rag.systems.code.mounts import with_full_paths
 from istok.rag.systems.code.routing import join
 from istok.rag.systems.current import current_tables
 from istok.rag.systems.helm import with_chart_values
-from istok.rag.systems.layout import Layout, is_code, is_proto
+from istok.rag.systems.layout import Layout, is_code, is_grpc, is_proto
 from istok.rag.systems.owners import FactFinder, Owners, only
 from istok.rag.systems.queues import add_messages, named_messages
 from istok.rag.systems.roles import DOUBTFUL_FOLDER, role_of_path
@@ -52,7 +52,7 @@ def assembled(stored: Sequence[StoredFact], files: Iterable[tuple[str, str]], fi
     for service in owners.services:
         service.endpoints = tuple(each for each in served[service] if each.fact.kind == "endpoint")
         service.handlers = {each: handlers[each] for each in service.endpoints if each in handlers}
-        grpc_names = (each.fact.owner for each in service.endpoints if _is_grpc(each))
+        grpc_names = (each.fact.owner for each in service.endpoints if is_grpc(each))
         service.names += tuple(name for name in grpc_names if name_key(name) not in service.keys)
         service.settings = owners.facts(service, "setting")
         service.tables = current_tables(owners.facts(service, "table"))
@@ -177,13 +177,9 @@ def _handler(endpoint: StoredFact, service: Service, owners: Owners) -> StoredFa
     return best[0] if fits and len(best := fits[max(fits)]) == 1 else None
 
 
-def _is_grpc(endpoint: StoredFact) -> bool:
-    return is_proto(endpoint) and " " not in endpoint.fact.name
-
-
 def _container(stored: StoredFact, service: Service, containers: Sequence[Service]) -> Service:
     """Among containers of one folder, an endpoint or a consumer goes to the one that is named for it."""
-    kind = "gRPC" if _is_grpc(stored) else stored.fact.kind
+    kind = "gRPC" if is_grpc(stored) else stored.fact.kind
     if kind not in _CONTAINERS or service is not containers[0] or not containers[1:]:
         return service
     words = {

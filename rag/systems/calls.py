@@ -2,16 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import takewhile
 
-from more_itertools import map_reduce
+from more_itertools import map_reduce, unique_everseen
 
 from istok.rag.facts import StoredFact
-from istok.rag.systems.code.addresses import hosts, is_remote_host, is_request, local_port
+from istok.rag.systems.code.addresses import hosts, is_remote_host, is_request, local_port, without_password
 from istok.rag.systems.code.routing import MISSING
-from istok.rag.systems.layout import is_code, is_proto
+from istok.rag.systems.layout import is_code, is_grpc, is_proto
 from istok.rag.systems.owners import Owners, is_inner_host, keys_read, only
 from istok.rag.systems.services import Link, Service
 from istok.rag.systems.values import Values
@@ -20,8 +20,9 @@ from istok.rag.text.names import name_key, name_words
 # An address under such a key is where others come from or are sent to, and the service does not call it.
 _NOT_CALLED = re.compile(r"cors|origin|redirect|callback|allowed|swagger|advertised|listen", re.IGNORECASE)
 _ADDRESS = re.compile(r"(.+?)(?: (?:base|url|uri|host|hostname|addr|address|dsn|endpoint))+")
-_PORT_KEY = re.compile(r"(?:server|http|grpc|app)?port|ports")
+_PORT_KEY = re.compile(r"(?:server|http|grpc|app)?port|ports|.*applicationurl")
 _API = re.compile(r"(?<![a-z])(?:api|endpoint)", re.IGNORECASE)
+_BEHIND_A_GATEWAY = 3
 _LITERAL = re.compile(r"[\w.-]+")
 
 
@@ -29,11 +30,19 @@ def add_calls(owners: Owners, values: Values) -> None:
     """Fills in each service's `calls`, `callers` and `outside`."""
     calls = _Calls(owners, values)
     for service in owners.services:
-        service.calls, service.outside = calls.of(service)
-    links = sorted((link for each in owners.services for link in each.calls), key=_distance)
-    callers = map_reduce(links, lambda link: link.target)
+        found = ((target, link) for target, link in calls.links[service] if target is not service)
+        by_target = map_reduce(found, lambda pair: pair[0], lambda pair: pair[1])
+        outside = filter(_is_outside, by_target.pop(None, ()))
+        service.outside = _distinct(Link(service.name, each.fact.name, each) for each in outside)
+        service.calls = _distinct(
+            Link(service.name, target.name, link)
+            for target, links in by_target.items()
+            if target and any(calls.is_call(service, target, each) for each in links)
+            for link in links
+        )
+    callers = map_reduce((link for each in owners.services for link in each.calls), lambda link: link.target)
     for service in owners.services:
-        service.callers = tuple(callers.get(service.name, ()))
+        service.callers = _distinct(callers.get(service.name, ()))
 
 
 class _Calls:
@@ -51,42 +60,36 @@ class _Calls:
         for service in owners.services:
             for key in _served(service):
                 self._serving[key].add(service)
-
-    def of(self, service: Service) -> tuple[tuple[Link, ...], tuple[Link, ...]]:
-        """Its calls to the services of the map, and those that lead outside it."""
-        links = list(self._links(service))
-        makes_requests = any(is_request(each.fact) or "API" in each.fact.members for each in links)
-        inner: dict[tuple[Service, str], Link] = {}
-        outer = {}
-        for link in links:
-            target = self._target(service, link)
-            if target and target is not service:
-                inner.setdefault((target, link.uri), Link(service.name, target.name, link))
-            elif not target and _is_outside(link):
-                outer[link.fact.name, link.uri] = Link(service.name, link.fact.name, link)
-        called = {
-            target
-            for (target, _), link in inner.items()
-            if not self._owners.has_code(service) or self._shows_call(link.stated, target, makes_requests)
+        # By service: all that it refers to, each with the service that this is, if any.
+        self.links = {
+            service: [(self._target(service, each), each) for each in self._links(service)]
+            for service in owners.services
         }
-        kept = (link for (target, _), link in inner.items() if target in called)
-        return tuple(sorted(kept, key=_distance)), tuple(outer.values())
+        self._requesting = {
+            service
+            for service, own in self.links.items()
+            if any(is_request(each.fact) or "API" in each.fact.members for _, each in own)
+        }
 
-    def _shows_call(self, link: StoredFact, target: Service, makes_requests: bool) -> bool:
-        """Whether it is enough by itself to say that a program calls the target."""
-        if _is_route(link) or not self._owners.has_code(target):
+    def is_call(self, service: Service, target: Service, link: StoredFact) -> bool:
+        """Whether the link is enough by itself to say so."""
+        layout, fact = self._owners.layout, link.fact
+        if _is_route(link) or not (self._owners.has_code(service) and self._owners.has_code(target)):
             return True
-        # A browser app answers no calls: its address is where users come from or are sent to.
-        if not target.endpoints and self._owners.layout.with_pages.intersection(target.folders):
-            return False
         # This is only the order in which they start, unless the target's one file starts a ready server.
-        if link.fact.owner == "depends_on":
-            return self._owners.layout.code[target.folders[0]] == 1 and not (
-                target.endpoints or target.consumes
-            )
-        # A program that makes no requests has the address for another reason, such as a link in a letter.
-        is_hint = link.fact.name.startswith("${") or (link.fact.name.startswith(":") and is_code(link))
-        return makes_requests or not (is_hint and target.endpoints)
+        if fact.owner == "depends_on":
+            return layout.code[target.folders[0]] == 1 and not (target.endpoints or target.consumes)
+        # A browser app answers no calls: its address is where users come from or are sent to.
+        if not target.endpoints:
+            return layout.with_pages.isdisjoint(target.folders)
+        if service in self._requesting or "gRPC" in fact.members or any(map(is_proto, target.endpoints)):
+            return True
+        # Its code makes no requests, so only a library may, and that needs a host.
+        is_hint = fact.name.startswith("${") or (fact.name.startswith(":") and is_code(link))
+        # The address of the gateway in front of it is the origin that its code allows.
+        behind = {each for each, _ in self.links[target] if each and each.endpoints}
+        is_read = name_key(fact.owner) in keys_read(filter(is_code, service.settings))
+        return not (is_hint or (is_read and service in behind and len(behind) >= _BEHIND_A_GATEWAY))
 
     def _links(self, service: Service) -> Iterator[StoredFact]:
         links = [*filter(_is_called, self._owners.facts(service, "link")), *self._borrowed[service]]
@@ -116,7 +119,7 @@ class _Calls:
         for value in self._values.all(fact.value or fact.name, link, service):
             address = value.text.replace(MISSING, "${}")
             names = [*hosts(address)] or [address if is_remote_host(address) else local_port(address)]
-            found += [link.changed(name=name, value=value.text) for name in names if name]
+            found += [link.changed(name=name, value=without_password(value.text)) for name in names if name]
         # The path may tell what the host does not, as a local port or a public domain.
         return [*found, link] if found and not self._target(service, found[0]) else found
 
@@ -166,10 +169,11 @@ def _served(service: Service) -> Iterator[str | tuple[str, ...]]:
     for each in service.settings:
         if _PORT_KEY.fullmatch(name_key(each.fact.name)):
             # Of compose's `8081:80`, the first is this machine's.
-            yield from (f":{port}" for port in re.findall(r"(?<![\d.])\d{2,5}(?![\d.])", each.fact.value)[:1])
+            first_ones = re.findall(r"(?<![\d.])(\d{2,5})(?![\d.])[^;]*", each.fact.value)
+            yield from (f":{port}" for port in first_ones)
     for each in service.endpoints:
         segments = segments_of(each.fact.name.partition(" ")[2].removeprefix(MISSING))
-        if is_proto(each) and " " not in each.fact.name:
+        if is_grpc(each):
             yield name_key(each.fact.owner)
         elif each.fact.owner == "gateway":
             yield (*takewhile(bool, segments), "*")
@@ -182,6 +186,10 @@ def _served(service: Service) -> Iterator[str | tuple[str, ...]]:
 def segments_of(path: str) -> tuple[str, ...]:
     """A parameter is empty."""
     return tuple(part.lower() if _LITERAL.fullmatch(part) else "" for part in path.strip("/").split("/"))
+
+
+def _distinct(links: Iterable[Link]) -> tuple[Link, ...]:
+    return tuple(sorted(unique_everseen(links, lambda it: (*it[:2], it.stated.uri)), key=_distance))
 
 
 def _distance(link: Link) -> tuple[bool, bool, bool]:

@@ -34,8 +34,9 @@ def discover(
     declared = [each for each in facts if each.fact.kind in ("service", "module")]
     projects = _Projects(layout, [each for each in declared if not _is_deployed(each)])
     apart = _Deployments(layout, projects, facts).joined(filter(_is_deployed, declared))
+    projects.settle(listeners)
     projects.claim_own_code()
-    projects.add_undeclared(listeners, _served(facts))
+    projects.add_undeclared(_served(facts))
     folders = {folder: each for folder, each in projects.by_folder.items() if each in projects.running}
     services = [*dict.fromkeys(folders.values()), *apart]
     for service, name in _distinct_names(services).items():
@@ -82,12 +83,14 @@ class _Projects:
         """Those that hold code or a Dockerfile, the outermost first."""
         return [each for each in self._folders.get(name_key(name), ()) if uris.within(each, within)]
 
-    def claim_own_code(self) -> None:
-        """Gives each service the code outside its folder that is its alone."""
+    def settle(self, listeners: Iterable[StoredFact]) -> None:
+        """Decides which of the projects that nothing deploys are run."""
         inner = self._inner()
         # As in `deploy/Dockerfile`. Among several projects it does not say whose it is.
-        holders = {nearest(folder, self.by_folder) for folder in self._images} - {"", *inner}
-        self.running |= {self.by_folder[folder] for folder in holders}
+        holders = {nearest(folder, self.by_folder) for folder in self._images}
+        # A program that consumes messages or registers a gRPC server.
+        holders |= {nearest(each.document.uri, self.by_folder) for each in listeners} & self._layout.programs
+        self.running |= {self.by_folder[folder] for folder in holders - {"", *inner}}
         for folder in inner:
             held = {self.by_folder[at] for at in inner[folder] if at not in self._layout.with_pages}
             outer = self.by_folder[folder]
@@ -97,10 +100,16 @@ class _Projects:
             ):
                 self._shared.add(outer)
         self.running -= self._shared
+
+    def claim_own_code(self) -> None:
+        """Gives each service the code outside its folder that is its alone."""
         projects = dict.fromkeys(self.by_folder.values())
-        libraries = {(it.system, key): it for it in projects if it not in self.running for key in it.keys}
+        idle = (
+            it for it in projects if it not in self.running and it.folders[0] not in self._layout.programs
+        )
+        libraries = {(each.system, key): each for each in idle for key in each.keys}
         users: defaultdict[Service, list[Service]] = defaultdict(list)
-        for service in filter(self.running.__contains__, projects):
+        for service in (each for each in projects if each in self.running):
             reached = [service]
             for project in reached:
                 needs = (name_key(name) for each in project.declarations for name in each.fact.takes)
@@ -114,14 +123,9 @@ class _Projects:
             self._give(service, () if others else library.folders)
         self._shared.update(users)
 
-    def add_undeclared(self, listeners: Iterable[StoredFact], endpoints: Sequence[StoredFact]) -> None:
-        """Code that serves requests is a service, as is a program that listens, though nothing deploys it."""
+    def add_undeclared(self, endpoints: Sequence[StoredFact]) -> None:
+        """Code that serves requests is a service, though nothing declares it."""
         above = {folder for each in self.running for own in each.folders for folder in upwards(own)}
-        programs = self._layout.programs - above
-        for each in listeners:
-            if (folder := nearest(each.document.uri, self.by_folder)) in programs:
-                self.running.add(self.by_folder[folder])
-                above.update(upwards(folder))
         declared, taken = set(self.by_folder), set(above)
         owned = {folder for each in self.running for folder in each.folders}
         for each in sorted(endpoints, key=lambda each: each.fact.owner == "OpenAPI"):
@@ -240,10 +244,13 @@ class _Deployments:
         if deployment.declarations[0].fact.owner == "Ingress":
             return None
         folder, stated = self._built_from(deployment)
+        if not folder:
+            # Its code may have moved, or lie in a repository of its own.
+            deployment.names += tuple(folder_name(each.fact.value) for each in deployment.declarations)
+            return self._named_like(deployment, deployment.system) or self._elsewhere(deployment)
         if not self._layout.code[folder]:
-            # It has a ready image, or a folder with a Dockerfile alone, which several may share.
-            found = self._named_like(deployment, deployment.system)
-            return found or (self._projects.at(folder, stated) if folder else self._elsewhere(deployment))
+            # The folder has a Dockerfile alone, which several may share.
+            return self._named_like(deployment, deployment.system) or self._projects.at(folder, stated)
         own = self._projects.by_folder.get(folder)
         found = own if own and own.keys & deployment.keys else self._named_like(deployment, folder)
         # `Dockerfile.e2e` builds something else from the folder than the folder's own service.
@@ -268,31 +275,36 @@ class _Deployments:
         own, images = name_key(deployment.names[0]), [*map(name_key, _images(deployment))]
         # `db` with the image `postgres` is not built from the package `db`.
         is_built_here = not images or any(name_core(own) in each or each in own for each in images)
+        is_own, running = kind_of(deployment) == "own", self._projects.running
+        keys = (own, *images, *(sorted(deployment.keys) if is_own else ()))
         alike = {
             project: None
-            for key in (own, *images)
+            for key in keys
             for project in self._alike.get(name_core(key), ())
             if any(uris.within(folder, within) for folder in project.folders)
-            and (project in self._projects.running or is_built_here or key in images)
+            and (project in running or is_built_here or key in images)
         }
-        for key in (own, *images):
+        for key in keys:
             if found := [project for project in alike if key in project.keys]:
                 return max(
-                    found, key=lambda it: (it.system == deployment.system, it in self._projects.running)
+                    found, key=lambda project: (project.system == deployment.system, project in running)
                 )
         for folder in self._projects.folders_named(own, within) if is_built_here else ():
             # Within a project, a folder of that name is as a rule a client of the service.
             is_free = folder in self._layout.programs or not nearest(folder, self._declared)
             if is_free or not self._layout.code[folder]:
                 return self._projects.at(folder, deployment.declarations[0])
-        return next(iter(alike)) if len(alike) == 1 and kind_of(deployment) == "own" else None
+        return next(iter(alike)) if len(alike) == 1 and is_own else None
 
     def _elsewhere(self, deployment: Service) -> Service | None:
         """The project of another system that its image is named after, as when manifests are kept apart."""
         repository = repository_of(deployment.declarations[0].document)
         found = {
             project
-            for image in _images(deployment)
+            for image in (
+                *_images(deployment),
+                *(folder_name(it.fact.value) for it in deployment.declarations),
+            )
             for project in self._alike.get(name_core(image), ())
             if name_key(image) in project.keys
             if project.system in project.folders

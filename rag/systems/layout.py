@@ -24,6 +24,10 @@ def is_proto(stored: StoredFact) -> bool:
     return stored.document.name.lower().endswith(".proto")
 
 
+def is_grpc(endpoint: StoredFact) -> bool:
+    return is_proto(endpoint) and " " not in endpoint.fact.name
+
+
 def parent(uri: str) -> str:
     return uri.rpartition("/")[0]
 

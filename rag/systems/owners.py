@@ -13,7 +13,7 @@ from istok.rag.systems.discovery import discover
 from istok.rag.systems.layout import Layout, is_code, is_proto, nearest, parent, resolved
 from istok.rag.systems.roles import role_of_path
 from istok.rag.systems.services import Service, name_core
-from istok.rag.text.names import name_key
+from istok.rag.text.names import name_key, name_words
 
 # Looks up facts of a kind by their names, within the scope.
 FactFinder = Callable[[FactKind, Iterable[str]], list[StoredFact]]
@@ -46,6 +46,9 @@ class Owners:
         self._found: dict[tuple[FactKind, str], dict[Service | None, list[StoredFact]]] = {}
         protos = map_reduce(filter(is_proto, facts), lambda each: (layout.system_of(each), each.fact.owner))
         listeners = [each for each in facts if each.fact.kind == "consumes"]
+        # It may consume through a library's function.
+        functions = {each.fact.owner.rpartition(".")[2] for each in listeners}
+        listeners += _in_source(find("call", (name for name in functions if name_words(name)[1:])))
         listeners += self._registrations({name for _, name in protos})
         self.services, self.folders = discover(layout, facts, listeners)
         self._alike: defaultdict[str, list[Service]] = defaultdict(list)

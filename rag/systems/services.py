@@ -79,7 +79,7 @@ class Service:
 
     @property
     def aliases(self) -> tuple[str, ...]:
-        return tuple(each for each in dict.fromkeys(self.names) if each and each != self.name)
+        return tuple(each for each in dict.fromkeys(self.names) if name_key(each) and each != self.name)
 
     @property
     def keys(self) -> set[str]:

@@ -76,7 +76,9 @@ class Values:
             self._known[key] = []
             name, has_default, default = name.partition(":")
             found: list[Value] = []
-            for sources in self._sources(name, stated, service):
+            # Unlike a chain of fields, a setting's key with its default is written out in full.
+            least = len(name_words(name)) if has_default and name.count(".") > 1 else 1
+            for sources in self._sources(name, least, stated, service):
                 found = found or [
                     Value(value.text, value.supplier or (source if supplies else None))
                     for text, source, supplies in sources
@@ -89,7 +91,7 @@ class Values:
         return self._known.get(key, [])
 
     def _sources(
-        self, name: str, stated: StoredFact, service: Service | None
+        self, name: str, least: int, stated: StoredFact, service: Service | None
     ) -> Iterator[list[tuple[str, StoredFact, bool]]]:
         """Texts, where they stand and whether they are supplied there, in groups with the likeliest first."""
         if parameter := _PARAMETER.fullmatch(name):
@@ -111,7 +113,7 @@ class Values:
         common = [each for each in self._settings[None].get(ending, ()) if each.fact.is_variable]
         candidates = (*constants, *self._settings[service].get(ending, ()), *common) if ending else ()
         ranks = map_reduce(candidates, lambda each: self._rank(name, each, stated, service))
-        for rank in sorted(filter(None, ranks), reverse=True):
+        for rank in sorted((each for each in ranks if each >= (least,)), reverse=True):
             yield [(each.fact.value, each, False) for each in ranks[rank]]
 
     def _rank(

@@ -6,6 +6,7 @@ file gives none.
 """
 
 import io
+import re
 import tomllib
 from collections.abc import Iterable
 from contextlib import suppress
@@ -51,13 +52,13 @@ def gradle_facts(name: str, text: str) -> list[Fact]:
 
 
 def go_facts(name: str, text: str) -> list[Fact]:
-    for number, line in enumerate(text.split("\n"), 1):
-        match line.replace('"', "").split():
-            case ["module", path, *_]:
-                # The path may end with a major version.
-                parts = [part for part in path.split("/") if not (part[:1] == "v" and part[1:].isdigit())]
-                return [_project(parts[-1], "Go", number)] if parts else []
-    return []
+    # A module's path may end with a major version.
+    lines = [line.split() for line in re.sub(r'"|/v\d+\b', "", text).split("\n")]
+    needs = [word.rpartition("/")[2] for words in lines for word in words[:2]]
+    found = (
+        (number, words[1]) for number, words in enumerate(lines, 1) if words[1:] and words[0] == "module"
+    )
+    return [_project(path.rpartition("/")[2], "Go", number, needs) for number, path in found][:1]
 
 
 def toml_facts(name: str, text: str) -> list[Fact]:
@@ -74,7 +75,8 @@ def package_facts(package: Node) -> list[Fact]:
     # A package that others import may have a start script too, for its demo.
     is_run = bool(package["scripts"]["start"]) and not (package["exports"] or package["peerDependencies"])
     name, line = package["name"].text.rpartition("/")[2], package["name"].first or package.first
-    return [] if package["workspaces"] else [_project(name, "npm", line, is_run=is_run)]
+    needs = (each.rpartition("/")[2] for each in package["dependencies"].entries if each.startswith("@"))
+    return [] if package["workspaces"] else [_project(name, "npm", line, needs, is_run=is_run)]
 
 
 def dockerfile_facts(name: str, text: str) -> list[Fact]:

@@ -26,7 +26,7 @@ _READERS = {
 }
 _COMPOSE = re.compile(r"(?:^|[-._])compose[-._]")
 # Most JSON is data, so it gives settings only under these names.
-_SETTINGS = re.compile(r".*\.ya?ml|(.*[-._])?(appsettings|settings|config|conf|ocelot)([-._].*)?\.json[c5]?")
+_SETTINGS = re.compile(r".*\.ya?ml|(.*[-._])?((app|launch)?settings|config|conf|ocelot)([-._].*)?\.json[c5]?")
 _DECLARING = re.compile(
     r'\A(?:application|appsettings|package\.json|(?:docker-)?compose)|^[{\s"]{0,9}(?:openapi|swagger|apiVersion)"?:',
     re.M,
@@ -75,7 +75,7 @@ def _declared(name: str, document: Node) -> tuple[_Headings, list[Fact]]:
     if name == "package.json":
         return {}, builds.package_facts(document)
     is_settings = document.entries and _SETTINGS.fullmatch(name)
-    return {}, settings.with_spring_facts(settings.tree_settings(document)) if is_settings else []
+    return {}, settings.with_declared(settings.tree_settings(document)) if is_settings else []
 
 
 def _block(node: Node, path: tuple[str, ...], headings: _Headings) -> Block:

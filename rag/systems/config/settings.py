@@ -72,7 +72,7 @@ def properties_facts(name: str, text: str) -> list[Fact]:
             line += element.source.count("\n")
     except javaproperties.InvalidUEscapeError:
         return []
-    return with_spring_facts(facts) if len(facts) <= MAX_SETTINGS else []
+    return with_declared(facts) if len(facts) <= MAX_SETTINGS else []
 
 
 def dotenv_facts(name: str, text: str) -> list[Fact]:
@@ -87,11 +87,18 @@ def dotenv_facts(name: str, text: str) -> list[Fact]:
     return facts
 
 
-def with_spring_facts(facts: list[Fact]) -> list[Fact]:
-    """One document's settings, each with its profile, and the application and routes that they declare."""
+def with_declared(facts: list[Fact]) -> list[Fact]:
+    """One document's settings, each with its profile, and the application, routes and topics they declare."""
     settings = {fact.name: fact for fact in facts if fact.kind == "setting"}
     found = list(_routes(settings))
     for key, fact in settings.items():
+        # A local host says nothing without the port beside it.
+        if fact.value == "localhost" and (
+            port := settings.get(key[:-4] + {"Host": "Port"}.get(key[-4:], "port"))
+        ):
+            found.append(
+                Fact("link", f":{port.value}", port.line, port.lines, f"localhost:{port.value}", key)
+            )
         if binding := _BINDING.fullmatch(key):
             role: FactKind = "consumes" if binding["consumes"] else "publishes"
             found += (Fact(role, name, fact.line, fact.lines, "topic") for name in fact.value.split(","))
@@ -124,16 +131,11 @@ def _routes(settings: dict[str, Fact]) -> Iterator[Fact]:
 
 def _predicate(route: dict[str, Fact], name: str) -> list[tuple[str, int]]:
     """A predicate's arguments with their lines, from `Path=/a,/b` or from its `name` and `args`."""
-    predicates = {key: fact for key, fact in route.items() if key.startswith("predicates")}
-    spelled = tuple(
-        key.removesuffix("name") + "args" for key, fact in predicates.items() if fact.value == name
-    )
-    written = (
-        it for key, it in predicates.items() if it.value.startswith(f"{name}=") or key.startswith(spelled)
-    )
-    parts = (
-        (part.strip(), it.line) for it in written for part in it.value.removeprefix(f"{name}=").split(",")
-    )
+    own = {key: fact for key, fact in route.items() if key.startswith("predicates")}
+    arguments = tuple(key.removesuffix("name") + "args" for key in own if own[key].value == name)
+    written = (it for key, it in own.items() if it.value.startswith(f"{name}=") or key.startswith(arguments))
+    texts = ((each.value.removeprefix(f"{name}="), each.line) for each in written)
+    parts = ((part.strip(), line) for text, line in texts for part in text.split(","))
     return [(part, line) for part, line in parts if name != "Path" or part.startswith(("/", "$"))]
 
 

@@ -394,3 +394,24 @@ def test_a_description_s_path_gets_the_prefix_that_the_code_gives_it():
     described = "openapi: 3.0.0\ninfo: {}\npaths: {'/bills/{id}': {get: {}}, /fees: {get: {}}}"
     found = service_endpoints({"main.py": flask("/v1/bills/<id>"), "api.yaml": described})
     assert [fact.name for fact in found] == ["GET /v1/bills/<id>", "GET /v1/bills/{id}", "GET /fees"]
+
+
+def test_a_local_port_leads_to_the_project_that_is_launched_on_it():
+    project = '<Project Sdk="Microsoft.NET.Sdk.Web" />'
+    files = {
+        "edge/edge.csproj": project,
+        "edge/ocelot.json": '{"Routes": [{"Downstream": [{"Host": "localhost", "Port": 5001}]}]}',
+        "bills/bills.csproj": project,
+        "bills/launchSettings.json": '{"a": {"applicationUrl": "https://localhost:7001;http://localhost:5001"}}',
+    }
+    assert edges(files) == {"edge": ["bills"]}
+
+
+def test_a_gateway_s_address_in_the_services_behind_it_is_no_call():
+    inner = ("bills", "mail", "cart")
+    blocks = [f"{name}: {{build: ../old/{name}-code, environment: [EDGE=http://edge]}}" for name in inner]
+    blocks.append("edge: {build: edge, environment: [A=http://bills, B=http://mail, C=http://cart]}")
+    files = {"compose.yml": f"services: {{{', '.join(blocks)}}}", "edge/main.py": flask("/")}
+    for name in inner:
+        files |= {f"{name}-code/Dockerfile": IMAGE, f"{name}-code/a.py": flask("/a", "os.environ['EDGE']")}
+    assert edges(files) == {"edge": list(inner)}

@@ -185,3 +185,17 @@ def test_a_message_follows_its_exchange_and_a_binding_that_the_publisher_made():
         payroll={"c.py": "import pika\n" + bind % ("wages", "staff") + consume % "wages"},
     )
     assert (peers(found["billing"]), found["billing"].consumes) == (["mailer"], ())
+
+
+def test_a_program_that_consumes_through_a_library_is_a_service_and_the_library_is_not():
+    files = {
+        "bus/go.mod": "module shop/bus",
+        "bus/bus.go": """package bus
+import "github.com/nats-io/nats.go"
+func ListenTo(subject string) { nc.Subscribe(subject, handle); http.HandleFunc("/health", ok) }""",
+    }
+    for name in ("mail", "sms"):
+        files[f"{name}/go.mod"] = f"module shop/{name}\nrequire shop/bus v0.0.0 // indirect"
+        files[f"{name}/main.go"] = f'package main\nfunc main() {{ bus.ListenTo("{name}.send") }}'
+    consumed = {each.name: [it.stated.fact.name for it in each.consumes] for each in map_of(files).services}
+    assert consumed == {"mail": ["mail.send"], "sms": ["sms.send"]}
