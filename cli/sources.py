@@ -10,8 +10,9 @@ import click
 from istok.cli.output import json_option, show, show_json, show_warnings
 
 if TYPE_CHECKING:
-    from istok.rag.ingest.overview import SourceState
-    from istok.rag.ingest.report import IngestReport, Problem
+    from istok.rag.ingest.report import IngestReport
+    from istok.rag.ingest.upkeep import SourceState
+    from istok.rag.store.browsing.contents import Problem
     from istok.rag.values import Feature
 
 _PROBLEMS_SHOWN = 50

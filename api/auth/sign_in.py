@@ -18,8 +18,15 @@ from istok.api.auth.oidc import Credentials, Person, Provider, RefusedError
 from istok.config.environment import Settings
 from istok.config.errors import IstokError, StoreError
 from istok.config.notices import Code
-from istok.rag.store.access.accounts import Account, Accounts, account_key
-from istok.rag.store.access.rights import ADMINISTRATION, OTHER_SOURCES, Right, stored_projects
+from istok.rag.store.access.accounts import (
+    ADMINISTRATION,
+    OTHER_SOURCES,
+    Account,
+    Accounts,
+    Right,
+    account_key,
+    stored_projects,
+)
 from istok.rag.store.access.tokens import Caller
 from istok.rag.store.database import Database
 from istok.rag.values import Rights

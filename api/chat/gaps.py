@@ -14,8 +14,8 @@ from istok.config.notices import Messages
 from istok.rag.base import open_base
 from istok.rag.gaps.report import Gap, GapReport, gap_report
 from istok.rag.ingest.uploads import add_note
-from istok.rag.store.chats.closures import close_misses
 from istok.rag.store.chats.feedback import Feedback, rate, withdraw
+from istok.rag.store.chats.misses import close_misses
 from istok.rag.store.chats.sessions import NotFoundError
 
 router = APIRouter(prefix="/api/v1", responses=documented(401, 403, 413, 422, 503), tags=["gaps"])

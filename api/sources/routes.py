@@ -18,8 +18,7 @@ from istok.config.errors import SettingsError, UsageError
 from istok.config.notices import Messages
 from istok.rag import uris
 from istok.rag.base import open_base
-from istok.rag.ingest.links import as_remembered
-from istok.rag.ingest.sync import check_request
+from istok.rag.ingest.sync import as_remembered, check_request
 from istok.rag.ingest.uploads import FilesExist, add_example, store_uploads, uploads_folder
 from istok.rag.sources.listing import size_limit
 from istok.rag.sources.locations import location_uri, requested_origins

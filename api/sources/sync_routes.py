@@ -14,7 +14,7 @@ from istok.api.http.errors import documented
 from istok.api.sources.syncing import syncing
 from istok.config.environment import current_settings
 from istok.rag import uris
-from istok.rag.ingest.overview import SourceState, source_states
+from istok.rag.ingest.upkeep import SourceState, source_states
 from istok.rag.ingest.uploads import example_folder, uploads_folder
 from istok.rag.sources.gitlab_api import project_uri
 from istok.rag.sources.listing import size_limit

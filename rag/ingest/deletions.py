@@ -3,7 +3,6 @@
 import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from istok.rag import uris
 from istok.rag.ingest.report import IngestReport
@@ -16,12 +15,6 @@ from istok.rag.store.documents.origins import Origin
 UNASKED_DELETIONS = 20
 
 
-@dataclass(frozen=True, slots=True)
-class Loss:
-    folder: str
-    gone: list[str]
-
-
 def hold_back_losses(
     catalog: Catalog,
     origin: Origin,
@@ -29,23 +22,21 @@ def hold_back_losses(
     files: Collection[str],
     confirmed: Collection[str],
     report: IngestReport,
-) -> list[Loss]:
-    """Finds and reports the deletions that are too large to be made unasked."""
+) -> dict[str, list[str]]:
+    """Finds and reports the deletions that are too large to be made unasked. Gives their uris by folder."""
     allowed = Prefixes([*confirmed, *map(origin.cited_as, confirmed)])
-    gone = [
-        uri for uri, file in stored.items() if file.chunk_count and uri not in files and uri not in allowed
-    ]
+    gone = [uri for uri in stored if stored[uri].chunk_count and uri not in files and uri not in allowed]
     if len(gone) <= UNASKED_DELETIONS:
-        return []
+        return {}
     listed = {uri: file for uri, file in catalog.files([origin.root]).items() if uri in files}
-    losses = _mass_losses(origin, stored, listed, gone)
-    for loss in losses:
-        report.held_back += len(loss.gone)
+    losses = _mass_losses(origin, stored, _not_moved(stored, listed, gone))
+    for folder, lost in losses.items():
+        report.held_back += len(lost)
         report.note(
-            loss.folder,
-            f"{len(loss.gone):,} of its documents seem gone, and stay in search in case that is an "
+            folder,
+            f"{len(lost):,} of its documents seem gone, and stay in search in case that is an "
             "accident, such as storage that is not mounted. If they are gone for good, run "
-            f"`istok sync --confirm-deletion {shlex.quote(loss.folder)}`.",
+            f"`istok sync --confirm-deletion {shlex.quote(folder)}`.",
         )
     return losses
 
@@ -63,32 +54,24 @@ def hold_back_unlisted(
         )
 
 
-def _mass_losses(
-    origin: Origin, before: Mapping[str, StoredFile], listed: Mapping[str, StoredFile], gone: Collection[str]
-) -> list[Loss]:
-    """The deletions to hold back. `before` is the source before this sync, and `listed` what it has now."""
-    lost = _not_moved(before, listed, gone)
-    totals = Counter(
-        folder for file in before.values() if file.chunk_count for folder in _folders(origin, file)
-    )
-    losses = Counter(folder for uri in lost for folder in _folders(origin, before[uri]))
-    # A loss stays held when new files come to outnumber it.
-    suspect = {
-        folder
-        for folder, count in losses.items()
-        if count > UNASKED_DELETIONS and (2 * count > totals[folder] or folder in origin.held)
-    }
+def _mass_losses(origin: Origin, before: Mapping[str, StoredFile], lost: list[str]) -> dict[str, list[str]]:
+    """The deletions to hold back. `before` is the source before this sync."""
+    folders = {uri: list(_folders(origin, file)) for uri, file in before.items() if file.chunk_count}
+    totals = Counter(folder for own in folders.values() for folder in own)
+    losses = Counter(folder for uri in lost for folder in folders[uri])
+
+    def is_suspect(folder: str) -> bool:
+        # A loss stays held when new files come to outnumber it.
+        return losses[folder] > UNASKED_DELETIONS and (
+            2 * losses[folder] > totals[folder] or folder in origin.held
+        )
+
     held: dict[str, list[str]] = {}
     for uri in lost:
-        if folders := suspect.intersection(_folders(origin, before[uri])):
-            held.setdefault(min(folders, key=len), []).append(uri)
-    return [
-        # Named by the innermost folder that holds all of it.
-        Loss(
-            max((one for one in _folders(origin, before[part[0]]) if losses[one] == len(part)), key=len), part
-        )
-        for part in held.values()
-    ]
+        if outermost := next(filter(is_suspect, folders[uri]), None):
+            held.setdefault(outermost, []).append(uri)
+    # Each is named by the innermost folder that holds all of it.
+    return {[one for one in folders[part[0]] if losses[one] == len(part)][-1]: part for part in held.values()}
 
 
 def _not_moved(
@@ -115,7 +98,7 @@ def _not_moved(
 
 
 def _folders(origin: Origin, file: StoredFile) -> Iterator[str]:
-    """The source's folders that hold the file."""
+    """The source's folders that hold the file, the outermost first."""
     uri, project = file.document.uri, file.document.project
     if project and origin.location.startswith("gitlab://"):
         # A commit that deletes a folder is no accident. A project's files can all go by one, as when its

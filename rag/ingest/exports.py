@@ -1,6 +1,6 @@
-"""Chat exports in a sync: an unpacked one reads as its zip does, and stored private chats are found."""
+"""Chat exports in a sync: an unpacked one reads as its zip does."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
 
@@ -8,18 +8,17 @@ from istok.config import Settings
 from istok.rag import uris
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.exports import Export, find_exports
-from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import check_unpacked_size
 from istok.rag.readers.slack import Workspace
 from istok.rag.sources.listing import Entry, File, Gone, Unlisted, Withheld, check_size, size_limit
 from istok.rag.sources.local import volume_of_folder
-from istok.rag.values import Chunk
+from istok.rag.store.browsing.contents import PRIVATE_CHAT
 
 
 class PrivateChat(Withheld):
-    def __init__(self, export_uri: str) -> None:
-        super().__init__("private chat")
-        self.export_uri = export_uri
+    def __init__(self, export_uri: str, *, in_doubt: bool) -> None:
+        super().__init__(PRIVATE_CHAT)
+        self.export_uri, self.in_doubt = export_uri, in_doubt
 
 
 def with_exports(entries: Sequence[Entry], settings: Settings) -> list[Entry]:
@@ -49,28 +48,6 @@ def with_exports(entries: Sequence[Entry], settings: Settings) -> list[Entry]:
     return [*kept, *filter(None, changed.values())]
 
 
-def private_test(
-    reading: Reading, public: Sequence[Chunk], *, was_read_otherwise: bool
-) -> Callable[[Chunk], bool]:
-    """Tells the stored chunks of an export's file that are private from those that are only outdated.
-
-    A heading names its chat. Other readers cut and named chats otherwise, so theirs are private in doubt.
-    """
-    kept = {chunk.heading for chunk in public}
-    left_out = {chunk.heading for chunk in reading.chunks} - kept
-    texts = {hash(chunk.text) for chunk in public}
-    members = {chunk.places[0].partition("&")[0] for chunk in public if chunk.places[0].startswith("member=")}
-    members -= {place.partition("&")[0] for place in reading.private_places}
-
-    def is_private(old: Chunk) -> bool:
-        member = old.places[0].partition("&")[0]
-        if old.heading in kept or hash(old.text) in texts or member in members:
-            return False
-        return was_read_otherwise or old.heading in left_out or member in reading.private_places
-
-    return is_private
-
-
 def _entries(
     export: Export, files: Mapping[str, File], changed: Mapping[str, Entry | None], settings: Settings
 ) -> Iterator[Entry]:
@@ -82,7 +59,9 @@ def _entries(
     def guarded(file: File, path: str) -> File:
         def fetch() -> bytes:
             if not settings.ISTOK_PRIVATE_CHATS and path in export.private():
-                raise PrivateChat(_folder_uri(export, path, files))
+                # Lists that are missing or damaged make all files seem private.
+                in_doubt = len(export.private()) >= len(export.files)
+                raise PrivateChat(_folder_uri(export, path, files), in_doubt=in_doubt)
             check_size(file.size, settings)
             return file.fetch()
 

@@ -3,23 +3,25 @@
 import hashlib
 import logging
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections import deque
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
-from istok.rag.chunking.spool import spooled
+from istok.rag.base import KnowledgeBase
 from istok.rag.formats import dispatch
 from istok.rag.formats.isolation import IsolatedReader
-from istok.rag.ingest.exports import PrivateChat, private_test
+from istok.rag.ingest.exports import PrivateChat
+from istok.rag.ingest.privacy import KEPT, Privacy, private_paths
 from istok.rag.ingest.report import IngestReport, one_line
+from istok.rag.progress import progress_bar, tracked
 from istok.rag.readers.programs import installed_tools
 from istok.rag.readers.reading import Reading
-from istok.rag.sources.listing import File, ServerUnusable, Withheld, check_size
-from istok.rag.store.chats import redaction
-from istok.rag.store.documents.catalog import Catalog, Outcome, Revision, StoredFile
-from istok.rag.values import Chunk
+from istok.rag.sources.listing import File, ServerUnusable, Unlisted, Withheld, check_size
+from istok.rag.store.database import DiskFull
+from istok.rag.store.documents.catalog import Outcome, Revision, StoredFile
+from istok.rag.store.index.space import give_back
 
 logger = logging.getLogger(__name__)
 
@@ -29,29 +31,69 @@ _BATCH_SECONDS = 1.0
 _SLOW_FILE_BYTES = 1_000_000
 _PURGED = "purged"
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_MAY_BE_PRIVATE = "its last good version may hold private chats, so it is out of search until it is read"
 
 
 class FileIntake:
-    def __init__(
-        self,
-        catalog: Catalog,
-        reader: IsolatedReader,
-        report: IngestReport,
-        settings: Settings,
-        *,
-        retry: bool,
-    ) -> None:
+    def __init__(self, base: KnowledgeBase, report: IngestReport, *, retry: bool) -> None:
         """With `retry`, a file that failed before is read again even if nothing has changed."""
-        self._catalog, self._reader, self._report, self._retry = catalog, reader, report, retry
-        self._settings = settings
+        self._base, self._settings, self._report, self._retry = base, base.settings, report, retry
+        self.reader, self.privacy = IsolatedReader(), Privacy(base, report)
+        self._version = dispatch.reader_version(base.settings)
         self._batch: list[Revision] = []
-        self._rows = 0
-        self._version = dispatch.reader_version(settings)
-        # Whether text that must not be seen has left the base: unmasked secrets, or what is withheld.
-        self._left_traces = False
-        self._saved_at = time.monotonic()
+        self._rows, self._saved_at = 0, time.monotonic()
 
-    def take(self, file: File, stored: StoredFile | None, purged: Collection[str]) -> None:
+    def read_files(
+        self, root: str, files: Mapping[str, File], stored: Mapping[str, StoredFile], purged: Collection[str]
+    ) -> list[Unlisted]:
+        """Gives the files for which there was no room. What was stored of those is taken back."""
+        report, database = self._report, self._base.database
+        full, added, updated = None, report.added, report.updated
+        waiting = deque(files.values())
+        with progress_bar("Reading", len(files), "files") as bar:
+            while waiting and (full is None or database.has_room()):
+                try:
+                    with database.sparing_the_disk():
+                        try:
+                            while waiting:
+                                file = waiting.popleft()
+                                self._take(file, stored.get(file.uri), purged)
+                                bar.update()
+                        finally:
+                            self._flush()
+                except DiskFull as error:
+                    full = error
+                    self._base.catalog.sweep()
+                    give_back(database)
+        if full is None:
+            return []
+        # Files are counted as they are read but saved in batches, so the catalog has to say which were lost.
+        now = self._base.catalog.files([root])
+        saved = {
+            uri for uri in files.keys() & now if now[uri].document.version == files[uri].document.version
+        }
+        before = {uri: file.outcome for uri, file in stored.items() if file.chunk_count}
+        fresh = {uri for uri in saved if now[uri].chunk_count and now[uri].outcome != before.get(uri)}
+        report.added, report.updated = (
+            added + len(fresh - before.keys()),
+            updated + len(fresh & before.keys()),
+        )
+        return [Unlisted(uri, f"There is no room for it. {full}") for uri in files if uri not in saved]
+
+    def keep_unlisted(self, stored: Collection[StoredFile]) -> None:
+        """Files that stay in search though they are out of reach must obey today's rules too."""
+        old = [
+            one
+            for one in stored
+            if one.chunk_count and self._version not in (one.outcome.reader or "").split()
+        ]
+        private = private_paths([one.document.uri for one in stored]) if old else set()
+        for one in tracked(old, "Masking", "files"):
+            if not self._keep_chunks(one, one.document.version, one.outcome, one.document.uri in private):
+                self._report.note(one.document.uri, f"It is out of reach ({_MAY_BE_PRIVATE})")
+        self._flush()
+
+    def _take(self, file: File, stored: StoredFile | None, purged: Collection[str]) -> None:
         """`purged` are the hashes of content that must not enter the base."""
         settled = stored if stored and self._is_settled(stored.outcome, purged) else None
         if settled and settled.document.version == file.document.version:
@@ -59,12 +101,15 @@ class FileIntake:
             return
         if file.size > _SLOW_FILE_BYTES or dispatch.needs_isolation(file.reader_name):
             # What has been read must not stay out of search while this one takes its time.
-            self.flush()
+            self._flush()
         try:
             check_size(file.size, self._settings)
             data = file.fetch()
         except Withheld as withheld:
-            self._withhold(file, stored, withheld)
+            if isinstance(withheld, PrivateChat):
+                self.privacy.warn_of_private_chats(withheld.export_uri)
+            self.privacy.withdraw(file.uri, in_doubt=isinstance(withheld, PrivateChat) and withheld.in_doubt)
+            self._replace(file, stored, Reading(skipped=str(withheld)), None)
             return
         except ServerUnusable:
             raise
@@ -89,26 +134,10 @@ class FileIntake:
         else:
             self._replace(file, stored, reading, content_hash)
 
-    def withdraw(self, withheld: Iterable[str]) -> None:
-        """Take out of old answers the documents that are about to be removed as not for the base's users."""
-        self._left_traces |= redaction.withdraw_departed_issues(self._catalog.database)
-        for uri in withheld:
-            self._left_traces |= redaction.withdraw(self._catalog.database, uri)
-
-    def clean_history(self) -> bool:
-        """Call it last: masks the text that only old answers keep.
-
-        Gives whether text that must not be seen may linger in the database's files.
-        """
-        if self._settings.ISTOK_MASK_SECRETS:
-            database = self._catalog.database
-            self._left_traces |= redaction.mask_history(database, self._version, dispatch.secrets_in)
-        return self._left_traces
-
-    def flush(self) -> None:
+    def _flush(self) -> None:
         batch, self._batch, self._rows = self._batch, [], 0
         if batch:
-            self._catalog.save(batch)
+            self._base.catalog.save(batch)
         self._saved_at = time.monotonic()
 
     @cached_property
@@ -133,7 +162,7 @@ class FileIntake:
         if data.startswith(_LFS_POINTER) and len(data) < 1024:
             return Reading(skipped="Git LFS pointer")
         try:
-            reading = self._reader.read(name, data, self._settings)
+            reading = self.reader.read(name, data, self._settings)
         except ReadError:
             raise
         except Exception as error:
@@ -158,47 +187,16 @@ class FileIntake:
         if stored.outcome.note:
             self._report.note(file.uri, stored.outcome.note)
 
-    def _withhold(self, file: File, stored: StoredFile | None, withheld: Withheld) -> None:
-        self._left_traces |= redaction.withdraw(self._catalog.database, file.uri)
-        if isinstance(withheld, PrivateChat):
-            self._warn_of_private_chats(withheld.export_uri)
-        self._replace(file, stored, Reading(skipped=str(withheld)), None)
-
-    def _public_chunks(self, file: File, stored: StoredFile | None, reading: Reading) -> Sequence[Chunk]:
-        public = spooled(chunk for chunk in reading.chunks if chunk.places[0] not in reading.private_places)
-        is_withheld = private_test(reading, public, was_read_otherwise=self._was_read_otherwise(stored))
-        self._left_traces |= redaction.withdraw(self._catalog.database, file.uri, is_withheld)
-        self._warn_of_private_chats(file.uri)
-        return public
-
-    def _warn_of_private_chats(self, export_uri: str) -> None:
-        warning = (
-            f"The private chats in {export_uri} are left out, as is any that cannot be told to be a group. "
-            "ISTOK_PRIVATE_CHATS=true indexes them."
-        )
-        if warning not in self._report.warnings:
-            self._report.warnings.append(warning)
-
-    def _was_read_otherwise(self, stored: StoredFile | None) -> bool:
-        if not (stored and stored.chunk_count):
-            return False
-        return stored.outcome.failed or self._version not in (stored.outcome.reader or "").split()
-
     def _replace(
         self, file: File, stored: StoredFile | None, reading: Reading, content_hash: str | None
     ) -> None:
         was_indexed = bool(stored and stored.chunk_count)
         note = None if reading.skipped else one_line("; ".join(reading.notes)) or None
         reader = self._conditions if note else self._version
-        chunks = () if reading.skipped else reading.chunks
-        if reading.private_places and not self._settings.ISTOK_PRIVATE_CHATS:
-            chunks = self._public_chunks(file, stored, reading)
-        if reading.secrets:
-            self._report.with_secrets.append(file.uri)
-            self._left_traces |= self._was_read_otherwise(stored)
-            self._left_traces |= redaction.mask_cited(
-                self._catalog.database, file.uri, reading.secrets, chunks
-            )
+        same_bytes = bool(
+            stored and not stored.outcome.failed and stored.outcome.content_hash == content_hash
+        )
+        chunks = self.privacy.admit(file.uri, stored, reading, same_bytes)
         outcome = Outcome(content_hash, reader, reading.skipped, note)
         self._queue(Revision(file.document, outcome, chunks, reading.facts))
         if reading.skipped:
@@ -212,16 +210,32 @@ class FileIntake:
             self._report.note(file.uri, note)
 
     def _fail(self, file: File, stored: StoredFile | None, outcome: Outcome) -> None:
+        kept = ""
         if stored is None:
             self._queue(Revision(file.document, outcome, ()))
-        elif (stored.document.version, stored.outcome) != (file.document.version, outcome):
-            # The link stays on the commit that the kept chunks came from.
-            self._queue(Revision(replace(stored.document, version=file.document.version), outcome))
-        kept = " (its last good version stays in the index)" if stored and stored.chunk_count else ""
+        elif self._keep_chunks(stored, file.document.version, outcome) and stored.chunk_count:
+            kept = " (its last good version stays in the index)"
+        elif stored.chunk_count:
+            kept = f" ({_MAY_BE_PRIVATE})"
         self._report.fail(file.uri, f"{outcome.note}{kept}")
+
+    def _keep_chunks(
+        self, stored: StoredFile, version: str, outcome: Outcome, in_export: bool = False
+    ) -> bool:
+        """Saves an outcome with the chunks of an earlier reading. False if those have to leave search."""
+        chunks, reader = self.privacy.kept_chunks(stored, in_export=in_export), outcome.reader or ""
+        if chunks == ():
+            self._report.removed += 1
+            outcome = replace(outcome, failed=True, note=outcome.note or _MAY_BE_PRIVATE)
+        elif stored.chunk_count:
+            outcome = replace(outcome, reader=f"{reader.partition(KEPT)[0].strip()} {KEPT}{self._version}")
+        # The link stays on the commit that the kept chunks came from.
+        if chunks is not None or (stored.document.version, stored.outcome) != (version, outcome):
+            self._queue(Revision(replace(stored.document, version=version), outcome, chunks))
+        return chunks != ()
 
     def _queue(self, revision: Revision) -> None:
         self._batch.append(revision)
         self._rows += 1 + len(revision.chunks or ())
         if self._rows >= _BATCH_ROWS or time.monotonic() - self._saved_at >= _BATCH_SECONDS:
-            self.flush()
+            self._flush()

@@ -2,23 +2,31 @@
 
 from pydantic import BaseModel
 
-from istok.config.errors import UsageError
+from istok.config.errors import StoreError, UsageError
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
-from istok.rag.ingest.history import forget_commits
-from istok.rag.ingest.links import follow_links
+from istok.rag.ingest.sync import follow_links
 from istok.rag.ingest.uploads import drop_uploads
 from istok.rag.sources.locations import link_name, location_uri
 from istok.rag.sources.mirror import drop_mirrors
-from istok.rag.store.chats.erasure import cited_chunks, erase_history, scrub
+from istok.rag.sources.overlap import Prefixes
+from istok.rag.store.chats.redaction import cited_chunks, erase_history
+from istok.rag.store.database import batches
 from istok.rag.store.documents.commits import commits_about
-from istok.rag.store.documents.forgotten import copies_of_purged, mark_purged, note_forgotten
-from istok.rag.store.documents.origins import Origin, load_origins, save_origins
+from istok.rag.store.documents.origins import (
+    Origin,
+    copies_of_purged,
+    load_origins,
+    mark_purged,
+    note_forgotten,
+    save_origins,
+)
 from istok.rag.store.index.chroma import ChromaError
 from istok.rag.store.index.embeddings import drop_unused_vectors
-from istok.rag.store.index.vocabulary import drop_unused_words
-from istok.rag.store.properties import read_base_id
+from istok.rag.store.index.space import scrub
 
+# SQLite limits the depth of an expression.
+_PREFIXES_AT_ONCE = 100
 _COPIES_SHOWN = 5
 
 
@@ -37,31 +45,26 @@ def forget(base: KnowledgeBase, location: str, *, purge: bool = False) -> Forget
     """Take all at or below `location` out of search. A purge also erases what chats keep of it."""
     typed = location_uri(location)
     with base.ingesting():
-        warnings = follow_links(base.database)
+        warnings = follow_links(base)
         origins = load_origins(base.database)
         spellings = uris.spellings(typed) | uris.spellings(link_name(location) or typed)
         spellings |= {origin.cited_as(uri) for origin in origins for uri in spellings}
-        inner = [
-            origin
-            for origin in origins
-            if any(uris.within(own, uri) for own in (origin.root, origin.location) for uri in spellings)
-        ]
+        named = Prefixes(spellings)
+        inner = [origin for origin in origins if origin.root in named or origin.location in named]
         own_uris = {uri for origin in inner for uri in (origin.root, origin.location)}
         prefixes = sorted(spellings | own_uris)
         stored = base.catalog.files(prefixes)
         cited = cited_chunks(base.database, prefixes)
-        held = [*stored, *own_uris, *(uri for uri in prefixes if commits_about(base.database, uri))]
-        outer = [origin for origin in origins if origin not in inner and not origin.forgotten]
+        commits = {prefix: commits_about(base.database, prefix) for prefix in prefixes}
+        held = [*stored, *own_uris, *filter(commits.get, prefixes)]
         holes = {
-            prefix: origin.root
+            prefix: outer.root
             for prefix in prefixes
-            for origin in outer
-            if uris.within(prefix, origin.root)
+            for outer in origins
+            if outer not in inner and not outer.forgotten and uris.within(prefix, outer.root)
             # A part that cannot be listed holds back its source's deletions, even if it was never read.
-            and (
-                any(uris.within(uri, prefix) for uri in held)
-                or (origin.error and prefix == origin.cited_as(typed))
-            )
+            if any(uris.within(uri, prefix) for uri in held)
+            or (outer.error and prefix == outer.cited_as(typed))
         }
         if holes and not (held or cited):
             # It may as well be a typing error, or a citation with its locator.
@@ -87,7 +90,11 @@ def forget(base: KnowledgeBase, location: str, *, purge: bool = False) -> Forget
         left_out = [Origin(uri, uri, forgotten=True) for uri in holes]
         save_origins(base.database, put=left_out)
         base.catalog.remove(stored)
-        forget_commits(base, prefixes, purge=purge)
+        # A commit that also touched other paths returns with the next sync, and then names those alone.
+        for batch in batches({uri for about in commits.values() for uri in about}, _PREFIXES_AT_ONCE):
+            if purge:
+                erase_history(base.database, batch)
+            base.catalog.remove(batch)
         save_origins(base.database, put=left_out, drop=inner)
         warnings += _drop_leftovers(base, prefixes, purge=purge)
         if purge and (copies := copies_of_purged(base.database, prefixes)):
@@ -109,17 +116,17 @@ def _drop_leftovers(base: KnowledgeBase, prefixes: list[str], *, purge: bool) ->
         drop_mirrors(prefix, base.settings)
     drop_uploads(prefixes, base.settings)
     drop_unused_vectors(base.database)
-    with base.database.reading() as connection:
-        base_id = read_base_id(connection)
     warnings = []
     try:
         if purge:
             # Chroma only marks a vector as deleted. It is filled again from SQL.
-            base.chroma.drop(base_id)
+            base.vectors.empty()
         base.vectors.mend()
     except ChromaError as error:
         warnings.append(f"{error} Run `istok reindex` when it is back.")
-    if purge:
-        drop_unused_words(base.database)
-        scrub(base.database)
+    if purge and not scrub(base.database):
+        raise StoreError(
+            f"Another program is reading {base.database.location}, so its log still holds the text. "
+            "Stop that program and run the purge again."
+        )
     return warnings

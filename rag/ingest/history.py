@@ -1,37 +1,34 @@
 """Keeping the base's commits in step with their repositories."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
 from posixpath import commonpath
+from textwrap import wrap
 
+from istok.config import Settings
 from istok.config.errors import SourceError
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
-from istok.rag.formats.dispatch import reader_version
-from istok.rag.ingest.commit_text import commit_chunks
+from istok.rag.formats.dispatch import read_file, reader_version
 from istok.rag.ingest.report import IngestReport, one_line
+from istok.rag.limits import MAX_CHUNK_CHARS
 from istok.rag.progress import tracked
 from istok.rag.readers.skips import file_skip, folder_skip
-from istok.rag.sources.listing import Commit, Entry, History, Skipped
+from istok.rag.sources.listing import Commit, Entry, History, Skipped, readable
 from istok.rag.sources.overlap import Overlap, Prefixes
-from istok.rag.store.chats.erasure import erase_history
 from istok.rag.store.database import batches
-from istok.rag.store.documents.commits import (
-    FOLDER,
-    CommitRevision,
-    commits_about,
-    save_commits,
-    stored_commits,
-)
+from istok.rag.store.documents.catalog import Outcome, Revision, StoredFile
+from istok.rag.store.documents.commits import BULLET, FOLDER
+from istok.rag.values import Chunk
 
 _SHORT_HASH = 8
-# SQLite limits the depth of an expression.
-_PREFIXES_AT_ONCE = 100
-
-# The version and the content hash of each commit, by its hash.
-Stored = Mapping[str, tuple[str, str]]
+_LONGEST_NAME, _LONGEST_SUBJECT, _LONGEST_LINE, _LONGEST_MESSAGE = 80, 200, 1100, 20_000
+_EMAIL = re.compile(
+    r" ?<?(?<![\w.+-])[\w.+\[\]-]{1,100}@[\w-]+(?:\.[\w-]+)*\.[^\W\d_]{2,}\b(?!:\w)>?|<[\w.+-]+@[\w.()-]+>"
+)
 
 
 def update_history(
@@ -43,8 +40,8 @@ def update_history(
 ) -> None:
     """`kept` are the files that seem gone and stay for now. Their repositories' commits stay with them."""
     foreign = overlap.foreign()
-    stored: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
-    for uri, state in stored_commits(base.database, overlap.areas).items():
+    stored: dict[str, dict[str, StoredFile]] = defaultdict(dict)
+    for uri, state in base.catalog.files(overlap.areas, commits=True).items():
         if uri not in foreign:
             repository, _, commit = uri.rpartition(FOLDER)
             stored[repository][commit] = state
@@ -59,16 +56,12 @@ def update_history(
             base.catalog.remove(repository + FOLDER + commit for commit in commits)
 
 
-def forget_commits(base: KnowledgeBase, places: Collection[str], *, purge: bool) -> None:
-    """A commit that also touched other paths returns with the next sync, and then names those alone."""
-    found = [uri for place in places for uri in commits_about(base.database, place)]
-    for batch in batches(found if purge else (), _PREFIXES_AT_ONCE):
-        erase_history(base.database, batch)
-    base.catalog.remove(found)
-
-
 def _update(
-    base: KnowledgeBase, history: History, stored: Stored, left_out: Collection[str], overlap: Overlap
+    base: KnowledgeBase,
+    history: History,
+    stored: Mapping[str, StoredFile],
+    left_out: Collection[str],
+    overlap: Overlap,
 ) -> int:
     """Gives the number of new commits."""
     skipped = sorted(uri for uri in left_out if uris.within(uri, history.uri))
@@ -78,7 +71,7 @@ def _update(
     stamp = _digest(
         reader_version(base.settings), history.repository, history.pages, history.rules, skipped, apart
     )
-    known = {commit for commit, (version, _) in stored.items() if version.endswith(stamp)}
+    known = {commit for commit, one in stored.items() if one.document.version.endswith(stamp)}
     count = base.settings.ISTOK_HISTORY_COMMITS
     log = history.read(count, known) if count else {}
     hidden = Prefixes(skipped)
@@ -95,20 +88,9 @@ def _update(
     staying = {commit.hash for commit in commits} | (known & log.keys())
     base.catalog.remove(history.uri + FOLDER + commit for commit in stored.keys() - staying)
     for batch in batches(tracked(commits, "Reading history", "commits")):
-        revisions, outdated = [], []
-        for commit in batch:
-            revision = _revision(base, history, commit, stamp)
-            state = stored.get(commit.hash)
-            if state and state[1] != revision.content_hash:
-                outdated.append(revision.document.uri)
-            elif state:
-                revision = replace(revision, chunks=())
-            if state != (revision.document.version, revision.content_hash):
-                revisions.append(revision)
-        if outdated:
-            base.catalog.remove(outdated)
-        if revisions:
-            save_commits(base.database, revisions)
+        pairs = ((_revision(base, history, commit, stamp), stored.get(commit.hash)) for commit in batch)
+        if changed := [new for new, old in pairs if old != StoredFile(new.document, new.outcome, 0)]:
+            base.catalog.save(changed)
     return len(staying - stored.keys())
 
 
@@ -122,8 +104,8 @@ def _narrowed(commits: list[Commit], is_shown: Callable[[str], bool], *, is_whol
             yield replace(commit, changes=changes, folder=uris.encode(commonpath([*commit.changes] or [""])))
 
 
-def _revision(base: KnowledgeBase, history: History, commit: Commit, stamp: str) -> CommitRevision:
-    chunks = commit_chunks(commit, base.settings)
+def _revision(base: KnowledgeBase, history: History, commit: Commit, stamp: str) -> Revision:
+    chunks = _commit_chunks(commit, base.settings)
     document = replace(
         history.repository,
         uri=history.uri + FOLDER + commit.hash,
@@ -133,7 +115,30 @@ def _revision(base: KnowledgeBase, history: History, commit: Commit, stamp: str)
         url=history.pages.commit(commit.hash) if history.pages else None,
         commit=commit.hash,
     )
-    return CommitRevision(document, commit.time, _digest(chunks), chunks)
+    return Revision(document, Outcome(_digest(chunks), reader="commit"), chunks, time=commit.time)
+
+
+def _commit_chunks(commit: Commit, settings: Settings) -> list[Chunk]:
+    """A line with its date, author and subject, which opens each chunk, then its message, then its paths."""
+    message, author = readable(commit.message), readable(commit.author)
+    masked = read_file("message.txt", message[:_LONGEST_MESSAGE].encode(), settings).chunks
+    text = _EMAIL.sub("", "\n".join(chunk.text for chunk in masked)).replace(BULLET, "- ")
+    first, _, body = text.strip().partition("\n")
+    subject, *rest = wrap(first, _LONGEST_SUBJECT) or [""]
+    # Some give their address as their name.
+    name = " ".join(_EMAIL.sub("", author).split()) or author.partition("@")[0]
+    opening = f"{commit.day} {name.replace(':', '').replace(BULLET, '')[:_LONGEST_NAME]}: {subject}"
+    lines = [part for line in (*rest, *body.strip().split("\n")) for part in wrap(line, _LONGEST_LINE)]
+    lines += (f"{BULLET}{readable(path)[:_LONGEST_LINE]} ({verb})" for path, verb in commit.changes.items())
+    parts = [opening]
+    for line in lines:
+        if len(parts[-1]) + 1 + len(line) > MAX_CHUNK_CHARS:
+            parts.append(opening)
+        parts[-1] += f"\n{line}"
+    return [
+        Chunk(part, ("",) * (part.count("\n") + 1), subject, "commit", header_lines=min(position, 1))
+        for position, part in enumerate(parts)
+    ]
 
 
 def _digest(*parts: object) -> str:

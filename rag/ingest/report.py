@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field
 from istok.config.errors import IstokError, SettingsError
 from istok.config.logs import redact
 from istok.rag.sources.listing import CredentialsRefused, NoSuchSource, ServerUnusable, readable
+from istok.rag.store.browsing.contents import Problem
 from istok.rag.store.database import DiskFull
 from istok.rag.store.documents.origins import Cause
 
@@ -15,11 +16,6 @@ _CAUSES: dict[type[IstokError], Cause] = {
     SettingsError: "settings",
     DiskFull: "disk",
 }
-
-
-class Problem(BaseModel, frozen=True):
-    uri: str
-    reason: str
 
 
 class IngestReport(BaseModel):

@@ -17,10 +17,10 @@ from istok.config.errors import UsageError
 from istok.config.notices import Messages
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
-from istok.rag.store.database import Database, write_error
+from istok.rag.store.database import write_error
 from istok.rag.store.documents.jobs import Job, load_jobs, queue_job
-from istok.rag.store.documents.origins import load_origins, save_origins, save_uploads_root, uploads_root
-from istok.rag.store.documents.renaming import rename_prefix
+from istok.rag.store.documents.origins import load_origins, save_origins
+from istok.rag.store.properties import read_fact, write_fact
 
 _EXAMPLE = Path(__file__).parents[2] / "examples" / "kb"
 # The usual limits of file systems, less room for the folder's own path.
@@ -30,6 +30,8 @@ _TITLE_CHARS = 80
 _INCOMING = ".istok-incoming-"
 # A service that is killed while it copies an upload leaves the copy behind.
 _ABANDONED_SECONDS = 600
+# A property of the base: where the uploads were when they were last written or read.
+_ROOT = "uploads_root"
 
 _storing = threading.Lock()
 
@@ -68,7 +70,7 @@ def store_uploads(base: KnowledgeBase, files: Mapping[str, IO[bytes]], *, replac
     """Stores the files, by their relative names, and queues their ingest. Gives their uris."""
     folder = uploads_folder(base.settings)
     root, origins = uris.named_uri(folder), load_origins(base.database)
-    stored_root = uploads_root(base.database)
+    stored_root = base.database.read(read_fact, _ROOT)
     is_known = any(origin.root == stored_root and not origin.forgotten for origin in origins)
     if is_known and not folder.is_dir():
         # As on a second machine: a sync of a new, empty folder would take the earlier files for deleted.
@@ -76,14 +78,12 @@ def store_uploads(base: KnowledgeBase, files: Mapping[str, IO[bytes]], *, replac
     with _storing:
         paths = {name: _place(folder, name) for name in files}
         _check_free(base, paths, replace)
-        stored = [uris.named_uri(path) for path in paths.values()]
-        holes = [
-            one for one in origins if one.forgotten and any(uris.within(uri, one.root) for uri in stored)
-        ]
         _write(base, {paths[name]: content for name, content in files.items()})
+    stored = [uris.named_uri(path) for path in paths.values()]
+    holes = [one for one in origins if one.forgotten and any(uris.within(uri, one.root) for uri in stored)]
     save_origins(base.database, drop=holes)
     if not is_known:
-        save_uploads_root(base.database, root)
+        base.database.write(write_fact, _ROOT, root)
     queue_job(base.database, Job("sync", root) if is_known else Job("add", root, {"address": root}))
     return stored
 
@@ -127,18 +127,18 @@ def take_over_uploads(base: KnowledgeBase, old_home: Path) -> None:
     old, new = (old_home / "uploads").resolve(), uploads_folder(base.settings)
     if old != new and old.is_dir():
         shutil.copytree(old, new, dirs_exist_ok=True)
-    follow_uploads(base.database)
+    follow_uploads(base)
 
 
-def follow_uploads(database: Database) -> None:
+def follow_uploads(base: KnowledgeBase) -> None:
     """After ISTOK_HOME has moved, or was restored elsewhere, the uploads are cited where they are now."""
-    folder = (database.home / "uploads").resolve()
-    old, root = uploads_root(database), uris.named_uri(folder)
+    folder = uploads_folder(base.settings)
+    old, root = base.database.read(read_fact, _ROOT), uris.named_uri(folder)
     if old and old != root and folder.is_dir():
-        rename_prefix(database, old, root)
-        moved = [origin for origin in load_origins(database) if origin.root == root]
-        save_origins(database, put=[dataclasses.replace(origin, location=root) for origin in moved])
-        save_uploads_root(database, root)
+        base.catalog.rename(old, root)
+        moved = [origin for origin in load_origins(base.database) if origin.root == root]
+        save_origins(base.database, put=[dataclasses.replace(origin, location=root) for origin in moved])
+        base.database.write(write_fact, _ROOT, root)
 
 
 def _place(folder: Path, name: str) -> Path:

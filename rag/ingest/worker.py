@@ -15,9 +15,8 @@ from istok.config.logs import configure_logging
 from istok.rag import progress
 from istok.rag.base import KnowledgeBase, open_base
 from istok.rag.ingest.forget import forget
-from istok.rag.ingest.refresh import refresh
 from istok.rag.ingest.report import IngestReport, cause_of, one_line
-from istok.rag.ingest.sync import ingest
+from istok.rag.ingest.sync import ingest, refresh
 from istok.rag.ingest.uploads import drop_uploads
 from istok.rag.sources.mirror import drop_mirrors
 from istok.rag.store.database import DiskFull
@@ -72,9 +71,8 @@ def _run(base: KnowledgeBase, taken: Sequence[Job]) -> IngestReport:
     if first.kind == "add":
         return ingest(base, [first.options["address"]], ref=first.options.get("ref"))
     if first.kind == "sync":
-        return refresh(
-            base, {}, None, [first.source], [first.source] if first.options.get("confirmed") else []
-        )
+        confirmed = [first.source] if first.options.get("confirmed") else []
+        return refresh(base, {}, None, [first.source], confirmed)
     if first.kind == "forget":
         try:
             forgotten = forget(base, first.source)
@@ -112,14 +110,11 @@ def _reporting(base: KnowledgeBase, taken: Sequence[Job]) -> Iterator[None]:
     def report() -> None:
         while not ended.wait(_REPORT_SECONDS):
             with suppress(StoreError):
-                if not update_jobs(
-                    base.database, taken, alive_at=datetime.now(UTC), progress=progress.current()
-                ):
+                now = datetime.now(UTC)
+                if not update_jobs(base.database, taken, alive_at=now, progress=progress.current()):
                     _stop()
                 # Embedding takes most of the time, and a new source is searchable without it.
-                if any(
-                    not (job.is_automatic or job.attempts or job.error) for job in load_jobs(base.database)
-                ):
+                if not all(job.is_automatic or job.attempts or job.error for job in load_jobs(base.database)):
                     progress.interrupt("Embedding")
 
     thread = threading.Thread(target=report, daemon=True)

@@ -14,8 +14,8 @@ from istok.rag.encoders.loading import Embedder
 from istok.rag.encoders.local import LocalEmbedder, Vectors
 from istok.rag.store.index.chroma import ChromaError
 from istok.rag.store.index.chunk_ids import Reach
-from istok.rag.store.index.nearest import nearest_chunks
-from istok.rag.store.index.vectors import embedder_conflict
+from istok.rag.store.index.embeddings import embedder_conflict
+from istok.rag.store.index.vectors import nearest_chunks
 
 # Some embedders give any two texts a cosine of 0.7. These show what "unrelated" looks like to each.
 _UNRELATED = (

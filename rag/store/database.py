@@ -6,12 +6,12 @@ import shutil
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 from filelock import FileLock
@@ -21,10 +21,12 @@ from istok.config import Settings
 from istok.config.errors import SettingsError, StoreError
 from istok.config.logs import redact
 from istok.config.notices import Messages
+from istok.rag.progress import tracked
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
+P = ParamSpec("P")
 
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _BUSY_SECONDS = 60
@@ -32,7 +34,7 @@ _BUSY_SECONDS = 60
 _TURN_SECONDS = 0.4
 _PAUSE_SECONDS = 0.12
 _LOG_BYTES = 2**23
-# The rows that long work writes in one transaction. It is also short enough for `IN (...)` on any SQLite.
+# The rows that long work writes in one transaction.
 BATCH_ROWS = 900
 # Arbitrary keys of PostgreSQL's advisory locks.
 _MIGRATION_LOCK = 0x6973_746F_6B01
@@ -60,11 +62,8 @@ class DiskFull(StoreError):
 
 def write_error(place: object, error: OSError) -> StoreError:
     message = f"Cannot write to {place}: {error.strerror}."
-    return (
-        DiskFull(message)
-        if error.errno in (errno.ENOSPC, errno.EDQUOT)
-        else StoreError(f"{message} Fix that or set ISTOK_HOME.")
-    )
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return DiskFull(message) if is_full else StoreError(f"{message} Fix that or set ISTOK_HOME.")
 
 
 def batches(items: Iterable[T], size: int | None = None) -> Iterator[list[T]]:
@@ -75,19 +74,12 @@ def batches(items: Iterable[T], size: int | None = None) -> Iterator[list[T]]:
 
 class Database:
     def __init__(self, settings: Settings) -> None:
-        self.is_postgres = settings.ISTOK_DATABASE_URL is not None
-        self.home = settings.ISTOK_HOME
-        self.engine = (
-            _postgres_engine(settings.ISTOK_DATABASE_URL)
-            if settings.ISTOK_DATABASE_URL
-            else _sqlite_engine(self.home / "istok.db")
-        )
+        address, self.home = settings.ISTOK_DATABASE_URL, settings.ISTOK_HOME
+        self.is_postgres = address is not None
+        self.engine = _postgres_engine(address) if address else _sqlite_engine(self.home / "istok.db")
+        self.location = self.engine.url.render_as_string() if address else str(self.engine.url.database)
         self._migrated = False
         self._turn_began = self._turn_ended = 0.0
-
-    @property
-    def location(self) -> str:
-        return self.engine.url.render_as_string() if self.is_postgres else str(self.engine.url.database)
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -99,7 +91,7 @@ class Database:
                     connection.execution_options(isolation_level="REPEATABLE READ")
                 else:
                     connection.exec_driver_sql("BEGIN")
-                yield connection
+                yield connection.execution_options(facts={})
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
@@ -112,6 +104,38 @@ class Database:
                     # Before the commit: a log that cannot be copied into the database stops every writer.
                     size = connection.scalar(_SIZE) or 0
                     self.check_room(size - Path(self.location).stat().st_size)
+
+    def read(
+        self, reader: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        with self.reading() as connection:
+            return reader(connection, *args, **kwargs)
+
+    def write(
+        self, writer: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        with self.writing() as connection:
+            return writer(connection, *args, **kwargs)
+
+    def rows(self, query: sa.Executable) -> Sequence[Any]:
+        return self.read(lambda connection: connection.execute(query).all())
+
+    def column(self, query: sa.Executable) -> list[Any]:
+        return [row[0] for row in self.rows(query)]
+
+    def scalar(self, query: sa.Executable) -> Any:
+        return self.read(lambda connection: connection.scalar(query))
+
+    def execute(self, statement: sa.Executable) -> int:
+        """Gives the number of rows that it changed."""
+        return self.write(lambda connection: connection.execute(statement).rowcount)
+
+    def write_in_turns(
+        self, items: Collection[T], writer: Callable[[sa.Connection, list[T]], object], stage: str, unit: str
+    ) -> None:
+        for batch in batches(tracked(items, stage, unit)):
+            with self.turn():
+                self.write(writer, batch)
 
     @contextmanager
     def sparing_the_disk(self) -> Iterator[None]:
@@ -137,8 +161,7 @@ class Database:
 
     def check_health(self) -> None:
         """Raises StoreError unless a chat could be read and stored."""
-        with self.reading() as connection:
-            connection.execute(sa.select(1))
+        self.scalar(sa.select(1))
         if not self.is_postgres and shutil.disk_usage(self.home).free < _FEWEST_FREE_BYTES:
             raise DiskFull(f"The disk that holds {self.home} is full.")
 
@@ -190,15 +213,12 @@ class Database:
         self._make_home()
         lock = FileLock(self.home / "ingest.lock")
         try:
-            lock.acquire(blocking=False)
-        except TimeoutError:
-            held = False
+            with suppress(TimeoutError):
+                lock.acquire(blocking=False)
         except OSError as error:
             raise write_error(self.home, error) from error
-        else:
-            held = True
         try:
-            yield held
+            yield lock.is_locked
         finally:
             lock.release()
 
@@ -227,14 +247,12 @@ class Database:
             # A quota, or a full disk under the log's index, shows only as an I/O error.
             if "full" in cause or "space" in cause or "I/O" in cause:
                 raise DiskFull(message) from error
-            raise StoreError(f"{message} {self._advice(cause)}") from error
-
-    def _advice(self, cause: str) -> str:
-        if self.is_postgres:
-            return "Check that PostgreSQL is running and that ISTOK_DATABASE_URL is right."
-        if "locked" in cause:
-            return "Another program holds it; try again shortly."
-        return "Check ISTOK_HOME and its permissions; restore a damaged file from a backup."
+            advice = "Check ISTOK_HOME and its permissions; restore a damaged file from a backup."
+            if self.is_postgres:
+                advice = "Check that PostgreSQL is running and that ISTOK_DATABASE_URL is right."
+            elif "locked" in cause:
+                advice = "Another program holds it; try again shortly."
+            raise StoreError(f"{message} {advice}") from error
 
     def _make_home(self) -> None:
         try:
@@ -258,8 +276,7 @@ class Database:
                 "Upgrade Istok, or point it at another database."
             )
         if found != known[-1]:
-            with _alembic_lock:
-                self._upgrade()
+            self._upgrade()
         self._migrated = True
 
     def _upgrade(self) -> None:
@@ -268,7 +285,7 @@ class Database:
 
         config = Config()
         config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-        with self._transaction() as connection:
+        with _alembic_lock, self._transaction() as connection:
             if self.is_postgres:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             config.attributes["connection"] = connection
@@ -287,13 +304,9 @@ def _postgres_engine(address: str) -> sa.Engine:
         raise SettingsError(
             "Bad setting ISTOK_DATABASE_URL: it must look like postgresql://user:password@host:port/database."
         ) from None
+    waiting = {} if "connect_timeout" in url.query else {"connect_timeout": 5}
     return sa.create_engine(
-        url,
-        pool_pre_ping=True,
-        pool_size=5,
-        max_overflow=15,
-        hide_parameters=True,
-        connect_args={} if "connect_timeout" in url.query else {"connect_timeout": 5},
+        url, pool_pre_ping=True, max_overflow=15, hide_parameters=True, connect_args=waiting
     )
 
 

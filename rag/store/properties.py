@@ -6,19 +6,22 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from istok.rag.store.tables import facts
+from istok.rag.store.tables import facts, upsert
 
 _REVISION = "map_version"
+_VALUE = sa.select(facts.c.value).where(facts.c.name == sa.bindparam("name"))
 
 
 def read_fact(connection: sa.Connection, name: str) -> str | None:
-    value: str | None = connection.scalar(sa.select(facts.c.value).where(facts.c.name == name))
-    return value
+    # Within a snapshot a fact cannot change, so it is asked for once.
+    known: dict[str, str | None] = connection.get_execution_options().get("facts", {})
+    if name not in known:
+        known[name] = connection.scalar(_VALUE, {"name": name})
+    return known[name]
 
 
 def write_fact(connection: sa.Connection, name: str, value: str) -> None:
-    connection.execute(facts.delete().where(facts.c.name == name))
-    connection.execute(facts.insert().values(name=name, value=value))
+    upsert(connection, facts, [{"name": name, "value": value}])
 
 
 def read_mapping(connection: sa.Connection, name: str) -> dict[str, Any]:
@@ -31,7 +34,7 @@ def write_mapping(connection: sa.Connection, name: str, mapping: dict[str, Any])
 
 def read_base_id(connection: sa.Connection) -> str:
     """Names this base's collection, so that several bases can share a Chroma server."""
-    return str(connection.execute(sa.select(facts.c.value).where(facts.c.name == "id")).scalar_one())
+    return str(read_fact(connection, "id"))
 
 
 def renew_revision(connection: sa.Connection) -> None:
@@ -41,4 +44,4 @@ def renew_revision(connection: sa.Connection) -> None:
 
 def read_revision(connection: sa.Connection) -> str:
     """Names this state of this base among all others."""
-    return read_fact(connection, _REVISION) or ""
+    return read_fact(connection, _REVISION) or read_base_id(connection)

@@ -8,8 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from istok.rag import uris
-from istok.rag.store.database import batches
-from istok.rag.store.tables import IN_SEARCH, chunks, documents
+from istok.rag.store.tables import IN_SEARCH, chunks, documents, one_of
 from istok.rag.values import Chunk, Document, Hit
 
 # Code outside the store only hands these on.
@@ -21,11 +20,6 @@ DOCUMENT_COLUMNS = [documents.c[field.name] for field in fields(Document)]
 _DOCUMENT_FIELDS = attrgetter(*(column.name for column in DOCUMENT_COLUMNS))
 # The rows that `hit_of` reads; narrow it with `.where`.
 HIT_ROWS = sa.select(chunks, *DOCUMENT_COLUMNS, documents.c.chunk_count).join(documents)
-_NEAR = HIT_ROWS.where(
-    documents.c.uri == sa.bindparam("uri"),
-    chunks.c.position.between(sa.bindparam("first"), sa.bindparam("last")),
-    IN_SEARCH,
-).order_by(chunks.c.position)
 
 
 def uri_filter(prefixes: Iterable[str]) -> Condition:
@@ -41,8 +35,18 @@ def uri_filter(prefixes: Iterable[str]) -> Condition:
     )
 
 
+def all_of(*conditions: Condition | None) -> Condition:
+    """None, as a scope, leaves nothing out."""
+    return sa.and_(sa.true(), *(each for each in conditions if each is not None))
+
+
 def chunk_of(row: Any) -> Chunk:
     return Chunk(row.text, tuple(row.places.split("\n")), row.heading, row.kind, row.header_lines)
+
+
+def chunk_row(chunk: Chunk) -> dict[str, Any]:
+    shape = {"kind": chunk.kind, "header_lines": chunk.header_lines, "places": "\n".join(chunk.places)}
+    return {"text": chunk.text, "heading": chunk.heading, **shape}
 
 
 def document_of(row: Any) -> Document:
@@ -57,36 +61,26 @@ def load_hits(
     connection: sa.Connection, chunk_ids: Iterable[int], scope: Condition | None = None
 ) -> dict[int, Hit]:
     """Those of the chunks that are in scope and still in search."""
-    rows = HIT_ROWS if scope is None else HIT_ROWS.where(scope)
-    return {
-        row.id: hit_of(row)
-        for batch in batches(chunk_ids)
-        for row in connection.execute(rows.where(chunks.c.id.in_(batch), IN_SEARCH))
-    }
+    query = HIT_ROWS.where(one_of(chunks.c.id, chunk_ids), IN_SEARCH, all_of(scope))
+    return {row.id: hit_of(row) for row in connection.execute(query).all()}
 
 
 def hits_near(connection: sa.Connection, hit: Hit, first: int, last: int) -> list[Hit]:
     """The chunks of the hit's document at these distances from it, in order."""
-    rows = connection.execute(
-        _NEAR, {"uri": hit.document.uri, "first": hit.position + first, "last": hit.position + last}
-    )
-    return list(map(hit_of, rows))
+    near = chunks.c.position.between(hit.position + first, hit.position + last)
+    query = HIT_ROWS.where(documents.c.uri == hit.document.uri, near, IN_SEARCH)
+    return list(map(hit_of, connection.execute(query.order_by(chunks.c.position))))
 
 
 def openings_of(connection: sa.Connection, document_uris: Iterable[str]) -> dict[str, str]:
     """The text of each document's first chunk."""
     first = sa.select(documents.c.uri, chunks.c.text).join(chunks).where(IN_SEARCH, chunks.c.position == 0)
-    return {
-        row.uri: row.text
-        for batch in batches(document_uris)
-        for row in connection.execute(first.where(documents.c.uri.in_(batch)))
-    }
+    return dict(connection.execute(first.where(one_of(documents.c.uri, document_uris))).all())
 
 
 def documents_in(connection: sa.Connection, scope: Condition | None) -> dict[int, Document]:
     """Those that have chunks, by id, in the order of their uris."""
-    rows = sa.select(documents.c.id, *DOCUMENT_COLUMNS).where(documents.c.chunk_count > 0)
-    rows = rows if scope is None else rows.where(scope)
+    rows = sa.select(documents.c.id, *DOCUMENT_COLUMNS).where(documents.c.chunk_count > 0, all_of(scope))
     return {row.id: document_of(row) for row in connection.execute(rows.order_by(documents.c.uri))}
 
 

@@ -1,20 +1,12 @@
 """Copying a one-machine base into PostgreSQL: documents, vectors, chats and tokens, with their ids."""
 
-from datetime import datetime
-from typing import Any
-
 import sqlalchemy as sa
 
 from istok.config.errors import UsageError
 from istok.rag.progress import progress_bar
-from istok.rag.store import gap_tables  # noqa: F401 (it adds its tables to `metadata`)
-from istok.rag.store.chat_tables import messages, sessions, tokens
-from istok.rag.store.database import Database
-from istok.rag.store.moments import in_utc
+from istok.rag.store.database import BATCH_ROWS, Database
 from istok.rag.store.properties import write_fact
-from istok.rag.store.tables import chunks, documents, facts, metadata
-
-_BATCH_ROWS = 1000
+from istok.rag.store.tables import chunks, documents, facts, messages, metadata, sessions, tokens
 
 
 def copy_base(source: Database, target: Database) -> dict[str, int]:
@@ -30,9 +22,8 @@ def copy_base(source: Database, target: Database) -> dict[str, int]:
         counts = {table.name: _count(reading, table) for table in tables}
         with progress_bar("Copying", sum(counts.values()), "rows") as bar:
             for table in tables:
-                for rows in reading.execute(table.select()).mappings().partitions(_BATCH_ROWS):
-                    copies = [{name: _zoned(value) for name, value in row.items()} for row in rows]
-                    writing.execute(table.insert(), copies)
+                for rows in reading.execute(table.select()).mappings().partitions(BATCH_ROWS):
+                    writing.execute(table.insert(), list(map(dict, rows)))
                     bar.update(len(rows))
         # The target keeps its own id, which names its collection on the Chroma server.
         for fact in reading.execute(facts.select().where(facts.c.name != "id")):
@@ -47,15 +38,8 @@ def _count(connection: sa.Connection, table: sa.Table) -> int:
     return connection.scalar(sa.select(sa.func.count()).select_from(table)) or 0
 
 
-def _zoned(value: Any) -> Any:
-    return in_utc(value) if isinstance(value, datetime) else value
-
-
 def _continue_numbering(reading: sa.Connection, writing: sa.Connection, table: sa.Table) -> None:
     """New rows get ids above any the source has given out, deleted ones included."""
-    given = reading.scalar(
-        sa.text("SELECT seq FROM sqlite_sequence WHERE name = :name"), {"name": table.name}
-    )
-    last = given or reading.scalar(sa.select(sa.func.max(table.c.id)))
-    if last:
+    given = sa.text("SELECT seq FROM sqlite_sequence WHERE name = :name").bindparams(name=table.name)
+    if last := reading.scalar(given) or reading.scalar(sa.select(sa.func.max(table.c.id))):
         writing.execute(sa.select(sa.func.setval(sa.func.pg_get_serial_sequence(table.fullname, "id"), last)))

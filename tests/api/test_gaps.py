@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from istok.cli.main import istok
 from istok.rag.base import open_base
 from istok.rag.ingest.forget import forget
-from istok.rag.store.gap_tables import feedback, question_meanings
+from istok.rag.store.tables import feedback, question_meanings
 from tests.support.gaps import chat_of, report, wordings
 from tests.support.released import run_released_python
 from tests.support.service import QUESTION, SESSIONS, ingested, make_token, wait_until

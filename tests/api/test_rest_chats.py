@@ -12,7 +12,7 @@ from istok.agents.history import MAX_TURNS
 from istok.rag.answers.wording import REFUSAL
 from istok.rag.base import close_bases, open_base
 from istok.rag.ingest.forget import forget
-from istok.rag.store.chat_tables import session_memory
+from istok.rag.store.tables import session_memory
 from tests.support.model_servers import Failure, Reply
 from tests.support.service import QUESTION, SESSIONS, events_of, ingested, running_service, wait_until
 

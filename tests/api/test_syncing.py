@@ -9,8 +9,7 @@ import pytest
 
 from istok.api.sources import sync_routes
 from istok.rag.base import open_base
-from istok.rag.ingest.refresh import refresh
-from istok.rag.ingest.sync import ingest, sync
+from istok.rag.ingest.sync import ingest, refresh, sync
 from istok.rag.ingest.upkeep import status
 from istok.rag.store.documents.jobs import load_jobs
 from istok.rag.store.tables import sources
@@ -79,7 +78,7 @@ KILLED_IN_MID_SYNC = """
 import os
 from istok.rag.base import open_base
 from istok.rag.ingest.files import FileIntake
-from istok.rag.ingest.refresh import refresh
+from istok.rag.ingest.sync import refresh
 
 take = FileIntake.take
 def take_and_die(self, *arguments):

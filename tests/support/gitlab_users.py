@@ -19,7 +19,7 @@ from joserfc import jwt
 from joserfc.jwk import RSAKey
 
 from istok.rag.base import open_base
-from istok.rag.store.chat_tables import accounts
+from istok.rag.store.tables import accounts
 from tests.support.gitlab_server import SUB_PATH, TOKEN, GitLabServer
 from tests.support.loopback import reply
 from tests.support.service import ServiceClient, running_service

@@ -5,14 +5,36 @@ import sqlalchemy as sa
 from istok.config.errors import UsageError
 from istok.config.notices import Code
 from istok.rag import uris
-from istok.rag.store.access.rights import within_limit
+from istok.rag.store.access.accounts import OTHER_SOURCES
+from istok.rag.store.documents.commits import only_within
 from istok.rag.store.documents.origins import stored_prefixes
 from istok.rag.store.rows import Condition, is_empty, uri_filter
-from istok.rag.store.tables import documents
-from istok.rag.values import Scope
+from istok.rag.store.tables import documents, rights
+from istok.rag.values import Limit, Rights, Scope
 
 MAX_SOURCES = 100
 _LONGEST_SOURCE = 4096
+
+# The right that a document takes. For a GitLab document whose project is not known, nobody has that right.
+PROJECT_OF_DOCUMENT = sa.func.coalesce(documents.c.project_id, OTHER_SOURCES[0])
+FEATURE_OF_DOCUMENT = sa.func.coalesce(
+    documents.c.feature, sa.case((uri_filter(["gitlab://"]), ""), else_=OTHER_SOURCES[1])
+)
+
+
+def within_limit(limit: Limit | None) -> Condition:
+    """The documents that a token's prefixes or a user's rights reach."""
+    if limit is None:
+        return sa.true()
+    if not isinstance(limit, Rights):
+        return uri_filter(limit) | only_within(limit)
+    held = sa.exists().where(
+        rights.c.user_id == limit.user,
+        rights.c.project_id == PROJECT_OF_DOCUMENT,
+        rights.c.feature == FEATURE_OF_DOCUMENT,
+        rights.c.lost_in > limit.version,
+    )
+    return held.correlate_except(rights)
 
 
 def scope_condition(connection: sa.Connection, scope: Scope) -> Condition | None:

@@ -13,10 +13,9 @@ from pydantic import BaseModel
 
 from istok.config.errors import StoreError, UsageError
 from istok.rag import uris
-from istok.rag.store.chat_tables import accounts, tokens
 from istok.rag.store.database import Database
 from istok.rag.store.documents.origins import stored_prefixes
-from istok.rag.store.moments import Moment
+from istok.rag.store.tables import accounts, one_of, tokens
 from istok.rag.values import Limit, Rights
 
 MAX_USER_CHARS = 100
@@ -61,11 +60,11 @@ class Token(BaseModel):
     # What it is for, in its owner's words.
     name: str | None
     sources: list[str] | None
-    created_at: Moment
-    revoked_at: Moment | None
-    expires_at: Moment | None
+    created_at: datetime
+    revoked_at: datetime | None
+    expires_at: datetime | None
     # To within a minute.
-    used_at: Moment | None
+    used_at: datetime | None
     admin: bool
     # A signed-in user made it, and it follows their rights. `user` is then only what they are called.
     personal: bool
@@ -102,14 +101,13 @@ class Tokens:
             # A blank or a mistyped uri would be read as a path below the working folder.
             if not source.strip() or ("://" in source and not uris.is_uri(source)):
                 raise UsageError(f"{source!r} is not a source: give a path, or a uri such as gitlab://group.")
-        with self._database.reading() as connection:
-            allowed = {prefix for source in sources for prefix in stored_prefixes(connection, source)}
-        return self._add(user, sorted(allowed) or None, lifetime, admin, name)[1]
+        allowed = {prefix for source in sources for prefix in self._database.read(stored_prefixes, source)}
+        return self._add(user, lifetime, name, allowed=sorted(allowed) or None, admin=admin)
 
     def create_personal(self, user: str, lifetime: timedelta, name: str = "") -> tuple[Token, str]:
         """A signed-in user's token, and its value. It has no prefix: all that it reads is by their rights."""
-        token_id, value = self._add(user, [], lifetime, admin=False, name=name)
-        return self._listed(tokens.c.id == token_id)[0], value
+        token = self._add(user, lifetime, name, allowed=[], admin=False)
+        return self._listed(tokens.c.digest == digest_of(token))[0], token
 
     def all(self) -> list[Token]:
         return self._listed(sa.true())
@@ -123,64 +121,45 @@ class Tokens:
         # A signed-in user goes by the name that the list shows.
         namesakes = sa.select(accounts.c.user_id).where(accounts.c.name == name)
         by_user = (tokens.c.user_id == name) | tokens.c.user_id.in_(namesakes)
-        with self._database.writing() as connection:
-            named = name.isprintable() and (
-                connection.scalars(sa.select(tokens.c.id).where(by_token)).all()
-                or connection.scalars(sa.select(tokens.c.id).where(by_user)).all()
-            )
-            if not named:
-                raise UsageError("No token has that id, value or user. `istok token list` shows them.")
-            revoked = connection.scalars(
-                tokens.update()
-                .where(tokens.c.id.in_(named), tokens.c.revoked_at.is_(None))
-                .values(revoked_at=datetime.now(UTC))
-                .returning(tokens.c.id)
-            ).all()
-        return self._listed(tokens.c.id.in_(revoked))
+        ids = sa.select(tokens.c.id)
+        named = name.isprintable() and (
+            self._database.column(ids.where(by_token)) or self._database.column(ids.where(by_user))
+        )
+        if not named:
+            raise UsageError("No token has that id, value or user. `istok token list` shows them.")
+        now, chosen = datetime.now(UTC), one_of(tokens.c.id, named)
+        self._database.execute(
+            tokens.update().where(chosen).filter_by(revoked_at=None).values(revoked_at=now)
+        )
+        return self._listed(chosen & (tokens.c.revoked_at == now))
 
     def ever_made(self) -> bool:
         """Whether anyone has ever had a token or signed in."""
-        with self._database.reading() as connection:
-            return bool(connection.scalar(sa.select(tokens.select().exists() | accounts.select().exists())))
+        return bool(self._database.scalar(sa.select(tokens.select().exists() | accounts.select().exists())))
 
     def caller(self, token: str) -> Caller | None:
         in_force = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > datetime.now(UTC))
-        query = tokens.select().where(
-            tokens.c.digest == digest_of(token), tokens.c.revoked_at.is_(None), in_force
-        )
-        with self._database.reading() as connection:
-            row = connection.execute(query).first()
-        if row is None:
-            return None
-        return Caller(row.user_id, None if row.allowed is None else tuple(row.allowed), row.admin)
+        query = tokens.select().filter_by(digest=digest_of(token), revoked_at=None).where(in_force)
+        for row in self._database.rows(query):
+            return Caller(row.user_id, None if row.allowed is None else tuple(row.allowed), row.admin)
+        return None
 
     def note_use(self, token: str) -> None:
-        used = tokens.update().where(tokens.c.digest == digest_of(token)).values(used_at=datetime.now(UTC))
+        used = tokens.update().filter_by(digest=digest_of(token)).values(used_at=datetime.now(UTC))
         # A base that is full or busy must still serve those who only read.
-        with suppress(StoreError), self._database.writing() as connection:
-            connection.execute(used)
+        with suppress(StoreError):
+            self._database.execute(used)
 
-    def _add(
-        self, user: str, allowed: list[str] | None, lifetime: timedelta | None, admin: bool, name: str
-    ) -> tuple[str, str]:
+    def _add(self, user: str, lifetime: timedelta | None, name: str, **powers: object) -> str:
         name = " ".join(name.split())
         if len(name) > MAX_NAME_CHARS or not name.isprintable():
             raise UsageError(f"A token's name is at most {MAX_NAME_CHARS} printable characters.")
         token_id, now = secrets.token_hex(5), datetime.now(UTC)
         token = f"istok_{token_id}_{secrets.token_hex(24)}"
-        row = {
-            "id": token_id,
-            "digest": digest_of(token),
-            "user_id": user,
-            "allowed": allowed,
-            "created_at": now,
-            "expires_at": None if lifetime is None else now + lifetime,
-            "admin": admin,
-            "name": name or None,
-        }
-        with self._database.writing() as connection:
-            connection.execute(tokens.insert(), row)
-        return token_id, token
+        new = tokens.insert().values(id=token_id, digest=digest_of(token), user_id=user, name=name or None)
+        expires_at = None if lifetime is None else now + lifetime
+        self._database.execute(new.values(created_at=now, expires_at=expires_at, **powers))
+        return token
 
     def _listed(self, which: sa.ColumnElement[bool]) -> list[Token]:
         query = sa.select(
@@ -189,9 +168,8 @@ class Tokens:
             tokens.c.allowed.label("sources"),
             accounts.c.name.is_not(None).label("personal"),
         ).outerjoin(accounts, accounts.c.user_id == tokens.c.user_id)
-        with self._database.reading() as connection:
-            rows = connection.execute(query.where(which).order_by(tokens.c.created_at))
-            return [Token.model_validate(row, from_attributes=True) for row in rows]
+        rows = self._database.rows(query.where(which).order_by(tokens.c.created_at))
+        return [Token.model_validate(row, from_attributes=True) for row in rows]
 
 
 def digest_of(secret: str) -> str:

@@ -1,15 +1,17 @@
-"""The stored files and their text, within a scope: what the navigation tools read."""
+"""The stored files within a scope: their text for the navigation tools, and what became of each."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import sqlalchemy as sa
+from pydantic import BaseModel, Field
 
-from istok.rag.store.database import batches
-from istok.rag.store.rows import DOCUMENT_COLUMNS, Condition, document_of
-from istok.rag.store.tables import IN_SEARCH, chunks, documents
+from istok.rag.store.rows import DOCUMENT_COLUMNS, Condition, all_of, document_of, uri_filter
+from istok.rag.store.tables import IN_SEARCH, chunks, documents, one_of, unread
 from istok.rag.values import Document
 
+# Such a file's name tells who talks to whom, so it is only counted.
+PRIVATE_CHAT = "private chat"
 _ROWS_AT_ONCE = 2000
 _IS_TEXT = IN_SEARCH & (chunks.c.kind != "commit")
 
@@ -39,7 +41,7 @@ def files_where(connection: sa.Connection, *conditions: Condition | None) -> lis
     columns = (documents.c.id, documents.c.chunk_count, documents.c.skipped, documents.c.note)
     is_file = (documents.c.chunk_count > 0) | documents.c.skipped.is_not(None) | documents.c.failed
     query = sa.select(*columns, *DOCUMENT_COLUMNS).where(documents.c.current, is_file)
-    query = query.where(*(each for each in conditions if each is not None)).order_by(documents.c.uri)
+    query = query.where(all_of(*conditions)).order_by(documents.c.uri)
     return [
         FileRow(row.id, document_of(row), row.chunk_count, row.skipped or row.note or "")
         for row in connection.execute(query)
@@ -47,14 +49,9 @@ def files_where(connection: sa.Connection, *conditions: Condition | None) -> lis
 
 
 def chunks_of(connection: sa.Connection, file: FileRow) -> list[ChunkRow]:
-    query = sa.select(
-        chunks.c.id, chunks.c.heading, chunks.c.places, chunks.c.header_lines, chunks.c.position
-    )
-    rows = connection.execute(
-        query.where(chunks.c.document_id == file.id, _IS_TEXT).order_by(chunks.c.position)
-    )
+    query = sa.select(*chunks.c["id", "heading", "places", "header_lines", "position"]).where(_IS_TEXT)
     found = []
-    for row in rows:
+    for row in connection.execute(query.filter_by(document_id=file.id).order_by(chunks.c.position)):
         places = row.places.split("\n")[row.header_lines :]
         found.append(ChunkRow(row.id, row.heading, lines_of(places, row.position), places[0]))
     return found
@@ -71,10 +68,55 @@ def chunk_texts(
     """The id, the file's path and the text of each chunk in scope, or of each chunk of `files`."""
     query = sa.select(chunks.c.id, documents.c.path, chunks.c.text).join(documents).where(_IS_TEXT)
     query = query.order_by(documents.c.uri, chunks.c.position).execution_options(yield_per=_ROWS_AT_ONCE)
-    if files is None:
-        queries = [query if scope is None else query.where(scope)]
-    else:
-        queries = [query.where(documents.c.id.in_(ids)) for ids in batches(file.id for file in files)]
-    for each in queries:
-        with connection.execute(each) as rows:
-            yield from rows
+    chosen = all_of(scope) if files is None else one_of(documents.c.id, [file.id for file in files])
+    with connection.execute(query.where(chosen)) as rows:
+        yield from rows
+
+
+class Problem(BaseModel, frozen=True):
+    uri: str
+    reason: str
+
+
+class FileStates(BaseModel):
+    documents: int
+    chunks: int
+    # The files that failed or were read in part, and those that are not for indexing.
+    problem_count: int
+    problems: list[Problem]
+    # It includes the files of private chats, which are not listed.
+    skipped_count: int
+    skipped: list[Problem]
+    # There are files to read, and none of them could be.
+    all_failed: bool = Field(False, exclude=True)
+
+
+def file_states(
+    connection: sa.Connection, root: str, scope: Condition, most: int | None, *, with_unread: bool
+) -> FileStates:
+    """Of a source's documents in scope. No right is known for an unread file, so the caller decides."""
+    own, skip = (documents.c.current, uri_filter([root]), scope), documents.c.skipped
+    kinds = documents.c.chunk_count > 0, skip.is_(None), documents.c.failed, skip == PRIVATE_CHAT
+    counts = sa.select(sa.func.sum(documents.c.chunk_count), *map(sa.func.count().filter, kinds))
+    total, in_search, tried, failed, private = connection.execute(counts.where(*own)).one()
+
+    def listed(reason: sa.Column[str], *, failed: bool) -> list[Problem]:
+        opened = sa.select(documents.c.uri, reason).where(*own, reason != PRIVATE_CHAT)
+        others = sa.select(unread.c.uri, unread.c.reason).filter_by(source=root, failed=failed)
+        rows = connection.execute(opened.union_all(others) if with_unread else opened)
+        return [Problem(uri=uri, reason=reason) for uri, reason in sorted(rows)]
+
+    problems, skipped = listed(documents.c.note, failed=True), listed(skip, failed=False)
+    return FileStates(
+        documents=in_search,
+        chunks=total or 0,
+        problem_count=len(problems),
+        problems=problems[:most],
+        skipped_count=len(skipped) + private,
+        skipped=skipped[:most],
+        all_failed=0 < tried == failed,
+    )
+
+
+def count_documents(connection: sa.Connection) -> int:
+    return connection.scalar(sa.select(sa.func.count()).where(documents.c.chunk_count > 0)) or 0

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,13 +10,13 @@ from pydantic import BaseModel
 from istok.config.errors import UsageError
 from istok.config.notices import Code
 from istok.rag import uris
-from istok.rag.store.access.rights import losses_of, within_limit
+from istok.rag.store.access.scopes import within_limit
 from istok.rag.store.access.tokens import Caller
-from istok.rag.store.chat_tables import message_citations, messages, sessions
+from istok.rag.store.chats.messages import CITATIONS, losses_of
 from istok.rag.store.chats.sessions import NotFoundError
 from istok.rag.store.database import Database
-from istok.rag.store.rows import HIT_ROWS, Condition, chunk_of, hit_of, uri_filter
-from istok.rag.store.tables import IN_SEARCH, chunks, documents, sources
+from istok.rag.store.rows import HIT_ROWS, Condition, hit_of, uri_filter
+from istok.rag.store.tables import IN_SEARCH, chunks, documents, messages, sessions, sources
 from istok.rag.values import Kind, Rights
 
 # At most 18 digits, so that it fits a 64-bit column.
@@ -56,13 +55,12 @@ def list_sources(database: Database, caller: Caller, under: str | None = None) -
     """The sources that the caller may read, or the folders and documents one level below `under`."""
     if under is not None and not uris.is_uri(under):
         raise UsageError("`under` must be a uri from the list of sources.")
-    searchable = (documents.c.chunk_count > 0, readable(caller))
-    with database.reading() as connection:
-        if under is None:
-            return _roots(connection, caller, searchable)
-        folder = uris.as_folder(uris.canonical(under))
-        below = connection.scalars(sa.select(documents.c.uri).where(uri_filter([folder]), *searchable))
-        children = Counter(uri.removeprefix(folder).partition("/")[:2] for uri in below)
+    searchable = (documents.c.chunk_count > 0) & within_limit(caller.limit)
+    if under is None:
+        return database.read(_roots, caller, searchable)
+    folder = uris.as_folder(uris.canonical(under))
+    below = database.column(sa.select(documents.c.uri).where(uri_filter([folder]), searchable))
+    children = Counter(uri.removeprefix(folder).partition("/")[:2] for uri in below)
     entries = [
         SourceEntry(uri=folder + name, documents=count, folder=bool(slash))
         for (name, slash), count in children.items()
@@ -75,7 +73,7 @@ def read_passage(database: Database, caller: Caller, chunk_id: str, neighbours: 
     missing = NotFoundError(Code.NO_SUCH_PASSAGE("There is no such chunk."))
     if not _CHUNK_ID.fullmatch(chunk_id):
         raise missing
-    query = HIT_ROWS.add_columns(IN_SEARCH.label("in_search"), readable(caller).label("readable"))
+    query = HIT_ROWS.add_columns(IN_SEARCH.label("in_search"), within_limit(caller.limit).label("readable"))
     with database.reading() as connection:
         row = connection.execute(query.where(chunks.c.id == int(chunk_id))).first()
         if row is None:
@@ -83,7 +81,7 @@ def read_passage(database: Database, caller: Caller, chunk_id: str, neighbours: 
         hit = hit_of(row)
         uri, source = hit.uri_at(), hit.document.name
         is_current = bool(row.in_search and row.readable)
-        around: Sequence[StoredChunk] = []
+        around: list[StoredChunk] = []
         if is_current:
             around = read_chunks(connection, row.document_id, row.position - neighbours, 2 * neighbours + 1)
         # Text that has left the sources is kept for the chats that cite it, and for nobody else.
@@ -112,45 +110,27 @@ def read_chunks(connection: sa.Connection, document_id: int, first: int, count: 
     return [_stored(row) for row in connection.execute(query.order_by(chunks.c.position))]
 
 
-def readable(caller: Caller) -> Condition:
-    return sa.true() if caller.limit is None else within_limit(caller.limit)
-
-
 def _own_citation(connection: sa.Connection, caller: Caller, chunk_id: int) -> Any:
     """The caller's latest citation of the chunk, unless they have lost the right to it."""
-    query = (
-        sa.select(message_citations, messages.c.rights_version)
-        .select_from(message_citations.join(messages).join(sessions))
-        .where(message_citations.c.chunk_id == chunk_id, sessions.c.user_id == caller.user)
-    )
+    query = CITATIONS.join(sessions).where(chunks.c.id == chunk_id, sessions.c.user_id == caller.user)
     row = connection.execute(query.order_by(messages.c.id.desc()).limit(1)).first()
-    losses = losses_of(connection, caller.limit)
-    return None if row is None or losses.cover(row.project_id, row.feature, row.rights_version) else row
+    return None if row is None or losses_of(connection, caller).cover(row) else row
 
 
-def _roots(connection: sa.Connection, caller: Caller, searchable: tuple[Condition, ...]) -> list[SourceEntry]:
+def _roots(connection: sa.Connection, caller: Caller, searchable: Condition) -> list[SourceEntry]:
     roots = connection.scalars(sa.select(sources.c.root).where(~sources.c.forgotten)).all()
     # Where a token reaches only part of a source, that part stands in for it.
     parts = [limit for limit in caller.prefix_spellings if any(uris.within(limit, root) for root in roots)]
+    summary = sa.select(sa.func.count(), sa.func.max(documents.c.uri)).where(searchable)
     entries = []
     for uri in sorted({*parts, *(root for root in roots if caller.covers([root]))}):
-        summary = sa.select(sa.func.count(), sa.func.max(documents.c.uri)).where(
-            uri_filter([uri]), *searchable
-        )
-        count, last = connection.execute(summary).one()
+        count, last = connection.execute(summary.where(uri_filter([uri]))).one()
         if count:
             entries.append(SourceEntry(uri=uri, documents=count, folder=last != uri))
     return entries
 
 
 def _stored(row: Any) -> StoredChunk:
-    chunk = chunk_of(row)
-    return StoredChunk(
-        chunk_id=str(row.id),
-        text=chunk.text,
-        places=list(chunk.places),
-        heading=chunk.heading,
-        kind=chunk.kind,
-        header_lines=chunk.header_lines,
-        position=row.position,
+    return StoredChunk.model_validate(
+        {**row._mapping, "chunk_id": str(row.id), "places": row.places.split("\n")}
     )

@@ -1,18 +1,15 @@
 """What users think of the answers in their own chats."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
 from istok.rag.store.access.tokens import Caller
-from istok.rag.store.chat_tables import messages
-from istok.rag.store.chats.sessions import Chats, NotFoundError
+from istok.rag.store.chats.sessions import NotFoundError
 from istok.rag.store.database import Database
-from istok.rag.store.gap_tables import feedback
+from istok.rag.store.tables import feedback, messages, sessions
 
 _MESSAGE_ID = re.compile(r"[1-9][0-9]{0,17}")
 
@@ -26,7 +23,8 @@ def rate(
     database: Database, caller: Caller, message_id: str, rating: Feedback, *, keep_comment: bool = False
 ) -> Feedback:
     """Keep the caller's rating of one of their answers, in place of an earlier one."""
-    with _unrated(database, caller, message_id) as (connection, comment):
+    with database.writing() as connection:
+        comment = _unrate(connection, caller, message_id)
         if keep_comment and rating.comment is None:
             rating = Feedback(helpful=rating.helpful, comment=comment)
         row = rating.model_dump() | {"message_id": int(message_id), "rated_at": datetime.now(UTC)}
@@ -35,39 +33,26 @@ def rate(
 
 
 def withdraw(database: Database, caller: Caller, message_id: str) -> None:
-    with _unrated(database, caller, message_id):
-        pass
+    database.write(_unrate, caller, message_id)
 
 
-@contextmanager
-def _unrated(
-    database: Database, caller: Caller, message_id: str
-) -> Iterator[tuple[sa.Connection, str | None]]:
-    """A transaction in which one of the caller's answers has lost its rating, and that rating's comment."""
-    # The same error whatever the cause, so that it does not tell which ids are other people's.
-    missing = NotFoundError("There is no such answer.")
-    if not _MESSAGE_ID.fullmatch(message_id):
-        raise missing
-    number = int(message_id)
-    chat_of_answer = sa.select(messages.c.session_id).where(
-        messages.c.id == number, messages.c.role == "assistant", ~messages.c.erased
+def _unrate(connection: sa.Connection, caller: Caller, message_id: str) -> str | None:
+    """Locks one of the caller's answers and deletes its rating. Gives that rating's comment."""
+    number = int(message_id) if _MESSAGE_ID.fullmatch(message_id) else 0
+    answer = messages.c.id == number, messages.c.role == "assistant", ~messages.c.erased
+    own = (
+        sessions.select()
+        .join(messages)
+        .where(*answer, sessions.c.user_id == caller.user)
+        .with_for_update(of=messages)
     )
-    with database.reading() as connection:
-        session_id = connection.scalar(chat_of_answer)
-    try:
-        Chats(database, caller).memory(session_id or "")
-    except NotFoundError:
-        raise missing from None
-    with database.writing() as connection:
-        if connection.scalar(chat_of_answer.with_for_update()) is None:
-            raise missing
-        earlier = feedback.delete().where(feedback.c.message_id == number)
-        yield connection, connection.scalar(earlier.returning(feedback.c.comment))
+    if not any(caller.covers(row.allowed) for row in connection.execute(own).all()):
+        # The same error whatever the cause, so that it does not tell which ids are other people's.
+        raise NotFoundError("There is no such answer.")
+    return connection.scalar(feedback.delete().filter_by(message_id=number).returning(feedback.c.comment))
 
 
 def feedback_in(database: Database, session_id: str) -> dict[str, Feedback]:
     """By message id, for a chat that the caller has been allowed to read."""
-    query = sa.select(feedback).join(messages).where(messages.c.session_id == session_id)
-    with database.reading() as connection:
-        rows = connection.execute(query)
-        return {str(row.message_id): Feedback.model_validate(row, from_attributes=True) for row in rows}
+    rows = database.rows(sa.select(feedback).join(messages).where(messages.c.session_id == session_id))
+    return {str(row.message_id): Feedback.model_validate(row, from_attributes=True) for row in rows}

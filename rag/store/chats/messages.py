@@ -1,6 +1,8 @@
 """What a chat holds, and reading it from its rows."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -8,22 +10,31 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from istok.config.notices import Code, Wording
-from istok.rag.store.access.rights import Losses
-from istok.rag.store.chat_tables import message_citations, messages, unanswered
-from istok.rag.store.moments import Moment, in_utc
-from istok.rag.store.tables import IN_SEARCH, chunks
-from istok.rag.values import Citation, Contact, Mode, Removed, Step
+from istok.rag import uris
+from istok.rag.store.access.accounts import Right, lost_rights
+from istok.rag.store.access.tokens import Caller
+from istok.rag.store.documents.origins import WITHHELD_SOURCES, with_folders
+from istok.rag.store.properties import read_mapping
+from istok.rag.store.tables import IN_SEARCH, chunks, documents, message_citations, messages, unanswered
+from istok.rag.values import Citation, Contact, Mode, Removed, Rights, Step
 
-WITHHELD = "[withheld]"
+WITHHELD, ERASED = "[withheld]", "[erased]"
 # These parts of an answer may name or repeat anything that its asker could read, whether it is cited or not.
 NOTHING_UNCITED: dict[str, Any] = {"removed": [], "steps": [], "contacts": []}
+_NO_CONTENT: dict[str, Any] = {"warnings": [], "notices": [], **NOTHING_UNCITED}
+ERASED_ANSWER = {"content": ERASED, "erased": True, **_NO_CONTENT}
+
+# The rows that `Losses.cover` reads.
+CITATIONS = sa.select(
+    message_citations, messages.c.rights_version, documents.c.uri.label("file"), IN_SEARCH.label("in_search")
+).select_from(message_citations.join(messages).join(chunks).join(documents))
 
 
 class Session(BaseModel):
     id: str
     title: str | None
-    created_at: Moment
-    updated_at: Moment
+    created_at: datetime
+    updated_at: datetime
 
 
 class StoredCitation(Citation):
@@ -49,8 +60,8 @@ class Message(BaseModel):
     steps: list[Step]
     contacts: list[Contact]
     erased: bool
-    withheld: bool = Field(False, description="The answer rests on a project that you may no longer read.")
-    created_at: Moment
+    withheld: bool = Field(False, description="The answer rests on a source that you cannot read now.")
+    created_at: datetime
 
 
 class Question(BaseModel):
@@ -61,45 +72,76 @@ class Question(BaseModel):
     mode: Mode
     sources: list[str]
     failure: Wording | None = Field(None, description="Null while the answer is being written.")
-    created_at: Moment
+    created_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Losses:
+    """What a caller could once read and now may not."""
+
+    # The rights that they have not got back, each with the version that lost it.
+    versions: dict[Right, int]
+    # The uris that are withheld from everyone, and when the latest within the caller's limit was.
+    withheld: dict[str, str] = field(default_factory=dict)
+    withheld_at: str = ""
+
+    def since(self, version: int | None) -> bool:
+        """Whether the user has lost any right that they may have had at that version."""
+        return any(lost_in > (version or 0) for lost_in in self.versions.values())
+
+    def cover(self, cited: Any) -> bool:
+        """Whether a citation is lost. One whose right is not known may rest on anything that the user had."""
+        if any(uri in self.withheld for uri in (f"chunk://{cited.chunk_id}", *with_folders(cited.file))):
+            return True
+        right = cited.project_id, cited.feature
+        return self.since(cited.rights_version) if cited.project_id is None else right in self.versions
+
+
+def losses_of(connection: sa.Connection, caller: Caller) -> Losses:
+    withheld = read_mapping(connection, WITHHELD_SOURCES)
+    latest = max((at for uri, at in withheld.items() if overlap(caller.prefixes, [uri])), default="")
+    versions = lost_rights(connection, caller.user) if isinstance(caller.allowed, Rights) else {}
+    return Losses(versions, withheld, latest)
+
+
+def overlap(allowed: Sequence[str] | None, prefixes: Sequence[str]) -> bool:
+    """Whether a token with that limit can read anything at or below the prefixes."""
+    limits = (limit for written in allowed or () for limit in uris.spellings(written))
+    return allowed is None or any(uris.within(a, b) or uris.within(b, a) for a in limits for b in prefixes)
 
 
 def read_messages(connection: sa.Connection, which: sa.ColumnElement[bool], losses: Losses) -> list[Message]:
     # Messages first: an answer that this reading sees was committed together with its citations.
     rows = connection.execute(messages.select().where(which).order_by(messages.c.id)).mappings().all()
     citations = defaultdict(list)
-    cited = sa.select(message_citations, IN_SEARCH.label("in_search")).select_from(message_citations)
-    for row in connection.execute(cited.join(messages).join(chunks).where(which).order_by("n")).mappings():
-        citations[row["message_id"]].append(row)
+    for row in connection.execute(CITATIONS.where(which).order_by("n")):
+        citations[row.message_id].append(row)
     return [_message(row, citations[row["id"]], losses) for row in rows]
 
 
-def _message(row: sa.RowMapping, cited: list[sa.RowMapping], losses: Losses) -> Message:
-    version = row["rights_version"] or 0
+def _message(row: sa.RowMapping, cited: list[Any], losses: Losses) -> Message:
     readable = [
-        StoredCitation.model_validate(
-            {**each, "chunk_id": str(each["chunk_id"]), "outdated": not each["in_search"]}
-        )
+        {**each._mapping, "chunk_id": str(each.chunk_id), "outdated": not each.in_search}
         for each in cited
-        if not losses.cover(each["project_id"], each["feature"], version)
+        if not losses.cover(each)
     ]
     fields: dict[str, Any] = {
         **row,
-        **{name: row[name] or [] for name in ("sources", "warnings", *NOTHING_UNCITED)},
-        # The first release stored a warning with no wording.
-        "notices": row["notices"]
-        or [Wording(code="other", ru=each, en=each) for each in row["warnings"] or ()],
+        **{name: row[name] or [] for name in ("sources", *_NO_CONTENT)},
         "id": str(row["id"]),
         "citations": readable if row["found"] else [],
         "related": [] if row["found"] else readable,
     }
-    has_lost = losses.since(version)
-    if has_lost:
+    # The first release stored a warning with no wording.
+    fields["notices"] = row["notices"] or [
+        Wording(code="other", ru=one, en=one) for one in fields["warnings"]
+    ]
+    has_lost = losses.since(row["rights_version"])
+    if has_lost or row["created_at"].isoformat() < losses.withheld_at:
         fields |= NOTHING_UNCITED
     # Help names all that the user had.
     if (row["found"] and len(readable) < len(cited)) or (has_lost and row["pleasantry"] == "help"):
-        nothing: dict[str, Any] = {name: [] for name in ("citations", "warnings", "notices")}
-        fields |= {"content": WITHHELD, "withheld": True, **nothing, **NOTHING_UNCITED}
+        fields |= {"content": WITHHELD, "withheld": True, "citations": [], **_NO_CONTENT}
     return Message.model_validate(fields)
 
 
@@ -109,7 +151,7 @@ def read_unanswered(connection: sa.Connection, session_id: str) -> list[Question
     for row in connection.execute(query):
         question = Question.model_validate(row, from_attributes=True)
         # A service that was killed has had no chance to say so.
-        if question.failure is None and in_utc(row.deadline) < datetime.now(UTC):
+        if question.failure is None and row.deadline < datetime.now(UTC):
             question.failure = Code.INTERRUPTED().wording
         questions.append(question)
     return questions

@@ -1,20 +1,22 @@
-"""The questions in everyone's chats that were refused or badly rated. No answer's text is read here."""
+"""The questions in everyone's chats that were refused or badly rated, and which of them are closed.
+
+No answer's text is read here.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date, datetime
+from dataclasses import asdict, dataclass
+from datetime import UTC, date, datetime
 from typing import Any
 
 import sqlalchemy as sa
 
-from istok.rag.store.chat_tables import messages, sessions
-from istok.rag.store.cited_chunks import insert_if_absent
-from istok.rag.store.database import Database, batches
-from istok.rag.store.gap_tables import feedback, question_meanings
+from istok.rag.store import tables
+from istok.rag.store.database import Database
 from istok.rag.store.index.embeddings import Vectors, packed, unpacked
-from istok.rag.store.moments import in_utc
+from istok.rag.store.tables import chunks, documents, feedback, messages, one_of, question_meanings, sessions
+from istok.rag.values import Citation
 
 _QUESTION_CHARS = 500
 _QUESTIONS_BACK = 4
@@ -59,11 +61,8 @@ def read_misses(connection: sa.Connection, since: datetime, limit: int) -> tuple
     total = connection.scalar(sa.select(sa.func.count()).select_from(query.subquery())) or 0
     rows = connection.execute(query.order_by(messages.c.id.desc()).limit(limit)).all()
     wanted = {row.id: row for row in rows}
-    misses = [
-        miss
-        for pairs in _exchanges(connection, {row.session_id for row in rows})
-        for miss in _misses_in(pairs, wanted)
-    ]
+    chats = _exchanges(connection, {row.session_id for row in rows})
+    misses = [miss for pairs in chats for miss in _misses_in(pairs, wanted)]
     return sorted(misses, key=lambda miss: -miss.answer_id), total - len(rows)
 
 
@@ -71,13 +70,12 @@ def _exchanges(connection: sa.Connection, session_ids: Iterable[str]) -> Iterabl
     """For each chat, its questions with their answers' rows, without the pleasantries."""
     start = sa.case((messages.c.role == "user", sa.func.substr(messages.c.content, 1, _QUESTION_CHARS + 1)))
     query = sa.select(*messages.c["id", "session_id", "found", "pleasantry"], start.label("text"))
-    for batch in batches(session_ids):
-        chats = defaultdict(list)
-        for row in connection.execute(query.where(messages.c.session_id.in_(batch)).order_by(messages.c.id)):
-            chats[row.session_id].append(row)
-        for rows in chats.values():
-            pairs = zip(rows[::2], rows[1::2], strict=True)
-            yield [(_shortened(asked.text), answer) for asked, answer in pairs if not answer.pleasantry]
+    chats = defaultdict(list)
+    for row in connection.execute(query.where(one_of(messages.c.session_id, session_ids)).order_by("id")):
+        chats[row.session_id].append(row)
+    for rows in chats.values():
+        pairs = zip(rows[::2], rows[1::2], strict=True)
+        yield [(_shortened(asked.text), answer) for asked, answer in pairs if not answer.pleasantry]
 
 
 def _misses_in(pairs: list[tuple[str, Any]], wanted: Mapping[int, Any]) -> Iterable[Miss]:
@@ -89,7 +87,7 @@ def _misses_in(pairs: list[tuple[str, Any]], wanted: Mapping[int, Any]) -> Itera
             yield Miss(
                 answer_id=row.id,
                 user=row.user_id,
-                day=in_utc(row.created_at).date(),
+                day=row.created_at.date(),
                 question=question,
                 earlier=tuple(text for text, _ in pairs[max(at - _QUESTIONS_BACK, 0) : at]),
                 refused=not row.found,
@@ -113,9 +111,7 @@ def answered_questions(connection: sa.Connection, since: datetime) -> dict[str, 
         .where(messages.c.found, ~messages.c.erased, messages.c.mode == "rag", messages.c.created_at >= since)
         .where(feedback.c.helpful.is_not(False))
     )
-    return {
-        _shortened(text): answer_id for text, answer_id in connection.execute(query.order_by(messages.c.id))
-    }
+    return {_shortened(text): answer for text, answer in connection.execute(query.order_by(messages.c.id))}
 
 
 def latest_questions(connection: sa.Connection, limit: int) -> Sequence[str]:
@@ -126,33 +122,53 @@ def latest_questions(connection: sa.Connection, limit: int) -> Sequence[str]:
 
 
 def load_meanings(connection: sa.Connection, answer_ids: Iterable[int]) -> dict[int, QuestionMeaning]:
+    rows = connection.execute(
+        question_meanings.select().where(one_of(question_meanings.c.message_id, answer_ids))
+    )
     return {
         row.message_id: QuestionMeaning(
             row.subject, tuple(row.context), row.vector and unpacked(row.vector), row.digest
         )
-        for batch in batches(answer_ids)
-        for row in connection.execute(
-            question_meanings.select().where(question_meanings.c.message_id.in_(batch))
-        )
+        for row in rows
     }
 
 
 def save_meanings(database: Database, meanings: Mapping[int, QuestionMeaning]) -> None:
+    """A row that was there keeps what is known of its closing."""
     rows = [
-        {
-            "message_id": answer_id,
-            "digest": meaning.digest,
-            "subject": meaning.subject,
-            "context": meaning.context,
-            "vector": None if meaning.vector is None else packed(meaning.vector),
-        }
-        for answer_id, meaning in meanings.items()
+        asdict(one) | {"message_id": answer_id, "vector": None if one.vector is None else packed(one.vector)}
+        for answer_id, one in meanings.items()
     ]
     # One of the chats may have been deleted meanwhile. The next report then reads the others again.
-    with suppress(sa.exc.IntegrityError), database.writing() as connection:
-        connection.execute(insert_if_absent(connection, question_meanings), rows)
-        # A row that was there keeps what is known of its closing.
-        this = question_meanings.c.message_id == sa.bindparam("own")
-        connection.execute(
-            question_meanings.update().where(this), [row | {"own": row["message_id"]} for row in rows]
-        )
+    with suppress(sa.exc.IntegrityError):
+        database.write(tables.upsert, question_meanings, rows)
+
+
+def unchecked_misses(connection: sa.Connection, answer_ids: Iterable[int]) -> tuple[int, set[int]]:
+    """The base's newest chunk, and the answers that are older than text which they were not checked on."""
+    newest_first = sa.select(chunks.c.id).where(tables.IN_SEARCH).order_by(chunks.c.id.desc())
+    newest = connection.scalar(newest_first.limit(1)) or 0
+    is_older = messages.c.created_at < sa.select(sa.func.max(documents.c.updated_at)).scalar_subquery()
+    is_unchecked = sa.func.coalesce(question_meanings.c.checked_chunk, 0) < newest
+    query = sa.select(messages.c.id).join(question_meanings).where(one_of(messages.c.id, answer_ids))
+    return newest, set(connection.scalars(query.where(is_older, is_unchecked)))
+
+
+def is_news(connection: sa.Connection, citations: Sequence[Citation], answer_id: int) -> bool:
+    """Whether any quote came after that refusal. Old text that a model has found wanting closes nothing."""
+    near_misses = sa.select(tables.message_citations.c.quote).filter_by(message_id=answer_id)
+    seen = "\n".join(connection.scalars(near_misses))
+    unseen = one_of(chunks.c.id, [int(each.chunk_id) for each in citations if each.quote not in seen])
+    refused_at = sa.select(messages.c.created_at).where(messages.c.id == answer_id).scalar_subquery()
+    newer = sa.select(chunks.c.id).join(documents).where(unseen, documents.c.updated_at > refused_at)
+    return connection.scalar(newer.limit(1)) is not None
+
+
+def note_checked(database: Database, answer_ids: Iterable[int], newest_chunk: int) -> None:
+    chosen = one_of(question_meanings.c.message_id, answer_ids)
+    database.execute(question_meanings.update().where(chosen).values(checked_chunk=newest_chunk))
+
+
+def close_misses(database: Database, answer_ids: Iterable[int]) -> None:
+    chosen = one_of(question_meanings.c.message_id, answer_ids)
+    database.execute(question_meanings.update().where(chosen).values(closed_at=datetime.now(UTC)))

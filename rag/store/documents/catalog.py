@@ -1,4 +1,4 @@
-"""Writing documents and their chunks. Callers hold `base.ingesting()`.
+"""Writing, removing and renaming documents and their chunks. Callers hold `base.ingesting()`.
 
 However long a document is, no transaction is, and search sees one version of it whole:
 1. Staging stores the new chunks in batches. `swaps` lists them as hidden, and those they replace as not.
@@ -8,33 +8,31 @@ After a crash at any point, the sweep alone puts things in order.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from itertools import groupby
-from typing import Any
 
 import sqlalchemy as sa
 
+from istok.rag import uris
 from istok.rag.facts import Fact
-from istok.rag.progress import progress_bar, tracked
-from istok.rag.store.chat_tables import message_citations
+from istok.rag.progress import progress_bar
+from istok.rag.store import tables
 from istok.rag.store.database import Database, batches
+from istok.rag.store.documents.origins import rename_origins
 from istok.rag.store.index.embeddings import embedding_key
-from istok.rag.store.index.keywords import add_terms, drop_terms, term_rows
-from istok.rag.store.index.map_facts import add_facts, drop_facts
+from istok.rag.store.index.keywords import term_row
+from istok.rag.store.index.map_facts import add_facts
 from istok.rag.store.index.space import count_deleted
 from istok.rag.store.properties import read_fact, renew_revision
-from istok.rag.store.rows import Condition, chunk_of, document_of, uri_filter
-from istok.rag.store.tables import IN_SEARCH, chunks, documents, map_facts, swaps, vector_queue
+from istok.rag.store.rows import Condition, chunk_of, chunk_row, document_of, uri_filter
+from istok.rag.store.tables import IN_SEARCH, chunk_terms, chunks, documents, one_of, swaps, upsert
 from istok.rag.values import Chunk, Document
 
-# Built once, since they run for every file.
-_OF_URI = documents.c.uri == sa.bindparam("chosen")
-_BETWEEN = chunks.c.position.between(sa.bindparam("first"), sa.bindparam("last"))
-_STORED = sa.select(chunks).join(documents).where(_OF_URI, IN_SEARCH, _BETWEEN)
-# The lock keeps a chat's deletion from taking a row that is kept only as its evidence.
-_DOCUMENT_ID = sa.select(documents.c.id).where(_OF_URI).with_for_update(read=True)
+_STORED = sa.select(chunks, documents.c.uri).join(documents).where(IN_SEARCH)
+
+# A chunk's place: its document's uri, and its position there.
+_Place = tuple[str, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,58 +63,59 @@ class Revision:
     # With None, the stored chunks and facts stay.
     chunks: Sequence[Chunk] | None = None
     facts: Sequence[Fact] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class _Part:
-    """Neighbouring chunks of a revision, compared with those that are stored."""
-
-    document: Document
-    # Ids by position. A chunk with the same text in the same place keeps its id, and so its citations.
-    kept: dict[int, int]
-    outdated: list[int]
-    added: dict[int, Chunk]
-    terms: list[dict[str, str]]
+    # A commit's own time.
+    time: datetime | None = None
 
 
 class Catalog:
     def __init__(self, database: Database) -> None:
-        self.database = database
+        self._database = database
 
-    def files(self, prefixes: Iterable[str]) -> dict[str, StoredFile]:
-        """What is known of each file at or below the prefixes, by uri."""
+    def files(self, prefixes: Iterable[str], *, commits: bool = False) -> dict[str, StoredFile]:
+        """What is known of each file, or of each commit, at or below the prefixes, by uri."""
         is_file = documents.c.reader.is_distinct_from("commit")
-        query = documents.select().where(documents.c.current, is_file, uri_filter(prefixes))
-        with self.database.reading() as connection:
-            return {
-                row.uri: StoredFile(
-                    document_of(row),
-                    Outcome(row.content_hash, row.reader, row.skipped, row.note, row.failed),
-                    row.chunk_count,
-                )
-                for row in connection.execute(query)
-            }
+        query = documents.select().where(documents.c.current, ~is_file if commits else is_file)
+        found = {}
+        for row in self._database.rows(query.where(uri_filter(prefixes))):
+            outcome = Outcome(row.content_hash, row.reader, row.skipped, row.note, row.failed)
+            found[row.uri] = StoredFile(document_of(row), outcome, row.chunk_count)
+        return found
+
+    def chunks(self, uri: str) -> Iterator[Chunk]:
+        query = _STORED.where(documents.c.uri == uri).order_by(chunks.c.position)
+        with self._database.reading() as connection:
+            yield from map(chunk_of, connection.execute(query.execution_options(yield_per=1000)))
 
     def save(self, revisions: Sequence[Revision]) -> None:
         """Add or replace documents. They all enter search at one moment."""
         self.sweep()
         holders = self._stage(revisions)
         replaced = {each.document.uri: len(each.chunks) for each in revisions if each.chunks is not None}
-        with self.database.turn(), self.database.writing() as connection:
+        fresh, kept, now = [], [], datetime.now(UTC)
+        for each in revisions:
+            row = asdict(each.document) | asdict(each.outcome)
+            if each.chunks is None:
+                kept.append(row | {"chosen": each.document.uri})
+            else:
+                count = 0 if each.outcome.reader == "commit" else len(each.chunks)
+                fresh.append(row | {"chunk_count": count, "current": True, "updated_at": each.time or now})
+        with self._database.turn(), self._database.writing() as connection:
             if replaced:
                 _switch(connection, replaced)
-            for revision in revisions:
-                _write_document(connection, revision)
-                add_facts(connection, revision.facts, holders[revision.document.uri])
+                upsert(connection, documents, fresh)
+            if kept:
+                connection.execute(documents.update().filter_by(uri=sa.bindparam("chosen")), kept)
+            for each in revisions:
+                add_facts(connection, each.facts, holders[each])
             renew_revision(connection)
         self.sweep()
 
     def remove(self, document_uris: Iterable[str]) -> None:
         self.sweep()
         for batch in batches(document_uris):
-            with self.database.turn(), self.database.writing() as connection:
+            with self._database.turn(), self._database.writing() as connection:
                 _switch(connection, dict.fromkeys(batch, 0))
-                chosen = documents.c.uri.in_(batch)
+                chosen = one_of(documents.c.uri, batch)
                 connection.execute(documents.update().where(chosen).values(current=False, chunk_count=0))
                 _drop_empty(connection, chosen)
                 renew_revision(connection)
@@ -124,125 +123,170 @@ class Catalog:
 
     def sweep(self) -> None:
         """Delete what a switch has taken out of search, or what was staged for one that never came."""
-        with self.database.reading() as connection:
-            listed = connection.scalars(sa.select(swaps.c.chunk_id).order_by(swaps.c.chunk_id)).all()
-        for batch in batches(tracked(listed, "Tidying up", "chunks")):
-            with self.database.turn(), self.database.writing() as connection:
-                done = swaps.delete().where(swaps.c.chunk_id.in_(batch)).returning(swaps)
-                if hidden := [row.chunk_id for row in connection.execute(done) if row.hidden]:
-                    _retire(connection, hidden)
+        listed = sorted(self._database.column(sa.select(swaps.c.chunk_id)))
+        self._database.write_in_turns(listed, _retire, "Tidying up", "chunks")
 
-    def _stage(self, revisions: Sequence[Revision]) -> dict[str, list[tuple[int, Chunk]]]:
-        """Gives, by uri, the chunks that hold the line of a fact, with their ids."""
-        holders: dict[str, list[tuple[int, Chunk]]] = defaultdict(list)
+    def vacate(self, prefixes: Iterable[str], arriving: Mapping[str, Document]) -> list[str]:
+        """Free those uris below `prefixes` that another project's documents are `arriving` at. Gives them.
+
+        Rights go by a document's project, so text that chats cite must not come to hang on the newcomer.
+        """
+        query = documents.select().where(uri_filter(prefixes), documents.c.project_id.is_not(None))
+        pairs = ((row, arriving.get(row.uri, row)) for row in self._database.rows(query))
+        taken = [
+            old.uri for old, new in pairs if (new.project_id, new.feature) != (old.project_id, old.feature)
+        ]
+        if taken:
+            self.remove(taken)
+            # Below its old uri, where a purge still finds it.
+            aside = documents.c.uri + "/-/" + sa.cast(documents.c.id, sa.Text)
+            self._database.execute(documents.update().where(one_of(documents.c.uri, taken)).values(uri=aside))
+        return taken
+
+    def rename(self, old: str, new: str) -> None:
+        """Move all that is at or below a uri, as when a project is renamed or a link is switched.
+
+        Documents keep their chunks, and tokens and forgotten parts go on matching them. Old answers keep the
+        uris that they were given.
+        """
+        rows = self._database.rows(documents.select().where(uri_filter([old])))
+        arriving = {uris.moved(row.uri, old, new): document_of(row) for row in rows}
+        self.vacate([new], arriving)
+        there = self._database.column(sa.select(documents.c.uri).where(uri_filter([new])))
+        self.remove(arriving[uri].uri for uri in there if uri in arriving)
+        with self._database.writing() as connection:
+            for rename in (_rename_documents, _rename_limits, rename_origins):
+                rename(connection, old, new)
+            renew_revision(connection)
+
+    def _stage(self, revisions: Sequence[Revision]) -> dict[Revision, list[tuple[int, Chunk]]]:
+        """Gives the chunks that hold the line of a fact, with their ids."""
+        holders: dict[Revision, list[tuple[int, Chunk]]] = defaultdict(list)
         stated = {each: {f"L{fact.line}" for fact in each.facts} for each in revisions}
-        numbered = ((each, pair) for each in revisions for pair in enumerate(each.chunks or ()))
+        numbered = ((each, *pair) for each in revisions for pair in enumerate(each.chunks or ()))
         with progress_bar("Storing", sum(len(each.chunks or ()) for each in revisions), "chunks") as bar:
             for batch in batches(numbered):
-                runs = {each: dict(pair for _, pair in run) for each, run in groupby(batch, lambda at: at[0])}
-                with self.database.reading() as connection:
-                    parts = [_compared(connection, each.document, run) for each, run in runs.items()]
-                with self.database.turn(), self.database.writing() as connection:
-                    stored = [part.kept | _stage_part(connection, part) for part in parts]
-                for (each, run), ids in zip(runs.items(), stored, strict=True):
-                    holders[each.document.uri] += [
-                        (ids[at], chunk)
-                        for at, chunk in run.items()
-                        if stated[each].intersection(chunk.places)
-                    ]
+                ids = self._stage_batch(
+                    {(one.document.uri, at): (one.document, chunk) for one, at, chunk in batch}
+                )
+                for each, position, chunk in batch:
+                    if stated[each].intersection(chunk.places):
+                        holders[each].append((ids[each.document.uri, position], chunk))
                 bar.update(len(batch))
         return holders
 
+    def _stage_batch(self, wanted: Mapping[_Place, tuple[Document, Chunk]]) -> dict[_Place, int]:
+        """Gives their ids. One with the same text in the same place keeps its id, and so its citations."""
+        files, positions = zip(*wanted, strict=True)
+        near = one_of(documents.c.uri, set(files)), chunks.c.position.between(min(positions), max(positions))
+        ids, hidden = {}, {}
+        for row in self._database.rows(_STORED.where(*near)):
+            if (place := (row.uri, row.position)) in wanted:
+                chunk = wanted[place][1]
+                # One that was masked in place for its old answers still has the old key, terms and vector.
+                if chunk == chunk_of(row) and row.embedding_key == embedding_key(chunk):
+                    ids[place] = row.id
+                else:
+                    hidden[row.id] = False
+        if not (terms := {place: term_row(*wanted[place]) for place in wanted if place not in ids}):
+            return ids
+        with self._database.turn(), self._database.writing() as connection:
+            owners = document_ids(connection, dict.fromkeys(wanted[place][0] for place in terms))
+            rows = [
+                chunk_row(chunk)
+                | {"document_id": owners[uri], "position": at, "embedding_key": embedding_key(chunk)}
+                for (uri, at), (_, chunk) in wanted.items()
+                if (uri, at) in terms
+            ]
+            insert = (
+                chunks.insert().values(current=True).returning(*chunks.c["document_id", "position", "id"])
+            )
+            numbers = {(owner, at): id_ for owner, at, id_ in connection.execute(insert, rows)}
+            added = {(uri, at): numbers[owners[uri], at] for uri, at in terms}
+            connection.execute(chunk_terms.insert(), [{"rowid": added[at], **terms[at]} for at in added])
+            _queue_vectors(
+                connection, [id_ for place, id_ in added.items() if wanted[place][1].kind != "commit"]
+            )
+            hidden |= dict.fromkeys(added.values(), True)
+            connection.execute(swaps.insert(), [{"chunk_id": id_, "hidden": hidden[id_]} for id_ in hidden])
+        return ids | added
 
-def _compared(connection: sa.Connection, document: Document, wanted: dict[int, Chunk]) -> _Part:
-    bounds = {"chosen": document.uri, "first": min(wanted), "last": max(wanted)}
-    rows = connection.execute(_STORED, bounds).all()
-    # A chunk that was masked in place for its old answers still has the old text's key, terms and vector.
-    same = (row for row in rows if wanted[row.position] == chunk_of(row))
-    kept = {row.position: row.id for row in same if row.embedding_key == embedding_key(wanted[row.position])}
-    outdated = [row.id for row in rows if row.position not in kept]
-    added = {position: chunk for position, chunk in wanted.items() if position not in kept}
-    return _Part(document, kept, outdated, added, term_rows(document, added.values()))
+
+def document_ids(connection: sa.Connection, wanted: Collection[Document]) -> dict[str, int]:
+    """By uri. Missing rows are made, out of search. All are locked, so that no chat's deletion takes one."""
+    state = {"chunk_count": 0, "current": False, "updated_at": datetime.now(UTC)}
+    upsert(connection, documents, [asdict(document) | state for document in wanted], update=["uri"])
+    chosen = one_of(documents.c.uri, [document.uri for document in wanted])
+    return dict(connection.execute(sa.select(documents.c.uri, documents.c.id).where(chosen)).all())
 
 
-def _stage_part(connection: sa.Connection, part: _Part) -> dict[int, int]:
-    """Gives the new chunks' ids by position."""
-    if not part.added:
-        return {}
-    document_id = connection.scalar(_DOCUMENT_ID, {"chosen": part.document.uri}) or connection.scalar(
-        documents.insert().returning(documents.c.id), asdict(part.document) | _state(0, current=False)
-    )
-    rows = [
-        {
-            "document_id": document_id,
-            "position": position,
-            "current": True,
-            "embedding_key": embedding_key(chunk),
-            "kind": chunk.kind,
-            "header_lines": chunk.header_lines,
-            "heading": chunk.heading,
-            "places": "\n".join(chunk.places),
-            "text": chunk.text,
-        }
-        for position, chunk in part.added.items()
-    ]
-    added = connection.execute(chunks.insert().returning(chunks.c.position, chunks.c.id), rows)
-    ids = {row.position: row.id for row in sorted(added)}
-    add_terms(connection, zip(ids.values(), part.terms, strict=True))
-    connection.execute(vector_queue.insert(), [{"chunk_id": chunk_id} for chunk_id in ids.values()])
-    hidden = dict.fromkeys(part.outdated, False) | dict.fromkeys(ids.values(), True)
-    connection.execute(swaps.insert(), [{"chunk_id": id_, "hidden": flag} for id_, flag in hidden.items()])
-    return ids
+def release(connection: sa.Connection, chunk_ids: Collection[int]) -> None:
+    """Delete those of the chunks that are out of search and that nothing cites."""
+    # Each lock waits for a chat that is citing the row, so the delete after it sees that citation.
+    retired = one_of(chunks.c.id, chunk_ids), ~chunks.c.current
+    owners = set(connection.scalars(sa.select(chunks.c.document_id).where(*retired).with_for_update()))
+    connection.execute(chunks.delete().where(*retired, ~tables.IS_CITED))
+    _drop_empty(connection, one_of(documents.c.id, owners))
+
+
+def _drop_empty(connection: sa.Connection, chosen: Condition) -> None:
+    """A removed document's row goes with its last chunk."""
+    connection.execute(sa.select(documents.c.id).where(chosen, ~documents.c.current).with_for_update())
+    has_chunks = sa.exists().where(chunks.c.document_id == documents.c.id)
+    connection.execute(documents.delete().where(chosen, ~documents.c.current, ~has_chunks))
 
 
 def _switch(connection: sa.Connection, chunk_counts: dict[str, int]) -> None:
     """Show the staged chunks. Hide those they replace and those past each document's new count, by uri."""
     connection.execute(swaps.update().values(hidden=~swaps.c.hidden))
-    for batch in batches(chunk_counts):
-        chosen = documents.c.uri.in_(batch), (documents.c.chunk_count > 0) | (documents.c.reader == "commit")
-        for row in connection.execute(documents.select().where(*chosen)).all():
-            if row.chunk_count > chunk_counts[row.uri] or row.reader == "commit":
-                beyond = sa.select(chunks.c.id, sa.true()).where(
-                    chunks.c.document_id == row.id,
-                    chunks.c.current,
-                    chunks.c.position >= chunk_counts[row.uri],
-                )
-                connection.execute(swaps.insert().from_select(["chunk_id", "hidden"], beyond))
-        stating = sa.select(map_facts.c.chunk_id).select_from(map_facts.join(chunks).join(documents))
-        drop_facts(connection, set(connection.scalars(stating.where(*chosen))))
+    own = sa.select(chunks.c.id).join(documents).where(chunks.c.current)
+    beyond = own.where(documents.c.uri == sa.bindparam("uri"), chunks.c.position >= sa.bindparam("count"))
+    hiding = swaps.insert().from_select(["chunk_id", "hidden"], beyond.add_columns(sa.true()))
+    connection.execute(hiding, [{"uri": uri, "count": count} for uri, count in chunk_counts.items()])
+    stating = tables.map_facts.c.chunk_id.in_(own.where(one_of(documents.c.uri, chunk_counts)))
+    connection.execute(tables.map_facts.delete().where(stating))
 
 
-def _write_document(connection: sa.Connection, revision: Revision) -> None:
-    fields = asdict(revision.document) | asdict(revision.outcome)
-    if revision.chunks is not None:
-        fields |= _state(len(revision.chunks), current=True)
-    uri = fields.pop("uri")
-    updated = connection.execute(documents.update().where(_OF_URI), {"chosen": uri, **fields})
-    if not updated.rowcount and revision.chunks is not None:
-        connection.execute(documents.insert(), {"uri": uri, **fields})
-
-
-def _state(chunk_count: int, *, current: bool) -> dict[str, Any]:
-    return {"chunk_count": chunk_count, "current": current, "updated_at": datetime.now(UTC)}
-
-
-def _retire(connection: sa.Connection, chunk_ids: Sequence[int]) -> None:
-    """Delete the chunks, except that those which a chat cites stay as history."""
-    drop_terms(connection, chunk_ids)
-    chosen, cited = chunks.c.id.in_(chunk_ids), sa.exists().where(message_citations.c.chunk_id == chunks.c.id)
-    # The update waits for a chat that is citing the row, so the delete after it sees that citation.
-    retired = chunks.update().where(chosen).values(current=False).returning(chunks.c.document_id)
-    owners = set(connection.scalars(retired))
-    connection.execute(chunks.delete().where(chosen, ~cited))
-    _drop_empty(connection, documents.c.id.in_(owners))
-    count_deleted(connection, len(chunk_ids))
-    connection.execute(vector_queue.delete().where(vector_queue.c.chunk_id.in_(chunk_ids)))
+def _retire(connection: sa.Connection, listed: Sequence[int]) -> None:
+    """Take chunks off `swaps`, and delete the hidden ones. Those that a chat cites stay as history."""
+    done = swaps.delete().where(one_of(swaps.c.chunk_id, listed)).returning(swaps)
+    if not (hidden := [row.chunk_id for row in connection.execute(done) if row.hidden]):
+        return
+    connection.execute(chunk_terms.delete().where(one_of(chunk_terms.c.rowid, hidden)))
+    connection.execute(chunks.update().where(one_of(chunks.c.id, hidden)).values(current=False))
+    release(connection, hidden)
+    count_deleted(connection, len(hidden))
+    connection.execute(tables.vector_queue.delete().where(one_of(tables.vector_queue.c.chunk_id, hidden)))
     # Until an embedder has been used, Chroma has nothing to drop.
     if read_fact(connection, "embedder"):
-        connection.execute(vector_queue.insert(), [{"chunk_id": chunk_id} for chunk_id in chunk_ids])
+        _queue_vectors(connection, hidden)
 
 
-def _drop_empty(connection: sa.Connection, chosen: Condition) -> None:
-    """A removed document's row goes with its last chunk."""
-    has_chunks = sa.exists().where(chunks.c.document_id == documents.c.id)
-    connection.execute(documents.delete().where(chosen, ~documents.c.current, ~has_chunks))
+def _queue_vectors(connection: sa.Connection, chunk_ids: Iterable[int]) -> None:
+    upsert(connection, tables.vector_queue, [{"chunk_id": chunk_id} for chunk_id in chunk_ids], update=())
+
+
+def _rename_documents(connection: sa.Connection, old: str, new: str) -> None:
+    taken = dict(
+        connection.execute(sa.select(documents.c.uri, documents.c.id).where(uri_filter([new]))).all()
+    )
+    names = [uris.decode(uri.removeprefix("gitlab://")) for uri in (old, new)]
+    for row in connection.execute(documents.select().where(uri_filter([old]))).all():
+        if (uri := uris.moved(row.uri, old, new)) in taken:
+            # Only old answers' evidence is left of it, which a purge under the new name must reach.
+            connection.execute(chunks.update().filter_by(document_id=row.id), {"document_id": taken[uri]})
+            connection.execute(documents.delete().filter_by(id=row.id))
+        else:
+            project = row.project and uris.moved(row.project, *names)
+            connection.execute(documents.update().filter_by(id=row.id), {"uri": uri, "project": project})
+
+
+def _rename_limits(connection: sa.Connection, old: str, new: str) -> None:
+    """A chat's limits change with its token's, or the token could no longer open the chat."""
+    for table in (tables.tokens, tables.sessions):
+        for row in connection.execute(table.select().where(table.c.allowed.is_not(None))).all():
+            allowed = list(row.allowed)
+            for spelling in uris.spellings(old):
+                allowed = [uris.moved(limit, spelling, new) for limit in allowed]
+            if allowed != row.allowed:
+                connection.execute(table.update().filter_by(id=row.id), {"allowed": sorted(set(allowed))})

@@ -5,19 +5,16 @@ Its `chunk_count` stays 0, which keeps it out of every list and count of files. 
 Its `version` begins with the innermost path that holds all its changes, and `updated_at` is its own time.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
-from datetime import datetime
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
 import sqlalchemy as sa
 
 from istok.rag import uris
 from istok.rag.store.database import Database
-from istok.rag.store.index.keywords import add_terms, term_rows
-from istok.rag.store.properties import renew_revision
-from istok.rag.store.rows import HIT_ROWS, Condition, hit_of, uri_filter
-from istok.rag.store.tables import IN_SEARCH, chunks, documents
-from istok.rag.values import Chunk, Document, Hit
+from istok.rag.store.rows import HIT_ROWS, Condition, all_of, hit_of, uri_filter
+from istok.rag.store.tables import IN_SEARCH, chunks, documents, one_of
+from istok.rag.values import Hit
 
 # Between a repository's uri and a commit's hash.
 FOLDER = "/-/commit/"
@@ -27,67 +24,14 @@ BULLET = "• "
 _IS_COMMIT = documents.c.reader == "commit"
 
 
-@dataclass(frozen=True, slots=True)
-class CommitRevision:
-    document: Document
-    time: datetime
-    content_hash: str
-    # Empty when the stored ones stay.
-    chunks: Sequence[Chunk]
-
-
-def stored_commits(database: Database, prefixes: Iterable[str]) -> dict[str, tuple[str, str]]:
-    """Each one's version and content hash, by uri."""
-    query = sa.select(documents.c.uri, documents.c.version, documents.c.content_hash)
-    with database.reading() as connection:
-        rows = connection.execute(query.where(documents.c.current, _IS_COMMIT, uri_filter(prefixes)))
-        return {row.uri: (row.version, row.content_hash) for row in rows}
-
-
-def save_commits(database: Database, revisions: Sequence[CommitRevision]) -> None:
-    """Callers hold the ingest lock, and have removed the commits whose chunks are to be replaced."""
-    state = {"reader": "commit", "chunk_count": 0, "current": True}
-    rows = {
-        each.document.uri: asdict(each.document)
-        | state
-        | {"content_hash": each.content_hash, "updated_at": each.time}
-        for each in revisions
-    }
-    terms = [row for each in revisions for row in term_rows(each.document, each.chunks)]
-    with database.turn(), database.writing() as connection:
-        update = documents.update().where(documents.c.uri == sa.bindparam("chosen"))
-        saved = sa.select(documents.c.uri, documents.c.id).where(documents.c.uri.in_(rows))
-        # A row may be there as an old answer's evidence. The lock keeps the chat's deletion from taking it.
-        ids = {row.uri: row.id for row in connection.execute(saved.with_for_update())}
-        if ids:
-            connection.execute(update, [rows[uri] | {"chosen": uri} for uri in ids])
-        if new := [row for uri, row in rows.items() if uri not in ids]:
-            connection.execute(documents.insert(), new)
-            ids = {row.uri: row.id for row in connection.execute(saved)}
-        added = [
-            asdict(chunk)
-            | {"places": "\n".join(chunk.places), "embedding_key": "", "current": True}
-            | {"document_id": ids[each.document.uri], "position": position}
-            for each in revisions
-            for position, chunk in enumerate(each.chunks)
-        ]
-        if added:
-            insert = chunks.insert().returning(chunks.c.id, sort_by_parameter_order=True)
-            add_terms(connection, zip(connection.scalars(insert, added).all(), terms, strict=True))
-        renew_revision(connection)
-
-
 def only_within(prefixes: Iterable[str]) -> Condition:
     """The commits that changed nothing outside one of these parts of a repository."""
-    return sa.or_(
-        sa.false(),
-        *(
-            uri_filter([root + FOLDER])
-            & (sa.func.substr(documents.c.version, 1, len(rest) + 1) == f"{rest}/")
-            for prefix in prefixes
-            for root, rest in _splits(prefix)
-        ),
+    parts = (
+        uri_filter([root + FOLDER]) & (sa.func.substr(documents.c.version, 1, len(rest) + 1) == f"{rest}/")
+        for prefix in prefixes
+        for root, rest in _splits(prefix)
     )
+    return sa.or_(sa.false(), *parts)
 
 
 def touching(connection: sa.Connection, places: Collection[str]) -> Condition:
@@ -110,14 +54,14 @@ def with_hash(start: str) -> Condition:
 
 
 def among(chunk_ids: Collection[int]) -> Condition:
-    return chunks.c.id.in_(chunk_ids)
+    return one_of(chunks.c.id, chunk_ids)
 
 
 def newest_commits(
     connection: sa.Connection, most: int, *conditions: Condition | None, whole: bool = False
 ) -> list[Hit]:
     """Each one's first chunk that meets the conditions, or with `whole` all such chunks."""
-    chosen = (_IS_COMMIT, IN_SEARCH, *(each for each in conditions if each is not None))
+    chosen = (_IS_COMMIT, IN_SEARCH, all_of(*conditions))
     newest = (documents.c.updated_at.desc(), documents.c.id.desc())
     query = sa.select(sa.func.min(chunks.c.id)).select_from(chunks.join(documents)).where(*chosen)
     query = query.group_by(documents.c.id, *([chunks.c.id] if whole else [])).order_by(*newest).limit(most)
@@ -138,8 +82,7 @@ def author_of(commit: Hit) -> str:
 def commits_about(database: Database, place: str) -> list[str]:
     """The uris of the commits that touched `place`, those that only old answers keep included."""
     query = sa.select(documents.c.uri).distinct().join(chunks).where(_IS_COMMIT)
-    with database.reading() as connection:
-        return list(connection.scalars(query.where(touching(connection, [place]))))
+    return database.column(query.where(database.read(touching, [place])))
 
 
 def _holds(*texts: str) -> Condition:

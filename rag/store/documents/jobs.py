@@ -12,8 +12,7 @@ from pydantic import BaseModel
 from istok.rag import uris
 from istok.rag.store.database import Database
 from istok.rag.store.documents.origins import Cause
-from istok.rag.store.moments import in_utc
-from istok.rag.store.tables import jobs
+from istok.rag.store.tables import jobs, one_of
 
 # `project` is GitLab's event about one project, and `due` is a pass over every source that needs a sync.
 Kind = Literal["add", "sync", "forget", "project", "due"]
@@ -52,16 +51,13 @@ class Job:
 
 
 def load_jobs(database: Database) -> list[Job]:
-    with database.reading() as connection:
-        return read_jobs(connection)
+    """In the order of work: what a person waits for goes first."""
+    return database.read(read_jobs)
 
 
 def read_jobs(connection: sa.Connection) -> list[Job]:
-    """In the order of work: what a person waits for goes first."""
-    found = []
-    for row in connection.execute(jobs.select()):
-        times = {"due_at": in_utc(row.due_at), "alive_at": row.alive_at and in_utc(row.alive_at)}
-        found.append(Job(**{**row._mapping, **times, "progress": row.progress and Progress(**row.progress)}))
+    rows = connection.execute(jobs.select())
+    found = (Job(**{**row._mapping, "progress": row.progress and Progress(**row.progress)}) for row in rows)
     return sorted(found, key=lambda job: (job.is_automatic, job.due_at))
 
 
@@ -69,12 +65,14 @@ def queue_job(database: Database, job: Job) -> None:
     """A job that waits already is not queued twice. One that has begun may be past the change, so it is."""
     with database.writing() as connection:
         others = read_jobs(connection)
+        replaced = [one for one in others if one.error and one.source == job.source]
+        waiting = [(one.kind, one.source, one.options) for one in others if one.alive_at is None]
         if job.kind == "forget":
             # A worker stops as soon as its job is gone.
-            _delete(connection, [one.id for one in others if uris.within(one.source, job.source)])
-        elif any(_is_same(one, job) and one.alive_at is None for one in others):
+            replaced += [one for one in others if uris.within(one.source, job.source)]
+        elif (job.kind, job.source, job.options) in waiting:
             return
-        _delete(connection, [one.id for one in others if one.error and one.source == job.source])
+        connection.execute(jobs.delete().where(_among(replaced)))
         connection.execute(jobs.insert(), asdict(job))
 
 
@@ -91,26 +89,19 @@ def take_jobs(database: Database) -> list[Job]:
     with database.writing() as connection:
         connection.execute(jobs.select().with_for_update())
         taken = next_jobs(read_jobs(connection))
-        starting = jobs.update().where(jobs.c.id.in_([job.id for job in taken]))
+        starting = jobs.update().where(_among(taken))
         connection.execute(starting.values(alive_at=datetime.now(UTC), attempts=jobs.c.attempts + 1))
     return taken
 
 
 def update_jobs(database: Database, chosen: Collection[Job], **values: object) -> bool:
     """False once the jobs have been called off."""
-    own = jobs.update().where(jobs.c.id.in_([job.id for job in chosen]))
-    with database.writing() as connection:
-        return bool(connection.execute(own, values).rowcount)
+    return bool(database.execute(jobs.update().where(_among(chosen)).values(values)))
 
 
 def finish_jobs(database: Database, taken: Collection[Job]) -> None:
-    with database.writing() as connection:
-        _delete(connection, [job.id for job in taken])
+    database.execute(jobs.delete().where(_among(taken)))
 
 
-def _is_same(one: Job, other: Job) -> bool:
-    return (one.kind, one.source, one.options) == (other.kind, other.source, other.options)
-
-
-def _delete(connection: sa.Connection, ids: Collection[str]) -> None:
-    connection.execute(jobs.delete().where(jobs.c.id.in_(ids)))
+def _among(chosen: Collection[Job]) -> sa.ColumnElement[bool]:
+    return one_of(jobs.c.id, [job.id for job in chosen])

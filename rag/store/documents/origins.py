@@ -1,7 +1,11 @@
-"""The remembered sources. A document belongs to the innermost one whose root holds its uri."""
+"""The remembered sources. A document belongs to the innermost one whose root holds its uri.
+
+The hashes of forgotten files are kept, by which purged content is known under any later name. A plain
+`forget` notes them too, since a purge may follow it when the documents are gone.
+"""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from typing import Literal
@@ -9,34 +13,23 @@ from typing import Literal
 import sqlalchemy as sa
 
 from istok.rag import uris
-from istok.rag.store.database import Database, batches
-from istok.rag.store.moments import in_utc
-from istok.rag.store.properties import read_fact, read_mapping, write_fact, write_mapping
-from istok.rag.store.tables import documents, sources, unread
+from istok.rag.store.database import Database
+from istok.rag.store.properties import read_mapping, write_mapping
+from istok.rag.store.rows import uri_filter
+from istok.rag.store.tables import documents, one_of, sources, unread, upsert
 from istok.rag.values import Feature
 
 # Few sources have these, so they are kept by root among the base's properties.
-_NAMES = "source_names"
-_HELD = "held_deletions"
-_FEATURES = "source_features"
-_UPLOADS = "uploads_root"
+_RARE_FIELDS = {"named": "source_names", "held": "held_deletions", "features": "source_features"}
+# Properties by uri too: a forgotten file's hash, a purge's hashes, and since when old answers are withheld.
+_FORGOTTEN, _PURGED, WITHHELD_SOURCES = "forgotten_files", "purged_files", "withheld_sources"
 # A source's error while it is being read, and after that was interrupted.
 UNFINISHED = "the last sync has not finished"
 
 # The kind of a source's error, by which the page words it in the reader's language.
-Cause = Literal[
-    "credentials",
-    "missing",
-    "server",
-    "settings",
-    "partial",
-    "held",
-    "files",
-    "vectors",
-    "disk",
-    "crashed",
-    "other",
-]
+_Unreachable = Literal["credentials", "missing", "server", "settings"]
+_Incomplete = Literal["partial", "held", "files", "vectors", "disk", "crashed"]
+Cause = Literal[_Unreachable, _Incomplete, "other"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,9 +66,9 @@ class Origin:
         """What it reads besides the code."""
         if not self.location.startswith("gitlab://"):
             return []
-        around = sorted(
-            (one for one in everyone if uris.within(self.root, one.root)), key=lambda one: one.root
-        )
+        around = [
+            one for one in sorted(everyone, key=lambda one: one.root) if uris.within(self.root, one.root)
+        ]
         chosen = {feature: is_on for one in (*around, self) for feature, is_on in one.features.items()}
         return sorted(feature for feature, is_on in chosen.items() if is_on)
 
@@ -105,6 +98,13 @@ def _exists(uri: str) -> bool:
     return os.path.lexists(uris.local_path(uri))
 
 
+def with_folders(uri: str) -> Iterator[str]:
+    """The uri, and then each prefix that holds it."""
+    while uri:
+        yield uri
+        uri = uri.rpartition("/")[0]
+
+
 def innermost(origins: Iterable[Origin], uri: str) -> Origin | None:
     """The source that `uri` belongs to."""
     around = [origin for origin in origins if not origin.forgotten and uris.within(uri, origin.root)]
@@ -113,38 +113,16 @@ def innermost(origins: Iterable[Origin], uri: str) -> Origin | None:
 
 def load_origins(database: Database) -> list[Origin]:
     """Every remembered source, the outer before the inner."""
-    with database.reading() as connection:
-        return read_origins(connection)
+    return database.read(read_origins)
 
 
 def read_origins(connection: sa.Connection) -> list[Origin]:
-    names, held, features = (read_mapping(connection, fact) for fact in (_NAMES, _HELD, _FEATURES))
-    return [
-        Origin(
-            row.root,
-            row.location,
-            row.ref,
-            row.forgotten,
-            row.synced_at and in_utc(row.synced_at),
-            row.error,
-            row.cause,
-            named=names.get(row.root),
-            held=tuple(held.get(row.root, ())),
-            features=features.get(row.root, {}),
-        )
-        for row in connection.execute(sources.select().order_by(sources.c.root))
-    ]
-
-
-def uploads_root(database: Database) -> str | None:
-    """Where the uploads were when they were last written or read."""
-    with database.reading() as connection:
-        return read_fact(connection, _UPLOADS)
-
-
-def save_uploads_root(database: Database, root: str) -> None:
-    with database.writing() as connection:
-        write_fact(connection, _UPLOADS, root)
+    rare = {name: read_mapping(connection, fact) for name, fact in _RARE_FIELDS.items()}
+    origins = []
+    for row in connection.execute(sources.select().order_by(sources.c.root)).mappings():
+        own = {name: by_root[row["root"]] for name, by_root in rare.items() if row["root"] in by_root}
+        origins.append(Origin(**{**row, **own, "held": tuple(own.get("held", ()))}))
+    return origins
 
 
 def stored_prefixes(connection: sa.Connection, source: str) -> set[str]:
@@ -155,43 +133,103 @@ def stored_prefixes(connection: sa.Connection, source: str) -> set[str]:
     local = [origin for origin in read_origins(connection) if origin.is_local and not origin.forgotten]
     places = {origin.root: origin.followed().location for origin in local}
     inside = {uris.moved(prefix, place, root) for root, place in places.items() if uris.within(prefix, place)}
-    below = {
-        root for root, place in places.items() if uris.within(place, prefix) and not uris.within(root, prefix)
-    }
+    below = {root for root in places if uris.within(places[root], prefix) and not uris.within(root, prefix)}
     return (inside or {prefix}) | below
 
 
 def stored_project_uris(database: Database, project_ids: Collection[int]) -> set[str]:
     """Where the base has these GitLab projects."""
-    paths = sa.select(documents.c.project).distinct().where(documents.c.current)
-    with database.reading() as connection:
-        return {
-            "gitlab://" + uris.encode(path)
-            for batch in batches(project_ids)
-            for path in connection.scalars(paths.where(documents.c.project_id.in_(batch)))
-        }
+    paths = sa.select(documents.c.project).where(
+        documents.c.current, one_of(documents.c.project_id, project_ids)
+    )
+    return {"gitlab://" + uris.encode(path) for path in database.column(paths.distinct())}
 
 
 def save_origins(database: Database, *, put: Iterable[Origin] = (), drop: Iterable[Origin] = ()) -> None:
-    with database.writing() as connection:
-        write_origins(connection, put, drop)
+    database.write(_write_origins, put, drop)
 
 
-def write_origins(connection: sa.Connection, put: Iterable[Origin], drop: Iterable[Origin]) -> None:
-    rows = [asdict(origin) for origin in put]
-    changed = {*(origin.root for origin in drop), *(row["root"] for row in rows)}
-    for fact, name in ((_NAMES, "named"), (_HELD, "held"), (_FEATURES, "features")):
+def rename_origins(connection: sa.Connection, old: str, new: str) -> None:
+    inner = [origin for origin in read_origins(connection) if uris.within(origin.root, old)]
+    _write_origins(connection, put=[origin.renamed(old, new) for origin in inner], drop=inner)
+    for name in (_FORGOTTEN, _PURGED, WITHHELD_SOURCES):
+        renamed = {uris.moved(uri, old, new): value for uri, value in read_mapping(connection, name).items()}
+        write_mapping(connection, name, renamed)
+
+
+def _write_origins(connection: sa.Connection, put: Iterable[Origin], drop: Iterable[Origin]) -> None:
+    rows = {origin.root: asdict(origin) for origin in put}
+    changed = {*(origin.root for origin in drop), *rows}
+    for name, fact in _RARE_FIELDS.items():
         kept = {root: value for root, value in read_mapping(connection, fact).items() if root not in changed}
-        write_mapping(
-            connection, fact, kept | {row["root"]: value for row in rows if (value := row.pop(name))}
-        )
-    for roots in batches(changed):
-        connection.execute(sources.delete().where(sources.c.root.in_(roots)))
-    if rows:
-        connection.execute(sources.insert(), rows)
+        fresh = {root: value for root, row in rows.items() if (value := row.pop(name))}
+        write_mapping(connection, fact, kept | fresh)
+    connection.execute(sources.delete().where(one_of(sources.c.root, changed)))
+    upsert(connection, sources, list(rows.values()))
     left = unread.c.source.not_in(sa.select(sources.c.root).where(~sources.c.forgotten))
     connection.execute(unread.delete().where(left))
-    for hole in (row["root"] for row in rows if row["forgotten"]):
-        connection.execute(
-            unread.delete().where((unread.c.uri + "/").startswith(uris.as_folder(hole), autoescape=True))
-        )
+    for hole in (uris.as_folder(root) for root, row in rows.items() if row["forgotten"]):
+        connection.execute(unread.delete().where((unread.c.uri + "/").startswith(hole, autoescape=True)))
+
+
+def save_unread(
+    database: Database, root: str, reasons: Mapping[str, tuple[str, bool]], listed: Callable[[str], bool]
+) -> None:
+    """For the `listed` part of the source: why each uri was not opened, and whether that is a failure."""
+    with database.writing() as connection:
+        rows = connection.execute(unread.select().filter_by(source=root))
+        before = {row.uri: (row.reason, row.failed) for row in rows if listed(row.uri)}
+        stale = one_of(unread.c.uri, before.keys() - reasons.keys())
+        connection.execute(unread.delete().filter_by(source=root).where(stale))
+        changed = reasons.items() - before.items()
+        fresh = [
+            {"source": root, "uri": uri, "reason": why, "failed": failed} for uri, (why, failed) in changed
+        ]
+        upsert(connection, unread, fresh)
+
+
+def note_forgotten(database: Database, prefixes: Collection[str]) -> None:
+    """Call it while the documents at or below the prefixes are still there."""
+    was_in_search = (documents.c.chunk_count > 0) | ~documents.c.current
+    known = sa.select(documents.c.uri, documents.c.content_hash).where(uri_filter(prefixes), was_in_search)
+    hashes = {uri: content_hash for uri, content_hash in database.rows(known) if content_hash}
+    database.write(write_mapping, _FORGOTTEN, database.read(read_mapping, _FORGOTTEN) | hashes)
+
+
+def mark_purged(database: Database, prefixes: Sequence[str]) -> None:
+    """The files' own names go: a purge leaves only the name that it was given."""
+    with database.writing() as connection:
+        forgotten, purged = read_mapping(connection, _FORGOTTEN), read_mapping(connection, _PURGED)
+        for prefix in prefixes:
+            if hashes := {forgotten.pop(uri) for uri in list(forgotten) if uris.within(uri, prefix)}:
+                purged[prefix] = sorted(hashes.union(purged.get(prefix, ())))
+        write_mapping(connection, _FORGOTTEN, forgotten)
+        write_mapping(connection, _PURGED, purged)
+        withheld = read_mapping(connection, WITHHELD_SOURCES)
+        others = {uri: at for uri, at in withheld.items() if set(with_folders(uri)).isdisjoint(prefixes)}
+        write_mapping(connection, WITHHELD_SOURCES, others)
+
+
+def copies_of_purged(database: Database, prefixes: Sequence[str]) -> list[str]:
+    """The documents in search that have the same bytes as a file purged under one of the prefixes."""
+    purged = database.read(read_mapping, _PURGED)
+    same = one_of(documents.c.content_hash, {one for prefix in prefixes for one in purged.get(prefix, ())})
+    return sorted(database.column(sa.select(documents.c.uri).where(documents.c.chunk_count > 0, same)))
+
+
+def purged_hashes(database: Database, root: str) -> set[str]:
+    """What the source at `root` must not read. One inside a purged folder was asked for after the purge."""
+    purged = database.read(read_mapping, _PURGED)
+    return {one for uri, hashes in purged.items() if not uris.within(root, uri) for one in hashes}
+
+
+def readmit(database: Database, root: str, still_out: Collection[str]) -> None:
+    """Let the content of `root` in again, except for its parts that are `still_out`."""
+    with database.writing() as connection:
+        for name in (_FORGOTTEN, _PURGED):
+            kept = {
+                uri: value
+                for uri, value in read_mapping(connection, name).items()
+                if not uris.within(uri, root) or any(uris.within(uri, part) for part in still_out)
+            }
+            write_mapping(connection, name, kept)

@@ -1,8 +1,5 @@
 """Many chunks' ids as an array. They travel as one string, which is far quicker than a row for each."""
 
-from collections.abc import Sequence
-from itertools import compress
-
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
@@ -22,9 +19,10 @@ def ids_of(text: str | None) -> ChunkIds:
     return np.fromstring(text or "", np.int64, sep=" ")
 
 
-def among(chunk_ids: Sequence[int], visible: ChunkIds) -> list[int]:
-    """Those that are visible, in their order."""
-    return list(compress(chunk_ids, np.isin(chunk_ids, visible)))
+def ids_within(connection: sa.Connection, scope: Condition) -> ChunkIds:
+    # As a subquery, the scope is tested once for a document, and not for each of its chunks.
+    inside = chunks.c.document_id.in_(sa.select(documents.c.id).where(scope))
+    return ids_of(connection.scalar(sa.select(joined(chunks.c.id)).where(inside, IN_SEARCH)))
 
 
 class Reach:
@@ -40,9 +38,5 @@ class Reach:
         # After a sync, the old ids would leave a file with neither its old chunks nor its new ones.
         if self.scope is not None and (revision := read_revision(connection)) != self._revision:
             self._revision = revision
-            # As a subquery, the scope is tested once for a document, and not for each of its chunks.
-            inside = chunks.c.document_id.in_(
-                sa.select(documents.c.id).where(self.scope, documents.c.chunk_count > 0)
-            )
-            self._ids = ids_of(connection.scalar(sa.select(joined(chunks.c.id)).where(inside, IN_SEARCH)))
+            self._ids = ids_within(connection, self.scope & (documents.c.chunk_count > 0))
         return self._ids

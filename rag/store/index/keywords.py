@@ -3,19 +3,20 @@
 Either engine only finds candidates. Their BM25 score is computed in `retrieval`, so both rank alike.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
-from istok.rag.progress import progress_bar, tracked
+from istok.rag.progress import tracked
 from istok.rag.store.database import Database, batches
-from istok.rag.store.index.chunk_ids import ChunkIds, among, ids_of, joined
-from istok.rag.store.rows import Condition, count_chunks, load_hits
-from istok.rag.store.tables import IN_SEARCH, chunk_terms, chunks, documents, not_hidden
+from istok.rag.store.index.chunk_ids import ChunkIds, ids_of, ids_within, joined
+from istok.rag.store.properties import read_revision, renew_revision
+from istok.rag.store.rows import Condition, load_hits
+from istok.rag.store.tables import IN_SEARCH, TEXTS, chunk_terms, chunks, documents, not_hidden, one_of, swaps
 from istok.rag.text.terms import terms
 from istok.rag.text.transliteration import links_in_cyrillic, name_in_cyrillic
 from istok.rag.values import Chunk, Document
@@ -25,8 +26,11 @@ COMMON_TERM_CHUNKS = 20_000
 # It stands before each term of a commit, so that only a search for commits finds one.
 COMMIT_MARK = "0c0"
 _FIRST_MATCHES = 400
-_TERMS_A_QUERY = 12
+_CACHED_TERMS, _CACHED_IDS = 5000, 2_000_000
+_UNKNOWN = ids_of("")
 _COPY = "chunk_terms_copy"
+# Between syncs nothing is hidden, which is then tested once and not for each match.
+_SHOWN = ~swaps.select().exists() | not_hidden(chunk_terms.c.rowid)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,45 +41,30 @@ class ChunkTerms:
     all: frozenset[str]
 
 
-def term_rows(document: Document, of: Iterable[Chunk]) -> list[dict[str, str]]:
-    """The chunks' rows, less their ids. Making them is slow, so it is done before a transaction begins."""
-    path = terms(f"{document.repository}/{document.path} {name_in_cyrillic(document.stem)}")
-
-    def row(chunk: Chunk) -> dict[str, str]:
-        mark = COMMIT_MARK if chunk.kind == "commit" else ""
-        body = terms(f"{chunk.text} {links_in_cyrillic(chunk.text)}")
-        columns = {"body": body, "heading": terms(chunk.heading), "path": path}
-        return {name: mark + f" {mark}".join(own) if own else "" for name, own in columns.items()}
-
-    return list(map(row, of))
+def term_row(document: Document, chunk: Chunk) -> dict[str, str]:
+    """The chunk's row, less its id. Making it is slow, so it is done before a transaction begins."""
+    mark = COMMIT_MARK if chunk.kind == "commit" else ""
+    body = terms(f"{chunk.text} {links_in_cyrillic(chunk.text)}")
+    columns = {"body": body, "heading": terms(chunk.heading), "path": _path_terms(document)}
+    return {name: mark + f" {mark}".join(own) if own else "" for name, own in columns.items()}
 
 
-def add_terms(connection: sa.Connection, added: Iterable[tuple[int, dict[str, str]]]) -> None:
-    if rows := [{"rowid": chunk_id, **row} for chunk_id, row in added]:
-        connection.execute(chunk_terms.insert(), rows)
-
-
-def drop_terms(connection: sa.Connection, chunk_ids: Iterable[int]) -> None:
-    for batch in batches(chunk_ids):
-        connection.execute(chunk_terms.delete().where(chunk_terms.c.rowid.in_(batch)))
+@lru_cache(maxsize=1)
+def _path_terms(document: Document) -> list[str]:
+    return terms(f"{document.repository}/{document.path} {name_in_cyrillic(document.stem)}")
 
 
 def rebuild_keywords(database: Database) -> None:
     """Index every chunk afresh, a batch at a time, so that search and chats go on meanwhile."""
-    with database.writing() as connection:
-        current = sa.select(chunks.c.id).where(IN_SEARCH)
-        connection.execute(chunk_terms.delete().where(chunk_terms.c.rowid.not_in(current)))
-        chunk_ids = list(connection.scalars(current.order_by(chunks.c.id)))
-        total = count_chunks(connection)
-    with progress_bar("Indexing keywords", total, "chunks") as bar:
-        for batch in batches(chunk_ids):
-            with database.reading() as connection:
-                hits = load_hits(connection, batch)
-            rows = [(id_, term_rows(hit.document, [hit.chunk])[0]) for id_, hit in hits.items()]
-            with database.turn(), database.writing() as connection:
-                drop_terms(connection, batch)
-                add_terms(connection, rows)
-            bar.update(len(batch))
+    current = sa.select(chunks.c.id).where(IN_SEARCH)
+    database.execute(chunk_terms.delete().where(chunk_terms.c.rowid.not_in(current)))
+    for batch in batches(tracked(sorted(database.column(current)), "Indexing keywords", "chunks")):
+        hits = database.read(load_hits, batch)
+        rows = [{"rowid": id_, **term_row(hit.document, hit.chunk)} for id_, hit in hits.items()]
+        with database.turn(), database.writing() as connection:
+            connection.execute(chunk_terms.delete().where(one_of(chunk_terms.c.rowid, batch)))
+            connection.execute(chunk_terms.insert(), rows)
+    database.write(renew_revision)
 
 
 def compact_keywords(database: Database) -> None:
@@ -91,13 +80,12 @@ def compact_keywords(database: Database) -> None:
         _drop_table(connection, _COPY)
         created = connection.scalar(sa.text("SELECT sql FROM sqlite_master WHERE name = 'chunk_terms'"))
         connection.exec_driver_sql(f"CREATE VIRTUAL TABLE {_COPY} USING {created.partition(' USING ')[2]}")
-    with database.reading() as connection:
-        chunk_ids = connection.scalars(sa.select(chunk_terms.c.rowid).order_by(chunk_terms.c.rowid)).all()
+    chunk_ids = database.column(sa.select(chunk_terms.c.rowid).order_by(chunk_terms.c.rowid))
     copy = sa.table(_COPY, *(sa.column(column.name) for column in chunk_terms.c))
     for batch in batches(tracked(chunk_ids, "Compacting the keyword index", "chunks")):
         rows = chunk_terms.select().where(chunk_terms.c.rowid.between(batch[0], batch[-1]))
-        with database.turn(), database.writing() as connection:
-            connection.execute(copy.insert().from_select(list(copy.c), rows))
+        with database.turn():
+            database.execute(copy.insert().from_select(list(copy.c), rows))
     with database.turn(), database.writing() as connection:
         _drop_table(connection, "chunk_terms")
         connection.exec_driver_sql(f"ALTER TABLE {_COPY} RENAME TO chunk_terms")
@@ -113,27 +101,18 @@ def _drop_table(connection: sa.Connection, name: str) -> None:
 
 def load_terms(connection: sa.Connection, chunk_ids: Iterable[int]) -> dict[int, ChunkTerms]:
     loaded = {}
-    for batch in batches(chunk_ids):
-        for row in connection.execute(chunk_terms.select().where(chunk_terms.c.rowid.in_(batch))):
-            body, heading, path = row.body.split(), row.heading.split(), row.path.split()
-            loaded[row.rowid] = ChunkTerms(body, heading, path, frozenset((*body, *heading, *path)))
+    for row in connection.execute(chunk_terms.select().where(one_of(chunk_terms.c.rowid, chunk_ids))).all():
+        body, heading, path = row.body.split(), row.heading.split(), row.path.split()
+        loaded[row.rowid] = ChunkTerms(body, heading, path, frozenset((*body, *heading, *path)))
     return loaded
 
 
 def chunks_with(
-    connection: sa.Connection, terms: Iterable[str], visible: ChunkIds | None = None
+    connection: sa.Connection, terms: Collection[str], visible: ChunkIds | None = None
 ) -> dict[str, int]:
     """How many chunks hold each term, up to COMMON_TERM_CHUNKS."""
-    dialect, counts = connection.dialect.name, {}
-    for batch in batches(terms, _TERMS_A_QUERY):
-        parameters = {f"term{at}": _quoted(dialect, [term]) for at, term in enumerate(batch)}
-        row = connection.execute(
-            _counting(dialect, len(batch), listing=visible is not None), parameters
-        ).one()
-        for term, found in zip(batch, row, strict=True):
-            count = found if visible is None else int(np.isin(ids_of(found), visible).sum())
-            counts[term] = min(count, COMMON_TERM_CHUNKS)
-    return counts
+    found = _postings(connection, terms, whole=visible is not None) if terms else {}
+    return {term: min(len(_among(ids, visible)), COMMON_TERM_CHUNKS) for term, ids in found.items()}
 
 
 def best_matches(
@@ -146,66 +125,81 @@ def best_matches(
     """Chunks that hold any of the weighted terms, roughly best first."""
     if not weights:
         return []
-    dialect = connection.dialect.name
-    if dialect == "postgresql":
-        held = [
-            sa.case((_holds(dialect, _quoted(dialect, [term])), weight), else_=0.0)
-            for term, weight in weights.items()
-        ]
-        order = sum(held[1:], held[0]).desc()
-    else:
-        order = sa.func.bm25(sa.literal_column("chunk_terms"), 1.0, 2.0, 1.0).asc()
-    query = _matching(dialect, within).order_by(order, chunk_terms.c.rowid)
-    parameters = {"terms": _quoted(dialect, weights)}
-    if visible is None:
-        return list(connection.scalars(query.limit(limit), parameters))
+    if connection.dialect.name == "postgresql":
+        # By the weights of the terms that each holds. PostgreSQL would read every match to rank it.
+        found = list(_postings(connection, weights, whole=True).values())
+        ids, holders = np.unique(np.concatenate(found), return_inverse=True)
+        scores = np.bincount(holders, np.repeat(list(weights.values()), list(map(len, found))))
+        kept = _among(ids[np.argsort(-scores, kind="stable")], visible)
+        return _among(kept, None if within is None else ids_within(connection, within))[:limit].tolist()
+    query = _ranking()
+    if within is not None:
+        # EXISTS keeps the term index in charge; as a join, SQLite may run the match once for every chunk.
+        inside = sa.select(chunks.c.id).join(documents).where(chunks.c.id == chunk_terms.c.rowid, within)
+        query = query.where(inside.exists())
+    any_of = " OR ".join(_quoted("sqlite", term) for term in weights)
     # Sorting only the best is quicker, and most often enough of them are visible.
-    for most in (_FIRST_MATCHES, None):
-        ranked = connection.scalars(query.limit(most), parameters).all()
-        kept = among(ranked, visible)
-        if len(kept) >= limit or len(ranked) < _FIRST_MATCHES:
+    for most in (limit if visible is None else _FIRST_MATCHES, -1):
+        ranked = connection.scalars(query, {"terms": any_of, "most": most}).all()
+        kept = _among(np.array(ranked, np.int64), visible)
+        if len(kept) >= limit or len(ranked) < most:
             break
-    return kept[:limit]
+    return kept[:limit].tolist()
+
+
+def _among(ids: ChunkIds, visible: ChunkIds | None) -> ChunkIds:
+    return ids if visible is None else ids[np.isin(ids, visible)]
+
+
+def _postings(connection: sa.Connection, terms: Collection[str], *, whole: bool) -> dict[str, ChunkIds]:
+    """The chunks in search that hold each term. Unless `whole`, a common term's list may be cut short."""
+    dialect, cached = connection.dialect.name, _cached_postings(read_revision(connection))
+    found = {term: cached.get(term, _UNKNOWN) for term in terms}
+    if missing := {
+        _quoted(dialect, term): term
+        for term, ids in found.items()
+        if ids is _UNKNOWN or (whole and len(ids) == COMMON_TERM_CHUNKS)
+    }:
+        asked = {"terms": list(missing), "most": 2**31 - 1 if whole else COMMON_TERM_CHUNKS}
+        fresh = {missing[term]: ids_of(ids) for term, ids in connection.execute(_listing(dialect), asked)}
+        if len(cached) > _CACHED_TERMS or sum(map(len, list(cached.values()))) > _CACHED_IDS:
+            cached.clear()
+        cached |= fresh
+        found |= fresh
+    return found
+
+
+@lru_cache(maxsize=2)
+def _cached_postings(revision: str) -> dict[str, ChunkIds]:
+    """The common terms cost the most, and they come again in question after question."""
+    return {}
 
 
 @cache
-def _counting(dialect: str, terms: int, *, listing: bool) -> sa.Select[Any]:
-    """One statement for many terms, since on PostgreSQL the round trips cost more than the counting."""
-
-    def of_term(at: int) -> sa.ScalarSelect[Any]:
-        holds = _holds(dialect, sa.bindparam(f"term{at}", type_=sa.Text))
-        if listing:
-            return sa.select(joined(chunk_terms.c.rowid)).where(holds).scalar_subquery()
-        matches = sa.select(chunk_terms.c.rowid).where(holds, not_hidden(chunk_terms.c.rowid))
-        return (
-            sa.select(sa.func.count())
-            .select_from(matches.limit(COMMON_TERM_CHUNKS).subquery())
-            .scalar_subquery()
-        )
-
-    return sa.select(*map(of_term, range(terms)))
-
-
-def _matching(dialect: str, scope: Condition | None) -> sa.Select[int]:
-    query = sa.select(chunk_terms.c.rowid).where(_holds(dialect, sa.bindparam("terms", type_=sa.Text)))
-    query = query.where(not_hidden(chunk_terms.c.rowid))
-    if scope is None:
-        return query
-    # EXISTS keeps the term index in charge; as a join, SQLite may run the match once for every chunk.
-    in_scope = sa.select(chunks.c.id).join(documents).where(chunks.c.id == chunk_terms.c.rowid, scope)
-    return query.where(in_scope.exists())
-
-
-def _holds(dialect: str, query: str | sa.BindParameter[str]) -> Condition:
+def _listing(dialect: str) -> sa.Select[Any, str]:
+    """One statement for all terms. Not seeing them, PostgreSQL does not scan the table for a common one."""
+    listed = sa.bindparam("terms", type_=TEXTS)
     if dialect == "postgresql":
         from sqlalchemy.dialects.postgresql import TSQUERY
 
-        return sa.literal_column("lexemes").bool_op("@@")(sa.cast(query, TSQUERY))
-    return sa.literal_column("chunk_terms").bool_op("MATCH")(query)
+        term = sa.func.unnest(listed).table_valued("value").render_derived()
+        holds = sa.literal_column("lexemes").bool_op("@@")(sa.cast(term.c.value, TSQUERY))
+    else:
+        term = sa.func.json_each(listed).table_valued("value")
+        holds = sa.literal_column("chunk_terms").bool_op("MATCH")(term.c.value)
+    found = sa.select(chunk_terms.c.rowid).where(holds, _SHOWN).limit(sa.bindparam("most")).correlate(term)
+    return sa.select(term.c.value, sa.select(joined(found.subquery().c.rowid)).scalar_subquery())
 
 
-def _quoted(dialect: str, any_of: Iterable[str]) -> str:
+@cache
+def _ranking() -> sa.Select[int]:
+    index: sa.ColumnClause[str] = sa.literal_column("chunk_terms")
+    query = sa.select(chunk_terms.c.rowid).where(index.bool_op("MATCH")(sa.bindparam("terms")), _SHOWN)
+    return query.order_by(sa.func.bm25(index, 1.0, 2.0, 1.0), chunk_terms.c.rowid).limit(sa.bindparam("most"))
+
+
+def _quoted(dialect: str, term: str) -> str:
     """As plain text in either query language. A word typed in the wrong layout may hold quotes."""
     if dialect == "postgresql":
-        return " | ".join("'" + term.replace("\\", "\\\\").replace("'", "''") + "'" for term in any_of)
-    return " OR ".join('"' + term.replace('"', '""') + '"' for term in any_of)
+        return "'" + term.replace("\\", "\\\\").replace("'", "''") + "'"
+    return '"' + term.replace('"', '""') + '"'

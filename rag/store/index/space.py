@@ -1,4 +1,4 @@
-"""Giving the space of deleted chunks back to the disk, in steps short enough for chats to go on."""
+"""Clearing away what deleted chunks leave, in steps that let chats go on. Callers hold the ingest lock."""
 
 import logging
 
@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from istok.config.errors import StoreError
 from istok.rag.progress import progress_bar
 from istok.rag.store.database import Database
+from istok.rag.store.index.embeddings import drop_unused_vectors
 from istok.rag.store.index.keywords import compact_keywords
 from istok.rag.store.index.vocabulary import drop_unused_words
 from istok.rag.store.properties import read_fact, write_fact
@@ -35,10 +36,9 @@ def count_deleted(connection: sa.Connection, more: int = 0) -> int:
 
 
 def compact_if_due(database: Database) -> None:
-    with database.reading() as connection:
-        deleted = count_deleted(connection)
-        if not (deleted and is_worth_compacting(deleted, count_chunks(connection))):
-            return
+    deleted = database.read(count_deleted)
+    if not (deleted and is_worth_compacting(deleted, database.read(count_chunks))):
+        return
     try:
         compact(database)
     except StoreError as error:
@@ -46,26 +46,31 @@ def compact_if_due(database: Database) -> None:
 
 
 def give_back(database: Database) -> None:
-    """For a disk that is full. Callers hold the ingest lock."""
+    """For a disk that is full."""
     if not database.is_postgres:
         # First, since compacting the keyword index needs room for a copy of it.
         _shrink_file(database)
-    with database.reading() as connection:
-        deleted = count_deleted(connection)
-    if deleted:
+    if database.read(count_deleted):
         compact(database)
 
 
 def compact(database: Database) -> None:
-    """Callers hold the ingest lock."""
     drop_unused_words(database)
     compact_keywords(database)
-    with database.writing() as connection:
-        write_fact(connection, _DELETED, "0")
+    database.write(write_fact, _DELETED, "0")
     if database.is_postgres:
         database.maintain("VACUUM")
     else:
         _shrink_file(database)
+
+
+def scrub(database: Database) -> bool:
+    """Leave no deleted text in the indexes or SQLite's files. False if a reader keeps the log in use."""
+    drop_unused_vectors(database)
+    drop_unused_words(database)
+    compact_keywords(database)
+    database.maintain("VACUUM")
+    return database.is_postgres or not database.maintain("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def _shrink_file(database: Database) -> None:

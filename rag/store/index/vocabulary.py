@@ -12,11 +12,11 @@ import numpy as np
 import sqlalchemy as sa
 
 from istok.rag.encoders.loading import Embedder
-from istok.rag.progress import progress_bar, tracked
+from istok.rag.progress import progress_bar
 from istok.rag.store.database import Database, batches
 from istok.rag.store.index.embeddings import Vectors, packed, unpacked
 from istok.rag.store.properties import read_base_id, read_fact, write_fact
-from istok.rag.store.tables import IN_SEARCH, chunks, documents, words
+from istok.rag.store.tables import IN_SEARCH, chunks, documents, one_of, upsert, words
 from istok.rag.text.sounds import consonants
 from istok.rag.text.terms import words_of
 
@@ -28,6 +28,7 @@ _CHUNKS_A_BATCH = 2000
 _MOST_ROWS = 2000
 _LAST_CHARACTER = "\U0010ffff"
 
+_IN_CODE = sa.select(words.c.word, words.c.in_code)
 # Built once, since a question runs dozens of them.
 _BOUNDS = sa.bindparam("first", type_=sa.Text), sa.bindparam("last", type_=sa.Text)
 _OF_LENGTH = sa.func.length(words.c.word).between(sa.bindparam("shortest"), sa.bindparam("longest"))
@@ -45,24 +46,27 @@ class WordVectors:
 
 def add_new_words(database: Database) -> None:
     """Take in the words of the chunks that are new since the last call. Callers hold the ingest lock."""
-    with database.reading() as connection:
-        after = int(read_fact(connection, _READ_UP_TO) or 0)
-    for last_id, found in _words_after(database, after):
+    for last_id, found in _words_after(database, int(database.read(read_fact, _READ_UP_TO) or 0)):
         for batch in batches(found.items()):
-            with database.turn(), database.writing() as connection:
-                _add(connection, dict(batch))
-        with database.writing() as connection:
-            write_fact(connection, _READ_UP_TO, str(last_id))
+            known = dict(database.rows(_IN_CODE.where(one_of(words.c.word, dict(batch)))))
+            if rows := [
+                {"word": word, "sound": consonants(word), "in_code": in_code}
+                for word, in_code in batch
+                if word not in known or in_code > known[word]
+            ]:
+                with database.turn():
+                    database.write(upsert, words, rows)
+        database.write(write_fact, _READ_UP_TO, str(last_id))
 
 
 def drop_unused_words(database: Database) -> None:
+    def drop(connection: sa.Connection, batch: list[str]) -> None:
+        connection.execute(words.delete().where(one_of(words.c.word, batch)))
+        _renew_version(connection)
+
     used = {word for _, found in _words_after(database, 0) for word in found}
-    with database.reading() as connection:
-        unused = [word for word in connection.scalars(sa.select(words.c.word)) if word not in used]
-    for batch in batches(tracked(unused, "Deleting words", "words")):
-        with database.turn(), database.writing() as connection:
-            connection.execute(words.delete().where(words.c.word.in_(batch)))
-            _renew_version(connection)
+    unused = [word for word in database.column(sa.select(words.c.word)) if word not in used]
+    database.write_in_turns(unused, drop, "Deleting words", "words")
 
 
 def words_to_embed(connection: sa.Connection) -> list[str]:
@@ -131,35 +135,14 @@ def _renew_version(connection: sa.Connection) -> None:
 
 def _words_after(database: Database, chunk_id: int) -> Iterator[tuple[int, dict[str, bool]]]:
     """Batches of words, each with whether it is an English word in code, and the last chunk that was read."""
-    query = (
-        sa.select(chunks.c.id, chunks.c.kind, chunks.c.heading, chunks.c.text, documents.c.path)
-        .join(documents)
-        .where(IN_SEARCH, chunks.c.kind != "commit")
-        .order_by(chunks.c.id)
-        .limit(_CHUNKS_A_BATCH)
-    )
+    query = sa.select(*chunks.c["id", "kind", "heading", "text"], documents.c.path).join(documents)
+    query = query.where(IN_SEARCH, chunks.c.kind != "commit").order_by(chunks.c.id).limit(_CHUNKS_A_BATCH)
     with progress_bar("Collecting words", None, "chunks") as bar:
-        while True:
-            with database.reading() as connection:
-                rows = connection.execute(query.where(chunks.c.id > chunk_id)).all()
-            if not rows:
-                return
+        while rows := database.rows(query.where(chunks.c.id > chunk_id)):
             found: dict[str, bool] = {}
             for is_code in (False, True):
-                texts = (
-                    f"{row.path} {row.heading} {row.text}" for row in rows if (row.kind == "code") == is_code
-                )
+                texts = (text for _, kind, *parts in rows if (kind == "code") == is_code for text in parts)
                 found |= {word: is_code and word.isascii() for word in words_of(" ".join(texts))}
             chunk_id = rows[-1].id
             yield chunk_id, found
             bar.update(len(rows))
-
-
-def _add(connection: sa.Connection, found: dict[str, bool]) -> None:
-    rows = connection.execute(sa.select(words.c.word, words.c.in_code).where(words.c.word.in_(found)))
-    known = {row.word: row.in_code for row in rows}
-    if new := [word for word in found if word not in known]:
-        added = [{"word": word, "sound": consonants(word), "in_code": found[word]} for word in new]
-        connection.execute(words.insert(), added)
-    if now_in_code := [word for word, in_code in known.items() if found[word] and not in_code]:
-        connection.execute(words.update().where(words.c.word.in_(now_in_code)).values(in_code=True))

@@ -5,8 +5,8 @@ import pytest
 from istok.rag.base import open_base
 from istok.rag.gaps import report as reporting
 from istok.rag.store.access.tokens import Caller
-from istok.rag.store.chat_tables import messages
 from istok.rag.store.chats.feedback import Feedback, rate
+from istok.rag.store.tables import messages
 from tests.support.gaps import chat_of, report, wordings
 
 TIMEOUT = "Какой таймаут у billing?"

@@ -114,8 +114,8 @@ def test_a_scope_is_applied_at_path_boundaries(folder):
 @pytest.mark.team
 @pytest.mark.parametrize("unfiltered", [0, 2000])
 def test_a_scope_too_large_to_compare_exactly_is_searched_in_chroma(folder, monkeypatch, unfiltered):
-    monkeypatch.setattr("istok.rag.store.index.nearest._MOST_UNFILTERED", unfiltered)
-    monkeypatch.setattr("istok.rag.store.index.nearest._EXACT_SCOPE_CHUNKS", 0)
+    monkeypatch.setattr("istok.rag.store.index.vectors._MOST_UNFILTERED", unfiltered)
+    monkeypatch.setattr("istok.rag.store.index.vectors._EXACT_SCOPE_CHUNKS", 0)
     monkeypatch.setattr("istok.rag.retrieval.candidates._BY_MEANING", 1)
     # With one neighbour allowed, filtering after the search would leave nothing.
     question, scope = "Сколько дней хранятся резервные копии?", Scope(("opsec",))

@@ -5,8 +5,7 @@ import pytest
 from istok.config.errors import SettingsError, UsageError
 from istok.rag.answers.citations import Span, citation_of
 from istok.rag.ingest.forget import forget
-from istok.rag.ingest.refresh import refresh
-from istok.rag.ingest.sync import ingest, sync
+from istok.rag.ingest.sync import ingest, refresh, sync
 from istok.rag.sources import gitlab as gitlab_source
 from istok.rag.store.documents.origins import load_origins
 from tests.support.indexed import counts, files_holding, indexed_hits, indexed_texts, uris_with

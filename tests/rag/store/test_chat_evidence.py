@@ -6,10 +6,12 @@ import sqlalchemy as sa
 from istok.config.errors import UsageError
 from istok.rag.base import open_base
 from istok.rag.ingest.forget import forget
-from istok.rag.store import chat_tables
+from istok.rag.store import tables as stored
 from istok.rag.store.access.tokens import Caller
 from istok.rag.store.browsing.passages import read_passage
-from istok.rag.store.chats.sessions import ERASED, Chats, NotFoundError, erase_evidence
+from istok.rag.store.chats.messages import ERASED
+from istok.rag.store.chats.redaction import erase_evidence
+from istok.rag.store.chats.sessions import Chats, NotFoundError
 from istok.rag.store.tables import chunks, documents
 from istok.rag.uris import file_uri
 from istok.rag.values import Answer, Citation, Removed
@@ -56,7 +58,7 @@ def purge(answer):
 
 
 def everything_stored():
-    tables = (chat_tables.messages, chat_tables.message_citations, chat_tables.session_memory, chunks)
+    tables = (stored.messages, stored.message_citations, stored.session_memory, chunks)
     return repr([rows(table.select()) for table in tables])
 
 
@@ -170,7 +172,7 @@ def test_a_failure_while_storing_leaves_no_half_of_an_exchange(chats):
     chat = chats.create().id
     with pytest.raises(RuntimeError):
         chats.record(chat, "Пароль?", quoting("secret.txt"), broken)
-    assert chats.read(chat)[1] == [] and rows(chat_tables.message_citations.select()) == []
+    assert chats.read(chat)[1] == [] and rows(stored.message_citations.select()) == []
 
 
 def test_a_chat_gives_way_to_an_ingest_that_locks_in_the_other_order(chats, setup):

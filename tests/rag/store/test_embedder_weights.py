@@ -3,7 +3,7 @@ import pytest
 from istok.rag.base import close_bases, open_base
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.ingest.upkeep import reindex, status
-from istok.rag.store.index.vectors import embedder_conflict
+from istok.rag.store.index.embeddings import embedder_conflict
 from istok.rag.store.tables import facts
 from tests.support import model_servers
 

@@ -7,7 +7,8 @@ from istok.rag.ingest.sync import ingest, sync
 from istok.rag.store.access.tokens import Caller
 from istok.rag.store.browsing.passages import read_passage
 from istok.rag.store.chats.feedback import Feedback, rate
-from istok.rag.store.chats.sessions import ERASED, Chats, NotFoundError
+from istok.rag.store.chats.messages import ERASED
+from istok.rag.store.chats.sessions import Chats, NotFoundError
 from istok.rag.store.tables import metadata
 from tests.support.chat_exports import SLACK, TELEGRAM, TELEGRAM_PAGES
 from tests.support.gitlab_server import TOKEN, GitLabServer
@@ -174,14 +175,19 @@ def test_an_issue_that_became_confidential_leaves_and_a_deleted_one_stays(tracke
         read_passage(open_base().database, USER, chunk_id, 0)
 
 
-def test_an_issue_that_the_last_release_removed_as_confidential_leaves_too(tracker):
+def test_an_issue_that_the_last_release_removed_is_withheld_until_it_is_back(tracker):
     first, _ = tracker.open("issues", "Breach"), tracker.open("issues", "Open")
     quoted = quote_all("gitlab://pay/a", LAST_RELEASE, issues=True)
     tracker.edit(first, confidential=True)
     run_released("sync", release=LAST_RELEASE)
-    assert answer_with(quoted, "Breach").citations
+    before = answer_with(quoted, "Breach")
 
     ingest(open_base(), ["gitlab://pay/a"])
 
-    assert "breach" not in everything_stored().lower()
+    assert "breach" not in answer_with(quoted, "Breach").model_dump_json().lower()
+    with pytest.raises(NotFoundError):
+        read_passage(open_base().database, USER, before.citations[0].chunk_id, 0)
     assert answer_with(quoted, "Open").citations
+    tracker.edit(first, confidential=False)
+    ingest(open_base(), ["gitlab://pay/a"])
+    assert answer_with(quoted, "Breach") == before

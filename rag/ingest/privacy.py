@@ -1,0 +1,160 @@
+"""Keeps passwords and private chats out of search and out of old answers, whichever release stored them."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from istok.config.errors import StoreError
+from istok.rag import uris
+from istok.rag.base import KnowledgeBase
+from istok.rag.chunking.spool import spooled
+from istok.rag.formats.dispatch import reader_version, secrets_in
+from istok.rag.ingest.report import IngestReport
+from istok.rag.readers.exports import find_exports
+from istok.rag.readers.reading import Reading
+from istok.rag.store.chats import redaction
+from istok.rag.store.documents.catalog import StoredFile
+from istok.rag.store.index.space import scrub
+from istok.rag.values import Chunk
+
+# Among the words of an unread file's `reader`, it stands before the version whose rules its chunks now obey.
+KEPT = "kept="
+# From this version on, the readers know every kind of export, and name its chats as they do today.
+_KNOWS_EXPORTS = 5
+
+
+class Privacy:
+    def __init__(self, base: KnowledgeBase, report: IngestReport) -> None:
+        self._base, self._database, self._settings, self._report = base, base.database, base.settings, report
+        self._version = reader_version(base.settings)
+        # Whether text that must not be seen has left the base, and may linger in the database's files.
+        self._left_traces = False
+
+    def withdraw(self, uri: str, *, in_doubt: bool = False) -> None:
+        """Take out of old answers what is about to be removed as not for the base's users."""
+        if in_doubt:
+            redaction.withhold(self._database, [uri])
+        else:
+            self._left_traces |= redaction.withdraw(self._database, uri)
+
+    def warn_of_private_chats(self, export_uri: str) -> None:
+        warning = (
+            f"The private chats in {export_uri} are left out, as is any that cannot be told to be a group. "
+            "ISTOK_PRIVATE_CHATS=true indexes them."
+        )
+        if warning not in self._report.warnings:
+            self._report.warnings.append(warning)
+
+    def admit(
+        self, uri: str, stored: StoredFile | None, reading: Reading, same_bytes: bool
+    ) -> Sequence[Chunk]:
+        """The chunks of a reading that may enter search. Old answers lose what it shows to be secret."""
+        chunks = () if reading.skipped else reading.chunks
+        if reading.private_places and not self._settings.ISTOK_PRIVATE_CHATS:
+            chunks = spooled(chunk for chunk in chunks if chunk.places[0] not in reading.private_places)
+            # Older readers named chats otherwise. What matches no group is private, unless it has left since.
+            otherwise = (same_bytes or None) if stored and not _knew_exports(stored) else False
+            self._left_traces |= redaction.withdraw(
+                self._database, uri, _private_test(reading, chunks, otherwise)
+            )
+            self.warn_of_private_chats(uri)
+        if reading.secrets:
+            self._mask_answers(uri, stored, reading.secrets, chunks)
+        return chunks
+
+    def kept_chunks(self, stored: StoredFile, *, in_export: bool) -> Sequence[Chunk] | None:
+        """What may stay in search of a file that cannot be read now. None means all of it, as it is."""
+        uri, read_by = stored.document.uri, _read_by(stored)
+        if not stored.chunk_count or read_by == self._version:
+            return None
+        chunks = spooled(self._base.catalog.chunks(uri))
+        may_be_private = not self._settings.ISTOK_PRIVATE_CHATS and (
+            "+private" in read_by or not _knew_exports(stored)
+        )
+        if may_be_private and (in_export or _holds_chats(chunks)):
+            self.withdraw(uri, in_doubt=True)
+            self._left_traces = True
+            return ()
+        secrets: set[str] = set()
+        masked = spooled(
+            _masked(stored.document.name, chunks, secrets) if self._settings.ISTOK_MASK_SECRETS else ()
+        )
+        if secrets:
+            self._mask_answers(uri, stored, secrets, masked)
+        return masked if secrets else None
+
+    def finish(self) -> None:
+        """Masks the text that only old answers keep, and erases all traces."""
+        if self._settings.ISTOK_MASK_SECRETS:
+            self._left_traces |= redaction.mask_history(self._database, self._version, secrets_in)
+        try:
+            is_clean = not self._left_traces or scrub(self._database)
+        except StoreError:
+            is_clean = False
+        if not is_clean:
+            warning = "Another program is reading the base, so its log holds the old secrets until it ends."
+            self._report.warnings.append(warning)
+
+    def _mask_answers(
+        self, uri: str, stored: StoredFile | None, secrets: Collection[str], shown: Sequence[Chunk]
+    ) -> None:
+        self._report.with_secrets.append(uri)
+        self._left_traces |= bool(stored and stored.chunk_count and _read_by(stored) != self._version)
+        self._left_traces |= redaction.mask_cited(self._database, uri, secrets, shown)
+
+
+def private_paths(paths: Collection[str]) -> set[str]:
+    """Those that may belong to a private chat, as far as the names alone can tell."""
+    exports = find_exports(paths, lambda _: "")
+    return {path for export in exports for path in (*export.private(), *export.unread)}
+
+
+def _read_by(stored: StoredFile) -> str:
+    """The version of the readers whose rules the file's stored chunks obey, if that is known."""
+    reader = stored.outcome.reader or ""
+    return reader.partition(KEPT)[2] or ("" if stored.outcome.failed else reader.partition(" ")[0])
+
+
+def _knew_exports(stored: StoredFile) -> bool:
+    number = _read_by(stored).partition("+")[0]
+    return number.isdigit() and int(number) >= _KNOWS_EXPORTS
+
+
+def _member(place: str) -> str:
+    return place.partition("&")[0] if place.startswith("member=") else ""
+
+
+def _holds_chats(chunks: Sequence[Chunk]) -> bool:
+    members = {uris.decode(_member(chunk.places[0]).removeprefix("member=")) for chunk in chunks}
+    return any(chunk.kind == "chat" for chunk in chunks) or bool(private_paths(members))
+
+
+def _masked(name: str, chunks: Sequence[Chunk], found: set[str]) -> Iterator[Chunk]:
+    """Adds the secrets to `found`. One's cue may end the chunk before."""
+    before = ""
+    for chunk in chunks:
+        secrets = secrets_in(name, chunk.text) | redaction.unlike_words(
+            secrets_in(name, f"{before}\n{chunk.text}")
+        )
+        found |= secrets
+        yield redaction.masked_chunk(chunk, secrets)
+        before = chunk.text
+
+
+def _private_test(
+    reading: Reading, public: Sequence[Chunk], otherwise: bool | None
+) -> Callable[[Chunk], bool | None]:
+    """Tells the stored chunks of an export's file that are private from those that are only outdated.
+
+    A heading names its chat. A chunk that matches neither kind of chat gets `otherwise`.
+    """
+    kept = {chunk.heading for chunk in public}
+    left_out = {chunk.heading for chunk in reading.chunks} - kept
+    texts = {hash(chunk.text) for chunk in public}
+    members = {_member(chunk.places[0]) for chunk in public} - {"", *map(_member, reading.private_places)}
+
+    def is_private(old: Chunk) -> bool | None:
+        member = old.places[0].partition("&")[0]
+        if old.heading in kept or hash(old.text) in texts or member in members:
+            return False
+        return old.heading in left_out or member in reading.private_places or otherwise
+
+    return is_private
