@@ -4,7 +4,8 @@
     .ci/services python scripts/bench/speed.py SET --keep DIR       # PostgreSQL against SQLite
 
 SET is a folder with questions.jsonl and a corpus folder. Each contender ingests it into a base of its own,
-and they take turns on each question. At the end this version searches with more and more scopes in turn.
+and they take turns on each question. No question is asked twice, so no cache has seen it.
+For PostgreSQL read the clock, on idle cores: the processor time leaves out the servers'.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from collections import Counter
 from pathlib import Path
 
 ONE_SHOTS = 3
+WARM_UP = "как это работает"
 SCOPES = (16, 17, 200)
 
 
@@ -48,7 +50,7 @@ class Contender:
             command, env=self.environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
         for job in ("search", "question"):
-            self.timed(job, "как это работает")
+            self.timed(job, WARM_UP)
 
     def timed(self, job: str, text: str, scope: int | None = None) -> list[float]:
         if job == "one-shot search":
@@ -66,19 +68,30 @@ def main() -> None:
     parser.add_argument("set", type=Path)
     parser.add_argument("--keep", type=Path, required=True)
     parser.add_argument("--against", metavar="PYTHON")
+    parser.add_argument("--questions", type=int, default=40, help="how many to take from the set")
+    parser.add_argument("--scopes", action="store_true", help="also search with more and more scopes in turn")
     arguments = parser.parse_args()
     corpus, keep = arguments.set / "corpus", arguments.keep.resolve()
     lines = (arguments.set / "questions.jsonl").read_text(encoding="utf-8").splitlines()
-    questions = [json.loads(line)["question"] for line in lines]
+    questions = [json.loads(line)["question"] for line in lines[: arguments.questions]]
     this = Contender(sys.executable, corpus, keep / "this")
     if arguments.against:
         pair = this, Contender(arguments.against, corpus, keep / "other")
-        jobs = {"search": questions, "question": questions, "one-shot search": questions[:ONE_SHOTS]}
+        jobs = {
+            "search": questions[::2],
+            "question": questions[1::2],
+            "one-shot search": questions[:ONE_SHOTS],
+        }
+        for contender in pair:
+            # The first start compiles the modules.
+            contender.timed("one-shot search", WARM_UP)
     else:
         team = {
             "ISTOK_DATABASE_URL": os.environ["ISTOK_TEST_POSTGRES"],
             "ISTOK_CHROMA_URL": os.environ["ISTOK_TEST_CHROMA"],
         }
+        copy = [sys.executable, "-m", "istok.cli.main", "transfer", "--from", str(keep / "this")]
+        subprocess.run(copy, env={**os.environ, "ISTOK_HOME": str(keep / "team"), **team}, check=True)
         pair, jobs = (Contender(sys.executable, corpus, keep / "team", **team), this), {"search": questions}
     for job, texts in jobs.items():
         spent: Counter[tuple[int, int]] = Counter()
@@ -90,7 +103,7 @@ def main() -> None:
         for clock, name in enumerate(("processor", "clock")):
             own, other = (spent[who, clock] / len(texts) for who in (0, 1))
             print(f"{job}, {name}: {own:.3f} s against {other:.3f} s, {own / other:.2f}", flush=True)
-    for count in SCOPES if arguments.against else ():
+    for count in SCOPES if arguments.scopes else ():
         # The first round fills whatever is kept for a scope.
         seconds = [this.timed("search", "README", n % count)[0] for n in range(count + SCOPES[0])]
         print(f"search with {count} scopes in turn, processor: {sum(seconds[count:]) / SCOPES[0]:.3f} s")

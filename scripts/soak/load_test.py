@@ -3,8 +3,10 @@
     uv run python -m scripts.soak.load_test                  # embedded
     .ci/services uv run python -m scripts.soak.load_test     # PostgreSQL and a Chroma server
     uv run python -m scripts.soak.load_test --timed-sync     # the service syncs by itself, every minute
+    uv run python -m scripts.soak.load_test --timed-sync --seconds 80 --against ../other/.venv/bin/python
 
 Exits with 1 on any reply but 200, a lost or misplaced message, growing memory or a slow /healthz.
+With --against, that version then takes the same load, and only its speed is compared.
 """
 
 import argparse
@@ -13,8 +15,10 @@ import sys
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 import httpx
@@ -54,7 +58,7 @@ def send(client: httpx.Client, chat: str, number: int) -> tuple[int, dict[str, A
     return last.get("status", 200), last
 
 
-def converse(service: Service, token: str, numbers: range, observed: Observed) -> None:
+def converse(service: Service, token: str, numbers: Iterable[int], observed: Observed) -> None:
     """One client: asks its questions in one chat, then compares the chat with what was acknowledged."""
     expected = []
     with service.client(token) as client:
@@ -127,16 +131,9 @@ def spread(seconds: list[float]) -> dict[str, int]:
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--clients", type=int, default=32)
-    parser.add_argument("--messages", type=int, default=1000)
-    parser.add_argument("--no-encoders", action="store_true", help="keyword search alone")
-    parser.add_argument("--timed-sync", action="store_true", help="in place of `istok ingest`")
-    options = parser.parse_args()
-
+def measure(python: str, options: argparse.Namespace) -> dict[str, Any]:
     observed, done = Observed(), threading.Event()
-    with scratch_base(encoders=not options.no_encoders) as base:
+    with scratch_base(encoders=not options.no_encoders, python=python) as base:
         base.ingest_notes(range(STANDS))
         token = base.run("token", "create", "load")
         flags = ["--sync-every", "1m"] if options.timed_sync else []
@@ -148,7 +145,13 @@ def main() -> None:
                 else pool.submit(keep_ingesting, base, done)
             )
             watching = pool.submit(watch, service, observed, options.messages, done)
-            shares = [range(first, options.messages, options.clients) for first in range(options.clients)]
+            shares = [
+                takewhile(
+                    lambda _: time.perf_counter() < started + options.seconds,
+                    range(first, options.messages, options.clients),
+                )
+                for first in range(options.clients)
+            ]
             try:
                 list(pool.map(lambda share: converse(service, token, share, observed), shares))
             finally:
@@ -163,11 +166,12 @@ def main() -> None:
     if np.percentile(observed.health_seconds, 99) > MAX_HEALTH_SECONDS:
         observed.faults.append(f"/healthz took over {MAX_HEALTH_SECONDS} s at the 99th percentile")
     if not ingesting.result():
-        observed.faults.append("no sync finished during the load: send more --messages")
-    report = {
+        observed.faults.append("no sync finished during the load: give it more --messages or --seconds")
+    return {
         "setup": "team" if base.is_team else "embedded",
         "statuses": Counter(observed.statuses),
         "seconds": round(elapsed),
+        "messages_a_second": round(observed.statuses.count(200) / elapsed, 2),
         "service_cpu_seconds": round(busy),
         "ingests": ingesting.result(),
         "message_ms": spread(observed.seconds),
@@ -175,8 +179,25 @@ def main() -> None:
         "memory_mb": {"warm": round(warm), "end": round(last), "peak": round(max(observed.megabytes))},
         "faults": observed.faults,
     }
-    print(json.dumps(report, indent=2, ensure_ascii=False))
-    sys.exit(bool(observed.faults))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--clients", type=int, default=32)
+    parser.add_argument("--messages", type=int, default=1000)
+    parser.add_argument("--seconds", type=float, default=float("inf"), help="send no message after this long")
+    parser.add_argument("--no-encoders", action="store_true", help="keyword search alone")
+    parser.add_argument("--timed-sync", action="store_true", help="in place of `istok ingest`")
+    parser.add_argument("--against", metavar="PYTHON", help="the interpreter of another version")
+    options = parser.parse_args()
+    report = measure(sys.executable, options)
+    print(json.dumps(report, indent=2, ensure_ascii=False), flush=True)
+    if options.against:
+        other = measure(options.against, options)
+        print(json.dumps(other, indent=2, ensure_ascii=False))
+        own, theirs = report["messages_a_second"], other["messages_a_second"]
+        print(f"messages a second: {own} against {theirs}, {own / theirs:.2f}")
+    sys.exit(bool(report["faults"]))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,6 @@ import psycopg
 
 SESSIONS = "/api/v1/chat/sessions"
 
-_ISTOK = [sys.executable, "-m", "istok.cli.main"]
 _START_SECONDS = 600
 
 
@@ -43,8 +42,8 @@ class Service:
 
 
 class ScratchBase:
-    def __init__(self, folder: Path, *, encoders: bool) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, *, encoders: bool, python: str) -> None:
+        self._folder, self._istok = folder, [python, "-m", "istok.cli.main"]
         self._environment = os.environ | {
             "ISTOK_HOME": str(folder / "home"),
             "ISTOK_MODEL": "none",
@@ -63,7 +62,11 @@ class ScratchBase:
 
     def run(self, *arguments: str) -> str:
         done = subprocess.run(
-            [*_ISTOK, *arguments], env=self._environment, cwd=self._folder, capture_output=True, text=True
+            [*self._istok, *arguments],
+            env=self._environment,
+            cwd=self._folder,
+            capture_output=True,
+            text=True,
         )
         if done.returncode:
             raise RuntimeError(f"istok {arguments[0]} failed: {done.stderr}")
@@ -89,7 +92,7 @@ class ScratchBase:
         log = self._folder / f"serve-{uuid.uuid4().hex}.log"
         with log.open("wb") as stderr:
             process = subprocess.Popen(
-                [*_ISTOK, "serve", "--port", "0", *options],
+                [*self._istok, "serve", "--port", "0", *options],
                 env=self._environment,
                 cwd=self._folder,
                 stderr=stderr,
@@ -110,6 +113,6 @@ class ScratchBase:
 
 
 @contextmanager
-def scratch_base(*, encoders: bool) -> Iterator[ScratchBase]:
+def scratch_base(*, encoders: bool, python: str = sys.executable) -> Iterator[ScratchBase]:
     with tempfile.TemporaryDirectory(prefix="istok-") as folder:
-        yield ScratchBase(Path(folder), encoders=encoders)
+        yield ScratchBase(Path(folder), encoders=encoders, python=python)

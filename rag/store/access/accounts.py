@@ -153,7 +153,7 @@ class StoredProject:
 def stored_projects(connection: sa.Connection, user: str) -> dict[int, StoredProject]:
     """By id, every project that the base holds anything of, or that an old answer to the user rests on."""
     project_id = tables.message_citations.c.project_id
-    cited = sa.select(project_id).join(tables.messages).join(tables.sessions)
+    cited = sa.select(project_id).select_from(project_id.table.join(tables.messages).join(tables.sessions))
     cited = cited.where(tables.sessions.c.user_id == user, project_id > 0).distinct()
     has_pages = sa.func.max(sa.case((documents.c.feature == "repository", 0), else_=1))
     in_base = sa.select(documents.c.project_id, sa.func.max(documents.c.project), has_pages)

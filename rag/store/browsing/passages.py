@@ -112,7 +112,9 @@ def read_chunks(connection: sa.Connection, document_id: int, first: int, count: 
 
 def _own_citation(connection: sa.Connection, caller: Caller, chunk_id: int) -> Any:
     """The caller's latest citation of the chunk, unless they have lost the right to it."""
-    query = CITATIONS.join(sessions).where(chunks.c.id == chunk_id, sessions.c.user_id == caller.user)
+    query = CITATIONS.join_from(messages, sessions).where(
+        chunks.c.id == chunk_id, sessions.c.user_id == caller.user
+    )
     row = connection.execute(query.order_by(messages.c.id.desc()).limit(1)).first()
     return None if row is None or losses_of(connection, caller).cover(row) else row
 

@@ -12,7 +12,7 @@ from istok.rag.store.chats.sessions import Chats, NotFoundError
 from istok.rag.store.tables import metadata
 from tests.support.chat_exports import SLACK, TELEGRAM, TELEGRAM_PAGES
 from tests.support.gitlab_server import TOKEN, GitLabServer
-from tests.support.indexed import files_holding
+from tests.support.indexed import files_holding, indexed_hits, uris_with
 from tests.support.office_files import zipped
 from tests.support.released import FIRST_RELEASE, LAST_RELEASE, run_released, run_released_python
 
@@ -191,3 +191,44 @@ def test_an_issue_that_the_last_release_removed_is_withheld_until_it_is_back(tra
     tracker.edit(first, confidential=False)
     ingest(open_base(), ["gitlab://pay/a"])
     assert answer_with(quoted, "Breach") == before
+
+
+def indexed(words):
+    return [hit for hit in indexed_hits() if words in hit.chunk.text]
+
+
+@pytest.mark.parametrize("trouble", ["too big", "out of reach"])
+def test_files_that_cannot_be_read_again_keep_no_password_or_private_chat(
+    trouble, write_files, monkeypatch, tmp_path
+):
+    files = {
+        "db.yaml": f'host: db1\npassword: "{PASSWORD}"',
+        "lunch.txt": "Lunch is at noon.",
+        "html.zip": zipped(TELEGRAM_PAGES),
+    }
+    changed(monkeypatch, "ISTOK_MASK_SECRETS", "false")
+    quoted = quote_all(folder := write_files(files), FIRST_RELEASE)
+    changed(monkeypatch, "ISTOK_MASK_SECRETS", "true")
+    assert indexed("hidden") and uris_with("2Lm9x")
+    if trouble == "too big":
+        changed(monkeypatch, "ISTOK_MAX_FILE_MB", "0.00001")
+    else:
+        folder.rename(tmp_path / "away")
+
+    report = sync(open_base())
+
+    assert [hit.chunk.text for hit in indexed_hits()] == ['host: db1\npassword: "***"', "Lunch is at noon."]
+    assert uris_with("db1") and not uris_with("2Lm9x") and files_holding(tmp_path / "home", "2Lm9x") == []
+    assert answer_with(quoted, "db1").content == 'host: db1\npassword: "***"'
+    assert [one.uri.rpartition("/")[2] for one in report.problems if "out of search" in one.reason] == [
+        "html.zip"
+    ]
+    assert answer_with(quoted, "public first page").withheld and answer_with(quoted, "hidden").withheld
+    assert sync(open_base()).with_secrets == []
+
+    changed(monkeypatch, "ISTOK_MAX_FILE_MB", "1")
+    write_files(files)
+    assert sync(open_base()).failed == 0
+    assert indexed("public first page") and not indexed("hidden")
+    assert answer_with(quoted, "public first page").citations
+    assert not answer_with(quoted, "hidden").citations
