@@ -15,7 +15,7 @@ from istok.rag.gaps.grouping import LEAST_LIKENESS, groups_of
 from istok.rag.gaps.subjects import Loanwords, QuestionReader
 from istok.rag.progress import progress_bar
 from istok.rag.retrieval.evidence import gather_evidence
-from istok.rag.store.chats import closures, misses
+from istok.rag.store.chats import misses
 from istok.rag.store.chats.misses import Miss, QuestionMeaning
 from istok.rag.store.database import Database, batches
 
@@ -110,7 +110,7 @@ def _ask_again(base: KnowledgeBase, meanings: Meanings, deadline: float) -> tupl
         refusals[meanings[miss].subject].append(miss.answer_id)
     frequent = sorted(refusals.items(), key=lambda each: -len(each[1]))[:_MOST_ASKED_AGAIN]
     with base.database.reading() as connection:
-        newest, due = closures.unchecked_misses(connection, (each for _, ids in frequent for each in ids))
+        newest, due = misses.unchecked_misses(connection, (each for _, ids in frequent for each in ids))
     left = [(subject, ids) for subject, ids in frequent if due.intersection(ids)]
     closed: set[int] = set()
     with progress_bar("Asking refused questions again", len(left), "questions") as bar:
@@ -119,9 +119,9 @@ def _ask_again(base: KnowledgeBase, meanings: Meanings, deadline: float) -> tupl
             evidence = gather_evidence(base, subject)
             answer = quoted_answer(subject, evidence, mode="rag", style="concise", encoders=base.encoders)
             with base.database.reading() as connection:
-                answered = [each for each in ids if closures.is_news(connection, answer.citations, each)]
-            closures.note_checked(base.database, ids, newest)
-            closures.close_misses(base.database, answered)
+                answered = [each for each in ids if misses.is_news(connection, answer.citations, each)]
+            misses.note_checked(base.database, ids, newest)
+            misses.close_misses(base.database, answered)
             closed.update(answered)
             bar.update(1)
             if time.monotonic() > deadline:
