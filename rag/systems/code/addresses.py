@@ -20,6 +20,7 @@ _TOKEN = re.compile(r"//[^:/@\s]+@")
 _KEYED_SECRET = re.compile(
     r"""(password|pwd|secret|token|key|sig)(\s?=\s?)(?:'[^']*'|"[^"]*"|[^;&]*?(?=$|[;&]|\s\w+=))""", re.I
 )
+HOST_NAME = re.compile(r"host_?(?:name)?$", re.IGNORECASE)
 MAX_ADDRESS_CHARS = 500
 
 

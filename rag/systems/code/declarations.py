@@ -101,9 +101,8 @@ class Definition:
 
     @cached_property
     def bases(self) -> list[str]:
-        return [
-            name for each in children(self.node) if each.type in _BASES for name in _BASE.findall(text(each))
-        ]
+        listed = (text(each) for each in children(self.node) if each.type in _BASES)
+        return _BASE.findall(" ".join(listed))
 
 
 def as_definition(node: Node, parent: Definition | None) -> Definition | None:

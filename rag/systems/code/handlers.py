@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -12,8 +13,8 @@ from istok.rag.systems.code.declarations import Variable, parameters
 from istok.rag.systems.code.queries import Match
 from istok.rag.systems.code.resolver import string, values
 from istok.rag.systems.code.routing import ANY, METHODS, join, path_parameters, unique
-from istok.rag.systems.code.source import SELVES, SourceFile, within
-from istok.rag.systems.code.syntax import as_call, dotted, is_function, last_name, text, type_names, words
+from istok.rag.systems.code.source import SourceFile, within
+from istok.rag.systems.code.syntax import as_call, dotted, is_function, last_name, type_names, words
 
 # The annotations of a parameter that is the request's body or query, and of one that is a single value.
 _REQUEST_MARKS = words(
@@ -47,29 +48,18 @@ _STANDARD_TYPES = words("""
 _MAX_HANDLER_CALLS = 200
 
 
-@dataclass(frozen=True, slots=True)
-class Handler:
+class Handler(NamedTuple):
     symbol: str = ""
     parameters: tuple[str, ...] = ()
     takes: tuple[str, ...] = ()
     returns: tuple[str, ...] = ()
 
-    def endpoint(
-        self, name: tuple[str, str], line: int, lines: tuple[int, int], owner: str, context: Iterable[int]
-    ) -> Fact:
-        method, path = name
-        return Fact(
-            "endpoint",
-            f"{method} {join('', path) or '/'}",
-            line,
-            lines,
-            self.symbol,
-            owner,
-            members=unique((*path_parameters(path), *self.parameters)),
-            takes=self.takes,
-            returns=self.returns,
-            context_lines=tuple(sorted(set(context) - {line})),
-        )
+    def endpoint(self, method: str, path: str, owner: str, lines: tuple[int, int], stated: list[int]) -> Fact:
+        """`stated` holds the route's own line, and then the others that its path rests on."""
+        fact = Fact("endpoint", f"{method} {join('', path) or '/'}", stated[0], lines, self.symbol, owner)
+        fact = replace(fact, takes=self.takes, returns=self.returns)
+        members = unique((*path_parameters(path), *self.parameters))
+        return replace(fact, members=members, context_lines=tuple(sorted({*stated} - {stated[0]})))
 
 
 def http_methods(file: SourceFile, match: Match) -> list[str]:
@@ -89,9 +79,8 @@ def function_handler(file: SourceFile, function: Node, symbol: str, stated: Sequ
     bodies = [each for each in given if marks[each] & _REQUEST_MARKS]
     takes = own_types(each.type for each in bodies or given if not marks[each] & _SCALAR_MARKS)
     returned = syntax.part(function, "return_type", "returns", "result", "type")
-    returns = own_types(stated) or own_types(
-        [syntax.after(function, ":") if file.grammar == "kotlin" else returned]
-    )
+    returned = syntax.after(function, ":") if file.grammar == "kotlin" else returned
+    returns = own_types(stated) or own_types([returned])
     return Handler(symbol, tuple(each.name for each in given if each.type), takes, returns)
 
 
@@ -115,20 +104,8 @@ def own_types(types: Iterable[Node | None]) -> tuple[str, ...]:
     return unique(name for name in names if name[0].isupper() and name not in _STANDARD_TYPES)
 
 
-def type_of(file: SourceFile, node: Node | None) -> str:
-    """The name of a value's type, where it is declared or constructed in the file."""
-    variable = file.variable(node)
-    if variable and text(variable.type) not in ("", "var"):
-        return "".join(type_names(variable.type)[-1:])
-    call = as_call(variable.value if variable else node)
-    if call and call.name == "new":
-        return last_name(call.argument(0))
-    return call.name if call and call.constructs else ""
-
-
 def _named(file: SourceFile, owner: Node | None, name: str) -> Handler:
-    holder = file.owner(owner).rpartition(".")[0] if owner and text(owner) in SELVES else dotted(owner)
-    holder = type_of(file, owner) or holder
+    holder = file.own_type(owner) or file.type_of(owner) or dotted(owner)
     symbol = f"{holder}.{name}" if holder and name else name
     found = file.definition_named(symbol)
     if found and found.kind == "function":
@@ -144,7 +121,5 @@ def _is_supplied(parameter: Variable, marks: set[str]) -> bool:
 
 def _coded(file: SourceFile, function: Node, coders: frozenset[str]) -> tuple[str, ...]:
     calls = within(file.calls, function)[:_MAX_HANDLER_CALLS]
-    names = (type_of(file, call.argument(-1)) for call in calls if call.name in coders)
-    return unique(
-        name for name in names if name and name not in _STANDARD_TYPES and not _SUPPLIED_TYPE.search(name)
-    )
+    names = filter(None, (file.type_of(call.argument(-1)) for call in calls if call.name in coders))
+    return unique(name for name in names if not (name in _STANDARD_TYPES or _SUPPLIED_TYPE.search(name)))

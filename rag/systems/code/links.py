@@ -1,46 +1,74 @@
-"""Hosts, service names, paths and gRPC clients that a file refers to: `@request`, `@host` and `@client`."""
+"""What a file reaches out to: hosts, paths and gRPC services, and topics, queues and tasks."""
 
 import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from istok.rag.facts import Fact
-from istok.rag.systems.code import syntax
-from istok.rag.systems.code.addresses import MAX_ADDRESS_CHARS, hosts, is_remote_host, without_password
+from istok.rag.facts import Fact, FactKind
+from istok.rag.systems.code import addresses, syntax
+from istok.rag.systems.code.addresses import HOST_NAME, MAX_ADDRESS_CHARS, hosts, local_port
 from istok.rag.systems.code.declarations import parameters
-from istok.rag.systems.code.resolver import FORMATTERS, Resolver, string, whole_strings
+from istok.rag.systems.code.queries import Match
+from istok.rag.systems.code.resolver import FORMATTERS, NOTHING, Resolver, string, texts, whole_strings
 from istok.rag.systems.code.source import SourceFile
-from istok.rag.systems.code.syntax import as_call, keyed
+from istok.rag.systems.code.syntax import as_call, keyed, text
 
-HOST_NAME = re.compile(r"host_?(?:name)?$", re.IGNORECASE)
-_BASE_URL = re.compile(r"base_?(?:url|address)|api|endpoint", re.IGNORECASE)
-_PATH = re.compile(r"(?:(?:https?://)?(?:\$\{[^{}]*\}|localhost|:\d*))*(/[a-z][^\s?#]*)\S*", re.IGNORECASE)
+_BASE_URL = re.compile(r"base_?(?:ur[il]|address|path)|api|endpoint", re.IGNORECASE)
+_PATH = re.compile(r"(?:https?://)?(?:\$\{[^{}]*\}|localhost|:\d*+)*(/[a-z][^\s?#]*)\S*", re.IGNORECASE)
+_ADDRESS_REFERENCE = re.compile(r"\$\{[^{}]*(?:ur[il]|address|endpoint|service)\}", re.IGNORECASE)
+_ROLES: tuple[FactKind, ...] = ("publishes", "consumes")
 
 
 def links(file: SourceFile) -> Iterator[Fact]:
     requested: set[str] = set()
     for match in file.matches("request").values():
-        node = match.node("url")
-        if node and not any(map(syntax.is_function, match.call.arguments)):
+        if (node := match.node("url")) and not any(map(syntax.is_function, match.call.arguments)):
             address = string(file, node) or ""
-            requested.update(hosts(address))
+            requested.update(hosts(address), [local_port(address)])
             # A client with a base address may be given `api/orders`.
             is_relative = "relative" in match and address[:1].isalpha() and ":" not in address
             if path := _PATH.fullmatch("/" * is_relative + address):
-                yield _link(file, node, path[1], without_password(Resolver(file).text(node)))
+                yield _link(file, node, path[1], Resolver(file).text(node))
+            elif elsewhere := _ADDRESS_REFERENCE.match(whole := Resolver(file).text(node)):
+                yield _link(file, node, elsewhere[0], whole, "API")
     for node in whole_strings(file):
-        if node.end_byte - node.start_byte <= 2 * MAX_ADDRESS_CHARS and re.search(
-            rb"[:=/]", node.text or b""
-        ):
+        if node.end_byte - node.start_byte <= 2 * MAX_ADDRESS_CHARS and re.search(b"[:=/]", node.text or b""):
             yield from _addresses(file, node, requested)
-    for node in _hosts(file):
-        if node and is_remote_host(name := string(file, node) or ""):
+    for node in filter(None, _hosts(file)):
+        if addresses.is_remote_host(name := string(file, node) or ""):
             yield _link(file, node, name, name)
     for node, match in file.matches("client").items():
-        written = string(file, match.node("name")) or syntax.text(match.node("label")) or match.call.full_name
+        written = string(file, match.node("name")) or text(match.node("label")) or match.call.full_name
         if found := re.fullmatch(match["service"] or r"(?:.*\.)?(\w+?)(?:Client)?", written):
             yield _link(file, node, found[found.lastindex or 0], match.call.full_name, "gRPC")
+
+
+def messages(file: SourceFile) -> Iterator[Fact]:
+    for role, node, match in ((each, *site) for each in _ROLES for site in file.matches(each).items()):
+        around, kind = file.subject(node), match["kind"] or "topic"
+        lines, owner = (around.lines, around.symbol) if around else (syntax.lines(node), "")
+        names, exchanges, queues = (texts(file, match.nodes(part)) for part in ("name", "exchange", "queue"))
+        own = around.name if around and "function" in match else _message_type(file, match)
+        for name in names or ([own] if own else [""] * len(exchanges)):
+            name = name if "${" in name else (match["format"] or "{}").replace("{}", name)
+            # With no key, or one that takes everything, the exchange is what a message is known by.
+            name = name if name.strip("#") else next(iter(exchanges), NOTHING)
+            yield Fact(
+                role, name, match.call.line, lines, kind, owner, members=(*exchanges,), takes=(*queues,)
+            )
+
+
+def _message_type(file: SourceFile, match: Match) -> str:
+    """A `@label`, or the type in `Publish<T>(…)`, `Publish(new T())` or `Publish(mapper.Map<T>(…))`."""
+    if "type" not in match:
+        return text(match.node("label")).rpartition(".")[2]
+    variable = file.variable(given := match.node("type"))
+    maker = as_call(variable.value if variable else given)
+    listed = match.call.type_arguments or (maker.type_arguments if maker and not maker.constructs else None)
+    # A parameter is as a rule of some base type, and the message is known where it is made.
+    is_parameter = variable and variable.is_parameter
+    return syntax.last_name(syntax.first(listed)) or ("" if is_parameter else file.type_of(given))
 
 
 def _addresses(file: SourceFile, node: Node, requested: set[str]) -> Iterator[Fact]:
@@ -53,27 +81,25 @@ def _addresses(file: SourceFile, node: Node, requested: set[str]) -> Iterator[Fa
         return
     address, holder = string(file, node) or "", file.holders.get(node)
     name = holder.name if holder else keyed(node.parent or node)[0]
-    for host in hosts(address):
-        is_api = host in requested or _BASE_URL.search(name) or (name and "//api." in address)
-        yield _link(file, node, host, without_password(address), "API" if is_api else "")
+    for host in filter(None, (*hosts(address), "" if " " in address else local_port(address))):
+        if host in requested or _BASE_URL.search(name) or (name and "//api." in address):
+            yield _link(file, node, host, address, "API")
+        elif not host.startswith(":"):
+            yield _link(file, node, host, address)
 
 
 def _hosts(file: SourceFile) -> Iterator[Node | None]:
     """What is looked up as a service, or given to a variable, a key or a parameter that is called a host."""
+    named = [each for each in file.variables if HOST_NAME.search(each.name)]
+    yield from (each.value for each in named)
     yield from (match.node("name") for match in file.matches("host").values())
-    yield from (each.value for each in file.variables if HOST_NAME.search(each.name))
     yield from (value for key, value in map(keyed, file.nodes(syntax.PAIRS)) if HOST_NAME.search(key))
-    takers = {
-        file.owner(each.node).rpartition(".")[2] for each in file.variables if HOST_NAME.search(each.name)
-    }
-    for call in file.calls:
-        if call.name in takers and (called := file.definition_named(call.name)):
+    for call in file.calls if named else ():
+        if called := file.definition_named(call.name):
             given = zip(parameters(file.function_of(called)), call.arguments, strict=False)
             yield from (node for parameter, node in given if HOST_NAME.search(parameter.name))
 
 
-def _link(file: SourceFile, node: Node, name: str, address: str, mark: str = "") -> Fact:
-    members = (mark,) if mark else ()
-    return Fact(
-        "link", name, syntax.line(node), syntax.lines(node), address, file.owner(node), members=members
-    )
+def _link(file: SourceFile, node: Node, name: str, address: str, *marks: str) -> Fact:
+    shown = addresses.without_password(address)
+    return Fact("link", name, syntax.line(node), syntax.lines(node), shown, file.owner(node), members=marks)

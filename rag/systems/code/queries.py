@@ -1,9 +1,9 @@
-"""The frameworks' tree-sitter queries and their matches. docs/frameworks.md has their vocabulary."""
+"""The frameworks' tree-sitter queries and their matches. frameworks/README.md has their vocabulary."""
 
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import re2
@@ -55,38 +55,31 @@ class Match:
         return next(iter(self.nodes(part)), None)
 
 
-@dataclass(frozen=True, slots=True)
 class Framework:
-    """One file of queries. Its `; if:` line is a regular expression that a source file must hold."""
+    """One file of queries. It is run on a source file that holds the pattern of one of its `; if:` lines."""
 
-    queries: str
-    is_used_in: Callable[[bytes], object]
-    kinds: frozenset[str]
+    def __init__(self, grammar: str, queries: str) -> None:
+        self._grammar, self._queries = grammar, queries
+        self.is_used_in = re2.compile("|".join(re.findall("(?m)^; if: (.+)", queries)).encode()).search
+        self.kinds = KINDS & {*re.findall(r" @([\w.]+)", queries)}
 
-    def found_in(
-        self, grammar: str, root: Node
-    ) -> Iterator[tuple[dict[str, list[Node]], dict[str, str | None]]]:
-        """Each match's captures and properties, in the order of the patterns."""
-        query = compiled(grammar, self.queries)
-        for pattern, captures in sorted(cursor(query).matches(root), key=lambda match: match[0]):
-            yield captures, query.pattern_settings(pattern)
+    @cached_property
+    def query(self) -> Query:
+        return Query(language(self._grammar), self._queries)
+
+    def matches(self, root: Node, site: Callable[[Node], Call]) -> Iterator[Match]:
+        """In the order of the patterns."""
+        for pattern, captures in sorted(cursor(self.query).matches(root), key=lambda match: match[0]):
+            for kind in KINDS.intersection(captures):
+                yield Match(kind, site(captures[kind][0]), captures, self.query.pattern_settings(pattern))
 
 
 @cache
 def frameworks(grammar: str) -> list[Framework]:
-    """In the order of their files' names."""
-    found = []
-    for folder in FOLDERS.get(grammar, (grammar,)):
-        for path in sorted(Path(__file__).with_name("frameworks").joinpath(folder).glob("*.scm")):
-            queries = path.read_text(encoding="utf-8")
-            condition = re2.compile("|".join(re.findall(r"^; if: (.+)", queries, re.MULTILINE)).encode())
-            found.append(Framework(queries, condition.search, KINDS & {*re.findall(r" @([\w.]+)", queries)}))
-    return found
-
-
-@cache
-def compiled(grammar: str, queries: str) -> Query:
-    return Query(language(grammar), queries)
+    """In the order of their folders, and then of their files' names."""
+    folders = (Path(__file__).with_name("frameworks") / name for name in FOLDERS.get(grammar, (grammar,)))
+    paths = (path for folder in folders for path in sorted(folder.glob("*.scm")))
+    return [Framework(grammar, path.read_text(encoding="utf-8")) for path in paths]
 
 
 def cursor(query: Query) -> QueryCursor:

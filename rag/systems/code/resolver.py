@@ -13,7 +13,7 @@ from tree_sitter import Node
 from istok.rag.systems.code import syntax
 from istok.rag.systems.code.declarations import Variable, parameters
 from istok.rag.systems.code.queries import is_context
-from istok.rag.systems.code.source import SELVES, SourceFile
+from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.syntax import BINARY, STRINGS, Call, as_call, children, dotted, part, text, words
 
 NOTHING = "${}"
@@ -39,10 +39,10 @@ _MAX_CONSTANT_BYTES = 2000
 class Resolver:
     """Resolves one expression, and notes the lines of the constants that it used."""
 
-    def __init__(self, file: SourceFile) -> None:
-        self._file = file
+    def __init__(self, file: SourceFile, lines: list[int] | None = None, *, is_path: bool = False) -> None:
+        self._file, self._is_path = file, is_path
         self._names = self._depth = 0
-        self.lines: list[int] = []
+        self.lines = [] if lines is None else lines
 
     def known(self, node: Node | None) -> str | None:
         """None unless it is known to be a string."""
@@ -55,15 +55,14 @@ class Resolver:
         elif node.type in BINARY:
             found = self._operation(node)
         else:
-            found = (
-                self._result(call) if (call := as_call(node)) else self._constant(self._file.variable(node))
-            )
+            call = as_call(node)
+            found = self._result(call) if call else self._constant(self._file.variable(node))
         self._depth -= 1
         return found
 
     def text(self, node: Node | None) -> str:
         found = self.known(node)
-        return self._reference(node and syntax.bare(node)) if found is None else found
+        return self._reference(node) if found is None else found
 
     def _constant(self, variable: Variable | None) -> str | None:
         if not (variable and variable.value) or self._names > _MAX_NAMES:
@@ -90,9 +89,7 @@ class Resolver:
         texts = {term: self.known(term) for term in (node, *reversed(terms))} if terms else {}
         if all(each is None for each in texts.values()):
             return None
-        return "".join(
-            self._reference(syntax.bare(term)) if each is None else each for term, each in texts.items()
-        )
+        return "".join(self._reference(term) if found is None else found for term, found in texts.items())
 
     def _result(self, call: Call) -> str | None:
         if call.name in FORMATTERS:
@@ -100,6 +97,9 @@ class Resolver:
             return own or self._formatted(call.argument(0), call.arguments[1:])
         if call.name == "nameof":
             return syntax.last_name(call.argument(0))
+        # An optional prefix of a path is as a rule empty.
+        if self._is_path and call.full_name == "os.Getenv":
+            return f"${{{self.known(call.argument(0))}:}}"
         # A variable of the environment stands for its default.
         return self.known(call.argument(1, "default")) if "env" in call.full_name.lower() else None
 
@@ -134,7 +134,7 @@ class Resolver:
         self._names += 1
         if node is None or self._names > 2 * _MAX_NAMES:
             return NOTHING
-        if declared := self._declared(node):
+        if declared := self._declared(node := syntax.bare(node)):
             return self.text(declared)
         if call := as_call(node):
             return self._returned(call)
@@ -148,7 +148,8 @@ class Resolver:
             return self.text(listed[0])
         if variable := self._file.variable(node):
             return self._held(variable)
-        return self._member(node)
+        owner, name = syntax.member(node)
+        return self._member(owner, text(name))
 
     def _declared(self, node: Node) -> Node | None:
         """The name in a call such as `QueueDeclare(name)`, which its result stands for."""
@@ -158,11 +159,9 @@ class Resolver:
     def _returned(self, call: Call) -> str:
         is_of_constant = syntax.last_name(call.receiver).isupper() and not call.arguments
         if call.name in _CONVERSIONS or is_of_constant:
-            return self.text(
-                call.receiver if call.receiver and text(call.receiver) != "strings" else call.argument(0)
-            )
+            return self.text(call.argument(0) if text(call.receiver) in ("", "strings") else call.receiver)
         if not call.arguments:
-            return _reference(f"{dotted(call.receiver)}.{GETTER.sub('', call.name)}".lstrip("."))
+            return self._member(call.receiver, GETTER.sub("", call.name))
         # A lookup such as `config.get("app.prefix")` goes by its key.
         is_lookup = re.search("get|env", call.name, re.IGNORECASE)
         return _reference(self.known(call.arguments[0]) or "") if is_lookup else NOTHING
@@ -190,18 +189,14 @@ class Resolver:
             return f"${{{function.called_as}({names.index(variable.name)},{variable.name})}}"
         return NOTHING
 
-    def _member(self, node: Node) -> str:
-        owner, name = syntax.member(node)
+    def _member(self, owner: Node | None, name: str) -> str:
         holder = self._file.variable(owner)
         if holder and holder.value and (declared := self._declared(holder.value)):
             return self.text(declared)
-        if owner and text(name) == "value":
+        if owner and name == "value":
             return self.text(owner)
-        around = self._file.definition_at(node)
-        is_receiver = around and holder and holder.node.parent == part(around.node, "receiver")
-        if around and (is_receiver or text(owner) in SELVES):
-            return _reference(f"{around.owner}.{text(name)}".lstrip("."))
-        return _reference(dotted(node))
+        own = self._file.own_type(owner) or dotted(owner)
+        return _reference(f"{own}.{name}".lstrip(".")) if name else NOTHING
 
 
 def string(file: SourceFile, node: Node | None) -> str | None:

@@ -1,96 +1,39 @@
-"""The environment variables and other settings that code reads, with their defaults: `@setting`."""
+"""The environment variables and other settings that code reads or puts into a type, with their defaults."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from tree_sitter import Node
 
 from istok.rag.facts import Fact
 from istok.rag.systems.code import syntax
-from istok.rag.systems.code.addresses import is_remote_host, local_port, without_password
-from istok.rag.systems.code.declarations import parameters
-from istok.rag.systems.code.links import HOST_NAME
+from istok.rag.systems.code.addresses import HOST_NAME, is_remote_host, local_port, without_password
+from istok.rag.systems.code.declarations import Definition, parameters
 from istok.rag.systems.code.resolver import FALLBACK_OPERATORS, NOTHING, string
+from istok.rag.systems.code.routing import Role, mount
 from istok.rag.systems.code.source import SourceFile, within
-from istok.rag.systems.code.syntax import as_call, part, text, words
+from istok.rag.systems.code.syntax import ancestors, as_call, part, text, words
+from istok.rag.text.names import name_words
 
-VARIABLE = re.compile(r"[A-Z][A-Z0-9_]+")
-KEY = re.compile(r"[A-Za-z_][\w.:-]{0,199}")
+_VARIABLE = re.compile(r"[A-Z][A-Z0-9_]+")
+_KEY = re.compile(r"[A-Za-z_][\w.:-]{0,199}")
 _PLACEHOLDER = re.compile(r"\$\{([\w.-]+)(?::((?:[^{}]|\{[^{}]*\})*))?\}")
 _NULLS = words("None null nil undefined ...")
 _FALLBACK_CALLS = words("unwrap_or unwrap_or_else orElse")
 # These keep the value, or only change its type.
-_CONVERSIONS = words(
-    "int float bool str Number String parseInt parseFloat ofNullable to_string to_owned into"
-)
-_EMPTY = re.compile(r'== (?:""|null|0)|is None|not |\(!|IsNullOr|^!(?:ok|exists|found)$')
+_CONVERSIONS = words("int float bool str Number String parseInt parseFloat ofNullable")
+_IS_EMPTY = r'\b{0}\)? (?:== (?:""|null|0)|is None)|(?:not |!|IsNullOr\w+\(){0}\b|^!(?:ok|exists|found)$'
+_TAG = re.compile(r'([\w-]+):"([^"]*)"')
+_MAX_NESTING = 4
 
 
 def settings(file: SourceFile) -> Iterator[Fact]:
-    # The file's own functions that read the variable that one of their parameters names, with their defaults.
-    helpers: dict[str, tuple[int, str]] = {}
-
-    def read(node: Node, key: Node | None, default: str, form: str = "{}") -> Iterator[Fact]:
-        variable = file.variable(key)
-        if variable and variable.is_parameter and (helper := file.definition_at(variable.node)):
-            if variable in (given := parameters(file.function_of(helper))):
-                helpers.setdefault(helper.name, (given.index(variable), default * (" " not in default)))
-        elif key and KEY.fullmatch(name := string(file, key) or ""):
-            yield setting(
-                file, node, form.replace("{}", name), default or _default_around(file, node), syntax.line(key)
-            )
-
-    found: list[Fact] = []
-    sites = file.matches("setting")
-    for node, match in sites.items():
-        default = written(file, match.node("default"))
-        if "label" in match.captures and not _is_assigned(node):
-            found.append(
-                setting(file, node, text(match.node("label")), default or _default_around(file, node))
-            )
-        elif "placeholders" in match:
-            given = _PLACEHOLDER.findall(syntax.whole_text(node)[:1000])
-            found += (as_key(setting(file, node, *each)) for each in given)
-        elif not _is_assigned(node) and (
-            string(file, match.node("name")) or not ("key" in match or "guess" in match)
-        ):
-            facts = read(node, match.node("name"), default, match["format"] or "{}")
-            # What only may be a read, as `getEnvOr(…)`, counts for a name in capitals.
-            found += (
-                as_key(each) if "key" in match else each
-                for each in facts
-                if "guess" not in match or VARIABLE.fullmatch(each.name)
-            )
-    # Helpers may call helpers, and each round finds one more level.
-    for call in file.calls * 3 if helpers else ():
-        if call.name in helpers:
-            position, default = helpers[call.name]
-            given_default = call.argument(None, "default") or next(
-                iter(call.arguments[position + 1 :][-1:]), None
-            )
-            found += read(call.node, call.argument(position), written(file, given_default) or default)
-    return with_links(found)
-
-
-def setting(file: SourceFile, node: Node, name: str, default: str, line: int = 0) -> Fact:
-    value, owner = without_password(default), file.owner(node)
-    return Fact(
-        "setting", name, line or syntax.line(node), syntax.lines(node), value, owner, is_variable=True
-    )
-
-
-def as_key(fact: Fact) -> Fact:
-    """A setting that may come from a file, and is a variable only if it looks like one."""
-    return replace(fact, is_variable=bool(VARIABLE.fullmatch(fact.name)))
-
-
-def with_links(reads: Iterable[Fact]) -> Iterator[Fact]:
     """A function's reads of one name are one fact, and one with a default is preferred."""
-    facts: dict[tuple[str, str], Fact] = {}
-    for read in sorted(reads, key=lambda read: (not read.value, read.line)):
-        facts.setdefault((read.name, read.owner), read)
-    for fact in facts.values():
+    found = [*_reads(file), *(_tagged(file) if file.language == "go" else _typed(file))]
+    yield from (each for each in found if each.kind == "mount")
+    reads = sorted((each for each in found if each.kind == "setting"), key=lambda it: (not it.value, it.line))
+    for fact in {(each.name, each.owner): each for each in reversed(reads)}.values():
         yield fact
         if HOST_NAME.search(fact.name) and is_remote_host(fact.value):
             yield Fact("link", fact.value, fact.line, fact.lines, fact.value, fact.owner)
@@ -98,17 +41,55 @@ def with_links(reads: Iterable[Fact]) -> Iterator[Fact]:
             yield Fact("link", port, fact.line, fact.lines, fact.value, fact.name)
 
 
-def written(file: SourceFile, node: Node | None) -> str:
+def _setting(file: SourceFile, node: Node, name: str, default: str, *, is_key: bool = False) -> Fact:
+    """A key may come from a file, and is a variable only if it looks like one."""
+    fact = Fact("setting", name, syntax.line(node), syntax.lines(node), without_password(default))
+    return replace(fact, owner=file.owner(node), is_variable=not is_key or bool(_VARIABLE.fullmatch(name)))
+
+
+def _reads(file: SourceFile) -> Iterator[Fact]:
+    # The file's own functions that read the variable that one of their parameters names, with their defaults.
+    helpers: dict[str, tuple[int, str]] = {}
+
+    def name_at(key: Node | None, default: str) -> str:
+        variable = file.variable(key)
+        helper = file.definition_at(variable.node) if variable else None
+        if variable and helper and variable in (given := parameters(file.function_of(helper))):
+            helpers.setdefault(helper.name, (given.index(variable), default))
+        return string(file, key) or ""
+
+    for node, match in file.matches("setting").items():
+        key, default = match.node("name"), _written(file, match.node("default"))
+        is_sure = "key" not in match and "guess" not in match
+        name = text(match.node("label")) or (name_at(key, default) if is_sure else string(file, key) or "")
+        outer = node.parent or node
+        is_written = re.search("assignment|delete", outer.type) and syntax.first(outer) == node
+        if "placeholders" in match:
+            given = _PLACEHOLDER.findall(syntax.whole_text(node)[:1000])
+            yield from (_setting(file, node, *each, is_key=True) for each in given)
+        # What only may be a read, as `getEnvOr(…)`, counts for a name in capitals.
+        elif (_VARIABLE if "guess" in match else _KEY).fullmatch(name) and not is_written:
+            name = (match["format"] or "{}").replace("{}", name)
+            yield _setting(file, node, name, default or _default_around(file, node), is_key="key" in match)
+    # Helpers may call helpers, and each round finds one more level.
+    for call in (each for each in file.calls * 3 if each.name in helpers):
+        position, default = helpers[call.name]
+        last = call.argument(-1 if call.arguments[position + 1 :] else None, "default")
+        default = _written(file, last) or default
+        if _KEY.fullmatch(name := name_at(call.argument(position), default)):
+            yield _setting(file, call.node, name, default or _default_around(file, call.node))
+
+
+def _written(file: SourceFile, node: Node | None) -> str:
     """A default: a string's text, a constant's value, or else the code as it is written."""
     node = part(node, "body") if syntax.is_function(node) else node
-    if (call := as_call(node)) and call.name in _CONVERSIONS and call.receiver:
+    if (call := as_call(node)) and call.receiver and call.name in ("to_string", "to_owned", "into"):
         node = call.receiver
-    if node is None or text(node) in _NULLS or re.search("throw|^object$|class_literal", node.type):
-        return ""
     if (found := string(file, node)) is not None and NOTHING not in found:
         return found
     variable = file.variable(node)
-    if variable and variable.is_parameter:
+    is_none = not node or text(node) in _NULLS or re.search("throw|^object$|class_literal", node.type)
+    if is_none or (variable and variable.is_parameter):
         return ""
     return " ".join(text(variable.value if variable and text(variable.value)[:1].isdigit() else node).split())
 
@@ -116,56 +97,119 @@ def written(file: SourceFile, node: Node | None) -> str:
 def _default_around(file: SourceFile, read: Node) -> str:
     """From `read || x`, `read.unwrap_or(x)`, `read ? read : x`, or an `if` next to it."""
     node = read
-    for outer in syntax.ancestors(read, 8):
+    for outer in ancestors(read, 8):
         call, parts = as_call(outer), syntax.children(outer)
+        is_fallback = outer.type in syntax.BINARY and syntax.operator(outer) in FALLBACK_OPERATORS
+        is_choice = outer.type in ("ternary_expression", "conditional_expression")
         if call and call.name in _FALLBACK_CALLS:
-            return written(file, call.argument(0))
-        if outer.type in syntax.BINARY and syntax.operator(outer) in FALLBACK_OPERATORS:
-            is_condition = any(
-                syntax.is_within(outer, part(each, "condition") or read)
-                for each in syntax.ancestors(outer, 3)
-            )
-            if parts[-1] != node and "env" not in text(parts[-1]).lower() and not is_condition:
-                return written(file, parts[-1])
-        elif outer.type in ("ternary_expression", "conditional_expression"):
-            if node == (part(outer, "body", "consequence") or parts[0]):
-                return written(file, parts[-1])
-        elif (call and not (call.name in _CONVERSIONS or call.node.start_byte == node.start_byte)) or not (
-            call
-            or syntax.wraps(outer)
-            or outer.type in syntax.MEMBERS
-            or re.search("argument|unary", outer.type)
-        ):
+            return _written(file, call.argument(0))
+        if is_choice and node == (part(outer, "body", "consequence") or parts[0]):
+            return _written(file, parts[-1])
+        if is_fallback and parts[-1] != node and "env" not in text(parts[-1]).lower():
+            tests = (part(each, "condition") for each in ancestors(outer, 3))
+            is_condition = any(test and syntax.is_within(outer, test) for test in tests)
+            return "" if is_condition else _written(file, parts[-1])
+        is_wrapper = outer.type in syntax.MEMBERS or re.search("argument|unary", outer.type)
+        is_converted = call and (call.name in _CONVERSIONS or outer.start_byte == node.start_byte)
+        if not (is_fallback or is_wrapper or is_converted or syntax.wraps(outer)):
             break
         node = outer
-    return written(file, _assigned_otherwise(file, read))
+    return _written(file, _assigned_otherwise(file, read))
 
 
 def _assigned_otherwise(file: SourceFile, read: Node) -> Node | None:
     """The `x` of `v = x; if read != "" { v = read }`, or of `v = read; if v == "" { v = x }`."""
-    holder = file.holders.get(read)
-    if (test := _test_around(read)) and (condition := part(test, "condition")):
-        is_about_it = read.start_byte < condition.end_byte or text(read) in text(condition)
-        for variable in within(file.variables, part(test, "consequence") or test) if is_about_it else ():
-            if text(variable.value) in (text(read), holder and holder.name):
-                earlier = file.variable(test, variable.name)
-                return earlier.value if earlier and not as_call(earlier.value) else None
-    statements = (each.next_named_sibling for each in syntax.ancestors(read, 4)) if holder else ()
-    test = next((each for each in statements if each and each.type == "if_statement"), None)
-    if (
-        holder
-        and test
-        and _EMPTY.search(asked := text(part(test, "condition")))
-        and (holder.name in asked or asked[0] == "!")
-    ):
-        return next((each.value for each in within(file.variables, test) if each.name == holder.name), None)
+    name = file.holders[read].name if read in file.holders else text(read)
+    near = (each for outer in ancestors(read, 6) for each in (outer, outer.next_named_sibling))
+    test = next((each for each in near if each and each.type == "if_statement"), None)
+    condition = text(part(test, "condition"))
+    for variable in within(file.variables, part(test, "consequence") or test) if test else ():
+        if variable.name == name and re.search(_IS_EMPTY.format(re.escape(name)), condition):
+            return variable.value
+        is_about_it = test and (syntax.is_within(read, test) or name in condition)
+        if is_about_it and text(variable.value) in (text(read), name):
+            earlier = file.variable(test, variable.name)
+            return earlier.value if earlier and not as_call(earlier.value) else None
     return None
 
 
-def _test_around(node: Node) -> Node | None:
-    return next((outer for outer in syntax.ancestors(node, 6) if outer.type == "if_statement"), None)
+def _typed(file: SourceFile) -> Iterator[Fact]:
+    """The fields of Spring's and pydantic's types. A pydantic type's prefix may be in another file."""
+    types = {file.subject(node): match for node, match in file.matches("settings").items()}
+    # A type's options may lie in a class of their own within it.
+    options = {
+        (file.owner(node).removesuffix(".Config"), match["sets"]): string(file, match.node("name")) or ""
+        for node, match in file.matches("prefix").items()
+    }
+    prefixes: dict[str, str] = {}
+    for found in file.definitions if types else ():
+        inherited = [prefixes[base] for base in found.bases if base in prefixes]
+        if found in types and (stated := string(file, types[found].node("path"))):
+            yield from _fields(file, found, f"{stated}.", ".")
+        elif found.bases and (inherited or found in types):
+            prefix = prefixes[found.name] = options.get((found.symbol, "prefix"), "".join(inherited[:1]))
+            # `Type()` stands for the prefix that a subclass inherits.
+            if prefix:
+                yield mount(Role.VARIABLES, f"{found.name}()", found.line, prefix)
+            elif found.bases[0] != "BaseSettings":
+                for name in (found.name, f"{found.name}()"):
+                    yield mount(Role.VARIABLES, name, found.line, owner=f"{found.bases[0]}()")
+            yield from _fields(file, found, prefix, options.get((found.symbol, "delimiter"), ""))
 
 
-def _is_assigned(node: Node) -> bool:
-    outer = node.parent
-    return bool(outer and re.search("assignment|delete", outer.type) and syntax.first(outer) == node)
+def _fields(file: SourceFile, holder: Definition, prefix: str, sign: str, depth: int = 0) -> Iterator[Fact]:
+    """As `a.max-size` where the sign between levels is a dot, and else as `A_MAX_SIZE`."""
+    is_key = sign == "."
+    for field in holder.fields:
+        name = prefix + "-".join(name_words(field.name)) if is_key else (prefix + field.name).upper()
+        inner, default = file.definition_named(text(field.type)), field.value
+        is_constant = field.name.isupper() if is_key else text(field.type).startswith("ClassVar")
+        if (call := as_call(default)) and call.name == "Field":
+            default = call.argument(0, "default")
+            aliases = syntax.items(call.argument(None, "validation_alias", "alias", "env"))
+            name = string(file, next(iter(aliases), None)) or name
+        if sign and inner and inner is not holder and "enum" not in inner.node.type and depth < _MAX_NESTING:
+            yield from _fields(file, inner, name + sign, sign, depth + 1)
+        elif field.type and not (is_constant or field.name.startswith(("_", "model_config", "self."))):
+            fact = _setting(file, field.node, name, _written(file, default), is_key=is_key)
+            yield replace(fact, line=field.line)
+
+
+def _tagged(file: SourceFile) -> Iterator[Fact]:
+    """The fields of Go's structs, whose tags are strings that the grammar leaves unparsed."""
+    fields = {each: _tags(each.node) for each in file.variables if each.node.type == "field_declaration"}
+    # To envconfig, every exported field of these types is a variable.
+    whole = {file.owner(each.node) for each, tags in fields.items() if {"envconfig", "split_words"} & {*tags}}
+    for match in file.matches("prefix").values():
+        kind, prefix = file.type_of(match.node("target")), string(file, match.node("path")) or ""
+        yield mount(Role.VARIABLES, kind, match.call.line, prefix and prefix + match["delimiter"])
+        whole |= {kind} if "whole" in match else set()
+    for field, tags in fields.items():
+        owner, kind = file.owner(field.node), "".join(syntax.type_names(field.type)[-1:])
+        is_whole = owner in whole and field.name[0].isupper()
+        if not (tags or is_whole) or tags.get("ignored") == "true" or syntax.child(field.node, "struct_type"):
+            continue
+        outer = [node for node in ancestors(field.node) if node.type == "field_declaration"]
+        prefix = "".join(_tag_names(node, is_whole)[1] for node in reversed(outer))
+        (name, own), inner = _tag_names(field.node, is_whole), file.definition_named(kind)
+        name, _, options = name.partition(",")
+        if (inner and inner.fields) or kind.endswith("Config") or {"envPrefix", "env-prefix"} & {*tags}:
+            whole |= {kind} if is_whole else set()
+            yield from [mount(Role.VARIABLES, kind, field.line, prefix + own, owner)] if own else ()
+        elif _KEY.fullmatch(name):
+            default = tags.get("envDefault") or tags.get("env-default") or tags.get("default")
+            yield _setting(file, field.node, prefix + name, default or options.partition("default=")[2])
+
+
+def _tags(field: Node) -> dict[str, str]:
+    tag = part(field, "tag")
+    return dict(_TAG.findall(syntax.whole_text(tag)[:1000])) if tag else {}
+
+
+def _tag_names(field: Node, is_whole: bool) -> tuple[str, str]:
+    """The variable that a field stands for, and the prefix that it gives to the fields within it."""
+    tags, own = _tags(field), text(part(field, "name"))
+    implied = "_".join(name_words(own) if tags.get("split_words") == "true" else [own]).upper() * is_whole
+    mapped = tags["mapstructure"] if _VARIABLE.fullmatch(tags.get("mapstructure", "")) else ""
+    name = tags.get("env") or tags.get("envconfig", "").upper() or mapped or implied
+    return name, tags.get("envPrefix") or tags.get("env-prefix") or f"{name}_" * is_whole

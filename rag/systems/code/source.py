@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import TypeVar
 
@@ -13,18 +12,18 @@ from istok.rag.chunking.grammars import language
 from istok.rag.chunking.symbols import DEFINING
 from istok.rag.systems.code import declarations, syntax
 from istok.rag.systems.code.declarations import PARAMETERS, VARIABLES, Definition, Variable, parameters
-from istok.rag.systems.code.queries import FOLDERS, KINDS, Framework, Match, cursor, frameworks, own_arguments
+from istok.rag.systems.code.queries import FOLDERS, Framework, Match, cursor, frameworks, own_arguments
 from istok.rag.systems.code.syntax import CALLS, FUNCTIONS, Call, as_call, dotted, is_function, member, text
 
 # What a JavaScript module exports as a whole.
 DEFAULT = "default"
-SELVES = ("self", "this", "$this", "cls")
+_SELVES = ("self", "this", "$this", "cls")
 _SCOPES = FUNCTIONS | syntax.words("""
     class class_definition class_declaration abstract_class_declaration interface_declaration
     object_declaration record_declaration enum_declaration struct_declaration struct_item struct_type
     class_specifier struct_specifier object_type
 """)
-_LISTED = syntax.STRINGS | syntax.BINARY | syntax.PAIRS | syntax.ANNOTATIONS | {"return_statement"}
+_LISTED = syntax.STRINGS | syntax.BINARY | syntax.PAIRS | syntax.ANNOTATIONS | syntax.RETURNS
 _Placed = TypeVar("_Placed", Call, Variable)
 
 
@@ -50,6 +49,8 @@ class SourceFile:
         found = cursor(_outline(grammar)).captures(root).get("node", [])
         for node in sorted(found, key=lambda node: (node.start_byte, -node.end_byte, -node.descendant_count)):
             self._read(node)
+        marks = (mark for node in self.nodes(syntax.ANNOTATIONS) for mark in syntax.annotations_in(node))
+        self._callees = {call.callee: call for call in (*self.calls, *marks)}
 
     def nodes(self, types: frozenset[str]) -> list[Node]:
         found = (node for kind in types for node in self._nodes.get(kind, ()))
@@ -99,6 +100,10 @@ class SourceFile:
         found = self.definition_at(node)
         return found.symbol if found else ""
 
+    def subject(self, node: Node) -> Definition | None:
+        """What an annotation is on, or else the definition around a node."""
+        return self.marked.get(node) or self.definition_at(node)
+
     def definition_named(self, name: str) -> Definition | None:
         """None if there are several."""
         found = self._named.get(name, ())
@@ -107,10 +112,8 @@ class SourceFile:
     def function_of(self, found: Definition) -> Node:
         """The node with the parameters, which for `const f = wrap(() => ...)` lies inside."""
         index = bisect_left(self._scopes, found.node.start_byte, key=lambda scope: scope.start_byte)
-        return next(
-            (each for each in self._scopes[index : index + 1] if syntax.is_within(each, found.node)),
-            found.node,
-        )
+        inner = (each for each in self._scopes[index : index + 1] if syntax.is_within(each, found.node))
+        return next(inner, found.node)
 
     def scope(self, node: Node) -> Node | None:
         """The function or the type around a node."""
@@ -137,7 +140,7 @@ class SourceFile:
         owner, own_name = map(text, member(node))
         if holder := self.definition_named(owner):
             return next((each for each in holder.fields if each.name == own_name), None)
-        scope = self.scope(node) if owner in SELVES else None
+        scope = self.scope(node) if owner in _SELVES else None
         while scope and (is_function(scope) or (scope, own_name) not in self._bound):
             scope = self._outer[scope]
         return self._bound[scope, own_name][0] if scope else None
@@ -146,16 +149,42 @@ class SourceFile:
         """The variable that a name stands for, or else any field of that name."""
         return self.variable(node) or self.fields.get(syntax.last_name(node))
 
+    def own_type(self, node: Node | None) -> str:
+        """The type that `self`, `this` or a Go method's receiver stands for, and else nothing."""
+        listed = variable.node.parent if (variable := self.variable(node)) else None
+        is_self = text(node) in _SELVES or (listed and listed == syntax.part(listed.parent, "receiver"))
+        return self.owner(node).rpartition(".")[0] if node and is_self else ""
+
+    def type_of(self, node: Node | None) -> str:
+        """The name of a value's type, where it is declared or constructed in the file."""
+        variable = self.variable(node)
+        if variable and text(variable.type) not in ("", "var"):
+            return "".join(syntax.type_names(variable.type)[-1:])
+        call = as_call(variable.value if variable else node)
+        if call and call.name == "new":
+            return syntax.last_name(call.argument(0))
+        return call.name if call and call.constructs else ""
+
+    def origin(self, node: Node | None) -> str | None:
+        """Where a name is imported from, or what `require("./api")` and `require("./api").router` give."""
+        if (call := as_call(node)) and call.name == "require":
+            return f"{syntax.unquoted(call.argument(0))}:{DEFAULT}"
+        owner, name = member(node)
+        if dotted(node) in self.imports or not (text(node) and owner and (origin := self.origin(owner))):
+            return self.imports.get(dotted(node))
+        module, _, symbol = origin.rpartition(":")
+        if self.language == "python":
+            return f"{module}/{symbol}:{text(name)}".lstrip("/")
+        return f"{'?' * (self.language == 'go')}{module}:{text(name)}"
+
     def _read(self, node: Node) -> None:
         kind = node.type
         if kind in _LISTED:
             self._nodes[kind].append(node)
-        elif (
-            kind in CALLS
-            and not (self.grammar == "kotlin" and _is_half_a_call(node))
-            and (call := as_call(node))
-        ):
-            self.calls.append(call)
+        elif kind in CALLS and (call := as_call(node)):
+            # Kotlin's `f(a) { ... }` has just been read as one call.
+            if not (self.calls and self.calls[-1].callee == call.callee):
+                self.calls.append(call)
         elif kind in _SCOPES:
             self._outer[node] = self.scope(node)
             self._scopes.append(node)
@@ -188,48 +217,34 @@ class SourceFile:
                 self.fields[name] = variable
         elif around.name in declarations.CONSTRUCTORS and around.parent:
             is_promoted = syntax.child(node, "accessibility_modifier", "visibility_modifier", "readonly")
-            if is_promoted or name.partition(".")[0] in SELVES:
+            if is_promoted or name.partition(".")[0] in _SELVES:
                 around.parent.fields.append(variable)
                 self.fields.setdefault(name, variable)
 
-    @cached_property
-    def _sites(self) -> dict[Node, Call]:
-        marks = (mark for node in self.nodes(syntax.ANNOTATIONS) for mark in syntax.annotations_in(node))
-        return {call.callee: call for call in (*self.calls, *marks)}
+    def _site(self, node: Node) -> Call:
+        """The call or the annotation that a node names. Any other node is a call of its own entries."""
+        return self._callees.get(node) or Call(node, node, text(node), keywords=syntax.entries(node))
 
     def _matches_of(self, framework: Framework) -> list[Match]:
         if framework not in self._matches:
-            found = self._matches[framework] = []
             is_used = framework.is_used_in(self.source)
-            for captures, properties in framework.found_in(self.grammar, self.root) if is_used else ():
-                for kind in KINDS.intersection(captures):
-                    node = captures[kind][0]
-                    call = self._sites.get(node) or Call(
-                        node, node, text(node), keywords=syntax.entries(node)
-                    )
-                    found.append(Match(kind, call, captures, properties))
+            found = self._matches[framework] = (
+                list(framework.matches(self.root, self._site)) if is_used else []
+            )
             options = {match.call.node: match for match in found if match.kind == "option"}
-            for match in found if options else ():
-                if match.kind != "option":
-                    match.options = [
-                        options[each.node] for each in self._beside(match.call) if each.node in options
-                    ]
+            for match in (each for each in found if options and each.kind != "option"):
+                node, marked = match.call.node, self.marked.get(match.call.node)
+                beside = (*syntax.chained_before(match.call.receiver), *syntax.chained_after(node))
+                calls = syntax.annotations(marked.node) if marked else beside
+                match.options = [options[each.node] for each in calls if each.node in options]
         return self._matches[framework]
-
-    def _beside(self, call: Call) -> Iterator[Call]:
-        if marked := self.marked.get(call.node):
-            yield from syntax.annotations(marked.node)
-        yield from syntax.chained_before(call.receiver)
-        yield from syntax.chained_after(call.node)
 
     def _fits(self, match: Match) -> bool:
         """The conditions that a query cannot state, since they follow a name or count without comments."""
         call = match.call
         if len(own_arguments(call)) + len(call.keywords) < int(match["least"] or 0):
             return False
-        if "after" in match and all(
-            link.name != match["after"] for link in syntax.chained_before(call.receiver)
-        ):
+        if match["after"] and match["after"] not in [each.name for each in syntax.chained_before(call.node)]:
             return False
         if "function" in match and match.kind == "consumes":
             return call.node in self.marked
@@ -260,18 +275,7 @@ def python_origin(name: str) -> str:
 @cache
 def _outline(grammar: str) -> Query:
     """A query for every node that a file is read by."""
-    known = language(grammar)
-    kinds = {
-        kind: known.id_for_node_kind(kind, True)
-        for kind in _LISTED | CALLS | _SCOPES | VARIABLES | PARAMETERS | DEFINING
-    }
-    patterns = (
-        f"({kind})" for kind, number in kinds.items() if number and known.node_kind_is_visible(number)
-    )
+    known, kinds = language(grammar), _LISTED | CALLS | _SCOPES | VARIABLES | PARAMETERS | DEFINING
+    numbers = {kind: known.id_for_node_kind(kind, True) for kind in kinds}
+    patterns = (f"({kind})" for kind in kinds if (at := numbers[kind]) and known.node_kind_is_visible(at))
     return Query(known, f"[{' '.join(patterns)}] @node")
-
-
-def _is_half_a_call(node: Node) -> bool:
-    """Whether it is the `f(a)` of Kotlin's `f(a) { ... }`."""
-    following = node.next_named_sibling
-    return following is not None and following.type == "annotated_lambda"

@@ -23,7 +23,7 @@ FUNCTIONS = words("""
 """)
 NAMES = words("""
     identifier type_identifier field_identifier property_identifier private_property_identifier name
-    package_identifier namespace_identifier variable_name shorthand_property_identifier this self
+    package_identifier namespace_identifier variable_name shorthand_property_identifier this self super
 """)
 # `a.b`, `a::b` and `a->b`: the first child is the owner, and the last is the member.
 MEMBERS = words("""
@@ -36,6 +36,7 @@ _CONSTRUCTIONS = words("new_expression object_creation_expression composite_lite
 CALLS = _CONSTRUCTIONS | words("""
     call call_expression method_invocation invocation_expression function_call_expression macro_invocation
     member_call_expression nullsafe_member_call_expression scoped_call_expression method_reference
+    explicit_constructor_invocation
 """)
 STRINGS = words("""
     string string_literal interpreted_string_literal raw_string_literal verbatim_string_literal
@@ -50,6 +51,7 @@ LISTS = words("""
     composite_literal
 """)
 ANNOTATIONS = words("decorator annotation marker_annotation attribute_list")
+RETURNS = words("return_statement")
 TYPE_ARGUMENTS = ("type_arguments", "type_argument_list")
 # These give the value of their first child.
 _TRANSPARENT = words("""
@@ -303,9 +305,7 @@ def annotations_in(node: Node) -> Iterator[Call]:
     if node.type in _ANNOTATION_LISTS:
         for each in children(node):
             yield from annotations_in(each)
-    elif (node.type in ANNOTATIONS or node.type == "attribute") and (
-        inner := part(node, "name") or first(node)
-    ):
+    elif node.type in ANNOTATIONS | {"attribute"} and (inner := part(node, "name") or first(node)):
         if inner.type == "use_site_target":
             inner = children(node)[-1]
         if inner.type == "constructor_invocation":

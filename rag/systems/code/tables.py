@@ -63,11 +63,9 @@ def _in_migration(file: SourceFile, match: Match, changes: list[Match]) -> Itera
         return
     name = string(file, entries(match.node("options")).get("db_table")) or model
     added = unique(name for each in changes for name in names(each, "added") or each["implied"].split())
+    dropped = (name for each in changes for name in names(each, "dropped"))
     renamed = ((string(file, each.node("old")), string(file, each.node("new"))) for each in changes)
-    gone = (
-        *(name for each in changes for name in names(each, "dropped")),
-        *(f"{old}>{new}" for old, new in renamed if old and new),
-    )
+    gone = (*dropped, *(f"{old}>{new}" for old, new in renamed if old and new))
     new_name = string(file, match.node("new")) if match["change"] == "rename" else None
     if added or gone or match["change"] != "alter":
         lines = match.call.line, syntax.lines(match.call.node)[1]
@@ -86,9 +84,8 @@ def _columns(file: SourceFile, node: Node) -> Iterator[str | None]:
     else:
         for item in syntax.items(node):
             if not (call := as_call(item)):
-                yield string(
-                    file, syntax.first(item) if item.type == "tuple" else entries(item).get("name", item)
-                )
+                named = syntax.first(item) if item.type == "tuple" else entries(item).get("name", item)
+                yield string(file, named)
             elif call.name.endswith(("Column", "Table")):
                 yield string(file, call.argument(0, "name"))
 

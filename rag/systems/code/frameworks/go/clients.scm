@@ -1,6 +1,6 @@
-; if: ["`]/[a-z]|%[sv]/[a-z]|://|Client\(
+; if: ["`]/[a-z]|%[sv]/[a-z]|://|Client\(|http\.(Get|Post|NewRequest)
 (call_expression function: (selector_expression field: (_) @request)
-  (#any-of? @request "Get" "Post" "Put" "Patch" "Delete" "PostForm") (#set! url "0"))
+  (#any-of? @request "Get" "Post" "Put" "Patch" "Delete" "PostForm" "GET" "POST" "PUT" "PATCH" "DELETE") (#set! url "0"))
 (call_expression function: (selector_expression field: (_) @request)
   (#any-of? @request "NewRequest" "NewRequestWithContext") (#set! url "1"))
 (call_expression function: [(identifier) @client (selector_expression field: (_) @client)]

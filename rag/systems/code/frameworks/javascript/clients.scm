@@ -1,4 +1,4 @@
-; if: ["'`}]/[a-z]|://|(?i:credentials)
+; if: ["'`}]/[a-z]|://|_URL|Url|(?i:credentials)
 (call_expression function: [(identifier) @request (member_expression property: (_) @request)]
   (#any-of? @request "fetch" "$fetch" "axios" "ajax" "request" "got" "get" "post" "put" "patch" "delete")
   (#set! url "url 0"))

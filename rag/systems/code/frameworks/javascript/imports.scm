@@ -17,6 +17,7 @@
   (#eq? @_require "require"))
 
 (export_statement value: (_) @export)
+(export_statement "default" declaration: (function_declaration name: (_) @export))
 (export_specifier name: (_) @export alias: (_) @alias)
 (export_specifier name: (_) @export @alias)
 (assignment_expression left: (member_expression) @_exports

@@ -6,5 +6,8 @@
 ((identifier) @publishes
   (#eq? @publishes "send") (#set! least "2") (#set! receiver "producer|template|kafka") (#set! name "0"))
 ((identifier) @consumes (#eq? @consumes "KafkaListener") (#set! name "topics topicPattern"))
+((identifier) @consumes
+  (#eq? @consumes "subscribe") (#set! of "0") (#set! receiver "^(\\w+\\.)?(of|asList|listOf|setOf|singleton\\w*)\\(")
+  (#set! name "0"))
 ((identifier) @declaration (#eq? @declaration "NewTopic") (#set! name "0"))
 ((identifier) @declaration (#eq? @declaration "name") (#set! receiver "TopicBuilder") (#set! name "0"))

@@ -1,5 +1,6 @@
 ; pika and kombu.
-; if: basic_publish|basic_consume|queue_bind|queue_declare|routing_key
+; if: basic_publish|basic_consume|queue_bind|queue_declare|routing_key|ConnectionParameters
+(call function: [(identifier) @host (attribute attribute: (_) @host)] (#eq? @host "ConnectionParameters") (#set! name "0"))
 (call function: (attribute attribute: (_) @publishes)
   (#eq? @publishes "basic_publish") (#set! kind "queue") (#set! name "routing_key 1") (#set! exchange "exchange 0"))
 (call function: (attribute attribute: (_) @publishes)

@@ -1,4 +1,4 @@
-; if: ["'}]/[a-z]|://|Stub\(
+; if: ["'}]/[a-z]|://|Stub\(|_URL|_url
 (call function: (attribute attribute: (_) @request)
   (#any-of? @request "get" "post" "put" "patch" "delete") (#set! url "url 0"))
 (call function: (attribute attribute: (_) @request) (#any-of? @request "request" "stream") (#set! url "url 1 0"))

@@ -6,7 +6,7 @@
 (call function: [(identifier) @router (attribute attribute: (_) @router)]
   (#any-of? @router "FastAPI" "Starlette" "Flask" "Quart" "Sanic" "NinjaAPI"))
 (call function: [(identifier) @router (attribute attribute: (_) @router)]
-  (#any-of? @router "APIRouter" "Blueprint") (#set! part) (#set! path "prefix url_prefix"))
+  (#any-of? @router "APIRouter" "Blueprint" "Router") (#set! part) (#set! path "prefix url_prefix"))
 (call function: [(identifier) @router (attribute attribute: (_) @router)]
   (#eq? @router "Namespace") (#set! part) (#set! path "path 0"))
 (call function: [(identifier) @router (attribute attribute: (_) @router)]
