@@ -17,7 +17,7 @@ from istok.rag.systems.config.documents import named_file_facts
 from istok.rag.systems.config.tree import MAX_PARSED_CHARS
 
 if TYPE_CHECKING:
-    from istok.rag.readers.secret_cues import Syntax
+    from istok.rag.readers.secret_words import Syntax
     from istok.rag.readers.secrets import Masker
 
 # Raise it when a change gives other chunks or facts for the same file: stored files are then read again.
@@ -30,14 +30,14 @@ _PARSED_CODE = """
 """
 _OTHER_CODE = """
     .rb .swift .scala .groovy .gradle .dart .lua .pl .pm .r .jl .ex .exs .erl .hs .clj .fs .vb .m .mm .zig
-    .pas .bsl .asm .s .ps1 .thrift .graphql .gql .tf .tfvars .hcl .nix .cmake .css .scss .sass .less
+    .pas .bsl .asm .s .thrift .graphql .gql .tf .tfvars .hcl .nix .cmake .css .scss .sass .less
     .vue .svelte .twig .gohtml .hbs .mustache .ejs .erb .jsp .ftl .cshtml .razor
     jenkinsfile vagrantfile gemfile rakefile cmakelists.txt go.mod
 """
 # Code in which a value needs no quotes.
 _SCRIPTS = """
-    .sh .bash .zsh .fish .bat .cmd .mk .j2 .jinja .jinja2 .tpl .tmpl .gotmpl .diff .patch .http .dockerfile
-    dockerfile containerfile makefile
+    .sh .bash .zsh .fish .bat .cmd .ps1 .mk .j2 .jinja .jinja2 .tpl .tmpl .gotmpl .diff .patch .http
+    .dockerfile dockerfile containerfile makefile
 """
 _DATA = ".toml .ini .cfg .conf .properties .json5 .xml .xsd .xsl .wsdl .plist .csproj .svg"
 # Documents, unlike other binary files, are worth a line of their own in a report.
@@ -76,8 +76,12 @@ _BINARY_FORMATS = {
 }
 _KEY_FILE = re.compile(r"\s*(?:(?:-{4,5} ?BEGIN |Bag Attributes).*-{4}\s*|PuTTY-User-Key-File.*)", re.DOTALL)
 _SYNTAXES: dict[str, "Syntax"] = {
-    **dict.fromkeys(("parsed code", "other code", "sql", "proto"), "code"),
-    **dict.fromkeys(("script", "data", "yaml", "json"), "config"),
+    **dict.fromkeys(("other code", "sql", "proto"), "code"),
+    "parsed code": "parsed code",
+    "script": "script",
+    "data": "config",
+    "yaml": "yaml",
+    "json": "yaml",
 }
 _BY_ENDING = {
     ending: kind for kind, endings in (_TEXT_FORMATS | _BINARY_FORMATS).items() for ending in endings.split()
@@ -109,7 +113,7 @@ def secrets_in(name: str, text: str) -> set[str]:
     """The values that would be masked in a piece of a file of this name."""
     from istok.rag.readers.secrets import Masker
 
-    masker = Masker()
+    masker = Masker(name)
     masker.text(Text(lambda: iter([text])), _SYNTAXES.get(_format_of(name), "prose"))
     return set(masker.found)
 
@@ -122,7 +126,7 @@ def _read(kind: str, name: str, data: bytes, settings: Settings) -> Reading:
     # A Confluence page is prose, whatever braces it mentions.
     if kind == "html" and not name.endswith(".confluence.html") and _is_template(data):
         kind = "other code"
-    masker = Masker(passwords=settings.ISTOK_MASK_SECRETS)
+    masker = Masker(name, passwords=settings.ISTOK_MASK_SECRETS)
     with rewriting(masker.section), reading_inner_files(read_file):
         if kind in _BINARY_FORMATS:
             reading = _binary_reader(kind)(name, data, settings)

@@ -1,4 +1,4 @@
-"""Zip archives, whose members are cited by their paths, and EPUB books, cited by section."""
+"""Zip archives, whose members are cited by their paths."""
 
 import posixpath
 import zlib
@@ -7,18 +7,14 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from io import BytesIO
-from urllib.parse import unquote
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from istok.config.environment import Settings
 from istok.config.errors import ReadError
-from istok.rag.readers.blocks import Heading, one_line, read_blocks
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.exports import find_exports
-from istok.rag.readers.html import html_blocks
-from istok.rag.readers.markup import parse_xml
 from istok.rag.readers.reading import Reading, combined, read_inner, within
-from istok.rag.readers.signatures import ENCRYPTED, check_unpacked_size, reads
+from istok.rag.readers.signatures import ENCRYPTED, check_unpacked_size
 from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
 from istok.rag.readers.slack import read_slack
 from istok.rag.uris import locator
@@ -70,23 +66,6 @@ def read(name: str, data: bytes, settings: Settings) -> Reading:
         left_out = Reading(private_places=frozenset(locator(member=path) for path in private))
         reading = combined([read_slack(workspaces), *parts, left_out])
     return reading if reading.chunks or reading.notes or private else replace(reading, skipped="binary")
-
-
-@reads("epub")
-def read_book(_kind: str, data: bytes, _settings: Settings) -> Reading:
-    with ZipFile(BytesIO(data)) as book:
-        path = next(parse_xml(book.read("META-INF/container.xml")).iter("{*}rootfile")).get("full-path", "")
-        package = parse_xml(book.read(path))
-        files = {item.get("id"): unquote(item.get("href", "")) for item in package.iter("{*}item")}
-        spine = dict.fromkeys(files[item.get("idref")] for item in package.iter("{*}itemref"))
-        pages = [book.read(posixpath.normpath(posixpath.join(posixpath.dirname(path), p))) for p in spine]
-        if "META-INF/encryption.xml" in book.namelist() and None in map(decode_text, pages):
-            raise ReadError("the book is locked with DRM")
-        styles = "\n".join(decode_text(book.read(n)) or "" for n in book.namelist() if n.endswith(".css"))
-    blocks = [block for page in pages for block in html_blocks(page, style_sheet=styles)]
-    title = one_line(package.findtext(".//{*}title") or "")
-    is_printed = any(isinstance(block, Heading) and one_line(block.text) == title for block in blocks[:5])
-    return read_blocks(blocks if is_printed else [Heading(title, 0), *blocks])
 
 
 @contextmanager

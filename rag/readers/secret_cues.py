@@ -1,245 +1,247 @@
 """Is there a cue for a secret? The surer the cue, the less the value has to look like one."""
 
 import re
+from bisect import bisect
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import islice
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from istok.rag.readers import secret_values as values
+from istok.rag.readers.secret_values import ENGLISH, PIECE, Shape, shape_of
+from istok.rag.readers.secret_words import TEXT, Syntax, Word, words_of
 
-# A bare word after `password =` is the value in configuration and a variable in code. Prose may have either.
-Syntax = Literal["config", "code", "prose"]
 Span = tuple[int, int]
-Test = Callable[[str], bool]
+# `password=x` or `--password x`; "Password: x" or a column; "the password is x" or `put("password", "x")`.
+Tie = Literal["assigned", "labelled", "said", ""]
 
+
+class Cue(NamedTuple):
+    """The least shape of a value that is tied in each way to the secret's own name."""
+
+    assigned: Shape
+    labelled: Shape
+    said: Shape
+
+
+_PASSWORD = Cue(Shape.COMMON, Shape.NAME, Shape.PHRASE)
+_SECRET = Cue(Shape.POPULAR, Shape.POPULAR, Shape.ODD)
+_KEY = Cue(Shape.MADE_UP, Shape.STRONG, Shape.STRONG)
+# The least shape of any other value, by the points that it has for cues nearby and for its place.
+_BY_POINTS = (Shape.PLAIN, Shape.STRONG, Shape.MADE_UP, Shape.ODD, Shape.WORD, Shape.NAME)
 _STEMS = {
-    "password": "pass(?:words?|wd|phrase|code)?|pwd?|identified by|парол[а-я]*|пасс",
-    "secret": "secret(?:[_.-]?(?:access[_-]?)?key)?|api[_ -]?key|private[_ -]?key|access[_-]?key|psk|секрет",
-    "token": "token|bearer|key|auth(?:orization)?|токен[а-я]{0,2}|ключ(?:[аиу]|ом)?",
-    "account": r"cred(?:ential)?s|user(?:name)?(?!=)|log ?in|sign ?in|креды|доступы?|логин|уч[её]тк\w+| -u",
+    _PASSWORD: "pass(?:words?|wd|phrase|code)?|pwd?|psk|pin|identified by|парол[а-я]*|пасс|пин(?:-?код)?",
+    _SECRET: "secret(?:[_. -]?(?:access[_ -]?)?key)?|(?:api|private|access)[_ -]?key|token|bearer"
+    "|auth(?:orization)?|cred(?:ential)?s|секрет|токен[а-я]{0,2}|api.ключ|ключ api|креды",
+    _KEY: "(?<!public.)key|ключ(?:[аиу]|ом)?",
 }
-_CUE = re.compile("|".join(f"(?P<{kind}>{stems})" for kind, stems in _STEMS.items()))
-# Without groups, the search is several times as fast.
-_ANY_CUE = re.compile("|".join(_STEMS.values()))
-_AS_KEY: dict[str | None, Test] = {"password": values.is_password, "account": values.is_generated}
-_NEARBY: dict[str | None, Test] = {"password": values.is_password, "account": values.is_strong_password}
-# The name of the secret itself, unlike `password_length` or «срок пароля». In Russian it is the nominative.
-_OWNER = r"(?:[_.-]?\d*| (?:for |to |of |on |\(|[а-яё]).*)"
-_OWN = re.compile(rf"(?=[a-z])(?:{_ANY_CUE.pattern}){_OWNER}|(?:пароль|пасс|секрет).*")
-_WORD = re.compile(r"""[^\s"'`«»“”=<>,;|()\[\]{}\\]+(?<![.:?*])(?:=+(?![^\s"'`]))?""")
-# Before a value may stand a YAML anchor, a string's prefix, or the variable whose default it is.
-_VALUE = r"""(?:&\w+\ |[a-zN]{1,2}(?=["'])|<!\[CDATA\[|["']?(?P<variable>\$\{[\w.]+:[-=]?))?
-    (?:\\?(?P<quote>["'`«“]))?
-    (?P<value>(?(quote)(?:(?!\\?(?P=quote))[^»”]){1,2000}+(?=\\?["'`»”])|[^\s"'`«<]{1,4000}))"""
-# After a name comes a sign, a tag's end, a `value` field, or a call's next argument.
+_STEM = re.compile("|".join(_STEMS.values()))
+# A name is the secret's own if the cue ends it or says whose it is. In Russian, the cue is in the nominative.
+_OWN = re.compile(
+    rf"(?=[a-z])(?:{_STEM.pattern})(?:[_.-]?\d*| (?:for |to |of |on |\(|[а-яё]).*)\W*"
+    r"|(?:пароль|пасс|пин|секрет|парольная|api.ключ|токен|ключ|креды)\b.*|паролем"
+)
+_USER = r"(?i:-u|-*user(?:_?name)?|log[ _-]?in|account|логин\w*|пользовател\w+|юзер\w*|уч[её]т[кн]\w+)"
+# A weak cue: an account, a host, or talk of signing in.
+_ACCESS = re.compile(
+    rf"(?i){_USER}|(?:log|sign)\w* ?(?:in|on)|passw|admin|root|cred|auth|secur|crypt|connect|ssh|sudo|vpn"
+    r"|wi-?fi|(?-i: -P)|админ|доступ|соедин|\b(?:в|за|во)(?:ход|й[дт])|подключ|://|\w@\w+\.|\d\.\d+\.\d+\.\d"
+)
 _PAIR = re.compile(
-    rf"""(?x)(?P<rest>[\w.-]{{0,40}}?|(?:\ [\w.@/()«»"-]{{1,30}}){{1,5}}?(?!:\w))[\\"'`\]*]{{0,3}}
-    (?P<sign>:\ ?\w+\ =(?=\ ["'])|\ *(?::=|=>|={{1,3}}|:(?!:|//|\w+:`)-?|\|\||\?\?)|>(?=[^<]{{1,500}}</|<!\[)
-    |(?:(?:</\w+)?><|,?\ +"?)value"?\ ?[:=>]|(?<=["']),|\((?=["']))\**(?P<gap>\s*){_VALUE}"""
+    r"(/?[^\W\d][\w.@\\-]{,22}?(?<![A-Z\d]{2})|[A-Z]+|-p(?!ass))([:/%,]|(?<=^-p))([^/:\s]{1,40})"
 )
-_BESIDE = re.compile(
-    rf"(?x)(?P<rest>(?:\ (?:от|для)\ [\w ]{{1,60}}?(?=\ [«—–-]|\ \d{{6}}))?)"
-    rf"(?P<sign>\ is|\ [—–-]|)\s+{_VALUE}"
+_EXPRESSION = re.compile(r"[A-Za-z_.:>$-]+\d?[(\[][\w.,(\[]*|[A-Za-z_]+(?:\??\.[A-Za-z_]+\d?)+!?")
+_AFTER_KEY = re.compile(r"""\(|["']?(?: ?=[^=]|:(?: |$))""")
+_CAPTION = re.compile(rf"(?i:passw(?:or)?d|парол)|^{_USER}$|^Secret")
+# A word with a digit or a sign, but not an id, an e-mail address or the value of another key.
+_CANDIDATE = re.compile(
+    r"""(?x) (?<![^\s"'`:/,(>]) (?![\da-f.:+TZ-]++\w?\w?(?![\w!\#$@])|[\w.]++@\w+\.[a-z]|\w\d++(?!\S))
+    [^\s"'`=:/,(>\d!@\#$]*+ [\d!@\#$] [^\s"'`:/,)<=]*+ (?!=[^=\s])"""
 )
-_NAME_ALONE = re.compile(r"""["']?(?:</\w+>|: *(?P<block>[>|][-+]?)?|,| *[{=(]| is)?\s*""")
-_BELOW = re.compile(rf"""(?x)\s*(?P<field>[<"]?(?:value|default)"?\s*[:=>]\s*)?{_VALUE}""")
-_EXPRESSION = re.compile(r"[\w.:>$-]+[(\[].*|[A-Za-z_]+(?:\??\.[A-Za-z_]+\d?)+!?")
-_NO_KEY = r"""(?<![\w=/.+-])(?<!=[ "'])(?<!= ["'])(?<!["']:[ "'])(?<![a-z"']: ["'])"""
-_KEYLESS = re.compile(_NO_KEY + _WORD.pattern)
-_COMMAND = re.compile(r"--[\w-]*$|^(?:CREATE|ALTER) ")
-_USER = re.compile(r"[^\W\d][\w.@-]*[:/%](?!/)")
-# A password in an address, one before a bare host, and the value of a command's short option.
-_IN_PLACE = re.compile(
-    r"""(?x) ://[^\s:/@"'<>]{0,100}:(?!\d+[/?])([^\s"'<>]{3,200})@(?=[\w\[${])
-    | (?:://|\w[:/])((?<=//)[\w-]+(?=@)|[^\s"'<>:;/@{}]{3,100}(?=@[\w-]++(?!\.\w)))
-    | [\s"']-(?:[pPaw]\ |p)["']?([^\s"'`\\]++)(?!\\)"""
+_MAY_HOLD_VALUE = re.compile(r"(?i) -+[pu]|(?:key|ключ)[^,]{,40}?(?:\w{12}|$)")
+_IN_ADDRESS = re.compile(
+    r"""(?x) ://[^\s:/@"'<>]{0,100}:(?!\d+[/?])([^\s"'<>]{3,200})@(?=[\w\[${]) | ://(\w{20,})@
+    | (?:://|\w[:/])([^\s"'<>:;/@{}]{3,100})@(?:[a-z][\w-]*+(?![.!]\w)|\d+\.)"""
 )
-_STRING_OR_COMMENT = re.compile(r"""(["'`])((?:\\.|(?!\1).)*+)\1|(?:(?<!\S)(?:#|//|/\*|--\s)|^\s*\*)(.*)""")
-_CELL = re.compile(r"(?:^\s*\|?|(?<!\\)\||\t|  ) *+`?((?:\\\||[^|\t ]| (?![ |]))*?)`?(?= *(?:$|\||\t)|  )")
-_NEAR_CHARS = 100
+_BASE64 = re.compile(r"""[A-Za-z\d+/]{60}["',\\n ]*$""")
+_CELL_BORDER = re.compile(r"(?<!\\)\||\t|(?<=[^\s|])  +(?=[^\s|])")
+_LINES_ABOVE, _NEAR_WORDS, _MAX_DEPTH = 3, 12, 3
 
 
 class Finder:
     """Takes a text's lines in order, as a cue may stand in a line above."""
 
-    def __init__(self, syntax: Syntax) -> None:
-        self._syntax, self._header = syntax, ""
-        # Of a cue that has no value yet: the test for each of the next three lines, and the name above.
-        self._awaited: list[Test] = []
-        self._above: tuple[re.Match[str], re.Match[str]] | None = None
+    def __init__(self, syntax: Syntax, depth: int = 0, above: str = "") -> None:
+        self._is_prose, self._is_code, self._depth = syntax == "prose", "code" in syntax, depth
+        self._above, self._header = above, ""
+        # A cue that has no value yet, once for each line that may still bring it, and its line's last words.
+        self._awaited, self._last = list[Cue](), list[Word]()
 
-    def spans(self, line: str, header: str = "") -> list[Span]:
-        """`header` is that of the line's table, if a reader has found one."""
-        found = self._below_cue(line) if self._awaited and line.strip("`~ \t") else []
-        is_row = self._syntax == "prose" and ("|" in line or "\t" in line or "  " in line.strip())
-        found += _in_columns(line, header or self._header) if is_row else ()
-        self._header = (self._header or line) if is_row else ""
-        cues = list(_cues(line))
-        found += _in_line(line, cues, self._syntax)
-        for cue in () if found else cues[-3:]:
-            alone = _NAME_ALONE.fullmatch(line, cue.end())
-            if alone or (cue["password"] and not line.endswith(".")) or line.endswith("?"):
-                self._awaited = [_NEARBY.get(cue.lastgroup, values.is_token)] * 3
-                self._above = (cue, alone) if alone else None
+    def spans(self, line: str, shadow: Callable[[], str] = str, header: str = "") -> list[Span]:
+        """`shadow` asks a parser for the line's strings. `header` is its table's, if a reader found one."""
+        is_row = self._is_prose and ("|" in line or "\t" in line or "  " in line.strip())
+        columns = _columns(header or self._header) if is_row else {}
+        self._header = (header or self._header or line) if is_row else ""
+        if re.fullmatch(r"\s*(?:```\w*|~~~)?", line):
+            return []
+        cues, found, words, self._last = _cues(line), [*_in_addresses(line)], self._last, []
+        # Most lines have no cue and nothing like a password, and need not be parsed.
+        shaped = (word for word in _CANDIDATE.findall(line) if shape_of(word) >= Shape.ODD)
+        if {*cues} - {_KEY} or columns or self._awaited or any(shaped) or _MAY_HOLD_VALUE.search(line):
+            hidden = shadow() or line
+            is_only_code = self._is_code and hidden == line and _PASSWORD not in cues and '"' not in line
+            found += () if is_only_code else self._walk(line, hidden, words, columns)
+        # A list goes on for as long as it has secrets.
+        self._awaited = [] if found and cues else self._awaited[not found :]
+        is_open = _PASSWORD in cues or 0 < len(words) < 4 or line[-1] in ":?"
+        if cues and is_open and not found and not _BASE64.search(line[:200]):
+            self._awaited, self._last = [min(cues)] * (1 if line[-1] == "." else _LINES_ABOVE), words
+        self._above = f"{self._above} {line[:200]}"[-120:]
         return found
 
-    def _below_cue(self, line: str) -> list[Span]:
-        """A name's `value:` or block of text, or a line with no key. A list goes on while it has secrets."""
-        test, above, self._above = self._awaited.pop(), self._above, None
-        value = _BELOW.match(line)
-        if value and above and (value["field"] or above[1]["block"]):
-            return _passing(_test_of(above[0], is_own=True), line, value.span("value"))
-        has_no_key = self._syntax == "prose" or (value and value["field"]) or not re.search("[:=]", line)
-        words = list(_KEYLESS.finditer(line, 0, 1000)) if has_no_key else []
-        found = [span for word in words for span in _passing(values.is_generated, line, _without_user(word))]
-        # A short reply, or a line that is hardly more than the value.
-        if words and len(line.rpartition(": ")[2].split()) < 4 and (self._syntax == "prose" or above):
-            found += _passing(test, line, _without_user(words[-1])) if self._syntax != "code" else ()
-        self._awaited += [test] * bool(found)
-        return found
+    def _walk(self, line: str, shadow: str, before: list[Word], columns: dict[int, str]) -> Iterator[Span]:
+        """A string that is no secret is read as a text of its own: it may be a command or a sentence."""
+        borders = [border.start() for border in _CELL_BORDER.finditer(line)] if columns else []
+        for at, word in enumerate(words_of(line, shadow)):
+            word = word._replace(gap=f"{before[-1].after}\n{word.gap}") if before and not at else word
+            if secret := self._secret(word, before, line, columns.get(bisect(borders, word.start), "")):
+                yield secret.start, secret.start + len(secret.text)
+            elif word.form and self._depth < _MAX_DEPTH and re.search(r"[\s\\]|[:=][^=]", word.text):
+                inner = Finder("prose", self._depth + 1, line[:200]).spans(word.text)
+                yield from ((word.start + start, word.start + end) for start, end in inner)
+            before[:] = [*before[-_NEAR_WORDS:], word._replace(text="***") if secret else word]
+
+    def _secret(self, word: Word, before: list[Word], line: str, column: str) -> Word | None:
+        is_key = _AFTER_KEY.match(word.after) and (word.gap not in ("=", ":", ": ") or word.after[0] == "(")
+        is_code = not word.form and _EXPRESSION.fullmatch(word.text)
+        if is_key or is_code or word.form == TEXT or not (shape := shape_of(word.text)):
+            return None
+        # Only a key right beside it makes a secret of a plain word.
+        if shape is Shape.COMMON and not (column or any(_cues(each.text) for each in before[-3:])):
+            return None
+        key, tie = (column, "labelled") if column else _key_of(word, before, self._is_prose)
+        needed = _by_key(word, key, tie)
+        if self._is_code and not word.form:
+            # It is a variable, unless SQL gives it as a password.
+            return word if tie != "assigned" and needed < Shape.ODD < shape else None
+        # Of `admin:password` the user's name stays, and of `admin:password@host` the host too.
+        if (pair := _PAIR.fullmatch(word.text)) and needed > min(shape, Shape.NAME):
+            user = word._replace(text=pair[1], form="")
+            rest = word._replace(text=pair[3], start=word.start + pair.start(3), gap=pair[2])
+            return None if any(_in_addresses(pair[0])) else self._secret(rest, [*before, user], line, column)
+        is_about = tie == "labelled" and needed in (Shape.MADE_UP, Shape.PLAIN) and _cues(key)
+        if tie == "assigned" and re.search("=|>|: ", word.gap):
+            # Under `passwords:`, the keys say whose they are.
+            needed = min(needed, _BY_POINTS[_PASSWORD in self._awaited and not self._is_prose])
+        elif Shape.NAME <= shape < needed and not is_about:
+            needed = _BY_POINTS[self._points(word, before, line)]
+        # `new_password` is a field's name and «Введите пароль» a caption, but people do choose "password".
+        is_chosen = word.text[-1].isdigit() or (not self._is_code and re.fullmatch("[a-z-]+", word.text))
+        is_caption = shape < Shape.MADE_UP and _CAPTION.search(word.text)
+        return word if shape >= needed and (not is_caption or (is_chosen and needed <= Shape.NAME)) else None
+
+    def _points(self, word: Word, before: list[Word], line: str) -> int:
+        """For the cues in the sentence and the lines above, and for standing where a password would."""
+        lead, name = (["", ""] + [each.text for each in before])[-2:]
+        near = f"{line[max(word.start - 120, 0) : word.start]} {line[word.start + len(word.text) :][:60]}"
+        # There are keys of many kinds, and only a long one may be a secret.
+        cues = {cue for cue in _cues(near) + self._awaited if cue is not _KEY or len(word.text) > 11}
+        is_paired = name.isascii() and (word.gap.strip(" `*\"'") == "/" or word.gap in (":", "%", ","))
+        if (
+            (re.fullmatch(_USER, name) and not is_paired)
+            or len(word.text) > 24
+            or _BASE64.search(self._above)
+        ):
+            return bool(cues)
+        is_weak = cues or _ACCESS.search(f"{near} {self._above} {self._header}") or word.gap == " / "
+        points = 2 if _PASSWORD in cues else bool(is_weak)
+        if (is_paired and (re.fullmatch(_USER, lead) or _cues(lead))) or (name, word.gap) == ("-p", ""):
+            return points + (3 if re.search("(?i) -+u", near) else 2)
+        is_argument = re.fullmatch("-[a-zA-Z]|/[a-z]{1,2}", name) or (word.form and not self._is_prose)
+        is_apart = (word.gap != " " or not before) and not re.match(r" [^\W\d]", word.after)
+        follows_login = re.fullmatch("[!-~]{3,}", name) and _ACCESS.search(f"{lead} {name}")
+        return points + bool(is_paired or is_argument or is_apart or (follows_login and word.text[0] > "9"))
 
 
-def _in_columns(line: str, header: str) -> Iterator[Span]:
-    tests = _column_tests(header)
-    for index, cell in enumerate(_CELL.finditer(line) if tests else ()):
-        if index in tests and " " not in cell[1]:
-            yield from _passing(tests[index], line, cell.span(1))
-        for word in _WORD.finditer(line, *cell.span(1)) if index in tests else ():
-            yield from _passing(values.is_password, line, _without_user(word))
+def _by_key(word: Word, key: str, tie: Tie) -> Shape:
+    """The least shape that the word's own key or column asks of it."""
+    stems = list(_stems(key)) if tie else []
+    cue = min((cue for cue, stem in stems if _OWN.fullmatch(stem.string, stem.start())), default=None)
+    if not cue:
+        # `password_length` and «срок пароля» only speak of a password.
+        cues = {cue for cue, _ in stems if tie != "said"}
+        return _BY_POINTS[2 if _PASSWORD in cues else _SECRET in cues]
+    # A "secret" may be the name of one, but a variable of the environment holds the thing itself.
+    if tie == "assigned":
+        return Shape.COMMON if key.endswith(("SECRET", "SECRET_KEY")) else cue.assigned
+    if cue is _PASSWORD and re.fullmatch(r"(?i)(?:(?:the )?[pп].*|.*пароль) \d{4}", f"{key} {word.text}"):
+        return Shape.COMMON
+    if word.gap.endswith(tuple("\"'`«“")):
+        return max(cue.labelled, Shape.WORD)
+    # "Password: ask the admin".
+    if re.match(r" [\w→>/\"«`]", word.after):
+        return Shape.PLAIN if word.text.isalpha() else max(cue.said, Shape.POPULAR)
+    # A Latin word is not a part of a Russian sentence.
+    is_foreign = not key.isascii() and re.fullmatch(r"[a-z][a-z_]{4,}\d*", word.text)
+    return cue.labelled if tie == "labelled" or is_foreign else cue.said
+
+
+def _key_of(word: Word, before: list[Word], is_prose: bool) -> tuple[str, Tie]:
+    """The name that stands before a word, and what ties the two."""
+    if not before:
+        return "", ""
+    last, ends_line = before[-1], not word.after.strip("`\"',; ")
+    sign = re.sub(r"""</\w+>|<!\[CDATA\[|&\w+ |[a-zN@$](?=["'])|[\s"'`«“»*\\\])]""", "", word.gap)
+    # `name: DB_PASSWORD` has its `value:` next, and a variable may have a type.
+    is_second = sign and last.text in ("value", "default") and "}" not in last.gap
+    if before[1:] and (is_second or (last.gap, sign) == (": ", "=")):
+        return before[-2].text, "assigned"
+    if "\n" in word.gap and not re.fullmatch(r"[:=][>|(]?[-+]?(?<!:-)", sign):
+        return last.text, "said" if sign in ("", "-", ":-", ",") and ends_line else ""
+    if sign in (",", "(") and word.form:
+        is_call = sign == "(" or last.text[0] == "-" or re.search(r"""\( ?["']$|:$""", last.gap)
+        return last.text, "said" if is_call else ""
+    is_field = sign == ":" and (not is_prose or word.gap == ":" or (last.form and word.form))
+    is_assigned = re.fullmatch(r":?=+>?[{(]?|:-|\|\||\?\?|>|:[>|][-+]?", sign)
+    is_option = not sign and last.text[0] == "-" and word.text[0] != "-"
+    if is_field or is_option or (is_assigned and (word.form or word.gap != " = ")):
+        return last.text, "assigned"
+    first = max((at for at, each in enumerate(before) if re.search(r"[,;:.=|\n\t]", each.gap)), default=0)
+    clause = before[first].text + "".join(each.gap + each.text for each in before[first + 1 :])
+    name, is_next = re.sub(" (?:is|was|это)$", "", clause), _cues(last.text) or last.text.lower() == "by"
+    # A directive, such as `requirepass x`.
+    if is_next and not (sign or is_prose or last.form) and (word.form or ends_line):
+        return name, "assigned" if word.form else "labelled"
+    # With no sign, a value follows the cue itself or «от базы», and not «лежит в» or «для пользователя».
+    is_next = is_next or name != clause or re.search(rf" (?:от|для|к|с) (?!{_USER}$)\S{{3,}}$", clause)
+    is_said = sign in ("-", "—", "–", "|", "→") or (not sign and is_next)
+    return name, "labelled" if sign in (":", "=") else "said" if is_said else ""
+
+
+def _stems(text: str) -> Iterator[tuple[Cue, re.Match[str]]]:
+    """A cue ends a word, as in `keypass`, unless the word is English, as `bypass` is."""
+    # İ is the one letter that gets longer in lower case.
+    for stem in _STEM.finditer(text.replace("İ", "I").lower()):
+        start, end = stem.span()
+        if not text[end : end + 1].isalpha() or (text[end].isupper() and text[end - 1].islower()):
+            word = PIECE.findall(text, max(start - 20, 0), end)[-1].lower()
+            if len(word) <= len(stem[0]) or (word.isascii() and word not in ENGLISH):
+                cue = next(cue for cue, stems in _STEMS.items() if re.fullmatch(stems, stem[0]))
+                # Within a sentence, these two are more often verbs.
+                is_verb = re.match("[a-z] p(?:ass|in)[ :](?!is|was)", text[max(start - 2, 0) : end + 4])
+                yield _SECRET if is_verb else cue, stem
+
+
+@lru_cache(maxsize=1024)
+def _cues(text: str) -> list[Cue]:
+    return [cue for cue, _ in _stems(text)]
 
 
 @lru_cache(maxsize=16)
-def _column_tests(header: str) -> dict[int, Test]:
-    # A first column lists names, of which "password" may be one.
-    return {
-        index: _test_of(cue, bool(index and _OWN.fullmatch(cue.string, cue.start())))
-        for row in header.split("\n")
-        for index, cell in enumerate(_CELL.findall(row))
-        for cue in _cues(cell.strip("*"))
-        if cell.count(" ", 0, cue.start()) < 2
-    }
+def _columns(header: str) -> dict[int, str]:
+    cells = (each for row in header.split("\n") for each in enumerate(_CELL_BORDER.split(row)))
+    return {index: cell.strip(" *") for index, cell in cells if _cues(cell) and len(cell.split()) < 5}
 
 
-def _cues(text: str) -> Iterator[re.Match[str]]:
-    """In lower case. A cue ends a word, as in `keypass`, unless the word is English, as `bypass` is."""
-    # İ is the one letter that gets longer in lower case.
-    for stem in _ANY_CUE.finditer(text.replace("İ", "I").lower()):
-        cue = _CUE.match(stem.string, stem.start()) or stem
-        after = text[cue.end() : cue.end() + 1]
-        if not after.isalpha() or (after.isupper() and text[cue.end() - 1].islower()):
-            word = values.PIECE.findall(text, max(cue.start() - 20, 0), cue.end())[-1].lower()
-            if len(word) <= len(cue[0]) or (word.isascii() and word not in values.ENGLISH):
-                yield cue
-
-
-def _test_of(cue: re.Match[str], is_own: bool) -> Test:
-    if not is_own or cue["token"] or cue["account"]:
-        return _AS_KEY.get(cue.lastgroup, values.is_random)
-    # A "secret" is often the name of one, and a "pass" the opposite of a failure.
-    own_test = values.is_no_name if cue[0] == "pass" else values.is_literal
-    return values.is_no_word if cue["secret"] else own_test
-
-
-def _in_line(line: str, cues: list[re.Match[str]], syntax: Syntax) -> Iterator[Span]:
-    """In code, a secret is a whole string, or stands in the text of a string or a comment."""
-    strings, has_place = set[Span](), re.search("@|-[pPaw]", line)
-    for part in _STRING_OR_COMMENT.finditer(line) if syntax == "code" and (cues or has_place) else ():
-        start, end = part.span(2 if part[1] else 3)
-        strings.add((start, end))
-        yield from ((start + first, start + last) for first, last in Finder("prose").spans(line[start:end]))
-        # A call that signs in takes a name, and then its password.
-        if cues and part[1] and re.search(r"""["'], *$""", line[: part.start()]):
-            yield from _passing(values.is_strong_password, line, (start, end))
-    for found in _IN_PLACE.finditer(line) if has_place else ():
-        for group, test in enumerate((values.is_literal, values.is_password, values.is_strong_password), 1):
-            yield from _passing(test, line, found.span(group))
-    for cue in cues:
-        forms = () if cue["account"] and "cred" not in cue[0] else (_PAIR, _BESIDE)
-        held = [at for form in forms if (p := form.match(line, cue.end())) for at in _held(cue, p, syntax)]
-        for start, end in (*held, *_in_sentence(cue, line, is_answered=bool(held))):
-            # A string of many lines is not seen as one, so there the value must speak for itself.
-            is_token = values.is_token(line[start:end]) and re.search(r"\d\D+\d", line[start:end])
-            if syntax != "code" or (start, end) in strings or is_token or cue[0] == "identified by":
-                yield start, end
-
-
-def _held(cue: re.Match[str], pair: re.Match[str], syntax: Syntax) -> Iterator[Span]:
-    """The value of a key, of an option, or of a call's other argument."""
-    line, before = pair.string, pair.string[max(cue.start() - _NEAR_CHARS, 0) : cue.start()]
-    opens_line = syntax == "config" and bool(re.fullmatch(r"\s*(?:ENV )?[\w.-]*", before))
-    value = pair["value"] if pair["quote"] else _bare_value(pair, before, opens_line)
-    name, span = line[cue.start() : pair.end("rest")], (pair.start("value"), pair.start("value") + len(value))
-    is_code = not pair["quote"] and _EXPRESSION.fullmatch(value) and (syntax != "config" or "(" in value)
-    if is_code or _is_label(value, cue, syntax):
-        return
-    if _OWN.fullmatch(name.lower()) and _is_plain(cue, pair, before, value, opens_line):
-        is_variable = name.isupper() and (cue["password"] or cue["secret"])
-        yield from _passing(values.is_literal if is_variable else _test_of(cue, is_own=True), line, span)
-    elif (pair.re is _PAIR or cue[0] in ("bearer", "token")) and (word := _WORD.match(line, *span)):
-        yield from _passing(_test_of(cue, is_own=False), line, _without_user(word))
-
-
-def _is_plain(cue: re.Match[str], pair: re.Match[str], before: str, value: str, opens_line: bool) -> bool:
-    """Whether the way in which it is written leaves no doubt that the value is the name's."""
-    sign, after = pair["sign"].strip(), pair.string[(end := pair.start("value") + len(value)) : end + 20]
-    is_bare_pass = cue[0] == "pass" and not before[-1:].isalpha()
-    if pair.re is _BESIDE:
-        is_setting = not sign and (_COMMAND.search(before) or (opens_line and not after.strip()))
-        is_foreign = not cue[0].isascii() and value.isascii() and value.islower()
-        is_foreign = is_foreign and after.removeprefix(" ")[:1] in ",.;("
-        # Several words in one are a passphrase, where one or two would name the place that it is kept in.
-        is_phrase = len(re.split("[-_]", value)) > 2 and values.is_literal(value)
-        is_said = (pair["quote"] or value.isdigit() or is_foreign) and (is_phrase or values.is_no_name(value))
-        return bool(cue["password"] and (is_setting or is_said) and value[:1] != "-" and not is_bare_pass)
-    if sign in (",", "("):
-        is_call = re.search(r"""\w\( ?["'][\w.-]*$""", before) if sign == "," else cue["password"]
-        return bool(is_call) and values.is_no_name(value)
-    # "Password: ask the admin", "Attempts before we lock the password: 100", "First pass: parsing".
-    is_count = value.isdigit() and len(value) < 5 and before.strip("-*# ")
-    goes_on = re.match(r" +[\w→>/]", after) and not (value.isdigit() and len(value) > 4)
-    is_talk = is_count or goes_on or (is_bare_pass and re.search(r"\w $", before))
-    return bool(pair["quote"] or opens_line or (sign == "=" and not pair["gap"]) or not is_talk)
-
-
-def _bare_value(pair: re.Match[str], before: str, opens_line: bool) -> str:
-    value = pair["value"]
-    if pair["variable"] or re.search(r"\$\{[\w.]*$", before):
-        # ${NAME:-default} gives a value, and ${NAME:?text} an error's text.
-        return "" if value[0] in "?+" else value.partition("}")[0]
-    if opens_line and pair.re is _PAIR and (pair["gap"] or "." in before):
-        return re.split(r" [#;]", pair.string[pair.start("value") :])[0].rstrip(", ")
-    value = re.split(r"[;&][\w ]+=|\\n", value)[0]
-    return value if "..." in value else value.rstrip(".,:;)}]\\*")
-
-
-def _is_label(value: str, cue: re.Match[str], syntax: Syntax) -> bool:
-    """A field's name or caption, such as `new_password` or «Введите пароль». People also choose "secret"."""
-    if syntax == "config" and re.fullmatch(r"[a-z]\S*", value):
-        return bool(cue["secret"]) and "password" in value
-    is_caption = any(_CUE.fullmatch(piece.lower()) for piece in values.PIECE.findall(value))
-    return is_caption and (cue[0].isascii() or not value.isascii()) and not values.is_password(value)
-
-
-def _in_sentence(cue: re.Match[str], line: str, is_answered: bool) -> Iterator[Span]:
-    """The words near a cue that have no key of their own. A user's name comes first after "login"."""
-    later = islice(_KEYLESS.finditer(line, cue.end(), cue.end() + 4000), 12 if cue["password"] else 5)
-    earlier = _KEYLESS.finditer(line, max(cue.start() - _NEAR_CHARS, 0), cue.start())
-    for index, word in (*enumerate(later), *enumerate(list(earlier)[-4:] if cue["password"] else (), -4)):
-        if len(word[0]) < 6 or word[0][0] == "-" or word[0][:-1] == cue[0] or word[0].isdigit():
-            continue
-        is_doubtful = cue["password"] and (is_answered or index < 0 or re.fullmatch(r"[\da-f-]+", word[0]))
-        is_lone = cue["account"] and not (_USER.match(word[0]) or line.endswith("/ ", 0, word.start()))
-        test = values.is_generated if is_doubtful or is_lone else _NEARBY.get(cue.lastgroup, values.is_token)
-        yield from _passing(test, line, _without_user(word)) if index or not is_lone else ()
-
-
-def _without_user(word: re.Match[str]) -> Span:
-    """Of `admin:password` or `admin/password`, the user's name stays."""
-    user = _USER.match(word[0])
-    is_pair = user and not values.is_random(user[0][:-1]) and values.is_literal(word[0])
-    return word.start() + (user.end() if user and is_pair else 0), word.end()
-
-
-def _passing(test: Test, line: str, span: Span) -> list[Span]:
-    return [span] if test(line[span[0] : span[1]]) else []
+def _in_addresses(line: str) -> Iterator[Span]:
+    for found in _IN_ADDRESS.finditer(line) if "@" in line else ():
+        if shape_of(found[group := found.lastindex or 0]) >= (Shape.MADE_UP if found[3] else Shape.COMMON):
+            yield found.span(group)

@@ -2,20 +2,22 @@
 
 import base64
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, zip_longest
+from pathlib import PurePath
 
 from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
 from detect_secrets.plugins.base import BasePlugin
 
 from istok.rag.chunking.packing import Line, Section
 from istok.rag.chunking.spool import in_batches, spooled
-from istok.rag.readers import secret_values as values
 from istok.rag.readers.decoding import Text
-from istok.rag.readers.secret_cues import Finder, Span, Syntax
+from istok.rag.readers.secret_cues import Finder, Span
+from istok.rag.readers.secret_values import ADDRESS, LEAKED, PIECE, Shape, shape_of
+from istok.rag.readers.secret_words import Syntax, shadows
 from istok.rag.systems.config.tree import MAX_PARSED_CHARS, parse_yaml
 from istok.rag.values import Chunk
 
@@ -38,23 +40,27 @@ _KEY_PART = re.compile(
 )
 # A key's lines may have others among them: armour fields, a page's footer, somebody's message.
 _LINES_WITHIN_KEY = 6
+_SECRET_KIND = re.compile(r"""kind"?: *["']?Secret\b""")
+_SETTING = re.compile(r"\s*(?:([\w.-]+) ?(?::(?: |$)|= ?(?=[^=])))?(.*)")
+_PLACEHOLDER = re.compile(r"\{\{|\$[{(]|<|.?$")
+_HOST_KEY = re.compile(r"(?i)(?:host(?:name)?|server|port)s?$")
 
 
 class Masker:
     """For one file. With `passwords` off, it masks only private keys."""
 
-    def __init__(self, *, passwords: bool = True) -> None:
+    def __init__(self, name: str, *, passwords: bool = True) -> None:
         # Each masked value, and whether it is no ordinary word, and so is masked wherever else it stands.
         self.found = found = dict[str, bool]()
-        self._passwords, self._finder = passwords, Finder("prose")
+        self._ending, self._passwords = PurePath(name.lower()).suffix, passwords
         self._without_repeats = partial(_REPEAT.sub, lambda word: MASK if found.get(word[0]) else word[0])
-        self.has_key, self._key_lines_left = False, 0
+        self._finder, self.has_key, self._key_lines_left = Finder("prose"), False, 0
 
     def text(self, text: Text, syntax: Syntax) -> Text:
         """A big text is masked afresh at each reading, block by block."""
-        if len(head := text.head(MAX_PARSED_CHARS)) > MAX_PARSED_CHARS:
-            return text.changed(partial(self._blocks, syntax))
-        return Text(partial(iter, list(self._blocks(syntax, [head]))))
+        masked = text.changed(partial(self._blocks, syntax))
+        is_big = len(text.head(MAX_PARSED_CHARS)) > MAX_PARSED_CHARS
+        return masked if is_big else Text(partial(iter, list(masked.blocks())))
 
     def section(self, section: Section) -> Section:
         """For text that a reader has taken out of its file."""
@@ -62,48 +68,51 @@ class Masker:
         return replace(section, more=lines, heading=self._label(section.heading))
 
     def chunks(self, chunks: Sequence[Chunk]) -> Sequence[Chunk]:
-        """The last pass: a section or a block may repeat a password that only a later one gives away."""
-        return spooled(map(self._chunk, chunks), "Masking") if any(self.found.values()) else chunks
+        """The last pass, for what a heading, a locator, a header or an earlier section repeats."""
+        return spooled(map(self._chunk, chunks), "Masking") if self.found else chunks
 
     def _chunk(self, chunk: Chunk) -> Chunk:
-        masked = self._without_repeats
-        places = tuple(_place(masked, place) for place in chunk.places)
-        return replace(chunk, text=masked(chunk.text), heading=masked(chunk.heading), places=places)
+        *header, rows = chunk.text.split("\n", chunk.header_lines)
+        text = "\n".join([*map(self._label, header), self._without_repeats(rows)])
+        labels = {at: self._label(at.replace("%20", " ")) for at in {*chunk.places} if "section=" in at}
+        places = tuple(labels.get(at, at).replace(" ", "%20") for at in chunk.places)
+        return replace(chunk, text=text, heading=self._without_repeats(chunk.heading), places=places)
 
     def _blocks(self, syntax: Syntax, blocks: Iterable[str]) -> Iterator[str]:
         self._finder, self._key_lines_left = Finder(syntax), 0
-        for block in blocks:
-            yield "\n".join(self._masked(block.removesuffix("\n").split("\n"))) + "\n" * block.endswith("\n")
+        for block in filter(None, _in_whole_documents(blocks)):
+            lines = self._masked(block.removesuffix("\n").split("\n"), syntax)
+            yield "\n".join(lines) + "\n" * block.endswith("\n")
 
     def _lines(self, lines: Sequence[Line]) -> Iterator[Line]:
-        headers = ["\n".join(above.text for above in line.header) for line in lines]
-        texts = self._masked([line.text for line in lines], headers)
-        return map(partial(_rewritten, cache(self._label)), lines, texts)
+        headers = ("\n".join(above.text for above in line.header) for line in lines)
+        texts = self._masked([line.text for line in lines], "prose", headers)
+        for line, text in zip(lines, texts, strict=True):
+            yield line if text == line.text else replace(line, text=text)
 
     def _label(self, text: str) -> str:
-        """A heading, a locator or a header, which repeats a line of the text."""
         spans = [*Finder("prose").spans(text), *_encoded(text)] if self._passwords else []
         return self._without_repeats(self._replaced(text, spans))
 
-    def _masked(self, lines: list[str], headers: Iterable[str] = ()) -> list[str]:
+    def _masked(self, lines: list[str], syntax: Syntax, headers: Iterable[str] = ()) -> list[str]:
         if self._key_lines_left or any("PRIVATE KEY" in line or "Private-Lines" in line for line in lines):
             lines = [self._replaced(line, self._key_spans(line), "[key]") for line in lines]
         if not self._passwords:
             return lines
-        declared = dict(_kubernetes_secrets(lines))
+        text, declared = "\n".join(lines), dict(_kubernetes_secrets(lines))
+        parsed = cache(partial(shadows, self._ending, text, syntax))
         for index, (line, header) in enumerate(zip_longest(lines, headers, fillvalue="")):
-            spans = [*self._finder.spans(line, header), *_encoded(line), *declared.get(index, ())]
-            lines[index] = self._replaced(line, spans) if spans else line
+            spans = self._finder.spans(line, lambda: parsed()[index], header)  # noqa: B023
+            lines[index] = self._replaced(line, [*spans, *_encoded(line), *declared.get(index, ())])
         return list(map(self._without_repeats, lines)) if any(self.found.values()) else lines
 
     def _replaced(self, line: str, spans: Iterable[Span], mask: str = MASK) -> str:
         pieces, done = [], 0
         for start, end in sorted(spans):
-            if start >= done:
-                pieces += [line[done:start], mask]
+            pieces += [line[done:start], mask] if start >= done else []
             done, value = max(done, end), line[start:end]
             if len(self.found) < _MAX_REMEMBERED:
-                self.found[value] = values.is_password(value) and value.lower() not in values.LEAKED
+                self.found[value] = shape_of(value) >= Shape.ODD and value.lower() not in LEAKED
         return "".join([*pieces, line[done:]])
 
     def _key_spans(self, line: str) -> Iterator[Span]:
@@ -111,7 +120,7 @@ class Masker:
         goes_on = self.has_key and self._key_lines_left == _LINES_WITHIN_KEY
         self._key_lines_left -= bool(self._key_lines_left and line.strip())
         for part in _KEY_PART.finditer(line):
-            piece, turns = part["piece"] or "", len(values.PIECE.findall(part["piece"] or ""))
+            piece, turns = part["piece"] or "", len(PIECE.findall(part["piece"] or ""))
             if part["opening"] or part["closing"]:
                 self._key_lines_left, goes_on = (_LINES_WITHIN_KEY - 1 if part["opening"] else 0), False
             elif self._key_lines_left and turns > 1 and "EXAMPLE" not in piece:
@@ -120,37 +129,48 @@ class Masker:
                 yield from [part.span()] if goes_on else ()
 
 
-def _rewritten(label: Callable[[str], str], line: Line, text: str) -> Line:
-    header = tuple(_rewritten(label, above, label(above.text)) for above in line.header)
-    return Line(text, _place(label, line.place), line.cost_before, line.cost_within, header)
-
-
-def _place(label: Callable[[str], str], place: str) -> str:
-    """A locator may quote its section's heading."""
-    return label(place.replace("%20", " ")).replace(" ", "%20") if "section=" in place else place
-
-
 def _encoded(line: str) -> Iterator[Span]:
     """Vendors' tokens, and base64 that holds a credential. Neither needs a cue."""
     # Logs are full of ids, and trying every vendor's pattern on them would slow an ingest.
-    runs = [run for run in _LONG_RUN.finditer(line) if not values.HASH.fullmatch(run[0])]
+    runs = [run for run in _LONG_RUN.finditer(line) if run[0].strip("0123456789abcdefABCDEF-")]
     yield from (token.span() for pattern in (_VENDORS if runs else ()) for token in pattern.finditer(line))
     for run in runs:
         with suppress(ValueError):
             text = base64.b64decode(run[0], validate=True).decode()
-            login = re.fullmatch(r"[\w.@-]+:(\S+)\n?", text)
-            if (login and values.is_password(login[1])) or any(map(Finder("config").spans, text.split("\n"))):
+            if any(map(Finder("script", above="login").spans, text.split("\n"))):
                 yield run.span()
 
 
+def _in_whole_documents(blocks: Iterable[str]) -> Iterator[str]:
+    """The same text, parted between YAML's documents or items, so that no Secret is in two halves."""
+    held = ""
+    for block in blocks:
+        borders = (held.rfind(border) + 1 for border in ("\n---", "\n- ", "\n```", "\n#", "\n\n"))
+        end = next(filter(None, borders), len(held) if len(held) > MAX_PARSED_CHARS else 0)
+        yield held[:end]
+        held = held[end:] + block
+    yield held
+
+
 def _kubernetes_secrets(lines: Sequence[str]) -> Iterator[tuple[int, list[Span]]]:
-    """Each line of a Secret's values. A manifest may also stand in a Markdown fence."""
+    """Each line of a Secret's values. A manifest may also stand in a Markdown fence, or in a list."""
     text, offset = "\n".join(lines), -1
-    for part in re.split(r"(?m)^ *```.*$", text) if re.search(r"""kind"?: *["']?Secret\b""", text) else ():
+    for part in re.split(r"(?m)^ *```.*$|^kind: List$", text) if _SECRET_KIND.search(text) else ():
         found = (node for root in parse_yaml(part) for node in root.walk() if node["kind"].text == "Secret")
         for value in (each for node in found for each in node["data"].children + node["stringData"].children):
             for index in range(offset + value.first, min(offset + value.last + 1, len(lines))):
-                own = value.text if index == offset + value.first else lines[index].strip()
-                if (start := lines[index].rfind(own)) > 0 and not values.PLACEHOLDER.fullmatch(own):
+                key, own = value.key, value.text
+                if index > offset + value.first and (setting := _SETTING.fullmatch(lines[index])):
+                    key, own = setting[1] or key, setting[2]
+                if (start := lines[index].rfind(own)) > 0 and not _is_public(key, own):
                     yield index, [(start, start + len(own))]
         offset += part.count("\n")
+
+
+def _is_public(key: str, value: str) -> bool:
+    """A host, an address that holds no credential, or a placeholder."""
+    with suppress(ValueError):
+        value = base64.b64decode(value, validate=True).decode().strip()
+    has_key = any(shape_of(each) >= Shape.STRONG for each in re.split("[/?&=]", value))
+    is_address = re.fullmatch(f"(?x){ADDRESS}", value) and not re.search("(?i)@|pass|pwd", key + value)
+    return bool((is_address and not has_key) or _HOST_KEY.search(key) or _PLACEHOLDER.match(value))

@@ -83,6 +83,14 @@ def text_of(name, text):
         ("a.json", '{"password": @@}', "123456"),
         ("a.xml", "<name>db.password</name>\n<value>@@</value>", "hunter"),
         ("a.php", "<?php\ndefine( 'DB_PASSWORD', '@@' );", "hunter"),
+        ("a.md", "л/п: ivanov / @@", "Leto2023"),
+        ("a.md", "| Сервер | Юзер | Вход |\n|-|-|-|\n| 10.0.0.4 | root | @@ |", "kL92mxQ1"),
+        ("a.ps1", "$s = ConvertTo-SecureString '@@' -AsPlainText -Force", "Winter2024"),
+        ("a.py", 'DB_PASSWORD = (\n    "@@"\n)', 'say \\"when\\"'),
+        ("a.py", 'print("ёж")\n"""Usage:\n\n    run --password @@\n"""', "hunter"),
+        ("a.rb", "DB = { :password => '@@' } # it's local", "sequel"),
+        ("a.yaml", "kind: Secret\nstringData:\n  hook: @@", "https://chat.example.test/hooks/Xk29lmQp77aa"),
+        ("a.yaml", "kind: Secret\nstringData:\n  app.ini: |\n    host = db\n    salt = @@", "pepper"),
         ("a.java", 'class A { void f() { pool.setPassword("@@"); } }', "hunter"),
     ],
 )
@@ -116,6 +124,9 @@ def test_the_value_is_masked_and_the_rest_of_the_line_stays(name, line, secret):
         ("a.md", "Пароль проверяет ldap01.example.test:636\n- [Урок](https://example.test/?v=Xk29lmQp)"),
         ("a.sh", "docker run -p 8080:80 -u 1000:1000 app:1.2\nmkdir -p build64"),
         ("a.py", 'rows = users.order_by("password", "username")\nFIELD_PASSWORD = "new_password"'),
+        ("a.yaml", "kind: Secret\nstringData:\n  host: demo-db\n  url: jdbc:postgresql://db:5432/app"),
+        ("a.yaml", f"kind: Secret\ndata:\n  broker: {base64.b64encode(b'kafka.infra:9092').decode()}"),
+        ("a.yaml", "required:\n  - password\n  - email\ncolor: '#e6f6f3'\nuses: actions/checkout@v7"),
         ("a.json", '{"password": "Enter your password", "max_tokens": 4096}'),
     ],
 )
@@ -159,6 +170,23 @@ def test_a_password_is_masked_in_the_blocks_above_its_cue():
 
     assert text.startswith("We tried *** there.")
     assert "Vx7kq2Lm9z" not in text
+
+
+@pytest.mark.parametrize(
+    ("opening", "item", "closing"),
+    [("", "---\n{}\n", ""), ("items:\n", "- {}\n", "kind: List\n")],
+    ids=["documents", "list"],
+)
+def test_a_secret_that_spans_two_blocks_of_a_big_file_is_masked(monkeypatch, opening, item, closing):
+    monkeypatch.setattr("istok.rag.readers.decoding.BLOCK_CHARS", 100)
+    monkeypatch.setattr("istok.rag.readers.secrets.MAX_PARSED_CHARS", 1000)
+    secret = "data:\n  first: cGxhaW4=\n  second: cGxhaW4=\nkind: Secret\nmetadata:\n  name: mail"
+    text = opening + item.format(secret.replace("\n", "\n  " if opening else "\n")) * 40 + closing
+
+    read = text_of("a.yaml", text)
+
+    assert "cGxhaW4" not in read
+    assert read.count("second: ***") == 40
 
 
 def test_the_maps_facts_keep_all_but_the_secret():
