@@ -62,10 +62,10 @@ class _Service:
         self._mounts = map_reduce(mounted, lambda it: it[0], lambda it: it[1])
         # A call through an interface, as in a loop over handlers, is the only one of its name.
         loose = (each for each in added if each.fact.name.startswith("?"))
-        for symbol, found in map_reduce(loose, lambda each: each.fact.name.rpartition(":")[2]).items():
-            for router in () if found[1:] else self._namesakes.get(symbol, ()):
+        for symbol, calls in map_reduce(loose, lambda each: each.fact.name.rpartition(":")[2]).items():
+            for router in () if calls[1:] else self._namesakes.get(symbol, ()):
                 if router in self._named[Role.PART]:
-                    self._mounts.setdefault(router, found)
+                    self._mounts.setdefault(router, calls)
 
     def endpoints(self, stored: StoredFact, fill: Callable[[str, StoredFact], str]) -> Iterator[StoredFact]:
         fact = stored.fact

@@ -85,7 +85,7 @@ class _Routers:
         if not origin and owner and steps and file.language in ("python", "javascript"):
             home = self._symbol(held.value if held else owner, steps - 1)
             origin = home if re.match("[^?].*:", home) else None
-        about = (text(each).partition("(")[0] for each in (owner, held and held.type, held and held.value))
+        about = (text(each).partition("(")[0] for each in (owner, *((held.type, held.value) if held else ())))
         return origin or f"?{' '.join(name_words(' '.join(about)))}:{text(name)}"
 
     def _evaluated(self, node: Node) -> _Router | None:
@@ -120,7 +120,8 @@ class _Routers:
 
     def _held(self, variable: Variable) -> _Router | None:
         if not (variable.is_parameter and (function := self._file.scope(variable.node))):
-            return self._router(variable.value) if variable.value else _Router(self._local(variable))
+            is_own = not variable.value or variable.value.type in ("list", "binary_operator")
+            return _Router(self._local(variable)) if is_own else self._router(variable.value)
         if (match := self._sites.get(syntax.calling(function) or function)) and match.kind == "group":
             return self._router(match.call.node)
         given, around = parameters(function), self._file.definition_at(function)
@@ -128,7 +129,8 @@ class _Routers:
         return _Router(f"{around.called_as if around else DEFAULT}({position})")
 
     def _typed(self, router: _Router | None, variable: Variable | None) -> _Router | None:
-        match = self._types.get(text(variable and variable.type).lstrip("*: ").removeprefix("express."))
+        kind = text(variable.type) if variable else ""
+        match = self._types.get(kind.lstrip("*: ").removeprefix("express."))
         if router and match and not router.is_certain:
             return router._replace(is_certain=True, is_part="part" in match)
         return router
@@ -248,7 +250,9 @@ class _Routes(_Routers):
             is_text = any(string(file, each) is not None for each in values(file, path))
             is_prefix = targets[1:] and (is_text or _PREFIX_NAME.search(dotted(path)))
             targets, prefixes = (targets[1:], prefixes) if is_prefix else (targets, [])
-        listed = [item for node in targets for item in values(file, node)]
+        # To Django, a variable's list of routes is one router.
+        is_whole = file.language == "python" and any(map(file.variable, targets))
+        listed = targets if is_whole else [item for node in targets for item in values(file, node)]
         role = Role.OVERRIDES if prefixes and "overrides" in match else Role.ADDS
         # A loop over rows gives each prefix its own router.
         pairs = zip if dotted(path) and len(listed) == len(prefixes) else product

@@ -254,7 +254,7 @@ class SourceFile:
             return True
         receiver = match.node("of") or call.receiver
         held = self.held(receiver)
-        about = [*map(text, (receiver, held and held.type, held and held.value))]
+        about = [*map(text, (receiver, held.type, held.value) if held else [receiver])]
         about.append(self.imports.get(about[0], ""))
         return any(re.search(match["receiver"], each, re.IGNORECASE) for each in about)
 

@@ -92,6 +92,13 @@ ENDPOINTS = {
         },
         ["GET /v1/users"],
     ),
+    "Django's lists of patterns": (
+        {
+            "urls.py": 'from django.urls import path\ninner = [path("a/", a)]\nmore = [path("b/", b)]\nurlpatterns = [path("in/", include(inner)), *more]',
+            "root.py": 'from django.urls import path\nurlpatterns = [path("api/", include("urls"))]',
+        },
+        ["ANY /api/b/", "ANY /api/in/a/"],
+    ),
     "aiohttp and Django Ninja": (
         {
             "web.py": 'from aiohttp import web\napp.router.add_post("/a", add)\napp.add_routes([web.get("/b", read)])',

@@ -14,6 +14,10 @@
   (binary_operator (attribute) @mount @target)
   (list_splat (attribute) @mount @target)]
   (#match? @mount "\\.urls$"))
+([(augmented_assignment left: (_) @_list right: (identifier) @mount @target)
+  (assignment left: (_) @_list right: [(binary_operator (identifier) @mount @target)
+                                       (list (list_splat (identifier) @mount @target))])]
+  (#eq? @_list "urlpatterns"))
 
 (call function: (identifier) @route arguments: (argument_list (call arguments: (argument_list (dictionary) @actions)))
   (#any-of? @route "path" "re_path" "url")
