@@ -154,7 +154,8 @@ class _Service:
             places = [_module(stored, posixpath.join(posixpath.dirname(stored.document.path), module))]
         else:
             # The root of absolute imports is not known, and an alias such as `@app/` may stand for it.
-            places = [f"/{_without_suffix(module.lstrip('@~#/'))}", f"/{module.partition('/')[2]}"]
+            places = [f"/{_without_suffix(module.lstrip('@~#/'))}"]
+            places += [f"/{module.partition('/')[2]}"] if module.startswith("@") else []
         for wanted in places:
             near = self._placed.get(posixpath.basename(wanted), [])
             inside = [router for router in near if router.module.endswith(wanted)]

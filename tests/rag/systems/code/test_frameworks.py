@@ -95,7 +95,7 @@ ENDPOINTS = {
     "Django's lists of patterns": (
         {
             "urls.py": 'from django.urls import path\ninner = [path("a/", a)]\nmore = [path("b/", b)]\nurlpatterns = [path("in/", include(inner)), *more]',
-            "root.py": 'from django.urls import path\nurlpatterns = [path("api/", include("urls"))]',
+            "root.py": 'from django.urls import path\nurlpatterns = [path("api/", include("urls")), path("lib/", include("library.urls"))]',
         },
         ["ANY /api/b/", "ANY /api/in/a/"],
     ),
