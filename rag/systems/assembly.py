@@ -15,7 +15,7 @@ from istok.rag.systems.layout import Layout, is_code, is_grpc, is_proto
 from istok.rag.systems.owners import FactFinder, Owners, only
 from istok.rag.systems.queues import add_messages, named_messages
 from istok.rag.systems.roles import DOUBTFUL_FOLDER, role_of_path
-from istok.rag.systems.services import Service, SystemMap
+from istok.rag.systems.services import Blocks, Service, SystemMap
 from istok.rag.systems.values import Values
 from istok.rag.text.names import name_key, name_words
 
@@ -42,7 +42,7 @@ def assembled(stored: Sequence[StoredFact], files: Iterable[tuple[str, str]], fi
     sent = named_messages(owners, values)
     containers = map_reduce(owners.services, lambda each: each.folders[:1] or each)
     served: defaultdict[Service, list[StoredFact]] = defaultdict(list)
-    handlers = {}
+    handlers: dict[StoredFact, StoredFact] = {}
     for service in owners.services:
         endpoints = _endpoints(service, owners, values)
         handlers |= {each: found for each in endpoints if (found := _handler(each, service, owners))}
@@ -62,18 +62,11 @@ def assembled(stored: Sequence[StoredFact], files: Iterable[tuple[str, str]], fi
     add_messages(served)
     add_calls(owners, values)
     unowned = *_endpoints(None, owners, values), *owners.facts(None, "setting")
-    blocks = (
-        (each.document.uri, (each.fact.lines, service))
-        for service in owners.services
-        for each in service.declarations
-        if each.fact.service
-    )
     return SystemMap(
         tuple(sorted(owners.services, key=lambda each: each.name.casefold())),
         (*unowned, *current_tables(owners.facts(None, "table"))),
         tuple(each for each in owners.shared if each.fact.kind == "setting"),
-        map_reduce(blocks, lambda pair: pair[0], lambda pair: pair[1]),
-        _places(owners),
+        *_places(owners),
     )
 
 
@@ -128,9 +121,8 @@ def _endpoints(service: Service | None, owners: Owners, values: Values) -> list[
     )
     distinct = unique_everseen(described, lambda each: (each.fact.name, is_proto(each) or each.uri))
     served = with_full_paths(in_code, fill)
-    return [
-        *served,
-        *(_with_prefix(each, served) if each.fact.owner == "OpenAPI" else each for each in distinct),
+    return served + [
+        _with_prefix(each, served) if each.fact.owner == "OpenAPI" else each for each in distinct
     ]
 
 
@@ -138,13 +130,9 @@ def _with_prefix(described: StoredFact, served: Sequence[StoredFact]) -> StoredF
     """A description often lacks the prefix that the code puts before its paths."""
     method, path = described.fact.name.split(" ", 1)
     ending = segments_of(path)
-    same = (each.fact.name for each in served if each.fact.name.startswith(f"{method} /"))
-    found = [
-        name for name in same if segments_of(name.split(" ", 1)[1])[-len(ending) :] == ending and any(ending)
-    ]
-    prefix = "/".join(
-        min(found, key=len, default="").partition(" ")[2].rstrip("/").split("/")[: -len(ending)]
-    )
+    paths = (each.fact.name.partition(" ")[2] for each in served if each.fact.name.startswith(f"{method} /"))
+    same = (each for each in paths if any(ending) and segments_of(each)[-len(ending) :] == ending)
+    prefix = min(same, key=len, default="").rstrip("/").rsplit("/", len(ending))[0]
     return described.changed(name=f"{method} {prefix}{path}")
 
 
@@ -164,14 +152,9 @@ def _handler(endpoint: StoredFact, service: Service, owners: Owners) -> StoredFa
     about = set(name_words(f"{holder} {endpoint.fact.owner} {kind} server handler controller"))
 
     def fit(each: StoredFact) -> tuple[int, ...]:
-        owner = each.fact.owner
+        owner, is_near = each.fact.owner, each.document == endpoint.document
         shared = len(about.intersection(name_words(f"{owner} {each.document.path}")))
-        return (
-            owner in endpoint.fact.labels,
-            owner == holder != "",
-            each.document == endpoint.document,
-            shared,
-        )
+        return owner in endpoint.fact.labels, bool(holder) and owner == holder, is_near, shared
 
     fits = map_reduce(filter(is_code, owners.facts_named("definition", name, service)), fit)
     return best[0] if fits and len(best := fits[max(fits)]) == 1 else None
@@ -191,15 +174,17 @@ def _container(stored: StoredFact, service: Service, containers: Sequence[Servic
     return max(containers, key=lambda each: len(words[each] & about))
 
 
-def _places(owners: Owners) -> dict[str, Service | None]:
+def _places(owners: Owners) -> tuple[Blocks, dict[str, Service | None]]:
     """A file that is about several services is none's, whichever folder it lies in."""
+    blocks: Blocks = defaultdict(list)
     about: defaultdict[str, set[Service]] = defaultdict(set)
     for service in owners.services:
         for each in service.declarations:
             if each.fact.service:
+                blocks[each.document.uri].append((each.fact.lines, service))
                 about[each.document.uri].add(service)
         for each in filter(is_proto, owners.facts(service, "endpoint")):
             about[each.document.uri].add(service)
             for symbol in (each.fact.owner, *each.fact.takes, *each.fact.returns):
                 about[f"{each.document.uri}#{symbol}"].add(service)
-    return {**owners.folders, **owners.files, **{place: only(found) for place, found in about.items()}}
+    return blocks, {**owners.folders, **owners.files, **{at: only(found) for at, found in about.items()}}

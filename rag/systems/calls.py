@@ -22,6 +22,7 @@ _NOT_CALLED = re.compile(r"cors|origin|redirect|callback|allowed|swagger|adverti
 _ADDRESS = re.compile(r"(.+?)(?: (?:base|url|uri|host|hostname|addr|address|dsn|endpoint))+")
 _PORT_KEY = re.compile(r"(?:server|http|grpc|app)?port|ports|.*applicationurl")
 _API = re.compile(r"(?<![a-z])(?:api|endpoint)", re.IGNORECASE)
+_LEAST_BEGINNING = 5
 _BEHIND_A_GATEWAY = 3
 _LITERAL = re.compile(r"[\w.-]+")
 
@@ -108,7 +109,8 @@ class _Calls:
             name, value = each.fact.name, each.fact.value
             is_read = is_code(each) or local_port(value) or ("${" in value and not each.fact.service)
             if is_read and name_key(name) not in settled and not _NOT_CALLED.search(name):
-                yield each.changed(kind="link", name=f"${{{name}}}", value=name, members=())
+                address = without_password(value) if local_port(value) else name
+                yield each.changed(kind="link", name=f"${{{name}}}", value=address, members=())
 
     def _spelled_out(self, link: StoredFact, service: Service) -> list[StoredFact]:
         """A link for each host in an address that is put together from other files' values."""
@@ -145,7 +147,9 @@ class _Calls:
         named = _ADDRESS.fullmatch(" ".join(name_words(address.partition("}")[0])))
         words = named[1].split() if named and address.startswith("${") else []
         endings = ["".join(words[start:]) for start in range(len(words))]
-        for name in (*endings, *words):
+        # A server's name may be any of the words, or begin one, as in `REDISCLOUD_URL`.
+        beginnings = [word[:end] for word in words for end in range(_LEAST_BEGINNING, len(word))]
+        for name in (*endings, *words, *beginnings):
             found = self._owners.meant_by(name, link)
             is_near = found and found.system == self._owners.layout.system_of(link)
             if found and is_near and (name in endings or found.kind != "own"):

@@ -167,20 +167,16 @@ def summary_of(service: Service) -> list[str]:
     """How much it has, and then whom it calls and which topics it uses."""
     names = {kind: dict.fromkeys(row.name for row in rows) for kind, rows in rows_of(service).items() if rows}
     counts = (f"{kind}s: {len(names[kind])}" for kind in ("endpoint", "setting", "table") if kind in names)
-    uses = (
-        f"{kind} {', '.join(names[kind])}" for kind in ("calls", "publishes", "consumes") if kind in names
-    )
+    uses = (f"{it} {', '.join(names[it])}" for it in ("calls", "publishes", "consumes") if it in names)
     return [f"{service.name} ({', '.join(counts)})".removesuffix(" ()"), *uses]
 
 
 def _endpoint_row(endpoint: StoredFact, handler: StoredFact | None) -> Row:
     fact = endpoint.fact
     types = {"takes": fact.takes, "returns": fact.returns}
-    parts = filter(
-        None, (fact.value, *(f"{verb} {', '.join(names)}" for verb, names in types.items() if names))
-    )
+    parts = [fact.value, *(f"{verb} {', '.join(names)}" for verb, names in types.items() if names)]
     leads = (("handled", handler),) if handler and handler.chunk_id != endpoint.chunk_id else ()
-    return Row(fact.name, endpoint, f"-> {'; '.join(parts)}".removesuffix("-> "), leads)
+    return Row(fact.name, endpoint, f"-> {'; '.join(filter(None, parts))}" if any(parts) else "", leads)
 
 
 def _call_row(service: str, link: StoredFact) -> Row:
@@ -201,22 +197,16 @@ def _table_row(table: StoredFact) -> Row:
 
 
 def _listing_of(service: Service, shared: Sequence[StoredFact]) -> ServiceListing:
-    def endpoint(stored: StoredFact) -> Endpoint:
-        fact, found = stored.fact, service.handlers.get(stored)
-        place = Stated.at(found) if found else None
-        return Endpoint.at(
-            stored, handler=fact.value, handler_at=place, takes=fact.takes, returns=fact.returns
-        )
+    def endpoint(at: StoredFact) -> Endpoint:
+        fact, place = at.fact, Stated.at(service.handlers[at]) if at in service.handlers else None
+        return Endpoint.at(at, handler=fact.value, handler_at=place, takes=fact.takes, returns=fact.returns)
 
-    def calls(links: Iterable[Link]) -> list[Call]:
-        return [
-            Call.at(
-                at,
-                service=target if source == service.name else source,
-                address=at.fact.value or at.fact.name,
-            )
-            for source, target, at in links
-        ]
+    def call(link: Link) -> Call:
+        other, fact = link.target if link.source == service.name else link.source, link.stated.fact
+        return Call.at(link.stated, service=other, address=fact.value or fact.name)
+
+    def table(at: StoredFact) -> Table:
+        return Table.at(at, columns=at.fact.members, is_altered=bool(at.fact.value))
 
     def topics(messages: Iterable[Message]) -> list[Topic]:
         return [Topic.at(at, kind=at.fact.value, services=sorted(dict(peers))) for at, peers in messages]
@@ -229,12 +219,10 @@ def _listing_of(service: Service, shared: Sequence[StoredFact]) -> ServiceListin
         declarations=[Declaration.at(each, by=each.fact.owner) for each in service.declarations],
         endpoints=list(map(endpoint, service.endpoints)),
         settings=list(map(Setting.at, dict.fromkeys((*service.settings, *shared)))),
-        tables=[
-            Table.at(it, columns=it.fact.members, is_altered=bool(it.fact.value)) for it in service.tables
-        ],
-        calls=calls(service.calls),
-        callers=calls(service.callers),
-        outside=calls(service.outside),
+        tables=list(map(table, service.tables)),
+        calls=list(map(call, service.calls)),
+        callers=list(map(call, service.callers)),
+        outside=list(map(call, service.outside)),
         publishes=topics(service.publishes),
         consumes=topics(service.consumes),
         gaps=[Gap.at(each, cause=each.fact.value, reason=each.fact.name) for each in service.gaps],

@@ -20,6 +20,7 @@ FactFinder = Callable[[FactKind, Iterable[str]], list[StoredFact]]
 
 # Below these a host's first label is a service's name, which it is not in `api.github.com`.
 _INNER_DOMAINS = frozenset(("svc", "local", "internal", "consul", "default"))
+_REGISTRATIONS = ("Register{}Server", "add_{}Servicer_to_server")
 
 
 def is_inner_host(host: str) -> bool:
@@ -58,9 +59,8 @@ class Owners:
         for service in self.services:
             self._index(service)
         self.files = self._files_named_after_services(facts)
-        self._clients = {
-            (self.holder_of(each), each.fact.name) for each in facts if "gRPC" in each.fact.members
-        }
+        stubs = (each for each in facts if "gRPC" in each.fact.members)
+        self._clients = {(self.holder_of(each), each.fact.name) for each in stubs}
         self._servers = {key: self._grpc_server(methods) for key, methods in protos.items()}
         # The facts of ConfigMaps that several services read.
         self.shared = [each for each in facts if len(self._readers_of(each)) > 1]
@@ -114,9 +114,8 @@ class Owners:
             self._alike[core].append(service)
         for each in service.declarations:
             fact = each.fact
-            self._declared[
-                parent(each.document.uri) if fact.owner == "Chart" else each.document.uri, fact.service
-            ] = service
+            place = parent(each.document.uri) if fact.owner == "Chart" else each.document.uri
+            self._declared[place, fact.service] = service
             for name in fact.config_maps:
                 self._readers[self.layout.system_of(each), name].add(service)
             for path in (resolved(each, path) for path in (*fact.volumes, parent(fact.dockerfile))):
@@ -164,10 +163,11 @@ class Owners:
         """The service that registers it, bears its name, implements it, or has its only copy."""
         stated, name = methods[0], methods[0].fact.owner
         system, wanted = self.layout.system_of(stated), {each.fact.value.casefold() for each in methods}
-        defined = map_reduce(
-            _in_source(self._find("definition", wanted)), self.holder_of, lambda it: it.fact.name.casefold()
-        )
-        has_one_copy = len({each.document.uri for each in methods}) == 1
+        defined = map_reduce(_in_source(self._find("definition", wanted)), self.holder_of)
+        implementing = [
+            it for it, own in defined.items() if {of.fact.name.casefold() for of in own} >= wanted
+        ]
+        holders = [self.holder_of(stated)] if len({each.document for each in methods}) == 1 else []
 
         def the_one(services: Iterable[Service | None]) -> Service | None:
             # Only a repository of contracts has its servers elsewhere.
@@ -176,22 +176,14 @@ class Owners:
         return (
             the_one(map(self.holder_of, self._registrations([name])))
             or the_one([self.meant_by(name, stated, exactly=True)])
-            # A client's wrapper defines the same methods.
-            or the_one(
-                it for it, own in defined.items() if {*own} >= wanted and (it, name) not in self._clients
-            )
+            # A client's wrapper defines the same methods, and a client has a copy of the file.
+            or the_one(each for each in implementing if (each, name) not in self._clients)
             or self.meant_by(name, stated)
-            or (
-                holder
-                if has_one_copy and (holder := self.holder_of(stated), name) not in self._clients
-                else None
-            )
+            or only(each for each in holders if (each, name) not in self._clients)
         )
 
     def _registrations(self, names: Iterable[str]) -> list[StoredFact]:
-        calls = (
-            call for name in names for call in (f"Register{name}Server", f"add_{name}Servicer_to_server")
-        )
+        calls = (form.format(name) for name in names for form in _REGISTRATIONS)
         return _in_source(self._find("call", calls))
 
 

@@ -86,6 +86,10 @@ class Service:
         return set(map(name_key, self.names)) - {""}
 
 
+# By a file's uri: the lines of its compose services and Kubernetes objects.
+Blocks = Mapping[str, list[tuple[tuple[int, int], Service]]]
+
+
 def kind_of(service: Service) -> str:
     """By its image or, if it is built here, by the image that its Dockerfile starts from."""
     words: set[str] = set()
@@ -104,9 +108,8 @@ class SystemMap:
     unowned: tuple[StoredFact, ...] = ()
     # The settings of the ConfigMaps that several services read.
     shared: tuple[StoredFact, ...] = ()
-    # Where each service's text is. By a file's uri: the lines of compose services and Kubernetes objects.
-    blocks: Mapping[str, list[tuple[tuple[int, int], Service]]] = field(default_factory=dict)
-    # By the uri of a file or a folder, or by `uri#Name` for a proto file's service or message.
+    blocks: Blocks = field(default_factory=dict)
+    # Whose a file or a folder is, by its uri, and a proto file's service or message, by `uri#Name`.
     places: Mapping[str, Service | None] = field(default_factory=dict)
 
     def service_of(self, hit: Hit) -> Service | None:

@@ -11,17 +11,16 @@ from pydantic import TypeAdapter
 
 from istok.rag.facts import Fact, FactKind, StoredFact
 from istok.rag.limits import UNSTORABLE
-from istok.rag.store.database import batches
 from istok.rag.store.properties import read_revision
-from istok.rag.store.rows import DOCUMENT_COLUMNS, Condition, document_of
-from istok.rag.store.tables import IN_SEARCH, chunks, documents, map_facts
+from istok.rag.store.rows import DOCUMENT_COLUMNS, Condition, all_of, document_of
+from istok.rag.store.tables import IN_SEARCH, chunks, documents, map_facts, one_of
 from istok.rag.values import Chunk
 
 # PostgreSQL refuses to index a long text.
 _MAX_KEY_CHARS = 200
 _FACT = TypeAdapter(Fact)
-_ROWS = sa.select(map_facts, *DOCUMENT_COLUMNS).select_from(map_facts.join(chunks).join(documents))
-_FILE_ORDER = (documents.c.uri, map_facts.c.position)
+_JOINED = sa.select(map_facts, *DOCUMENT_COLUMNS).select_from(map_facts.join(chunks).join(documents))
+_ROWS = _JOINED.order_by(documents.c.uri, map_facts.c.position)
 
 
 def add_facts(connection: sa.Connection, facts: Sequence[Fact], stored: Sequence[tuple[int, Chunk]]) -> None:
@@ -45,11 +44,6 @@ def add_facts(connection: sa.Connection, facts: Sequence[Fact], stored: Sequence
         connection.execute(map_facts.insert(), rows)
 
 
-def drop_facts(connection: sa.Connection, chunk_ids: Iterable[int]) -> None:
-    for batch in batches(chunk_ids):
-        connection.execute(map_facts.delete().where(map_facts.c.chunk_id.in_(batch)))
-
-
 def map_version(connection: sa.Connection) -> str:
     """The base's revision, or nothing while the base has no facts."""
     has_facts = connection.scalar(sa.select(map_facts.c.chunk_id).limit(1)) is not None
@@ -59,8 +53,7 @@ def map_version(connection: sa.Connection) -> str:
 def facts_of_kinds(
     connection: sa.Connection, kinds: Iterable[FactKind], scope: Condition | None
 ) -> list[StoredFact]:
-    query = _within(scope).where(map_facts.c.kind.in_(kinds))
-    return _stored(connection.execute(query.order_by(*_FILE_ORDER)))
+    return _stored(connection.execute(_ROWS.where(all_of(scope, map_facts.c.kind.in_(kinds)))))
 
 
 def facts_named(
@@ -71,11 +64,9 @@ def facts_named(
     limit: int | None = None,
 ) -> list[StoredFact]:
     """Facts with any of the names, whatever their letter case, in the order of their files and lines."""
-    found: list[StoredFact] = []
-    for batch in batches(sorted({_key(name) for name in names})):
-        query = _within(scope).where(map_facts.c.kind == kind, map_facts.c.key.in_(batch))
-        found += _stored(connection.execute(query.order_by(*_FILE_ORDER).limit(limit)))
-    return sorted(found, key=lambda each: (each.document.uri, each.fact.line))[:limit]
+    named = all_of(scope, map_facts.c.kind == kind, one_of(map_facts.c.key, set(map(_key, names))))
+    found = _stored(connection.execute(_ROWS.where(named).limit(limit)))
+    return sorted(found, key=lambda each: (each.document.uri, each.fact.line))
 
 
 def facts_in(
@@ -84,12 +75,8 @@ def facts_in(
     """The facts whose `line` is in one of the chunks, which the caller has found within its scope."""
     wanted = None if kinds is None else set(kinds)
     # The kinds are told apart here: given them, SQLite may walk their whole index instead of the chunks'.
-    return _stored(
-        row
-        for batch in batches(chunk_ids)
-        for row in connection.execute(_ROWS.where(map_facts.c.chunk_id.in_(batch)).order_by(*_FILE_ORDER))
-        if wanted is None or row.kind in wanted
-    )
+    rows = connection.execute(_ROWS.where(one_of(map_facts.c.chunk_id, chunk_ids)))
+    return _stored(row for row in rows if wanted is None or row.kind in wanted)
 
 
 def chunks_at(connection: sa.Connection, document_uri: str, first_line: int, last_line: int) -> list[int]:
@@ -112,12 +99,8 @@ def chunks_at(connection: sa.Connection, document_uri: str, first_line: int, las
 
 def files_in_search(connection: sa.Connection, scope: Condition | None) -> list[tuple[str, str]]:
     """The uri and the path of each."""
-    query = sa.select(documents.c.uri, documents.c.path).where(documents.c.chunk_count > 0)
-    return [(uri, path) for uri, path in connection.execute(query if scope is None else query.where(scope))]
-
-
-def _within(scope: Condition | None) -> sa.Select[*tuple[Any, ...]]:
-    return _ROWS if scope is None else _ROWS.where(scope)
+    query = sa.select(documents.c.uri, documents.c.path).where(all_of(scope, documents.c.chunk_count > 0))
+    return [(uri, path) for uri, path in connection.execute(query)]
 
 
 def _holder_of(fact: Fact, on_line: Sequence[tuple[int, Chunk]]) -> int:
@@ -136,11 +119,10 @@ def _as_json(fact: Fact) -> str:
 
 
 def _stored(rows: Iterable[Any]) -> list[StoredFact]:
-    return [
-        StoredFact(
-            _FACT.validate_python({"kind": row.kind, **json.loads(row.fields)}), row.chunk_id, document
-        )
-        for own in map_reduce(rows, lambda row: row.uri).values()
-        for document in [document_of(own[0])]
-        for row in own
-    ]
+    found = []
+    for own in map_reduce(rows, lambda row: row.uri).values():
+        document = document_of(own[0])
+        for row in own:
+            fact = _FACT.validate_python({"kind": row.kind, **json.loads(row.fields)})
+            found.append(StoredFact(fact, row.chunk_id, document))
+    return found

@@ -158,7 +158,7 @@ def test_calls_by_a_shared_client_a_browser_a_proxy_and_an_ingress():
             "lib/dial.go": "package lib\nfunc DialBills() { return pb.NewBillsClient(conn) }",
             "shop/main.go": "package main\nfunc main() { lib.DialBills() }",
             "bills/main.py": """
-                CACHE = os.environ["REDIS_URL"]
+                CACHE = os.environ["REDISCLOUD_URL"]
                 HELP = "https://wiki.acme.org/bills"
                 @app.get("/api/bills/{id}")
                 def one(id):
