@@ -176,8 +176,8 @@ class Resolver:
         given = file.assigned.get(variable.name, variable) if is_field and not variable.value else variable
         if given.value and not given.is_parameter and file.variable(given.value) != variable:
             return self.text(given.value)
-        # A parameter that is named for a function of the file is given its result, as a Spring bean's is.
-        if variable.is_parameter and not (file.language == "jvm" and file.definition_named(variable.name)):
+        # A parameter of a declared type is given a bean, which goes by its name.
+        if variable.is_parameter and variable.type not in file.declared:
             return self._parameter(variable)
         return _reference(f"{file.owner(variable.node) * is_field}.{variable.name}".lstrip("."))
 

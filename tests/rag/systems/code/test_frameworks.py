@@ -230,6 +230,11 @@ MESSAGES = [
         "A.cs",
         'using Azure.Messaging.ServiceBus; client.CreateSender("out"); client.CreateProcessor("in", "mine");',
     ),
+    (
+        "A.java",
+        'import kafka.NewTopic; class B { NewTopic topic() { return TopicBuilder.name("out").build(); } }\n'
+        'class A { NewTopic topic; A(NewTopic topic) { this.topic = topic; } @KafkaListener(topics = "in") void f() { kafka.send(topic.name(), m); } }',
+    ),
 ]
 
 
