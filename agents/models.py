@@ -15,10 +15,15 @@ from google.genai import types
 from istok.config.errors import ModelError
 from istok.config.metrics import MODEL_CALLS, MODEL_TOKENS
 from istok.config.notices import Code, Notice
-from istok.rag.providers.abilities import Abilities, abilities_of, remember
-from istok.rag.providers.deadline import Deadline
 from istok.rag.providers.models import Provider, load_litellm
-from istok.rag.providers.retrying import ProviderError, naming_failures
+from istok.rag.providers.retrying import (
+    Abilities,
+    Deadline,
+    ProviderError,
+    abilities_of,
+    naming_failures,
+    remember,
+)
 
 # Past this a model is going round in circles: the longest report is a tenth of it.
 MAX_REPLY_CHARS = 100_000

@@ -32,9 +32,8 @@ from istok.rag.base import open_base
 from istok.rag.navigation.contacts import whom_to_ask
 from istok.rag.navigation.findings import Findings
 from istok.rag.navigation.view import viewing
-from istok.rag.providers.deadline import Deadline
 from istok.rag.providers.models import Provider
-from istok.rag.providers.retrying import async_attempts
+from istok.rag.providers.retrying import Deadline, async_attempts
 from istok.rag.values import Answer, Effort, Evidence
 from istok.tools.navigation import Task, shown_in_events
 

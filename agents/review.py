@@ -13,9 +13,8 @@ from istok.config import Settings
 from istok.config.errors import IstokError, ModelError
 from istok.config.logs import redact
 from istok.rag.answers.check.checking import Check
-from istok.rag.providers.deadline import Deadline
 from istok.rag.providers.models import Provider, chat_provider, provider_for
-from istok.rag.providers.retrying import async_attempts
+from istok.rag.providers.retrying import Deadline, async_attempts
 from istok.rag.values import Answer
 
 

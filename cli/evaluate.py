@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
 from istok.cli.output import json_option, show, show_json, show_warnings
+from istok.config.environment import current_settings
 
 if TYPE_CHECKING:
     from istok.rag.evaluation.replies import RepliesReport
@@ -15,18 +16,17 @@ if TYPE_CHECKING:
     from istok.rag.values import Answer
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
-_COLUMNS = {
-    "set": "name",
+_HEADINGS = {
     "questions": "questions",
-    "hit@1": "hit_at_1",
-    "hit@5": "hit_at_5",
-    "MRR": "mrr",
+    "hit_at_1": "hit@1",
+    "hit_at_5": "hit@5",
+    "mrr": "MRR",
     "answered": "answered",
     "refused": "refused",
-    "to model": "reach_model",
-    "in quote": "quote_holds_answer",
-    "median ms": "search_median_ms",
-    "p95 ms": "search_p95_ms",
+    "reach_model": "to model",
+    "quote_holds_answer": "in quote",
+    "search_median_ms": "median ms",
+    "search_p95_ms": "p95 ms",
 }
 _EVIDENCE_COLUMNS = ("questions", "context", "quoted", "misled")
 _REPLY_COLUMNS = ("replies", "false_sentences", "stopped", "true_sentences", "kept", "whole")
@@ -49,14 +49,7 @@ _REPLY_COLUMNS = ("replies", "false_sentences", "stopped", "true_sentences", "ke
 )
 @json_option
 def evaluate_sets(
-    sets: Sequence[Path],
-    corpus: Path | None,
-    own_base: bool,
-    keep: Path | None,
-    with_model: bool,
-    misses: bool,
-    cases: TextIO | None,
-    as_json: bool,
+    sets: Sequence[Path], with_model: bool, misses: bool, cases: TextIO | None, as_json: bool, **where: Any
 ) -> None:
     """Measure search, refusals and speed on question sets. Only --with-model calls an LLM.
 
@@ -71,7 +64,7 @@ def evaluate_sets(
     from istok.rag.evaluation.running import evaluate
     from istok.rag.evaluation.sets import read_questions
 
-    if own_base and (corpus or keep):
+    if where["own_base"] and (where["corpus"] or where["keep"]):
         raise click.UsageError("--own-base ingests nothing, so it takes neither --corpus nor --keep.")
     ask = _model_asker() if with_model else None
     # A fault in the last set should not cost the time of all the others.
@@ -80,7 +73,7 @@ def evaluate_sets(
 
     def measure(path: Path) -> "SetReport | RepliesReport":
         if not replies_file(path):
-            return evaluate(path, corpus=corpus, keep=keep, own_base=own_base, ask=ask)
+            return evaluate(path, ask=ask, **where)
         from istok.cli.evaluate_replies import evaluate_replies
 
         return evaluate_replies(path)
@@ -100,7 +93,6 @@ def evaluate_sets(
 
 def _model_asker() -> "Callable[[Question], Answer]":
     from istok.agents.asking import answer
-    from istok.config.environment import current_settings
     from istok.rag.providers.models import chat_provider
 
     if chat_provider(current_settings()) is None:
@@ -112,48 +104,28 @@ def _model_asker() -> "Callable[[Question], Answer]":
 
 def _show_replies(report: "RepliesReport", misses: bool) -> None:
     show(f"{report.name}: ISTOK_CHECK={report.check}")
-    _show_table(
-        ["kind", *(field.replace("_", " ") for field in _REPLY_COLUMNS)],
-        (
-            [kind, *(_cell(shares, field) for field in _REPLY_COLUMNS)]
-            for kind, shares in [("all", report), *report.by_kind.items()]
-        ),
-    )
+    _show_table("kind", _REPLY_COLUMNS, [("all", report), *report.by_kind.items()])
     for miss in report.misses if misses else ():
         show(f"\n{miss.id}: {miss.problem}\n  {miss.sentence}")
     show_warnings(f"{report.name}: {warning}" for warning in report.warnings)
 
 
 def _show_questions(reports: Sequence["SetReport"], misses: bool) -> None:
-    _show_table(_COLUMNS, ([_cell(report, field) for field in _COLUMNS.values()] for report in reports))
+    _show_table("set", list(_HEADINGS), [(report.name, report) for report in reports])
     for report in reports:
         if report.misled is not None:
-            _show_evidence(report)
-        if shares := report.with_model:
-            fields = list(type(shares).model_fields)
             show("")
-            header = ["with the model", *(field.replace("_", " ") for field in fields)]
-            _show_table(header, [[report.name, *(_cell(shares, field) for field in fields)]])
+            _show_table(report.name, _EVIDENCE_COLUMNS, [("all", report), *report.by_kind.items()])
+            if report.answer_median_chars is not None:
+                show(f"The median answer has {report.answer_median_chars:.0f} characters with its quotes.")
+        if shares := report.with_model:
+            show("")
+            _show_table("with the model", list(dict(shares)), [(report.name, shares)])
         for miss in report.misses if misses else ():
             show(f"\n{report.name}: {miss.problem}\n  {miss.question}")
-            show(
-                f"  expected: {', '.join(miss.expected) or 'a refusal'}\n"
-                f"  found: {', '.join(miss.found) or 'nothing'}"
-            )
+            show(f"  expected: {', '.join(miss.expected) or 'a refusal'}")
+            show(f"  found: {', '.join(miss.found) or 'nothing'}")
         show_warnings(f"{report.name}: {warning}" for warning in report.warnings)
-
-
-def _show_evidence(report: "SetReport") -> None:
-    show("")
-    _show_table(
-        [report.name, *_EVIDENCE_COLUMNS],
-        (
-            [kind, *(_cell(shares, field) for field in _EVIDENCE_COLUMNS)]
-            for kind, shares in [("all", report), *report.by_kind.items()]
-        ),
-    )
-    if report.answer_median_chars is not None:
-        show(f"The median answer has {report.answer_median_chars:.0f} characters with its quotes.")
 
 
 def _cell(figures: Iterable[tuple[str, object]], field: str) -> str:
@@ -163,8 +135,9 @@ def _cell(figures: Iterable[tuple[str, object]], field: str) -> str:
     return "-" if value is None else str(value)
 
 
-def _show_table(header: Iterable[str], body: Iterable[list[str]]) -> None:
-    rows = [list(header), *body]
+def _show_table(corner: str, fields: Sequence[str], body: Iterable[tuple[str, Any]]) -> None:
+    rows = [[corner, *(_HEADINGS.get(field, field.replace("_", " ")) for field in fields)]]
+    rows += [[name, *(_cell(figures, field) for field in fields)] for name, figures in body]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for name, *figures in rows:
         show("  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]))

@@ -9,7 +9,7 @@ from istok.rag.answers.check.checking import Check
 from istok.rag.encoders.loading import Encoders
 from istok.rag.evaluation.replies import RepliesReport, Reply, read_replies, score_replies
 from istok.rag.progress import progress_bar
-from istok.rag.providers.deadline import Deadline
+from istok.rag.providers.retrying import Deadline
 from istok.rag.values import Answer
 
 

@@ -8,7 +8,9 @@ import sys
 
 import click
 
-from istok.cli import evaluate, gaps, questions, service, sources, systems
+from istok.cli import evaluate, questions, service, sources, systems
+from istok.config import logs
+from istok.config.errors import IstokError, UsageError
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -17,7 +19,7 @@ def istok() -> None:
     """Cited answers from your team's documents, code and chats, in Russian and English."""
 
 
-for module in (sources, questions, systems, gaps, service, evaluate):
+for module in (sources, questions, systems, service, evaluate):
     for command in module.COMMANDS:
         istok.add_command(command)
 
@@ -28,7 +30,6 @@ def main() -> None:
     atexit.register(gc.freeze)
     # NumPy's matrices are small here, and its idle threads would spin on the cores that the encoders need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from istok.config.errors import IstokError, UsageError
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -36,14 +37,10 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         if not {"-h", "--help", "--version"}.intersection(sys.argv[1:]) and sys.argv[1:]:
-            from istok.config.logs import configure_logging
-
-            configure_logging()
+            logs.configure_logging()
         istok()
     except IstokError as error:
-        from istok.config.logs import redact
-
-        click.echo(f"Error: {redact(str(error))}", err=True)
+        click.echo(f"Error: {logs.redact(str(error))}", err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)
 
 

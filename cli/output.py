@@ -1,16 +1,25 @@
-"""Results go to stdout; warnings go to stderr."""
+"""What the commands share. Results go to stdout, and warnings to stderr."""
 
 import json
 import re
 import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from istok.rag.base import KnowledgeBase
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def base() -> "KnowledgeBase":
+    from istok.rag.base import open_base
+
+    return open_base()
 
 
 def show(text: str, *, newline: bool = True, stderr: bool = False) -> None:
@@ -25,7 +34,10 @@ def show_status(text: str) -> None:
 
 
 def show_json(value: Any) -> None:
-    click.echo(json.dumps(value, ensure_ascii=False, indent=2))
+    """`value` may be a pydantic model, or hold some."""
+    click.echo(
+        json.dumps(value, ensure_ascii=False, indent=2, default=lambda model: model.model_dump(mode="json"))
+    )
 
 
 def show_warnings(warnings: Iterable[str]) -> None:

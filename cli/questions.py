@@ -1,14 +1,17 @@
 """The commands that ask: search, grep, ask, analyze and web."""
 
+import asyncio
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from istok.cli.output import json_option, show, show_json, show_status, show_warnings
-from istok.cli.startup import one_question, start_loading
+from istok.cli.output import base, json_option, show, show_json, show_status, show_warnings
 from istok.rag.limits import DEFAULT_TOP_K, MAX_TOP_K
 
 if TYPE_CHECKING:
@@ -59,16 +62,15 @@ class _QuestionCommand(click.Command):
 @json_option
 def search(question: str, top_k: int, sources: tuple[str, ...], as_json: bool) -> None:
     """List the passages that match QUERY. Calls no LLM and needs no key."""
-    with one_question(question):
+    with _one_question(question):
         from istok.rag.answers.plain import search_answer
-        from istok.rag.base import open_base
         from istok.rag.retrieval.evidence import find_passages
         from istok.rag.understanding.message import understand
         from istok.rag.values import Scope
 
         # A search needs no agent, and ADK takes longer to import than the search takes.
-        message = understand(open_base(), question, mode="search", scope=Scope(sources))
-        evidence = find_passages(open_base(), message.query, top_k=top_k, scope=message.scope)
+        message = understand(base(), question, mode="search", scope=Scope(sources))
+        evidence = find_passages(base(), message.query, top_k=top_k, scope=message.scope)
     _show_whole(question, search_answer(message.text, evidence), as_json)
 
 
@@ -81,16 +83,15 @@ def search(question: str, top_k: int, sources: tuple[str, ...], as_json: bool) -
 @json_option
 def grep(question: str, path: str, sources: tuple[str, ...], as_json: bool, **options: bool) -> None:
     """List every stored line that the regular expression PATTERN matches, with its uri."""
-    from istok.rag.base import open_base
     from istok.rag.navigation.grep import Pattern, matching_lines
     from istok.rag.navigation.view import viewing
     from istok.rag.values import Scope
 
     pattern, line = Pattern(question, **options), None
-    with viewing(open_base(), Scope(sources)) as view:
+    with viewing(base(), Scope(sources)) as view:
         lines = matching_lines(view, pattern, path)
         if as_json:
-            show_json({"lines": [each.model_dump() for each in lines]})
+            show_json({"lines": list(lines)})
             return
         for line in lines:
             show(f"{line.uri}: {line.text}")
@@ -106,9 +107,9 @@ def grep(question: str, path: str, sources: tuple[str, ...], as_json: bool, **op
 @json_option
 def ask(question: str, locations: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Answer QUESTION with checked citations. With no model set, quote the best passages."""
-    with one_question(question):
+    with _one_question(question):
         complete = not locations or _ingest(locations)
-        _show_answer(question, as_json, mode="rag", **options)
+        asyncio.run(_show_answer(question, as_json, mode="rag", **options))
     if not complete:
         sys.exit(1)
 
@@ -120,8 +121,8 @@ def ask(question: str, locations: tuple[str, ...], as_json: bool, **options: Any
 @json_option
 def analyze(question: str, as_json: bool, **options: Any) -> None:
     """Write a report on TOPIC from the chosen sources, or from the whole base."""
-    with one_question(question):
-        _show_answer(question, as_json, mode="analysis", **options)
+    with _one_question(question):
+        asyncio.run(_show_answer(question, as_json, mode="analysis", **options))
 
 
 @click.command()
@@ -132,42 +133,48 @@ def web(port: int) -> None:
 
     import istok.agents
 
-    start_loading()
+    threading.Thread(target=base().warm_up).start()
     folder = Path(istok.agents.__file__).parent
     # Without the flag, ADK would keep its chats inside the installed package.
     arguments = [str(folder), "--port", str(port), "--no_use_local_storage", "--no-reload"]
     adk.commands["web"].main(arguments, prog_name="istok web")
 
 
+@contextmanager
+def _one_question(question: str) -> Iterator[None]:
+    """A quick start for a process that asks one question and ends."""
+    from istok.rag.retrieval.query import checked_question
+
+    checked_question(question)
+    # The encoders load outside the GIL, on one core, while the rest is imported on another.
+    threading.Thread(target=base().warm_up).start()
+    base().is_short_lived = True
+    try:
+        yield
+    finally:
+        base().is_short_lived = False
+
+
 def _ingest(locations: tuple[str, ...]) -> bool:
     """Whether every file was read. The report goes to stderr, since stdout is the answer's."""
-    from istok.rag.base import open_base
     from istok.rag.ingest.sync import ingest
 
-    report = ingest(open_base(), locations)
+    report = ingest(base(), locations)
     counts = f"{report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged"
     show(f"Ingested: {counts}, {report.removed:,} removed, {report.skipped:,} skipped.", stderr=True)
     show_warnings([*report.warnings, *(f"{problem.uri}: {problem.reason}" for problem in report.problems)])
     return not report.problems
 
 
-def _show_answer(question: str, as_json: bool, **options: Any) -> None:
-    import asyncio
-
-    from istok.agents.asking import answer_async
-
-    if as_json:
-        _show_whole(question, asyncio.run(answer_async(question, **options)), as_json)
-    else:
-        asyncio.run(_stream(question, options))
-
-
-async def _stream(question: str, options: dict[str, Any]) -> None:
-    from istok.agents.asking import stream_answer
+async def _show_answer(question: str, as_json: bool, **options: Any) -> None:
+    from istok.agents.asking import answer_async, stream_answer
     from istok.rag.answers.steps import stage_text
     from istok.rag.text.language import language_of
     from istok.rag.values import Stage
 
+    if as_json:
+        _show_whole(question, await answer_async(question, **options), as_json)
+        return
     language, steps = language_of(question), count()
     # Whether the answer's last line is still open, which is then no place for a status.
     has_text = False
@@ -194,7 +201,7 @@ async def _stream(question: str, options: dict[str, Any]) -> None:
 
 def _show_whole(question: str, result: "Answer", as_json: bool) -> None:
     if as_json:
-        show_json(result.model_dump(mode="json"))
+        show_json(result)
         show_warnings(result.warnings)
     else:
         show(result.answer)

@@ -1,11 +1,14 @@
 """Commands for sharing a base: the chat service, MCP, API tokens and the move to team mode."""
 
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from istok.cli.output import json_option, show, show_json, show_warnings
+from istok.cli.output import base, json_option, show, show_json, show_warnings
+from istok.config.environment import parse_duration
+from istok.config.errors import StoreError, UsageError
 
 if TYPE_CHECKING:
     from istok.rag.store.access.tokens import Tokens
@@ -20,7 +23,6 @@ if TYPE_CHECKING:
 def serve(host: str, port: int, sync_every: str | None) -> None:
     """Run the chat service: a web page, a REST API, OpenAI's routes and MCP."""
     from istok.api import server
-    from istok.config.durations import parse_duration
 
     server.serve(host, port, None if sync_every is None else parse_duration(sync_every))
 
@@ -47,28 +49,21 @@ def token() -> None:
 @click.option("--admin", is_flag=True, help="Let it manage sources and gaps. Not with --source.")
 @click.option("--name", default="", help="What it is for; `istok token list` shows it.")
 # `--source A B` limits the token to both, as it reads.
-@click.argument("more_sources", nargs=-1, metavar="")
+@click.argument("more", nargs=-1, metavar="")
 def create_token(
-    user: str,
-    sources: tuple[str, ...],
-    more_sources: tuple[str, ...],
-    expires: str | None,
-    admin: bool,
-    name: str,
+    user: str, sources: tuple[str, ...], more: tuple[str, ...], expires: str | None, **options: Any
 ) -> None:
     """Print a new token for USER. From the first one on, every API request needs a token."""
-    from istok.config.durations import parse_duration
     from istok.rag import uris
-    from istok.rag.base import open_base
     from istok.rag.store.documents.origins import stored_prefixes
     from istok.rag.store.rows import is_empty, uri_filter
 
-    if more_sources and not sources:
+    if more and not sources:
         raise click.UsageError("Give one USER; sources go after --source.")
-    sources += more_sources
+    sources += more
     lifetime = None if expires is None else parse_duration(expires)
-    show(_tokens().create(user, sources, lifetime, admin=admin, name=name))
-    with open_base().database.reading() as connection:
+    show(_tokens().create(user, sources, lifetime, **options))
+    with base().database.reading() as connection:
         show_warnings(
             f"Nothing under {prefix} is in the base now."
             for source in sources
@@ -83,7 +78,7 @@ def list_tokens(as_json: bool) -> None:
     """List the tokens, without their secrets."""
     tokens = _tokens().all()
     if as_json:
-        show_json([item.model_dump(mode="json") for item in tokens])
+        show_json(tokens)
         return
     if not tokens:
         show("No tokens. Without them or sign-in, the service answers only on this machine.", stderr=True)
@@ -104,10 +99,7 @@ def list_tokens(as_json: bool) -> None:
 def revoke_token(name: str) -> None:
     """Revoke a token, or all of a user's. Running services refuse it from their next request."""
     revoked = _tokens().revoke(name)
-    for item in revoked:
-        show(f"Revoked {item.id} of {item.user}.")
-    if not revoked:
-        show("Already revoked.")
+    show("\n".join(f"Revoked {item.id} of {item.user}." for item in revoked) or "Already revoked.")
 
 
 @click.command()
@@ -121,29 +113,24 @@ def transfer(folder: Path | None, as_json: bool) -> None:
     Documents, vectors, chats and tokens go to ISTOK_DATABASE_URL and ISTOK_CHROMA_URL. Uploads go to
     ISTOK_HOME. Nothing is read or embedded again, and the original stays as it is.
     """
-    from contextlib import closing
-
-    from istok.config.environment import current_settings
-    from istok.config.errors import StoreError, UsageError
-    from istok.rag.base import open_base
     from istok.rag.ingest.uploads import take_over_uploads
     from istok.rag.store.database import Database
     from istok.rag.store.index.chroma import ChromaError
     from istok.rag.store.transfer import copy_base
 
-    settings = current_settings()
+    team = base()
+    settings = team.settings
     if not settings.ISTOK_DATABASE_URL:
         raise UsageError("Set ISTOK_DATABASE_URL and ISTOK_CHROMA_URL to the servers to copy the base to.")
     home = (folder or settings.ISTOK_HOME).expanduser().resolve()
     embedded = settings.model_copy(update={"ISTOK_HOME": home, "ISTOK_DATABASE_URL": None})
-    base = open_base()
-    with closing(Database(embedded)) as source, base.ingesting():
+    with closing(Database(embedded)) as source, team.ingesting():
         if not Path(source.location).is_file():
             raise UsageError(f"There is no base in {home}. Name its folder with --from.")
-        counts = copy_base(source, base.database)
-        take_over_uploads(base, home)
+        counts = copy_base(source, team.database)
+        take_over_uploads(team, home)
         try:
-            base.vectors.mend()
+            team.vectors.mend()
         except ChromaError as error:
             raise StoreError(f"{error} All else is copied; `istok reindex` fills Chroma.") from error
     if as_json:
@@ -153,10 +140,9 @@ def transfer(folder: Path | None, as_json: bool) -> None:
 
 
 def _tokens() -> "Tokens":
-    from istok.rag.base import open_base
     from istok.rag.store.access.tokens import Tokens
 
-    return Tokens(open_base().database)
+    return Tokens(base().database)
 
 
 COMMANDS: list[click.Command] = [serve, mcp, token, transfer]

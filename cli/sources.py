@@ -1,21 +1,23 @@
-"""The commands that fill the base and look after it: ingest, sync, forget, status and reindex."""
+"""The commands that fill the base and look after it: ingest, sync, forget, status, gaps and reindex."""
 
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from istok.cli.output import json_option, show, show_json, show_warnings
+from istok.cli.output import base, json_option, show, show_json, show_warnings
+from istok.config.environment import parse_duration
 
 if TYPE_CHECKING:
+    from istok.rag.gaps.report import Gap
     from istok.rag.ingest.report import IngestReport
     from istok.rag.ingest.upkeep import SourceState
     from istok.rag.store.browsing.contents import Problem
-    from istok.rag.values import Feature
 
 _PROBLEMS_SHOWN = 50
+_OUTCOMES = ("added", "updated", "unchanged", "removed", "skipped", "failed")
 
 
 @click.command()
@@ -28,23 +30,13 @@ _PROBLEMS_SHOWN = 50
 @click.option("--merge-requests/--no-merge-requests", default=None, help="The same for merge requests.")
 @click.option("--wiki/--no-wiki", default=None, help="The same for wiki pages.")
 @json_option
-def ingest(
-    sources: tuple[str, ...],
-    ref: str | None,
-    alias: str | None,
-    issues: bool | None,
-    merge_requests: bool | None,
-    wiki: bool | None,
-    as_json: bool,
-) -> None:
+def ingest(sources: tuple[str, ...], ref: str | None, alias: str | None, as_json: bool, **given: Any) -> None:
     """Add or update a path, a git address, gitlab://GROUP[/REPO], confluence://SPACE or nextcloud://PATH."""
-    from istok.rag.base import open_base
     from istok.rag.ingest import sync as ingesting
 
-    given: dict[Feature, bool | None] = {"issues": issues, "merge_requests": merge_requests, "wiki": wiki}
-    features = {feature: is_on for feature, is_on in given.items() if is_on is not None}
+    features: Any = {feature: is_on for feature, is_on in given.items() if is_on is not None}
     with _resumable():
-        _finish(ingesting.ingest(open_base(), sources, ref=ref, alias=alias, features=features), as_json)
+        _finish(ingesting.ingest(base(), sources, ref=ref, alias=alias, features=features), as_json)
 
 
 @click.command()
@@ -58,11 +50,10 @@ def ingest(
 @json_option
 def sync(confirmed: tuple[str, ...], as_json: bool) -> None:
     """Update every source that has been ingested."""
-    from istok.rag.base import open_base
     from istok.rag.ingest import sync as ingesting
 
     with _resumable():
-        _finish(ingesting.sync(open_base(), confirmed), as_json)
+        _finish(ingesting.sync(base(), confirmed), as_json)
 
 
 @click.command()
@@ -73,14 +64,13 @@ def sync(confirmed: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def forget(source: str, purge: bool, as_json: bool) -> None:
     """Remove a source, or a folder or a file in one, from the base."""
-    from istok.rag.base import open_base
     from istok.rag.ingest import forget as forgetting
 
     with _resumable():
-        report = forgetting.forget(open_base(), source, purge=purge)
+        report = forgetting.forget(base(), source, purge=purge)
     show_warnings(report.warnings)
     if as_json:
-        show_json(report.model_dump(mode="json"))
+        show_json(report)
         return
     show(f"{'Purged' if purge else 'Forgot'} {report.source}: {_count(report.removed, 'document')} removed.")
     if report.left_out_of:
@@ -94,12 +84,11 @@ def forget(source: str, purge: bool, as_json: bool) -> None:
 @json_option
 def status(as_json: bool) -> None:
     """Show the sources, the size of the base and every file that failed or was skipped."""
-    from istok.rag.base import open_base
     from istok.rag.ingest import upkeep
 
-    state = upkeep.status(open_base())
+    state = upkeep.status(base())
     if as_json:
-        show_json(state.model_dump(mode="json"))
+        show_json(state)
         return
     show(f"Base:    {state.database}")
     show(f"Holds:   {_count(state.documents, 'document')}, {_count(state.chunks, 'chunk')}")
@@ -120,18 +109,36 @@ def status(as_json: bool) -> None:
 @json_option
 def reindex(as_json: bool) -> None:
     """Rebuild the keyword and vector indexes from the stored text."""
-    from istok.rag.base import open_base
     from istok.rag.ingest import upkeep
 
     with _resumable():
-        report = upkeep.reindex(open_base())
+        report = upkeep.reindex(base())
     show_warnings(report.warnings)
     if as_json:
-        show_json(report.model_dump(mode="json"))
+        show_json(report)
     else:
         show(f"Reindexed {_count(report.chunks, 'chunk')}; {report.chunks_embedded:,} had to be embedded.")
         _show_files("Problems:", report.problems)
     sys.exit(1 if report.problems else 0)
+
+
+@click.command("gaps")
+@click.option("--since", default="30d", show_default=True, metavar="TIME", help="How far back to look.")
+@json_option
+def show_gaps(since: str, as_json: bool) -> None:
+    """List the chats' refused and badly rated questions, grouped by meaning."""
+    from istok.rag.gaps.report import MAX_QUESTIONS, gap_report
+
+    report = gap_report(base(), parse_duration(since))
+    if as_json:
+        show_json(report)
+    else:
+        none = f"No question in the service's chats was refused or badly rated in the last {since}."
+        show("\n\n".join(map(_described, report.gaps)) or none)
+    if report.gaps and report.grouped_by == "terms":
+        show_warnings(["There is no local embedder, so questions are grouped by their words alone."])
+    if report.left_out:
+        show_warnings([f"These are the latest {MAX_QUESTIONS:,} questions. Left out: {report.left_out:,}."])
 
 
 @contextmanager
@@ -149,13 +156,10 @@ def _resumable() -> Iterator[None]:
 def _finish(report: "IngestReport", as_json: bool) -> None:
     show_warnings(report.warnings)
     if as_json:
-        show_json(report.model_dump(mode="json"))
+        show_json(report)
     else:
-        show(
-            f"{report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged, "
-            f"{report.removed:,} removed, {report.skipped:,} skipped, {report.failed:,} failed; "
-            f"{_count(report.chunks_embedded, 'chunk')} embedded."
-        )
+        counts = ", ".join(f"{dict(report)[outcome]:,} {outcome}" for outcome in _OUTCOMES)
+        show(f"{counts}; {_count(report.chunks_embedded, 'chunk')} embedded.")
         if report.commits:
             show(f"History: {_count(report.commits, 'new commit')}.")
         if report.skipped:
@@ -169,11 +173,8 @@ def _finish(report: "IngestReport", as_json: bool) -> None:
 def _show_source(source: "SourceState") -> None:
     clone = f" from {source.location}" if source.location != source.uri else ""
     show(f"  {source.uri}{f' at {source.ref}' if source.ref else ''}{clone}")
-    synced = (
-        f", synced {source.synced_at.astimezone():%Y-%m-%d %H:%M}"
-        if source.synced_at
-        else ", never synced to the end"
-    )
+    when = source.synced_at
+    synced = f", synced {when.astimezone():%Y-%m-%d %H:%M}" if when else ", never synced to the end"
     show(f"    {_count(source.documents, 'document')}, {_count(source.chunks, 'chunk')}{synced}")
     if source.problem_count or source.skipped_count:
         show(f"    {source.problem_count:,} failed or read in part, {source.skipped_count:,} skipped")
@@ -181,6 +182,14 @@ def _show_source(source: "SourceState") -> None:
         show("    Unfinished: it is being synced, or `istok sync` or `istok serve` will finish it")
     elif source.error:
         show(f"    Problem: {source.error}")
+
+
+def _described(gap: "Gap") -> str:
+    counts = {"asked": gap.count, "refused": gap.refused, "not helpful": gap.unhelpful, "users": gap.users}
+    lines = [", ".join(f"{name}: {n}" for name, n in counts.items() if n) + f", last on {gap.last_asked}"]
+    lines += [f"  {each.count} × {' → '.join([*each.context, each.text])}" for each in gap.questions]
+    lines += [f"  Comment: {' '.join(comment.split())}" for comment in gap.comments]
+    return "\n".join(lines)
 
 
 def _show_files(heading: str, files: "Sequence[Problem]", most: int | None = _PROBLEMS_SHOWN) -> None:
@@ -198,4 +207,4 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-COMMANDS: list[click.Command] = [ingest, sync, forget, status, reindex]
+COMMANDS: list[click.Command] = [ingest, sync, forget, status, reindex, show_gaps]

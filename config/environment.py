@@ -1,7 +1,9 @@
-"""Settings, read from the environment and from `.env` in the working folder."""
+"""Settings, read from the environment and from `.env` in the working folder, and lengths of time."""
 
 import os
 import re
+from contextlib import suppress
+from datetime import timedelta
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,24 +14,20 @@ from platformdirs import user_cache_path, user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from istok.config.errors import SettingsError
+from istok.config.errors import SettingsError, UsageError
 
 Style = Literal["engineering", "concise"]
 
 ENV_FILE = ".env"
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def _web_address(value: str | None) -> str | None:
-    if value is None:
-        return None
-    try:
-        parts = urlsplit(value)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise ValueError("it must be an http:// or https:// address")
-    return value.rstrip("/")
+    with suppress(ValueError):
+        parts = urlsplit(value or "")
+        if value is None or (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0):
+            return value and value.rstrip("/")
+    raise ValueError("it must be an http:// or https:// address")
 
 
 def _postgres_address(value: str | None) -> str | None:
@@ -198,3 +196,11 @@ def _check_env_file() -> None:
                     f"Line {line} of {Path(ENV_FILE).absolute()} is not NAME=value, or has an unclosed "
                     "quote. Mend it, or put # before it."
                 )
+
+
+def parse_duration(text: str) -> timedelta:
+    # Five digits of weeks still fit the calendar, forwards and back.
+    if parts := re.fullmatch(r"([1-9][0-9]{0,4})([smhdw])", text.strip()):
+        return timedelta(**{_UNITS[parts[2]]: int(parts[1])})
+    advice = "Give a whole number from 1 to 99999 and one of s, m, h, d or w, such as 15m or 90d."
+    raise UsageError(f"{text!r} is not a length of time. {advice}")

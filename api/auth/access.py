@@ -21,6 +21,7 @@ from istok.config.errors import IstokError
 from istok.config.notices import Code, Notice
 from istok.rag.store.access.accounts import subject_of
 from istok.rag.store.access.tokens import Caller, Tokens, digest_of
+from istok.rag.store.database import Database
 
 # Everyone, until the first token is made or sign-in is set up.
 LOCAL_CALLER = Caller("default_user", admin=True)
@@ -50,9 +51,7 @@ def is_loopback(host: str) -> bool:
 
 
 class Gate:
-    def __init__(
-        self, app: ASGIApp, tokens: Tokens, token_required: bool, sign_in: SignIn | None = None
-    ) -> None:
+    def __init__(self, app: ASGIApp, tokens: Tokens, token_required: bool, sign_in: SignIn | None) -> None:
         self._app = app
         self._tokens = tokens
         self._sign_in = sign_in
@@ -71,15 +70,14 @@ class Gate:
                 MutableHeaders(scope=message).update(_RESPONSE_HEADERS)
             await send(message)
 
+        app, request = self._app, Request(scope)
         try:
-            await self._admit(scope)
+            await self._admit(request, scope["path"])
         except (HTTPException, IstokError) as error:
-            await problem_response(error, scope["path"])(scope, receive, send_guarded)
-        else:
-            await self._app(scope, receive, send_guarded)
+            app = await problem_response(request, error)
+        await app(scope, receive, send_guarded)
 
-    async def _admit(self, scope: Scope) -> None:
-        request, path = Request(scope), scope["path"]
+    async def _admit(self, request: Request, path: str) -> None:
         if not _is_local(request) and not await self._needs_token():
             detail = Code.LOCAL_ONLY(
                 "Without tokens the service answers only on localhost, to its own page, and not through a "
@@ -89,9 +87,8 @@ class Gate:
         if path not in OPEN_PATHS and not path.startswith("/static/"):
             request.state.has_session = False
             request.state.caller = await self._caller(request) if await self._needs_token() else LOCAL_CALLER
-        if path not in (_WEBHOOK, UPLOADS_PATH) and int(
-            request.headers.get("content-length", 0)
-        ) > body_limit(path):
+        length = int(request.headers.get("content-length", 0))
+        if path not in (_WEBHOOK, UPLOADS_PATH) and length > body_limit(path):
             raise HTTPException(413)
 
     async def _needs_token(self) -> bool:
@@ -104,9 +101,7 @@ class Gate:
         if scheme.lower() == "bearer":
             return await self._bearer(token.strip())
         if self._sign_in is None:
-            raise _refusal(
-                Code.TOKEN_NEEDED("This service needs a token: send `Authorization: Bearer TOKEN`.")
-            )
+            raise _refusal(Code.TOKEN_NEEDED("A token is needed: send `Authorization: Bearer TOKEN`."))
         if secret := request.cookies.get(self._sign_in.session_cookie):
             check_site(request, self._sign_in)
             user = await run_in_threadpool(self._sign_in.accounts.user_of_session, secret)
@@ -131,9 +126,7 @@ class Gate:
         if self._sign_in and (signed_in := await self._sign_in.caller(caller.user)):
             # Such a token is pasted into editors and front ends, which only ask.
             return replace(signed_in, admin=False)
-        raise _refusal(
-            Code.SIGN_IN_NEEDED("This token works again once its owner has signed in on the page.")
-        )
+        raise _refusal(Code.SIGN_IN_NEEDED("This token works again once its owner signs in on the page."))
 
 
 def _refusal(detail: Notice) -> HTTPException:
@@ -184,3 +177,11 @@ async def _admin(caller: CurrentCaller) -> Caller:
 
 
 AdminCaller = Annotated[Caller, Depends(_admin)]
+
+
+async def _database(request: Request) -> Database:
+    database: Database = request.app.state.database
+    return database
+
+
+Store = Annotated[Database, Depends(_database)]

@@ -58,18 +58,13 @@ class _Project(BaseModel):
     wiki_enabled: bool = False
 
 
-_USER = TypeAdapter(_User)
-_PROJECT = TypeAdapter(_Project)
-_PROJECTS = TypeAdapter(list[_Project])
-
-
 def read_rights(address: str, access_token: str, stored: Mapping[int, StoredProject]) -> set[Right]:
     headers = {"Authorization": f"Bearer {access_token}"}
     with (
         http_client(PROVIDER_SECONDS, base_url=f"{address}/api/v4/", headers=headers) as client,
         ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool,
     ):
-        user = _parsed(_get(client, "user"), _USER)
+        user = _parsed(_get(client, "user"), _User)
         # A project's own `permissions` leave out the roles that come from sharing it with a group.
         joined = _joined(client, stored, Role.GUEST)
         reporter = _joined(client, joined, Role.REPORTER, simple=True)
@@ -83,11 +78,9 @@ def read_rights(address: str, access_token: str, stored: Mapping[int, StoredProj
         granted = [project for project in listed.values() if project.default_branch]
         doubtful |= {n for n, project in listed.items() if not project.default_branch and stored[n].has_pages}
         granted += filter(None, pool.map(partial(_granted, client), doubtful))
-    roles = (
-        dict.fromkeys(joined, Role.GUEST)
-        | dict.fromkeys(planner, Role.PLANNER)
-        | dict.fromkeys(reporter, Role.REPORTER)
-    )
+    # The highest role comes last.
+    holders = {Role.GUEST: joined, Role.PLANNER: planner, Role.REPORTER: reporter}
+    roles = {number: role for role, projects in holders.items() for number in projects}
     return {
         (project.id, feature)
         for project in granted
@@ -129,7 +122,7 @@ def _joined(client: httpx.Client, wanted: Iterable[int], least: Role, **options:
         # A version from before the Planner role refuses its number.
         if response.status_code == 400 and least == Role.PLANNER:
             break
-        page = _parsed(response, _PROJECTS)
+        page = _parsed(response, list[_Project])
         found |= {project.id: project for project in page}
         if len(page) < _PAGE_SIZE:
             break
@@ -158,7 +151,7 @@ def _in_namespace(client: httpx.Client, paths: Mapping[int, str]) -> tuple[dict[
             response = _get(client, f"{kind}/{namespace}/projects", per_page=_PAGE_SIZE, **query)
         if response.status_code in _DENIED:
             return found, set()
-        projects = _parsed(response, _PROJECTS)
+        projects = _parsed(response, list[_Project])
         found |= {project.id: project for project in projects if project.id in missing}
         missing -= found.keys()
         if not missing or len(projects) < _PAGE_SIZE or projects[-1].id > max(missing):
@@ -172,7 +165,7 @@ def _in_namespace(client: httpx.Client, paths: Mapping[int, str]) -> tuple[dict[
 def _granted(client: httpx.Client, project_id: int) -> _Project | None:
     response = _get(client, f"projects/{project_id}")
     # This route has a rate limit of its own, and reaching it must not cost a user their other projects.
-    return None if response.status_code in (*_DENIED, 429) else _parsed(response, _PROJECT)
+    return None if response.status_code in (*_DENIED, 429) else _parsed(response, _Project)
 
 
 def _get(client: httpx.Client, path: str, **query: str | int) -> httpx.Response:
@@ -182,11 +175,11 @@ def _get(client: httpx.Client, path: str, **query: str | int) -> httpx.Response:
         raise ProviderError(f"GitLab cannot be reached: {str(error) or type(error).__name__}") from None
 
 
-def _parsed(response: httpx.Response, shape: TypeAdapter[T]) -> T:
+def _parsed(response: httpx.Response, shape: type[T]) -> T:
     if response.status_code != 200:
         kind = RefusedError if response.status_code in (401, 403) else ProviderError
         raise kind(f"GitLab answered {response.status_code} for {response.url.path}.")
     try:
-        return shape.validate_json(response.content)
+        return TypeAdapter(shape).validate_json(response.content)
     except ValidationError:
         raise ProviderError(f"{response.url.path} does not answer as GitLab does.") from None

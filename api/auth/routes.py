@@ -1,24 +1,22 @@
-"""Signing in and out, and a signed-in user's own tokens."""
+"""Signing in and out, who the caller is, and a signed-in user's own tokens."""
 
 import logging
 import secrets
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
-from istok.api.auth.access import CurrentCaller, check_site
+from istok.api.auth.access import LOCAL_CALLER, CurrentCaller, Store, check_site
 from istok.api.auth.oidc import ProviderError
 from istok.api.auth.sign_in import SignIn
 from istok.api.http.errors import documented
-from istok.config.durations import parse_duration
+from istok.config.environment import parse_duration
 from istok.config.errors import UsageError
 from istok.config.notices import Code
-from istok.rag.store.access.accounts import SESSION_LIFETIME
+from istok.rag.store.access.accounts import SESSION_LIFETIME, subject_of
 from istok.rag.store.access.tokens import Token, Tokens
 
 logger = logging.getLogger(__name__)
@@ -28,24 +26,18 @@ _MOST_TOKENS = 20
 _LONGEST_TOKEN_DAYS = 366
 
 
-@asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    yield
-    if app.state.sign_in:
-        await app.state.sign_in.finish_checks()
+router = APIRouter(tags=["access"])
 
 
-router = APIRouter(tags=["access"], lifespan=_lifespan)
+class Identity(BaseModel):
+    user: str
+    subject: str | None = Field(description="A signed-in user's id at the provider. Their rights limit them.")
+    sources: list[str] | None = Field(description="The token's prefixes; null when it has none.")
+    token_required: bool
+    admin: bool
 
 
-class Way(BaseModel):
-    name: str
-    url: str
-
-
-class NewToken(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class NewToken(BaseModel, extra="forbid"):
     name: str = Field("", description="What it is for.")
     expires: str = Field("90d", description=f"Such as 12h or 90d; at most {_LONGEST_TOKEN_DAYS}d.")
 
@@ -69,10 +61,10 @@ Configured = Annotated[SignIn, Depends(_sign_in)]
 
 
 @router.get("/auth/provider", include_in_schema=False)
-async def provider(request: Request) -> Way | None:
+async def provider(request: Request) -> dict[str, str] | None:
     """Where the page's button leads: to the public address, under which the cookies must be set."""
     sign_in: SignIn | None = request.app.state.sign_in
-    return Way(name=sign_in.provider.name, url=f"{sign_in.address}/auth/login") if sign_in else None
+    return {"name": sign_in.provider.name, "url": f"{sign_in.address}/auth/login"} if sign_in else None
 
 
 @router.get("/auth/login", include_in_schema=False)
@@ -92,9 +84,8 @@ def come_back(
     request: Request, sign_in: Configured, state: str = "", code: str = "", error: str = ""
 ) -> Response:
     started = sign_in.provider.unseal(request.cookies.get(sign_in.attempt_cookie, "")) or {}
-    if started.get("until", 0) < time.time() or not secrets.compare_digest(
-        state.encode(), started["state"].encode()
-    ):
+    is_recent = started.get("until", 0) >= time.time()
+    if not (is_recent and secrets.compare_digest(state.encode(), started["state"].encode())):
         return _failed(sign_in, "This browser began no such attempt in the last ten minutes.")
     if not code:
         return _failed(sign_in, f"The provider answered {error[:100]!r}.")
@@ -129,11 +120,23 @@ def _set_cookie(response: Response, sign_in: SignIn, name: str, value: str, seco
     response.set_cookie(name, value, seconds, httponly=True, secure=sign_in.is_secure, samesite="lax")
 
 
-async def _own_tokens(request: Request, _: CurrentCaller) -> Tokens:
+@router.get("/api/v1/me", responses=documented(401, 403, 413, 422, 503))
+async def identify(caller: CurrentCaller) -> Identity:
+    """Who you are, and your token's limit."""
+    return Identity(
+        user=caller.name or caller.user,
+        subject=subject_of(caller.user),
+        sources=None if caller.prefixes is None else list(caller.prefixes),
+        token_required=caller is not LOCAL_CALLER,
+        admin=caller.admin,
+    )
+
+
+async def _own_tokens(request: Request, database: Store, _: CurrentCaller) -> Tokens:
     # A token that could make another would never expire.
     if not request.state.has_session:
         raise HTTPException(403, Code.PAGE_ONLY())
-    return Tokens(request.app.state.database)
+    return Tokens(database)
 
 
 OwnTokens = Annotated[Tokens, Depends(_own_tokens)]

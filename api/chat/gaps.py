@@ -1,26 +1,23 @@
-"""Rating an answer, and the report of what the base lacks."""
+"""The report of what the base lacks, for administrators."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, ConfigDict, Field, StrictBool
+from pydantic import BaseModel, Field
 
-from istok.api.auth.access import AdminCaller, CurrentCaller
-from istok.api.chat.routes import Store
+from istok.api.auth.access import AdminCaller, Store
 from istok.api.http.errors import documented
-from istok.api.http.schemas import NOT_BLANK, Storable
-from istok.config.durations import parse_duration
+from istok.api.http.limits import NOT_BLANK, Storable
+from istok.config.environment import parse_duration
 from istok.config.notices import Messages
 from istok.rag.base import open_base
 from istok.rag.gaps.report import Gap, GapReport, gap_report
 from istok.rag.ingest.uploads import add_note
-from istok.rag.store.chats.feedback import Feedback, rate, withdraw
 from istok.rag.store.chats.misses import close_misses
 from istok.rag.store.chats.sessions import NotFoundError
 
 router = APIRouter(prefix="/api/v1", responses=documented(401, 403, 413, 422, 503), tags=["gaps"])
 
-_MAX_COMMENT_CHARS = 2000
 _MAX_NOTE_TITLE_CHARS, _MAX_NOTE_CHARS = 600, 20_000
 # Well within a proxy's time-out. What is left is read by the next request.
 _READING_SECONDS = 5
@@ -43,28 +40,6 @@ class NewNote(BaseModel):
 
 class Note(BaseModel):
     uri: str
-
-
-class NewFeedback(BaseModel):
-    # A mistyped "comment" must not be lost unnoticed.
-    model_config = ConfigDict(extra="forbid")
-
-    helpful: StrictBool
-    comment: Annotated[str, Field(max_length=_MAX_COMMENT_CHARS), Storable] | None = None
-    keep_comment: StrictBool = Field(False, description="With no `comment`, the saved one stays.")
-
-
-@router.post("/chat/messages/{message_id}/feedback", responses=documented(404))
-def rate_answer(database: Store, caller: CurrentCaller, message_id: str, body: NewFeedback) -> Feedback:
-    """Say whether one of your own answers helped. This replaces an earlier rating and its comment."""
-    rating = Feedback(helpful=body.helpful, comment=(body.comment or "").strip() or None)
-    return rate(database, caller, message_id, rating, keep_comment=body.keep_comment)
-
-
-@router.delete("/chat/messages/{message_id}/feedback", status_code=204, responses=documented(404))
-def withdraw_rating(database: Store, caller: CurrentCaller, message_id: str) -> None:
-    """Take back your rating of an answer, with its comment."""
-    withdraw(database, caller, message_id)
 
 
 @router.get("/gaps")

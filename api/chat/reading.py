@@ -1,33 +1,62 @@
-"""Reading the sources within the caller's rights: whole files, exact search and symbols."""
+"""Reading the sources within the caller's rights: their tree, passages, files, exact search and symbols."""
 
-from collections.abc import AsyncIterator, Iterable
+import time
+from collections.abc import AsyncIterator, Iterator
 from itertools import islice
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
+from pygments import token
+from pygments.lexers import TextLexer, find_lexer_class_for_filename
 
-from istok.api.auth.access import CurrentCaller
-from istok.api.chat.colours import Run, coloured_lines
+from istok.api.auth.access import CurrentCaller, Store
 from istok.api.http.errors import documented
-from istok.api.http.limits import MAX_PAGE_SIZE, MAX_SOURCE_CHARS
-from istok.api.http.schemas import Sources
+from istok.api.http.limits import MAX_PAGE_SIZE, MAX_SOURCE_CHARS, Limit, Offset, Sources
 from istok.rag.base import open_base
 from istok.rag.navigation.grep import Line, Pattern, matching_lines
 from istok.rag.navigation.symbols import definitions, uses_pattern
 from istok.rag.navigation.view import viewing
-from istok.rag.store.browsing.passages import StoredChunk, read_chunks
+from istok.rag.store.browsing import passages
 from istok.rag.store.chats.sessions import NotFoundError
 from istok.rag.values import Scope
 
-router = APIRouter(responses=documented(404, 429), tags=["sources"])
+router = APIRouter(
+    prefix="/api/v1", responses=documented(401, 403, 404, 413, 422, 429, 503), tags=["sources"]
+)
 
 # About 2,000 lines of code, which a browser draws without a pause.
 _MOST_CHUNKS = 60
 _MOST_USES = 200
+_MOST_NEIGHBOURS = 5
+_COLOURING_SECONDS = 1
+# The first that holds a token gives its colour.
+_COLOURS = {
+    token.Comment: "comment",
+    token.String: "string",
+    token.Literal: "literal",
+    token.Keyword: "keyword",
+    token.Operator.Word: "keyword",
+    token.Name.Builtin: "builtin",
+    token.Name.Function: "defined",
+    token.Name.Class: "defined",
+    token.Name.Tag: "defined",
+    token.Name: "word",
+}
 
 
-class FileChunk(StoredChunk):
+Uri = Annotated[str, Query(max_length=MAX_SOURCE_CHARS)]
+Neighbours = Annotated[int, Query(ge=0, le=_MOST_NEIGHBOURS)]
+ChunkCount = Annotated[int, Query(ge=1, le=_MOST_CHUNKS)]
+# A colour and a text, so that the page never reads a source as HTML.
+Run = tuple[str, str]
+
+
+class SourceList(BaseModel):
+    sources: list[passages.SourceEntry]
+
+
+class FileChunk(passages.StoredChunk):
     colours: list[list[Run]] = Field(description="For code: each line as pairs of a colour and its text.")
 
 
@@ -39,9 +68,7 @@ class File(BaseModel):
     chunks: list[FileChunk]
 
 
-class Search(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Search(BaseModel, extra="forbid"):
     pattern: str
     regex: bool = False
     ignore_case: bool = False
@@ -70,19 +97,34 @@ async def _admitted(request: Request, caller: CurrentCaller) -> AsyncIterator[No
         yield
 
 
-@router.get("/files")
-def read_file(
+@router.get("/sources")
+def list_sources(
+    database: Store,
     caller: CurrentCaller,
-    uri: Annotated[str, Query(max_length=MAX_SOURCE_CHARS)],
-    limit: Annotated[int, Query(ge=1, le=_MOST_CHUNKS)] = _MOST_CHUNKS,
-    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
-) -> File:
+    under: Annotated[str | None, Query(max_length=MAX_SOURCE_CHARS)] = None,
+    limit: Limit = MAX_PAGE_SIZE,
+    offset: Offset = 0,
+) -> SourceList:
+    """The sources you may read or, with `under`, what lies one level below that uri."""
+    return SourceList(sources=passages.list_sources(database, caller, under)[offset : offset + limit])
+
+
+@router.get("/chunks/{chunk_id}")
+def read_chunk(
+    database: Store, caller: CurrentCaller, chunk_id: str, neighbours: Neighbours = 1
+) -> passages.Passage:
+    """A cited chunk, with the chunks before and after it unless it is outdated."""
+    return passages.read_passage(database, caller, chunk_id, neighbours)
+
+
+@router.get("/files")
+def read_file(caller: CurrentCaller, uri: Uri, limit: ChunkCount = _MOST_CHUNKS, offset: Offset = 0) -> File:
     """A stored file's chunks in order, from `offset` on."""
     with viewing(open_base(), Scope(allowed=caller.limit)) as view:
         file = next((each for each in view.at(uri) if each.document.uri == uri and each.chunk_count), None)
         if file is None:
             raise NotFoundError("There is no such file.")
-        chunks = read_chunks(view.connection, file.id, offset, limit)
+        chunks = passages.read_chunks(view.connection, file.id, offset, limit)
     document = file.document
     code = "\n".join(chunk.text for chunk in chunks if chunk.kind == "code")
     lines = coloured_lines(document.name, code)
@@ -106,23 +148,33 @@ def grep(caller: CurrentCaller, search: Search) -> Matches:
 
 
 @router.get("/symbols", dependencies=[Depends(_admitted)])
-def read_symbol(
-    caller: CurrentCaller, name: str, source: Annotated[str, Query(max_length=MAX_SOURCE_CHARS)] = ""
-) -> Symbol:
+def read_symbol(caller: CurrentCaller, name: str, source: Uri = "") -> Symbol:
     """Where a name is defined, and the other lines that mention it."""
-
-    def marked(lines: Iterable[Line]) -> list[Match]:
-        return [Match(**dict(line), match=name) for line in lines]
-
     pattern = uses_pattern(name)
     with viewing(open_base(), Scope((source,) if source else (), allowed=caller.limit)) as view:
         facts = definitions(view, name)
         stated = {each.uri for each in facts}
         hits = view.hits(each.chunk_id for each in facts)
-        defining = [line for hit in hits for line in pattern.lines_in(hit) if line.uri in stated]
+        lines = (line for hit in hits for line in pattern.lines_in(hit))
+        defining = [Match(**dict(line), match=name) for line in lines if line.uri in stated]
         others = (line for line in matching_lines(view, pattern) if line.uri not in stated)
         uses = list(islice(others, _MOST_USES + 1))
-    return Symbol(
-        definitions=marked(defining),
-        uses=Matches(lines=marked(uses[:_MOST_USES]), more=len(uses) > _MOST_USES),
-    )
+    shown = [Match(**dict(line), match=name) for line in uses[:_MOST_USES]]
+    return Symbol(definitions=defining, uses=Matches(lines=shown, more=len(uses) > _MOST_USES))
+
+
+def coloured_lines(file_name: str, text: str) -> Iterator[list[Run]]:
+    """The lines that there was time for. The page shows the rest without colours."""
+    lexer = (find_lexer_class_for_filename(file_name) or TextLexer)()
+    deadline = time.monotonic() + _COLOURING_SECONDS
+    lines, line = iter(text.split("\n")), list[Run]()
+    for _, kind, piece in lexer.get_tokens_unprocessed(f"{text}\n"):
+        colour = next((name for family, name in _COLOURS.items() if kind in family), "")
+        *ended, rest = piece.split("\n")
+        for end in ended:
+            runs, line, whole = [run for run in (*line, (colour, end)) if run[1]], [], next(lines, "")
+            # Some lexers add or drop text.
+            yield runs if "".join(run[1] for run in runs) == whole else [("", whole)]
+        line.append((colour, rest))
+        if time.monotonic() > deadline:
+            return

@@ -1,47 +1,56 @@
-"""The routes under /api/v1. Those written with plain `def` run in FastAPI's threads."""
+"""Chats and their messages. Routes that are written with plain `def` run in FastAPI's threads."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
+from pydantic import BaseModel, Field, StrictBool
 
-from istok.api.auth.access import LOCAL_CALLER, CurrentCaller
-from istok.api.chat import reading
-from istok.api.chat.conversation import Exchange
+from istok.api.auth.access import CurrentCaller, Store
+from istok.api.chat.conversation import Exchange, Html, NewMessage, Reply
 from istok.api.chat.markdown import render_answer
 from istok.api.http.errors import documented
-from istok.api.http.limits import MAX_NEIGHBOURS, MAX_PAGE_SIZE, MAX_SOURCE_CHARS, MAX_TITLE_CHARS
-from istok.api.http.schemas import (
-    Chat,
-    Identity,
-    NewMessage,
-    NewSession,
-    NewTitle,
-    Reply,
-    SessionList,
-    ShownMessage,
-    SourceList,
-)
+from istok.api.http.limits import NOT_BLANK, Limit, Offset, Storable
 from istok.api.http.streaming import EventStream, while_client_waits
 from istok.config.errors import SettingsError, UsageError
 from istok.rag.base import open_base
-from istok.rag.store.access.accounts import subject_of
-from istok.rag.store.browsing import passages as browsing
-from istok.rag.store.chats.feedback import feedback_in
-from istok.rag.store.chats.messages import Session
+from istok.rag.store.chats.feedback import Feedback, feedback_in, rate, withdraw
+from istok.rag.store.chats.messages import Message, Question, Session
 from istok.rag.store.chats.sessions import Chats
-from istok.rag.store.database import Database
 from istok.rag.values import Mode
 
-router = APIRouter(prefix="/api/v1", responses=documented(401, 403, 413, 422, 503))
-router.include_router(reading.router)
+router = APIRouter(prefix="/api/v1/chat", responses=documented(401, 403, 413, 422, 503), tags=["chats"])
+
+_MAX_TITLE_CHARS = 200
+_MAX_COMMENT_CHARS = 2000
 
 
-async def _database(request: Request) -> Database:
-    database: Database = request.app.state.database
-    return database
+class NewSession(BaseModel):
+    title: Annotated[str, Field(max_length=_MAX_TITLE_CHARS), Storable] | None = None
 
 
-Store = Annotated[Database, Depends(_database)]
+class NewTitle(BaseModel):
+    title: Annotated[str, NOT_BLANK, Field(max_length=_MAX_TITLE_CHARS), Storable]
+
+
+class ShownMessage(Message):
+    feedback: Feedback | None = Field(None, description="Your rating of this answer.")
+    html: Html = None
+
+
+class Chat(Session):
+    messages: list[ShownMessage]
+    unanswered: list[Question]
+
+
+class SessionList(BaseModel):
+    sessions: list[Session]
+
+
+# A mistyped "comment" must not be lost unnoticed.
+class NewFeedback(BaseModel, extra="forbid"):
+    helpful: StrictBool
+    comment: Annotated[str, Field(max_length=_MAX_COMMENT_CHARS), Storable] | None = None
+    keep_comment: StrictBool = Field(False, description="With no `comment`, the saved one stays.")
 
 
 async def _chats(database: Store, caller: CurrentCaller) -> Chats:
@@ -49,8 +58,7 @@ async def _chats(database: Store, caller: CurrentCaller) -> Chats:
 
 
 OwnChats = Annotated[Chats, Depends(_chats)]
-Limit = Annotated[int, Query(ge=1, le=MAX_PAGE_SIZE)]
-Offset = Annotated[int, Query(ge=0, le=10**9)]
+Words = Annotated[str, Query(max_length=_MAX_TITLE_CHARS)]
 WithHtml = Annotated[bool, Query(description="Add each answer as safe HTML, without its source list.")]
 
 _STREAMED = {
@@ -59,30 +67,25 @@ _STREAMED = {
 }
 
 
-@router.post("/chat/sessions", status_code=201, tags=["chats"])
+@router.post("/sessions", status_code=201)
 def create_session(chats: OwnChats, session: NewSession | None = None) -> Chat:
     """Start a chat. Without a title, it is named after its first question."""
     return Chat(**dict(chats.create(session.title if session else None)), messages=[], unanswered=[])
 
 
-@router.get("/chat/sessions", tags=["chats"])
-def list_sessions(
-    chats: OwnChats,
-    limit: Limit = 100,
-    offset: Offset = 0,
-    q: Annotated[str, Query(max_length=MAX_TITLE_CHARS)] = "",
-) -> SessionList:
+@router.get("/sessions")
+def list_sessions(chats: OwnChats, limit: Limit = 100, offset: Offset = 0, q: Words = "") -> SessionList:
     """Your own chats, the last used first. With `q`, those whose title or questions hold all its words."""
     return SessionList(sessions=chats.newest(limit, offset, q))
 
 
-@router.patch("/chat/sessions/{session_id}", responses=documented(404), tags=["chats"])
+@router.patch("/sessions/{session_id}", responses=documented(404))
 def rename_session(chats: OwnChats, session_id: str, body: NewTitle) -> Session:
     """Give a chat another title."""
     return chats.rename(session_id, body.title)
 
 
-@router.get("/chat/sessions/{session_id}", responses=documented(404), tags=["chats"])
+@router.get("/sessions/{session_id}", responses=documented(404))
 def read_session(database: Store, chats: OwnChats, session_id: str, html: WithHtml = False) -> Chat:
     """A chat with all its messages and their citations."""
     session, messages, unanswered = chats.read(session_id)
@@ -94,28 +97,22 @@ def read_session(database: Store, chats: OwnChats, session_id: str, html: WithHt
     return Chat(**dict(session), messages=shown, unanswered=unanswered)
 
 
-@router.delete("/chat/sessions/{session_id}", status_code=204, responses=documented(404), tags=["chats"])
+@router.delete("/sessions/{session_id}", status_code=204, responses=documented(404))
 def delete_session(chats: OwnChats, session_id: str) -> None:
     """Delete a chat, and the outdated passages that were kept only for it."""
     chats.delete(session_id)
 
 
-@router.delete(
-    "/chat/sessions/{session_id}/unanswered/{question_id}",
-    status_code=204,
-    responses=documented(404),
-    tags=["chats"],
-)
+@router.delete("/sessions/{session_id}/unanswered/{question_id}", status_code=204, responses=documented(404))
 def dismiss_question(chats: OwnChats, session_id: str, question_id: str) -> None:
     """Delete a question that got no answer. To try it again instead, send the same text."""
     chats.dismiss(session_id, question_id)
 
 
 @router.post(
-    "/chat/sessions/{session_id}/message",
+    "/sessions/{session_id}/message",
     response_model=Reply,
     responses={200: _STREAMED, **documented(404, 409, 429, 502)},
-    tags=["chats"],
 )
 async def post_message(
     request: Request,
@@ -136,40 +133,17 @@ async def post_message(
     exchange = Exchange(request.app.state.workload, chats, caller, session_id, message, chosen, html)
     if message.stream:
         return EventStream(exchange.stream())
-    # 499 is what proxies log for a client that has left.
-    return await while_client_waits(exchange.reply(), request.receive) or Response(status_code=499)
+    return await while_client_waits(exchange.reply(), request)
 
 
-@router.get("/sources", tags=["sources"])
-def list_sources(
-    database: Store,
-    caller: CurrentCaller,
-    under: Annotated[str | None, Query(max_length=MAX_SOURCE_CHARS)] = None,
-    limit: Limit = MAX_PAGE_SIZE,
-    offset: Offset = 0,
-) -> SourceList:
-    """The sources you may read or, with `under`, what lies one level below that uri."""
-    return SourceList(sources=browsing.list_sources(database, caller, under)[offset : offset + limit])
+@router.post("/messages/{message_id}/feedback", responses=documented(404))
+def rate_answer(database: Store, caller: CurrentCaller, message_id: str, body: NewFeedback) -> Feedback:
+    """Say whether one of your own answers helped. This replaces an earlier rating and its comment."""
+    rating = Feedback(helpful=body.helpful, comment=(body.comment or "").strip() or None)
+    return rate(database, caller, message_id, rating, keep_comment=body.keep_comment)
 
 
-@router.get("/chunks/{chunk_id}", responses=documented(404), tags=["sources"])
-def read_chunk(
-    database: Store,
-    caller: CurrentCaller,
-    chunk_id: str,
-    neighbours: Annotated[int, Query(ge=0, le=MAX_NEIGHBOURS)] = 1,
-) -> browsing.Passage:
-    """A cited chunk, with the chunks before and after it unless it is outdated."""
-    return browsing.read_passage(database, caller, chunk_id, neighbours)
-
-
-@router.get("/me", tags=["access"])
-async def identify(caller: CurrentCaller) -> Identity:
-    """Who you are, and your token's limit."""
-    return Identity(
-        user=caller.name or caller.user,
-        subject=subject_of(caller.user),
-        sources=None if caller.prefixes is None else list(caller.prefixes),
-        token_required=caller is not LOCAL_CALLER,
-        admin=caller.admin,
-    )
+@router.delete("/messages/{message_id}/feedback", status_code=204, responses=documented(404))
+def withdraw_rating(database: Store, caller: CurrentCaller, message_id: str) -> None:
+    """Take back your rating of an answer, with its comment."""
+    withdraw(database, caller, message_id)

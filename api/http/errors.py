@@ -4,13 +4,13 @@ import logging
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from istok.api.http.limits import MAX_SOURCES, OPENAI_PATHS, body_limit
-from istok.api.http.openai_errors import openai_error
 from istok.config.errors import IstokError, ModelError, StoreError, UsageError
 from istok.config.logs import redact
 from istok.config.notices import Code, Notice, Wording
@@ -20,14 +20,27 @@ from istok.rag.store.chats.sessions import NotFoundError
 logger = logging.getLogger(__name__)
 
 _LONGEST_DETAIL = 1000
+_NOT_JSON = "The body is not valid JSON in UTF-8."
+_OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
 class Problem(Wording):
     detail: str
 
 
-def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    return {status: {"model": Problem, "description": HTTPStatus(status).phrase} for status in statuses}
+class OpenAIError(BaseModel):
+    message: str
+    type: str
+    param: str | None = None
+    code: str
+
+
+class OpenAIFailure(BaseModel):
+    error: OpenAIError
+
+
+def documented(*statuses: int, body: type[BaseModel] = Problem) -> dict[int | str, dict[str, Any]]:
+    return {status: {"model": body, "description": HTTPStatus(status).phrase} for status in statuses}
 
 
 def explain(error: Exception, path: str = "") -> tuple[int, Problem]:
@@ -51,35 +64,32 @@ def wording_for(error: Exception, path: str = "") -> Wording:
     return (Code.NOT_FOUND if status == 404 else Code.BAD_REQUEST if status < 500 else Code.FAILED)().wording
 
 
-def problem_response(error: Exception, path: str = "") -> JSONResponse:
+def for_openai(status: int, problem: Problem) -> OpenAIFailure:
+    """A front end shows `message` to its user, so that has both languages."""
+    kind = _OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
+    message = f"{problem.ru} {problem.detail}"
+    return OpenAIFailure(error=OpenAIError(message=message, type=kind, code=problem.code))
+
+
+async def problem_response(request: Request, error: Exception) -> JSONResponse:
+    path = request.scope["path"]
     status, problem = explain(error, path)
     headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
     if status in (429, 503):
         headers.setdefault("Retry-After", "2")
-    if path.startswith(OPENAI_PATHS):
-        status, body = openai_error(status, problem, problem.detail)
-        return JSONResponse(body, status, headers)
-    return JSONResponse(problem.model_dump(), status, headers)
-
-
-def handle_errors(app: FastAPI) -> None:
-    async def respond(request: Request, error: Exception) -> JSONResponse:
-        return problem_response(error, request.scope["path"])
-
-    for kind in (HTTPException, RequestValidationError, IstokError, Exception):
-        app.add_exception_handler(kind, respond)
+    if not path.startswith(OPENAI_PATHS):
+        return JSONResponse(problem.model_dump(), status, headers)
+    return JSONResponse(for_openai(status, problem).model_dump(), 400 if status == 422 else status, headers)
 
 
 def _classify(error: Exception, path: str) -> tuple[int, str | Notice]:
     match error:
         case HTTPException(status_code=413) if not isinstance(error.detail, Notice):
             limit = body_limit(path) // 1024
-            return 413, Code.REQUEST_TOO_LARGE(
-                f"The request's body is over the limit of {limit} KB.", limit=limit
-            )
+            return 413, Code.REQUEST_TOO_LARGE(limit=limit)
         case HTTPException(status_code=400) if not isinstance(error.detail, Notice):
             # FastAPI's status for a body that is not UTF-8 or is nested too deeply.
-            return 422, "The body is not valid JSON in UTF-8."
+            return 422, _NOT_JSON
         case HTTPException():
             return error.status_code, error.detail
         case RequestValidationError():
@@ -100,7 +110,7 @@ def _classify(error: Exception, path: str) -> tuple[int, str | Notice]:
 def _first_fault(error: RequestValidationError) -> str | Notice:
     fault = error.errors()[0]
     if fault["type"] == "json_invalid":
-        return "The body is not valid JSON in UTF-8."
+        return _NOT_JSON
     if tuple(fault["loc"]) == ("body",):
         return "The body must be a JSON object, sent with Content-Type: application/json."
     field = ".".join(map(str, fault["loc"][1:]))

@@ -5,24 +5,41 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Annotated
 
-from fastapi import HTTPException
+from fastapi import HTTPException, Query
+from pydantic import AfterValidator, Field, StringConstraints
 
 from istok.config.notices import Code
+from istok.rag.limits import UNSTORABLE
 from istok.rag.store.access.tokens import Caller
 
 # Room for the longest question and a full list of sources, with every character escaped.
 MAX_BODY_BYTES = 256 * 1024
 # A chat front end sends the whole conversation with every question.
 MAX_CONVERSATION_BYTES = 8 * 1024 * 1024
-MAX_TITLE_CHARS = 200
 MAX_SOURCES = 100
 MAX_SOURCE_CHARS = 2000
 MAX_PAGE_SIZE = 1000
-MAX_NEIGHBOURS = 5
 OPENAI_PATHS = "/v1/"
 # The gate lets a body of any length through to this route, which streams it and keeps limits of its own.
 UPLOADS_PATH = "/api/v1/uploads"
+
+
+def _storable(text: str) -> str:
+    if UNSTORABLE.search(text):
+        raise ValueError("Text must not hold NUL or half of a surrogate pair")
+    return text
+
+
+Storable = AfterValidator(_storable)
+NOT_BLANK = StringConstraints(strip_whitespace=True, min_length=1)
+Sources = Annotated[
+    list[Annotated[str, Field(min_length=1, max_length=MAX_SOURCE_CHARS), Storable]] | None,
+    Field(max_length=MAX_SOURCES, description="Uri prefixes to stay within."),
+]
+Limit = Annotated[int, Query(ge=1, le=MAX_PAGE_SIZE)]
+Offset = Annotated[int, Query(ge=0, le=10**9)]
 
 
 def body_limit(path: str) -> int:
@@ -41,20 +58,16 @@ class Workload:
     @contextmanager
     def admit(self, caller: Caller) -> Iterator[None]:
         if self._messages >= self._limit:
-            raise HTTPException(
-                429, Code.BUSY(f"The service is at its limit of {self._limit} messages. Try again shortly.")
-            )
+            detail = Code.BUSY(f"The service is at its limit of {self._limit} messages. Try again shortly.")
+            raise HTTPException(429, detail)
         if self._a_minute:
-            self._count(self._asked[caller.user])
+            asked, now = self._asked[caller.user], time.monotonic()
+            if len(asked) == self._a_minute and (seconds := math.ceil(asked[0] + 60 - now)) > 0:
+                detail = Code.RATE_LIMITED(limit=self._a_minute, seconds=seconds)
+                raise HTTPException(429, detail, {"Retry-After": str(seconds)})
+            asked.append(now)
         self._messages += 1
         try:
             yield
         finally:
             self._messages -= 1
-
-    def _count(self, asked: deque[float]) -> None:
-        now = time.monotonic()
-        if len(asked) == self._a_minute and (seconds := math.ceil(asked[0] + 60 - now)) > 0:
-            detail = Code.RATE_LIMITED(limit=self._a_minute, seconds=seconds)
-            raise HTTPException(429, detail, {"Retry-After": str(seconds)})
-        asked.append(now)

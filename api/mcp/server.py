@@ -1,12 +1,11 @@
-"""The knowledge base as MCP tools, for editors and coding assistants: on stdio, and at `/mcp`."""
+"""The knowledge base as MCP tools, on stdio and at `/mcp`. Each call reads within its caller's rights."""
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing, asynccontextmanager, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, aclosing, contextmanager
 from importlib.metadata import version
-from itertools import count
-from typing import Annotated, Any, Literal
+from itertools import count, islice
+from typing import Annotated, Any, Literal, TypeVar
 
-from fastapi import APIRouter, FastAPI
 from fastapi.concurrency import run_in_threadpool
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -18,7 +17,6 @@ from starlette import types as asgi
 from istok.agents.asking import answer_async, answer_text, stream_answer
 from istok.api.auth.access import LOCAL_CALLER
 from istok.api.http.errors import explain
-from istok.api.mcp.navigation import Admission, NavigationTools, Sources
 from istok.config.environment import Style
 from istok.config.errors import IstokError
 from istok.config.logs import redact
@@ -26,12 +24,54 @@ from istok.rag.answers.remarks import places_to_look, remarks_on
 from istok.rag.answers.steps import stage_text
 from istok.rag.base import open_base
 from istok.rag.limits import DEFAULT_TOP_K, MAX_CONTEXT_CHUNKS
+from istok.rag.navigation import files, history, symbols
+from istok.rag.navigation.findings import Findings, Pointer
+from istok.rag.navigation.grep import Line, Pattern, matching_lines
+from istok.rag.navigation.view import View, viewing
 from istok.rag.store.access.tokens import Caller
 from istok.rag.systems.listing import ServiceListing, list_services
 from istok.rag.text.language import language_of
 from istok.rag.values import Answer, Scope, Stage
 
+T = TypeVar("T")
+
+Sources = Annotated[
+    Sequence[str],
+    Field(description="Uri prefixes (gitlab://group/repo) or local paths to stay within. Empty: everywhere."),
+]
+Path = Annotated[str, Field(description="A uri, or the end of a path.")]
+Filter = Annotated[str, Field(description="A part of a path, or a glob such as *.go. Empty: every file.")]
+Query = Annotated[str, Field(description="A question, keywords or an identifier.")]
+Count = Annotated[int, Field(ge=1, le=MAX_CONTEXT_CHUNKS)]
+AskMode = Annotated[
+    Literal["rag", "analysis"], Field(description="`analysis` reports on the chosen sources.")
+]
+Service = Annotated[str | None, Field(description="A service's name. Without it: all of them.")]
 Result = Annotated[CallToolResult, Answer]
+# Every tool works inside one. It gives the caller, and turns a failure into a tool error.
+Admission = Callable[[Context], AbstractContextManager[Caller]]
+
+_MOST_LINES, _LONGEST_LINE = 500, 300
+
+
+class Lines(BaseModel):
+    lines: list[Line]
+    has_more: bool = Field(description="More lines match: pass `offset` to get them.")
+
+
+class Passage(BaseModel):
+    uri: str
+    path: str
+    lines: tuple[int, int] | None
+    heading: str
+    text: str
+
+
+class Found(BaseModel):
+    note: str
+    passages: list[Passage]
+    pointers: list[Pointer] = Field(description="Other places, which `read` or `outline` opens.")
+    more: int = Field(description="How many places there are beyond the pointers.")
 
 
 class ServiceSummary(BaseModel):
@@ -64,19 +104,16 @@ def _over_http(context: Context) -> Iterator[Caller]:
         raise ToolError(explain(error)[1].detail) from None
 
 
-class _Tools(NavigationTools):
+class _Tools:
+    def __init__(self, admit: Admission) -> None:
+        self._admit = admit
+
     async def search(
-        self,
-        context: Context,
-        query: Annotated[str, Field(description="A question, keywords or an identifier.")],
-        top_k: Annotated[int, Field(ge=1, le=MAX_CONTEXT_CHUNKS)] = DEFAULT_TOP_K,
-        sources: Sources = (),
+        self, context: Context, query: Query, top_k: Count = DEFAULT_TOP_K, sources: Sources = ()
     ) -> Result:
         """Find the best passages in the team's knowledge base, each with its uri. Calls no language model."""
         with self._admit(context) as caller:
-            answer = await answer_async(
-                query, mode="search", sources=sources, top_k=top_k, user_id=caller.user, allowed=caller.limit
-            )
+            answer = await answer_async(query, mode="search", top_k=top_k, **_asked_by(caller, sources))
         return _result(query, answer)
 
     async def ask(
@@ -84,22 +121,14 @@ class _Tools(NavigationTools):
         context: Context,
         question: str,
         sources: Sources = (),
-        mode: Annotated[
-            Literal["rag", "analysis"], Field(description="`analysis` writes a report on the chosen sources.")
-        ] = "rag",
+        mode: AskMode = "rag",
         style: Style | None = None,
     ) -> Result:
         """Answer from the team's knowledge base with checked citations, or say that it holds no answer."""
         steps = count(1)
         with self._admit(context) as caller:
             pieces = stream_answer(
-                question,
-                mode=mode,
-                style=style,
-                sources=sources,
-                user_id=caller.user,
-                allowed=caller.limit,
-                stages=True,
+                question, mode=mode, style=style, stages=True, **_asked_by(caller, sources)
             )
             async with aclosing(pieces):
                 async for piece in pieces:
@@ -110,14 +139,7 @@ class _Tools(NavigationTools):
                         answer = piece
         return _result(question, answer)
 
-    async def map(
-        self,
-        context: Context,
-        service: Annotated[
-            str | None, Field(description="A service's name. Without it: all of them.")
-        ] = None,
-        sources: Sources = (),
-    ) -> MapResult:
+    async def map(self, context: Context, service: Service = None, sources: Sources = ()) -> MapResult:
         """List the team's services and whom each calls, or one's endpoints, settings, tables and callers."""
         with self._admit(context) as caller:
             scope = Scope(tuple(sources), allowed=caller.limit)
@@ -126,12 +148,64 @@ class _Tools(NavigationTools):
             )
         # Every fact of every service would not fit in an assistant's context.
         summaries = [
-            ServiceSummary(
-                name=each.name, folders=each.folders, calls=sorted({call.service for call in each.calls})
-            )
-            for each in found.services
+            ServiceSummary(name=one.name, folders=one.folders, calls=sorted({to.service for to in one.calls}))
+            for one in found.services
         ]
         return MapResult(services=summaries, details=found.services[0] if service else None)
+
+    async def grep(
+        self,
+        context: Context,
+        pattern: Annotated[str, Field(description="RE2 syntax. Start with (?i) to ignore case.")],
+        path: Filter = "",
+        limit: Annotated[int, Field(ge=1, le=_MOST_LINES)] = 100,
+        offset: Annotated[int, Field(ge=0, le=10**6)] = 0,
+        sources: Sources = (),
+    ) -> Lines:
+        """List every line that a regular expression matches, file by file."""
+
+        def page(view: View) -> list[Line]:
+            return list(islice(matching_lines(view, Pattern(pattern), path), offset, offset + limit + 1))
+
+        found = await self._within(context, sources, page)
+        cut = [line.model_copy(update={"text": line.text[:_LONGEST_LINE]}) for line in found[:limit]]
+        return Lines(lines=cut, has_more=len(found) > limit)
+
+    async def read(self, context: Context, path: Path, line: int = 1, sources: Sources = ()) -> Found:
+        """Open a file at a line: the whole function or section there, up to four passages."""
+        return _found(await self._within(context, sources, lambda view: files.read(view, path, line)))
+
+    async def outline(self, context: Context, path: Path = "", line: int = 1, sources: Sources = ()) -> Found:
+        """List a folder's subfolders and files, or a file's symbols and headings from `line` on."""
+        return _found(await self._within(context, sources, lambda view: files.outline(view, path, line)))
+
+    async def symbol(self, context: Context, name: str, path: Filter = "", sources: Sources = ()) -> Found:
+        """Find a name's definitions, and then its uses. The name may be Owner.method."""
+        return _found(await self._within(context, sources, lambda view: symbols.symbol(view, name, path)))
+
+    async def history(self, context: Context, path: Path, sources: Sources = ()) -> Found:
+        """List the commits that touched a file or a folder, the newest first."""
+        return _found(await self._within(context, sources, lambda view: history.history(view, path)))
+
+    async def _within(self, context: Context, sources: Sequence[str], tool: Callable[[View], T]) -> T:
+        def run(scope: Scope) -> T:
+            with viewing(open_base(), scope) as view:
+                return tool(view)
+
+        with self._admit(context) as caller:
+            return await run_in_threadpool(run, Scope(tuple(sources), caller.limit))
+
+
+def _asked_by(caller: Caller, sources: Sequence[str]) -> dict[str, Any]:
+    return {"sources": sources, "user_id": caller.user, "allowed": caller.limit}
+
+
+def _found(findings: Findings) -> Found:
+    passages = [
+        Passage(uri=at.uri, path=at.path, lines=at.lines, heading=at.label, text=hit.chunk.text)
+        for hit, at in zip(findings.hits, map(Pointer.to, findings.hits), strict=True)
+    ]
+    return Found(note=findings.note, passages=passages, pointers=list(findings.pointers), more=findings.more)
 
 
 def _result(question: str, answer: Answer) -> CallToolResult:
@@ -156,38 +230,22 @@ def create_server(admit: Admission = _on_stdio) -> MCPServer:
         log_level=None,
     )
     tools = _Tools(admit)
-    for tool in (
-        tools.search,
-        tools.ask,
-        tools.map,
-        tools.grep,
-        tools.read,
-        tools.outline,
-        tools.symbol,
-        tools.history,
-    ):
+    following_code = (tools.grep, tools.read, tools.outline, tools.symbol, tools.history)
+    for tool in (tools.search, tools.ask, tools.map, *following_code):
         server.add_tool(tool, annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False))
     return server
 
 
-@asynccontextmanager
-async def _serving(app: FastAPI) -> AsyncIterator[None]:
-    server = create_server(_over_http)
-    # The gate has checked a token, or else the host and the origin. The SDK would refuse a proxy's host.
-    unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
-    # With no sessions, any process can take any request, and each request proves its own caller.
-    server.streamable_http_app(stateless_http=True, transport_security=unchecked)
-    app.state.mcp = server.session_manager
-    async with server.session_manager.run():
-        yield
+class Endpoint:
+    """`/mcp`. Starlette passes the raw request to an object, as the SDK needs, but not to a function."""
 
-
-class _Endpoint:
-    """Starlette passes the raw request to an object, as the SDK needs, but not to a function."""
+    def __init__(self) -> None:
+        server = create_server(_over_http)
+        # The gate has checked a token, or else the host and the origin. The SDK would refuse a proxy's host.
+        unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
+        # With no sessions, any process can take any request, and each request proves its own caller.
+        server.streamable_http_app(stateless_http=True, transport_security=unchecked)
+        self.sessions = server.session_manager
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
-        await scope["app"].state.mcp.handle_request(scope, receive, send)
-
-
-router = APIRouter(lifespan=_serving)
-router.add_route("/mcp", _Endpoint(), methods=["POST"], name="mcp", include_in_schema=False)  # type: ignore[arg-type]
+        await self.sessions.handle_request(scope, receive, send)

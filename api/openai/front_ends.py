@@ -1,16 +1,26 @@
-"""What chat front ends send besides a user's words: requests of their own, and wrappers around a question.
+"""What chat front ends send besides a user's words, and the form in which they can show an answer's sources.
 
-These are programs' fixed templates. Each is known by its frame, and never by a phrase somewhere in the text.
+Their own requests, and their wrappers around a question, are fixed templates. Each is known by its frame, and
+never by a phrase somewhere in the text.
 """
 
 import json
 import re
 from collections.abc import Sequence
+from typing import Annotated, Literal
+from urllib.parse import quote
 
-from istok.api.openai.schemas import ChatMessage
+from openai.types.chat.chat_completion_message import Annotation, AnnotationURLCitation
+from pydantic import BaseModel, Field
+
+from istok.config.notices import Wording
 from istok.rag.answers.check.draft import read_draft
-from istok.rag.answers.markup import printable
+from istok.rag.answers.markup import code_span, inert, printable
+from istok.rag.answers.remarks import check_note, remarks_on, warnings_of
+from istok.rag.answers.wording import WORDING
 from istok.rag.limits import MAX_QUESTION_CHARS
+from istok.rag.text.language import Language
+from istok.rag.values import Answer
 
 _TITLE_CHARS = 50
 
@@ -42,6 +52,30 @@ _ATTACHED = re.compile(
 _FENCED_FILE = re.compile(r"^(?=`{3,}[^`\n./(]*[./(][^`\n]*$)", re.MULTILINE)
 # A file may hold fences of its own, so its end is the last one.
 _UP_TO_LAST_FENCE = re.compile(r"\A`{3}.*^`{3,}\r?$", re.MULTILINE | re.DOTALL)
+_SOURCE_LIST = re.compile(rf"\n\n\*\*(?:{'|'.join(words.sources for words in WORDING.values())})\*\*\n\n")
+# Outside code, an answer has no backticks and no bracketed numbers but its markers (see `markup`).
+_CODE_OR_MARKER = re.compile(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)|\[([0-9]+)\]", re.DOTALL)
+# Markdown reads none of these in a link's address.
+_INERT = "%/:?#=&@+,"
+
+
+class ContentPart(BaseModel):
+    type: str
+    text: str | None = None
+
+
+class ChatMessage(BaseModel):
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: str | Annotated[list[ContentPart], Field(fail_fast=True)] | None = None
+
+    @property
+    def text(self) -> str:
+        parts = [part.text for part in self.content] if isinstance(self.content, list) else [self.content]
+        return "\n".join(filter(None, parts))
+
+    @property
+    def has_attachments(self) -> bool:
+        return isinstance(self.content, list) and any(part.text is None for part in self.content)
 
 
 def side_reply(messages: Sequence[ChatMessage]) -> str | None:
@@ -81,3 +115,47 @@ def _chat_title(chat: str) -> str:
 def _title(text: str) -> str:
     line = " ".join(printable(text[: 10 * _TITLE_CHARS]).split()) or "Istok"
     return line if len(line) <= _TITLE_CHARS else f"{line[: _TITLE_CHARS - 1]}…"
+
+
+class LinkedText:
+    """Markers are renumbered from 1 as they appear, since Open WebUI reads `[n]` as the n-th annotation."""
+
+    def __init__(self, language: Language) -> None:
+        self._language = language
+        self._numbers: dict[int, int] = {}
+        self._length = 0
+
+    def add(self, piece: str) -> str:
+        """The text to send for the next piece of an answer. A piece never ends within a statement."""
+        text = _CODE_OR_MARKER.sub(
+            lambda found: f"[{self._number(int(found[2]))}]" if found[2] else found[0],
+            _SOURCE_LIST.split(piece, maxsplit=1)[0],
+        )
+        self._length += len(text)
+        return text
+
+    def finish(self, answer: Answer, notices: Sequence[Wording]) -> tuple[str, list[Annotation]]:
+        """What follows the last piece: the kind of check, the source list and the warnings."""
+        wording = WORDING[self._language]
+        text = f"\n\n_{note}_" if (note := check_note(answer, self._language)) else ""
+        text += "".join(f"\n\n{remark}" for remark in remarks_on(answer, self._language) if answer.found)
+        text += f"\n\n**{wording.sources}**" if answer.citations else ""
+        links: dict[str, AnnotationURLCitation] = {}
+        for cited in sorted(answer.citations, key=lambda cited: self._number(cited.n)):
+            n, url = self._number(cited.n), quote(cited.url or cited.uri, safe=_INERT)
+            if url in links:
+                # Open WebUI would merge the two. Browsers ignore what follows `:~:` in a fragment.
+                url += f"{'' if '#' in url else '#'}:~:cite={n}"
+            text += f"\n\n[{n}] "
+            start = self._length + len(text)
+            text += f"[{code_span(cited.uri)}]({url})"
+            end = self._length + len(text)
+            # A front end shows the title in place of the number, so the locator must tell passages apart.
+            title = cited.source + "".join(cited.uri.partition("#")[1:])
+            links[url] = AnnotationURLCitation(url=url, title=title, start_index=start, end_index=end)
+        for notice in dict.fromkeys((*notices, *warnings_of(answer))):
+            text += f"\n\n{wording.warning}: {inert(notice.text(self._language))}"
+        return text, [Annotation(type="url_citation", url_citation=link) for link in links.values()]
+
+    def _number(self, n: int) -> int:
+        return self._numbers.setdefault(n, len(self._numbers) + 1)

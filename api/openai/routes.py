@@ -4,33 +4,20 @@ import time
 import uuid
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from http import HTTPStatus
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import APIRouter, HTTPException, Request, Response
+from openai.types import Model
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
+from pydantic import BaseModel, Field
 
 from istok.agents.asking import answer_async, stream_answer
 from istok.agents.history import for_model
 from istok.api.auth.access import CurrentCaller
-from istok.api.http.errors import Problem
+from istok.api.http.errors import OpenAIFailure, documented
 from istok.api.http.limits import MAX_CONVERSATION_BYTES, Workload
-from istok.api.http.openai_errors import OpenAIFailure, openai_error
-from istok.api.http.streaming import EventStream, while_client_waits
-from istok.api.openai.front_ends import own_words, side_reply
-from istok.api.openai.linked_text import LinkedText
-from istok.api.openai.schemas import (
-    MODELS,
-    AssistantMessage,
-    ChatMessage,
-    Choice,
-    ChunkChoice,
-    Completion,
-    CompletionChunk,
-    CompletionRequest,
-    ModelEntry,
-    ModelList,
-    Usage,
-)
+from istok.api.http.streaming import EventStream, event, while_client_waits
+from istok.api.openai.front_ends import ChatMessage, LinkedText, own_words, side_reply
 from istok.config.errors import UsageError
 from istok.config.logs import log_details
 from istok.config.notices import Code
@@ -40,66 +27,76 @@ from istok.rag.text.language import language_of
 from istok.rag.understanding.routes import split_sources
 from istok.rag.values import Answer, Mode, Turn
 
-Parts = AsyncGenerator[AssistantMessage, None]
+# The pieces of the assistant's message, as a stream's deltas have them.
+Parts = AsyncGenerator[dict[str, Any], None]
+
+_MODELS: dict[str, Mode] = {"istok": "rag", "istok-search": "search", "istok-analysis": "analysis"}
+_MAX_MESSAGES = 10_000
+# The tokens that Istok spends are not those of the client's messages.
+_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
 
 router = APIRouter(
     prefix="/v1",
     tags=["openai"],
     max_body_size=MAX_CONVERSATION_BYTES,
-    responses={
-        status: {"model": OpenAIFailure, "description": HTTPStatus(status).phrase}
-        for status in (400, 401, 403, 404, 413, 429, 502, 503)
-    }
+    responses=documented(400, 401, 403, 404, 413, 429, 502, 503, body=OpenAIFailure)
     # In place of the 422 that FastAPI would describe.
     | {"default": {"model": OpenAIFailure, "description": "Another failure"}},
 )
 
 
-class _ChunkStream(EventStream):
-    opens_when_slow = True
-    ending = b"data: [DONE]\n\n"
-
-    def failure(self, status: int, problem: Problem) -> OpenAIFailure:
-        return OpenAIFailure(**openai_error(status, problem, problem.detail)[1])
+class StreamOptions(BaseModel):
+    include_usage: bool | None = None
 
 
-@router.get("/models")
-async def list_models(_caller: CurrentCaller) -> ModelList:
+class CompletionRequest(BaseModel):
+    # The route checks it, since clients expect a 404 for an unknown model.
+    model: str = Field(json_schema_extra={"enum": [*_MODELS]})
+    messages: list[ChatMessage] = Field(min_length=1, max_length=_MAX_MESSAGES, fail_fast=True)
+    stream: bool | None = None
+    stream_options: StreamOptions | None = None
+
+
+class ModelList(BaseModel):
+    object: Literal["list"] = "list"
+    data: list[Model]
+
+
+@router.get("/models", response_model_exclude_none=True)
+async def list_models(caller: CurrentCaller) -> ModelList:
     """`istok` answers, `istok-search` lists passages, and `istok-analysis` writes a report."""
-    return ModelList(data=[ModelEntry(id=model) for model in MODELS])
+    return ModelList(data=[await read_model(caller, model) for model in _MODELS])
 
 
-@router.get("/models/{model}")
-async def read_model(_caller: CurrentCaller, model: str) -> ModelEntry:
-    _mode_of(model)
-    return ModelEntry(id=model)
+@router.get("/models/{model}", response_model_exclude_none=True)
+async def read_model(_: CurrentCaller, model: str) -> Model:
+    if model not in _MODELS:
+        raise HTTPException(404, f"There is no model {model[:100]!r}. Choose one of {', '.join(_MODELS)}.")
+    return Model(id=model, object="model", created=0, owned_by="istok")
 
 
 @router.post(
-    "/chat/completions", response_model=Completion, responses={200: {"content": {"text/event-stream": {}}}}
+    "/chat/completions",
+    response_model=ChatCompletion,
+    response_model_exclude_unset=True,
+    responses={200: {"content": {"text/event-stream": {}}}},
 )
 async def complete_chat(
     request: Request, caller: CurrentCaller, body: CompletionRequest
-) -> Completion | Response:
+) -> ChatCompletion | Response:
     """Answer the last user message. System messages, tools and sampling parameters are ignored."""
-    parts = _reply(body, _mode_of(body.model), caller, request.app.state.workload)
-    head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": body.model}
+    model = await read_model(caller, body.model)
+    parts = _reply(body, caller, request.app.state.workload)
+    head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": model.id}
     if body.stream:
         with_usage = bool(body.stream_options and body.stream_options.include_usage)
-        return _ChunkStream(_chunks(parts, head, with_usage))
-    # 499 is what proxies log for a client that has left.
-    return await while_client_waits(_whole(parts, head), request.receive) or Response(status_code=499)
+        return EventStream(_chunks(parts, head, with_usage), is_openai=True)
+    return await while_client_waits(_whole(parts, head), request)
 
 
-def _mode_of(model: str) -> Mode:
-    if model not in MODELS:
-        raise HTTPException(404, f"There is no model {model[:100]!r}. Choose one of {', '.join(MODELS)}.")
-    return MODELS[model]
-
-
-async def _reply(body: CompletionRequest, mode: Mode, caller: Caller, workload: Workload) -> Parts:
+async def _reply(body: CompletionRequest, caller: Caller, workload: Workload) -> Parts:
     if (reply := side_reply(body.messages)) is not None:
-        yield AssistantMessage(content=reply)
+        yield {"content": reply}
         return
     history, message = _conversation(body.messages)
     typed, attached = own_words(message)
@@ -107,7 +104,7 @@ async def _reply(body: CompletionRequest, mode: Mode, caller: Caller, workload: 
         raise UsageError(Code.ATTACHMENTS())
     question, sources = split_sources(checked_question(typed))
     arguments: dict[str, Any] = {
-        "mode": mode,
+        "mode": _MODELS[body.model],
         "sources": sources,
         "history": history,
         "user_id": caller.user,
@@ -121,13 +118,13 @@ async def _reply(body: CompletionRequest, mode: Mode, caller: Caller, workload: 
                     if isinstance(piece, Answer):
                         answer = piece
                     elif isinstance(piece, str):
-                        yield AssistantMessage(content=text.add(piece))
+                        yield {"content": text.add(piece)}
         else:
             answer = await answer_async(question, **arguments)
-            yield AssistantMessage(content=text.add(answer.answer))
+            yield {"content": text.add(answer.answer)}
     log_details(answer.raised)
     ending, annotations = text.finish(answer, [Code.ATTACHMENTS().wording] * attached)
-    yield AssistantMessage(content=ending, annotations=annotations)
+    yield {"content": ending, "annotations": annotations}
 
 
 def _conversation(messages: Sequence[ChatMessage]) -> tuple[list[Turn], ChatMessage]:
@@ -142,24 +139,28 @@ def _conversation(messages: Sequence[ChatMessage]) -> tuple[list[Turn], ChatMess
     return for_model(turns), said[-1]
 
 
-async def _whole(parts: Parts, head: dict[str, Any]) -> Completion:
+async def _whole(parts: Parts, head: dict[str, Any]) -> ChatCompletion:
     given = [part async for part in parts]
-    message = AssistantMessage(
-        role="assistant",
-        content="".join(part.content or "" for part in given),
-        annotations=given[-1].annotations or [],
+    content, annotations = "".join(part["content"] for part in given), given[-1].get("annotations", [])
+    message = {"role": "assistant", "content": content, "annotations": annotations}
+    choice = {"index": 0, "message": message, "finish_reason": "stop"}
+    return ChatCompletion.model_validate(
+        head | {"object": "chat.completion", "choices": [choice], "usage": _USAGE}
     )
-    return Completion(**head, choices=[Choice(message=message)])
 
 
-async def _chunks(
-    parts: Parts, head: dict[str, Any], with_usage: bool
-) -> AsyncGenerator[CompletionChunk, None]:
-    is_first = True
+async def _chunks(parts: Parts, head: dict[str, Any], with_usage: bool) -> AsyncGenerator[bytes, None]:
+    def chunk(*deltas: dict[str, Any], finish: str | None = None, usage: object = None) -> bytes:
+        choices = [{"index": 0, "delta": delta, "finish_reason": finish} for delta in deltas]
+        fields = head | {"object": "chat.completion.chunk", "choices": choices, "usage": usage}
+        return event(ChatCompletionChunk.model_validate(fields).to_json(indent=None))
+
+    opening = {"role": "assistant"}
     async with aclosing(parts):
         async for part in parts:
-            part.role, is_first = "assistant" if is_first else None, False
-            yield CompletionChunk(**head, choices=[ChunkChoice(delta=part)])
-    yield CompletionChunk(**head, choices=[ChunkChoice(delta=AssistantMessage(), finish_reason="stop")])
+            yield chunk(opening | part)
+            opening = {}
+    yield chunk({}, finish="stop")
     if with_usage:
-        yield CompletionChunk(**head, choices=[], usage=Usage())
+        yield chunk(usage=_USAGE)
+    yield event("[DONE]")

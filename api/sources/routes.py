@@ -1,25 +1,30 @@
-"""Adding, syncing and removing sources, and uploading files. Each route only queues a job."""
+"""Adding, syncing and removing sources, uploads and GitLab's webhook. Each of these only queues a job."""
 
+import secrets
 from collections.abc import AsyncGenerator
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import APIRouter, Header, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
-from istok.api.auth.access import AdminCaller
+from istok.api.auth.access import AdminCaller, CurrentCaller
 from istok.api.http.errors import Problem, documented, explain
 from istok.api.http.limits import MAX_SOURCE_CHARS
+from istok.config.environment import current_settings
 from istok.config.errors import SettingsError, UsageError
 from istok.config.notices import Messages
 from istok.rag import uris
 from istok.rag.base import open_base
 from istok.rag.ingest.sync import as_remembered, check_request
-from istok.rag.ingest.uploads import FilesExist, add_example, store_uploads, uploads_folder
+from istok.rag.ingest.upkeep import SourceState, source_states
+from istok.rag.ingest.uploads import FilesExist, add_example, example_folder, store_uploads, uploads_folder
+from istok.rag.sources.gitlab_api import project_uri
 from istok.rag.sources.listing import size_limit
 from istok.rag.sources.locations import location_uri, requested_origins
 from istok.rag.store.database import write_error
@@ -31,6 +36,11 @@ _MOST_FILES = 500
 _FRAMING_BYTES = 2**20
 
 Address = Annotated[str, Field(min_length=1, max_length=MAX_SOURCE_CHARS, pattern=r"^[^\x00-\x1f]*$")]
+_FILES = {"properties": {"files": {"type": "array", "items": {"type": "string", "format": "binary"}}}}
+# A push event lists every file of up to 20 commits.
+MAX_EVENT_BYTES = 25 * 2**20
+# The events about a project that come within this time are one sync.
+GATHERING = timedelta(seconds=2)
 
 
 class SourceMessage(Messages):
@@ -82,6 +92,34 @@ class Conflict(Problem):
     names: list[str]
 
 
+class _Event(BaseModel):
+    """A system hook, and a group's event about a project, name it at the top level."""
+
+    id: int | None = Field(
+        None, gt=0, lt=2**63, validation_alias=AliasChoices(AliasPath("project", "id"), "project_id")
+    )
+    path: str | None = Field(
+        None,
+        pattern=r"^[^\x00]*$",
+        max_length=2000,
+        validation_alias=AliasChoices(AliasPath("project", "path_with_namespace"), "path_with_namespace"),
+    )
+
+
+class Receipt(BaseModel):
+    # False for an event that is about no project.
+    queued: bool
+
+
+class SyncList(BaseModel):
+    every_seconds: int | None
+    sources: list[SourceState]
+    max_file_bytes: int
+    # For administrators: the uris that the uploads and the example base have, or will have.
+    uploads: str | None
+    example: str | None
+
+
 class _Parser(MultiPartParser):
     # Beyond this a part goes to a temporary file with no name, which nothing can leave behind.
     spool_max_size = 2**16
@@ -92,10 +130,9 @@ class _Parser(MultiPartParser):
 
 
 router = APIRouter(prefix="/api/v1", tags=["sources"], responses=documented(401, 403, 422, 503))
+hooks_router = APIRouter(max_body_size=MAX_EVENT_BYTES)
 # An upload's limit is a setting, so its route counts the bytes itself.
-uploads_router = APIRouter(
-    prefix=router.prefix, tags=router.tags, responses=router.responses, max_body_size=2**62
-)
+uploads_router = APIRouter(max_body_size=2**62)
 
 
 @router.post("/sources", status_code=202)
@@ -112,9 +149,8 @@ def add_source(source: NewSource, caller: AdminCaller) -> Queued:
     except SettingsError as error:
         raise HTTPException(422, SourceMessage.SERVER_NOT_SET(str(error))) from None
     root = as_remembered(origin, load_origins(base.database)).root
-    queue_job(
-        base.database, Job("add", root, {"address": origin.named or origin.location, "ref": source.ref})
-    )
+    options = {"address": origin.named or origin.location, "ref": source.ref}
+    queue_job(base.database, Job("add", root, options))
     return Queued(uri=root)
 
 
@@ -141,18 +177,14 @@ def remove_source(uri: Annotated[Address, Query()], _: AdminCaller) -> Queued:
     return Queued(uri=job.source)
 
 
-_FILES = {
-    "type": "object",
-    "properties": {"files": {"type": "array", "items": {"type": "string", "format": "binary"}}},
-}
-
-
 @uploads_router.post(
     "/uploads",
     status_code=202,
     response_model=Uploaded,
-    responses={**documented(413), 409: {"model": Conflict, "description": "Conflict"}},
-    openapi_extra={"requestBody": {"content": {"multipart/form-data": {"schema": _FILES}}}},
+    responses=documented(413) | documented(409, body=Conflict),
+    openapi_extra={
+        "requestBody": {"content": {"multipart/form-data": {"schema": {"type": "object", **_FILES}}}}
+    },
 )
 async def upload_files(request: Request, _: AdminCaller, replace: bool = False) -> Uploaded | JSONResponse:
     """Stores the files of the field `files`, all or none, and queues their ingest."""
@@ -169,12 +201,8 @@ async def upload_files(request: Request, _: AdminCaller, replace: bool = False) 
                 raise too_large
             yield piece
 
-    bad = HTTPException(
-        422,
-        SourceMessage.BAD_UPLOAD(
-            f"Send 1 to {_MOST_FILES} whole files with different names in the multipart field `files`."
-        ),
-    )
+    advice = f"Send 1 to {_MOST_FILES} whole files with different names in the multipart field `files`."
+    bad = HTTPException(422, SourceMessage.BAD_UPLOAD(advice))
     if "content-type" not in request.headers:
         raise bad
     parser = _Parser(request.headers, body(), max_files=_MOST_FILES)
@@ -199,6 +227,41 @@ async def upload_files(request: Request, _: AdminCaller, replace: bool = False) 
         await form.close()
 
 
+@hooks_router.post("/hooks/gitlab", status_code=202, responses=documented(404, 413))
+async def gitlab_hook(request: Request, x_gitlab_token: Annotated[str, Header()] = "") -> Receipt:
+    """Queues a sync of the project that GitLab's event is about. The body is the event."""
+    if not (secret := current_settings().GITLAB_WEBHOOK_SECRET):
+        raise HTTPException(404, "The webhook is off: set GITLAB_WEBHOOK_SECRET.")
+    if not secrets.compare_digest(x_gitlab_token.encode("latin-1"), secret.encode()):
+        raise HTTPException(401, "X-Gitlab-Token is not GITLAB_WEBHOOK_SECRET.")
+    try:
+        event = _Event.model_validate_json(await request.body())
+    except ValidationError:
+        raise HTTPException(422, "The body is not an event from GitLab.") from None
+    if not (event.id and event.path):
+        return Receipt(queued=False)
+    due_at = datetime.now(UTC) + GATHERING
+    job = Job("project", project_uri(event.path), event.model_dump(), due_at=due_at)
+    await run_in_threadpool(queue_job, request.app.state.database, job)
+    return Receipt(queued=True)
+
+
+@router.get("/sync")
+def list_syncs(
+    request: Request, caller: CurrentCaller, files: Annotated[int | None, Query(ge=0)] = None
+) -> SyncList:
+    """How each source stands in which you may read something. `files` cuts its lists of files short."""
+    settings, every = current_settings(), request.app.state.sync_every
+    sources = source_states(request.app.state.database, caller, files)
+    return SyncList(
+        every_seconds=every and int(every.total_seconds()),
+        sources=[one if one.state == "failed" else one.model_copy(update={"error": None}) for one in sources],
+        max_file_bytes=size_limit(settings),
+        uploads=uris.named_uri(uploads_folder(settings)) if caller.admin else None,
+        example=uris.named_uri(example_folder(settings)) if caller.admin else None,
+    )
+
+
 def _known(text: str) -> str:
     """The uri of a source, of a part of one, or of one that is being added."""
     database = open_base().database
@@ -207,3 +270,7 @@ def _known(text: str) -> str:
     if not is_known or not {".", ".."}.isdisjoint(uri.split("/")):
         raise HTTPException(404, SourceMessage.UNKNOWN_SOURCE())
     return uri
+
+
+router.include_router(hooks_router)
+router.include_router(uploads_router)

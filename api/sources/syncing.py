@@ -6,14 +6,11 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from datetime import timedelta
 
-from fastapi import FastAPI
-
 from istok.config.errors import StoreError
-from istok.rag.base import KnowledgeBase, open_base
+from istok.rag.base import KnowledgeBase
 from istok.rag.ingest.upkeep import vectors_to_make
 from istok.rag.processes import module_command
 from istok.rag.store.documents.jobs import LEASE, Job, load_jobs, next_jobs, queue_job, update_jobs
@@ -27,7 +24,7 @@ _POLL_SECONDS = 0.5
 _NICENESS = 3
 
 
-async def _keep_syncing(base: KnowledgeBase, every: timedelta | None) -> None:
+async def keep_syncing(base: KnowledgeBase, every: timedelta | None) -> None:
     has_resumed, due = False, time.monotonic()
     while True:
         pause = _POLL_SECONDS
@@ -86,15 +83,3 @@ async def _work_in_child() -> bool:
         logger.warning("The sync ended with status %d. What is left in the queue is taken up again.", status)
     # A killed worker's jobs wait out their lease, or were called off, so no pause is needed.
     return status <= 0
-
-
-@asynccontextmanager
-async def syncing(app: FastAPI) -> AsyncIterator[None]:
-    """A part of the application's lifespan."""
-    task = asyncio.create_task(_keep_syncing(open_base(), app.state.sync_every))
-    try:
-        yield
-    finally:
-        task.cancel()
-        with suppress(asyncio.CancelledError):
-            await task

@@ -109,8 +109,8 @@ const TEXTS = {
     "Этот ответ стёрт вместе с его источником.",
   ],
   withheld: [
-    "This answer is hidden because you can no longer read a project that it rests on. It comes back with your access.",
-    "Этот ответ скрыт: у вас больше нет доступа к проекту, на котором он основан. Он появится снова вместе с доступом.",
+    "This answer is hidden because it rests on a source that you cannot read now. It comes back with that source.",
+    "Этот ответ скрыт: источник, на котором он основан, вам сейчас недоступен. Ответ появится снова вместе с ним.",
   ],
   removed: ["Taken out by the check", "Убрано проверкой"],
   page: ["page", "стр."],

@@ -18,7 +18,6 @@ from istok.rag.ingest.report import IngestReport, cause_of, one_line
 from istok.rag.ingest.uploads import follow_uploads
 from istok.rag.progress import progress_bar, working_on
 from istok.rag.sources import listing
-from istok.rag.sources.confluence import page_folders
 from istok.rag.sources.gitlab_api import project_uri
 from istok.rag.sources.listing import Entry, Extent, File, Gone, Renamed, Skipped, Source, Unlisted, readable
 from istok.rag.sources.locations import location_uri, open_source, requested_origins
@@ -331,8 +330,6 @@ class _Run:
         if unsaved and not self._database.has_room():
             drop_mirrors(origin.root, self._base.settings)
         leaving = [uri for uri in absent if uri not in kept]
-        # A Confluence page that is now hidden from the account looks the same as a deleted one.
-        redaction.withhold(self._database, page_folders(leaving))
         self._base.catalog.remove(leaving)
         self._report.removed += sum(absent[uri].chunk_count > 0 for uri in leaving)
         redaction.show_returned(self._database, overlap.areas)

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any, Literal
 
 import httpx
+from dotenv import dotenv_values
 
 from istok.config.environment import ENV_FILE, Settings
 from istok.config.errors import SettingsError
@@ -129,8 +130,6 @@ def provider_for(kind: Kind, model: str, model_setting: str, settings: Settings)
 
 def load_litellm(provider: Provider) -> ModuleType:
     """LiteLLM, kept from fetching its price table and from printing to stdout."""
-    from dotenv import dotenv_values
-
     # Its providers read their own variables, such as ANTHROPIC_API_KEY, and only from the environment.
     for name, value in dotenv_values(ENV_FILE, encoding="utf-8-sig").items():
         if value and name.upper() not in Settings.model_fields:

@@ -4,34 +4,35 @@ Programs and libraries that bring their own client get the same rules through th
 """
 
 import os
+import re
 import ssl
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from ipaddress import ip_address, ip_network
-from typing import Any, Generic, TypeVar
+from typing import Any
 from urllib.request import getproxies, getproxies_environment
 
 import httpx
 
 from istok.config.errors import SettingsError
 
-T = TypeVar("T")
-
 STALL_SECONDS = 120
 _CONNECT_SECONDS = 10
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+_IPV6_NETWORK = re.compile(r"^([^/]*:[^/]*:[^/]*)/(\d+)$")
 _LOOPBACK = ("localhost", "127.0.0.0/8", "::1")
 
 
 def http_client(seconds: float = STALL_SECONDS, **options: Any) -> httpx.Client:
     """A client that gives up after `seconds` of silence. `options` are httpx's."""
-    timeout = _timeout(seconds)
-    return httpx.Client(transport=_Transport(timeout), timeout=timeout, **options)
+    routes = _Routes(httpx.HTTPTransport, seconds)
+    return httpx.Client(transport=routes, timeout=routes.timeout, **options)
 
 
 def async_http_client(seconds: float = STALL_SECONDS, **options: Any) -> httpx.AsyncClient:
-    return httpx.AsyncClient(transport=_AsyncTransport(), timeout=_timeout(seconds), **options)
+    routes = _Routes(httpx.AsyncHTTPTransport, seconds)
+    return httpx.AsyncClient(transport=routes, timeout=routes.timeout, **options)
 
 
 def certificates() -> ssl.SSLContext:
@@ -72,17 +73,10 @@ def align_environment(*addresses: str | None) -> None:
     if not getproxies_environment() or "*" in _exemptions():
         return
     # The client takes this form of an IPv6 network for its first address, and `_covers` for the whole.
-    entries = [
-        "all://[{}]/{}".format(*entry.rsplit("/", 1)) if _is_ipv6_network(entry) else entry
-        for entry in _exemptions()
-    ]
+    entries = [_IPV6_NETWORK.sub(r"all://[\1]/\2", entry) for entry in _exemptions()]
     urls = [httpx.URL(address) for address in addresses if address]
     entries += ["localhost", "127.0.0.1", "::1", *(url.host for url in urls if _is_exempt(url))]
     os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(dict.fromkeys(entries))
-
-
-def _timeout(seconds: float) -> httpx.Timeout:
-    return httpx.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS))
 
 
 @lru_cache(maxsize=1)
@@ -106,10 +100,6 @@ def _is_exempt(url: httpx.URL) -> bool:
     return any(_covers(entry, url) for entry in (*_LOOPBACK, *_exemptions()))
 
 
-def _is_ipv6_network(entry: str) -> bool:
-    return "/" in entry and "://" not in entry and entry.count(":") > 1
-
-
 def _covers(entry: str, url: httpx.URL) -> bool:
     """An entry of NO_PROXY is `*`, an address, a network, or a domain with its subdomains."""
     scheme, _, entry = entry.replace("[", "").replace("]", "").rpartition("://")
@@ -122,17 +112,34 @@ def _covers(entry: str, url: httpx.URL) -> bool:
     return entry == "*" or any(f".{own}".endswith(f".{name}") for own in (url.host, f"{url.host}:{port}"))
 
 
-class _Routes(Generic[T]):
+class _Routes(httpx.BaseTransport, httpx.AsyncBaseTransport):
     """A pool of connections for each proxy. It is chosen anew for each request and redirect."""
 
-    def __init__(self, make: Callable[..., T]) -> None:
-        self._make = make
-        self._trusted = certificates()
-        self.pools: dict[str | None, T] = {}
+    def __init__(self, make: Callable[..., Any], seconds: float) -> None:
+        self._make, self._trusted = make, certificates()
+        self._pools: dict[str | None, Any] = {}
+        self.timeout = httpx.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS))
 
-    def to(self, url: httpx.URL) -> T:
+    def handle_request(self, request: httpx.Request) -> Any:
+        # The Hugging Face client asks for no time-out at all in some requests.
+        asked = {name: seconds for name, seconds in request.extensions.get("timeout", {}).items() if seconds}
+        request.extensions["timeout"] = self.timeout.as_dict() | asked
+        return self._pool(request.url).handle_request(request)
+
+    async def handle_async_request(self, request: httpx.Request) -> Any:
+        return await self._pool(request.url).handle_async_request(request)
+
+    def close(self) -> None:
+        for pool in self._pools.values():
+            pool.close()
+
+    async def aclose(self) -> None:
+        for pool in self._pools.values():
+            await pool.aclose()
+
+    def _pool(self, url: httpx.URL) -> Any:
         proxy = proxy_for(url)
-        if proxy not in self.pools:
+        if proxy not in self._pools:
             try:
                 # A proxy that speaks TLS itself is trusted by the same authorities.
                 trusted = self._trusted if proxy and proxy.startswith("https:") else None
@@ -143,33 +150,5 @@ class _Routes(Generic[T]):
                     f"Bad setting {url.scheme.upper()}_PROXY or ALL_PROXY: it must look like "
                     "http://host:port or socks5://host:port."
                 ) from None
-            self.pools.setdefault(proxy, self._make(verify=self._trusted, proxy=through))
-        return self.pools[proxy]
-
-
-class _Transport(httpx.BaseTransport):
-    def __init__(self, timeout: httpx.Timeout) -> None:
-        self._timeouts = timeout.as_dict()
-        self._routes = _Routes(httpx.HTTPTransport)
-
-    def handle_request(self, request: httpx.Request) -> httpx.Response:
-        # The Hugging Face client asks for no time-out at all in some requests.
-        asked = request.extensions.get("timeout", {})
-        request.extensions["timeout"] = {name: asked.get(name) or own for name, own in self._timeouts.items()}
-        return self._routes.to(request.url).handle_request(request)
-
-    def close(self) -> None:
-        for pool in self._routes.pools.values():
-            pool.close()
-
-
-class _AsyncTransport(httpx.AsyncBaseTransport):
-    def __init__(self) -> None:
-        self._routes = _Routes(httpx.AsyncHTTPTransport)
-
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        return await self._routes.to(request.url).handle_async_request(request)
-
-    async def aclose(self) -> None:
-        for pool in self._routes.pools.values():
-            await pool.aclose()
+            self._pools.setdefault(proxy, self._make(verify=self._trusted, proxy=through))
+        return self._pools[proxy]

@@ -1,4 +1,7 @@
-"""The one retry policy for model providers, and the plain words for their failures."""
+"""Calls to a model's provider that fail: the cause in plain words, and how and for how long to try again.
+
+A temporary failure is tried again after a pause. A rejected request is sent again without the cause.
+"""
 
 import asyncio
 import json
@@ -6,9 +9,11 @@ import logging
 import re
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass, replace
+from email.utils import parsedate_to_datetime
+from typing import Any, Self, TypeVar
 
 from tenacity import (
     AsyncRetrying,
@@ -22,22 +27,17 @@ from tenacity import (
 from istok.config.errors import IstokError, ModelError
 from istok.config.logs import redact
 from istok.config.notices import Code, Notice
-from istok.rag.providers.deadline import Deadline
 from istok.rag.providers.models import Provider
-from istok.rag.providers.retry_after import asked_pause
 
+T = TypeVar("T")
 logger = logging.getLogger(__name__)
-
 ATTEMPTS = 3
 # A provider that asks for a longer pause gets no more attempts: nobody waits that long for an answer.
 LONGEST_WAIT = 60
-
-_backoff = wait_exponential(multiplier=2, min=2, max=10)
 _LONGEST_DETAIL = 240
 # A proxy's HTML tags, and the class names that LiteLLM stacks before a message.
 _NOISE = re.compile(r"<[^<>]{0,200}>|^(?:(?:litellm\.)?\w+Error: )+(?:\w+Exception - )?")
 # The SDKs share no exception classes, and importing one to compare against would cost seconds.
-_TIMEOUT = re.compile("Timeout")
 _CONNECTION = re.compile("Connect|TransportError|ProtocolError|PayloadError|SSLError")
 _BAD_KEY = re.compile(r"api[ _-]?key", re.IGNORECASE)
 _BAD_MODEL = re.compile(
@@ -45,32 +45,57 @@ _BAD_MODEL = re.compile(
     r"|(invalid|unknown|unsupported) model|provider not provided",
     re.IGNORECASE,
 )
-OUTPUT_LIMIT = re.compile(r"max_(completion_)?tokens")
-_NO_QUOTA = re.compile("insufficient_quota")
+_OUTPUT_LIMIT = re.compile(r"max_(completion_)?tokens")
 _REGION = re.compile(r"location is not supported|unsupported_country", re.IGNORECASE)
 _TOO_LONG = re.compile(r"context[ _](length|window|size)|too (long|many tokens)|token count", re.IGNORECASE)
+_TOOLS = re.compile(r"tool|function", re.IGNORECASE)
+_STREAM = re.compile(r"\bstream", re.IGNORECASE)
 
 
+class Deadline:
+    def __init__(self, seconds: float, left: float | None = None) -> None:
+        self.seconds = seconds
+        self._end = time.monotonic() + (seconds if left is None else left)
+
+    @property
+    def left(self) -> float:
+        return self._end - time.monotonic()
+
+    async def wait_for(self, work: Awaitable[T], waited_for: object) -> T:
+        """The result of `work`, or a ModelError that names `waited_for` once the time is up."""
+        try:
+            async with asyncio.timeout(self.left) as limit:
+                result = await work
+        except TimeoutError:
+            if not limit.expired():
+                raise
+        # A stream that always has more ready never gives the time-out a chance to fire.
+        if limit.expired() or self.left <= 0:
+            seconds = f"{self.seconds:g}"
+            cause = f"The question timed out after {seconds} s, waiting for {waited_for}."
+            detail = f"{cause} Ask again, or raise ISTOK_QUESTION_TIMEOUT."
+            raise ModelError(Code.QUESTION_TIMEOUT(detail, seconds=seconds), temporary=True)
+        return result
+
+
+_backoff = wait_exponential(multiplier=2, min=2, max=10)
+
+
+@dataclass(eq=False)
 class ProviderError(ModelError):
     """A failure with what the server said of it, from which Istok tells what to leave out of a request."""
 
-    def __init__(
-        self,
-        message: str | Notice,
-        *,
-        temporary: bool = False,
-        retry_after: float = 0,
-        said: str = "",
-        is_unexplained: bool = False,
-        is_too_long: bool = False,
-    ) -> None:
-        super().__init__(message, temporary=temporary)
-        self.retry_after = retry_after
-        self.said = said
-        # The cause is none of those that Istok can name.
-        self.is_unexplained = is_unexplained
-        self.is_too_long = is_too_long
-        self.status: int | None = None
+    message: str | Notice
+    temporary: bool = False
+    retry_after: float = 0
+    said: str = ""
+    # The cause is none of those that Istok can name.
+    is_unexplained: bool = False
+    is_too_long: bool = False
+    status: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__init__(self.message, temporary=self.temporary)
 
     @property
     def is_rejection(self) -> bool:
@@ -78,12 +103,8 @@ class ProviderError(ModelError):
         return self.status in (400, 404, 422, 500, 501) or not (self.status or self.temporary)
 
 
-def sleep(seconds: float) -> None:
-    time.sleep(seconds)
-
-
-async def async_sleep(seconds: float) -> None:
-    await asyncio.sleep(seconds)
+# Tests put their own in place of these.
+sleep, async_sleep = time.sleep, asyncio.sleep
 
 
 def attempts() -> Retrying:
@@ -108,128 +129,90 @@ def naming_failures(provider: Provider) -> Iterator[None]:
     except Exception as error:
         logger.debug("%s failed: %s", provider, redact(traceback.format_exc()))
         # The SDK's own exception may quote the key, so it is not chained.
-        named = _named(error, provider)
-        named.status, named.said = _status(error), redact(f"{error} {getattr(error, 'body', '')}")
-        raise named from None
+        raise _named(error, provider) from None
 
 
 def _policy() -> dict[str, Any]:
-    def worth_retrying(error: BaseException) -> bool:
-        return isinstance(error, ModelError) and error.temporary and _asked_wait(error) <= LONGEST_WAIT
-
-    def wait(state: RetryCallState) -> float:
-        return max(_backoff(state), _asked_wait(state.outcome and state.outcome.exception()))
+    def asked(error: object) -> float:
+        return error.retry_after if isinstance(error, ProviderError) else 0
 
     def announce(state: RetryCallState) -> None:
-        cause = str(state.outcome and state.outcome.exception()).partition(". ")[0]
+        cause, number = str(state.outcome and state.outcome.exception()), state.attempt_number + 1
         logger.warning(
-            "%s. Attempt %d of %d in %.0f s.", cause, state.attempt_number + 1, ATTEMPTS, wait(state)
+            "%s. Attempt %d of %d in %.0f s.", cause.split(". ")[0], number, ATTEMPTS, state.upcoming_sleep
         )
 
     return {
         "stop": stop_after_attempt(ATTEMPTS),
-        "retry": retry_if_exception(worth_retrying),
-        "wait": wait,
+        "retry": retry_if_exception(
+            lambda error: isinstance(error, ModelError) and error.temporary and asked(error) <= LONGEST_WAIT
+        ),
+        "wait": lambda state: max(_backoff(state), asked(state.outcome.exception())),
         "before_sleep": announce,
         "reraise": True,
     }
 
 
-def _asked_wait(error: object) -> float:
-    return error.retry_after if isinstance(error, ProviderError) else 0
-
-
 def _named(error: Exception, provider: Provider) -> ProviderError:
-    status = _status(error)
-    kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
-    # LiteLLM keeps only the message of the error that it wraps, and drops its code.
-    everything = f"{error} {getattr(error, 'body', '')} {error.__context__}"
-    detail = _detail(error, provider)
-    said = f" It said: {detail}" if detail else ""
-    wait = _retry_after(error)
-    later = f"Try again in {wait:.0f} s" if wait else "Try again later"
-
-    def temporary(message: str | Notice) -> ProviderError:
-        return ProviderError(message, temporary=True, retry_after=wait)
-
-    if (_TIMEOUT.search(kinds) and "Connect" not in type(error).__name__) or status == 408:
-        return temporary(
-            Code.MODEL_TIMEOUT(f"{provider} timed out. Try again, or raise ISTOK_MODEL_TIMEOUT.")
-        )
-    if status == 402 or (status and _NO_QUOTA.search(everything)):
-        return ProviderError(
-            Code.MODEL_NO_QUOTA(
-                f"{provider} has no quota left (HTTP {status}), and waiting will not help. "
-                f"Check the plan and billing of {provider.key_setting}.{said}"
-            )
-        )
-    if status == 429:
-        return temporary(
-            Code.MODEL_BUSY(
-                f"{provider} is over its rate limit or quota (HTTP 429). "
-                f"{later}, or check the quota of {provider.key_setting}.{said}"
-            )
-        )
-    if status and _REGION.search(everything):
-        return ProviderError(
-            Code.MODEL_REGION(
-                f"{provider} does not serve this region (HTTP {status}). Set {provider.address_setting} to "
-                f"a gateway that it serves, or choose another provider with ISTOK_MODEL.{said}"
-            )
-        )
-    if status in (401, 403) or (_BAD_KEY.search(detail) and (status == 400 or "Missing" in detail)):
-        code = f" (HTTP {status})" if status else ""
-        return ProviderError(
-            Code.MODEL_KEY(
-                f"{provider} did not accept the API key{code}. Check {provider.key_setting}.{said}"
-            )
-        )
-    if status == 413 or (status and status < 500 and _TOO_LONG.search(detail)):
-        return ProviderError(
-            f"The request is too long for {provider}. Give the model a larger context window, lower "
-            f"ISTOK_MAX_OUTPUT_TOKENS or change {provider.model_setting}.{said}",
-            is_too_long=True,
-        )
-    if status in (400, 422) and OUTPUT_LIMIT.search(everything):
-        return ProviderError(
-            f"{provider} rejected the output limit (HTTP {status}). Unset ISTOK_MAX_OUTPUT_TOKENS.{said}",
-            is_unexplained=True,
-        )
-    if status in (404, 410) or (status == 400 and _BAD_MODEL.search(detail)):
-        settings = provider.model_setting + (f" and {provider.address_setting}" if provider.address else "")
-        return ProviderError(
-            f"The model {provider} is unknown or retired (HTTP {status}). Check {settings}.{said}"
-        )
-    unreadable = ProviderError(
-        f"The reply of {provider} cannot be read ({type(error).__name__}: {detail}): it may be a web page "
-        f"or another protocol. Check {provider.address_setting}."
-    )
-    # LiteLLM gives a 200 that is no JSON the status 500.
-    if "invalid response from LLM endpoint" in detail:
-        return unreadable
-    # LiteLLM gives a lost connection the status 500, and names it only in the text.
-    if _CONNECTION.search(kinds) or re.search(r"APIConnectionError|Connection error\.", str(error)):
-        return temporary(
-            f"The connection to {provider} failed. Check the network and {provider.address_setting}.{said}"
-        )
-    if status and status >= 500:
-        return temporary(
-            f"{provider} is unavailable (HTTP {status}). {later}, or change {provider.model_setting}.{said}"
-        )
-    if status:
-        return ProviderError(
-            f"{provider} refused the request (HTTP {status}). Check {provider.model_setting}.{said}",
-            is_unexplained=True,
-        )
-    if type(error).__name__ == "APIError":
-        # How the OpenAI SDK reports an error event inside a stream that began well.
-        return temporary(f"{provider} failed in mid-reply. {later}.{said}")
-    return unreadable
-
-
-def _status(error: Exception) -> int | None:
     status = getattr(error, "status_code", None) or getattr(error, "code", None)
-    return status if isinstance(status, int) and status >= 400 else None
+    status = status if isinstance(status, int) and status >= 400 else None
+    kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
+    told, detail, wait = (
+        f"{error} {getattr(error, 'body', '')}",
+        _detail(error, provider),
+        _retry_after(error),
+    )
+    # LiteLLM keeps only the message of the error that it wraps, and drops its code.
+    everything = f"{told} {error.__context__}"
+    http, later = (
+        f" (HTTP {status})" if status else "",
+        f"Try again in {wait:.0f} s" if wait else "Try again later",
+    )
+    model, key, address = provider.model_setting, provider.key_setting, provider.address_setting
+
+    def failure(text: str, code: Code | None = None, quoted: str = detail, **kind: bool) -> ProviderError:
+        text += f" It said: {quoted}" if quoted else ""
+        return ProviderError(
+            code(text) if code else text, retry_after=wait, said=redact(told), status=status, **kind
+        )
+
+    if ("Timeout" in kinds and "Connect" not in type(error).__name__) or status == 408:
+        text = f"{provider} timed out. Try again, or raise ISTOK_MODEL_TIMEOUT."
+        return failure(text, Code.MODEL_TIMEOUT, quoted="", temporary=True)
+    if status == 402 or (status and "insufficient_quota" in everything):
+        text = f"{provider} has no quota left{http}, and waiting will not help."
+        return failure(f"{text} Check the plan and billing of {key}.", Code.MODEL_NO_QUOTA)
+    if status == 429:
+        text = f"{provider} is over its rate limit or quota{http}. {later}, or check the quota of {key}."
+        return failure(text, Code.MODEL_BUSY, temporary=True)
+    if status and _REGION.search(everything):
+        advice = f"Set {address} to a gateway that it serves, or choose another provider with ISTOK_MODEL."
+        return failure(f"{provider} does not serve this region{http}. {advice}", Code.MODEL_REGION)
+    if status in (401, 403) or (_BAD_KEY.search(detail) and (status == 400 or "Missing" in detail)):
+        return failure(f"{provider} did not accept the API key{http}. Check {key}.", Code.MODEL_KEY)
+    if status == 413 or (status and status < 500 and _TOO_LONG.search(detail)):
+        advice = f"Give the model a larger context window, lower ISTOK_MAX_OUTPUT_TOKENS or change {model}."
+        return failure(f"The request is too long for {provider}. {advice}", is_too_long=True)
+    if status in (400, 422) and _OUTPUT_LIMIT.search(everything):
+        text = f"{provider} rejected the output limit{http}. Unset ISTOK_MAX_OUTPUT_TOKENS."
+        return failure(text, is_unexplained=True)
+    if status in (404, 410) or (status == 400 and _BAD_MODEL.search(detail)):
+        settings = f"{model} and {address}" if provider.address else model
+        return failure(f"The model {provider} is unknown or retired{http}. Check {settings}.")
+    # LiteLLM gives the status 500 to a 200 that is no JSON and to a lost connection. Only its text tells.
+    if "invalid response from LLM endpoint" not in detail:
+        if _CONNECTION.search(kinds) or re.search(r"APIConnectionError|Connection error\.", str(error)):
+            text = f"The connection to {provider} failed. Check the network and {address}."
+            return failure(text, temporary=True)
+        if status and status >= 500:
+            return failure(f"{provider} is unavailable{http}. {later}, or change {model}.", temporary=True)
+        if status:
+            return failure(f"{provider} refused the request{http}. Check {model}.", is_unexplained=True)
+        if type(error).__name__ == "APIError":
+            # How the OpenAI SDK reports an error event inside a stream that began well.
+            return failure(f"{provider} failed in mid-reply. {later}.", temporary=True)
+    text = f"The reply of {provider} cannot be read ({type(error).__name__}: {detail})"
+    return failure(f"{text}: it may be a web page or another protocol. Check {address}.", quoted="")
 
 
 def _detail(error: Exception, provider: Provider) -> str:
@@ -245,12 +228,59 @@ def _detail(error: Exception, provider: Provider) -> str:
 
 def _retry_after(error: Exception) -> float:
     """The pause that the provider asks for: a header in seconds or as a date, or Gemini's RetryInfo."""
-    headers = getattr(error, "litellm_response_headers", None) or getattr(
-        getattr(error, "response", None), "headers", {}
-    )
+    response = getattr(error, "response", None)
+    headers = getattr(error, "litellm_response_headers", None) or getattr(response, "headers", {})
     if (pause := asked_pause(str(headers.get("retry-after", "")))) is not None:
         return pause
-    delay = re.search(
-        r'"retryDelay": "(\d{1,9}(?:\.\d+)?)s"', json.dumps(getattr(error, "details", None), default=str)
-    )
+    details = json.dumps(getattr(error, "details", None), default=str)
+    delay = re.search(r'"retryDelay": "(\d{1,9}(?:\.\d+)?)s"', details)
     return float(delay[1]) if delay else 0
+
+
+def asked_pause(header: str) -> float | None:
+    """The seconds that a `Retry-After` header asks for, as a number or a date; None if it is neither."""
+    if re.fullmatch(r"\d{1,9}(\.\d+)?", header.strip()):
+        return float(header)
+    try:
+        return max(0, parsedate_to_datetime(header.strip()).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Abilities:
+    calls_tools: bool = True
+    streams: bool = True
+    # It knows the output limit only as `max_completion_tokens` where ADK sends `max_tokens`, or the reverse.
+    renames_limit: bool = False
+    # Its replies open with thinking that only a closing tag marks.
+    thinks_untagged: bool = False
+
+    def after(self, error: ProviderError, provider: Provider) -> Self | None:
+        """What to try after this rejection of a request that used these abilities; None to give up."""
+        if error.is_rejection:
+            may_rename = provider.kind == "openai" and provider.max_output_tokens and not self.renames_limit
+            if may_rename and error.is_unexplained and _OUTPUT_LIMIT.search(error.said):
+                return replace(self, renames_limit=True)
+            if self.calls_tools and _TOOLS.search(error.said):
+                return replace(self, calls_tools=False)
+            if self.streams and _STREAM.search(error.said):
+                return replace(self, streams=False)
+            if self.calls_tools and error.is_unexplained:
+                return replace(self, calls_tools=False)
+        return None
+
+
+_known: dict[Provider, Abilities] = {}
+
+
+def abilities_of(provider: Provider) -> Abilities:
+    # On Ollama's `generate` route LiteLLM imitates tools by forcing every reply into JSON.
+    return _known.get(provider) or Abilities(calls_tools=not provider.model.startswith("ollama/"))
+
+
+def remember(provider: Provider, **learned: Any) -> None:
+    """For the life of the process, so that only the first question pays for a rejected request."""
+    if (updated := replace(abilities_of(provider), **learned)) != abilities_of(provider):
+        logger.info("%s: %s", provider, learned)
+        _known[provider] = updated

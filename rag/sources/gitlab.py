@@ -1,6 +1,5 @@
 """A GitLab project, group or user's namespace: REST to find the projects, git to get their files."""
 
-from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -24,8 +23,13 @@ from istok.rag.sources.listing import (
     Skipped,
     Unlisted,
 )
-from istok.rag.sources.mirror import Mirror, NoSuchRef, Remote, drop_mirrors, was_public
-from istok.rag.sources.snapshot import snapshot_entries
+from istok.rag.sources.mirror import (
+    Blobs,
+    Mirror,
+    NoSuchRef,
+    drop_mirrors,
+    was_public,
+)
 from istok.rag.store.documents.origins import Origin
 from istok.rag.values import Document
 
@@ -34,7 +38,6 @@ _PARALLEL_FETCHES = 4
 # The first sync in each period of this length lists every issue, and not only those that have changed.
 FULL_LISTING_SECONDS = 3600
 _AWAITS_DELETION = "awaits deletion"
-_ADVICE = "GITLAB_TOKEN needs read_repository and the Reporter role"
 
 # The ids of the projects in the base, by uri. Documents from before ids were stored have none.
 Indexed = Mapping[str, int | None]
@@ -50,28 +53,23 @@ class GitLabSource:
             )
         if extent.features and not settings.GITLAB_TOKEN:
             raise SettingsError(f"GitLab shows comments only to its users: set GITLAB_TOKEN to read {uri}.")
-        self._uri = uri
-        self._ref = origin.ref
-        self._was_synced = origin.synced_at is not None
-        self._extent = extent
-        self._apart = [uri for uri in extent.apart if uri.startswith(_SCHEME)]
+        self._uri, self._ref, self._was_synced = uri, origin.ref, origin.synced_at is not None
+        self._extent, self._settings, self._token = extent, settings, settings.GITLAB_TOKEN
         is_recent = origin.synced_at and _period(origin.synced_at) == _period(datetime.now(UTC))
         self._in_full = not (is_recent or extent.only)
-        self._settings = settings
-        self._token = settings.GITLAB_TOKEN
         self._api = GitLabApi(settings.GITLAB_URL, self._token)
-        self._open_mirror: Mirror | None = None
+        self._blobs = Blobs()
 
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
-        indexed = _indexed_projects(known)
+        held = defaultdict(list)
+        for document in known:
+            held[project_uri(document.project or ""), document.project_id].append(document)
+        indexed = dict(sorted((pair for pair in held if pair[0] != _SCHEME), key=lambda pair: pair[1] or 0))
         listed = self._named_projects(indexed) if self._extent.only else self._projects(indexed)
         if not (listed or self._token or any(was_public(uri, self._settings) for uri in indexed)):
             raise SourceError("GitLab lists no public projects here, and GITLAB_TOKEN is not set")
         projects = {project.uri: project for project in listed if not project.awaits_deletion}
         leaving = {project.former_uri for project in listed if project.awaits_deletion} - projects.keys()
-        held = defaultdict(list)
-        for document in known:
-            held[project_uri(document.project or ""), document.project_id].append(document)
         # Two projects share a path in the base when one was renamed to where the other had been.
         indexed |= {uri: project.id for uri, project in projects.items() if (uri, project.id) in held}
         yield from self._unlisted(indexed, projects, leaving)
@@ -91,16 +89,14 @@ class GitLabSource:
 
     def close(self) -> None:
         self._api.close()
-        if self._open_mirror:
-            self._open_mirror.close()
+        self._blobs.close()
 
     def _unlisted(self, indexed: Indexed, projects: dict[str, Project], leaving: set[str]) -> Iterator[Entry]:
         """What has become of the known projects that are not where they were. Adds those the list missed."""
         # A project that was forgotten must not come back under a new name.
-        apart = {
-            part
-            for part in self._apart
-            if not any(uris.within(part, uri) or uris.within(uri, part) for uri in projects)
+        apart = {part for part in self._extent.apart if part.startswith(_SCHEME)}
+        apart -= {
+            part for part in apart for uri in projects if uris.within(part, uri) or uris.within(uri, part)
         }
         left = dict.fromkeys(leaving, _AWAITS_DELETION)
         new_uris = {}
@@ -160,10 +156,8 @@ class GitLabSource:
         if found is None and any(was_here):
             return []
         if found is None:
-            hint = (
-                "that GITLAB_TOKEN can see" if self._token else "that is public, and GITLAB_TOKEN is not set"
-            )
-            raise NoSuchSource(f"GitLab has no project, group or user {path} {hint} (404)")
+            hint = "GITLAB_TOKEN can see" if self._token else "is public, and GITLAB_TOKEN is not set"
+            raise NoSuchSource(f"GitLab has no project, group or user {path} that {hint} (404)")
         inside = [project for project in found if uris.within(project.former_uri, self._uri)]
         if found and not inside:
             # GitLab answers to an old name, and to any letter case, but citations need the real one.
@@ -203,12 +197,12 @@ class GitLabSource:
     def _files(self, project: Project, *, was_read: bool) -> list[Entry]:
         if project.empty_repo or not project.has("repository"):
             return [Skipped(project.uri, "empty repository")]
-        basic = self._token and "Basic " + b64encode(f"oauth2:{self._token}".encode()).decode()
-        remote = Remote(project.uri, self._api.clone_url(project), _ADVICE, project.id, basic)
-        mirror = Mirror(remote, self._settings)
+        name = project.path_with_namespace
+        repository = Document(project.uri, "", project=name, project_id=project.id, feature="repository")
+        mirror = Mirror(repository, self._api.clone_url(project), self._settings, self._token)
         default = f"refs/heads/{project.default_branch}" if project.default_branch else "HEAD"
         try:
-            snapshot = mirror.update(self._ref or default)
+            return mirror.entries(self._ref or default, project_pages(self._api.address, name), self._blobs)
         except ServerUnusable:
             raise
         except SourceError as error:
@@ -216,17 +210,6 @@ class GitLabSource:
             if isinstance(error, NoSuchRef) and self._ref and project.uri != self._uri and not was_read:
                 return [Skipped(project.uri, "no such ref")]
             return [Unlisted(project.uri, str(error))]
-        name = project.path_with_namespace
-        repository = Document(project.uri, "", project=name, project_id=project.id, feature="repository")
-        pages = project_pages(self._api.address, name)
-        return snapshot_entries(repository, snapshot, partial(self._read, mirror), pages)
-
-    def _read(self, mirror: Mirror, object_id: str) -> bytes:
-        # Files come project by project, so one git process at a time serves them all.
-        if self._open_mirror and self._open_mirror is not mirror:
-            self._open_mirror.close()
-        self._open_mirror = mirror
-        return mirror.read(object_id)
 
 
 def _period(moment: datetime) -> float:
@@ -235,8 +218,3 @@ def _period(moment: datetime) -> float:
 
 def _path_of(uri: str) -> str:
     return uris.decode(uri.removeprefix(_SCHEME))
-
-
-def _indexed_projects(known: Collection[Document]) -> dict[str, int | None]:
-    pairs = {(document.project, document.project_id) for document in known if document.project}
-    return {project_uri(path): number for path, number in sorted(pairs, key=lambda pair: pair[1] or 0)}

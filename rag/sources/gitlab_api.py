@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
 import httpx
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel
 
 from istok.config.errors import SourceError
 from istok.rag import uris
@@ -14,8 +15,7 @@ from istok.rag.sources.web import Server, plain_address, same_server
 from istok.rag.values import Feature
 from istok.rag.web_links import GITLAB, WebPages
 
-T = TypeVar("T")
-M = TypeVar("M", bound=BaseModel)
+M = TypeVar("M")
 
 _PAGE_SIZE = {"per_page": "100"}
 # Oldest first, so that a project made during the listing cannot push another onto a page already read.
@@ -26,6 +26,7 @@ _DELETION_MARK = re.compile(r"-deletion_scheduled-\d+(?=/|$)")
 _PROJECT_BY_ID = re.compile(r"/api/v4/projects/\d+$")
 _PART_OF_PROJECT = re.compile(r"projects/\d+/")
 _REPORTER = 20
+_as_id = partial(quote, safe="", errors="surrogateescape")
 
 
 class _Role(BaseModel, frozen=True):
@@ -81,14 +82,14 @@ class GitLabApi:
         self.address = self._server.address
 
     def project(self, path_or_id: str | int) -> Project | None:
-        return self.one(_route("projects", str(path_or_id)), Project)
+        return self.one(f"projects/{_as_id(str(path_or_id))}", Project)
 
     def namespace_projects(self, path: str) -> list[Project] | None:
         """A group's projects with its subgroups', or a user's own. None when there is no such namespace."""
         group = {**_LISTING, "include_subgroups": "true", "with_shared": "false"}
-        projects = self.every(_route("groups", path) + "/projects", group, Project)
+        projects = self.every(f"groups/{_as_id(path)}/projects", group, list[Project])
         if projects is None and "/" not in path:
-            return self.every(_route("users", path) + "/projects", _LISTING, Project)
+            return self.every(f"users/{_as_id(path)}/projects", _LISTING, list[Project])
         return projects
 
     def clone_url(self, project: Project) -> str:
@@ -104,19 +105,19 @@ class GitLabApi:
     def one(self, route: str, model: type[M]) -> M | None:
         """None, here and for lists, when there is no such thing or the token may not see it."""
         response = self._get(route)
-        return self._parsed(response, TypeAdapter(model)) if response else None
+        return self._server.parsed(response, model) if response else None
 
     def first_page(
-        self, route: str, parameters: Mapping[str, str], model: type[M]
+        self, route: str, parameters: Mapping[str, str], model: type[list[M]]
     ) -> tuple[list[M], int | None] | None:
         """With the length of the whole list, if GitLab tells it."""
         response = self._get(f"{route}?{urlencode({**parameters, **_PAGE_SIZE})}")
         if response is None:
             return None
         total = response.headers.get("X-Total", "")
-        return self._parsed(response, _list_of(model)), int(total) if total.isdecimal() else None
+        return self._server.parsed(response, model), int(total) if total.isdecimal() else None
 
-    def every(self, route: str, parameters: Mapping[str, str], model: type[M]) -> list[M] | None:
+    def every(self, route: str, parameters: Mapping[str, str], model: type[list[M]]) -> list[M] | None:
         found: list[M] = []
         asked: set[str] = set()
         parameters = {**_PAGE_SIZE, **parameters}
@@ -130,7 +131,7 @@ class GitLabApi:
                     raise SourceError("GitLab answered 403 or 404 in the middle of a list")
                 return None
             asked.add(query)
-            found += self._parsed(response, _list_of(model))
+            found += self._server.parsed(response, model)
             # Only the link's query is taken, so that the token stays here whatever host the link names.
             query = urlsplit(response.links.get("next", {}).get("url", "")).query
             if not query and (page := response.headers.get("X-Next-Page")):
@@ -138,30 +139,15 @@ class GitLabApi:
         return found
 
     def _get(self, route: str) -> httpx.Response | None:
-        response = self._server.ask("GET", f"{self.address}/api/v4/{route}")
+        response = self._server.ask("GET", f"/api/v4/{route}")
         # Within a project that the token has read, 403 is about one part of it.
         if response.status_code == 403 and not _PART_OF_PROJECT.match(route):
             raise SourceError("GitLab answered 403 Forbidden: GITLAB_TOKEN needs the read_api scope")
         # A 404 makes a project leave the base, so it must be GitLab's own and not a proxy's.
         if response.status_code == 404 and not response.content.startswith(b"{"):
             raise SourceError(f"{self.address} answered 404, but not as GitLab does: check GITLAB_URL")
-        if response.status_code not in (200, 403, 404):
-            raise self._server.unexpected(response)
+        self._server.expect(response, 200, 403, 404)
         return response if response.status_code == 200 else None
-
-    def _parsed(self, response: httpx.Response, shape: TypeAdapter[T]) -> T:
-        try:
-            return shape.validate_json(response.content)
-        except ValidationError:
-            raise SourceError(f"{self.address} does not answer as GitLab does: check GITLAB_URL") from None
-
-
-def _list_of(model: type[M]) -> TypeAdapter[list[M]]:
-    return TypeAdapter(list[model])  # type: ignore[valid-type]
-
-
-def _route(kind: str, path: str) -> str:
-    return f"{kind}/{quote(path, safe='', errors='surrogateescape')}"
 
 
 def gitlab_address(setting: str) -> str:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from hashlib import sha256
+from typing import Annotated
 from urllib.parse import quote
 
-from pydantic import AwareDatetime, BaseModel
+from pydantic import AliasPath, AwareDatetime, BaseModel, Field
 
 from istok.rag import uris
 from istok.rag.readers.discussions import FILE_NAME, Page, Post
@@ -22,8 +23,8 @@ _UNSETTLED = timedelta(minutes=5)
 _OLDEST_FIRST = {"order_by": "created_at", "sort": "asc"}
 
 
-class _Author(BaseModel):
-    name: str = "unknown"
+# A deleted account leaves no author.
+_Author = Annotated[str, Field(validation_alias=AliasPath("author", "name"))]
 
 
 class _Listed(BaseModel):
@@ -38,27 +39,23 @@ class _Item(_Listed):
     title: str
     description: str | None = None
     state: str
-    author: _Author | None = None
+    author: _Author = "unknown"
     created_at: AwareDatetime
     labels: list[str] = []
-
-
-class _Position(BaseModel):
-    new_path: str | None = None
-    new_line: int | None = None
 
 
 class _Note(BaseModel):
     id: int
     body: str | None = None
-    author: _Author | None = None
+    author: _Author = "unknown"
     created_at: AwareDatetime
     system: bool = False
     internal: bool | None = None
     # The older name of `internal`.
     confidential: bool | None = None
     resolved: bool | None = None
-    position: _Position | None = None
+    path: str | None = Field(None, validation_alias=AliasPath("position", "new_path"))
+    line: int | None = Field(None, validation_alias=AliasPath("position", "new_line"))
 
 
 class _Discussion(BaseModel):
@@ -82,6 +79,7 @@ class ProjectPages:
         self.uri = f"{project.uri}/{self._folder}"
         self._route = f"projects/{project.id}/{FOLDERS[feature]}"
         self._versions = {document.uri: document.version for document in known}
+        self._filters = {"state": "all"} | ({"confidential": "false"} if feature == "issues" else {})
         self._now = datetime.now(UTC)
 
     def entries(self, *, in_full: bool) -> list[Entry]:
@@ -89,19 +87,21 @@ class ProjectPages:
         files = self._wiki_pages(in_full) if self._feature == "wiki" else self._items(in_full)
         if files is not None:
             left = self._versions.keys() - {file.uri for file in files}
-            return [*files, *(Gone(uri, withheld=self._may_be_confidential(uri)) for uri in left)]
+            return [*files, *map(self._gone, left)]
         if self._versions:
             option = self._feature.replace("_", "-")
             advice = f"Nothing was removed; `istok ingest {self._project.uri} --no-{option}` removes them."
             return [Unlisted(self.uri, f"GitLab no longer shows them to GITLAB_TOKEN. {advice}")]
         return [Skipped(self.uri, "closed to GITLAB_TOKEN")]
 
-    def _may_be_confidential(self, uri: str) -> bool:
-        """To a token below Reporter, a confidential issue looks the same as a deleted one."""
+    def _gone(self, uri: str) -> Gone:
         if self._feature != "issues":
-            return False
-        project = None if self._item(int(uri.rpartition("/")[2])) else self._api.project(self._project.id)
-        return not (project and project.shows_confidential)
+            return Gone(uri)
+        if item := self._item(int(uri.rpartition("/")[2])):
+            return Gone(uri, withheld=bool(item.confidential))
+        # To a token below Reporter, a confidential issue looks the same as a deleted one.
+        project = self._api.project(self._project.id)
+        return Gone(uri, in_doubt=not (project and project.shows_confidential))
 
     def _items(self, in_full: bool) -> list[File] | None:
         known = {int(uri.rpartition("/")[2]): version for uri, version in self._versions.items()}
@@ -131,19 +131,15 @@ class ProjectPages:
         changed = self._list({**_OLDEST_FIRST, "updated_after": since.isoformat()}) or []
         # A deleted comment is most often a recent one, and the same request counts all the items.
         newest = {**self._filters, "order_by": "updated_at", "sort": "desc"}
-        if (page := self._api.first_page(self._route, newest, _Listed)) is None:
+        if (page := self._api.first_page(self._route, newest, list[_Listed])) is None:
             return None
         recent, total = page
         listed = [*changed, *recent]
         # GitLab does not count past 10,000.
         return listed if total in (None, len(known.keys() | {item.iid for item in listed})) else None
 
-    @property
-    def _filters(self) -> dict[str, str]:
-        return {"state": "all"} | ({"confidential": "false"} if self._feature == "issues" else {})
-
     def _list(self, parameters: Mapping[str, str]) -> list[_Listed] | None:
-        return self._api.every(self._route, {**self._filters, **parameters}, _Listed)
+        return self._api.every(self._route, {**self._filters, **parameters}, list[_Listed])
 
     def _item(self, iid: int) -> _Item | None:
         return self._api.one(f"{self._route}/{iid}", _Item)
@@ -159,19 +155,19 @@ class ProjectPages:
         context = (f"{sign}{iid}", "open" if item.state == "opened" else item.state)
         labels = f"Labels: {', '.join(item.labels)}" if item.labels else None
         description = Post(
-            author=(item.author or _Author()).name,
+            author=item.author,
             date=item.created_at,
             context=context,
             text="\n\n".join(filter(None, (item.title, item.description, labels))),
         )
-        discussions = None
-        if item.user_notes_count != 0:
-            discussions = self._api.every(f"{self._route}/{iid}/discussions", {}, _Discussion)
-        threads = [list(_posts(discussion.notes, context)) for discussion in discussions or ()]
-        return _encoded(Page(title=f"{name} {sign}{iid}: {item.title}", description=description), threads)
+        route = f"{self._route}/{iid}/discussions"
+        discussions = self._api.every(route, {}, list[_Discussion]) if item.user_notes_count != 0 else None
+        threads = [posts for each in discussions or () if (posts := list(_posts(each.notes, context)))]
+        page = Page(title=f"{name} {sign}{iid}: {item.title}", description=description, threads=threads)
+        return page.model_dump_json().encode()
 
     def _wiki_pages(self, in_full: bool) -> list[File] | None:
-        pages = self._api.every(self._route, {"with_content": "1"}, _WikiPage)
+        pages = self._api.every(self._route, {"with_content": "1"}, list[_WikiPage])
         return None if pages is None else [self._wiki_file(page, in_full) for page in pages]
 
     def _wiki_file(self, page: _WikiPage, in_full: bool) -> File:
@@ -186,9 +182,9 @@ class ProjectPages:
 
     def _read_wiki(self, page: _WikiPage) -> bytes:
         route = f"projects/{self._project.id}/wiki_pages/{page.wiki_page_meta_id}/notes"
-        notes = self._api.every(route, _OLDEST_FIRST, _Note) if page.wiki_page_meta_id else None
+        notes = self._api.every(route, _OLDEST_FIRST, list[_Note]) if page.wiki_page_meta_id else None
         threads = [[post] for post in _posts(notes or (), ())]
-        return _encoded(Page(title=page.title, text=page.content or ""), threads)
+        return Page(title=page.title, text=page.content or "", threads=threads).model_dump_json().encode()
 
     def _document(self, key: str, name: str, version: str) -> Document:
         project = self._project.path_with_namespace
@@ -207,16 +203,11 @@ def _posts(notes: Sequence[_Note], context: tuple[str, ...]) -> Iterator[Post]:
     for note in notes:
         if note.system or note.internal or note.confidential or not note.body:
             continue
-        spot = note.position or _Position()
-        line = spot.new_path and spot.new_path + (f":{spot.new_line}" if spot.new_line else "")
+        line = note.path and note.path + (f":{note.line}" if note.line else "")
         yield Post(
             note_id=note.id,
-            author=(note.author or _Author()).name,
+            author=note.author,
             date=note.created_at,
             context=(*context, *filter(None, (line, "resolved" if note.resolved else None))),
             text=note.body,
         )
-
-
-def _encoded(page: Page, threads: Sequence[list[Post]]) -> bytes:
-    return page.model_copy(update={"threads": list(filter(None, threads))}).model_dump_json().encode()

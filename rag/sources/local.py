@@ -1,23 +1,27 @@
-"""A folder, or one file, on this machine."""
+"""A folder or a file on this machine, its repositories' history, and a clone under its GitLab name."""
 
+import logging
 import os
 import re
 import stat
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
 from istok.rag import uris
 from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
+from istok.rag.sources.git import Git, find_address
 from istok.rag.sources.gitignore import IgnoreRules, rules_above
-from istok.rag.sources.listing import IF_GONE, Entry, File, Skipped, Unlisted, check_size, readable
+from istok.rag.sources.gitlab_api import project_pages
+from istok.rag.sources.listing import IF_GONE, Entry, File, History, Skipped, Unlisted, check_size, readable
 from istok.rag.values import Document
 
 # A link or a FIFO may take a file's place between the listing and the reading.
 _OPEN_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +37,7 @@ class LocalSource:
     """Lists `root` under the name `uri`. Links are never followed, so none leads out and none loops."""
 
     def __init__(self, root: Path, uri: str, settings: Settings) -> None:
-        self._root = root
-        self._uri = uri
-        self._settings = settings
+        self._root, self._uri, self._settings = root, uri, settings
         self._own_folders = {settings.ISTOK_HOME, settings.ISTOK_CACHE}
 
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
@@ -129,9 +131,8 @@ class LocalSource:
         # ctime gives away an edit that puts size and mtime back. What follows "@" is for `_volume_inodes`.
         depth = len(path.parts) - len(volume.path.parts)
         version = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}@{depth}:{volume.inode}"
-        return File(
-            Document(uri, readable(relative), version), status.st_size, partial(_read, path, self._settings)
-        )
+        document = Document(uri, readable(relative), version)
+        return File(document, status.st_size, partial(_read, path, self._settings))
 
 
 def volume_of_folder(file_version: str) -> str:
@@ -169,3 +170,83 @@ def _is_junction(status: os.stat_result) -> bool:
 
 def _cause(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
+
+
+class FolderSource(LocalSource):
+    def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
+        repositories, rule_files = set(), []
+        for entry in super().entries(known, wanted):
+            if isinstance(entry, Skipped) and entry.uri.endswith("/.git"):
+                repositories.add(entry.uri.removesuffix("/.git"))
+            elif isinstance(entry, File) and entry.document.name == ".gitignore":
+                rule_files.append(entry.document.version)
+            yield entry
+        if self._root.is_dir() and any(os.path.lexists(folder / ".git") for folder in self._root.parents):
+            repositories.add(self._uri)
+        for uri in sorted(repositories) if self._settings.ISTOK_HISTORY_COMMITS else ():
+            folder = self._root / uris.decode(uri.removeprefix(self._uri)).lstrip("/")
+            git = Git(folder)
+            try:
+                git.run("rev-parse", "--git-dir")
+                origin = find_address(git.run("config", "--default=", "remote.origin.url"))
+            except SourceError as error:
+                level = logging.WARNING if "dubious ownership" in str(error) else logging.INFO
+                logger.log(level, "No history for %s: %s", folder, error)
+                continue
+            above, pages = rules_above(folder), origin.known_pages() if origin else None
+            rules = repr((rule_files, above.entering(folder)))
+            yield History(Document(uri, ""), git.log, pages, _ignoring(folder, above), rules)
+
+
+class CloneSource(FolderSource):
+    """A file gets a permalink only while it matches HEAD, since otherwise the link would show other lines."""
+
+    def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
+        project = uris.decode(self._uri.removeprefix("gitlab://"))
+        pages = project_pages(self._settings.GITLAB_URL, project) if self._settings.GITLAB_URL else None
+        commit, committed = _committed_files(Git(self._root))
+        for entry in super().entries(known, wanted):
+            if isinstance(entry, History):
+                repository = replace(entry.repository, project=project, feature="repository")
+                yield replace(entry, repository=repository, pages=pages if entry.uri == self._uri else None)
+            elif isinstance(entry, File):
+                document = replace(entry.document, project=project, feature="repository")
+                if document.path in committed:
+                    url = pages.file(commit, document.path) if pages else None
+                    document = replace(document, commit=commit, url=url)
+                yield replace(entry, document=document)
+            else:
+                yield entry
+
+
+def _ignoring(top: Path, above: IgnoreRules) -> Callable[[str], bool]:
+    """The test also holds for a path that is no longer on the disk."""
+
+    @cache
+    def rules_in(folder: Path) -> IgnoreRules | None:
+        """None for an ignored folder."""
+        outer = above if folder == top else rules_in(folder.parent)
+        is_ignored = outer is None or (folder != top and outer.ignore(folder, is_folder=True))
+        return outer.entering(folder) if outer and not is_ignored else None
+
+    def ignores(path: str) -> bool:
+        rules = rules_in((top / path).parent)
+        return rules is None or rules.ignore(top / path, is_folder=False)
+
+    return ignores
+
+
+def _committed_files(git: Git) -> tuple[str, set[str]]:
+    """HEAD, and the paths that are as it has them. Nothing for a folder that is not the top of a clone."""
+    try:
+        below_top, _, commit = git.run("rev-parse", "--show-prefix", "HEAD").rstrip().rpartition("\n")
+        if not below_top:
+            # Without the first option, git would write to the clone.
+            status = ("--no-optional-locks", "status", "--porcelain", "-z", "--untracked-files=no")
+            changed = {
+                line[3:] for line in git.run(*status, "--no-renames", "--ignore-submodules").split("\0")
+            }
+            return commit, {item.path for item in git.tree(commit)} - changed
+    except SourceError as error:
+        logger.info("No permalinks for %s: %s", git.folder, error)
+    return "", set()

@@ -9,9 +9,14 @@ from istok.config import Settings
 from istok.config.environment import current_settings
 from istok.config.errors import UsageError
 from istok.rag import uris
-from istok.rag.sources.clone import CloneSource, FolderSource
-from istok.rag.sources.git_address import GitAddress, parse_address
+from istok.rag.sources.confluence import ConfluenceSource
+from istok.rag.sources.git import GitAddress, parse_address
+from istok.rag.sources.gitlab import GitLabSource
+from istok.rag.sources.gitlab_api import gitlab_address
 from istok.rag.sources.listing import Extent, Source, readable
+from istok.rag.sources.local import CloneSource, FolderSource
+from istok.rag.sources.mirror import GitServerSource
+from istok.rag.sources.nextcloud import NextcloudSource
 from istok.rag.store.documents.origins import Origin
 from istok.rag.uris import local_path
 from istok.rag.values import Feature
@@ -34,7 +39,11 @@ def location_uri(text: str) -> str:
     if text.startswith("file://"):
         return uris.file_uri(local_path(uris.canonical(text)))
     if address := _git_address(text):
-        return _gitlab_uri(address) or address.uri
+        # A project on the configured GitLab is read as one, so that it keeps GitLab's rights.
+        server = current_settings().GITLAB_URL
+        if server and address.url.lower().startswith(start := f"{gitlab_address(server)}/".lower()):
+            return location_uri(f"gitlab://{address.url[len(start) :]}")
+        return address.uri
     if not text.startswith(_NAMED):
         # The address is not repeated in the message, as it may hold a password.
         if _ANY_ADDRESS.match(text):
@@ -62,16 +71,6 @@ def _git_address(text: str) -> GitAddress | None:
     return parse_address(text) if _GIT_ADDRESS.match(text) and not os.path.lexists(text) else None
 
 
-def _gitlab_uri(address: GitAddress) -> str | None:
-    """A project on the configured GitLab is read as one, so that it keeps GitLab's rights."""
-    from istok.rag.sources.gitlab_api import gitlab_address
-
-    server = current_settings().GITLAB_URL
-    if server and address.url.lower().startswith(start := f"{gitlab_address(server)}/".lower()):
-        return location_uri(f"gitlab://{address.url[len(start) :]}")
-    return None
-
-
 def link_name(text: str) -> str | None:
     """The uri of a local path as typed, if it leads through a link."""
     place = location_uri(text)
@@ -91,8 +90,7 @@ def requested_origins(
 ) -> list[Origin]:
     found = list(dict.fromkeys(map(location_uri, locations)))
     names = {location_uri(text): name for text in locations if (name := link_name(text))}
-    is_gitlab = all(uri.startswith("gitlab://") for uri in found)
-    if features and not is_gitlab:
+    if features and not all(uri.startswith("gitlab://") for uri in found):
         raise UsageError("--issues, --merge-requests and --wiki go with gitlab:// sources only.")
     if ref is not None:
         if not all(uri.startswith(("gitlab://", "repo://")) for uri in found):
@@ -116,21 +114,12 @@ def requested_origins(
 def open_source(origin: Origin, settings: Settings, extent: Extent) -> Source:
     """Raises SettingsError when the source's server is not configured. Nothing is contacted yet."""
     if origin.location.startswith("gitlab://"):
-        from istok.rag.sources.gitlab import GitLabSource
-
         return GitLabSource(origin, extent, settings)
     if origin.root.startswith("repo://"):
-        from istok.rag.sources.git_server import GitServerSource
-
         return GitServerSource(origin, settings)
     if origin.location.startswith("confluence://"):
-        from istok.rag.sources.confluence import ConfluenceSource
-
         return ConfluenceSource(origin.root, settings)
     if origin.location.startswith("nextcloud://"):
-        from istok.rag.sources.nextcloud import NextcloudSource
-
         return NextcloudSource(origin.root, settings)
-    return (FolderSource if origin.is_local else CloneSource)(
-        local_path(origin.location), origin.root, settings
-    )
+    kind = FolderSource if origin.is_local else CloneSource
+    return kind(local_path(origin.location), origin.root, settings)

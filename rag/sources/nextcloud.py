@@ -1,6 +1,5 @@
 """A Nextcloud folder, or one file, over WebDAV."""
 
-from base64 import b64encode
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -10,11 +9,11 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml.ElementTree import fromstring
 
 from istok.config import Settings
-from istok.config.errors import SettingsError, SourceError
+from istok.config.errors import SourceError
 from istok.rag import uris
 from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
 from istok.rag.sources.listing import Entry, File, ServerUnusable, Skipped, Unlisted, readable
-from istok.rag.sources.web import Server
+from istok.rag.sources.web import Server, basic, require
 from istok.rag.values import Document
 
 _SCHEME = "nextcloud://"
@@ -31,6 +30,8 @@ _MAX_DEPTH = 64
 class _Item:
     # Below the user's root, decoded, with no slash at either end.
     path: str
+    name: str
+    uri: str
     # False when the server names the item but gives none of its properties.
     described: bool
     is_folder: bool
@@ -38,39 +39,26 @@ class _Item:
     size: int
     file_id: str
 
-    @property
-    def name(self) -> str:
-        return self.path.rpartition("/")[2]
-
-    @property
-    def uri(self) -> str:
-        return _SCHEME + uris.encode(self.path)
-
 
 class NextcloudSource:
     """Walks every folder on every run, since a folder's ETag does not always change with its contents."""
 
     def __init__(self, uri: str, settings: Settings) -> None:
-        self._settings = settings
-        names = ("NEXTCLOUD_URL", "NEXTCLOUD_USER", "NEXTCLOUD_PASSWORD")
-        if missing := [name for name in names if not getattr(settings, name)]:
-            raise SettingsError(f"To read {uri}, set {', '.join(missing)} in the environment or .env.")
-        self._root = uris.decode(uri.removeprefix(_SCHEME))
-        self._login = str(settings.NEXTCLOUD_USER)
-        secret = b64encode(f"{self._login}:{settings.NEXTCLOUD_PASSWORD}".encode()).decode()
+        url, login, password = settings.NEXTCLOUD_URL, settings.NEXTCLOUD_USER, settings.NEXTCLOUD_PASSWORD
+        require(uri, NEXTCLOUD_URL=url, NEXTCLOUD_USER=login, NEXTCLOUD_PASSWORD=password)
+        self._root, self._login, self._settings = uris.decode(uri.removeprefix(_SCHEME)), str(login), settings
         # Nextcloud's settings page offers the WebDAV address to copy, so that is what people paste.
-        address = str(settings.NEXTCLOUD_URL).partition("/remote.php")[0].partition("/index.php")[0]
+        address = str(url).partition("/remote.php")[0].partition("/index.php")[0]
         advice = "check NEXTCLOUD_USER, and that NEXTCLOUD_PASSWORD is an app password"
-        self._server = Server("Nextcloud", address, {"Authorization": f"Basic {secret}"}, advice)
+        self._server = Server("Nextcloud", address, {"Authorization": basic(login, password)}, advice)
         self._files_path = ""
 
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
         self._files_path = f"/remote.php/dav/files/{self._user_id()}/"
-        root, children = self._list(self._root)
+        root, pending = self._list(self._root)
         if not root.is_folder:
             yield self._file_entry(root)
             return
-        pending = children
         while pending:
             item = pending.pop()
             if not wanted(item.uri):
@@ -104,8 +92,8 @@ class NextcloudSource:
 
     def _user_id(self) -> str:
         """The name in WebDAV paths. With LDAP, or a login by email, it is not the login."""
-        url = f"{self._server.address}/ocs/v1.php/cloud/user?format=json"
-        response = self._server.ask("GET", url, {"OCS-APIRequest": "true", "Accept": "application/json"})
+        headers = {"OCS-APIRequest": "true", "Accept": "application/json"}
+        response = self._server.ask("GET", "/ocs/v1.php/cloud/user?format=json", headers)
         try:
             return str(response.json()["ocs"]["data"]["id"])
         except (ValueError, KeyError, TypeError):
@@ -114,11 +102,10 @@ class NextcloudSource:
     def _list(self, path: str) -> tuple[_Item, list[_Item]]:
         """The item at `path`, and what it holds in reverse order of names."""
         headers = {"Depth": "1", "Content-Type": "application/xml; charset=utf-8"}
-        response = self._server.ask("PROPFIND", self._url(path), headers, _PROPFIND)
+        response = self._server.ask("PROPFIND", self._dav_path(path), headers, _PROPFIND)
         if response.status_code == 404:
             raise SourceError(f"Nextcloud has no folder or file /{path} for {self._login} (404)")
-        if response.status_code != 207:
-            raise self._server.unexpected(response)
+        self._server.expect(response, 207)
         try:
             items = [self._item(part) for part in fromstring(response.content).findall("{DAV:}response")]
         except (ParseError, ValueError):
@@ -142,9 +129,11 @@ class NextcloudSource:
             for element in group.findall("d:prop/*", _NAMESPACES)
         }
         values = {name: (element.text or "").strip() for name, element in found.items()}
-        size = values.get("getcontentlength", "")
+        path, size = path.strip("/"), values.get("getcontentlength", "")
         return _Item(
-            path=path.strip("/"),
+            path=path,
+            name=path.rpartition("/")[2],
+            uri=_SCHEME + uris.encode(path),
             described=bool(found),
             is_folder=len(found.get("resourcetype", ())) > 0,
             version=f"{values.get('getetag') or values.get('getlastmodified', '')}:{size}",
@@ -157,7 +146,9 @@ class NextcloudSource:
             return Skipped(item.uri, reason)
         relative = item.path.removeprefix(self._root).lstrip("/") or item.name
         document = Document(item.uri, readable(relative), item.version, url=self._web_link(item))
-        return File(document, item.size, partial(self._server.download, self._url(item.path), self._settings))
+        return File(
+            document, item.size, partial(self._server.download, self._dav_path(item.path), self._settings)
+        )
 
     def _web_link(self, item: _Item) -> str:
         if item.file_id.isdecimal():
@@ -167,5 +158,5 @@ class NextcloudSource:
         query = urlencode({"dir": f"/{folder}", "scrollto": name}, quote_via=quote)
         return f"{self._server.address}/index.php/apps/files/?{query}"
 
-    def _url(self, path: str) -> str:
-        return self._server.address + quote(self._files_path + path, errors="surrogateescape")
+    def _dav_path(self, path: str) -> str:
+        return quote(self._files_path + path, errors="surrogateescape")

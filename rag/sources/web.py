@@ -2,18 +2,21 @@
 
 import logging
 import re
-from collections.abc import Callable, Mapping
-from functools import partial
+import time
+from base64 import b64encode
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import TypeVar
 
 import httpx
-from tenacity import RetryCallState, Retrying, retry_if_exception_type
+from pydantic import TypeAdapter, ValidationError
 
 from istok.config import Settings
-from istok.config.errors import SourceError
+from istok.config.errors import SettingsError, SourceError
 from istok.rag.providers.network import http_client, proxy_for
-from istok.rag.providers.retry_after import asked_pause
+from istok.rag.providers.retrying import asked_pause
 from istok.rag.sources.listing import CredentialsRefused, ServerUnusable, check_size
 
 logger = logging.getLogger(__name__)
@@ -21,7 +24,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 FIRST_PAUSE_SECONDS = 0.5
-_LONGEST_PAUSE_SECONDS = 300
+_LONGEST_PAUSE = 300
 _ATTEMPTS = 4
 _THROTTLED_ATTEMPTS = 9
 _MAX_REDIRECTS = 5
@@ -42,26 +45,27 @@ class _Unreachable(Temporary, ServerUnusable):
 
 def patiently(action: Callable[[], T]) -> T:
     """Run `action`, and again after a pause while it raises Temporary."""
+    attempt = 1
+    while True:
+        try:
+            return action()
+        except Temporary as error:
+            pause = FIRST_PAUSE_SECONDS * 2 ** (attempt - 1) if error.pause is None else error.pause
+            if attempt >= (_THROTTLED_ATTEMPTS if error.throttled else _ATTEMPTS) or pause > _LONGEST_PAUSE:
+                raise
+            level = logging.WARNING if error.throttled else logging.INFO
+            logger.log(level, "%s; trying again in %.0f s", error, pause)
+        time.sleep(pause)
+        attempt += 1
 
-    def failure(state: RetryCallState) -> Temporary:
-        error = state.outcome.exception() if state.outcome else None
-        assert isinstance(error, Temporary)
-        return error
 
-    def pause(state: RetryCallState) -> float:
-        asked = failure(state).pause
-        return FIRST_PAUSE_SECONDS * 2.0 ** (state.attempt_number - 1) if asked is None else asked
+def require(uri: str, **settings: str | None) -> None:
+    if missing := [name for name, value in settings.items() if not value]:
+        raise SettingsError(f"To read {uri}, set {', '.join(missing)} in the environment or .env.")
 
-    def give_up(state: RetryCallState) -> bool:
-        attempts = _THROTTLED_ATTEMPTS if failure(state).throttled else _ATTEMPTS
-        return state.attempt_number >= attempts or pause(state) > _LONGEST_PAUSE_SECONDS
 
-    def announce(state: RetryCallState) -> None:
-        level = logging.WARNING if failure(state).throttled else logging.INFO
-        logger.log(level, "%s; trying again in %.0f s", failure(state), pause(state))
-
-    retry = retry_if_exception_type(Temporary)
-    return Retrying(retry=retry, wait=pause, stop=give_up, before_sleep=announce, reraise=True)(action)
+def basic(user: str | None, password: str | None) -> str:
+    return "Basic " + b64encode(f"{user}:{password}".encode()).decode()
 
 
 def plain_address(address: str) -> str:
@@ -77,70 +81,86 @@ def same_server(first: str, second: str) -> bool:
     return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
 
 
+@dataclass
 class Server:
-    """One configured server. `advice` says which settings to check when it refuses the credentials.
+    """One configured server."""
 
-    A redirect that ends in `own_paths` is to a part of this server, whatever host it names.
-    """
+    name: str
+    address: str
+    credentials: Mapping[str, str] = field(repr=False)
+    # Which settings to check when it refuses the credentials.
+    advice: str
+    # A redirect that ends in this is to a part of this server, whatever host it names.
+    own_paths: re.Pattern[str] | None = None
 
-    def __init__(
-        self,
-        name: str,
-        address: str,
-        headers: Mapping[str, str],
-        advice: str,
-        own_paths: re.Pattern[str] | None = None,
-    ) -> None:
-        self._own_paths = own_paths
-        self.name = name
-        self.address = plain_address(address)
-        self._advice = advice
-        if not all(value.isascii() and value.isprintable() for value in headers.values()):
-            raise CredentialsRefused(f"the credentials hold a character that none can have: {advice}")
+    def __post_init__(self) -> None:
+        self.address = plain_address(self.address)
+        if not all(value.isascii() and value.isprintable() for value in self.credentials.values()):
+            raise CredentialsRefused(f"the credentials hold a character that none can have: {self.advice}")
         # With a session cookie, a server may take the next request for a browser's and ask for a CSRF token.
-        no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-        self._client = http_client(cookies=no_cookies)
-        self._credentials = headers
+        self._client = http_client(cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])))
 
     def ask(
-        self, method: str, url: str, headers: Mapping[str, str] | None = None, body: str = ""
+        self, method: str, path: str, headers: Mapping[str, str] | None = None, body: str | None = None
     ) -> httpx.Response:
-        """The reply, unless it is a 401, 429 or 5xx."""
-        return patiently(lambda: self._exchange(method, url, headers, body, _whole))
+        """The reply, unless it is a 401, 429 or 5xx. `path` follows the server's address."""
 
-    def download(self, url: str, settings: Settings, *, may_leave: bool = False) -> bytes:
+        def attempt() -> httpx.Response:
+            with self._reply(method, path, headers or {}, body) as response:
+                response.read()
+                return response
+
+        return patiently(attempt)
+
+    def download(self, path: str, settings: Settings, *, may_leave: bool = False) -> bytes:
         """A file's content. The transfer stops at the size limit, whatever size the listing gave.
 
         With `may_leave`, a redirect to another host, such as a file store, is followed with no credentials.
         """
-        take = partial(self._bounded, settings)
-        return patiently(lambda: self._exchange("GET", url, None, "", take, may_leave))
 
-    def unexpected(self, response: httpx.Response) -> SourceError:
-        return SourceError(self._status(response))
+        def attempt() -> bytes:
+            with self._reply("GET", path, {}, None, may_leave) as response:
+                self.expect(response, 200)
+                data = bytearray()
+                for piece in response.iter_bytes():
+                    data += piece
+                    check_size(len(data), settings)
+                return bytes(data)
+
+        return patiently(attempt)
+
+    def expect(self, response: httpx.Response, *statuses: int) -> None:
+        if response.status_code not in statuses:
+            raise SourceError(self._status(response))
+
+    def parsed(self, response: httpx.Response, shape: type[T]) -> T:
+        if response.status_code != 404:
+            self.expect(response, 200)
+            with suppress(ValidationError):
+                return TypeAdapter(shape).validate_json(response.content)
+        raise SourceError(
+            f"{self.address} does not answer as {self.name} does: check {self.name.upper()}_URL"
+        )
 
     def close(self) -> None:
         self._client.close()
 
-    def _exchange(
-        self,
-        method: str,
-        url: str,
-        headers: Mapping[str, str] | None,
-        body: str,
-        take: Callable[[httpx.Response], T],
-        may_leave: bool = False,
-    ) -> T:
+    @contextmanager
+    def _reply(
+        self, method: str, path: str, headers: Mapping[str, str], body: str | None, may_leave: bool = False
+    ) -> Iterator[httpx.Response]:
+        url = self.address + path
         try:
             for _ in range(_MAX_REDIRECTS):
                 is_away = may_leave and not same_server(url, self.address)
-                sent = {**({} if is_away else self._credentials), **(headers or {})}
-                with self._client.stream(method, url, headers=sent, content=body or None) as response:
+                sent = {**({} if is_away else self.credentials), **headers}
+                with self._client.stream(method, url, headers=sent, content=body) as response:
                     if not response.has_redirect_location:
                         self._check(response, is_away)
-                        return take(response)
-                    target = str(response.url.join(response.headers["Location"]))
-                    url = target if may_leave else self._redirect_target(response)
+                        yield response
+                        return
+                    target = response.url.join(response.headers["Location"])
+                    url = str(target) if may_leave else self._on_this_server(target, response.url)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise ServerUnusable(
@@ -154,10 +174,9 @@ class Server:
             raise Temporary(f"the connection to {self.name} failed: {cause}") from None
         raise SourceError(f"{self.name} redirects in a loop")
 
-    def _redirect_target(self, response: httpx.Response) -> str:
-        target = response.url.join(response.headers["Location"])
-        own = self._own_paths and self._own_paths.search(target.path)
-        if own and not response.url.path.endswith(own[0]):
+    def _on_this_server(self, target: httpx.URL, source: httpx.URL) -> str:
+        own = self.own_paths and self.own_paths.search(target.path)
+        if own and not source.path.endswith(own[0]):
             return self.address + own[0]
         if not same_server(str(target), self.address):
             raise SourceError(
@@ -169,26 +188,12 @@ class Server:
     def _check(self, response: httpx.Response, is_away: bool) -> None:
         if response.status_code == 401 and not is_away:
             # Never tried again: Nextcloud throttles, and GitLab bans, an address that keeps failing.
-            raise CredentialsRefused(f"{self.name} refused the credentials (401): {self._advice}")
+            raise CredentialsRefused(f"{self.name} refused the credentials (401): {self.advice}")
         if response.status_code == 429 or response.is_server_error:
             throttled = response.status_code == 429
             pause = asked_pause(response.headers.get("Retry-After", ""))
             raise Temporary(self._status(response), throttled=throttled, pause=pause)
 
-    def _bounded(self, settings: Settings, response: httpx.Response) -> bytes:
-        if response.status_code != 200:
-            raise self.unexpected(response)
-        data = bytearray()
-        for piece in response.iter_bytes():
-            data += piece
-            check_size(len(data), settings)
-        return bytes(data)
-
     def _status(self, response: httpx.Response) -> str:
         code = response.status_code
         return f"{self.name} answered {code} {httpx.codes.get_reason_phrase(code)}"
-
-
-def _whole(response: httpx.Response) -> httpx.Response:
-    response.read()
-    return response

@@ -2,7 +2,7 @@
 
 import pytest
 
-from istok.api.chat.colours import coloured_lines
+from istok.api.chat.reading import coloured_lines
 from tests.support.service import ingested, make_token
 
 CODE = {

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from istok.config.durations import parse_duration
+from istok.config.environment import parse_duration
 from istok.config.errors import UsageError
 
 

@@ -1,6 +1,6 @@
 """Confluence on loopback, as Data Center or as Cloud, written from Atlassian's REST API documentation.
 
-It has the current user, CQL search with its expansions and paging, restrictions and downloads.
+It has the current user, CQL search with its expansions and paging, restrictions, the trash and downloads.
 """
 
 import itertools
@@ -63,6 +63,7 @@ class ConfluenceServer(LoopbackServer):
         self.media = media
         self.context = "/wiki" if media else "/confluence"
         self.items = {}
+        self.trash = {}
         self.most_results = 50
         # Ids that a listing misses, as when its pages shift.
         self.missed = set()
@@ -81,6 +82,12 @@ class ConfluenceServer(LoopbackServer):
     def attach(self, page, name, data):
         return self.add(name, data, "attachment", parent=page, space=page.space)
 
+    def comment(self, page, text):
+        return self.add(f"Re: {page.title}", f"<p>{text}</p>", "comment", parent=page)
+
+    def delete(self, item):
+        self.trash[item.id] = self.items.pop(item.id)
+
     def respond(self, environ, start_response):
         path = environ["PATH_INFO"].removeprefix(self.context)
         query = dict(parse_qsl(environ["QUERY_STRING"]))
@@ -93,11 +100,20 @@ class ConfluenceServer(LoopbackServer):
             case ["rest", "api", "user", "current"]:
                 status, body = 200, {"type": "known" if is_known else "anonymous"}
                 body |= {"accountId": "5b10"} if self.media else {"username": "user1"}
+            case ["rest", "api", "user"] if query.get("accountId" if self.media else "key") == "ff80":
+                status, body = 200, {"type": "known", "displayName": "user3 <ops>"}
             case ["rest", "api", "content", "search"]:
                 status, body = self._search(query)
             case ["rest", "api", "content", number, "restriction", "byOperation", "read"]:
                 if (item := self.items.get(int(number))) and item.is_visible:
                     status, body = 200, self._restriction(item)
+            case ["rest", "api", "content", number] if not self.media and query["status"] == "any":
+                if (item := (self.items | self.trash).get(int(number))) and item.is_visible:
+                    status, body = 200, self._shown(item, [])
+            case ["api", "v2", kind, number] if self.media and "status=trashed" in environ["QUERY_STRING"]:
+                item = (self.items | self.trash).get(int(number))
+                if item and item.is_visible and kind == f"{item.type}s":
+                    status, body = 200, {"id": number}
             case ["rest", "api", "content", _, "child", "attachment", name, "download"] if self.media:
                 self.media.files[f"token={name}"] = self.items[int(name.removeprefix("att"))].body
                 return reply(start_response, 302, headers={"Location": f"{self.media.origin}/?token={name}"})

@@ -322,7 +322,7 @@ def model_server(provider, monkeypatch=None):
 
         monkeypatch.setattr("istok.rag.providers.retrying.sleep", server.waits.append)
         monkeypatch.setattr("istok.rag.providers.retrying.async_sleep", record_wait)
-        monkeypatch.setattr("istok.rag.providers.abilities._known", {})
+        monkeypatch.setattr("istok.rag.providers.retrying._known", {})
         for name, value in server.environment.items():
             monkeypatch.setenv(name, value)
     try:

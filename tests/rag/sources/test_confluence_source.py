@@ -63,7 +63,7 @@ def test_a_sync_reads_only_changes_and_follows_renames_moves_and_deletions(base,
         page.edit(title=f"Архив {page.id}")
     pages[1].edit(body="<p>condor</p>")
     pages[2].space = "HR"
-    del wiki.items[pages[3].id]
+    wiki.delete(pages[3])
     file.parent = pages[4]
     assert not sync(base).problems
     assert len(indexed_texts()) == 29 and len(uris_with("Архив")) == 25
@@ -71,7 +71,7 @@ def test_a_sync_reads_only_changes_and_follows_renames_moves_and_deletions(base,
     assert uris_with("walrus") == {f"{SPACE}/1005/attachments/a.txt"}
 
     for page in pages[5:]:
-        del wiki.items[page.id]
+        wiki.delete(page)
     sync(base)
     assert len(indexed_texts()) == 29
     assert sync(base, [SPACE]).removed == 25
@@ -112,16 +112,45 @@ def test_pages_that_become_restricted_leave_at_once_and_old_answers_too(base, wi
         assert "1234" not in client.messages(chat)[1]["content"]
 
 
-def test_a_page_that_is_hidden_from_the_account_leaves_old_answers(base, wiki):
+@pytest.mark.parametrize("change", [{"reader": ("user", "user2")}, {"space": "HR"}])
+def test_pages_that_are_hidden_or_moved_leave_at_once_and_old_answers_too(base, wiki, change):
     wiki.add("Главная", "<p>one</p>")
-    safe = wiki.add("Сейф", f"<p>{SECRET}</p>")
+    pages = [wiki.add("Сейф", f"<p>{SECRET}</p>"), *(wiki.add(f"N{n}", f"<p>{n}</p>") for n in range(25))]
     ingest(base, [SPACE])
     with running_service() as client:
         chat = client.new_chat()
         assert client.ask(chat)["found"]
-        safe.reader = ("user", "user2")
-        assert counts(sync(base)) == {"unchanged": 1, "removed": 1}
+        for page in pages:
+            vars(page).update(change)
+        assert counts(sync(base)) == {"unchanged": 1, "removed": 26}
         assert "1234" not in client.messages(chat)[1]["content"]
+
+        vars(pages[0]).update(reader=None, space="DEV")
+        assert counts(sync(base))["added"] == 1
+        wiki.delete(pages[0])
+        assert counts(sync(base))["removed"] == 1
+        assert "1234" in client.messages(chat)[1]["content"]
+
+
+def test_comments_are_read_with_their_page_and_follow_its_restriction(base, wiki):
+    page, closed = wiki.add("Релиз", "<p>one</p>"), wiki.add("Оклады", reader=("group", "staff"))
+    first = wiki.comment(page, "Перенесли на четверг.")
+    wiki.comment(closed, "walrus")
+    assert counts(ingest(base, [SPACE])) == {"added": 1, "skipped": 1} and not uris_with("walrus")
+    assert "Comment of 2026-03-01, user2\n\nПеренесли на четверг." in indexed_texts(SPACE)["1001/Релиз"]
+    assert counts(sync(base)) == {"unchanged": 1, "skipped": 1}
+
+    wiki.delete(first)
+    wiki.comment(page, "condor")
+    assert counts(sync(base))["updated"] == 1
+    assert uris_with("condor") and not uris_with("четверг")
+
+
+def test_a_mention_gives_the_person_s_name(base, wiki):
+    mention = f'<ac:link><ri:user ri:{"account-id" if wiki.media else "userkey"}="{{}}" /></ac:link>'
+    wiki.add("Дежурства", f"<p>Дежурит {mention.format('ff80')}, раньше {mention.format('gone')}.</p>")
+    ingest(base, [SPACE])
+    assert indexed_texts(SPACE)["1001/Дежурства"].endswith("Дежурит @user3 <ops>, раньше @unknown.")
 
 
 def test_throttling_is_waited_out_and_a_failure_removes_nothing(base, wiki, media, monkeypatch):

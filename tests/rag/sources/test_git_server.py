@@ -8,7 +8,7 @@ from istok.config.errors import UsageError
 from istok.rag.ingest.forget import forget
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.ingest.upkeep import status
-from istok.rag.sources.git_address import parse_address
+from istok.rag.sources.git import parse_address
 from istok.rag.sources.locations import location_uri
 from istok.rag.values import Document
 from istok.rag.web_links import line_link
