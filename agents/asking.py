@@ -60,29 +60,41 @@ def answer(
 
 async def answer_async(question: str, *, user_id: str = DEFAULT_USER, **options: Any) -> Answer:
     """`answer` for Istok's own callers, with the options of `_request`."""
-    pieces = _turn(_request(question, **options), user_id, stream=False)
+    pieces = stream_answer(question, user_id=user_id, stream=False, **options)
     [result] = [piece async for piece in pieces if isinstance(piece, Answer)]
     return result
 
 
 async def stream_answer(
-    question: str, *, user_id: str = DEFAULT_USER, **options: Any
+    question: str, *, user_id: str = DEFAULT_USER, stream: bool = True, **options: Any
 ) -> AsyncGenerator[str | Stage | Answer, None]:
     """Pieces of checked text that add up to `Answer.answer`, and then the Answer."""
-    request, shown, stage = _request(question, **options), 0, Stage("searching")
+    request, shown, stage, outcome = _request(question, **options), 0, Stage("searching"), "cancelled"
     if request.stages:
         yield stage
-    async with aclosing(_turn(request, user_id, stream=True)) as pieces:
-        async for piece in pieces:
-            if isinstance(piece, str):
-                shown += len(piece)
-            elif isinstance(piece, Stage):
-                if piece == stage:
-                    continue
-                stage = piece
-            elif rest := piece.answer[shown:]:
-                yield rest
-            yield piece
+    # ADK takes a second or two to import: not before the input is known to be good, and not on the loop.
+    running = await asyncio.to_thread(import_module, "istok.agents.running")
+    try:
+        with QUESTION_SECONDS.labels(request.mode).time():
+            async with aclosing(running.run_turn(request, str(user_id), stream)) as pieces:
+                async for piece in pieces:
+                    if isinstance(piece, str):
+                        shown += len(piece)
+                    elif isinstance(piece, Stage):
+                        if piece == stage:
+                            continue
+                        stage = piece
+                    else:
+                        outcome = "answered" if piece.found else "refused"
+                        outcome = "pleasantry" if piece.pleasantry else outcome
+                        if rest := piece.answer[shown:]:
+                            yield rest
+                    yield piece
+    except Exception as error:
+        outcome = "invalid" if isinstance(error, UsageError) else "failed"
+        raise
+    finally:
+        QUESTIONS.labels(request.mode, outcome).inc()
 
 
 def answer_text(result: Answer) -> str:
@@ -126,28 +138,6 @@ def _history_turn(item: Mapping[str, Any] | Turn) -> Turn:
         case {"role": "user" | "assistant", "content": str()}:
             return Turn(item["role"], item["content"])
     raise UsageError('Each history item must be {"role": "user" or "assistant", "content": text}.')
-
-
-async def _turn(
-    request: Request, user_id: str, *, stream: bool
-) -> AsyncGenerator[str | Stage | Answer, None]:
-    # ADK takes a second or two to import: not before the input is known to be good, and not on the loop.
-    running = await asyncio.to_thread(import_module, "istok.agents.running")
-    outcome = "cancelled"
-    try:
-        with QUESTION_SECONDS.labels(request.mode).time():
-            async with aclosing(running.run_turn(request, str(user_id), stream)) as pieces:
-                async for piece in pieces:
-                    if isinstance(piece, Answer):
-                        outcome = (
-                            "answered" if piece.found else "pleasantry" if piece.pleasantry else "refused"
-                        )
-                    yield piece
-    except Exception as error:
-        outcome = "invalid" if isinstance(error, UsageError) else "failed"
-        raise
-    finally:
-        QUESTIONS.labels(request.mode, outcome).inc()
 
 
 @cache

@@ -24,15 +24,9 @@ def holds_the_facts(
     for got, wanted in zip(actual, expected or (), strict=True):
         reply, saved = _reply(got), _reply(wanted)
         facts = [rubric.rubric_content.text_property or "" for rubric in wanted.rubrics or ()]
-        if facts:
-            score = sum(fact.casefold() in reply.casefold() for fact in facts) / len(facts)
-        else:
-            score = float(says_the_same(reply, saved))
-        results.append(
-            PerInvocationResult(
-                actual_invocation=got, expected_invocation=wanted, score=score, eval_status=_status(score)
-            )
-        )
+        held = [fact.casefold() in reply.casefold() for fact in facts] or [says_the_same(reply, saved)]
+        scored = {"score": fmean(held), "eval_status": _status(fmean(held))}
+        results.append(PerInvocationResult(actual_invocation=got, expected_invocation=wanted, **scored))
     overall = fmean(result.score or 0 for result in results)
     return EvaluationResult(
         overall_score=overall, overall_eval_status=_status(overall), per_invocation_results=results
@@ -43,14 +37,10 @@ def says_the_same(reply: str, saved: str) -> bool:
     """Both refuse, or the reply has each number and identifier of the saved one, and half of its terms."""
     if REFUSAL in reply or REFUSAL in saved:
         return REFUSAL in reply and REFUSAL in saved
-    reply, saved = _statements(reply), _statements(saved)
+    reply, saved = (_REFERENCES.sub("", _ENDING.split(text, maxsplit=1)[0]) for text in (reply, saved))
     exact = {token for token in tokens(saved) if token[0].isdigit() or is_identifier(token)}
     wanted = set(terms(saved))
     return bool(saved) and exact <= set(tokens(reply)) and 2 * len(wanted & set(terms(reply))) >= len(wanted)
-
-
-def _statements(answer: str) -> str:
-    return _REFERENCES.sub("", _ENDING.split(answer, maxsplit=1)[0])
 
 
 def _reply(invocation: Invocation) -> str:

@@ -1,22 +1,275 @@
-"""The tree of agents, the one Runner that every entry point goes through, and one turn of it."""
+"""The agents with the steps that each takes, and the one Runner that every entry point goes through."""
 
+import asyncio
 import logging
+import re
 import threading
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
+from google.adk.agents import BaseAgent, LlmAgent
+from google.adk.agents.callback_context import CallbackContext
+from google.adk.agents.invocation_context import InvocationContext
 from google.adk.agents.run_config import RunConfig, StreamingMode  # type: ignore[attr-defined]
 from google.adk.apps import App
+from google.adk.events import Event
+from google.adk.models.base_llm import BaseLlm
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
 from google.adk.runners import Runner
 from google.adk.sessions import InMemorySessionService
 from google.genai import types
+from pydantic import Field
 
-from istok.agents.events import stage_of
-from istok.agents.flow import RUN, AnalysisAgent, QuestionAgent, ReviewAgent, RootAgent, Run, route
+from istok.agents import events, prompts
+from istok.agents.briefing import Briefing, WorkingSet
 from istok.agents.history import Request
-from istok.config.errors import IstokError
-from istok.rag.values import Answer, Stage
-from istok.tools.navigation import MODEL_TOOLS, search_tool, survey_tool
+from istok.agents.research import Model, Research, call
+from istok.agents.review import reviewed
+from istok.config.environment import current_settings
+from istok.config.errors import IstokError, ModelError
+from istok.config.metrics import STAGE_SECONDS
+from istok.config.notices import Code
+from istok.rag.answers.plain import refusal, search_answer
+from istok.rag.answers.remarks import step_of
+from istok.rag.answers.report import Report, diagram_of, map_pointers
+from istok.rag.base import open_base
+from istok.rag.limits import MAX_CONTEXT_CHUNKS
+from istok.rag.providers.models import chat_provider
+from istok.rag.retrieval.query import query_of
+from istok.rag.text.language import language_of
+from istok.rag.understanding.message import understand
+from istok.rag.understanding.replies import fixed_reply
+from istok.rag.values import Answer, Stage, Step
+from istok.tools.navigation import MODEL_TOOLS, TASK, Task, search_tool, survey_tool
+
+# ADK keeps `temp:` values for one turn and never stores them, so one turn's chunks cannot reach the next.
+RUN = "temp:istok_run"
+
+Events = AsyncGenerator[Event, None]
+Steps = AsyncIterator[Event | Events | Answer]
+
+
+@dataclass(slots=True)
+class Run:
+    """One turn. A caller in code puts it into the state, and reads its outcome when the turn has ended."""
+
+    request: Request
+    # The question in hand: the user's own or, in a report, the plan or a section.
+    research: Research = field(init=False)
+    steps: list[Step] = field(default_factory=list)
+    outcome: Answer | IstokError | None = None
+    # The outcome is then for the report, and does not end the turn.
+    in_section: bool = False
+
+
+class Agent(LlmAgent):
+    model: str | BaseLlm = Field(default_factory=Model)
+    include_contents: Literal["default", "none"] = "none"
+    # Otherwise the next message would stay with a sub-agent, and `/search` would reach a model.
+    disallow_transfer_to_parent: bool = True
+    disallow_transfer_to_peers: bool = True
+
+    def steps(self, ctx: InvocationContext, run: Run) -> Steps:
+        """Yields events, streams of events that are run to their end in its place, and last the answer."""
+        raise NotImplementedError
+
+    async def _run_async_impl(self, ctx: InvocationContext) -> Events:
+        if not isinstance(run := ctx.session.state.get(RUN), Run):
+            # Set past ADK's state deltas, which are copied into events and would have to be JSON.
+            run = ctx.session.state[RUN] = Run(events.chat_request(ctx))
+        outcome: Answer | IstokError | None = None
+        try:
+            async for step in self.steps(ctx, run):
+                if isinstance(step, Answer):
+                    outcome = step.warned(run.request.warnings).model_copy(update={"steps": run.steps})
+                elif isinstance(step, Event):
+                    yield step
+                else:
+                    async with aclosing(step):
+                        async for event in step:
+                            # ADK's page would show a passing stage as an empty message.
+                            if run.request.stages or event.content or not event.partial:
+                                yield event
+        except IstokError as error:
+            # An exception that passed through the Runner would be logged with a traceback.
+            outcome = error
+        if outcome:
+            run.outcome = outcome
+            # A caller in code, who has chosen a mode, reads the outcome itself.
+            if not (run.in_section or run.request.mode):
+                yield events.final(ctx, run.request, outcome)
+
+    async def loop(self, ctx: InvocationContext, run: Run) -> Events:
+        """ADK's loop of model and tool calls, until the research in hand has a draft or needs no model."""
+        research = run.research
+        ctx.session.state[TASK] = research.task
+        # With no sub-agents, ADK offers the model no transfer.
+        agent = self.model_copy(update={**research.hooks(), "sub_agents": []})
+        if research.calls_model:
+            yield events.progress(ctx, Stage("writing"))
+        async with aclosing(LlmAgent._run_async_impl(agent, ctx.model_copy(update={"agent": agent}))) as loop:
+            while event := await research.wait_for(anext(loop, None)):
+                if not (event.content and event.content.parts):
+                    continue
+                yield event
+                for each in event.get_function_calls() if research.provider else ():
+                    if step := step_of(each.name or "", each.args or {}):
+                        run.steps.append(step)
+                        yield events.progress(ctx, Stage("searching", step))
+                if event.get_function_responses():
+                    # No model is called when the first search has found nothing.
+                    if not research.calls_model:
+                        return
+                    yield events.progress(ctx, Stage("writing"))
+
+
+class RootAgent(Agent):
+    """Reads the message, and searches or hands it to a sub-agent. It calls no model."""
+
+    disallow_transfer_to_parent: bool = False
+    disallow_transfer_to_peers: bool = False
+
+    async def steps(self, ctx: InvocationContext, run: Run) -> Steps:
+        if run.request.warnings and not run.request.question.strip():
+            notice = Code.ATTACHMENTS().wording
+            yield events.text(ctx, "\n\n".join(map(notice.text, run.request.languages)))
+        # The embedder may have to be loaded, which would hold up every other request.
+        elif reply := await asyncio.to_thread(_begin, run):
+            yield reply
+        elif run.research.task.mode == "search":
+            yield self.loop(ctx, run)
+            yield search_answer(run.request.question, run.research.found)
+        else:
+            yield LlmAgent._run_async_impl(self, ctx)
+
+
+def _route(callback_context: CallbackContext, llm_request: LlmRequest) -> LlmResponse:
+    is_question = callback_context.state[RUN].research.task.mode == "rag"
+    return call("transfer_to_agent", agent_name="qa_agent" if is_question else "analysis_agent")
+
+
+@STAGE_SECONDS.labels("routing").time()
+def _begin(run: Run) -> Answer | None:
+    """Starts the research, or gives the fixed reply to a message that is no question."""
+    request, base, settings = run.request, open_base(), current_settings()
+    question, in_chat = request.question, request.mode is None
+    message = understand(base, question, mode=request.mode, scope=request.scope, history=request.history)
+    if message.pleasantry or message.unknown_command:
+        languages = request.languages if in_chat and question.lstrip().startswith("/") else None
+        return fixed_reply(base, message, in_chat=in_chat, languages=languages)
+    if language_of(question) != message.language:
+        # A message in the wrong keyboard layout is answered as it was meant.
+        question = message.query.text or question
+    style = settings.ISTOK_STYLE if in_chat else request.style
+    run.request = replace(request, question=question, style=style)
+    briefing = Briefing(
+        prompts.answering(style, message.language),
+        prompts.TASK[language_of(question)],
+        question,
+        WorkingSet(settings.ISTOK_SHORT_NOTE_CHUNKS),
+        settings.ISTOK_EXTRA_SEARCHES,
+        request.history,
+    )
+    task = Task(message.scope, message.query, message.mode, request.top_k)
+    run.research = Research(
+        run.request, task, briefing, chat_provider(settings) if task.mode == "rag" else None
+    )
+    return None
+
+
+class QuestionAgent(Agent):
+    """Search, up to six rounds of tools, a draft, the review. With no model it quotes."""
+
+    async def steps(self, ctx: InvocationContext, run: Run) -> Steps:
+        yield self.loop(ctx, run)
+        if run.research.calls_model:
+            yield self.sub_agents[0].run_async(ctx)
+        yield await asyncio.to_thread(run.research.finish)
+
+
+class ReviewAgent(BaseAgent):
+    """The draft is in no event and no trace. Only what passes here is."""
+
+    async def _run_async_impl(self, ctx: InvocationContext) -> Events:
+        research: Research = ctx.session.state[RUN].research
+        assert research.provider and self.parent_agent
+        yield events.progress(ctx, Stage("checking"), partial=False)
+        model, stream = research.provider.model, events.streams(ctx) and research.task.mode == "rag"
+        with STAGE_SECONDS.labels("checking").time():
+            await asyncio.to_thread(research.check.end_draft, research.reply.cut_off)
+            pieces = reviewed(
+                research.check, research.reviewer, research.deadline, model=model, stream=stream
+            )
+            async with aclosing(pieces):
+                async for piece in pieces:
+                    if isinstance(piece, str):
+                        # ADK's page joins the pieces of one author into the message that it ends with.
+                        yield events.text(ctx, piece, partial=True, author=self.parent_agent.name)
+                    else:
+                        research.checked = piece
+
+
+class AnalysisAgent(Agent):
+    """Writes a report: a survey, a plan of sections, and each section as a question."""
+
+    answerer: BaseAgent
+
+    async def steps(self, ctx: InvocationContext, run: Run) -> Steps:
+        base, settings, request = open_base(), current_settings(), run.request
+        provider, task, briefing = chat_provider(settings), run.research.task, run.research.briefing
+        yield self.loop(ctx, run)
+        survey = run.research.found
+        if not (survey.hits and survey.coverage):
+            yield refusal(request.question, mode="analysis", warnings=survey.warnings)
+            return
+        diagram = await asyncio.to_thread(diagram_of, base, request.scope, task.scope, survey)
+        report = Report(request.question, request.style, survey, diagram)
+        if not provider:
+            yield await asyncio.to_thread(report.quote, base, task.scope)
+            return
+
+        sections = []
+        # The survey holds all of a small scope, and then one part says it all.
+        if survey.coverage.total_chunks > MAX_CONTEXT_CHUNKS:
+            pointers = await asyncio.to_thread(map_pointers, base, task.scope)
+            plan = replace(briefing, instruction=prompts.PLAN, task="", rounds_left=0, pointers=pointers)
+            run.research = Research(request, task, plan, provider, survey)
+            yield self.loop(ctx, run)
+            sections = prompts.sections_in(run.research.check.draft)
+
+        for title, question in [("", request.question), *sections]:
+            briefing = Briefing(
+                prompts.section(is_summary=not title, is_alone=not sections),
+                briefing.task,
+                question,
+                WorkingSet(settings.ISTOK_SHORT_NOTE_CHUNKS, briefing.chunks.hits),
+                settings.ISTOK_EXTRA_SEARCHES if title else 0,
+            )
+            asked, given = replace(task, query=query_of(question)), replace(survey, coverage=None)
+            run.research = Research(
+                replace(request, style="concise"), asked, briefing, provider, None if title else given, title
+            )
+            if title and (step := step_of("section", {"title": title})):
+                run.steps.append(step)
+                yield events.progress(ctx, Stage("searching", step), partial=False)
+            run.in_section = True
+            yield self.answerer.run_async(ctx)
+            run.in_section = False
+            if not isinstance(outcome := run.outcome, Answer):
+                # The sections that are written are worth more than an error.
+                if not (report.text and isinstance(outcome, ModelError)):
+                    raise outcome or IstokError("A section ended without an answer.")
+                report.stop(outcome)
+                break
+            if (text := report.add(outcome, briefing.chunks.hits, is_summary=not title)) and events.streams(
+                ctx
+            ):
+                yield events.text(ctx, text, partial=True)
+        yield report.finish(briefing.chunks.hits)
+
 
 qa_agent = QuestionAgent(
     name="qa_agent",
@@ -35,23 +288,16 @@ root_agent = RootAgent(
     description="Cited answers from a team's documents, code and chats, in Russian and English.",
     tools=[search_tool],
     sub_agents=[qa_agent, analysis_agent],
-    before_model_callback=route,
+    before_model_callback=_route,
 )
 
 
-def _applies(record: logging.LogRecord) -> bool:
-    """False for two ADK warnings that would reach every user's stderr, and that mean nothing here.
-
-    A transfer sends no prompt that a cache could save, and a failed call has no token counts.
-    """
-    message = record.getMessage()
-    return not message.startswith('App "agents" can transfer') and not any(
-        f"token usage metadata for agent {agent.name} " in message for agent in root_agent.sub_agents
-    )
-
-
+# Two ADK warnings would reach every user's stderr, and mean nothing here: a transfer sends no prompt that
+# a cache could save, and a failed call has no token counts.
+_IDLE = re.compile(r'^App "agents" can transfer|token usage metadata for agent (qa|analysis)_agent ')
 for module in ("runners", "telemetry._metrics"):
-    logging.getLogger(f"google_adk.google.adk.{module}").addFilter(_applies)
+    logger = logging.getLogger(f"google_adk.google.adk.{module}")
+    logger.addFilter(lambda record: not _IDLE.search(record.getMessage()))
 
 # ADK expects an app to be named after its folder.
 app = App(name="agents", root_agent=root_agent)
@@ -68,7 +314,7 @@ async def run_turn(
     with _sessions:
         session = await runner.session_service.create_session(app_name=app.name, user_id=user_id)
     run = Run(request)
-    events = runner.run_async(
+    turn = runner.run_async(
         user_id=user_id,
         session_id=session.id,
         new_message=types.UserContent(request.question),
@@ -76,9 +322,9 @@ async def run_turn(
         run_config=RunConfig(streaming_mode=StreamingMode.SSE if stream else StreamingMode.NONE),
     )
     try:
-        async with aclosing(events):
-            async for event in events:
-                if request.stages and (stage := stage_of(event)):
+        async with aclosing(turn):
+            async for event in turn:
+                if request.stages and (stage := events.stage_of(event)):
                     yield stage
                 elif event.partial and event.content:
                     yield "".join(part.text or "" for part in event.content.parts or ())

@@ -168,7 +168,7 @@ def _ingest(locations: tuple[str, ...]) -> bool:
 
 async def _show_answer(question: str, as_json: bool, **options: Any) -> None:
     from istok.agents.asking import answer_async, stream_answer
-    from istok.rag.answers.steps import stage_text
+    from istok.rag.answers.remarks import stage_text
     from istok.rag.text.language import language_of
     from istok.rag.values import Stage
 

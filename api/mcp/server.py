@@ -20,8 +20,7 @@ from istok.api.http.errors import explain
 from istok.config.environment import Style
 from istok.config.errors import IstokError
 from istok.config.logs import redact
-from istok.rag.answers.remarks import places_to_look, remarks_on
-from istok.rag.answers.steps import stage_text
+from istok.rag.answers.remarks import places_to_look, remarks_on, stage_text
 from istok.rag.base import open_base
 from istok.rag.limits import DEFAULT_TOP_K, MAX_CONTEXT_CHUNKS
 from istok.rag.navigation import files, history, symbols

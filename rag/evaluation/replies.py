@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Literal
@@ -82,12 +81,17 @@ class RepliesReport(Shares):
     cases: list[Answer] = Field(exclude=True)
 
 
-@dataclass(frozen=True, slots=True)
 class _Outcome:
-    reply: Reply
-    answer: Answer
-    # Each counted sentence, and whether the user sees it.
-    sentences: list[tuple[str, bool]]
+    """Judged by the text that the user gets, and not by what the check says it removed."""
+
+    def __init__(self, reply: Reply, answer: Answer) -> None:
+        self.reply, self.answer = reply, answer
+        shown = f" {' '.join(map(_words, read_draft(answer.answer)))} "
+        # A labelled sentence may be several claims. It is seen if any of them is.
+        counted = [(text, [*read_draft(text)]) for text in reply.false]
+        counted = counted or [(claim.text, [claim]) for claim in counted_claims(reply.reply)]
+        # Each counted sentence, and whether the user sees it.
+        self.sentences = [(text, any(f" {_words(c)} " in shown for c in claims)) for text, claims in counted]
 
 
 def replies_file(path: Path) -> Path | None:
@@ -108,7 +112,7 @@ def counted_claims(reply: str) -> list[Claim]:
 def score_replies(
     name: str, replies: Sequence[Reply], answers: Sequence[Answer], *, review: bool
 ) -> RepliesReport:
-    outcomes = [_outcome(reply, answer) for reply, answer in zip(replies, answers, strict=True)]
+    outcomes = [_Outcome(reply, answer) for reply, answer in zip(replies, answers, strict=True)]
     kinds = sorted({reply.kind for reply in replies if reply.kind})
     problems = {True: "a false sentence is shown", False: "a true sentence is removed"}
     failed = [w for each in outcomes for w in each.answer.raised if w.wording.code == "review_failed"]
@@ -130,21 +134,6 @@ def score_replies(
         warnings=warnings,
         cases=[each.answer for each in outcomes],
     )
-
-
-def _outcome(reply: Reply, answer: Answer) -> _Outcome:
-    """Judged by the text that the user gets, and not by what the check says it removed."""
-    shown = f" {' '.join(_words(claim) for claim in read_draft(answer.answer))} "
-
-    def is_seen(claim: Claim) -> bool:
-        return f" {_words(claim)} " in shown
-
-    if reply.false:
-        # A labelled sentence may be several claims. It is seen if any of them is.
-        sentences = [(text, any(map(is_seen, read_draft(text)))) for text in reply.false]
-    else:
-        sentences = [(claim.text, is_seen(claim)) for claim in counted_claims(reply.reply)]
-    return _Outcome(reply, answer, sentences)
 
 
 def _words(claim: Claim) -> str:

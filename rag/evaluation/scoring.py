@@ -4,7 +4,6 @@ import statistics
 import time
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import compress
 
 from pydantic import BaseModel, Field
@@ -19,7 +18,7 @@ from istok.rag.progress import progress_bar
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
 from istok.rag.text.terms import folded
 from istok.rag.understanding.message import understand
-from istok.rag.values import Answer, Document, Hit
+from istok.rag.values import Answer, Document
 
 # The answer that is searched for the expected words: everything before its source list, up to this length.
 _QUOTED_CHARS = 400
@@ -85,37 +84,27 @@ class SetReport(EvidenceShares):
     cases: list[Answer] = Field(exclude=True)
 
 
-@dataclass(frozen=True, slots=True)
 class _Outcome:
-    question: Question
-    documents: list[Document]
-    seconds: float
-    context: tuple[Hit, ...]
-    answer: Answer
+    """One question, searched for and answered with no model."""
 
-    @property
-    def rank(self) -> int | None:
-        """Where the first chunk of a right file stands among the five, from 1."""
-        right = (any(is_named(each, source) for source in self.question.sources) for each in self.documents)
-        return next((rank for rank, is_right in enumerate(right, 1) if is_right), None)
+    def __init__(self, base: KnowledgeBase, question: Question) -> None:
+        self.question, text, started = question, question.question, time.perf_counter()
+        query = understand(base, text, mode="search", history=question.history).query
+        self.documents = [hit.document for hit in find_passages(base, query).hits]
+        self.seconds = time.perf_counter() - started
+        evidence = gather_evidence(base, query)
+        self.context = evidence.hits
+        self.answer = quoted_answer(text, evidence, mode="rag", style="engineering", encoders=base.encoders)
 
-    @property
-    def holds_answer(self) -> bool:
-        quoted = _comparable(self.answer.answer.rpartition("\n\n**")[0][:_QUOTED_CHARS])
-        return any(_comparable(expected) in quoted for expected in self.question.answers)
-
-    @property
-    def in_context(self) -> list[bool]:
-        return holds_evidence(self.question, (hit.chunk.text for hit in self.context))
-
-    @property
-    def in_answer(self) -> list[bool]:
-        quotes = (citation.quote for citation in self.answer.citations)
-        return holds_evidence(self.question, [self.answer.answer, *quotes])
-
-    @property
-    def is_misled(self) -> bool:
-        return self.answer.found and not any(self.in_answer)
+        right = (any(is_named(each, source) for source in question.sources) for each in self.documents)
+        # Where the first chunk of a right file stands among the five, from 1.
+        self.rank = next((rank for rank, is_right in enumerate(right, 1) if is_right), None)
+        opening = _comparable(self.answer.answer.rpartition("\n\n**")[0][:_QUOTED_CHARS])
+        self.holds_answer = any(_comparable(expected) in opening for expected in question.answers)
+        self.in_context = holds_evidence(question, (hit.chunk.text for hit in self.context))
+        self.shown = [self.answer.answer, *(citation.quote for citation in self.answer.citations)]
+        self.in_answer = holds_evidence(question, self.shown)
+        self.is_misled = self.answer.found and not any(self.in_answer)
 
     @property
     def problem(self) -> str | None:
@@ -146,19 +135,15 @@ def holds_evidence(question: Question, texts: Iterable[str]) -> list[bool]:
 def score_set(base: KnowledgeBase, name: str, questions: Sequence[Question]) -> SetReport:
     # Loading the encoders and the index is no part of a warm search.
     find_passages(base, questions[0].question)
-    outcomes = [_ask(base, question) for question in _with_progress(name, questions)]
+    outcomes = [_Outcome(base, question) for question in _with_progress(name, questions)]
     answerable = [each for each in outcomes if each.question.sources]
     milliseconds = sorted(1000 * each.seconds for each in outcomes)
-    kinds = {q.kind: [each for each in outcomes if each.question.kind == q.kind] for q in questions if q.kind}
-    lengths = [
-        len(each.answer.answer) + sum(len(citation.quote) for citation in each.answer.citations)
-        for each in outcomes
-        if each.answer.found
-    ]
+    kinds = dict.fromkeys(question.kind for question in questions if question.kind)
+    lengths = [sum(map(len, each.shown)) for each in outcomes if each.answer.found]
     return SetReport(
-        **_evidence_shares(outcomes).model_dump(),
+        **_shares(outcomes).model_dump(),
         name=name,
-        by_kind={kind: _evidence_shares(own) for kind, own in kinds.items()},
+        by_kind={kind: _shares([each for each in outcomes if each.question.kind == kind]) for kind in kinds},
         answer_median_chars=statistics.median(lengths) if lengths else None,
         cases=[each.answer for each in outcomes],
         answerable=len(answerable),
@@ -228,7 +213,7 @@ def _with_progress(title: str, questions: Sequence[Question]) -> Iterator[Questi
             bar.update()
 
 
-def _evidence_shares(outcomes: Sequence[_Outcome]) -> EvidenceShares:
+def _shares(outcomes: Sequence[_Outcome]) -> EvidenceShares:
     listed = [each for each in outcomes if each.question.evidence is not None]
     answerable = [each for each in listed if each.question.evidence]
     return EvidenceShares(
@@ -237,18 +222,6 @@ def _evidence_shares(outcomes: Sequence[_Outcome]) -> EvidenceShares:
         quoted=_mean(all(each.in_answer) for each in answerable),
         misled=_mean(each.is_misled for each in listed),
     )
-
-
-def _ask(base: KnowledgeBase, question: Question) -> _Outcome:
-    started = time.perf_counter()
-    query = understand(base, question.question, mode="search", history=question.history).query
-    passages = find_passages(base, query)
-    seconds = time.perf_counter() - started
-    evidence = gather_evidence(base, query)
-    answer = quoted_answer(
-        question.question, evidence, mode="rag", style="engineering", encoders=base.encoders
-    )
-    return _Outcome(question, [hit.document for hit in passages.hits], seconds, evidence.hits, answer)
 
 
 def _comparable(text: str) -> str:

@@ -37,9 +37,8 @@ def symbol(view: View, name: str, path: str = "") -> Findings:
     whole, owner = _whole(view, defined), _parts(name)[0]
     pattern = uses_pattern(defined[0].fact.name if defined else name)
     defining = {*whole, *(each.chunk_id for each in defined)}
-    naming = {
-        each: file for each, file in matching_chunks(view, pattern, path).items() if each not in defining
-    }
+    matching = matching_chunks(view, pattern, path)
+    naming = {each: file for each, file in matching.items() if each not in defining}
     own = _near_owner(view, name, path, naming) if owner else naming
     uses = best_matches(view, pattern, own, defined[0].document.repository if defined and owner else "")
     if not (defined or naming):
@@ -50,7 +49,7 @@ def symbol(view: View, name: str, path: str = "") -> Findings:
     count = len(uses.hits) + len(uses.pointers) + uses.more
     note = f"Definitions: {len(defined) or 'none that a parser found'}. Other passages that name it: {count}."
     if others := len(naming) - len(own):
-        note += f" {others} more are in files that never name {owner}: give the bare name to see them."
+        note += f" {others} more do not seem to be {owner}'s: give the bare name to see them."
     hits = (*view.labelled(view.hits(whole)), *uses.hits[:room])
     return Findings(note, hits, tuple(pointers), uses.more + len(listed[_LISTED_DEFINITIONS:]))
 
@@ -58,13 +57,17 @@ def symbol(view: View, name: str, path: str = "") -> Findings:
 def _near_owner(view: View, name: str, path: str, chunks: dict[int, str]) -> dict[int, str]:
     """A method's name is often a common word. Its users name its owner, or an interface that declares it."""
     owner, own = _parts(name)
-    declaring = (each.fact.owner for each in definitions(view, own) if each.fact.owner and _is_bare(each))
+    namesakes = definitions(view, own)
+    declaring = (each.fact.owner for each in namesakes if each.fact.owner and _is_bare(each))
     owners = [*dict.fromkeys([owner, *declaring])][:_MOST_OWNERS]
     # `OrderRepo` is also `order_repo` and `orderRepo`.
     spelt = (re.sub("(?<=[a-z])(?=[A-Z])", "_?", re.escape(each)) for each in owners)
     pattern = Pattern("|".join(spelt), ignore_case=True)
-    files = set(matching_chunks(view, pattern, path).values())
-    return {each: file for each, file in chunks.items() if file in files or pattern.is_in(file)}
+    near = matching_chunks(view, pattern, path)
+    files = {*near.values(), *filter(pattern.is_in, chunks.values())}
+    # Where another owner defines the name, its own chunk must speak of this owner.
+    others = {each.chunk_id for each in namesakes} - near.keys()
+    return {each: file for each, file in chunks.items() if file in files and each not in others}
 
 
 def _is_bare(stated: StoredFact) -> bool:

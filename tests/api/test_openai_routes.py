@@ -257,7 +257,7 @@ def test_a_front_ends_own_requests_need_no_search_and_a_question_is_never_taken_
     assert "Вложения не читаются" in reply(api, user(wrapper + QUESTION)).content
     assert "PRIVATE" not in model.requests.pop().prompt
 
-    monkeypatch.delattr("istok.agents.asking._turn")
+    monkeypatch.delattr("istok.agents.running.run_turn")
     assert json.loads(reply(api, user(task("title"))).content) == {"title": QUESTION}
     for key in ("tags", "follow_ups", "queries"):
         assert json.loads(reply(api, user(task(key))).content) == {key: []}

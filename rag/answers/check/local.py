@@ -60,10 +60,11 @@ class LocalCheck:
         if not claim.cited and self._states_nothing(claim, literals):
             return Verdict()
         verdict = self._against(claim, literals, cited, is_cited=True)
-        # On stronger evidence, a claim may rest on a chunk that the draft cites elsewhere. Only for a claim
-        # with no marker does this check choose among all the chunks, in the reviewer's place.
-        is_marked = any(each.n in claim.cited for each in everything)
-        others = [each for each in everything if each.n in self._draft_cites or not is_marked]
+        # On stronger evidence, a claim may rest on a chunk that the draft has cited elsewhere or, as code has
+        # no markers, on one that holds its name or command. Only a draft that has cited none leaves all open.
+        holders = {n for each in literals.holders.values() for n in each if not claim.cited}
+        has_cited = any(each.n in self._draft_cites for each in everything)
+        others = [each for each in everything if not has_cited or each.n in self._draft_cites | holders]
         if verdict.reason and len(cited) < len(others):
             second = self._against(claim, literals, others, is_cited=False)
             verdict = verdict if cited and second.reason else second

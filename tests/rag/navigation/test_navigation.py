@@ -212,5 +212,5 @@ def test_a_methods_uses_are_those_near_its_owner_or_its_interface(base_of):
     )
     found = run(symbol, "OrderRepo.Save")
     assert set(paths(found)) == {"repo.go", "port.go", "direct.py", "through.go"}
-    assert "1 more are in files that never name OrderRepo" in found.note
+    assert "1 more do not seem to be OrderRepo's" in found.note
     assert "picture.go" in paths(run(symbol, "Save"))

@@ -81,6 +81,15 @@ def test_a_wrong_marker_is_mended_only_from_the_chunks_that_the_draft_cites():
     )
 
 
+def test_a_draft_that_cites_gets_no_citation_that_it_did_not_give():
+    unmarked = "Цена тарифа Бизнес — 4 500."
+    answer = checked(f"Копии хранятся 14 дней [1].\n\n{unmarked}", EVIDENCE)
+    assert ([each.n for each in answer.citations], [each.text for each in answer.removed]) == (
+        [1],
+        [unmarked],
+    )
+
+
 def test_a_number_from_the_question_is_no_evidence():
     answer = checked("Да, billing слушает порт 7070 [1].", EVIDENCE, "Правда, что billing слушает порт 7070?")
     assert "7070" not in answer.answer
