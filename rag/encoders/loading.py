@@ -20,7 +20,7 @@ _RETRY_SECONDS = 300
 
 
 class Embedder(Hashable, Protocol):
-    """Both methods give one unit vector a text."""
+    """Each method gives one unit vector a text."""
 
     name: str
     is_local: bool
@@ -28,6 +28,8 @@ class Embedder(Hashable, Protocol):
     def embed_queries(self, texts: Sequence[str]) -> Vectors: ...
 
     def embed_passages(self, texts: Sequence[str]) -> Vectors: ...
+
+    def embed_examples(self, texts: Sequence[str]) -> Vectors: ...
 
 
 class _Slot(Generic[T]):

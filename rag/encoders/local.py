@@ -1,8 +1,10 @@
 """The embedder and the reranker on CTranslate2."""
 
+import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +75,7 @@ class LocalEmbedder:
     is_local = True
 
     def __init__(self, name: str, folder: Path) -> None:
-        self.name = name
+        self.name, self._folder = name, folder
         self._transformer = _Transformer(folder)
         original = folder / "original"
         trained_length = _read_json(original / "sentence_bert_config.json").get("max_seq_length")
@@ -94,6 +96,16 @@ class LocalEmbedder:
 
     def embed_passages(self, texts: Sequence[str]) -> Vectors:
         return self._embed([self._passage_prefix + text for text in texts])
+
+    def embed_examples(self, texts: Sequence[str]) -> Vectors:
+        """A fixed list's vectors are kept beside the model, so that no question waits for them."""
+        path = self._folder / f"{hashlib.sha256(repr(list(texts)).encode()).hexdigest()[:16]}.npy"
+        with suppress(OSError, ValueError, EOFError):
+            return np.asarray(np.load(path))
+        vectors = self.embed_queries(texts)
+        with suppress(OSError):
+            np.save(path, vectors)
+        return vectors
 
     def _embed(self, texts: Sequence[str]) -> Vectors:
         words = self._transformer.vocabulary

@@ -33,6 +33,8 @@ class ProviderEmbedder:
     def embed_queries(self, texts: Sequence[str]) -> NDArray[np.float32]:
         return self._embed(texts, "RETRIEVAL_QUERY")
 
+    embed_examples = embed_queries
+
     def embed_passages(self, texts: Sequence[str]) -> NDArray[np.float32]:
         return self._embed(texts, "RETRIEVAL_DOCUMENT")
 

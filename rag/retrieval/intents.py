@@ -14,7 +14,6 @@ import numpy as np
 
 from istok.config.errors import ModelError
 from istok.rag.base import KnowledgeBase
-from istok.rag.encoders.examples import example_vectors
 from istok.rag.encoders.loading import Embedder
 from istok.rag.encoders.local import Vectors
 from istok.rag.text.terms import PRONOUNS, STOP_WORDS, stem, terms, tokens
@@ -38,7 +37,7 @@ def classify(base: KnowledgeBase, table: Table, texts: Sequence[str]) -> list[di
     # The other tables go by wording alone. And a provider would charge for each text.
     if embedder and embedder.is_local and table in ("route", "asks"):
         with suppress(ModelError):
-            return _classifier(table, embedder, base.settings.ISTOK_CACHE).scores(texts)
+            return _classifier(table, embedder).scores(texts)
     return _classifier(table).scores(texts)
 
 
@@ -63,7 +62,7 @@ def examples() -> dict[Table, dict[str, list[str]]]:
 class _Classifier:
     """Kernel ridge regression. The kernel adds shared words, function words too, to nearness in meaning."""
 
-    def __init__(self, table: Table, embedder: Embedder | None = None, cache_folder: Path = Path()) -> None:
+    def __init__(self, table: Table, embedder: Embedder | None = None) -> None:
         label_of = {text: label for label, own in examples()[table].items() for text in own}
         borrowed, others = _BORROWED[table]
         label_of |= {text: borrowed for other in others for own in examples()[other].values() for text in own}
@@ -77,7 +76,7 @@ class _Classifier:
         for at, text in enumerate(self._texts):
             for feature, weight in self._weighted(text).items():
                 self._holders[feature][at] = weight
-        self._vectors = example_vectors(embedder, self._texts, cache_folder) if embedder else None
+        self._vectors = embedder.embed_examples(self._texts) if embedder else None
         targets = [[label == each for each in self._labels] for label in label_of.values()]
         kernel = self._kernel(self._texts, self._vectors) + _RIDGE * np.eye(len(targets))
         self._coefficients = np.linalg.solve(kernel, np.array(targets, np.float32))
@@ -117,6 +116,8 @@ class _Classifier:
 _classifier = lru_cache(maxsize=12)(_Classifier)
 
 
+# Fitting reads each example three times.
+@lru_cache(maxsize=512)
 def _features(table: Table, text: str) -> dict[str, float]:
     words = [token.lower() for token in tokens(text)] or text.split()
     stems = list(map(stem, words))

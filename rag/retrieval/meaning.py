@@ -99,5 +99,5 @@ def nearest(
 
 @lru_cache(maxsize=4)
 def _floor(embedder: Embedder) -> float:
-    cosines = [float(np.dot(*pair)) for pair in combinations(embedder.embed_queries(_UNRELATED), 2)]
+    cosines = [float(np.dot(*pair)) for pair in combinations(embedder.embed_examples(_UNRELATED), 2)]
     return min(max(sum(cosines) / len(cosines), 0.0), 0.9)

@@ -42,5 +42,5 @@ def _nonsense_vector(embedder: Embedder) -> Vectors:
         for consonants, vowels in (("bdfgklmnprstv", "aeiou"), ("бвгдзклмнпрст", "аеиоу"))
         for _ in range(12)
     ]
-    mean: Vectors = embedder.embed_queries(made_up).mean(axis=0)
+    mean: Vectors = embedder.embed_examples(made_up).mean(axis=0)
     return mean / np.linalg.norm(mean)

@@ -43,7 +43,9 @@ def test_sentencepiece_gives_the_ids_of_the_models_own_tokenizer():
     folder = converted_model(settings.ISTOK_RERANKER, settings.ISTOK_CACHE) / "original"
     quick, own = load_vocabulary(folder), tokenizer_vocabulary(folder / "tokenizer.json")
     assert (quick.start, quick.separator) == (own.start, own.separator)
-    for text in [*TEXTS, "def get_user(id): return {'ERR_4017': 2.5}", "№5 — «ёж» 你好 𓀀"]:
+    # Those with English and Russian letters alone go to the small model. "µ" becomes a Greek letter.
+    usual = ["def get_user(id): return {'ERR_4017': 2.5}", "«ёж» 🫠", ""]
+    for text in [*TEXTS, *usual, "№5 — «ёж» 你好 𓀀", "10 µs", "cafe\u0301", "Київ"]:
         assert quick.ids(text) == own.ids(text)
 
 
