@@ -29,7 +29,10 @@ def hold_back_losses(
     if len(gone) <= UNASKED_DELETIONS:
         return {}
     listed = {uri: file for uri, file in catalog.files([origin.root]).items() if uri in files}
-    losses = _mass_losses(origin, stored, _not_moved(stored, listed, gone))
+    # Issues that stay must not outweigh the lost files in this count.
+    pages = {uri for uri, file in listed.items() if file.document.feature not in (None, "repository")}
+    before = {uri: file for uri, file in stored.items() if uri not in pages}
+    losses = _mass_losses(origin, before, _not_moved(before, listed, gone))
     for folder, lost in losses.items():
         report.held_back += len(lost)
         report.note(
@@ -62,9 +65,8 @@ def _mass_losses(origin: Origin, before: Mapping[str, StoredFile], lost: list[st
 
     def is_suspect(folder: str) -> bool:
         # A loss stays held when new files come to outnumber it.
-        return losses[folder] > UNASKED_DELETIONS and (
-            2 * losses[folder] > totals[folder] or folder in origin.held
-        )
+        is_most = 2 * losses[folder] > totals[folder] or folder in origin.held
+        return is_most and losses[folder] > UNASKED_DELETIONS
 
     held: dict[str, list[str]] = {}
     for uri in lost:

@@ -13,7 +13,7 @@ from istok.rag.base import KnowledgeBase
 from istok.rag.formats import dispatch
 from istok.rag.formats.isolation import IsolatedReader
 from istok.rag.ingest.exports import PrivateChat
-from istok.rag.ingest.privacy import KEPT, Privacy, private_paths
+from istok.rag.ingest.privacy import KEPT, Privacy, private_paths, read_by
 from istok.rag.ingest.report import IngestReport, one_line
 from istok.rag.progress import progress_bar, tracked
 from istok.rag.readers.programs import installed_tools
@@ -50,8 +50,9 @@ class FileIntake:
         report, database = self._report, self._base.database
         full, added, updated = None, report.added, report.updated
         waiting = deque(files.values())
+        # SQLite gives the space of a file that did not fit to the next ones. PostgreSQL's log keeps it.
         with progress_bar("Reading", len(files), "files") as bar:
-            while waiting and (full is None or database.has_room()):
+            while waiting and (full is None or (database.has_room() and not database.is_postgres)):
                 try:
                     with database.sparing_the_disk():
                         try:
@@ -69,24 +70,17 @@ class FileIntake:
             return []
         # Files are counted as they are read but saved in batches, so the catalog has to say which were lost.
         now = self._base.catalog.files([root])
-        saved = {
-            uri for uri in files.keys() & now if now[uri].document.version == files[uri].document.version
-        }
+        versions = {uri: file.document.version for uri, file in files.items()}
+        saved = {uri for uri, file in now.items() if file.document.version == versions.get(uri)}
         before = {uri: file.outcome for uri, file in stored.items() if file.chunk_count}
         fresh = {uri for uri in saved if now[uri].chunk_count and now[uri].outcome != before.get(uri)}
-        report.added, report.updated = (
-            added + len(fresh - before.keys()),
-            updated + len(fresh & before.keys()),
-        )
+        report.added = added + len(fresh - before.keys())
+        report.updated = updated + len(fresh & before.keys())
         return [Unlisted(uri, f"There is no room for it. {full}") for uri in files if uri not in saved]
 
     def keep_unlisted(self, stored: Collection[StoredFile]) -> None:
         """Files that stay in search though they are out of reach must obey today's rules too."""
-        old = [
-            one
-            for one in stored
-            if one.chunk_count and self._version not in (one.outcome.reader or "").split()
-        ]
+        old = [one for one in stored if one.chunk_count and read_by(one) != self._version]
         private = private_paths([one.document.uri for one in stored]) if old else set()
         for one in tracked(old, "Masking", "files"):
             if not self._keep_chunks(one, one.document.version, one.outcome, one.document.uri in private):
@@ -193,10 +187,7 @@ class FileIntake:
         was_indexed = bool(stored and stored.chunk_count)
         note = None if reading.skipped else one_line("; ".join(reading.notes)) or None
         reader = self._conditions if note else self._version
-        same_bytes = bool(
-            stored and not stored.outcome.failed and stored.outcome.content_hash == content_hash
-        )
-        chunks = self.privacy.admit(file.uri, stored, reading, same_bytes)
+        chunks = self.privacy.admit(file.uri, stored, reading, content_hash)
         outcome = Outcome(content_hash, reader, reading.skipped, note)
         self._queue(Revision(file.document, outcome, chunks, reading.facts))
         if reading.skipped:
@@ -213,15 +204,15 @@ class FileIntake:
         kept = ""
         if stored is None:
             self._queue(Revision(file.document, outcome, ()))
-        elif self._keep_chunks(stored, file.document.version, outcome) and stored.chunk_count:
+        elif (
+            self._keep_chunks(stored, file.document.version, outcome, in_export=False) and stored.chunk_count
+        ):
             kept = " (its last good version stays in the index)"
         elif stored.chunk_count:
             kept = f" ({_MAY_BE_PRIVATE})"
         self._report.fail(file.uri, f"{outcome.note}{kept}")
 
-    def _keep_chunks(
-        self, stored: StoredFile, version: str, outcome: Outcome, in_export: bool = False
-    ) -> bool:
+    def _keep_chunks(self, stored: StoredFile, version: str, outcome: Outcome, in_export: bool) -> bool:
         """Saves an outcome with the chunks of an earlier reading. False if those have to leave search."""
         chunks, reader = self.privacy.kept_chunks(stored, in_export=in_export), outcome.reader or ""
         if chunks == ():

@@ -24,7 +24,7 @@ _KNOWS_EXPORTS = 5
 class Privacy:
     def __init__(self, base: KnowledgeBase, report: IngestReport) -> None:
         self._base, self._database, self._settings, self._report = base, base.database, base.settings, report
-        self._version = reader_version(base.settings)
+        self._version, self._masks = reader_version(base.settings), base.settings.ISTOK_MASK_SECRETS
         # Whether text that must not be seen has left the base, and may linger in the database's files.
         self._left_traces = False
 
@@ -44,17 +44,19 @@ class Privacy:
             self._report.warnings.append(warning)
 
     def admit(
-        self, uri: str, stored: StoredFile | None, reading: Reading, same_bytes: bool
+        self, uri: str, stored: StoredFile | None, reading: Reading, content_hash: str | None
     ) -> Sequence[Chunk]:
         """The chunks of a reading that may enter search. Old answers lose what it shows to be secret."""
         chunks = () if reading.skipped else reading.chunks
         if reading.private_places and not self._settings.ISTOK_PRIVATE_CHATS:
             chunks = spooled(chunk for chunk in chunks if chunk.places[0] not in reading.private_places)
             # Older readers named chats otherwise. What matches no group is private, unless it has left since.
-            otherwise = (same_bytes or None) if stored and not _knew_exports(stored) else False
-            self._left_traces |= redaction.withdraw(
-                self._database, uri, _private_test(reading, chunks, otherwise)
-            )
+            otherwise: bool | None = False
+            if stored and not _knew_exports(stored):
+                is_unchanged = stored.outcome.content_hash == content_hash and not stored.outcome.failed
+                otherwise = True if is_unchanged else None
+            is_private = _private_test(reading, chunks, otherwise)
+            self._left_traces |= redaction.withdraw(self._database, uri, is_private)
             self.warn_of_private_chats(uri)
         if reading.secrets:
             self._mask_answers(uri, stored, reading.secrets, chunks)
@@ -62,28 +64,24 @@ class Privacy:
 
     def kept_chunks(self, stored: StoredFile, *, in_export: bool) -> Sequence[Chunk] | None:
         """What may stay in search of a file that cannot be read now. None means all of it, as it is."""
-        uri, read_by = stored.document.uri, _read_by(stored)
-        if not stored.chunk_count or read_by == self._version:
+        uri, version = stored.document.uri, read_by(stored)
+        if not stored.chunk_count or version == self._version:
             return None
         chunks = spooled(self._base.catalog.chunks(uri))
-        may_be_private = not self._settings.ISTOK_PRIVATE_CHATS and (
-            "+private" in read_by or not _knew_exports(stored)
-        )
-        if may_be_private and (in_export or _holds_chats(chunks)):
+        was_checked = _knew_exports(stored) and "+private" not in version
+        if not (was_checked or self._settings.ISTOK_PRIVATE_CHATS) and (in_export or _holds_chats(chunks)):
             self.withdraw(uri, in_doubt=True)
             self._left_traces = True
             return ()
         secrets: set[str] = set()
-        masked = spooled(
-            _masked(stored.document.name, chunks, secrets) if self._settings.ISTOK_MASK_SECRETS else ()
-        )
+        masked = spooled(_masked(stored.document.name, chunks, secrets)) if self._masks else ()
         if secrets:
             self._mask_answers(uri, stored, secrets, masked)
         return masked if secrets else None
 
     def finish(self) -> None:
         """Masks the text that only old answers keep, and erases all traces."""
-        if self._settings.ISTOK_MASK_SECRETS:
+        if self._masks:
             self._left_traces |= redaction.mask_history(self._database, self._version, secrets_in)
         try:
             is_clean = not self._left_traces or scrub(self._database)
@@ -97,7 +95,7 @@ class Privacy:
         self, uri: str, stored: StoredFile | None, secrets: Collection[str], shown: Sequence[Chunk]
     ) -> None:
         self._report.with_secrets.append(uri)
-        self._left_traces |= bool(stored and stored.chunk_count and _read_by(stored) != self._version)
+        self._left_traces |= bool(stored and stored.chunk_count and read_by(stored) != self._version)
         self._left_traces |= redaction.mask_cited(self._database, uri, secrets, shown)
 
 
@@ -107,14 +105,14 @@ def private_paths(paths: Collection[str]) -> set[str]:
     return {path for export in exports for path in (*export.private(), *export.unread)}
 
 
-def _read_by(stored: StoredFile) -> str:
+def read_by(stored: StoredFile) -> str:
     """The version of the readers whose rules the file's stored chunks obey, if that is known."""
     reader = stored.outcome.reader or ""
     return reader.partition(KEPT)[2] or ("" if stored.outcome.failed else reader.partition(" ")[0])
 
 
 def _knew_exports(stored: StoredFile) -> bool:
-    number = _read_by(stored).partition("+")[0]
+    number = read_by(stored).partition("+")[0]
     return number.isdigit() and int(number) >= _KNOWS_EXPORTS
 
 
@@ -131,9 +129,8 @@ def _masked(name: str, chunks: Sequence[Chunk], found: set[str]) -> Iterator[Chu
     """Adds the secrets to `found`. One's cue may end the chunk before."""
     before = ""
     for chunk in chunks:
-        secrets = secrets_in(name, chunk.text) | redaction.unlike_words(
-            secrets_in(name, f"{before}\n{chunk.text}")
-        )
+        after_cue = redaction.unlike_words(secrets_in(name, f"{before}\n{chunk.text}"))
+        secrets = secrets_in(name, chunk.text) | after_cue
         found |= secrets
         yield redaction.masked_chunk(chunk, secrets)
         before = chunk.text

@@ -79,12 +79,9 @@ def refresh(
         run = _Run(base, confirmed=confirmed)
         origins = load_origins(base.database)
         # A renamed project is in the base under its old path.
-        places = {
-            *map(project_uri, projects.values()),
-            *remembered.stored_project_uris(base.database, projects),
-        }
+        old_places = remembered.stored_project_uris(base.database, projects)
         only = defaultdict(list)
-        for place in sorted(places):
+        for place in sorted(old_places.union(map(project_uri, projects.values()))):
             around = [origin for origin in origins if uris.within(place, origin.root)]
             if around and around[-1].location.startswith("gitlab://"):
                 only[around[-1].root].append(place)
@@ -138,9 +135,7 @@ def as_remembered(requested: Origin, known: Sequence[Origin]) -> Origin:
 class _Run:
     """One pass over some sources, under the ingest lock. It begins by following their links."""
 
-    def __init__(
-        self, base: KnowledgeBase, *, by_name: bool = False, confirmed: Collection[str] = ()
-    ) -> None:
+    def __init__(self, base: KnowledgeBase, confirmed: Collection[str] = (), by_name: bool = False) -> None:
         """`by_name`: the user has named the sources, so what failed or was forgotten is read again."""
         self._base, self._database, self._by_name, self._confirmed = base, base.database, by_name, confirmed
         self._report = IngestReport(warnings=follow_links(base))
@@ -149,9 +144,7 @@ class _Run:
         # By scheme, or by root for a git address, the reason why a server is not to be asked again.
         self._refusals: dict[str, str] = {}
 
-    def update(
-        self, origins: Sequence[Origin], only: Mapping[str, Collection[str]] | None = None
-    ) -> IngestReport:
+    def update(self, origins: Sequence[Origin], only: Mapping[str, list[str]] | None = None) -> IngestReport:
         """`only` has, by root, the projects to update of the sources that are not to be updated whole."""
         self._pending, self._only = {origin.root: origin for origin in origins}, dict(only or {})
         redaction.withhold_departed_issues(self._database)
@@ -304,23 +297,17 @@ class _Run:
 
         absent = {uri: file for uri, file in stored.items() if uri not in files}
         # An update of a part leaves the rest of the source as old, and with the same troubles, as before.
-        finished = (
-            origin if overlap.only else replace(origin, synced_at=datetime.now(UTC), error=None, cause=None)
-        )
+        finished = origin
+        if not overlap.only:
+            finished = replace(origin, synced_at=datetime.now(UTC), error=None, cause=None)
         if unlisted:
             hold_back_unlisted(origin, absent, unlisted, self._report)
             kept = set(absent)
         else:
-            # Issues that stay must not outweigh the lost files in this count.
-            own = {
-                uri: file
-                for uri, file in stored.items()
-                if overlap.wanted(uri) and (file.document.feature in (None, "repository") or uri in absent)
-            }
+            own = {uri: file for uri, file in stored.items() if overlap.wanted(uri)}
             losses = hold_back_losses(self._base.catalog, origin, own, files, self._confirmed, self._report)
-            finished = replace(
-                finished, held=tuple(sorted({*(origin.held if overlap.only else ()), *losses}))
-            )
+            held = {*losses, *origin.held} if overlap.only else losses
+            finished = replace(finished, held=tuple(sorted(held)))
             if kept := {uri for lost in losses.values() for uri in lost}:
                 error = f"the deletion of {len(kept):,} documents awaits confirmation; see `istok sync`"
                 finished = replace(finished, error=error, cause="held")

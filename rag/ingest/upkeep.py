@@ -116,7 +116,7 @@ def reindex(base: KnowledgeBase) -> ReindexReport:
 
 def source_states(database: Database, caller: Caller, most_files: int | None = None) -> list[SourceState]:
     """The sources in which the caller may read something. An administrator sees them all."""
-    states = []
+    states, readable = [], within_limit(caller.limit)
     with database.reading() as connection:
         everyone, jobs = read_origins(connection), read_jobs(connection)
         origins = {origin.root: origin for origin in everyone if not origin.forgotten}
@@ -127,9 +127,7 @@ def source_states(database: Database, caller: Caller, most_files: int | None = N
         for root, origin in sorted(origins.items()):
             # Only GitLab's own rights say who may know of a project.
             sees_all = caller.limit is None or (caller.admin and not root.startswith("gitlab://"))
-            files = file_states(
-                connection, root, within_limit(caller.limit), most_files, with_unread=sees_all
-            )
+            files = file_states(connection, root, readable, most_files, with_unread=sees_all)
             if caller.admin or sees_all or files.documents or files.problem_count:
                 job_state = _job_state(root, jobs, list(origins.values()))
                 states.append(_state(origin, origin.features_among(everyone), files, job_state, sees_all))

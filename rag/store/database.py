@@ -22,11 +22,13 @@ from istok.config.errors import SettingsError, StoreError
 from istok.config.logs import redact
 from istok.config.notices import Messages
 from istok.rag.progress import tracked
+from istok.rag.store.properties import read_fact, write_fact
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 P = ParamSpec("P")
+Work = Callable[Concatenate[sa.Connection, P], T]
 
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _BUSY_SECONDS = 60
@@ -45,7 +47,15 @@ _FEWEST_FREE_BYTES = 2**18
 
 _SIZE = sa.text("SELECT page_count * page_size FROM pragma_page_count(), pragma_page_size()")
 
+# SQL cannot ask for the server's free space, so this query tries it, by spilling 100 MB to a temporary file.
+_SPILL = "WITH t(x) AS MATERIALIZED (SELECT rpad('',8000) FROM generate_series(1,12500)) SELECT max(x) FROM t"
+_MAY_SPILL = "SELECT setting::int NOT BETWEEN 0 AND 100000 FROM pg_settings WHERE name = 'temp_file_limit'"
+# It is run again each time that the server's log has grown by this much.
+_LOG_STEP, _TRIED_AT = 2**24, "room_tried_at"
+
 _sparing: ContextVar[bool] = ContextVar("sparing", default=False)
+# Alembic keeps the running migration in module-level state.
+_alembic_lock = threading.Lock()
 
 
 class StoreMessage(Messages):
@@ -77,7 +87,7 @@ class Database:
         address, self.home = settings.ISTOK_DATABASE_URL, settings.ISTOK_HOME
         self.is_postgres = address is not None
         self.engine = _postgres_engine(address) if address else _sqlite_engine(self.home / "istok.db")
-        self.location = self.engine.url.render_as_string() if address else str(self.engine.url.database)
+        self.location = str(self.engine.url.set(query={}) if address else self.engine.url.database)
         self._migrated = False
         self._turn_began = self._turn_ended = 0.0
 
@@ -99,21 +109,19 @@ class Database:
         with self._explained():
             self._migrate()
             with self._transaction() as connection:
+                if _sparing.get() and self.is_postgres:
+                    _try_room(connection)
                 yield connection
-                if _sparing.get():
+                if _sparing.get() and not self.is_postgres:
                     # Before the commit: a log that cannot be copied into the database stops every writer.
                     size = connection.scalar(_SIZE) or 0
                     self.check_room(size - Path(self.location).stat().st_size)
 
-    def read(
-        self, reader: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
+    def read(self, reader: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         with self.reading() as connection:
             return reader(connection, *args, **kwargs)
 
-    def write(
-        self, writer: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
+    def write(self, writer: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         with self.writing() as connection:
             return writer(connection, *args, **kwargs)
 
@@ -130,17 +138,15 @@ class Database:
         """Gives the number of rows that it changed."""
         return self.write(lambda connection: connection.execute(statement).rowcount)
 
-    def write_in_turns(
-        self, items: Collection[T], writer: Callable[[sa.Connection, list[T]], object], stage: str, unit: str
-    ) -> None:
+    def write_in_turns(self, items: Collection[T], step: Work[[list[T]], Any], stage: str, unit: str) -> None:
         for batch in batches(tracked(items, stage, unit)):
             with self.turn():
-                self.write(writer, batch)
+                self.write(step, batch)
 
     @contextmanager
     def sparing_the_disk(self) -> Iterator[None]:
         """Within it, this thread's writes raise DiskFull while there is still room for everyone else's."""
-        token = _sparing.set(not self.is_postgres)
+        token = _sparing.set(True)
         try:
             yield
         finally:
@@ -293,8 +299,17 @@ class Database:
         logger.info("The schema of %s is up to date", self.location)
 
 
-# Alembic keeps the running migration in module-level state.
-_alembic_lock = threading.Lock()
+def _try_room(connection: sa.Connection) -> None:
+    """A server that cannot write its log stops, and does not start again until someone frees space."""
+    position = int(connection.exec_driver_sql("SELECT pg_current_wal_lsn() - '0/0'").scalar_one())
+    if (tried_at := read_fact(connection, _TRIED_AT)) and abs(position - int(tried_at)) < _LOG_STEP:
+        return
+    if tried_at:
+        connection.exec_driver_sql("SET LOCAL work_mem = '1MB'")
+        # An administrator may have set a lower limit on temporary files, which says nothing about the disk.
+        if connection.exec_driver_sql(_MAY_SPILL).scalar():
+            connection.exec_driver_sql(_SPILL)
+    write_fact(connection, _TRIED_AT, str(position))
 
 
 def _postgres_engine(address: str) -> sa.Engine:
@@ -304,10 +319,8 @@ def _postgres_engine(address: str) -> sa.Engine:
         raise SettingsError(
             "Bad setting ISTOK_DATABASE_URL: it must look like postgresql://user:password@host:port/database."
         ) from None
-    waiting = {} if "connect_timeout" in url.query else {"connect_timeout": 5}
-    return sa.create_engine(
-        url, pool_pre_ping=True, max_overflow=15, hide_parameters=True, connect_args=waiting
-    )
+    url = url.set(query={"connect_timeout": "5", **url.query})
+    return sa.create_engine(url, pool_pre_ping=True, max_overflow=15, hide_parameters=True)
 
 
 def _sqlite_engine(path: Path) -> sa.Engine:

@@ -25,14 +25,10 @@ HIT_ROWS = sa.select(chunks, *DOCUMENT_COLUMNS, documents.c.chunk_count).join(do
 def uri_filter(prefixes: Iterable[str]) -> Condition:
     """Documents at or below any of the canonical prefixes; `uris.within` in SQL."""
     uri = documents.c.uri
+    folders = {prefix: uris.as_folder(prefix) for prefix in prefixes}
     # "0" is the character after "/".
-    return sa.or_(
-        sa.false(),
-        *(
-            (uri == prefix) | ((uri >= uris.as_folder(prefix)) & (uri < uris.as_folder(prefix)[:-1] + "0"))
-            for prefix in prefixes
-        ),
-    )
+    ranges = ((uri == prefix) | ((uri >= top) & (uri < top[:-1] + "0")) for prefix, top in folders.items())
+    return sa.or_(sa.false(), *ranges)
 
 
 def all_of(*conditions: Condition | None) -> Condition:
@@ -42,11 +38,6 @@ def all_of(*conditions: Condition | None) -> Condition:
 
 def chunk_of(row: Any) -> Chunk:
     return Chunk(row.text, tuple(row.places.split("\n")), row.heading, row.kind, row.header_lines)
-
-
-def chunk_row(chunk: Chunk) -> dict[str, Any]:
-    shape = {"kind": chunk.kind, "header_lines": chunk.header_lines, "places": "\n".join(chunk.places)}
-    return {"text": chunk.text, "heading": chunk.heading, **shape}
 
 
 def document_of(row: Any) -> Document:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -313,14 +314,18 @@ def upsert(
     update: Iterable[str] | None = None,
 ) -> None:
     """Insert the rows. One that is there already takes the columns in `update`, by default all given."""
-    if not rows:
-        return
-    if connection.dialect.name == "postgresql":
+    if rows:
+        names = tuple(rows[0] if update is None else update)
+        connection.execute(_upsert(connection.dialect.name, table, names), rows)
+
+
+@cache
+def _upsert(dialect: str, table: sa.Table, update: tuple[str, ...]) -> sa.Insert:
+    if dialect == "postgresql":
         from sqlalchemy.dialects.postgresql import insert
     else:
         from sqlalchemy.dialects.sqlite import insert  # type: ignore[assignment]
     statement, key = insert(table), [documents.c.uri] if table is documents else list(table.primary_key)
-    if changes := {name: statement.excluded[name] for name in (rows[0] if update is None else update)}:
-        connection.execute(statement.on_conflict_do_update(index_elements=key, set_=changes), rows)
-    else:
-        connection.execute(statement.on_conflict_do_nothing(), rows)
+    if changes := {name: statement.excluded[name] for name in update}:
+        return statement.on_conflict_do_update(index_elements=key, set_=changes)
+    return statement.on_conflict_do_nothing()

@@ -42,7 +42,7 @@ class Service:
 
 
 class ScratchBase:
-    def __init__(self, folder: Path, *, encoders: bool, python: str) -> None:
+    def __init__(self, folder: Path, *, encoders: bool, python: str = sys.executable) -> None:
         self._folder, self._istok = folder, [python, "-m", "istok.cli.main"]
         self._environment = os.environ | {
             "ISTOK_HOME": str(folder / "home"),

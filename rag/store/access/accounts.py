@@ -79,16 +79,11 @@ class Accounts:
         return secret
 
     def user_of_session(self, secret: str) -> str | None:
-        this = (
-            browser_sessions.c.digest == digest_of(secret),
-            browser_sessions.c.expires_at > datetime.now(UTC),
-        )
-        return next(iter(self._database.column(sa.select(browser_sessions.c.user_id).where(*this))), None)
+        query = sa.select(browser_sessions.c.user_id).where(browser_sessions.c.expires_at > datetime.now(UTC))
+        return next(iter(self._database.column(query.filter_by(digest=digest_of(secret)))), None)
 
     def sign_out(self, secret: str) -> None:
-        self._database.execute(
-            browser_sessions.delete().where(browser_sessions.c.digest == digest_of(secret))
-        )
+        self._database.execute(browser_sessions.delete().filter_by(digest=digest_of(secret)))
 
     def begin_check(self, account: Account) -> bool:
         """True for one caller among all processes, since a refresh token works only once."""
@@ -116,8 +111,7 @@ class Accounts:
         """The user's sessions end, and their own tokens rest until they sign in again."""
         with self._database.writing() as connection:
             if connection.execute(_same(account).values(credentials=None, checked_at=None)).rowcount:
-                own = browser_sessions.c.user_id == account.user_id
-                connection.execute(browser_sessions.delete().where(own))
+                connection.execute(browser_sessions.delete().filter_by(user_id=account.user_id))
 
 
 def _same(account: Account) -> sa.Update:
@@ -126,10 +120,8 @@ def _same(account: Account) -> sa.Update:
 
 def lost_rights(connection: sa.Connection, user: str) -> dict[Right, int]:
     """Those that the user had and has not got back, each with the version that lost it."""
-    lost = rights.c.user_id == user, rights.c.lost_in != _NEVER, rights.c.feature != ADMINISTRATION[1]
-    return {
-        (row.project_id, row.feature): row.lost_in for row in connection.execute(rights.select().where(*lost))
-    }
+    rows = connection.execute(rights.select().where(rights.c.user_id == user, rights.c.lost_in != _NEVER))
+    return {(row.project_id, row.feature): row.lost_in for row in rows if row.feature != ADMINISTRATION[1]}
 
 
 def _save_rights(connection: sa.Connection, user: str, held: Set[Right]) -> None:
@@ -152,9 +144,9 @@ class StoredProject:
 
 def stored_projects(connection: sa.Connection, user: str) -> dict[int, StoredProject]:
     """By id, every project that the base holds anything of, or that an old answer to the user rests on."""
-    project_id = tables.message_citations.c.project_id
-    cited = sa.select(project_id).select_from(project_id.table.join(tables.messages).join(tables.sessions))
-    cited = cited.where(tables.sessions.c.user_id == user, project_id > 0).distinct()
+    own, project_id = tables.sessions.c.user_id == user, tables.message_citations.c.project_id
+    chats = tables.message_citations.join(tables.messages).join(tables.sessions)
+    cited = sa.select(project_id).select_from(chats).where(own, project_id > 0).distinct()
     has_pages = sa.func.max(sa.case((documents.c.feature == "repository", 0), else_=1))
     in_base = sa.select(documents.c.project_id, sa.func.max(documents.c.project), has_pages)
     in_base = in_base.where(documents.c.project_id.is_not(None), documents.c.current)

@@ -47,11 +47,9 @@ class Caller:
 
     def covers(self, prefixes: Sequence[str] | None) -> bool:
         """Whether all of the prefixes (None: every source) lie within this caller's own."""
-        if self.prefixes is None:
-            return True
-        return prefixes is not None and all(
-            any(uris.within(prefix, limit) for limit in self.prefix_spellings) for prefix in prefixes
-        )
+        if self.prefixes is None or prefixes is None:
+            return self.prefixes is None
+        return all(any(uris.within(prefix, limit) for limit in self.prefix_spellings) for prefix in prefixes)
 
 
 class Token(BaseModel):
@@ -121,17 +119,11 @@ class Tokens:
         # A signed-in user goes by the name that the list shows.
         namesakes = sa.select(accounts.c.user_id).where(accounts.c.name == name)
         by_user = (tokens.c.user_id == name) | tokens.c.user_id.in_(namesakes)
-        ids = sa.select(tokens.c.id)
-        named = name.isprintable() and (
-            self._database.column(ids.where(by_token)) or self._database.column(ids.where(by_user))
-        )
-        if not named:
+        if not (named := name.isprintable() and (self._listed(by_token) or self._listed(by_user))):
             raise UsageError("No token has that id, value or user. `istok token list` shows them.")
-        now, chosen = datetime.now(UTC), one_of(tokens.c.id, named)
-        self._database.execute(
-            tokens.update().where(chosen).filter_by(revoked_at=None).values(revoked_at=now)
-        )
-        return self._listed(chosen & (tokens.c.revoked_at == now))
+        chosen = one_of(tokens.c.id, [token.id for token in named if not token.revoked_at])
+        self._database.execute(tokens.update().where(chosen).values(revoked_at=datetime.now(UTC)))
+        return self._listed(chosen)
 
     def ever_made(self) -> bool:
         """Whether anyone has ever had a token or signed in."""

@@ -42,10 +42,8 @@ def files_where(connection: sa.Connection, *conditions: Condition | None) -> lis
     is_file = (documents.c.chunk_count > 0) | documents.c.skipped.is_not(None) | documents.c.failed
     query = sa.select(*columns, *DOCUMENT_COLUMNS).where(documents.c.current, is_file)
     query = query.where(all_of(*conditions)).order_by(documents.c.uri)
-    return [
-        FileRow(row.id, document_of(row), row.chunk_count, row.skipped or row.note or "")
-        for row in connection.execute(query)
-    ]
+    rows = connection.execute(query)
+    return [FileRow(row.id, document_of(row), row.chunk_count, row.skipped or row.note or "") for row in rows]
 
 
 def chunks_of(connection: sa.Connection, file: FileRow) -> list[ChunkRow]:
@@ -98,7 +96,7 @@ def file_states(
     own, skip = (documents.c.current, uri_filter([root]), scope), documents.c.skipped
     kinds = documents.c.chunk_count > 0, skip.is_(None), documents.c.failed, skip == PRIVATE_CHAT
     counts = sa.select(sa.func.sum(documents.c.chunk_count), *map(sa.func.count().filter, kinds))
-    total, in_search, tried, failed, private = connection.execute(counts.where(*own)).one()
+    total, in_search, tried, failed, private = list(connection.execute(counts.where(*own)).one())
 
     def listed(reason: sa.Column[str], *, failed: bool) -> list[Problem]:
         opened = sa.select(documents.c.uri, reason).where(*own, reason != PRIVATE_CHAT)

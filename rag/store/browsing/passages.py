@@ -133,6 +133,4 @@ def _roots(connection: sa.Connection, caller: Caller, searchable: Condition) -> 
 
 
 def _stored(row: Any) -> StoredChunk:
-    return StoredChunk.model_validate(
-        {**row._mapping, "chunk_id": str(row.id), "places": row.places.split("\n")}
-    )
+    return StoredChunk(**dict(row._mapping, chunk_id=str(row.id), places=row.places.split("\n")))

@@ -40,16 +40,13 @@ def _unrate(connection: sa.Connection, caller: Caller, message_id: str) -> str |
     """Locks one of the caller's answers and deletes its rating. Gives that rating's comment."""
     number = int(message_id) if _MESSAGE_ID.fullmatch(message_id) else 0
     answer = messages.c.id == number, messages.c.role == "assistant", ~messages.c.erased
-    own = (
-        sessions.select()
-        .join(messages)
-        .where(*answer, sessions.c.user_id == caller.user)
-        .with_for_update(of=messages)
-    )
-    if not any(caller.covers(row.allowed) for row in connection.execute(own).all()):
+    own = sessions.select().join(messages).where(*answer, sessions.c.user_id == caller.user)
+    chat = connection.execute(own.with_for_update(of=messages)).first()
+    if not (chat and caller.covers(chat.allowed)):
         # The same error whatever the cause, so that it does not tell which ids are other people's.
         raise NotFoundError("There is no such answer.")
-    return connection.scalar(feedback.delete().filter_by(message_id=number).returning(feedback.c.comment))
+    earlier = feedback.delete().filter_by(message_id=number).returning(feedback.c.comment)
+    return connection.scalars(earlier).first()
 
 
 def feedback_in(database: Database, session_id: str) -> dict[str, Feedback]:

@@ -133,9 +133,8 @@ def _message(row: sa.RowMapping, cited: list[Any], losses: Losses) -> Message:
         "related": [] if row["found"] else readable,
     }
     # The first release stored a warning with no wording.
-    fields["notices"] = row["notices"] or [
-        Wording(code="other", ru=one, en=one) for one in fields["warnings"]
-    ]
+    if not row["notices"]:
+        fields["notices"] = [Wording(code="other", ru=one, en=one) for one in fields["warnings"]]
     has_lost = losses.since(row["rights_version"])
     if has_lost or row["created_at"].isoformat() < losses.withheld_at:
         fields |= NOTHING_UNCITED

@@ -52,12 +52,10 @@ def read_misses(connection: sa.Connection, since: datetime, limit: int) -> tuple
     refused = ~messages.c.found & (messages.c.created_at >= since) & closed_at.is_(None)
     unhelpful = ~feedback.c.helpful & (feedback.c.rated_at >= since)
     unhelpful &= closed_at.is_(None) | (feedback.c.rated_at > closed_at)
-    query = (
-        sa.select(*messages.c["id", "session_id", "found", "created_at"], *feedback.c["helpful", "comment"])
-        .add_columns(sessions.c.user_id)
-        .select_from(messages.join(sessions).outerjoin(feedback).outerjoin(question_meanings))
-        .where(refused | unhelpful, messages.c.pleasantry.is_(None), ~messages.c.erased)
-    )
+    is_miss = (refused | unhelpful) & ~messages.c.erased
+    answers = messages.join(sessions).outerjoin(feedback).outerjoin(question_meanings)
+    query = sa.select(*messages.c["id", "session_id", "found", "created_at"], sessions.c.user_id, feedback)
+    query = query.select_from(answers).where(is_miss, messages.c.pleasantry.is_(None))
     total = connection.scalar(sa.select(sa.func.count()).select_from(query.subquery())) or 0
     rows = connection.execute(query.order_by(messages.c.id.desc()).limit(limit)).all()
     wanted = {row.id: row for row in rows}
@@ -122,14 +120,11 @@ def latest_questions(connection: sa.Connection, limit: int) -> Sequence[str]:
 
 
 def load_meanings(connection: sa.Connection, answer_ids: Iterable[int]) -> dict[int, QuestionMeaning]:
-    rows = connection.execute(
-        question_meanings.select().where(one_of(question_meanings.c.message_id, answer_ids))
-    )
+    query = sa.select(*question_meanings.c["message_id", "subject", "context", "vector", "digest"])
+    rows = connection.execute(query.where(one_of(question_meanings.c.message_id, answer_ids)))
     return {
-        row.message_id: QuestionMeaning(
-            row.subject, tuple(row.context), row.vector and unpacked(row.vector), row.digest
-        )
-        for row in rows
+        answer_id: QuestionMeaning(subject, tuple(context), vector and unpacked(vector), digest)
+        for answer_id, subject, context, vector, digest in rows
     }
 
 

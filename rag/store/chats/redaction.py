@@ -82,9 +82,8 @@ def show_returned(database: Database, prefixes: Collection[str]) -> None:
     if withheld := database.read(read_mapping, WITHHELD_SOURCES):
         found = sa.select(documents.c.uri).where(uri_filter(prefixes), documents.c.chunk_count > 0)
         back = {place for uri in database.column(found) for place in with_folders(uri)}
-        database.write(
-            write_mapping, WITHHELD_SOURCES, {uri: withheld[uri] for uri in withheld.keys() - back}
-        )
+        still = {uri: since for uri, since in withheld.items() if uri not in back}
+        database.write(write_mapping, WITHHELD_SOURCES, still)
 
 
 def _erase(database: Database, prefixes: Sequence[str], chunk_ids: Sequence[int]) -> None:
@@ -103,20 +102,17 @@ def erase_evidence(connection: sa.Connection, chunk_ids: Collection[int]) -> int
     connection.execute(sa.select(chunks.c.id).where(one_of(chunks.c.id, chunk_ids)).with_for_update())
     tables.upsert(connection, tables.erased_chunks, [{"chunk_id": id_} for id_ in chunk_ids], update=())
     held, citing_id = one_of(message_citations.c.chunk_id, chunk_ids), message_citations.c.message_id
-    citing = sa.select(*messages.c["id", "found", "session_id"]).where(
-        messages.c.id.in_(sa.select(citing_id).where(held))
-    )
-    rows = connection.execute(citing.with_for_update()).all()
+    citing = messages.c.id.in_(sa.select(citing_id).where(held))
+    rows = connection.execute(messages.select().where(citing).with_for_update()).all()
     rated = one_of(tables.feedback.c.message_id, [row.id for row in rows])
     connection.execute(tables.feedback.delete().where(rated))
     answers = {row.id: row.session_id for row in rows if row.found}
-    connection.execute(sessions.select().where(one_of(sessions.c.id, answers.values())).with_for_update())
-    memory = tables.session_memory
-    for chat, turns in connection.execute(
-        memory.select().where(one_of(memory.c.session_id, answers.values()))
-    ).all():
+    chats = set(answers.values())
+    connection.execute(sessions.select().where(one_of(sessions.c.id, chats)).with_for_update())
+    memories = tables.session_memory.select().where(one_of(tables.session_memory.c.session_id, chats))
+    for chat, turns in connection.execute(memories).all():
         questions = [turn for turn in turns if turn["role"] == "user"]
-        connection.execute(memory.update().filter_by(session_id=chat).values(turns=questions))
+        tables.upsert(connection, tables.session_memory, [{"session_id": chat, "turns": questions}])
     connection.execute(messages.update().where(one_of(messages.c.id, answers)).values(ERASED_ANSWER))
     dropped = message_citations.delete().where(held | one_of(citing_id, answers))
     release(connection, set(connection.scalars(dropped.returning(message_citations.c.chunk_id))))
@@ -229,12 +225,10 @@ def _masked(value: Any, pattern: re.Pattern[str]) -> Any:
         return {key: one if key in ("role", "tool") else _masked(one, pattern) for key, one in value.items()}
     if isinstance(value, list):
         return [_masked(item, pattern) for item in value]
+    if not isinstance(value, str):
+        return value
     # A chunk keeps its number of lines, since each has a locator.
-    return (
-        pattern.sub(lambda found: _MASK + "\n" * found[0].count("\n"), value)
-        if isinstance(value, str)
-        else value
-    )
+    return pattern.sub(lambda hit: _MASK + "\n" * hit[0].count("\n"), value)
 
 
 def _found(secrets: Iterable[str], text: str) -> set[str]:

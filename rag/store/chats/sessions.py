@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
@@ -14,37 +14,34 @@ from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 from istok.config.errors import IstokError
 from istok.config.notices import Code, Wording
 from istok.rag import uris
+from istok.rag.store import tables
 from istok.rag.store.access.scopes import FEATURE_OF_DOCUMENT, PROJECT_OF_DOCUMENT, within_limit
 from istok.rag.store.access.tokens import Caller
 from istok.rag.store.chats import messages as stored
 from istok.rag.store.chats.messages import Message, Question, Session, read_messages, read_unanswered
 from istok.rag.store.database import Database
-from istok.rag.store.documents.catalog import document_ids, release
-from istok.rag.store.rows import chunk_row
-from istok.rag.store.tables import (
-    IN_SEARCH,
-    chunks,
-    documents,
-    erased_chunks,
-    message_citations,
-    messages,
-    one_of,
-    session_memory,
-    sessions,
-    unanswered,
-    upsert,
-)
+from istok.rag.store.documents.catalog import chunk_row, document_ids, release
+from istok.rag.store.tables import chunks, message_citations, messages, one_of, sessions, unanswered
 from istok.rag.text.terms import folded
 from istok.rag.values import Answer, Chunk, Citation, Document, Limit, Rights, Turn
 
 _TITLE_CHARS = 80
 _LOCK_NOT_AVAILABLE = "55P03"
+_NEW_MESSAGE = messages.insert().returning(messages.c.id)
+_SESSION = sessions.select().filter_by(id=sa.bindparam("id"), user_id=sa.bindparam("user"))
 
 
 class NotFoundError(IstokError):
     """The thing does not exist, or is not the caller's to see. The two are never told apart."""
 
     _default = Code.NOT_FOUND
+
+
+class Recorded(NamedTuple):
+    id: str
+    # A purge came while the answer was being written. It may also have taken some of the near misses.
+    erased: bool
+    related: list[Citation]
 
 
 def _met_a_lock(error: BaseException) -> bool:
@@ -112,9 +109,8 @@ class Chats:
 
     def fail(self, question_id: str, failure: Wording) -> None:
         """Say why a question that this caller began has no answer."""
-        self._database.execute(
-            unanswered.update().filter_by(id=question_id).values(failure=failure.model_dump())
-        )
+        this = unanswered.update().filter_by(id=question_id)
+        self._database.execute(this.values(failure=failure.model_dump()))
 
     @_retry_on_locks
     def dismiss(self, session_id: str, question_id: str) -> None:
@@ -135,7 +131,7 @@ class Chats:
         answer: Answer,
         remember: Callable[[Sequence[Turn]], Sequence[Turn]],
         sources: Sequence[str] = (),
-    ) -> Message:
+    ) -> Recorded:
         """Store a question, its answer and the citations, all or nothing. `remember` bounds the memory."""
         with self._writing(session_id) as (connection, session):
             # Before this pair is added.
@@ -143,12 +139,12 @@ class Chats:
             pair = {"session_id": session_id, "mode": answer.mode, "sources": list(sources)}
             message = _add_pair(connection, question, answer, pair, self._caller.limit)
             connection.execute(unanswered.delete().filter_by(session_id=session_id, content=question))
-            if not message.pleasantry:
+            if not answer.pleasantry:
                 turns = [*_memory(connection, session_id), Turn("user", question)]
                 if answer.own_words and not message.erased:
                     turns.append(Turn("assistant", answer.own_words))
                 kept = [asdict(turn) for turn in remember(turns)]
-                upsert(connection, session_memory, [{"session_id": session_id, "turns": kept}])
+                tables.upsert(connection, tables.session_memory, [{"session_id": session_id, "turns": kept}])
             self._touch(connection, session_id, title)
             return message
 
@@ -172,16 +168,13 @@ class Chats:
 
     def _touch(self, connection: sa.Connection, session_id: str, title: str) -> None:
         # The caller's limit covers the session's, so from now on the session may hold that much.
-        _change(
-            connection, session_id, title=title, allowed=self._caller.prefixes, updated_at=datetime.now(UTC)
-        )
+        allowed = self._caller.prefixes
+        _change(connection, session_id, title=title, allowed=allowed, updated_at=datetime.now(UTC))
 
     def _own(self, connection: sa.Connection, session_id: str, *, lock: bool = False) -> Any:
-        query = sessions.select().filter_by(id=session_id, user_id=self._caller.user)
-        row = (
-            session_id.isprintable()
-            and connection.execute(query.with_for_update() if lock else query).first()
-        )
+        query = _SESSION.with_for_update() if lock else _SESSION
+        own = {"id": session_id, "user": self._caller.user}
+        row = session_id.isprintable() and connection.execute(query, own).first()
         if not (row and self._caller.covers(row.allowed)):
             raise NotFoundError(Code.NO_SUCH_CHAT("There is no such session."))
         return row
@@ -189,7 +182,7 @@ class Chats:
 
 def _add_pair(
     connection: sa.Connection, question: str, answer: Answer, pair: dict[str, Any], limit: Limit | None
-) -> Message:
+) -> Recorded:
     version = limit.version if isinstance(limit, Rights) else None
     pair = pair | {"erased": False, "created_at": datetime.now(UTC), "rights_version": version}
     parts = {"found", "model", "checked", "pleasantry", "warnings", "notices", *stored.NOTHING_UNCITED}
@@ -201,22 +194,17 @@ def _add_pair(
         cited = answer.citations
     else:
         cited, reply = [], reply | stored.ERASED_ANSWER
-    connection.execute(messages.insert(), {"role": "user", "content": question, **pair})
-    message_id = connection.scalar(
-        messages.insert().returning(messages.c.id), {"role": "assistant", **pair, **reply}
-    )
+    connection.scalar(_NEW_MESSAGE, {"role": "user", "content": question, **pair})
+    message_id = connection.scalar(_NEW_MESSAGE, {"role": "assistant", **pair, **reply})
     if rows := [each.model_dump() | {"chunk_id": int(each.chunk_id)} for each in cited]:
         connection.execute(message_citations.insert().values(message_id=message_id), rows)
-    if rows and isinstance(limit, Rights):
+    if isinstance(limit, Rights):
         # The right by which the user reads each chunk, unless an ingest has just taken it away.
-        own = message_citations.c.chunk_id == chunks.c.id, chunks.c.document_id == documents.c.id
-        known = (
-            message_citations.update()
-            .filter_by(message_id=message_id)
-            .where(*own, IN_SEARCH, within_limit(limit))
-        )
-        connection.execute(known.values(project_id=PROJECT_OF_DOCUMENT, feature=FEATURE_OF_DOCUMENT))
-    return read_messages(connection, messages.c.id == message_id, stored.Losses({}))[0]
+        own = message_citations.c.chunk_id == chunks.c.id, chunks.c.document_id == tables.documents.c.id
+        known = message_citations.update().values(project_id=PROJECT_OF_DOCUMENT, feature=FEATURE_OF_DOCUMENT)
+        readable = tables.IN_SEARCH & within_limit(limit)
+        connection.execute(known.where(message_citations.c.message_id == message_id, *own, readable))
+    return Recorded(str(message_id), "erased" in reply, [] if answer.found else cited)
 
 
 def _hold(connection: sa.Connection, citations: Sequence[Citation]) -> bool:
@@ -224,7 +212,8 @@ def _hold(connection: sa.Connection, citations: Sequence[Citation]) -> bool:
     cited = {int(citation.chunk_id): citation for citation in citations}
     locked = sa.select(chunks.c.id).where(one_of(chunks.c.id, cited)).with_for_update(read=True)
     missing = cited.keys() - set(connection.scalars(locked))
-    if connection.execute(erased_chunks.select().where(one_of(erased_chunks.c.chunk_id, cited))).all():
+    purged = tables.erased_chunks.select().where(one_of(tables.erased_chunks.c.chunk_id, cited))
+    if connection.execute(purged).all():
         return False
     for chunk_id in missing:
         _restore(connection, cited[chunk_id])
@@ -239,14 +228,8 @@ def _restore(connection: sa.Connection, citation: Citation) -> None:
     if citation.lines:
         lines = [f"L{line}" for line in range(citation.lines[0], citation.lines[1] + 1)]
         places = lines if len(lines) == len(places) else [""] * len(places)
-    row = {
-        "id": int(citation.chunk_id),
-        "document_id": owner,
-        "position": 0,
-        "current": False,
-        "embedding_key": "",
-    }
-    upsert(connection, chunks, [row | chunk_row(Chunk(citation.quote, tuple(places)))], update=())
+    row = chunk_row(Chunk(citation.quote, tuple(places)), owner, position=0)
+    tables.upsert(connection, chunks, [row | {"id": int(citation.chunk_id), "current": False}], update=())
 
 
 def _questions(connection: sa.Connection, session_id: str) -> list[str]:
@@ -287,5 +270,5 @@ def _session_of(row: Any) -> Session:
 
 
 def _memory(connection: sa.Connection, session_id: str) -> list[Turn]:
-    query = sa.select(session_memory.c.turns).where(session_memory.c.session_id == session_id)
+    query = sa.select(tables.session_memory.c.turns).where(tables.session_memory.c.session_id == session_id)
     return [Turn(**turn) for turn in connection.scalar(query) or ()]

@@ -25,10 +25,11 @@ from istok.rag.store.index.keywords import term_row
 from istok.rag.store.index.map_facts import add_facts
 from istok.rag.store.index.space import count_deleted
 from istok.rag.store.properties import read_fact, renew_revision
-from istok.rag.store.rows import Condition, chunk_of, chunk_row, document_of, uri_filter
+from istok.rag.store.rows import Condition, chunk_of, document_of, uri_filter
 from istok.rag.store.tables import IN_SEARCH, chunk_terms, chunks, documents, one_of, swaps, upsert
 from istok.rag.values import Chunk, Document
 
+_IDS = sa.select(documents.c.uri, documents.c.id)
 _STORED = sa.select(chunks, documents.c.uri).join(documents).where(IN_SEARCH)
 
 # A chunk's place: its document's uri, and its position there.
@@ -152,7 +153,7 @@ class Catalog:
         rows = self._database.rows(documents.select().where(uri_filter([old])))
         arriving = {uris.moved(row.uri, old, new): document_of(row) for row in rows}
         self.vacate([new], arriving)
-        there = self._database.column(sa.select(documents.c.uri).where(uri_filter([new])))
+        there = self._database.column(_IDS.where(uri_filter([new])))
         self.remove(arriving[uri].uri for uri in there if uri in arriving)
         with self._database.writing() as connection:
             for rename in (_rename_documents, _rename_limits, rename_origins):
@@ -166,9 +167,8 @@ class Catalog:
         numbered = ((each, *pair) for each in revisions for pair in enumerate(each.chunks or ()))
         with progress_bar("Storing", sum(len(each.chunks or ()) for each in revisions), "chunks") as bar:
             for batch in batches(numbered):
-                ids = self._stage_batch(
-                    {(one.document.uri, at): (one.document, chunk) for one, at, chunk in batch}
-                )
+                wanted = {(one.document.uri, at): (one.document, chunk) for one, at, chunk in batch}
+                ids = self._stage_batch(wanted)
                 for each, position, chunk in batch:
                     if stated[each].intersection(chunk.places):
                         holders[each].append((ids[each.document.uri, position], chunk))
@@ -192,24 +192,21 @@ class Catalog:
             return ids
         with self._database.turn(), self._database.writing() as connection:
             owners = document_ids(connection, dict.fromkeys(wanted[place][0] for place in terms))
-            rows = [
-                chunk_row(chunk)
-                | {"document_id": owners[uri], "position": at, "embedding_key": embedding_key(chunk)}
-                for (uri, at), (_, chunk) in wanted.items()
-                if (uri, at) in terms
-            ]
-            insert = (
-                chunks.insert().values(current=True).returning(*chunks.c["document_id", "position", "id"])
-            )
+            rows = [chunk_row(wanted[uri, at][1], owners[uri], at) for uri, at in terms]
+            insert = chunks.insert().returning(*chunks.c["document_id", "position", "id"])
             numbers = {(owner, at): id_ for owner, at, id_ in connection.execute(insert, rows)}
             added = {(uri, at): numbers[owners[uri], at] for uri, at in terms}
             connection.execute(chunk_terms.insert(), [{"rowid": added[at], **terms[at]} for at in added])
-            _queue_vectors(
-                connection, [id_ for place, id_ in added.items() if wanted[place][1].kind != "commit"]
-            )
+            _queue_vectors(connection, [added[at] for at in added if wanted[at][1].kind != "commit"])
             hidden |= dict.fromkeys(added.values(), True)
             connection.execute(swaps.insert(), [{"chunk_id": id_, "hidden": hidden[id_]} for id_ in hidden])
         return ids | added
+
+
+def chunk_row(chunk: Chunk, document_id: int, position: int) -> dict[str, object]:
+    text = {"text": chunk.text, "heading": chunk.heading, "embedding_key": embedding_key(chunk)}
+    shape = {"kind": chunk.kind, "header_lines": chunk.header_lines, "places": "\n".join(chunk.places)}
+    return {"document_id": document_id, "position": position, "current": True, **text, **shape}
 
 
 def document_ids(connection: sa.Connection, wanted: Collection[Document]) -> dict[str, int]:
@@ -217,7 +214,7 @@ def document_ids(connection: sa.Connection, wanted: Collection[Document]) -> dic
     state = {"chunk_count": 0, "current": False, "updated_at": datetime.now(UTC)}
     upsert(connection, documents, [asdict(document) | state for document in wanted], update=["uri"])
     chosen = one_of(documents.c.uri, [document.uri for document in wanted])
-    return dict(connection.execute(sa.select(documents.c.uri, documents.c.id).where(chosen)).all())
+    return dict(connection.execute(_IDS.where(chosen)).all())
 
 
 def release(connection: sa.Connection, chunk_ids: Collection[int]) -> None:
@@ -267,9 +264,7 @@ def _queue_vectors(connection: sa.Connection, chunk_ids: Iterable[int]) -> None:
 
 
 def _rename_documents(connection: sa.Connection, old: str, new: str) -> None:
-    taken = dict(
-        connection.execute(sa.select(documents.c.uri, documents.c.id).where(uri_filter([new]))).all()
-    )
+    taken = dict(connection.execute(_IDS.where(uri_filter([new]))).all())
     names = [uris.decode(uri.removeprefix("gitlab://")) for uri in (old, new)]
     for row in connection.execute(documents.select().where(uri_filter([old]))).all():
         if (uri := uris.moved(row.uri, old, new)) in taken:

@@ -5,6 +5,7 @@ The hashes of forgotten files are kept, by which purged content is known under a
 """
 
 import os
+from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
@@ -66,11 +67,10 @@ class Origin:
         """What it reads besides the code."""
         if not self.location.startswith("gitlab://"):
             return []
-        around = [
-            one for one in sorted(everyone, key=lambda one: one.root) if uris.within(self.root, one.root)
-        ]
-        chosen = {feature: is_on for one in (*around, self) for feature, is_on in one.features.items()}
-        return sorted(feature for feature, is_on in chosen.items() if is_on)
+        around = (one for one in everyone if uris.within(self.root, one.root))
+        inner_first = [self, *sorted(around, key=lambda one: one.root, reverse=True)]
+        chosen = ChainMap(*(dict(one.features) for one in inner_first))
+        return sorted(filter(chosen.get, chosen))
 
     def followed(self) -> "Origin":
         """This source as its links stand now. It keeps its root for as long as that leads to its files."""
@@ -139,10 +139,8 @@ def stored_prefixes(connection: sa.Connection, source: str) -> set[str]:
 
 def stored_project_uris(database: Database, project_ids: Collection[int]) -> set[str]:
     """Where the base has these GitLab projects."""
-    paths = sa.select(documents.c.project).where(
-        documents.c.current, one_of(documents.c.project_id, project_ids)
-    )
-    return {"gitlab://" + uris.encode(path) for path in database.column(paths.distinct())}
+    paths = sa.select(documents.c.project).distinct().where(one_of(documents.c.project_id, project_ids))
+    return {"gitlab://" + uris.encode(path) for path in database.column(paths.where(documents.c.current))}
 
 
 def save_origins(database: Database, *, put: Iterable[Origin] = (), drop: Iterable[Origin] = ()) -> None:
@@ -181,11 +179,8 @@ def save_unread(
         before = {row.uri: (row.reason, row.failed) for row in rows if listed(row.uri)}
         stale = one_of(unread.c.uri, before.keys() - reasons.keys())
         connection.execute(unread.delete().filter_by(source=root).where(stale))
-        changed = reasons.items() - before.items()
-        fresh = [
-            {"source": root, "uri": uri, "reason": why, "failed": failed} for uri, (why, failed) in changed
-        ]
-        upsert(connection, unread, fresh)
+        changed = ((root, uri, *state) for uri, state in reasons.items() - before.items())
+        upsert(connection, unread, [dict(zip(unread.c.keys(), row, strict=True)) for row in changed])
 
 
 def note_forgotten(database: Database, prefixes: Collection[str]) -> None:

@@ -21,6 +21,11 @@ class ChromaError(StoreError):
     """Chroma is down, busy or damaged. Nothing is lost: SQL holds every vector."""
 
 
+def _failure(what: str, error: BaseException) -> ChromaError:
+    cause = redact(str(error).strip().partition("\n")[0][:200]) or type(error).__name__
+    return ChromaError(f"{what}: {cause}.")
+
+
 class Chroma(Protocol):
     def collection(self, base_id: str, *, writing: bool = False) -> AbstractContextManager[Any]:
         """The base's collection, made if it is missing. Any failure inside the block is a ChromaError."""
@@ -34,16 +39,6 @@ def _open_collection(client: Any, base_id: str) -> Any:
     return client.get_or_create_collection(
         f"istok-{base_id}", embedding_function=None, configuration={"hnsw": {"space": "cosine"}}
     )
-
-
-def _client_settings() -> Any:
-    from chromadb.config import Settings
-
-    return Settings(anonymized_telemetry=False)
-
-
-def _first_line(error: BaseException) -> str:
-    return redact(str(error).strip().partition("\n")[0][:200]) or type(error).__name__
 
 
 class EmbeddedChroma:
@@ -80,7 +75,8 @@ class EmbeddedChroma:
                     self._marker.write_text("unfinished")
                 if generation != self._generation:
                     self._close_client()
-                    self._client = chromadb.PersistentClient(self._folder, _client_settings())
+                    quiet = chromadb.config.Settings(anonymized_telemetry=False)
+                    self._client = chromadb.PersistentClient(self._folder, quiet)
                     self._collection = _open_collection(self._client, base_id)
                 yield self._collection
                 self._generation = uuid.uuid4().hex if writing else generation
@@ -95,9 +91,7 @@ class EmbeddedChroma:
             # A panic in Chroma's Rust core is not an Exception.
             except BaseException as error:
                 self._discard()
-                raise ChromaError(
-                    f"The vector index in {self._folder} failed: {_first_line(error)}."
-                ) from error
+                raise _failure(f"The vector index in {self._folder} failed", error) from error
 
     def drop(self, base_id: str) -> None:
         with self._locked():
@@ -116,9 +110,7 @@ class EmbeddedChroma:
             except TimeoutError:
                 raise ChromaError(f"Another process holds the vector index in {self._folder}.") from None
             except OSError as error:
-                raise ChromaError(
-                    f"Cannot lock the vector index in {self._folder}: {error.strerror}."
-                ) from error
+                raise _failure(f"Cannot lock the vector index in {self._folder}", error) from error
             try:
                 yield
             finally:
@@ -181,9 +173,8 @@ class ChromaServer:
             yield self._client or self._connect()
         # The client raises bare Exception and ValueError for a server's errors.
         except Exception as error:
-            raise ChromaError(
-                f"Chroma at {redact(self._url)} (ISTOK_CHROMA_URL) does not answer: {_first_line(error)}."
-            ) from error
+            what = f"Chroma at {redact(self._url)} (ISTOK_CHROMA_URL) does not answer"
+            raise _failure(what, error) from error
 
     def _connect(self) -> Any:
         import chromadb
@@ -200,7 +191,8 @@ class ChromaServer:
                 parts = urlsplit(self._url)
                 secure = parts.scheme == "https"
                 port = parts.port or (443 if secure else 80)
-                client: Any = chromadb.HttpClient(self._url, port, secure, settings=_client_settings())
+                quiet = chromadb.config.Settings(anonymized_telemetry=False)
+                client: Any = chromadb.HttpClient(self._url, port, secure, settings=quiet)
                 client._server._session.timeout = httpx.Timeout(_WAIT_SECONDS, connect=3)
                 self._client = client
             return self._client

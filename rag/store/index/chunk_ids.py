@@ -2,7 +2,7 @@
 
 import numpy as np
 import sqlalchemy as sa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from istok.rag.store.properties import read_revision
 from istok.rag.store.rows import Condition
@@ -17,6 +17,12 @@ def joined(ids: sa.ColumnElement[int]) -> sa.ColumnElement[str]:
 
 def ids_of(text: str | None) -> ChunkIds:
     return np.fromstring(text or "", np.int64, sep=" ")
+
+
+def among(chunk_ids: ArrayLike, visible: ChunkIds | None) -> list[int]:
+    """Those that are visible, in their order. None means all."""
+    ids = np.asarray(chunk_ids, np.int64)
+    return list((ids if visible is None else ids[np.isin(ids, visible)]).tolist())
 
 
 def ids_within(connection: sa.Connection, scope: Condition) -> ChunkIds:

@@ -89,7 +89,7 @@ def record_embedder(connection: sa.Connection, name: str, fingerprint: Vectors) 
 
 def embedder_conflict(connection: sa.Connection, embedder: Embedder) -> str | None:
     """The message for vectors that another embedder made."""
-    maker = dict(connection.execute(_MAKER).all())
+    maker: dict[str, str] = dict(connection.execute(_MAKER).all())
     if (name := maker.get("embedder", embedder.name)) != embedder.name:
         return (
             f"Search runs on keywords alone: the vectors were made with {name}, but ISTOK_EMBEDDER is "

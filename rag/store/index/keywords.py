@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from istok.rag.progress import tracked
 from istok.rag.store.database import Database, batches
-from istok.rag.store.index.chunk_ids import ChunkIds, ids_of, ids_within, joined
+from istok.rag.store.index.chunk_ids import ChunkIds, among, ids_of, ids_within, joined
 from istok.rag.store.properties import read_revision, renew_revision
 from istok.rag.store.rows import Condition, load_hits
 from istok.rag.store.tables import IN_SEARCH, TEXTS, chunk_terms, chunks, documents, not_hidden, one_of, swaps
@@ -112,7 +112,8 @@ def chunks_with(
 ) -> dict[str, int]:
     """How many chunks hold each term, up to COMMON_TERM_CHUNKS."""
     found = _postings(connection, terms, whole=visible is not None) if terms else {}
-    return {term: min(len(_among(ids, visible)), COMMON_TERM_CHUNKS) for term, ids in found.items()}
+    counts = (len(ids) if visible is None else int(np.isin(ids, visible).sum()) for ids in found.values())
+    return {term: min(count, COMMON_TERM_CHUNKS) for term, count in zip(found, counts, strict=True)}
 
 
 def best_matches(
@@ -130,8 +131,8 @@ def best_matches(
         found = list(_postings(connection, weights, whole=True).values())
         ids, holders = np.unique(np.concatenate(found), return_inverse=True)
         scores = np.bincount(holders, np.repeat(list(weights.values()), list(map(len, found))))
-        kept = _among(ids[np.argsort(-scores, kind="stable")], visible)
-        return _among(kept, None if within is None else ids_within(connection, within))[:limit].tolist()
+        inside = None if within is None else ids_within(connection, within)
+        return among(among(ids[np.argsort(-scores, kind="stable")], visible), inside)[:limit]
     query = _ranking()
     if within is not None:
         # EXISTS keeps the term index in charge; as a join, SQLite may run the match once for every chunk.
@@ -141,14 +142,10 @@ def best_matches(
     # Sorting only the best is quicker, and most often enough of them are visible.
     for most in (limit if visible is None else _FIRST_MATCHES, -1):
         ranked = connection.scalars(query, {"terms": any_of, "most": most}).all()
-        kept = _among(np.array(ranked, np.int64), visible)
+        kept = among(ranked, visible)
         if len(kept) >= limit or len(ranked) < most:
             break
-    return kept[:limit].tolist()
-
-
-def _among(ids: ChunkIds, visible: ChunkIds | None) -> ChunkIds:
-    return ids if visible is None else ids[np.isin(ids, visible)]
+    return kept[:limit]
 
 
 def _postings(connection: sa.Connection, terms: Collection[str], *, whole: bool) -> dict[str, ChunkIds]:

@@ -16,7 +16,7 @@ from istok.rag.progress import progress_bar, tracked
 from istok.rag.store.database import Database, batches
 from istok.rag.store.index import embeddings as stored
 from istok.rag.store.index.chroma import Chroma, ChromaError
-from istok.rag.store.index.chunk_ids import Reach
+from istok.rag.store.index.chunk_ids import Reach, among
 from istok.rag.store.index.embeddings import Vectors, load_vectors, save_vectors
 from istok.rag.store.index.space import is_worth_compacting
 from istok.rag.store.index.vocabulary import drop_word_vectors, embed_words, words_to_embed
@@ -174,9 +174,8 @@ class VectorIndex:
             if vectors:
                 labels = [{"document": owners[chunk_id]} for chunk_id in vectors]
                 collection.upsert(list(map(str, vectors)), np.stack(list(vectors.values())), labels)
-        self._database.execute(
-            vector_queue.delete().where(one_of(vector_queue.c.chunk_id, [*gone, *vectors]))
-        )
+        done = one_of(vector_queue.c.chunk_id, [*gone, *vectors])
+        self._database.execute(vector_queue.delete().where(done))
 
 
 def _queue_everything(connection: sa.Connection) -> None:
@@ -199,9 +198,9 @@ def nearest_chunks(
         return _in_chroma(chroma, base_id, vector, [None], limit)
     # Chroma's filter reads every chunk that it lets through. A wide scope's nearest are found without it.
     if (wanted := 2 * limit * max(total // len(visible), 1)) <= _MOST_UNFILTERED:
-        near = np.array(_in_chroma(chroma, base_id, vector, [None], wanted))
-        if len(kept := near[np.isin(near, visible)]) >= limit:
-            return kept[:limit].tolist()
+        kept = among(_in_chroma(chroma, base_id, vector, [None], wanted), visible)
+        if len(kept) >= limit:
+            return kept[:limit]
     inside = batches(database.read(documents_in, reach.scope), _DOCUMENTS_A_FILTER)
     return _in_chroma(chroma, base_id, vector, [{"document": {"$in": batch}} for batch in inside], limit)
 

@@ -44,6 +44,10 @@ class WordVectors:
     vectors: Vectors
 
 
+_loaded: dict[tuple[str, str | None], WordVectors | None] = {}
+_loading = threading.Lock()
+
+
 def add_new_words(database: Database) -> None:
     """Take in the words of the chunks that are new since the last call. Callers hold the ingest lock."""
     for last_id, found in _words_after(database, int(database.read(read_fact, _READ_UP_TO) or 0)):
@@ -110,23 +114,16 @@ def words_sounding_first(connection: sa.Connection, sound: str) -> Sequence[str]
     return connection.scalars(_SOUNDING_FIRST, {"first": sound, "last": sound + _LAST_CHARACTER}).all()
 
 
-_loaded: dict[tuple[str, str | None], WordVectors | None] = {}
-_loading = threading.Lock()
-
-
 def word_vectors(connection: sa.Connection) -> WordVectors | None:
     """The English words of code and configuration. They are kept in memory until they change."""
     key = read_base_id(connection), read_fact(connection, _VECTORS_VERSION)
-    if key[1] is None:
-        return None
     with _loading:
-        if key not in _loaded:
-            embedded = sa.select(words.c.word, words.c.vector).where(words.c.vector.is_not(None))
-            rows = connection.execute(embedded).all()
+        if key[1] and key not in _loaded:
             _loaded.clear()
-            vectors = np.stack([unpacked(row.vector) for row in rows]) if rows else None
-            _loaded[key] = None if vectors is None else WordVectors([row.word for row in rows], vectors)
-        return _loaded[key]
+            rows = connection.execute(words.select().where(words.c.vector.is_not(None))).all()
+            vectors = np.array([unpacked(row.vector) for row in rows])
+            _loaded[key] = WordVectors([row.word for row in rows], vectors) if rows else None
+        return _loaded.get(key)
 
 
 def _renew_version(connection: sa.Connection) -> None:

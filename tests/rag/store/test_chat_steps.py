@@ -14,7 +14,8 @@ def test_steps_and_contacts_are_hidden_after_any_right_is_lost_even_if_nothing_i
     contacts = [Contact(name="@payroll", role="owner", uri="gitlab://team/payroll/payroll.py")]
     refusal = Answer(mode="rag", answer="Не знаю", found=False, steps=steps, contacts=contacts)
     chats = Chats(open_base().database, Caller("user1"))
-    stored = chats.record(chats.create().id, "Какой оклад?", refusal, list)
+    chats.record(chat := chats.create().id, "Какой оклад?", refusal, list)
+    stored = chats.read(chat)[1][1]
     assert (stored.steps, stored.contacts) == (steps, contacts)
 
     with open_base().database.reading() as connection:
