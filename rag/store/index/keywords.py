@@ -136,8 +136,8 @@ def best_matches(
     query = _ranking()
     if within is not None:
         # EXISTS keeps the term index in charge; as a join, SQLite may run the match once for every chunk.
-        inside = sa.select(chunks.c.id).join(documents).where(chunks.c.id == chunk_terms.c.rowid, within)
-        query = query.where(inside.exists())
+        is_within = sa.select(chunks.c.id).join(documents).where(chunks.c.id == chunk_terms.c.rowid, within)
+        query = query.where(is_within.exists())
     any_of = " OR ".join(_quoted("sqlite", term) for term in weights)
     # Sorting only the best is quicker, and most often enough of them are visible.
     for most in (limit if visible is None else _FIRST_MATCHES, -1):

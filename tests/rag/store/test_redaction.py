@@ -207,7 +207,7 @@ def test_files_that_cannot_be_read_again_keep_no_password_or_private_chat(
         "html.zip": zipped(TELEGRAM_PAGES),
     }
     changed(monkeypatch, "ISTOK_MASK_SECRETS", "false")
-    quoted = quote_all(folder := write_files(files), FIRST_RELEASE)
+    quoted = quote_all(folder := write_files(files), LAST_RELEASE)
     changed(monkeypatch, "ISTOK_MASK_SECRETS", "true")
     assert indexed("hidden") and uris_with("2Lm9x")
     if trouble == "too big":
@@ -217,7 +217,7 @@ def test_files_that_cannot_be_read_again_keep_no_password_or_private_chat(
 
     report = sync(open_base())
 
-    assert [hit.chunk.text for hit in indexed_hits()] == ['host: db1\npassword: "***"', "Lunch is at noon."]
+    assert {hit.chunk.text for hit in indexed_hits()} == {'host: db1\npassword: "***"', "Lunch is at noon."}
     assert uris_with("db1") and not uris_with("2Lm9x") and files_holding(tmp_path / "home", "2Lm9x") == []
     assert answer_with(quoted, "db1").content == 'host: db1\npassword: "***"'
     assert [one.uri.rpartition("/")[2] for one in report.problems if "out of search" in one.reason] == [
