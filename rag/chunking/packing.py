@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise, tee
@@ -57,21 +56,12 @@ class Section:
     more: Iterable[Line] = ()
 
 
-_REWRITE: ContextVar[Callable[[Section], Section] | None] = ContextVar("rewrite", default=None)
-
-
-@contextmanager
-def rewriting(rewrite: Callable[[Section], Section] | None) -> Iterator[None]:
-    """Meanwhile every section goes through `rewrite` before it is cut, so no reader can forget to mask."""
-    token = _REWRITE.set(rewrite)
-    try:
-        yield
-    finally:
-        _REWRITE.reset(token)
+# Every section goes through it before it is cut, so that no reader can forget to mask.
+REWRITE: ContextVar[Callable[[Section], Section] | None] = ContextVar("rewrite", default=None)
 
 
 def pack(sections: Iterable[Section]) -> Sequence[Chunk]:
-    return spooled(chunk for section in sections for chunk in section_chunks(section))
+    return spooled(chunk for section in sections for chunk in _section_chunks(section))
 
 
 def numbered_lines(text: str) -> list[Line]:
@@ -126,13 +116,13 @@ def _shortened(header: Sequence[Line]) -> tuple[Line, ...]:
     return tuple(kept)
 
 
-def section_chunks(section: Section) -> Iterator[Chunk]:
+def _section_chunks(section: Section) -> Iterator[Chunk]:
     source = section.lines
     if section.header_lines:
         source = [replace(line) for line in source]
         mark_table(source[: section.header_lines], source[section.header_lines :])
     section = replace(section, lines=(), more=_clean_lines(chain(source, section.more)))
-    if rewrite := _REWRITE.get():
+    if rewrite := REWRITE.get():
         section = rewrite(section)
     ahead, lines = tee(_with_offsets(section.more))
     heading = _clean_heading(section.heading)

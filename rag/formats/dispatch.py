@@ -1,28 +1,28 @@
 """The table of formats: which reader takes which file."""
 
 import re
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from istok.config.environment import Settings, current_settings
-from istok.rag.chunking.packing import rewriting
+from istok.rag.chunking.packing import REWRITE
 from istok.rag.readers.decoding import Text, decode
 from istok.rag.readers.inline import without_embedded_files
-from istok.rag.readers.reading import Reading, reading_inner_files
-from istok.rag.readers.templates import is_template
-from istok.rag.systems.config.documents import named_file_facts
-from istok.rag.systems.config.tree import MAX_PARSED_CHARS
+from istok.rag.readers.reading import OUTERMOST, Reader, Reading
 
+# Readers and the masker are imported on first use, as their libraries are slow to load.
 if TYPE_CHECKING:
-    from istok.rag.readers.secret_words import Syntax
     from istok.rag.readers.secrets import Masker
 
 # Raise it when a change gives other chunks or facts for the same file: stored files are then read again.
 READER_VERSION = 6
 _TEMPLATE_SAMPLE_CHARS = 100_000
+_SAMPLE_CHARS = 500_000
 
 _PARSED_CODE = """
     .py .pyi .pyw .js .jsx .mjs .cjs .ts .mts .cts .tsx .c .h .cpp .cc .cxx .c++ .hpp .hh .hxx .cs .go .java
@@ -75,14 +75,7 @@ _BINARY_FORMATS = {
     "epub": ".epub",
 }
 _KEY_FILE = re.compile(r"\s*(?:(?:-{4,5} ?BEGIN |Bag Attributes).*-{4}\s*|PuTTY-User-Key-File.*)", re.DOTALL)
-_SYNTAXES: dict[str, "Syntax"] = {
-    **dict.fromkeys(("other code", "sql", "proto"), "code"),
-    "parsed code": "parsed code",
-    "script": "script",
-    "data": "config",
-    "yaml": "yaml",
-    "json": "yaml",
-}
+_DIAGRAM = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<mx(?:file|GraphModel)\b")
 _BY_ENDING = {
     ending: kind for kind, endings in (_TEXT_FORMATS | _BINARY_FORMATS).items() for ending in endings.split()
 }
@@ -90,7 +83,7 @@ _BY_ENDING = {
 
 def read_file(name: str, data: bytes, settings: Settings | None = None) -> Reading:
     """The file's chunks, or the reason to skip it. Raises ReadError when it cannot be read."""
-    return _read(_format_of(name), name, data, settings or current_settings())
+    return copy_context().run(_read, _format_of(name), name, data, settings or current_settings())
 
 
 def reader_version(settings: Settings) -> str:
@@ -106,7 +99,8 @@ def needs_isolation(name: str) -> bool:
 
 def read_unparsed(name: str, data: bytes, settings: Settings) -> Reading | None:
     """A plainer reading of a file on which its parser hung or crashed, if the format has one."""
-    return _read("other code", name, data, settings) if _format_of(name) == "parsed code" else None
+    has_one = _format_of(name) == "parsed code"
+    return copy_context().run(_read, "other code", name, data, settings) if has_one else None
 
 
 def secrets_in(name: str, text: str) -> set[str]:
@@ -114,89 +108,58 @@ def secrets_in(name: str, text: str) -> set[str]:
     from istok.rag.readers.secrets import Masker
 
     masker = Masker(name)
-    masker.text(Text(lambda: iter([text])), _SYNTAXES.get(_format_of(name), "prose"))
+    masker.text(Text(lambda: iter([text])), _format_of(name))
     return set(masker.found)
 
 
 def _read(kind: str, name: str, data: bytes, settings: Settings) -> Reading:
+    """It sets context variables, so it is run in a context of its own."""
     from istok.rag.readers.secrets import Masker
 
-    if not data:
-        return Reading(skipped="empty")
+    masker = Masker(name, passwords=settings.ISTOK_MASK_SECRETS)
+    REWRITE.set(masker.section)
+    OUTERMOST.set(OUTERMOST.get((read_file, time.monotonic())))
     # A Confluence page is prose, whatever braces it mentions.
     if kind == "html" and not name.endswith(".confluence.html") and _is_template(data):
         kind = "other code"
-    masker = Masker(name, passwords=settings.ISTOK_MASK_SECRETS)
-    with rewriting(masker.section), reading_inner_files(read_file):
-        if kind in _BINARY_FORMATS:
-            reading = _binary_reader(kind)(name, data, settings)
-        # A PDF under another name may have no binary byte in it, and is still no text.
-        elif data.startswith(b"%PDF-") or not (text := decode(data)):
-            return Reading(skipped="unsupported format" if name.lower().endswith(_UNSUPPORTED) else "binary")
-        elif not any(map(str.strip, text.blocks())):
-            return Reading(skipped="empty")
-        else:
-            text = text.changed(_without_embedded_files)
-            reading = _read_wrapped(kind, name, text) or _read_as_written(kind, name, text, masker)
-    if (
-        masker.has_key
-        and len(reading.chunks) < 100
-        and _KEY_FILE.fullmatch("".join(c.text for c in reading.chunks))
-    ):
+    if kind in _BINARY_FORMATS and data:
+        reading = _binary_reader(kind)(name, data, settings)
+    # A PDF under another name may have no binary byte in it, and is still no text.
+    elif data.startswith(b"%PDF-") or not (text := decode(data)):
+        return Reading(skipped="unsupported format" if name.lower().endswith(_UNSUPPORTED) else "binary")
+    elif any(map(str.strip, text.blocks())):
+        reading = _read_text(kind, name, text.changed(_without_embedded_files), masker)
+    else:
+        reading = Reading()
+    texts = [chunk.text for chunk in reading.chunks] if masker.has_key and len(reading.chunks) < 100 else []
+    if _KEY_FILE.fullmatch("".join(texts)):
         reading = Reading(skipped="private key")
-    reading = replace(
-        reading, chunks=masker.chunks(reading.chunks), secrets=reading.secrets.union(masker.found)
-    )
-    return (
-        reading if reading.chunks or reading.notes or reading.skipped else replace(reading, skipped="empty")
-    )
+    skipped = reading.skipped or (None if reading.chunks or reading.notes else "empty")
+    secrets = reading.secrets.union(masker.found)
+    return replace(reading, chunks=masker.chunks(reading.chunks), skipped=skipped, secrets=secrets)
 
 
-def _read_wrapped(kind: str, name: str, text: Text) -> Reading | None:
-    """A format that only wraps its cells or messages. They are masked once they are out of it."""
-    from istok.rag.readers import delimited, discussions, notebook, structured
+def _read_text(kind: str, name: str, text: Text, masker: "Masker") -> Reading:
+    from istok.rag.readers import delimited, diagrams, discussions, notebook, texts
+    from istok.rag.readers.exports import read_json_chat
 
-    if kind == "diagram" or (kind == "data" and structured.is_diagram(text)):
-        from istok.rag.readers import diagrams
-
-        return diagrams.read(name, text.whole())
-    match kind:
-        case "delimited":
-            return delimited.read(name, text)
-        case "notebook":
-            return notebook.read(name, text.whole())
-        case "discussion":
-            return discussions.read(name, text.whole())
-    return structured.as_chat(text) if kind == "json" else None
-
-
-def _read_as_written(kind: str, name: str, text: Text, masker: "Masker") -> Reading:
-    """The text is masked first, so that no parser sees a secret."""
-    from istok.rag.readers import code, prose, structured
-
-    # The memory of these does not grow with the file.
-    streaming = {
-        "plain": prose.read_plain,
-        "other code": code.read_lines,
-        "script": code.read_lines,
-        "sql": code.read_sql,
-        "data": structured.read,
-        "yaml": structured.read_yaml,
-        "json": structured.read_json,
-    }
-    whole = {"markdown": prose.read_markdown, "parsed code": code.read, "proto": code.read_proto}
-    if kind in ("data", "yaml", "json"):
-        text = text.changed(partial(map, structured.unescaped))
-    text = masker.text(text, _SYNTAXES.get(kind, "prose"))
-    with rewriting(None):
-        reading = streaming[kind](name, text) if kind in streaming else whole[kind](name, text.whole())
-    facts = (*reading.facts, *named_file_facts(name, text.head(MAX_PARSED_CHARS)))
-    gaps = (fact.name for fact in facts if fact.kind == "gap")
-    return replace(reading, facts=facts, notes=(*reading.notes, *gaps))
+    # These only wrap their cells or messages, which are masked once they are out.
+    head = text.head(_SAMPLE_CHARS) if kind in texts.DATA else ""
+    if kind == "diagram" or (kind == "data" and _DIAGRAM.match(head)):
+        return diagrams.read(text.whole())
+    if kind == "delimited":
+        return delimited.read(text)
+    if kind in ("notebook", "discussion"):
+        return (notebook.read if kind == "notebook" else discussions.read)(text.whole())
+    if kind == "json" and (chat := read_json_chat(text, head)):
+        return chat
+    # Any other text is masked first, so that no parser sees a secret.
+    REWRITE.set(None)
+    text = text.changed(partial(map, texts.unescaped)) if kind in texts.DATA else text
+    return texts.read(kind, name, masker.text(text, kind))
 
 
-def _binary_reader(kind: str) -> Callable[[str, bytes, Settings], Reading]:
-    """Each is imported on first use, as its libraries are slow to load."""
+def _binary_reader(kind: str) -> Reader:
     match kind:
         case "pdf":
             from istok.rag.readers.pdf.reader import read
@@ -219,14 +182,13 @@ def _binary_reader(kind: str) -> Callable[[str, bytes, Settings], Reading]:
         case "epub":
             from istok.rag.readers.office.web import read_book as read
         case _:
-            from istok.rag.readers import archives
-
-            return archives.read
+            from istok.rag.readers.archives import read
     return read
 
 
 def _is_template(data: bytes) -> bool:
-    from istok.rag.readers.telegram_pages import read_page
+    from istok.rag.readers.telegram import read_page
+    from istok.rag.readers.templates import is_template
 
     text = decode(data)
     # A chat's messages may quote any template.

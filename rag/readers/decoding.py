@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -71,7 +71,7 @@ def decode(data: bytes, declared: str | None = None) -> Text | None:
     pages = _CODE_PAGES if label in (None, "iso8859-1", "cp1252", *_UNICODE) else (label,)
     found = chardet.detect(_sample(data), include_encodings=(*_UNICODE, *pages), no_match_encoding=pages[0])
     encoding = "utf-8" if found["encoding"] == "ascii" else found["encoding"]
-    return Text(partial(_blocks, data, encoding)).changed(_cleaned) if encoding else None
+    return Text(partial(_blocks, data, encoding)) if encoding else None
 
 
 def decode_text(data: bytes, declared: str | None = None) -> str | None:
@@ -92,18 +92,16 @@ def _blocks(data: bytes, encoding: str) -> Iterator[str]:
             if block[-1] in (line_end, " ", ",") or not (character := stream.read(1)):
                 break
             block += character
-        yield block
-
-
-def _cleaned(blocks: Iterable[str]) -> Iterator[str]:
-    for index, block in enumerate(blocks):
         # \r\r\n is what Windows makes of a line that already ended in \r\n. DOS ends a file with ^Z.
-        text = block.replace("\x00", "").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-        yield strip_colours(text).lstrip("" if index else "\ufeff").removesuffix("\x1a")
+        text = re.sub(r"\r(?:\r?\n)?", "\n", block.replace("\x00", ""))
+        yield strip_colours(text).lstrip("\ufeff").removesuffix("\x1a")
 
 
 def _sample(data: bytes) -> bytes:
-    """What chardet is shown. It weighs only the start, and knows only sound text in small letters."""
+    """What chardet is shown, as none of its options covers these cases.
+
+    It takes code with a few Russian comments for Western text, and cp1251 in capitals for KOI8-R.
+    """
     letter = re.search(rb"[^\0-\x7f]", data)
     start = max(letter.start() // 4 * 4 - _SAMPLE_BYTES // 4, 0) if letter else 0
     # A log's colours and padding would make it a binary file, and one stray byte would rule out UTF-8.

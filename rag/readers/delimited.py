@@ -21,7 +21,7 @@ _DECIMAL = re.compile(r"-?[\d \xa0]+,\d+")
 _FORCED_TEXT = re.compile(r'="([^"]*)"')
 
 
-def read(name: str, text: Text) -> Reading:
+def read(text: Text) -> Reading:
     rest = text.lines()
     head = list(islice(rest, 10 * _SAMPLE_LINES))
     if (hint := _EXCEL_HINT.fullmatch(head[0].strip(" "))) and hint[1] != '"':

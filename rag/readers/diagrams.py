@@ -20,7 +20,7 @@ _MAX_UNPACKED_BYTES = 50 * 2**20
 _MAX_GROUP_DEPTH = 10
 
 
-def read(name: str, text: str) -> Reading:
+def read(text: str) -> Reading:
     blocks: list[Block] = []
     room = _MAX_UNPACKED_BYTES
     try:

@@ -8,9 +8,8 @@ from pydantic import BaseModel, ValidationError
 
 from istok.config.errors import ReadError
 from istok.rag.chunking.chat import Message, chat_sections
-from istok.rag.chunking.markdown import markdown_sections
 from istok.rag.chunking.packing import WHOLE_CHARS, Section, numbered_lines, pack
-from istok.rag.readers.markdown import written_out
+from istok.rag.readers.markdown import markdown_sections
 from istok.rag.readers.reading import Reading
 
 FILE_NAME = "page.gitlab-page"
@@ -34,7 +33,7 @@ class Page(BaseModel, frozen=True):
     threads: list[list[Post]] = []
 
 
-def read(name: str, text: str) -> Reading:
+def read(text: str) -> Reading:
     try:
         page = Page.model_validate_json(text)
     except ValidationError:
@@ -48,7 +47,7 @@ def read(name: str, text: str) -> Reading:
 
 
 def _markdown(text: str) -> list[Section]:
-    return markdown_sections(written_out(numbered_lines(text.replace("\r\n", "\n"))))
+    return markdown_sections(numbered_lines(text.replace("\r\n", "\n")))
 
 
 def _conversation(title: str, threads: Sequence[Sequence[Post]]) -> Iterator[Section]:

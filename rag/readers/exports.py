@@ -6,8 +6,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
-from istok.rag.readers import mattermost, telegram, telegram_pages
-from istok.rag.readers.chats import Load, composed
+from istok.rag.readers import mattermost, telegram
+from istok.rag.readers.chats import Load, composed, read_chat_lines
+from istok.rag.readers.decoding import Text
+from istok.rag.readers.reading import Reading
 from istok.rag.readers.slack import Workspace, find_workspaces
 
 _TELEGRAM_CHAT = re.compile(r"(.*?/|)chats/chat_\d+/(?:messages\d*\.html|(?:files|contacts|photos)/.+)")
@@ -18,6 +20,8 @@ _TELEGRAM_STYLE = ("css/style.css", "js/script.js")
 _MATTERMOST_FILE = re.compile(r"(.*?/|)data/\d{8}/teams/[^/]+/channels/[^/]+/users/.+")
 # Where slackdump puts a file, by its id.
 _SLACK_UPLOAD = re.compile(r"__uploads/([^/]+)/.+")
+# An object on each of the first two lines, and not the version with which Mattermost's export begins.
+_LINES_OF_DATA = re.compile(r'\s*\{(?![^\n]*"type": ?"version")[^\n]*\}\s*\n\{')
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +40,14 @@ class Export:
     unread: Sequence[str] = ()
     # In Slack's export a chat is many files.
     workspace: Workspace | None = None
+
+
+def read_json_chat(text: Text, head: str) -> Reading | None:
+    """A chat is read whole, for its threads. JSON Lines show in their `head` whether they are one."""
+    if _LINES_OF_DATA.match(head) and not read_chat_lines(head):
+        return None
+    whole = text.whole()
+    return mattermost.read_mattermost(whole) or telegram.read_export(whole) or read_chat_lines(whole)
 
 
 def find_exports(paths: Collection[str], load: Load) -> list[Export]:
@@ -78,7 +90,7 @@ def _private_in_telegram(root: str, lists: Sequence[str], files: Sequence[str], 
     """A file that several chats have is saved once, so a group's file says nothing of its folder."""
     sent = {composed(root + path) for name in lists for path in telegram.group_files(load(name))}
     index = load(page) if (page := f"{root}lists/chats.html") in lists else ""
-    groups = tuple(root + folder for folder in telegram_pages.group_folders(index))
+    groups = tuple(root + folder for folder in telegram.group_folders(index))
     return {path for path in files if composed(path) not in sent and not path.startswith(groups)}
 
 

@@ -1,8 +1,7 @@
 """What a reader gives back. A reader is `read(name, data) -> Reading`, and raises ReadError."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 
@@ -31,29 +30,22 @@ class Reading:
 
 
 Reader = Callable[[str, bytes, Settings], Reading]
-# The reader of any format, and when it was given the outermost file.
-_OUTERMOST: ContextVar[tuple[Reader, float]] = ContextVar("outermost")
-
-
-@contextmanager
-def reading_inner_files(read: Reader) -> Iterator[None]:
-    """The table of formats imports every reader, so it lends them its own function in this way."""
-    token = _OUTERMOST.set(_OUTERMOST.get((read, time.monotonic())))
-    try:
-        yield
-    finally:
-        _OUTERMOST.reset(token)
+# The table of formats imports every reader, so it lends them its own function here, with the time at which
+# that was given the outermost file.
+OUTERMOST: ContextVar[tuple[Reader, float]] = ContextVar("outermost")
+# What a record of another shape raises when it is taken apart.
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError, OSError, RecursionError)
 
 
 def read_inner(name: str, data: bytes, settings: Settings) -> Reading:
     """Reads a file of any format from within another: an attachment, a member, or a converted copy."""
-    read, _ = _OUTERMOST.get()
+    read, _ = OUTERMOST.get()
     return read(name, data, settings)
 
 
 def elapsed() -> float:
     """The seconds spent on the outermost file, whose time limit all the files within it share."""
-    _, started = _OUTERMOST.get((None, time.monotonic()))
+    _, started = OUTERMOST.get((None, time.monotonic()))
     return time.monotonic() - started
 
 
@@ -76,12 +68,8 @@ def within(reading: Reading, kind: str, name: str, heading: str = "", at: str = 
         for chunk in reading.chunks
     )
     notes = tuple(f"{kind} {name}: {note}" for note in reading.notes)
-    return replace(
-        reading,
-        chunks=spooled(chunks),
-        notes=notes,
-        private_places=frozenset(map(place, reading.private_places)),
-    )
+    private = frozenset(map(place, reading.private_places))
+    return replace(reading, chunks=spooled(chunks), notes=notes, private_places=private)
 
 
 def combined(parts: Iterable[Reading]) -> Reading:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from istok.rag.readers.secret_values import ENGLISH, PIECE, Shape, shape_of
-from istok.rag.readers.secret_words import TEXT, Syntax, Word, words_of
+from istok.rag.readers.secret_words import CODE, SETTINGS, TEXT, Word, words_of
 
 Span = tuple[int, int]
 # `password=x` or `--password x`; "Password: x" or a column; "the password is x" or `put("password", "x")`.
@@ -69,8 +69,8 @@ _LINES_ABOVE, _NEAR_WORDS, _MAX_DEPTH = 3, 12, 3
 class Finder:
     """Takes a text's lines in order, as a cue may stand in a line above."""
 
-    def __init__(self, syntax: Syntax, depth: int = 0, above: str = "") -> None:
-        self._is_prose, self._is_code, self._depth = syntax == "prose", "code" in syntax, depth
+    def __init__(self, syntax: str, depth: int = 0, above: str = "") -> None:
+        self._is_prose, self._is_code, self._depth = syntax not in CODE + SETTINGS, syntax in CODE, depth
         self._above, self._header = above, ""
         # A cue that has no value yet, once for each line that may still bring it, and its line's last words.
         self._awaited, self._last = list[Cue](), list[Word]()
@@ -105,7 +105,7 @@ class Finder:
             if secret := self._secret(word, before, line, columns.get(bisect(borders, word.start), "")):
                 yield secret.start, secret.start + len(secret.text)
             elif word.form and self._depth < _MAX_DEPTH and re.search(r"[\s\\]|[:=][^=]", word.text):
-                inner = Finder("prose", self._depth + 1, line[:200]).spans(word.text)
+                inner = Finder("plain", self._depth + 1, line[:200]).spans(word.text)
                 yield from ((word.start + start, word.start + end) for start, end in inner)
             before[:] = [*before[-_NEAR_WORDS:], word._replace(text="***") if secret else word]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import yaml
 from pygments.lexers import find_lexer_class_for_filename
@@ -13,8 +13,8 @@ from pygments.token import Comment, String, Text
 
 from istok.rag.chunking.grammars import is_hand_written, parse
 
-# A bare word after `password =` is a value in configuration and a variable in code. Prose may have either.
-Syntax = Literal["prose", "script", "config", "yaml", "code", "parsed code"]
+# The formats in which a bare word after `password =` is a variable, and those in which it is the value.
+CODE, SETTINGS = ("parsed code", "other code", "sql", "proto"), ("script", "data", "yaml", "json")
 # A string is a value. A comment, like a line of a long string, is only a text that may hold one.
 STRING, TEXT = "\0", "\1"
 # Pygments is slow, and what is longer than this was written by a program.
@@ -53,7 +53,7 @@ def words_of(line: str, shadow: str) -> Iterator[Word]:
             done = end
 
 
-def shadows(ending: str, text: str, syntax: Syntax) -> list[str]:
+def shadows(ending: str, text: str, syntax: str) -> list[str]:
     """The text's lines, with STRING or TEXT in place of each character of a string or a comment."""
     pieces, done = [], 0
     for start, end, form in _parsed(ending, text, syntax):
@@ -64,13 +64,13 @@ def shadows(ending: str, text: str, syntax: Syntax) -> list[str]:
     return "".join([*pieces, text[done:]]).split("\n")
 
 
-def _parsed(ending: str, text: str, syntax: Syntax) -> Iterator[tuple[int, int, str]]:
+def _parsed(ending: str, text: str, syntax: str) -> Iterator[tuple[int, int, str]]:
     # With one byte for each character, a parser's offsets are those of the text.
     source = re.sub(r"[^\t\n -~]", "x", text).encode()
-    if syntax == "yaml":
+    if syntax in ("yaml", "json"):
         # JSON is YAML too. What follows an error, such as a template's action, stays unclaimed.
         with suppress(yaml.YAMLError):
-            scalars = (each for each in yaml.scan(source, yaml.CSafeLoader) if each.id == "<scalar>")
+            scalars = (t for t in yaml.scan(source, yaml.CSafeLoader) if isinstance(t, yaml.ScalarToken))
             yield from ((each.start_mark.index, each.end_mark.index, STRING) for each in scalars)
     elif syntax == "parsed code":
         nodes = [parse(ending, source)]
@@ -79,13 +79,13 @@ def _parsed(ending: str, text: str, syntax: Syntax) -> Iterator[tuple[int, int, 
                 yield node.start_byte, node.end_byte, STRING if "string" in node.type else TEXT
             else:
                 nodes += reversed(node.named_children)
-    elif syntax in ("code", "config") and len(text) < _MAX_LEXED_CHARS and is_hand_written(source):
+    elif syntax in (*CODE, "data") and len(text) < _MAX_LEXED_CHARS and is_hand_written(source):
         tokens, end = lexer().get_tokens_unprocessed(text) if (lexer := _lexer_of(f"a{ending}")) else (), 0
-        for form, run in groupby(tokens, lambda token: _form_of(*token[1:], syntax)):
+        for form, run in groupby(tokens, lambda token: _form_of(token[1], token[2], syntax)):
             start, end = end, end + sum(len(token[2]) for token in run)
             yield from [(start, end, form)] if form else ()
 
 
-def _form_of(kind: tuple[str, ...], text: str, syntax: Syntax) -> str:
-    is_text = syntax == "code" and (kind in Comment or (kind is Text and " " in text.strip()))
+def _form_of(kind: tuple[str, ...], text: str, syntax: str) -> str:
+    is_text = syntax in CODE and (kind in Comment or (kind is Text and " " in text.strip()))
     return STRING if kind in String and kind not in String.Symbol else TEXT if is_text else ""

@@ -17,7 +17,7 @@ from istok.rag.chunking.spool import in_batches, spooled
 from istok.rag.readers.decoding import Text
 from istok.rag.readers.secret_cues import Finder, Span
 from istok.rag.readers.secret_values import ADDRESS, LEAKED, PIECE, Shape, shape_of
-from istok.rag.readers.secret_words import Syntax, shadows
+from istok.rag.readers.secret_words import shadows
 from istok.rag.systems.config.tree import MAX_PARSED_CHARS, parse_yaml
 from istok.rag.values import Chunk
 
@@ -54,9 +54,9 @@ class Masker:
         self.found = found = dict[str, bool]()
         self._ending, self._passwords = PurePath(name.lower()).suffix, passwords
         self._without_repeats = partial(_REPEAT.sub, lambda word: MASK if found.get(word[0]) else word[0])
-        self._finder, self.has_key, self._key_lines_left = Finder("prose"), False, 0
+        self._finder, self.has_key, self._key_lines_left = Finder("plain"), False, 0
 
-    def text(self, text: Text, syntax: Syntax) -> Text:
+    def text(self, text: Text, syntax: str) -> Text:
         """A big text is masked afresh at each reading, block by block."""
         masked = text.changed(partial(self._blocks, syntax))
         is_big = len(text.head(MAX_PARSED_CHARS)) > MAX_PARSED_CHARS
@@ -78,7 +78,7 @@ class Masker:
         places = tuple(labels.get(at, at).replace(" ", "%20") for at in chunk.places)
         return replace(chunk, text=text, heading=self._without_repeats(chunk.heading), places=places)
 
-    def _blocks(self, syntax: Syntax, blocks: Iterable[str]) -> Iterator[str]:
+    def _blocks(self, syntax: str, blocks: Iterable[str]) -> Iterator[str]:
         self._finder, self._key_lines_left = Finder(syntax), 0
         for block in filter(None, _in_whole_documents(blocks)):
             lines = self._masked(block.removesuffix("\n").split("\n"), syntax)
@@ -86,15 +86,15 @@ class Masker:
 
     def _lines(self, lines: Sequence[Line]) -> Iterator[Line]:
         headers = ("\n".join(above.text for above in line.header) for line in lines)
-        texts = self._masked([line.text for line in lines], "prose", headers)
+        texts = self._masked([line.text for line in lines], "plain", headers)
         for line, text in zip(lines, texts, strict=True):
             yield line if text == line.text else replace(line, text=text)
 
     def _label(self, text: str) -> str:
-        spans = [*Finder("prose").spans(text), *_encoded(text)] if self._passwords else []
+        spans = [*Finder("plain").spans(text), *_encoded(text)] if self._passwords else []
         return self._without_repeats(self._replaced(text, spans))
 
-    def _masked(self, lines: list[str], syntax: Syntax, headers: Iterable[str] = ()) -> list[str]:
+    def _masked(self, lines: list[str], syntax: str, headers: Iterable[str] = ()) -> list[str]:
         if self._key_lines_left or any("PRIVATE KEY" in line or "Private-Lines" in line for line in lines):
             lines = [self._replaced(line, self._key_spans(line), "[key]") for line in lines]
         if not self._passwords:

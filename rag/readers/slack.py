@@ -12,10 +12,10 @@ from zipfile import ZipFile, ZipInfo
 
 from istok.config.errors import ReadError
 from istok.rag.chunking.chat import Message
-from istok.rag.readers.chats import MALFORMED, Load, cards, composed, date_of, in_order, read_chats
+from istok.rag.readers.chats import Load, cards, composed, date_of, in_order, read_chats
 from istok.rag.readers.decoding import strip_colours
 from istok.rag.readers.inline import linked, without_embedded_files
-from istok.rag.readers.reading import Reading
+from istok.rag.readers.reading import MALFORMED, Reading
 
 _USERS = ("org_users", "users")
 _PRIVATE_LISTS = ("groups", "mpims", "dms")
@@ -167,10 +167,5 @@ def _message(entry: Any, names: Mapping[str, str]) -> Message:
         *(f"(file: {file['name']})" for file in entry.get("files") or () if file.get("name")),
     ]
     text = html.unescape(_MARKUP.sub(plain, "\n".join(dict.fromkeys(filter(None, parts)))))
-    return Message(
-        entry["ts"],
-        author,
-        date_of(entry["ts"]),
-        without_embedded_files(strip_colours(text)),
-        entry.get("thread_ts"),
-    )
+    text = without_embedded_files(strip_colours(text))
+    return Message(entry["ts"], author, date_of(entry["ts"]), text, entry.get("thread_ts"))

@@ -1,13 +1,15 @@
-"""Telegram Desktop's JSON export, of one chat or of a whole account."""
+"""Telegram Desktop's export of a chat or an account. HTML is put in the form of JSON, and read as that."""
 
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, Any
+from itertools import chain
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from istok.config.errors import ReadError
 from istok.rag.chunking.chat import Message
@@ -23,16 +25,23 @@ _PRIVATE_KIND = re.compile(r'"type"\s*:\s*"(?:personal_chat|bot_chat|saved_messa
 _BYTE_ESCAPE = re.compile(r"\\\\|\\x([0-9A-Fa-f]{2})")
 # Any other chat of an account is private, also one of a kind that is yet to come.
 _GROUPS = ("private_group", "private_supergroup", "public_supergroup", "private_channel", "public_channel")
+_MESSAGE_FIELDS = ({"id"}, {"date"}, {"text", "rich_message", "todo_list"}, {"from", "actor"})
 _FILE_FIELDS = ("file", "photo", "thumbnail", "contact_vcard")
 _TEXT_FIELDS = ("text", "title", "caption", "credit", "source", "formula")
+_PAGE_MESSAGE = re.compile(r"""class=["']message default\b""")
+_DATE = re.compile(r"(\d\d)\.(\d\d)\.(\d{4}) (\d\d:\d\d(?::\d\d)?)")
+# The export is in English whatever the language of the program.
+_TOPIC = re.compile(r".* created topic «(.*)»")
+_GROUP_LABELS = ("group", "channel")
+_MARKS = {"s": "strikethrough", "sup": "superscript", "sub": "subscript"}
+_BLOCKS = ("pre", "blockquote", "div", "p", "li", "tr", "h1", "h2", "h3", "h4", "h5", "h6")
+_MAX_DEPTH = 50
 
 
-class _Entry(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
+class _Entry(BaseModel, coerce_numbers_to_str=True):
     id: str
     date: datetime | None = None
-    sender: Annotated[str | None, Field(alias="from")] = None
+    sender: str | None = Field(None, alias="from")
     from_id: str | None = None
     actor: str | None = None
     forwarded_from: str | None = None
@@ -54,17 +63,16 @@ class _Entry(BaseModel):
 
 def read_export(text: str) -> Reading | None:
     """None when the text is some other JSON."""
-    export = _parsed(text)
-    chats = [chat for chat in _chats(export) if _is_chat(chat)]
+    chats = _chats(export := _parsed(text))
     private = {at for at, chat in enumerate(chats) if chat is not export and chat.get("type") not in _GROUPS}
-    return read_chat_list(chats, private) if chats else None
+    return _read_chat_list(chats, private) if chats else None
 
 
 def group_files(text: str) -> Iterator[str]:
     """The paths of what was sent in an export's groups and channels. A damaged export gives none."""
     with suppress(ReadError):
         for chat in _chats(_parsed(text)):
-            if _is_chat(chat) and chat.get("type") in _GROUPS:
+            if chat.get("type") in _GROUPS:
                 entries = (entry for entry in chat["messages"] if isinstance(entry, dict))
                 yield from (str(entry[key]) for entry in entries for key in _FILE_FIELDS if key in entry)
 
@@ -72,8 +80,9 @@ def group_files(text: str) -> Iterator[str]:
 def _parsed(text: str) -> Any:
     if not _MESSAGES.search(text):
         return None
+    valid = _BYTE_ESCAPE.sub(lambda escape: f"\\u00{escape[1]}" if escape[1] else escape[0], text)
     try:
-        return json.loads(_BYTE_ESCAPE.sub(_as_json, text), strict=False)
+        return json.loads(valid, strict=False)
     except (ValueError, RecursionError) as error:
         # JSON Lines of messages have these fields too. As plain JSON, private chats would be indexed.
         if isinstance(error, json.JSONDecodeError) and (
@@ -85,7 +94,7 @@ def _parsed(text: str) -> Any:
         return None
 
 
-def read_chat_list(chats: Sequence[dict[str, Any]], private: Collection[int]) -> Reading:
+def _read_chat_list(chats: Sequence[dict[str, Any]], private: Collection[int]) -> Reading:
     """`private` are positions in the list."""
     by_name: dict[str, list[Message]] = {}
     unread, private_names = 0, set()
@@ -103,35 +112,22 @@ def read_chat_list(chats: Sequence[dict[str, Any]], private: Collection[int]) ->
     return read_chats(by_name, notes, private_names)
 
 
-def _as_json(escape: re.Match[str]) -> str:
-    return f"\\u00{escape[1]}" if escape[1] else escape[0]
+def _chats(export: Any) -> list[dict[str, Any]]:
+    groups = (export.get(key) for key in ("chats", "left_chats") if isinstance(export, dict))
+    lists = (each["list"] for each in groups if isinstance(each, dict) and isinstance(each.get("list"), list))
+    chats = (chat for chat in chain([export], *lists) if isinstance(chat, dict))
+    return [c for c in chats if isinstance(c.get("messages"), list) and any(map(_is_message, c["messages"]))]
 
 
-def _chats(export: Any) -> Iterator[Any]:
-    yield export
-    for key in ("chats", "left_chats") if isinstance(export, dict) else ():
-        group = export.get(key)
-        if isinstance(group, dict) and isinstance(group.get("list"), list):
-            yield from group["list"]
-
-
-def _is_chat(chat: Any) -> bool:
-    messages = chat.get("messages") if isinstance(chat, dict) else None
-    return isinstance(messages, list) and any(
-        isinstance(entry, dict)
-        and {"id", "date"} <= entry.keys()
-        and not entry.keys().isdisjoint(("text", "rich_message", "todo_list"))
-        and ("from" in entry or "actor" in entry)
-        for entry in messages
-    )
+def _is_message(entry: Any) -> bool:
+    keys = set(entry) if isinstance(entry, dict) else set()
+    return all(keys & names for names in _MESSAGE_FIELDS)
 
 
 def _entries(raw_entries: list[Any]) -> Iterator[_Entry]:
     for raw in raw_entries:
-        try:
+        with suppress(ValidationError):
             yield _Entry.model_validate(raw)
-        except ValidationError:
-            continue
 
 
 def _messages(entries: list[_Entry]) -> Iterator[Message]:
@@ -144,13 +140,10 @@ def _messages(entries: list[_Entry]) -> Iterator[Message]:
         reply_to = None if entry.reply_to_peer_id else entry.reply_to_message_id
         topic = topic_of[entry.id] = topic_of.get(reply_to, "")
         date = entry.date.replace(tzinfo=None) if entry.date else None
-        yield Message(entry.id, _author(entry), date, _text(entry), reply_to, topic)
-
-
-def _author(entry: _Entry) -> str:
-    # A deleted account has no name.
-    author = entry.sender or entry.actor or entry.from_id or "unknown"
-    return f"{author} (forwarded from {entry.forwarded_from})" if entry.forwarded_from else author
+        # A deleted account has no name.
+        author = entry.sender or entry.actor or entry.from_id or "unknown"
+        author += f" (forwarded from {entry.forwarded_from})" if entry.forwarded_from else ""
+        yield Message(entry.id, author, date, _text(entry), reply_to, topic)
 
 
 def _text(entry: _Entry) -> str:
@@ -184,3 +177,67 @@ def _rich_text(node: Any, separator: str = "\n") -> str:
     # In a chat, struck-out words are a part of what was said.
     text = struck(text) if kind == "strikethrough" else scripted(text, SCRIPTS.get(kind, ""))
     return linked(text, str(node.get("href") or node.get("url") or ""))
+
+
+def read_page(text: str) -> Reading | None:
+    """None when the text is some other page."""
+    if not _PAGE_MESSAGE.search(text):
+        return None
+    page = LexborHTMLParser(text)
+    if not page.css_first(".history .message.default .date[title]"):
+        return None
+    name = _words(page.css_first(".page_header .text"))
+    return _read_chat_list([{"name": name, "messages": list(_page_entries(page))}], private=())
+
+
+def group_folders(chat_list: str) -> Iterator[str]:
+    """The folders of the chats that an account's `lists/chats.html` calls groups or channels."""
+    for entry in LexborHTMLParser(chat_list).css("a.entry[href]"):
+        folder = re.search(r"chats/chat_\d+/", entry.attributes["href"] or "")
+        if folder and _words(entry.css_first(".info")) in _GROUP_LABELS:
+            yield folder[0]
+
+
+def _page_entries(page: LexborHTMLParser) -> Iterator[dict[str, Any]]:
+    author = source = ""
+    for position, node in enumerate(page.css(".history .message"), 1):
+        number = (node.id or str(position)).removeprefix("message")
+        if not (stamp := node.css_first(".date[title]")):
+            if topic := _TOPIC.fullmatch(_words(node)):
+                yield {"id": number, "action": "topic_created", "title": topic[1]}
+            continue
+        date = _DATE.match(stamp.attributes["title"] or "")
+        # Names are not repeated in a run of messages.
+        author = _words(node.css_first(".from_name:not(.forwarded *)")) or author
+        if named := node.css_first(".forwarded .from_name"):
+            source = " ".join(named.text(deep=False).split())
+        reply = node.css_first(".reply_to a[href]")
+        answers = [{"text": each.text(deep=False).strip(" \n-")} for each in node.css(".media_poll .answer")]
+        yield {
+            "id": number,
+            "date": date and f"{date[3]}-{date[2]}-{date[1]}T{date[4]}",
+            "from": author,
+            "forwarded_from": source if node.css_first(".forwarded") else None,
+            "reply_to_message_id": reply and (reply.attributes["href"] or "").rpartition("message")[2],
+            "text": _pieces(text, 0) if (text := node.css_first(".text")) else "",
+            "file_name": _words(node.css_first(".media_file .title")),
+            "poll": {"question": _words(node.css_first(".media_poll .question")), "answers": answers},
+        }
+
+
+def _pieces(node: LexborNode, depth: int) -> list[Any]:
+    pieces: list[Any] = []
+    for child in node.iter(include_text=True):
+        if child.is_text_node or depth > _MAX_DEPTH:
+            pieces.append(child.text())
+        elif child.tag == "br":
+            pieces.append("\n")
+        else:
+            kind, link = _MARKS.get(child.tag or ""), child.attributes.get("href")
+            piece = {"type": kind, "href": link, "text": _pieces(child, depth + 1)}
+            pieces += ["\n", piece, "\n"] if child.tag in _BLOCKS else [piece]
+    return pieces
+
+
+def _words(node: LexborNode | None) -> str:
+    return " ".join(node.text().split()) if node else ""

@@ -4,13 +4,13 @@ from textwrap import dedent
 
 from istok.rag.facts import StoredFact
 from istok.rag.formats.dispatch import read_file
-from istok.rag.readers.code import read
+from istok.rag.readers.texts import read_code
 from istok.rag.systems.assembly import assembled
 from istok.rag.values import Document
 
 
 def code_facts(name, text):
-    return list(read(name, text).facts)
+    return list(read_code(name, text)[1])
 
 
 def facts_of(kind, name, text):

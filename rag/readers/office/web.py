@@ -14,7 +14,7 @@ from istok.rag.readers.office.embedded import Inserted
 from istok.rag.readers.office.package import Part
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import reads
-from istok.rag.readers.telegram_pages import read_page
+from istok.rag.readers.telegram import read_page
 
 _INLINE_PICTURE = re.compile(r"""src=["']data:image/(?:png|jpeg|gif|webp);base64,([^"'<>]+)""")
 

@@ -10,9 +10,9 @@ from itertools import islice
 
 import pytest
 
-from istok.rag.chunking import blocks, cuts, markdown, spool, underlined
+from istok.rag.chunking import blocks, cuts, spool, underlined
 from istok.rag.formats.dispatch import read_file
-from istok.rag.readers import decoding
+from istok.rag.readers import decoding, markdown
 from tests.support.chunks import assert_faithful, sentences
 
 
@@ -146,7 +146,7 @@ def test_escapes_and_rows_survive_the_parting_of_a_line(monkeypatch):
 def test_memory_does_not_grow_with_a_line(monkeypatch):
     part_long_lines(monkeypatch)
     monkeypatch.setattr("istok.rag.readers.secrets.MAX_PARSED_CHARS", 600)
-    monkeypatch.setattr("istok.rag.formats.dispatch.MAX_PARSED_CHARS", 1000)
+    monkeypatch.setattr("istok.rag.readers.texts.MAX_PARSED_CHARS", 1000)
     small, big = (b"the order is paid, " * count for count in (10_000, 30_000))
     peak_of_reading("a.log", b"warm")
     assert peak_of_reading("a.log", big) - peak_of_reading("a.log", small) < (len(big) - len(small)) / 2
@@ -206,9 +206,8 @@ def test_memory_does_not_grow_with_the_file(monkeypatch, name):
     use_batches(monkeypatch, 10)
     monkeypatch.setattr("istok.rag.readers.secrets.MAX_PARSED_CHARS", 600)
     monkeypatch.setattr(cuts, "_LONGEST_DOUBT", 10_000)
-    for module, limit in (("structured", "_SAMPLE_CHARS"), ("structured", "MAX_PARSED_CHARS")):
-        monkeypatch.setattr(f"istok.rag.readers.{module}.{limit}", 1000)
-    monkeypatch.setattr("istok.rag.formats.dispatch.MAX_PARSED_CHARS", 1000)
+    monkeypatch.setattr("istok.rag.readers.texts.MAX_PARSED_CHARS", 1000)
+    monkeypatch.setattr("istok.rag.formats.dispatch._SAMPLE_CHARS", 1000)
     monkeypatch.setattr("istok.rag.readers.delimited._SAMPLE_LINES", 10)
 
     def peak(rows):
