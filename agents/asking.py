@@ -3,11 +3,11 @@
 import asyncio
 import os
 import threading
-from collections.abc import AsyncGenerator, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping
 from contextlib import aclosing
 from functools import cache
 from importlib import import_module
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from istok.agents.history import MAX_TURNS, Request
 from istok.config.environment import Style, current_settings
@@ -17,6 +17,8 @@ from istok.rag.answers.remarks import warnings_of
 from istok.rag.limits import DEFAULT_TOP_K
 from istok.rag.retrieval.query import checked_question
 from istok.rag.values import Answer, Mode, Rights, Scope, Stage, Turn
+
+T = TypeVar("T")
 
 DEFAULT_USER = "default_user"
 
@@ -58,11 +60,13 @@ def answer(
         future.cancel()
 
 
-async def answer_async(question: str, *, user_id: str = DEFAULT_USER, **options: Any) -> Answer:
-    """`answer` for Istok's own callers, with the options of `_request`."""
-    pieces = stream_answer(question, user_id=user_id, stream=False, **options)
-    [result] = [piece async for piece in pieces if isinstance(piece, Answer)]
-    return result
+async def answer_async(question: str, **options: Any) -> Answer:
+    """`answer` for Istok's own callers, with the options of `stream_answer` and `_request`."""
+    return await last_of(stream_answer(question, stream=False, **options), Answer)
+
+
+async def last_of(pieces: AsyncIterable[object], kind: type[T]) -> T:
+    return [piece async for piece in pieces if isinstance(piece, kind)][-1]
 
 
 async def stream_answer(

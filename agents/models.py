@@ -78,7 +78,7 @@ async def model_reply(
     )
     lacking: dict[str, bool] = {}
     while True:
-        started, outcome = False, "cancelled"
+        started, outcome = False, "failed"
         try:
             async with aclosing(_reply(provider, llm_request, using, deadline)) as replies:
                 async for reply in replies:
@@ -88,13 +88,8 @@ async def model_reply(
                     yield reply
             outcome = "answered"
             return
-        except Exception as error:
-            outcome = "failed"
-            if (
-                started
-                or not isinstance(error, ProviderError)
-                or not (simpler := using.after(error, provider))
-            ):
+        except ProviderError as error:
+            if started or not (simpler := using.after(error, provider)):
                 raise
             # A slip of the model's, or trouble with its earlier calls, says nothing of the next question.
             if error.status and simpler.calls_tools != using.calls_tools and not has_called:
@@ -102,6 +97,9 @@ async def model_reply(
             if simpler.streams != using.streams and (error.status or error.is_unexplained):
                 lacking["streams"] = False
             using = simpler
+        except (asyncio.CancelledError, GeneratorExit):
+            outcome = "cancelled"
+            raise
         finally:
             MODEL_CALLS.labels(provider.model, outcome).inc()
 
@@ -193,7 +191,7 @@ def _adk_model(provider: Provider, http: httpx.AsyncClient, using: Abilities, pr
     load_litellm(provider)
     from google.adk.models.lite_llm import LiteLlm
 
-    return LiteLlm(model=provider.model, **provider.litellm_options(), **provider.window_option(prompt_chars))
+    return LiteLlm(model=provider.model, **provider.litellm_options(prompt_chars))
 
 
 def _text(parts: list[types.Part]) -> str:

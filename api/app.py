@@ -9,24 +9,21 @@ from datetime import timedelta
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal
 
 import anyio.to_thread
 import prometheus_client as prometheus
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
-from pydantic import BaseModel
 from starlette.exceptions import HTTPException
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from istok.api.auth import routes as account_routes
 from istok.api.auth.access import AdminCaller, Gate, Store
 from istok.api.auth.sign_in import SignIn
-from istok.api.chat import gaps, reading, routes, services
-from istok.api.http.errors import documented, problem_response
-from istok.api.http.limits import MAX_BODY_BYTES, Workload
+from istok.api.chat import gaps, reading, routes
+from istok.api.http.errors import failures, problem_response
+from istok.api.http.limits import Workload
 from istok.api.mcp.server import Endpoint
 from istok.api.openai import routes as openai_routes
 from istok.api.sources import routes as source_routes
@@ -39,13 +36,8 @@ from istok.rag.store.documents.origins import load_origins
 
 _STATIC = Path(__file__).parent / "static"
 _HEALTH_SECONDS = 3
-_PLAIN_TEXT: dict[int | str, dict[str, Any]] = {200: {"content": {"text/plain": {}}}}
 
 router = APIRouter()
-
-
-class Health(BaseModel):
-    status: Literal["ok"] = "ok"
 
 
 def create_app(sync_every: timedelta | None = None) -> FastAPI:
@@ -75,17 +67,16 @@ def create_app(sync_every: timedelta | None = None) -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
         lifespan=lifespan,
+        responses=failures(),
     )
     app.state.database, app.state.sync_every, app.state.sign_in = base.database, sync_every, sign_in
     app.state.workload = Workload(settings.ISTOK_MAX_CONCURRENT, settings.ISTOK_RATE_LIMIT)
     # Threads of its own: the check must not queue behind questions.
     app.state.health_threads = anyio.CapacityLimiter(2)
-    # This counts the bytes of a chunked body. The gate, which runs first, refuses a declared length in JSON.
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.add_middleware(Gate, tokens=tokens, token_required=tokens.ever_made(), sign_in=sign_in)
     for kind in (HTTPException, RequestValidationError, IstokError, Exception):
         app.add_exception_handler(kind, problem_response)
-    for module in (routes, reading, account_routes, services, source_routes, openai_routes, gaps):
+    for module in (routes, reading, account_routes, source_routes, openai_routes, gaps):
         app.include_router(module.router)
     app.include_router(router)
     app.add_route("/mcp", mcp, methods=["POST"], name="mcp", include_in_schema=False)  # type: ignore[arg-type]
@@ -101,19 +92,17 @@ async def page() -> FileResponse:
 
 
 @router.head("/healthz", include_in_schema=False)
-@router.get("/healthz", responses=documented(403, 503), tags=["access"])
-async def health(request: Request, database: Store) -> Health:
+@router.get("/healthz", tags=["access"])
+async def health(request: Request, database: Store) -> dict[str, str]:
     """200 while the database answers and has room. Without Chroma the service works by keyword."""
     with anyio.move_on_after(_HEALTH_SECONDS):
         threads = request.app.state.health_threads
         await anyio.to_thread.run_sync(database.check_health, limiter=threads, abandon_on_cancel=True)
-        return Health()
+        return {"status": "ok"}
     raise StoreError(f"The database did not answer in {_HEALTH_SECONDS} seconds.")
 
 
-@router.get(
-    "/metrics", response_class=Response, responses=_PLAIN_TEXT | documented(401, 403, 503), tags=["operation"]
-)
+@router.get("/metrics", response_class=PlainTextResponse, tags=["operation"])
 def read_metrics(database: Store, _: AdminCaller) -> Response:
     """This process's counters and the state of each source's sync, for administrators."""
     now = prometheus.CollectorRegistry()

@@ -8,12 +8,12 @@ import click
 
 from istok.cli.output import json_option, show, show_json, show_warnings
 from istok.config.environment import current_settings
+from istok.rag.values import Answer
 
 if TYPE_CHECKING:
     from istok.rag.evaluation.replies import RepliesReport
     from istok.rag.evaluation.scoring import SetReport
     from istok.rag.evaluation.sets import Question
-    from istok.rag.values import Answer
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _HEADINGS = {
@@ -141,6 +141,3 @@ def _show_table(corner: str, fields: Sequence[str], body: Iterable[tuple[str, An
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for name, *figures in rows:
         show("  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]))
-
-
-COMMANDS: list[click.Command] = [evaluate_sets]

@@ -3,6 +3,7 @@
 import asyncio
 from pathlib import Path
 
+from istok.agents.asking import last_of
 from istok.agents.review import reviewed, reviewer_of
 from istok.config.environment import current_settings
 from istok.rag.answers.check.checking import Check
@@ -28,11 +29,8 @@ def evaluate_replies(path: Path) -> RepliesReport:
             draft=reply.reply,
         )
         check.end_draft()
-        pieces = reviewed(
-            check, reviewer, Deadline(settings.ISTOK_QUESTION_TIMEOUT), model="given", stream=False
-        )
-        [answer] = [piece async for piece in pieces if isinstance(piece, Answer)]
-        return answer
+        deadline = Deadline(settings.ISTOK_QUESTION_TIMEOUT)
+        return await last_of(reviewed(check, reviewer, deadline, model="given", stream=False), Answer)
 
     with progress_bar(name, len(replies), "replies") as bar:
         answers = []

@@ -19,9 +19,12 @@ def istok() -> None:
     """Cited answers from your team's documents, code and chats, in Russian and English."""
 
 
-for module in (sources, questions, systems, service, evaluate):
-    for command in module.COMMANDS:
-        istok.add_command(command)
+for command in (
+    *(sources.ingest, sources.sync, sources.forget, sources.status, sources.reindex, sources.show_gaps),
+    *(questions.search, questions.grep, questions.ask, questions.analyze, questions.web, systems.show_map),
+    *(service.serve, service.mcp, service.token, service.transfer, evaluate.evaluate_sets),
+):
+    istok.add_command(command)
 
 
 def main() -> None:

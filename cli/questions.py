@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from istok.cli.output import base, json_option, show, show_json, show_status, show_warnings
 from istok.rag.limits import DEFAULT_TOP_K, MAX_TOP_K
-
-if TYPE_CHECKING:
-    from istok.rag.values import Answer
+from istok.rag.text.language import language_of
+from istok.rag.values import Answer, Scope, Stage
 
 source_option = click.option(
     "--source",
@@ -66,12 +65,12 @@ def search(question: str, top_k: int, sources: tuple[str, ...], as_json: bool) -
         from istok.rag.answers.plain import search_answer
         from istok.rag.retrieval.evidence import find_passages
         from istok.rag.understanding.message import understand
-        from istok.rag.values import Scope
 
         # A search needs no agent, and ADK takes longer to import than the search takes.
         message = understand(base(), question, mode="search", scope=Scope(sources))
         evidence = find_passages(base(), message.query, top_k=top_k, scope=message.scope)
-    _show_whole(question, search_answer(message.text, evidence), as_json)
+    result = search_answer(message.text, evidence)
+    _show_end(question, result, as_json, result.answer)
 
 
 @click.command(cls=_QuestionCommand)
@@ -85,7 +84,6 @@ def grep(question: str, path: str, sources: tuple[str, ...], as_json: bool, **op
     """List every stored line that the regular expression PATTERN matches, with its uri."""
     from istok.rag.navigation.grep import Pattern, matching_lines
     from istok.rag.navigation.view import viewing
-    from istok.rag.values import Scope
 
     pattern, line = Pattern(question, **options), None
     with viewing(base(), Scope(sources)) as view:
@@ -169,11 +167,9 @@ def _ingest(locations: tuple[str, ...]) -> bool:
 async def _show_answer(question: str, as_json: bool, **options: Any) -> None:
     from istok.agents.asking import answer_async, stream_answer
     from istok.rag.answers.remarks import stage_text
-    from istok.rag.text.language import language_of
-    from istok.rag.values import Stage
 
     if as_json:
-        _show_whole(question, await answer_async(question, **options), as_json)
+        _show_end(question, await answer_async(question, **options), as_json)
         return
     language, steps = language_of(question), count()
     # Whether the answer's last line is still open, which is then no place for a status.
@@ -186,8 +182,7 @@ async def _show_answer(question: str, as_json: bool, **options: Any) -> None:
                 has_text = True
                 show(piece, newline=False)
             elif not isinstance(piece, Stage):
-                show("")
-                _show_remarks(question, piece)
+                _show_end(question, piece, as_json)
             # The first step is the question itself.
             elif piece.step and next(steps):
                 show("\n" * has_text + f"· {stage_text(piece, language)}", stderr=True)
@@ -199,25 +194,16 @@ async def _show_answer(question: str, as_json: bool, **options: Any) -> None:
             show_status("")
 
 
-def _show_whole(question: str, result: "Answer", as_json: bool) -> None:
+def _show_end(question: str, result: Answer, as_json: bool, text: str = "") -> None:
+    """Remarks go to stderr, so that stdout holds the answer or the refusal and nothing else."""
+    from istok.rag.answers.remarks import check_note, places_to_look, remarks_on
+
     if as_json:
         show_json(result)
-        show_warnings(result.warnings)
     else:
-        show(result.answer)
-        _show_remarks(question, result)
-
-
-def _show_remarks(question: str, result: "Answer") -> None:
-    """On stderr, so that stdout holds the answer or the refusal and nothing else."""
-    from istok.rag.answers.remarks import check_note, places_to_look, remarks_on
-    from istok.rag.text.language import language_of
-
-    language = language_of(question)
-    remarks = [places_to_look(result, language), check_note(result, language), *remarks_on(result, language)]
-    for remark in filter(None, remarks):
-        show(f"\n{remark}", stderr=True)
+        show(text)
+        language = language_of(question)
+        remarks = [places_to_look(result, language), check_note(result, language)]
+        for remark in filter(None, [*remarks, *remarks_on(result, language)]):
+            show(f"\n{remark}", stderr=True)
     show_warnings(result.warnings)
-
-
-COMMANDS: list[click.Command] = [search, grep, ask, analyze, web]

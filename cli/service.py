@@ -143,6 +143,3 @@ def _tokens() -> "Tokens":
     from istok.rag.store.access.tokens import Tokens
 
     return Tokens(base().database)
-
-
-COMMANDS: list[click.Command] = [serve, mcp, token, transfer]

@@ -205,6 +205,3 @@ def _show_list(heading: str, lines: Sequence[str], most: int | None = _PROBLEMS_
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-COMMANDS: list[click.Command] = [ingest, sync, forget, status, reindex, show_gaps]

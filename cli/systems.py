@@ -2,7 +2,8 @@
 
 import click
 
-from istok.cli.output import json_option, show, show_json
+from istok.cli.output import base, json_option, show, show_json
+from istok.rag.values import Scope
 
 _NO_SERVICES = "The map has no services. Ingest a repository, or run `istok sync` if you have just upgraded."
 _NO_CALLS = "No calls to other services are known."
@@ -21,18 +22,16 @@ _TITLES = {"endpoint": "Endpoints", "outside API": "Outside APIs", "table": "Tab
 @json_option
 def show_map(service: str | None, form: str, as_json: bool) -> None:
     """List the services, or show one's endpoints, settings, tables, calls and topics."""
-    from istok.rag.base import open_base
     from istok.rag.systems.listing import find_services, list_services, rows_of, summary_of
     from istok.rag.systems.mermaid import flowchart
-    from istok.rag.values import Scope
 
     if as_json and form != "text":
         raise click.UsageError(f"Give either --json or --format {form}.")
-    database = open_base().database
+    database = base().database
     system_map, services = find_services(database, Scope(), service)
     if as_json:
         listing = list_services(database, Scope(), service)
-        show_json((listing if service is None else listing.services[0]).model_dump(mode="json"))
+        show_json(listing if service is None else listing.services[0])
     elif form == "mermaid":
         show(flowchart(list_services(database, Scope(), service).services))
     elif service is None:
@@ -52,6 +51,3 @@ def show_map(service: str | None, form: str, as_json: bool) -> None:
                 show("\n    ".join([f"  {row.name} {row.detail}".rstrip(), row.stated.uri, *leads]))
     if not (services or as_json):
         show(_NO_SERVICES, stderr=form == "mermaid")
-
-
-COMMANDS = (show_map,)

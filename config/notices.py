@@ -13,13 +13,11 @@ from dataclasses import dataclass
 from enum import Enum, unique
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 
-class Wording(BaseModel):
+class Wording(BaseModel, frozen=True):
     """One message as a chat user reads it."""
-
-    model_config = ConfigDict(frozen=True)
 
     code: str
     ru: str
@@ -135,9 +133,17 @@ class Code(Messages):
     NOT_FOUND = ("Этого здесь нет.", "There is no such thing here.")
     NO_SUCH_CHAT = ("Такого чата нет.", "There is no such chat.")
     NO_SUCH_PASSAGE = ("Этого фрагмента больше нет в базе.", "This passage is no longer in the base.")
+    NO_SUCH_GAP = (
+        "Этот пробел уже закрыт или изменился. Обновите страницу.",
+        "This gap is closed already, or has changed. Load the list again.",
+    )
     REQUEST_TOO_LARGE = (
         "Запрос больше {limit} КБ. Сократите его.",
         "The request is over {limit} KB. Shorten it.",
+    )
+    UPLOAD_TOO_LARGE = (
+        "За один раз можно загрузить не больше {limit:g} МБ.",
+        "At most {limit:g} MB can be uploaded at a time.",
     )
     BUSY = ("Сервис занят. Повторите чуть позже.", "The service is busy. Try again shortly.")
     SOURCE_PURGED = (

@@ -16,16 +16,22 @@ _FEWEST_TRACKED = 1000
 
 
 @dataclass
-class _Work:
+class Work:
     """What this process is doing, for a worker that stores its progress in place of showing it."""
 
     is_shown: bool = True
     source: str | None = None
+    # A step of this stage raises Interrupted.
     stage_to_leave: str | None = None
     bars: dict[int, Any] = field(default_factory=dict)
 
+    def report(self) -> dict[str, Any]:
+        """The source in work, and the outermost bar's stage and counts."""
+        counts = [{"stage": bar.desc, "done": bar.n, "total": bar.total} for bar in list(self.bars.values())]
+        return {"source": self.source, **(counts[0] if counts else {})}
 
-_work = _Work()
+
+work = Work()
 
 
 class Interrupted(Exception):
@@ -34,28 +40,9 @@ class Interrupted(Exception):
 
 class _Bar(tqdm):  # type: ignore[misc]
     def update(self, n: float | None = 1) -> Any:
-        if _work.stage_to_leave and _work.stage_to_leave == self.desc:
+        if work.stage_to_leave and work.stage_to_leave == self.desc:
             raise Interrupted
         return super().update(n)
-
-
-def interrupt(stage: str | None) -> None:
-    """From now on, a step of this stage raises Interrupted."""
-    _work.stage_to_leave = stage
-
-
-def hide_bars() -> None:
-    _work.is_shown = False
-
-
-def working_on(source: str | None) -> None:
-    _work.source = source
-
-
-def current() -> dict[str, Any]:
-    """The source in work, and the outermost bar's stage and counts."""
-    counts = [{"stage": bar.desc, "done": bar.n, "total": bar.total} for bar in list(_work.bars.values())]
-    return {"source": _work.source, **(counts[0] if counts else {})}
 
 
 @contextmanager
@@ -64,15 +51,15 @@ def progress_bar(description: str, total: int | None, unit: str) -> Iterator[Any
     on_terminal = sys.stderr.isatty()
     shown = {"delay": 0.5 if on_terminal else 2, "mininterval": 0.2 if on_terminal else 5}
     # A disabled bar does not count.
-    options = shown if _work.is_shown else {"delay": math.inf, "disable": False}
+    options = shown if work.is_shown else {"delay": math.inf, "disable": False}
     with _Bar(
         desc=description, total=total, unit=f" {unit}", file=sys.stderr, dynamic_ncols=True, **options
     ) as bar:
-        _work.bars[id(bar)] = bar
+        work.bars[id(bar)] = bar
         try:
             yield bar
         finally:
-            del _work.bars[id(bar)]
+            del work.bars[id(bar)]
 
 
 def tracked(items: Collection[T], description: str, unit: str) -> Iterator[T]:

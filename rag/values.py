@@ -2,14 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    model_validator,
-)
+from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from istok.config.notices import Notice, Wording
@@ -178,10 +173,8 @@ class Evidence:
     listing: tuple[Entry, ...] = ()
 
 
-class Step(BaseModel):
+class Step(BaseModel, frozen=True):
     """One thing that was done on the way to an answer: a tool's call, or the start of a report's section."""
-
-    model_config = ConfigDict(frozen=True)
 
     # A tool's name, or "section".
     tool: str
@@ -211,10 +204,8 @@ class Effort:
     hits: tuple[Hit, ...] = ()
 
 
-class Contact(BaseModel):
+class Contact(BaseModel, frozen=True):
     """Somebody to ask about what the sources do not say."""
-
-    model_config = ConfigDict(frozen=True)
 
     name: str
     role: Literal["owner", "author"]
@@ -222,9 +213,7 @@ class Contact(BaseModel):
     uri: str
 
 
-class Citation(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Citation(BaseModel, frozen=True):
     n: int
     uri: str
     source: str
@@ -234,10 +223,8 @@ class Citation(BaseModel):
     url: str | None = None
 
 
-class Removed(BaseModel):
+class Removed(BaseModel, frozen=True):
     """A piece of the model's text that the check took out."""
-
-    model_config = ConfigDict(frozen=True)
 
     text: str
     reason: str
@@ -246,20 +233,12 @@ class Removed(BaseModel):
     ru: str = ""
     en: str = ""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _word_an_old_reason(cls, data: Any) -> Any:
-        """The first release stored a reason with no wording."""
-        return dict.fromkeys(("ru", "en"), data.get("reason")) | data if isinstance(data, dict) else data
-
     @classmethod
     def of(cls, text: str, reason: Notice) -> Self:
         return cls(text=text, reason=reason.detail, **dict(reason.wording))
 
 
-class Answer(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Answer(BaseModel, frozen=True):
     mode: Mode
     answer: str
     found: bool

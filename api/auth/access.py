@@ -12,11 +12,12 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
 from starlette.datastructures import MutableHeaders
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from istok.api.auth.sign_in import SignIn
 from istok.api.http.errors import problem_response
-from istok.api.http.limits import UPLOADS_PATH, body_limit
+from istok.api.http.limits import WEBHOOK_PATH, body_limit
 from istok.config.errors import IstokError
 from istok.config.notices import Code, Notice
 from istok.rag.store.access.accounts import subject_of
@@ -25,11 +26,9 @@ from istok.rag.store.database import Database
 
 # Everyone, until the first token is made or sign-in is set up.
 LOCAL_CALLER = Caller("default_user", admin=True)
-# It proves itself with a secret of its own, and has its own limit on a body.
-_WEBHOOK = "/api/v1/hooks/gitlab"
 _SIGNING_IN = ("/auth/provider", "/auth/login", "/auth/callback", "/auth/logout")
-# These and the page's files hold no data. Every other path needs a caller.
-OPEN_PATHS = frozenset(("/", "/healthz", "/openapi.json", _WEBHOOK, *_SIGNING_IN))
+# These and the page's files hold no data, or prove themselves. Every other path needs a caller.
+OPEN_PATHS = frozenset(("/", "/healthz", "/openapi.json", WEBHOOK_PATH, *_SIGNING_IN))
 
 _HOST_HEADER = re.compile(r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<plain>[^:]+))(?::[0-9]+)?")
 _RESPONSE_HEADERS = {
@@ -70,9 +69,13 @@ class Gate:
                 MutableHeaders(scope=message).update(_RESPONSE_HEADERS)
             await send(message)
 
-        app, request = self._app, Request(scope)
+        request = Request(scope)
         try:
             await self._admit(request, scope["path"])
+            if int(request.headers.get("content-length", 0)) > (limit := body_limit(scope["path"])):
+                raise HTTPException(413)
+            # This counts the bytes of a body that declares no length.
+            app: ASGIApp = RequestBodyLimitMiddleware(self._app, limit)
         except (HTTPException, IstokError) as error:
             app = await problem_response(request, error)
         await app(scope, receive, send_guarded)
@@ -87,9 +90,6 @@ class Gate:
         if path not in OPEN_PATHS and not path.startswith("/static/"):
             request.state.has_session = False
             request.state.caller = await self._caller(request) if await self._needs_token() else LOCAL_CALLER
-        length = int(request.headers.get("content-length", 0))
-        if path not in (_WEBHOOK, UPLOADS_PATH) and length > body_limit(path):
-            raise HTTPException(413)
 
     async def _needs_token(self) -> bool:
         if not self._token_required and await run_in_threadpool(self._tokens.ever_made):

@@ -12,7 +12,6 @@ from pydantic import BaseModel, Field
 from istok.api.auth.access import LOCAL_CALLER, CurrentCaller, Store, check_site
 from istok.api.auth.oidc import ProviderError
 from istok.api.auth.sign_in import SignIn
-from istok.api.http.errors import documented
 from istok.config.environment import parse_duration
 from istok.config.errors import UsageError
 from istok.config.notices import Code
@@ -120,7 +119,7 @@ def _set_cookie(response: Response, sign_in: SignIn, name: str, value: str, seco
     response.set_cookie(name, value, seconds, httponly=True, secure=sign_in.is_secure, samesite="lax")
 
 
-@router.get("/api/v1/me", responses=documented(401, 403, 413, 422, 503))
+@router.get("/api/v1/me")
 async def identify(caller: CurrentCaller) -> Identity:
     """Who you are, and your token's limit."""
     return Identity(
@@ -140,16 +139,15 @@ async def _own_tokens(request: Request, database: Store, _: CurrentCaller) -> To
 
 
 OwnTokens = Annotated[Tokens, Depends(_own_tokens)]
-_REFUSALS = documented(401, 403, 404, 413, 422, 503)
 
 
-@router.get("/api/v1/tokens", responses=_REFUSALS)
+@router.get("/api/v1/tokens")
 def list_tokens(tokens: OwnTokens, caller: CurrentCaller) -> TokenList:
     """Your own tokens that are in force. These routes take the page's session, and no token."""
     return TokenList(tokens=[token for token in tokens.of_user(caller.user) if token.state == "active"])
 
 
-@router.post("/api/v1/tokens", status_code=201, responses=_REFUSALS)
+@router.post("/api/v1/tokens", status_code=201)
 def create_token(tokens: OwnTokens, caller: CurrentCaller, asked: NewToken | None = None) -> MadeToken:
     """Make a token that follows your rights."""
     asked = asked or NewToken()
@@ -162,7 +160,7 @@ def create_token(tokens: OwnTokens, caller: CurrentCaller, asked: NewToken | Non
     return MadeToken(**dict(token), token=value)
 
 
-@router.delete("/api/v1/tokens/{token_id}", status_code=204, responses=_REFUSALS)
+@router.delete("/api/v1/tokens/{token_id}", status_code=204)
 def revoke_token(tokens: OwnTokens, caller: CurrentCaller, token_id: str) -> None:
     """Revoke a token of your own."""
     if token_id not in {token.id for token in tokens.of_user(caller.user)}:

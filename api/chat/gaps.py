@@ -6,31 +6,22 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from istok.api.auth.access import AdminCaller, Store
-from istok.api.http.errors import documented
 from istok.api.http.limits import NOT_BLANK, Storable
 from istok.config.environment import parse_duration
-from istok.config.notices import Messages
+from istok.config.notices import Code
 from istok.rag.base import open_base
 from istok.rag.gaps.report import Gap, GapReport, gap_report
 from istok.rag.ingest.uploads import add_note
 from istok.rag.store.chats.misses import close_misses
 from istok.rag.store.chats.sessions import NotFoundError
 
-router = APIRouter(prefix="/api/v1", responses=documented(401, 403, 413, 422, 503), tags=["gaps"])
+router = APIRouter(prefix="/api/v1", tags=["gaps"])
 
 _MAX_NOTE_TITLE_CHARS, _MAX_NOTE_CHARS = 600, 20_000
 # Well within a proxy's time-out. What is left is read by the next request.
 _READING_SECONDS = 5
 
-
 Period = Annotated[str, Query(max_length=20)]
-
-
-class _Problem(Messages):
-    NO_SUCH_GAP = (
-        "Этот пробел уже закрыт или изменился. Обновите страницу.",
-        "This gap is closed already, or has changed. Load the list again.",
-    )
 
 
 class NewNote(BaseModel):
@@ -48,13 +39,13 @@ def list_gaps(_: AdminCaller, since: Period = "30d") -> GapReport:
     return gap_report(open_base(), parse_duration(since), _READING_SECONDS)
 
 
-@router.delete("/gaps/{gap_id}", status_code=204, responses=documented(404))
+@router.delete("/gaps/{gap_id}", status_code=204)
 def dismiss_gap(_: AdminCaller, database: Store, gap_id: str, since: Period = "30d") -> None:
     """Close a gap of the report for `since`. Its question comes back only if it is refused again."""
     close_misses(database, _gap(gap_id, since).answer_ids)
 
 
-@router.post("/gaps/{gap_id}/answer", status_code=202, responses=documented(404))
+@router.post("/gaps/{gap_id}/answer", status_code=202)
 def answer_gap(_: AdminCaller, database: Store, gap_id: str, note: NewNote, since: Period = "30d") -> Note:
     """Close a gap with a note, which is ingested in the background. It replaces a note of the same title."""
     gap = _gap(gap_id, since)
@@ -67,4 +58,4 @@ def _gap(gap_id: str, since: str) -> Gap:
     for gap in gap_report(open_base(), parse_duration(since), seconds=0).gaps:
         if gap.id == gap_id:
             return gap
-    raise NotFoundError(_Problem.NO_SUCH_GAP())
+    raise NotFoundError(Code.NO_SUCH_GAP())

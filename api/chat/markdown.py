@@ -7,43 +7,30 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
 
-from istok.rag.answers.wording import WORDING
+from istok.rag.answers.wording import SOURCE_LIST
 
-_SOURCE_LIST = re.compile(rf"^\*\*(?:{'|'.join(words.sources for words in WORDING.values())})\*\*$", re.M)
 _MARKER = re.compile(r"\[([0-9]{1,3})\]")
 # A file's name may hold brackets of its own: "report (1).pdf".
 _ORIGIN = re.compile(r"\(источник: (?:[^()\n]|\([^()\n]*\))*\)")
 
 
 def render_answer(text: str, cited: Collection[int] = ()) -> str:
-    """The answer without its source list, which the page builds from the citations.
-
-    The marker of each number in `cited` becomes a button.
-    """
-    body = _SOURCE_LIST.split(text, maxsplit=1)[0]
+    """Without its source list, which the page builds itself. The markers in `cited` become buttons."""
+    body = SOURCE_LIST.split(text, maxsplit=1)[0]
     return str(_markdown.render(body, {"cited": cited}))
 
 
-def _marker(state: StateInline, silent: bool) -> bool:
-    match = _MARKER.match(state.src, state.pos, state.posMax)
-    if match is None or int(match[1]) not in state.env["cited"]:
-        return False
-    if not silent:
+def _reference(state: StateInline, silent: bool) -> bool:
+    """`(источник: name)` is set apart too, so that the page can tone it down."""
+    if (match := _MARKER.match(state.src, state.pos, state.posMax)) and int(match[1]) in state.env["cited"]:
         label = f'<span class="bracket">[</span>{match[1]}<span class="bracket">]</span>'
-        button = f'<button type="button" class="cite" data-n="{int(match[1])}">{label}</button>'
-        state.push("html_inline", "", 0).content = button
-    state.pos = match.end()
-    return True
-
-
-def _origin(state: StateInline, silent: bool) -> bool:
-    """Sets `(источник: name)` apart, so that the page can tone it down."""
-    match = _ORIGIN.match(state.src, state.pos, state.posMax)
-    if match is None:
+        html = f'<button type="button" class="cite" data-n="{int(match[1])}">{label}</button>'
+    elif match := _ORIGIN.match(state.src, state.pos, state.posMax):
+        html = f'<span class="origin">({_markdown.renderInline(match[0][1:], state.env)}</span>'
+    else:
         return False
     if not silent:
-        text = _markdown.renderInline(match[0][1:], state.env)
-        state.push("html_inline", "", 0).content = f'<span class="origin">({text}</span>'
+        state.push("html_inline", "", 0).content = html
     state.pos = match.end()
     return True
 
@@ -58,6 +45,5 @@ def _align_by_class(state: StateCore) -> None:
 _markdown = MarkdownIt("commonmark", {"html": False, "breaks": True})
 _markdown.enable("table").disable(["link", "image", "autolink", "reference"])
 _markdown.inline.add_terminator_char("(")
-_markdown.inline.ruler.before("text", "marker", _marker)
-_markdown.inline.ruler.before("text", "origin", _origin)
+_markdown.inline.ruler.before("text", "reference", _reference)
 _markdown.core.ruler.push("align_by_class", _align_by_class)

@@ -1,17 +1,16 @@
-"""Reading the sources within the caller's rights: their tree, passages, files, exact search and symbols."""
+"""Reading the sources within the caller's rights: their tree, files, exact search, symbols and map."""
 
 import time
 from collections.abc import AsyncIterator, Iterator
 from itertools import islice
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, Field
 from pygments import token
 from pygments.lexers import TextLexer, find_lexer_class_for_filename
 
 from istok.api.auth.access import CurrentCaller, Store
-from istok.api.http.errors import documented
 from istok.api.http.limits import MAX_PAGE_SIZE, MAX_SOURCE_CHARS, Limit, Offset, Sources
 from istok.rag.base import open_base
 from istok.rag.navigation.grep import Line, Pattern, matching_lines
@@ -19,11 +18,10 @@ from istok.rag.navigation.symbols import definitions, uses_pattern
 from istok.rag.navigation.view import viewing
 from istok.rag.store.browsing import passages
 from istok.rag.store.chats.sessions import NotFoundError
+from istok.rag.systems import listing
 from istok.rag.values import Scope
 
-router = APIRouter(
-    prefix="/api/v1", responses=documented(401, 403, 404, 413, 422, 429, 503), tags=["sources"]
-)
+router = APIRouter(prefix="/api/v1", tags=["sources"])
 
 # About 2,000 lines of code, which a browser draws without a pause.
 _MOST_CHUNKS = 60
@@ -46,6 +44,7 @@ _COLOURS = {
 
 
 Uri = Annotated[str, Query(max_length=MAX_SOURCE_CHARS)]
+Under = Annotated[str | None, Query(max_length=MAX_SOURCE_CHARS)]
 Neighbours = Annotated[int, Query(ge=0, le=_MOST_NEIGHBOURS)]
 ChunkCount = Annotated[int, Query(ge=1, le=_MOST_CHUNKS)]
 # A colour and a text, so that the page never reads a source as HTML.
@@ -101,7 +100,7 @@ async def _admitted(request: Request, caller: CurrentCaller) -> AsyncIterator[No
 def list_sources(
     database: Store,
     caller: CurrentCaller,
-    under: Annotated[str | None, Query(max_length=MAX_SOURCE_CHARS)] = None,
+    under: Under = None,
     limit: Limit = MAX_PAGE_SIZE,
     offset: Offset = 0,
 ) -> SourceList:
@@ -161,6 +160,14 @@ def read_symbol(caller: CurrentCaller, name: str, source: Uri = "") -> Symbol:
         uses = list(islice(others, _MOST_USES + 1))
     shown = [Match(**dict(line), match=name) for line in uses[:_MOST_USES]]
     return Symbol(definitions=defining, uses=Matches(lines=shown, more=len(uses) > _MOST_USES))
+
+
+@router.get("/services", response_model=listing.MapListing)
+def list_services(database: Store, caller: CurrentCaller) -> Response:
+    """The services in the files you may read, with their endpoints, settings, tables and calls."""
+    found = listing.list_services(database, Scope(allowed=caller.limit))
+    # Written out in this thread: FastAPI would do it on the event loop, and a large map is megabytes.
+    return Response(found.model_dump_json(), media_type="application/json")
 
 
 def coloured_lines(file_name: str, text: str) -> Iterator[list[Run]]:

@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, Field, StrictBool
 
+from istok.agents.asking import last_of
 from istok.api.auth.access import CurrentCaller, Store
-from istok.api.chat.conversation import Exchange, Html, NewMessage, Reply
+from istok.api.chat.conversation import Html, NewMessage, Reply, events_of, exchange
 from istok.api.chat.markdown import render_answer
-from istok.api.http.errors import documented
 from istok.api.http.limits import NOT_BLANK, Limit, Offset, Storable
 from istok.api.http.streaming import EventStream, while_client_waits
 from istok.config.errors import SettingsError, UsageError
@@ -18,7 +18,7 @@ from istok.rag.store.chats.messages import Message, Question, Session
 from istok.rag.store.chats.sessions import Chats
 from istok.rag.values import Mode
 
-router = APIRouter(prefix="/api/v1/chat", responses=documented(401, 403, 413, 422, 503), tags=["chats"])
+router = APIRouter(prefix="/api/v1/chat", tags=["chats"])
 
 _MAX_TITLE_CHARS = 200
 _MAX_COMMENT_CHARS = 2000
@@ -79,13 +79,13 @@ def list_sessions(chats: OwnChats, limit: Limit = 100, offset: Offset = 0, q: Wo
     return SessionList(sessions=chats.newest(limit, offset, q))
 
 
-@router.patch("/sessions/{session_id}", responses=documented(404))
+@router.patch("/sessions/{session_id}")
 def rename_session(chats: OwnChats, session_id: str, body: NewTitle) -> Session:
     """Give a chat another title."""
     return chats.rename(session_id, body.title)
 
 
-@router.get("/sessions/{session_id}", responses=documented(404))
+@router.get("/sessions/{session_id}")
 def read_session(database: Store, chats: OwnChats, session_id: str, html: WithHtml = False) -> Chat:
     """A chat with all its messages and their citations."""
     session, messages, unanswered = chats.read(session_id)
@@ -97,27 +97,22 @@ def read_session(database: Store, chats: OwnChats, session_id: str, html: WithHt
     return Chat(**dict(session), messages=shown, unanswered=unanswered)
 
 
-@router.delete("/sessions/{session_id}", status_code=204, responses=documented(404))
+@router.delete("/sessions/{session_id}", status_code=204)
 def delete_session(chats: OwnChats, session_id: str) -> None:
     """Delete a chat, and the outdated passages that were kept only for it."""
     chats.delete(session_id)
 
 
-@router.delete("/sessions/{session_id}/unanswered/{question_id}", status_code=204, responses=documented(404))
+@router.delete("/sessions/{session_id}/unanswered/{question_id}", status_code=204)
 def dismiss_question(chats: OwnChats, session_id: str, question_id: str) -> None:
     """Delete a question that got no answer. To try it again instead, send the same text."""
     chats.dismiss(session_id, question_id)
 
 
-@router.post(
-    "/sessions/{session_id}/message",
-    response_model=Reply,
-    responses={200: _STREAMED, **documented(404, 409, 429, 502)},
-)
+@router.post("/sessions/{session_id}/message", response_model=Reply, responses={200: _STREAMED})
 async def post_message(
     request: Request,
     chats: OwnChats,
-    caller: CurrentCaller,
     session_id: str,
     message: NewMessage,
     mode: Mode | None = None,
@@ -129,21 +124,21 @@ async def post_message(
     # The agent follows `.env` as it changes, and one base's chats must not cite another's chunks.
     if open_base().database.location != request.app.state.database.location:
         raise SettingsError("The settings now name another database. Restart the service.")
-    chosen = message.mode or mode or "rag"
-    exchange = Exchange(request.app.state.workload, chats, caller, session_id, message, chosen, html)
+    message.mode = message.mode or mode
+    pieces = exchange(chats, session_id, message, request.app.state.workload, html)
     if message.stream:
-        return EventStream(exchange.stream())
-    return await while_client_waits(exchange.reply(), request)
+        return EventStream(events_of(pieces, html))
+    return await while_client_waits(last_of(pieces, Reply), request)
 
 
-@router.post("/messages/{message_id}/feedback", responses=documented(404))
+@router.post("/messages/{message_id}/feedback")
 def rate_answer(database: Store, caller: CurrentCaller, message_id: str, body: NewFeedback) -> Feedback:
     """Say whether one of your own answers helped. This replaces an earlier rating and its comment."""
     rating = Feedback(helpful=body.helpful, comment=(body.comment or "").strip() or None)
     return rate(database, caller, message_id, rating, keep_comment=body.keep_comment)
 
 
-@router.delete("/messages/{message_id}/feedback", status_code=204, responses=documented(404))
+@router.delete("/messages/{message_id}/feedback", status_code=204)
 def withdraw_rating(database: Store, caller: CurrentCaller, message_id: str) -> None:
     """Take back your rating of an answer, with its comment."""
     withdraw(database, caller, message_id)

@@ -1,7 +1,6 @@
 """Every failure as a status and a body: `detail` for a developer, and a chat user's wording beside it."""
 
 import logging
-from http import HTTPStatus
 from typing import Any
 
 from fastapi import Request
@@ -10,7 +9,8 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from istok.api.http.limits import MAX_SOURCES, OPENAI_PATHS, body_limit
+from istok.api.http.limits import MAX_SOURCES, OPENAI_PATHS, UPLOADS_PATH, body_limit
+from istok.config.environment import current_settings
 from istok.config.errors import IstokError, ModelError, StoreError, UsageError
 from istok.config.logs import redact
 from istok.config.notices import Code, Notice, Wording
@@ -39,29 +39,26 @@ class OpenAIFailure(BaseModel):
     error: OpenAIError
 
 
-def documented(*statuses: int, body: type[BaseModel] = Problem) -> dict[int | str, dict[str, Any]]:
-    return {status: {"model": body, "description": HTTPStatus(status).phrase} for status in statuses}
+def failures(body: type[BaseModel] = Problem) -> dict[int | str, dict[str, Any]]:
+    """For the OpenAPI description. docs/service.md explains each status."""
+    return {status: {"model": body} for status in ("4XX", "5XX")}
+
+
+def problem_of(error: Exception, path: str = "") -> tuple[int, Problem]:
+    status, detail = _classify(error, path)
+    usual = Code.NOT_FOUND if status == 404 else Code.BAD_REQUEST if status < 500 else Code.FAILED
+    worded = error if isinstance(error, IstokError) else detail if isinstance(detail, Notice) else usual()
+    # A message may repeat a client's input, which need not be valid Unicode.
+    detail = redact(str(detail))[:_LONGEST_DETAIL].encode(errors="replace").decode()
+    return status, Problem(detail=detail, **dict(worded.wording))
 
 
 def explain(error: Exception, path: str = "") -> tuple[int, Problem]:
     """The status and the body for a client. What only the operator should read is logged instead."""
-    status, detail = _classify(error, path)
-    if status >= 500 and isinstance(error, IstokError | HTTPException):
-        logger.error("%s", error)
-    elif status >= 500:
-        logger.error("A request failed", exc_info=error)
-    # A message may repeat a client's input, which need not be valid Unicode.
-    detail = redact(str(detail))[:_LONGEST_DETAIL].encode(errors="replace").decode()
-    return status, Problem(detail=detail, **dict(wording_for(error, path)))
-
-
-def wording_for(error: Exception, path: str = "") -> Wording:
-    if isinstance(error, IstokError):
-        return error.wording
-    status, detail = _classify(error, path)
-    if isinstance(detail, Notice):
-        return detail.wording
-    return (Code.NOT_FOUND if status == 404 else Code.BAD_REQUEST if status < 500 else Code.FAILED)().wording
+    status, problem = problem_of(error, path)
+    if status >= 500:
+        logger.error("%s", error, exc_info=None if isinstance(error, IstokError | HTTPException) else error)
+    return status, problem
 
 
 def for_openai(status: int, problem: Problem) -> OpenAIFailure:
@@ -84,9 +81,10 @@ async def problem_response(request: Request, error: Exception) -> JSONResponse:
 
 def _classify(error: Exception, path: str) -> tuple[int, str | Notice]:
     match error:
-        case HTTPException(status_code=413) if not isinstance(error.detail, Notice):
-            limit = body_limit(path) // 1024
-            return 413, Code.REQUEST_TOO_LARGE(limit=limit)
+        case HTTPException(status_code=413) if path == UPLOADS_PATH:
+            return 413, Code.UPLOAD_TOO_LARGE(limit=current_settings().ISTOK_MAX_FILE_MB)
+        case HTTPException(status_code=413):
+            return 413, Code.REQUEST_TOO_LARGE(limit=body_limit(path) // 1024)
         case HTTPException(status_code=400) if not isinstance(error.detail, Notice):
             # FastAPI's status for a body that is not UTF-8 or is nested too deeply.
             return 422, _NOT_JSON

@@ -10,20 +10,26 @@ from typing import Annotated
 from fastapi import HTTPException, Query
 from pydantic import AfterValidator, Field, StringConstraints
 
+from istok.config.environment import current_settings
 from istok.config.notices import Code
 from istok.rag.limits import UNSTORABLE
+from istok.rag.sources.listing import size_limit
 from istok.rag.store.access.tokens import Caller
 
 # Room for the longest question and a full list of sources, with every character escaped.
 MAX_BODY_BYTES = 256 * 1024
 # A chat front end sends the whole conversation with every question.
 MAX_CONVERSATION_BYTES = 8 * 1024 * 1024
+# A push event lists every file of up to 20 commits.
+_MAX_EVENT_BYTES = 25 * 2**20
+# Room for the parts' headers, beside one file of the largest size.
+_FRAMING_BYTES = 2**20
 MAX_SOURCES = 100
 MAX_SOURCE_CHARS = 2000
 MAX_PAGE_SIZE = 1000
 OPENAI_PATHS = "/v1/"
-# The gate lets a body of any length through to this route, which streams it and keeps limits of its own.
 UPLOADS_PATH = "/api/v1/uploads"
+WEBHOOK_PATH = "/api/v1/hooks/gitlab"
 
 
 def _storable(text: str) -> str:
@@ -43,6 +49,10 @@ Offset = Annotated[int, Query(ge=0, le=10**9)]
 
 
 def body_limit(path: str) -> int:
+    if path == UPLOADS_PATH:
+        return size_limit(current_settings()) + _FRAMING_BYTES
+    if path == WEBHOOK_PATH:
+        return _MAX_EVENT_BYTES
     return MAX_CONVERSATION_BYTES if path.startswith(OPENAI_PATHS) else MAX_BODY_BYTES
 
 

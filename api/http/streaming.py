@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 
 from fastapi import Request, Response
 from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
+from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
-from istok.api.http.errors import Problem, explain, for_openai, problem_response
+from istok.api.http.errors import explain, for_openai, problem_response
 
 T = TypeVar("T")
 
@@ -21,12 +22,9 @@ _HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"x-accel-b
 _LINE_SEPARATORS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
-class _LateFailure(Problem):
-    status: int
-
-
-def event(data: str, name: str | None = None) -> bytes:
-    return format_sse_event(event=name, data_str=data.translate(_LINE_SEPARATORS))
+def event(data: object, name: str | None = None) -> bytes:
+    text = data if isinstance(data, str) else to_json(data).decode()
+    return format_sse_event(event=name, data_str=text.translate(_LINE_SEPARATORS))
 
 
 class EventStream(Response):
@@ -56,10 +54,8 @@ class EventStream(Response):
                 await (await problem_response(request, error))(request.scope, request.receive, send)
                 return
             status, problem = explain(error)
-            if self._is_openai:
-                last = event(for_openai(status, problem).model_dump_json())
-            else:
-                last = event(_LateFailure(status=status, **dict(problem)).model_dump_json(), "error")
+            late = dict(problem, status=status)
+            last = event(for_openai(status, problem)) if self._is_openai else event(late, "error")
         finally:
             keeping_alive.cancel()
         await send({"type": "http.response.body", "body": last})

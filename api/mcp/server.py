@@ -14,7 +14,7 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import BaseModel, Field
 from starlette import types as asgi
 
-from istok.agents.asking import answer_async, answer_text, stream_answer
+from istok.agents.asking import answer_text, stream_answer
 from istok.api.auth.access import LOCAL_CALLER
 from istok.api.http.errors import explain
 from istok.config.environment import Style
@@ -111,9 +111,7 @@ class _Tools:
         self, context: Context, query: Query, top_k: Count = DEFAULT_TOP_K, sources: Sources = ()
     ) -> Result:
         """Find the best passages in the team's knowledge base, each with its uri. Calls no language model."""
-        with self._admit(context) as caller:
-            answer = await answer_async(query, mode="search", top_k=top_k, **_asked_by(caller, sources))
-        return _result(query, answer)
+        return await self._answer(context, query, sources=sources, mode="search", top_k=top_k)
 
     async def ask(
         self,
@@ -124,19 +122,7 @@ class _Tools:
         style: Style | None = None,
     ) -> Result:
         """Answer from the team's knowledge base with checked citations, or say that it holds no answer."""
-        steps = count(1)
-        with self._admit(context) as caller:
-            pieces = stream_answer(
-                question, mode=mode, style=style, stages=True, **_asked_by(caller, sources)
-            )
-            async with aclosing(pieces):
-                async for piece in pieces:
-                    if isinstance(piece, Stage):
-                        stage = stage_text(piece, language_of(question))
-                        await context.report_progress(next(steps), message=stage)
-                    elif isinstance(piece, Answer):
-                        answer = piece
-        return _result(question, answer)
+        return await self._answer(context, question, sources=sources, mode=mode, style=style, stages=True)
 
     async def map(self, context: Context, service: Service = None, sources: Sources = ()) -> MapResult:
         """List the team's services and whom each calls, or one's endpoints, settings, tables and callers."""
@@ -186,6 +172,20 @@ class _Tools:
         """List the commits that touched a file or a folder, the newest first."""
         return _found(await self._within(context, sources, lambda view: history.history(view, path)))
 
+    async def _answer(self, context: Context, question: str, **options: Any) -> CallToolResult:
+        steps, language = count(1), language_of(question)
+        with self._admit(context) as caller:
+            pieces = stream_answer(question, user_id=caller.user, allowed=caller.limit, **options)
+            async with aclosing(pieces):
+                async for piece in pieces:
+                    if isinstance(piece, Stage):
+                        await context.report_progress(next(steps), message=stage_text(piece, language))
+                    elif isinstance(piece, Answer):
+                        answer = piece
+        texts = [answer_text(answer), places_to_look(answer, language), *remarks_on(answer, language)]
+        content: list[Any] = [TextContent(type="text", text=text) for text in texts if text]
+        return CallToolResult(content=content, structured_content=answer.model_dump(mode="json"))
+
     async def _within(self, context: Context, sources: Sequence[str], tool: Callable[[View], T]) -> T:
         def run(scope: Scope) -> T:
             with viewing(open_base(), scope) as view:
@@ -195,25 +195,12 @@ class _Tools:
             return await run_in_threadpool(run, Scope(tuple(sources), caller.limit))
 
 
-def _asked_by(caller: Caller, sources: Sequence[str]) -> dict[str, Any]:
-    return {"sources": sources, "user_id": caller.user, "allowed": caller.limit}
-
-
 def _found(findings: Findings) -> Found:
     passages = [
         Passage(uri=at.uri, path=at.path, lines=at.lines, heading=at.label, text=hit.chunk.text)
         for hit, at in zip(findings.hits, map(Pointer.to, findings.hits), strict=True)
     ]
     return Found(note=findings.note, passages=passages, pointers=list(findings.pointers), more=findings.more)
-
-
-def _result(question: str, answer: Answer) -> CallToolResult:
-    language = language_of(question)
-    texts = [answer_text(answer), places_to_look(answer, language), *remarks_on(answer, language)]
-    return CallToolResult(
-        content=[TextContent(type="text", text=text) for text in texts if text],
-        structured_content=answer.model_dump(mode="json"),
-    )
 
 
 def create_server(admit: Admission = _on_stdio) -> MCPServer:

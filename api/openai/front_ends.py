@@ -17,7 +17,7 @@ from istok.config.notices import Wording
 from istok.rag.answers.check.draft import read_draft
 from istok.rag.answers.markup import code_span, inert, printable
 from istok.rag.answers.remarks import check_note, remarks_on, warnings_of
-from istok.rag.answers.wording import WORDING
+from istok.rag.answers.wording import SOURCE_LIST, WORDING
 from istok.rag.limits import MAX_QUESTION_CHARS
 from istok.rag.text.language import Language
 from istok.rag.values import Answer
@@ -52,7 +52,6 @@ _ATTACHED = re.compile(
 _FENCED_FILE = re.compile(r"^(?=`{3,}[^`\n./(]*[./(][^`\n]*$)", re.MULTILINE)
 # A file may hold fences of its own, so its end is the last one.
 _UP_TO_LAST_FENCE = re.compile(r"\A`{3}.*^`{3,}\r?$", re.MULTILINE | re.DOTALL)
-_SOURCE_LIST = re.compile(rf"\n\n\*\*(?:{'|'.join(words.sources for words in WORDING.values())})\*\*\n\n")
 # Outside code, an answer has no backticks and no bracketed numbers but its markers (see `markup`).
 _CODE_OR_MARKER = re.compile(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)|\[([0-9]+)\]", re.DOTALL)
 # Markdown reads none of these in a link's address.
@@ -129,7 +128,7 @@ class LinkedText:
         """The text to send for the next piece of an answer. A piece never ends within a statement."""
         text = _CODE_OR_MARKER.sub(
             lambda found: f"[{self._number(int(found[2]))}]" if found[2] else found[0],
-            _SOURCE_LIST.split(piece, maxsplit=1)[0],
+            SOURCE_LIST.split(piece, maxsplit=1)[0],
         )
         self._length += len(text)
         return text

@@ -11,11 +11,11 @@ from openai.types import Model
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from pydantic import BaseModel, Field
 
-from istok.agents.asking import answer_async, stream_answer
+from istok.agents.asking import stream_answer
 from istok.agents.history import for_model
 from istok.api.auth.access import CurrentCaller
-from istok.api.http.errors import OpenAIFailure, documented
-from istok.api.http.limits import MAX_CONVERSATION_BYTES, Workload
+from istok.api.http.errors import OpenAIFailure, failures
+from istok.api.http.limits import Workload
 from istok.api.http.streaming import EventStream, event, while_client_waits
 from istok.api.openai.front_ends import ChatMessage, LinkedText, own_words, side_reply
 from istok.config.errors import UsageError
@@ -35,14 +35,7 @@ _MAX_MESSAGES = 10_000
 # The tokens that Istok spends are not those of the client's messages.
 _USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
 
-router = APIRouter(
-    prefix="/v1",
-    tags=["openai"],
-    max_body_size=MAX_CONVERSATION_BYTES,
-    responses=documented(400, 401, 403, 404, 413, 429, 502, 503, body=OpenAIFailure)
-    # In place of the 422 that FastAPI would describe.
-    | {"default": {"model": OpenAIFailure, "description": "Another failure"}},
-)
+router = APIRouter(prefix="/v1", tags=["openai"], responses=failures(OpenAIFailure))
 
 
 class StreamOptions(BaseModel):
@@ -103,25 +96,16 @@ async def _reply(body: CompletionRequest, caller: Caller, workload: Workload) ->
     if attached and not typed.strip():
         raise UsageError(Code.ATTACHMENTS())
     question, sources = split_sources(checked_question(typed))
-    arguments: dict[str, Any] = {
-        "mode": _MODELS[body.model],
-        "sources": sources,
-        "history": history,
-        "user_id": caller.user,
-        "allowed": caller.limit,
-    }
+    options: dict[str, Any] = {"mode": _MODELS[body.model], "stream": bool(body.stream), "history": history}
+    pieces = stream_answer(question, sources=sources, user_id=caller.user, allowed=caller.limit, **options)
     text = LinkedText(language_of(question))
     with workload.admit(caller):
-        if body.stream:
-            async with aclosing(stream_answer(question, **arguments)) as pieces:
-                async for piece in pieces:
-                    if isinstance(piece, Answer):
-                        answer = piece
-                    elif isinstance(piece, str):
-                        yield {"content": text.add(piece)}
-        else:
-            answer = await answer_async(question, **arguments)
-            yield {"content": text.add(answer.answer)}
+        async with aclosing(pieces):
+            async for piece in pieces:
+                if isinstance(piece, Answer):
+                    answer = piece
+                elif isinstance(piece, str):
+                    yield {"content": text.add(piece)}
     log_details(answer.raised)
     ending, annotations = text.finish(answer, [Code.ATTACHMENTS().wording] * attached)
     yield {"content": ending, "annotations": annotations}

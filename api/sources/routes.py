@@ -1,7 +1,6 @@
 """Adding, syncing and removing sources, uploads and GitLab's webhook. Each of these only queues a job."""
 
 import secrets
-from collections.abc import AsyncGenerator
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
@@ -14,7 +13,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
 from istok.api.auth.access import AdminCaller, CurrentCaller
-from istok.api.http.errors import Problem, documented, explain
+from istok.api.http.errors import Problem, explain
 from istok.api.http.limits import MAX_SOURCE_CHARS
 from istok.config.environment import current_settings
 from istok.config.errors import SettingsError, UsageError
@@ -32,13 +31,10 @@ from istok.rag.store.documents.jobs import Job, load_jobs, queue_job
 from istok.rag.store.documents.origins import innermost, load_origins
 
 _MOST_FILES = 500
-# Room for the parts' headers, beside one file of the largest size.
-_FRAMING_BYTES = 2**20
 
 Address = Annotated[str, Field(min_length=1, max_length=MAX_SOURCE_CHARS, pattern=r"^[^\x00-\x1f]*$")]
 _FILES = {"properties": {"files": {"type": "array", "items": {"type": "string", "format": "binary"}}}}
-# A push event lists every file of up to 20 commits.
-MAX_EVENT_BYTES = 25 * 2**20
+_FORM = {"requestBody": {"content": {"multipart/form-data": {"schema": {"type": "object", **_FILES}}}}}
 # The events about a project that come within this time are one sync.
 GATHERING = timedelta(seconds=2)
 
@@ -59,10 +55,6 @@ class SourceMessage(Messages):
         "Only an administrator who reads every source may add a folder on the server.",
     )
     UNKNOWN_SOURCE = ("Такого источника в базе нет.", "The base has no such source.")
-    UPLOAD_TOO_LARGE = (
-        "За один раз можно загрузить не больше {limit:g} МБ.",
-        "At most {limit:g} MB can be uploaded at a time.",
-    )
     BAD_UPLOAD = (
         "Файлы дошли не полностью. Загрузите их ещё раз.",
         "The files did not arrive whole. Upload them again.",
@@ -129,10 +121,8 @@ class _Parser(MultiPartParser):
         self.is_whole = True
 
 
-router = APIRouter(prefix="/api/v1", tags=["sources"], responses=documented(401, 403, 422, 503))
-hooks_router = APIRouter(max_body_size=MAX_EVENT_BYTES)
-# An upload's limit is a setting, so its route counts the bytes itself.
-uploads_router = APIRouter(max_body_size=2**62)
+router = APIRouter(prefix="/api/v1", tags=["sources"])
+_TAKEN: dict[int | str, dict[str, object]] = {409: {"model": Conflict}}
 
 
 @router.post("/sources", status_code=202)
@@ -160,7 +150,7 @@ def add_example_base(_: AdminCaller) -> Queued:
     return Queued(uri=add_example(open_base()))
 
 
-@router.post("/sync", status_code=202, responses=documented(404))
+@router.post("/sync", status_code=202)
 def sync_source(wanted: SyncRequest, _: AdminCaller) -> Queued:
     """Queues a sync of the source that holds `uri`, or tries again to add one that failed."""
     database, uri = open_base().database, _known(wanted.uri)
@@ -169,7 +159,7 @@ def sync_source(wanted: SyncRequest, _: AdminCaller) -> Queued:
     return Queued(uri=uri)
 
 
-@router.delete("/sources", status_code=202, responses=documented(404))
+@router.delete("/sources", status_code=202)
 def remove_source(uri: Annotated[Address, Query()], _: AdminCaller) -> Queued:
     """Calls off the jobs of a source, or of a part of one, and queues its removal. Uploads are deleted."""
     job = Job("forget", _known(uri))
@@ -177,35 +167,15 @@ def remove_source(uri: Annotated[Address, Query()], _: AdminCaller) -> Queued:
     return Queued(uri=job.source)
 
 
-@uploads_router.post(
-    "/uploads",
-    status_code=202,
-    response_model=Uploaded,
-    responses=documented(413) | documented(409, body=Conflict),
-    openapi_extra={
-        "requestBody": {"content": {"multipart/form-data": {"schema": {"type": "object", **_FILES}}}}
-    },
-)
+@router.post("/uploads", status_code=202, response_model=Uploaded, responses=_TAKEN, openapi_extra=_FORM)
 async def upload_files(request: Request, _: AdminCaller, replace: bool = False) -> Uploaded | JSONResponse:
     """Stores the files of the field `files`, all or none, and queues their ingest."""
     base = open_base()
-    root, limit = uris.named_uri(uploads_folder(base.settings)), size_limit(base.settings)
-    too_large = HTTPException(413, SourceMessage.UPLOAD_TOO_LARGE(limit=base.settings.ISTOK_MAX_FILE_MB))
-    if int(request.headers.get("content-length", 0)) > limit + _FRAMING_BYTES:
-        raise too_large
-
-    async def body() -> AsyncGenerator[bytes, None]:
-        received = 0
-        async for piece in request.stream():
-            if (received := received + len(piece)) > limit + _FRAMING_BYTES:
-                raise too_large
-            yield piece
-
     advice = f"Send 1 to {_MOST_FILES} whole files with different names in the multipart field `files`."
     bad = HTTPException(422, SourceMessage.BAD_UPLOAD(advice))
     if "content-type" not in request.headers:
         raise bad
-    parser = _Parser(request.headers, body(), max_files=_MOST_FILES)
+    parser = _Parser(request.headers, request.stream(), max_files=_MOST_FILES)
     try:
         form = await parser.parse()
     except (MultiPartException, ClientDisconnect):
@@ -218,16 +188,17 @@ async def upload_files(request: Request, _: AdminCaller, replace: bool = False) 
         files = {(part.filename or "").replace("%22", '"'): part.file for part in parts}
         if not (parser.is_whole and 0 < len(files) == len(form.getlist("files"))):
             raise bad
-        if any((part.size or 0) > limit for part in parts):
-            raise too_large
-        return Uploaded(uri=root, files=await run_in_threadpool(store_uploads, base, files, replace=replace))
+        if any((part.size or 0) > size_limit(base.settings) for part in parts):
+            raise HTTPException(413)
+        stored = await run_in_threadpool(store_uploads, base, files, replace=replace)
+        return Uploaded(uri=uris.named_uri(uploads_folder(base.settings)), files=stored)
     except FilesExist as error:
         return JSONResponse(Conflict(**dict(explain(error)[1]), names=error.names).model_dump(), 409)
     finally:
         await form.close()
 
 
-@hooks_router.post("/hooks/gitlab", status_code=202, responses=documented(404, 413))
+@router.post("/hooks/gitlab", status_code=202)
 async def gitlab_hook(request: Request, x_gitlab_token: Annotated[str, Header()] = "") -> Receipt:
     """Queues a sync of the project that GitLab's event is about. The body is the event."""
     if not (secret := current_settings().GITLAB_WEBHOOK_SECRET):
@@ -270,7 +241,3 @@ def _known(text: str) -> str:
     if not is_known or not {".", ".."}.isdisjoint(uri.split("/")):
         raise HTTPException(404, SourceMessage.UNKNOWN_SOURCE())
     return uri
-
-
-router.include_router(hooks_router)
-router.include_router(uploads_router)

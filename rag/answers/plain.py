@@ -1,6 +1,7 @@
 """The answers that need no model: ranked passages and the refusal."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from istok.config.notices import Notice
 from istok.rag.answers.citations import Citations, citation_of, passage_block, whole_chunk
@@ -34,12 +35,8 @@ def search_answer(question: str, evidence: Evidence) -> Answer:
 
 def cited_answer(text: str, citations: Citations, *, mode: Mode, warnings: Sequence[Notice]) -> Answer:
     """Every answer but the refusal ends here, where its source list and its JSON come from one record."""
-    return Answer(
-        mode=mode,
-        answer=f"{text}\n\n{citations.source_list()}",
-        found=True,
-        citations=citations.as_list(),
-    ).warned(warnings)
+    text, cited = f"{text}\n\n{citations.source_list()}", citations.as_list()
+    return Answer(mode=mode, answer=text, found=True, citations=cited).warned(warnings)
 
 
 def reading_note(evidence: Evidence, wording: Wording) -> list[str]:
@@ -51,12 +48,6 @@ def reading_note(evidence: Evidence, wording: Wording) -> list[str]:
 
 def limits_of(evidence: Evidence, wording: Wording) -> list[str]:
     """What the reader must know about how much of the sources the answer has seen."""
-    if coverage := evidence.coverage:
-        note = wording.coverage.format(
-            chunks=coverage.chunks,
-            total_chunks=coverage.total_chunks,
-            documents=coverage.documents,
-            total_documents=coverage.total_documents,
-        )
-        return [f"_{note}_"]
+    if evidence.coverage:
+        return [f"_{wording.coverage.format(**asdict(evidence.coverage))}_"]
     return [f"_{wording.incomplete}_"] if evidence.incomplete else []

@@ -1,5 +1,6 @@
 """Every phrase that code itself writes into an answer, in Russian and in English."""
 
+import re
 from typing import TypeVar
 
 from istok.rag.text.language import Language
@@ -163,3 +164,4 @@ class Wording:
 
 
 WORDING: dict[Language, Wording] = {"ru": Wording("ru"), "en": Wording("en")}
+SOURCE_LIST = re.compile(rf"(?:\n\n|^)\*\*(?:{WORDING['ru'].sources}|{WORDING['en'].sources})\*\*$", re.M)

@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -32,18 +31,11 @@ class EncoderUnavailableError(IstokError):
     """A model cannot be had now. Search goes on without it."""
 
 
-def local_folder(name: str) -> Path | None:
-    folder = Path(name).expanduser()
-    if folder.is_dir():
-        return folder.resolve()
-    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name, re.ASCII):
-        raise SettingsError(f"{name} is neither a folder nor a Hugging Face model name")
-    return None
-
-
 def converted_model(name: str, cache: Path) -> Path:
     """The folder that holds the int8 form of a hub model or of a local one."""
-    local = local_folder(name)
+    local = folder.resolve() if (folder := Path(name).expanduser()).is_dir() else None
+    if not (local or re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name, re.ASCII)):
+        raise SettingsError(f"{name} is neither a folder nor a Hugging Face model name")
     if local and not (local / WEIGHTS).is_file():
         raise SettingsError(f"{local} holds no {WEIGHTS}")
     origin = f"{local}:{(local / WEIGHTS).stat().st_mtime_ns}" if local else name
@@ -57,18 +49,7 @@ def converted_model(name: str, cache: Path) -> Path:
                     _convert(name, local or download(name), target)
     except OSError as error:
         raise EncoderUnavailableError(f"cannot write to {cache}: {error.strerror}") from error
-    _empty_vocabulary(target / "vocabulary.json")
     return target
-
-
-def _empty_vocabulary(path: Path) -> None:
-    """The model is given ids, never words, yet reading its 250,000 words takes most of its loading time."""
-    one_word = '["0"]'
-    with suppress(OSError):
-        if path.stat().st_size > len(one_word):
-            draft = path.with_suffix(f".{os.getpid()}")
-            draft.write_text(one_word, encoding="ascii")
-            draft.replace(path)
 
 
 def download(name: str) -> Path:

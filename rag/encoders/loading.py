@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Hashable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Generic, Protocol, TypeVar
 
 from istok.config import Settings
@@ -15,7 +15,11 @@ from istok.rag.encoders.local import LocalEmbedder, Reranker, Vectors
 T = TypeVar("T")
 
 _PROVIDERS = ("openai:", "gemini:", "litellm:")
-_CODES = {"ISTOK_EMBEDDER": Code.KEYWORDS_ONLY, "ISTOK_RERANKER": Code.ROUGH_RANKING}
+# What the lack of each encoder means.
+_WITHOUT = {
+    "ISTOK_EMBEDDER": (Code.KEYWORDS_ONLY, "Search runs on keywords alone"),
+    "ISTOK_RERANKER": (Code.ROUGH_RANKING, "Results are not reranked"),
+}
 _RETRY_SECONDS = 300
 
 
@@ -33,48 +37,33 @@ class Embedder(Hashable, Protocol):
 
 
 class _Slot(Generic[T]):
-    def __init__(self, setting: str, name: str, load: Callable[[str], T], consequence: str) -> None:
-        self._setting, self._name, self._load, self._consequence = setting, name, load, consequence
-        self._lock = threading.Lock()
+    def __init__(self, setting: str, name: str, load: Callable[[str], T]) -> None:
+        self._setting, self._name, self._load = setting, name, load
+        self._lock, self._retry_at = threading.Lock(), 0.0
         self._value: T | None = None
-        self._retry_at = 0.0
         self.warning: Notice | None = None
 
     def get(self) -> T | None:
-        if self._name.lower() == "none":
-            return None
+        setting, name = self._setting, self._name
         with self._lock:
-            if self._value is None and time.monotonic() >= self._retry_at:
+            if self._value is None and name.lower() != "none" and time.monotonic() >= self._retry_at:
                 try:
-                    self._value, self.warning = self._load(self._name), None
+                    self._value, self.warning = self._load(name), None
                 except SettingsError as error:
-                    raise SettingsError(
-                        f"Bad setting {self._setting}: {error}. Fix it or set it to none."
-                    ) from None
+                    advice = "Fix it or set it to none."
+                    raise SettingsError(f"Bad setting {setting}: {error}. {advice}") from None
                 except EncoderUnavailableError as error:
                     self._retry_at = time.monotonic() + _RETRY_SECONDS
-                    self.warning = _CODES[self._setting](
-                        f"{self._consequence}: {self._name} is unavailable, as {error}. "
-                        f"Go online, or set {self._setting} to a local folder or to none."
-                    )
+                    code, consequence = _WITHOUT[setting]
+                    advice = f"Go online, or set {setting} to a local folder or to none."
+                    self.warning = code(f"{consequence}: {name} is unavailable, as {error}. {advice}")
             return self._value
 
 
 class Encoders:
     def __init__(self, settings: Settings) -> None:
-        cache = settings.ISTOK_CACHE
-        self._embedder = _Slot(
-            "ISTOK_EMBEDDER",
-            settings.ISTOK_EMBEDDER,
-            lambda name: _embedder(name, settings),
-            "Search runs on keywords alone",
-        )
-        self._reranker = _Slot(
-            "ISTOK_RERANKER",
-            settings.ISTOK_RERANKER,
-            lambda name: _reranker(name, converted_model(name, cache)),
-            "Results are not reranked",
-        )
+        self._embedder = _Slot("ISTOK_EMBEDDER", settings.ISTOK_EMBEDDER, partial(_embedder, settings))
+        self._reranker = _Slot("ISTOK_RERANKER", settings.ISTOK_RERANKER, partial(_reranker, settings))
 
     @property
     def embedder(self) -> Embedder | None:
@@ -90,7 +79,7 @@ class Encoders:
         return tuple(slot.warning for slot in (self._embedder, self._reranker) if slot.warning)
 
 
-def _embedder(name: str, settings: Settings) -> Embedder:
+def _embedder(settings: Settings, name: str) -> Embedder:
     if name.startswith(_PROVIDERS):
         from istok.rag.encoders.provider import ProviderEmbedder
 
@@ -98,6 +87,9 @@ def _embedder(name: str, settings: Settings) -> Embedder:
     return _local_embedder(name, converted_model(name, settings.ISTOK_CACHE))
 
 
+def _reranker(settings: Settings, name: str) -> Reranker:
+    return _local_reranker(name, converted_model(name, settings.ISTOK_CACHE))
+
+
 # Bases in one process share the loaded models.
-_local_embedder = lru_cache(maxsize=2)(LocalEmbedder)
-_reranker = lru_cache(maxsize=2)(Reranker)
+_local_embedder, _local_reranker = lru_cache(maxsize=2)(LocalEmbedder), lru_cache(maxsize=2)(Reranker)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from istok.config.errors import SettingsError
-from istok.rag.encoders.processor import prefer_avx512
 from istok.rag.encoders.vocabulary import load_vocabulary
 from istok.rag.limits import WORKERS
 
@@ -22,6 +22,15 @@ Vectors = NDArray[np.float32]
 _BATCH_TOKENS = 256
 _MAX_TOKENS = 512
 _MAX_QUERY_TOKENS = 96
+# The first five are what CTranslate2 demands. VBMI2 leaves out older Xeons, whose clock drops under AVX-512.
+_AVX512_FLAGS = {"avx512f", "avx512cd", "avx512vl", "avx512dq", "avx512bw", "avx512_vbmi2"}
+
+
+def prefer_avx512(description: Path = Path("/proc/cpuinfo")) -> None:
+    """It saves a fifth of the time, but CTranslate2 picks it only if told so before its import."""
+    with suppress(OSError):
+        if _AVX512_FLAGS.issubset(description.read_text(encoding="ascii", errors="ignore").split()):
+            os.environ.setdefault("CT2_FORCE_CPU_ISA", "AVX512")
 
 
 class _Transformer:
@@ -130,7 +139,7 @@ class Reranker:
 
     def score(self, query: str, passages: Sequence[str], max_tokens: int = 256) -> list[float]:
         """How well each passage answers the query, as a logit. A passage is read up to `max_tokens`."""
-        words = self._transformer.vocabulary
+        words, head = self._transformer.vocabulary, self._head
         opening = [words.start, *words.ids(query)[:_MAX_QUERY_TOKENS], words.separator]
         is_bert = self._transformer.config["model_type"] == "bert"
         if not is_bert:
@@ -141,8 +150,6 @@ class Reranker:
             sequences, lambda states: states[0], len(opening) if is_bert else _MAX_TOKENS
         )
         # einsum keeps BLAS from waking threads of its own, which would spin on the encoder's cores.
-        hidden = np.tanh(
-            np.einsum("bi,oi->bo", first, self._head["hidden_weight"]) + self._head["hidden_bias"]
-        )
-        logits = np.einsum("bi,i->b", hidden, self._head["output_weight"][-1]) + self._head["output_bias"][-1]
+        hidden = np.tanh(np.einsum("bi,oi->bo", first, head["hidden_weight"]) + head["hidden_bias"])
+        logits = np.einsum("bi,i->b", hidden, head["output_weight"][-1]) + head["output_bias"][-1]
         return [float(logit) for logit in logits]

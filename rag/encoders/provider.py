@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from istok.config.environment import Settings
 from istok.config.errors import ModelError, SettingsError
+from istok.rag.encoders.local import Vectors
 from istok.rag.providers.models import Kind, load_litellm, provider_for
 from istok.rag.providers.retrying import ProviderError, attempts, naming_failures
 
@@ -21,24 +21,21 @@ class ProviderEmbedder:
 
     def __init__(self, name: str, settings: Settings) -> None:
         kind, _, model = name.partition(":")
-        if kind not in ("openai", "gemini", "litellm") or not model.strip():
-            raise SettingsError(
-                f"Bad setting ISTOK_EMBEDDER: {name!r} names no model. "
-                "Write openai:<model>, gemini:<model> or litellm:<name>."
-            )
+        if not model.strip():
+            raise SettingsError(f"{name!r} names no model: write ISTOK_EMBEDDER={kind}:<model>")
         self.name = name
         self._provider = provider_for(cast(Kind, kind), model.strip(), "ISTOK_EMBEDDER", settings)
         self._batch_size = BATCH_SIZE
 
-    def embed_queries(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def embed_queries(self, texts: Sequence[str]) -> Vectors:
         return self._embed(texts, "RETRIEVAL_QUERY")
 
     embed_examples = embed_queries
 
-    def embed_passages(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def embed_passages(self, texts: Sequence[str]) -> Vectors:
         return self._embed(texts, "RETRIEVAL_DOCUMENT")
 
-    def _embed(self, texts: Sequence[str], task: str) -> NDArray[np.float32]:
+    def _embed(self, texts: Sequence[str], task: str) -> Vectors:
         if not texts:
             return np.empty((0, 0), dtype=np.float32)
         provider = self._provider
@@ -53,7 +50,7 @@ class ProviderEmbedder:
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         if not (np.isfinite(lengths).all() and lengths.all()):
             raise ModelError(f"{provider} sent empty or broken vectors. Check ISTOK_EMBEDDER.")
-        return cast(NDArray[np.float32], vectors / lengths)
+        return np.asarray(vectors / lengths)
 
     def _in_batches(self, texts: list[str], task: str) -> list[list[float]]:
         rows: list[list[float]] = []

@@ -68,7 +68,7 @@ def _xlm_roberta_vocabulary(model: bytes, cache_folder: Path) -> Vocabulary:
 
 def _usual_pieces(model: bytes, path: Path) -> dict[str, Any]:
     """The model cut down to English and Russian letters, and its pieces' numbers in the whole one."""
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
     whole = ModelProto.FromString(model)
     numbers = [n for n, each in enumerate(whole.pieces) if not _OTHER_LETTER.search(each.piece)]

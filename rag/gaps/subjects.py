@@ -75,7 +75,7 @@ class QuestionReader:
 
 
 def _bare(base: KnowledgeBase, text: str) -> str:
-    """Chats do not mark a greeting in search mode, or one stored by the first release."""
+    """Chats do not mark a greeting in search mode."""
     rest, pleasantry = without_pleasantries(base, text)
     return "" if pleasantry else rest
 

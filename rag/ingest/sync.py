@@ -16,7 +16,7 @@ from istok.rag.ingest.files import FileIntake
 from istok.rag.ingest.history import update_history
 from istok.rag.ingest.report import IngestReport, cause_of, one_line
 from istok.rag.ingest.uploads import follow_uploads
-from istok.rag.progress import progress_bar, working_on
+from istok.rag.progress import progress_bar, work
 from istok.rag.sources import listing
 from istok.rag.sources.gitlab_api import project_uri
 from istok.rag.sources.listing import Entry, Extent, File, Gone, Renamed, Skipped, Source, Unlisted, readable
@@ -177,7 +177,7 @@ class _Run:
 
     def _update(self, origin: Origin) -> None:
         self._report.sources.append(origin.root)
-        working_on(origin.root)
+        work.source = origin.root
         server = origin.root if origin.root.startswith("repo://") else origin.location.partition(":")[0]
         known = {other.root: other for other in load_origins(self._database)}
         if before := known.get(origin.root):

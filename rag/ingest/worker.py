@@ -105,17 +105,17 @@ def _fail(base: KnowledgeBase, failed: Sequence[Job], error: str, cause: Cause) 
 def _reporting(base: KnowledgeBase, taken: Sequence[Job]) -> Iterator[None]:
     """Stores how far the work has come, which also tells other services that it goes on."""
     ended = threading.Event()
-    progress.working_on(None)
+    progress.work.source = None
 
     def report() -> None:
         while not ended.wait(_REPORT_SECONDS):
             with suppress(StoreError):
                 now = datetime.now(UTC)
-                if not update_jobs(base.database, taken, alive_at=now, progress=progress.current()):
+                if not update_jobs(base.database, taken, alive_at=now, progress=progress.work.report()):
                     _stop()
                 # Embedding takes most of the time, and a new source is searchable without it.
                 if not all(job.is_automatic or job.attempts or job.error for job in load_jobs(base.database)):
-                    progress.interrupt("Embedding")
+                    progress.work.stage_to_leave = "Embedding"
 
     thread = threading.Thread(target=report, daemon=True)
     thread.start()
@@ -124,7 +124,7 @@ def _reporting(base: KnowledgeBase, taken: Sequence[Job]) -> Iterator[None]:
     finally:
         ended.set()
         thread.join()
-        progress.interrupt(None)
+        progress.work.stage_to_leave = None
 
 
 def _stop() -> None:
@@ -143,7 +143,7 @@ def _end_with_service() -> None:
 
 def main() -> None:
     threading.Thread(target=_end_with_service, daemon=True).start()
-    progress.hide_bars()
+    progress.work.is_shown = False
     try:
         configure_logging()
         work(open_base())

@@ -66,17 +66,14 @@ class Provider:
             "max_retries": 0,
         }
 
-    def litellm_options(self) -> dict[str, Any]:
+    def litellm_options(self, prompt_chars: int = 0) -> dict[str, Any]:
         key = self._sendable_key() or ("none" if self.address else None)
-        given = {name: value for name, value in (("api_key", key), ("api_base", self.address)) if value}
-        return {**given, "timeout": self.timeout, "max_retries": 0}
-
-    def window_option(self, prompt_chars: int) -> dict[str, int]:
-        """Ollama's default window is 4,096 tokens, and it cuts a longer prompt without a word."""
-        if self.model.partition("/")[0] not in ("ollama", "ollama_chat"):
-            return {}
-        tokens = prompt_chars / _CHARS_A_TOKEN + (self.max_output_tokens or _REPLY_TOKENS)
-        return {"num_ctx": _WINDOW_STEP * math.ceil(tokens / _WINDOW_STEP)}
+        given: dict[str, Any] = {"api_key": key, "api_base": self.address, "timeout": self.timeout}
+        # Ollama's default window is 4,096 tokens, and it cuts a longer prompt without a word.
+        if prompt_chars and self.model.partition("/")[0] in ("ollama", "ollama_chat"):
+            tokens = prompt_chars / _CHARS_A_TOKEN + (self.max_output_tokens or _REPLY_TOKENS)
+            given["num_ctx"] = _WINDOW_STEP * math.ceil(tokens / _WINDOW_STEP)
+        return {name: value for name, value in given.items() if value} | {"max_retries": 0}
 
     def client(self) -> httpx.Client:
         return http_client(self.timeout, follow_redirects=True)

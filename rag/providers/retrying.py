@@ -6,23 +6,17 @@ A temporary failure is tried again after a pause. A rejected request is sent aga
 import asyncio
 import json
 import logging
+import math
 import re
 import time
 import traceback
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from typing import Any, Self, TypeVar
 
-from tenacity import (
-    AsyncRetrying,
-    RetryCallState,
-    Retrying,
-    retry_if_exception,
-    stop_after_attempt,
-    wait_exponential,
-)
+from tenacity import AsyncRetrying, Retrying, retry_if_exception
 
 from istok.config.errors import IstokError, ModelError
 from istok.config.logs import redact
@@ -53,9 +47,9 @@ _STREAM = re.compile(r"\bstream", re.IGNORECASE)
 
 
 class Deadline:
-    def __init__(self, seconds: float, left: float | None = None) -> None:
+    def __init__(self, seconds: float) -> None:
         self.seconds = seconds
-        self._end = time.monotonic() + (seconds if left is None else left)
+        self._end = time.monotonic() + seconds
 
     @property
     def left(self) -> float:
@@ -78,9 +72,6 @@ class Deadline:
         return result
 
 
-_backoff = wait_exponential(multiplier=2, min=2, max=10)
-
-
 @dataclass(eq=False)
 class ProviderError(ModelError):
     """A failure with what the server said of it, from which Istok tells what to leave out of a request."""
@@ -97,11 +88,6 @@ class ProviderError(ModelError):
     def __post_init__(self) -> None:
         super().__init__(self.message, temporary=self.temporary)
 
-    @property
-    def is_rejection(self) -> bool:
-        """Whether the form of the request may be the cause. llama.cpp rejects tools with a 500."""
-        return self.status in (400, 404, 422, 500, 501) or not (self.status or self.temporary)
-
 
 # Tests put their own in place of these.
 sleep, async_sleep = time.sleep, asyncio.sleep
@@ -109,14 +95,12 @@ sleep, async_sleep = time.sleep, asyncio.sleep
 
 def attempts() -> Retrying:
     """For `for attempt in attempts(): with attempt: ...` around code that raises ModelError."""
-    return Retrying(sleep=sleep, **_policy())
+    return Retrying(sleep=sleep, **_policy(lambda: math.inf))
 
 
 def async_attempts(deadline: Deadline) -> AsyncRetrying:
     """Like `attempts`, but with no pause that would end past the deadline."""
-    policy = _policy()
-    policy["stop"] |= lambda state: state.upcoming_sleep >= deadline.left
-    return AsyncRetrying(sleep=async_sleep, **policy)
+    return AsyncRetrying(sleep=async_sleep, **_policy(lambda: deadline.left))
 
 
 @contextmanager
@@ -132,22 +116,19 @@ def naming_failures(provider: Provider) -> Iterator[None]:
         raise _named(error, provider) from None
 
 
-def _policy() -> dict[str, Any]:
-    def asked(error: object) -> float:
-        return error.retry_after if isinstance(error, ProviderError) else 0
+def _policy(time_left: Callable[[], float]) -> dict[str, Any]:
+    def pause(state: Any) -> float:
+        error = state.outcome.exception()
+        return max(2.0**state.attempt_number, error.retry_after if isinstance(error, ProviderError) else 0)
 
-    def announce(state: RetryCallState) -> None:
-        cause, number = str(state.outcome and state.outcome.exception()), state.attempt_number + 1
-        logger.warning(
-            "%s. Attempt %d of %d in %.0f s.", cause.split(". ")[0], number, ATTEMPTS, state.upcoming_sleep
-        )
+    def announce(state: Any) -> None:
+        cause, number = str(state.outcome.exception()).split(". ")[0], state.attempt_number + 1
+        logger.warning("%s. Attempt %d of %d in %.0f s.", cause, number, ATTEMPTS, state.upcoming_sleep)
 
     return {
-        "stop": stop_after_attempt(ATTEMPTS),
-        "retry": retry_if_exception(
-            lambda error: isinstance(error, ModelError) and error.temporary and asked(error) <= LONGEST_WAIT
-        ),
-        "wait": lambda state: max(_backoff(state), asked(state.outcome.exception())),
+        "retry": retry_if_exception(lambda error: isinstance(error, ModelError) and error.temporary),
+        "stop": lambda at: at.attempt_number >= ATTEMPTS or pause(at) > min(LONGEST_WAIT, time_left()),
+        "wait": pause,
         "before_sleep": announce,
         "reraise": True,
     }
@@ -157,17 +138,12 @@ def _named(error: Exception, provider: Provider) -> ProviderError:
     status = getattr(error, "status_code", None) or getattr(error, "code", None)
     status = status if isinstance(status, int) and status >= 400 else None
     kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
-    told, detail, wait = (
-        f"{error} {getattr(error, 'body', '')}",
-        _detail(error, provider),
-        _retry_after(error),
-    )
+    told = f"{error} {getattr(error, 'body', '')}"
+    detail, wait = _detail(error, provider), _retry_after(error)
     # LiteLLM keeps only the message of the error that it wraps, and drops its code.
     everything = f"{told} {error.__context__}"
-    http, later = (
-        f" (HTTP {status})" if status else "",
-        f"Try again in {wait:.0f} s" if wait else "Try again later",
-    )
+    http = f" (HTTP {status})" if status else ""
+    later = f"Try again in {wait:.0f} s" if wait else "Try again later"
     model, key, address = provider.model_setting, provider.key_setting, provider.address_setting
 
     def failure(text: str, code: Code | None = None, quoted: str = detail, **kind: bool) -> ProviderError:
@@ -258,17 +234,17 @@ class Abilities:
 
     def after(self, error: ProviderError, provider: Provider) -> Self | None:
         """What to try after this rejection of a request that used these abilities; None to give up."""
-        if error.is_rejection:
-            may_rename = provider.kind == "openai" and provider.max_output_tokens and not self.renames_limit
-            if may_rename and error.is_unexplained and _OUTPUT_LIMIT.search(error.said):
-                return replace(self, renames_limit=True)
-            if self.calls_tools and _TOOLS.search(error.said):
-                return replace(self, calls_tools=False)
-            if self.streams and _STREAM.search(error.said):
-                return replace(self, streams=False)
-            if self.calls_tools and error.is_unexplained:
-                return replace(self, calls_tools=False)
-        return None
+        # Otherwise the form of the request cannot be the cause. llama.cpp rejects tools with a 500.
+        if error.status not in (400, 404, 422, 500, 501) and (error.status or error.temporary):
+            return None
+        may_rename = provider.kind == "openai" and provider.max_output_tokens and not self.renames_limit
+        if may_rename and error.is_unexplained and _OUTPUT_LIMIT.search(error.said):
+            return replace(self, renames_limit=True)
+        if self.calls_tools and _TOOLS.search(error.said):
+            return replace(self, calls_tools=False)
+        if self.streams and _STREAM.search(error.said):
+            return replace(self, streams=False)
+        return replace(self, calls_tools=False) if self.calls_tools and error.is_unexplained else None
 
 
 _known: dict[Provider, Abilities] = {}

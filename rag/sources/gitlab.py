@@ -23,13 +23,8 @@ from istok.rag.sources.listing import (
     Skipped,
     Unlisted,
 )
-from istok.rag.sources.mirror import (
-    Blobs,
-    Mirror,
-    NoSuchRef,
-    drop_mirrors,
-    was_public,
-)
+from istok.rag.sources.mirror import Blobs, Mirror, NoSuchRef, drop_mirrors, was_public
+from istok.rag.sources.web import require
 from istok.rag.store.documents.origins import Origin
 from istok.rag.values import Document
 
@@ -39,25 +34,21 @@ _PARALLEL_FETCHES = 4
 FULL_LISTING_SECONDS = 3600
 _AWAITS_DELETION = "awaits deletion"
 
-# The ids of the projects in the base, by uri. Documents from before ids were stored have none.
+# The ids of the projects in the base, by uri. A clone under its GitLab name has none.
 Indexed = Mapping[str, int | None]
 
 
 class GitLabSource:
     def __init__(self, origin: Origin, extent: Extent, settings: Settings) -> None:
         uri = origin.root
-        if not settings.GITLAB_URL:
-            raise SettingsError(
-                f"To read {uri}, set GITLAB_URL, and GITLAB_TOKEN unless it is public, "
-                "in the environment or .env."
-            )
+        require(uri, GITLAB_URL=settings.GITLAB_URL)
         if extent.features and not settings.GITLAB_TOKEN:
             raise SettingsError(f"GitLab shows comments only to its users: set GITLAB_TOKEN to read {uri}.")
         self._uri, self._ref, self._was_synced = uri, origin.ref, origin.synced_at is not None
         self._extent, self._settings, self._token = extent, settings, settings.GITLAB_TOKEN
         is_recent = origin.synced_at and _period(origin.synced_at) == _period(datetime.now(UTC))
         self._in_full = not (is_recent or extent.only)
-        self._api = GitLabApi(settings.GITLAB_URL, self._token)
+        self._api = GitLabApi(str(settings.GITLAB_URL), self._token)
         self._blobs = Blobs()
 
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:

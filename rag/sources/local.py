@@ -41,17 +41,34 @@ class LocalSource:
         self._own_folders = {settings.ISTOK_HOME, settings.ISTOK_CACHE}
 
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
-        known_uris = {document.uri for document in known}
+        known_uris, repositories, rule_files = {document.uri for document in known}, set(), []
         replaced: set[str] = set()
         for entry in self._walk(wanted, _volume_inodes(known), replaced):
             # A bare mount point may hold a marker such as `.keep`, which is no sign of life.
             if isinstance(entry, File) and (entry.uri in known_uris or entry.document.name[0] != "."):
                 replaced -= {uri for uri in replaced if uris.within(entry.uri, uri)}
+            if isinstance(entry, Skipped) and entry.uri.endswith("/.git"):
+                repositories.add(entry.uri.removesuffix("/.git"))
+            elif isinstance(entry, File) and entry.document.name == ".gitignore":
+                rule_files.append(entry.document.version)
             yield entry
-        for uri in sorted(replaced):
-            yield Unlisted(
-                uri, f"the folder is empty and is not the one indexed before: is it mounted? {IF_GONE}"
-            )
+        reason = f"the folder is empty and is not the one indexed before: is it mounted? {IF_GONE}"
+        yield from (Unlisted(uri, reason) for uri in sorted(replaced))
+        if self._root.is_dir() and any(os.path.lexists(folder / ".git") for folder in self._root.parents):
+            repositories.add(self._uri)
+        for uri in sorted(repositories) if self._settings.ISTOK_HISTORY_COMMITS else ():
+            folder = self._root / uris.decode(uri.removeprefix(self._uri)).lstrip("/")
+            git = Git(folder)
+            try:
+                git.run("rev-parse", "--git-dir")
+                origin = find_address(git.run("config", "--default=", "remote.origin.url"))
+            except SourceError as error:
+                level = logging.WARNING if "dubious ownership" in str(error) else logging.INFO
+                logger.log(level, "No history for %s: %s", folder, error)
+                continue
+            above, pages = rules_above(folder), origin.known_pages() if origin else None
+            rules = repr((rule_files, above.entering(folder)))
+            yield History(Document(uri, ""), git.log, pages, _ignoring(folder, above), rules)
 
     def close(self) -> None:
         pass
@@ -172,33 +189,7 @@ def _cause(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
 
 
-class FolderSource(LocalSource):
-    def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
-        repositories, rule_files = set(), []
-        for entry in super().entries(known, wanted):
-            if isinstance(entry, Skipped) and entry.uri.endswith("/.git"):
-                repositories.add(entry.uri.removesuffix("/.git"))
-            elif isinstance(entry, File) and entry.document.name == ".gitignore":
-                rule_files.append(entry.document.version)
-            yield entry
-        if self._root.is_dir() and any(os.path.lexists(folder / ".git") for folder in self._root.parents):
-            repositories.add(self._uri)
-        for uri in sorted(repositories) if self._settings.ISTOK_HISTORY_COMMITS else ():
-            folder = self._root / uris.decode(uri.removeprefix(self._uri)).lstrip("/")
-            git = Git(folder)
-            try:
-                git.run("rev-parse", "--git-dir")
-                origin = find_address(git.run("config", "--default=", "remote.origin.url"))
-            except SourceError as error:
-                level = logging.WARNING if "dubious ownership" in str(error) else logging.INFO
-                logger.log(level, "No history for %s: %s", folder, error)
-                continue
-            above, pages = rules_above(folder), origin.known_pages() if origin else None
-            rules = repr((rule_files, above.entering(folder)))
-            yield History(Document(uri, ""), git.log, pages, _ignoring(folder, above), rules)
-
-
-class CloneSource(FolderSource):
+class CloneSource(LocalSource):
     """A file gets a permalink only while it matches HEAD, since otherwise the link would show other lines."""
 
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:

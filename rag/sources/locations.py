@@ -14,11 +14,10 @@ from istok.rag.sources.git import GitAddress, parse_address
 from istok.rag.sources.gitlab import GitLabSource
 from istok.rag.sources.gitlab_api import gitlab_address
 from istok.rag.sources.listing import Extent, Source, readable
-from istok.rag.sources.local import CloneSource, FolderSource
+from istok.rag.sources.local import CloneSource, LocalSource
 from istok.rag.sources.mirror import GitServerSource
 from istok.rag.sources.nextcloud import NextcloudSource
 from istok.rag.store.documents.origins import Origin
-from istok.rag.uris import local_path
 from istok.rag.values import Feature
 
 _FORMS = (
@@ -37,7 +36,7 @@ def location_uri(text: str) -> str:
     if not text.strip():
         raise UsageError(f"The source is blank: give {_FORMS}.")
     if text.startswith("file://"):
-        return uris.file_uri(local_path(uris.canonical(text)))
+        return uris.file_uri(uris.local_path(uris.canonical(text)))
     if address := _git_address(text):
         # A project on the configured GitLab is read as one, so that it keeps GitLab's rights.
         server = current_settings().GITLAB_URL
@@ -76,7 +75,7 @@ def link_name(text: str) -> str | None:
     place = location_uri(text)
     if not place.startswith("file://"):
         return None
-    name = uris.named_uri(local_path(uris.canonical(text)) if text.startswith("file://") else Path(text))
+    name = uris.named_uri(uris.local_path(uris.canonical(text)) if text.startswith("file://") else Path(text))
     # After a link, `..` does not lead where it seems to.
     return name if name != place and uris.resolved(name) == place else None
 
@@ -104,7 +103,7 @@ def requested_origins(
         return [
             Origin(uri, urls.get(uri, uri), ref, named=names.get(uri), features=features) for uri in found
         ]
-    if len(found) != 1 or not found[0].startswith("file://") or os.path.isfile(local_path(found[0])):  # noqa: PTH113
+    if len(found) != 1 or not found[0].startswith("file://") or os.path.isfile(uris.local_path(found[0])):  # noqa: PTH113
         raise UsageError("--as goes with exactly one local folder.")
     if not alias.startswith("gitlab://") or (root := location_uri(alias)).count("/") < 3:
         raise UsageError("--as needs a project's name, as in --as gitlab://group/repo.")
@@ -121,5 +120,5 @@ def open_source(origin: Origin, settings: Settings, extent: Extent) -> Source:
         return ConfluenceSource(origin.root, settings)
     if origin.location.startswith("nextcloud://"):
         return NextcloudSource(origin.root, settings)
-    kind = FolderSource if origin.is_local else CloneSource
-    return kind(local_path(origin.location), origin.root, settings)
+    kind = LocalSource if origin.is_local else CloneSource
+    return kind(uris.local_path(origin.location), origin.root, settings)

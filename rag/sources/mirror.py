@@ -19,13 +19,7 @@ from istok.config.errors import ReadError, SourceError
 from istok.rag import uris
 from istok.rag.providers.network import STALL_SECONDS, http_client
 from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
-from istok.rag.sources.git import (
-    Git,
-    GitAddress,
-    GitFailed,
-    TreeItem,
-    find_address,
-)
+from istok.rag.sources.git import Git, GitAddress, GitFailed, TreeItem, find_address
 from istok.rag.sources.listing import (
     CredentialsRefused,
     Entry,
@@ -176,11 +170,11 @@ class Mirror:
         self._ask_server(git, "fetch", *options, "origin", f"+{ref}:{_BRANCH}")
 
     def _ask_server(self, git: Git, *arguments: str) -> str:
+        git = replace(git, config=self._config, server=self._url, as_user=self._as_user)
+
         def attempt() -> str:
             try:
-                return replace(git, config=self._config, server=self._url, as_user=self._as_user).run(
-                    *arguments
-                )
+                return git.run(*arguments)
             except GitFailed as error:
                 raise _classified(error, alone=self._as_user) from None
 

@@ -27,5 +27,7 @@ def run(command):
 
 def test_it_gives_what_python_gives_without_the_slow_imports(write_files):
     fill(write_files({**SECRET, "shift.txt": "Смена длится неделю.\n"}))
-    assert run("ask") == (answer(ASK_SECRET).model_dump(mode="json"), "google.adk")
+    # First in this process, so that a cold cache of encoders is filled before stderr is compared.
+    wanted = answer(ASK_SECRET).model_dump(mode="json")
+    assert run("ask") == (wanted, "google.adk")
     assert run("search") == (answer(ASK_SECRET, mode="search").model_dump(mode="json"), "")

@@ -132,9 +132,6 @@ def _message(row: sa.RowMapping, cited: list[Any], losses: Losses) -> Message:
         "citations": readable if row["found"] else [],
         "related": [] if row["found"] else readable,
     }
-    # The first release stored a warning with no wording.
-    if not row["notices"]:
-        fields["notices"] = [Wording(code="other", ru=one, en=one) for one in fields["warnings"]]
     has_lost = losses.since(row["rights_version"])
     if has_lost or row["created_at"].isoformat() < losses.withheld_at:
         fields |= NOTHING_UNCITED

@@ -56,22 +56,22 @@ _retry_on_locks = retry(
 
 class Chats:
     def __init__(self, database: Database, caller: Caller) -> None:
-        self._database, self._caller = database, caller
+        self._database, self.caller = database, caller
 
     def create(self, title: str | None = None) -> Session:
         now = datetime.now(UTC)
         session = Session(id=str(uuid.uuid4()), title=title or None, created_at=now, updated_at=now)
-        owner = {"user_id": self._caller.user, "allowed": self._caller.prefixes}
+        owner = {"user_id": self.caller.user, "allowed": self.caller.prefixes}
         self._database.execute(sessions.insert().values(session.model_dump() | owner))
         return session
 
     def newest(self, limit: int, offset: int = 0, holding: str = "") -> list[Session]:
         """With `holding`, those whose title or questions have all its words. Answers may be withheld."""
         words = folded(holding).lower().split()
-        own = sessions.select().filter_by(user_id=self._caller.user)
+        own = sessions.select().filter_by(user_id=self.caller.user)
         query = own.order_by(sessions.c.updated_at.desc(), sessions.c.id)
         with self._database.reading() as connection, connection.execute(query) as rows:
-            visible = (row for row in rows if self._caller.covers(row.allowed))
+            visible = (row for row in rows if self.caller.covers(row.allowed))
             if words:
                 visible = (row for row in visible if _holds(connection, row, words))
             return [_session_of(row) for row in islice(visible, offset, offset + limit)]
@@ -79,14 +79,14 @@ class Chats:
     def read(self, session_id: str) -> tuple[Session, list[Message], list[Question]]:
         with self._database.reading() as connection:
             session = _session_of(self._own(connection, session_id))
-            losses = stored.losses_of(connection, self._caller)
+            losses = stored.losses_of(connection, self.caller)
             found = read_messages(connection, messages.c.session_id == session_id, losses)
             return session, found, read_unanswered(connection, session_id)
 
     def memory(self, session_id: str) -> list[Turn]:
         with self._database.reading() as connection:
             self._own(connection, session_id)
-            turns, losses = _memory(connection, session_id), stored.losses_of(connection, self._caller)
+            turns, losses = _memory(connection, session_id), stored.losses_of(connection, self.caller)
             own = messages.c.session_id == session_id
             said = read_messages(connection, own, losses) if losses.versions or losses.withheld else []
         # The memory does not say which answer a turn came from.
@@ -137,7 +137,7 @@ class Chats:
             # Before this pair is added.
             title = _title(question) if _needs_title(connection, session, answer) else session.title
             pair = {"session_id": session_id, "mode": answer.mode, "sources": list(sources)}
-            message = _add_pair(connection, question, answer, pair, self._caller.limit)
+            message = _add_pair(connection, question, answer, pair, self.caller.limit)
             connection.execute(unanswered.delete().filter_by(session_id=session_id, content=question))
             if not answer.pleasantry:
                 turns = [*_memory(connection, session_id), Turn("user", question)]
@@ -168,14 +168,14 @@ class Chats:
 
     def _touch(self, connection: sa.Connection, session_id: str, title: str) -> None:
         # The caller's limit covers the session's, so from now on the session may hold that much.
-        allowed = self._caller.prefixes
+        allowed = self.caller.prefixes
         _change(connection, session_id, title=title, allowed=allowed, updated_at=datetime.now(UTC))
 
     def _own(self, connection: sa.Connection, session_id: str, *, lock: bool = False) -> Any:
         query = _SESSION.with_for_update() if lock else _SESSION
-        own = {"id": session_id, "user": self._caller.user}
+        own = {"id": session_id, "user": self.caller.user}
         row = session_id.isprintable() and connection.execute(query, own).first()
-        if not (row and self._caller.covers(row.allowed)):
+        if not (row and self.caller.covers(row.allowed)):
             raise NotFoundError(Code.NO_SUCH_CHAT("There is no such session."))
         return row
 

@@ -3,7 +3,7 @@ from unittest import mock
 
 import pytest
 
-from istok.rag.encoders.processor import prefer_avx512
+from istok.rag.encoders.local import prefer_avx512
 
 SKYLAKE = "avx2 avx512f avx512dq avx512cd avx512bw avx512vl"
 ICE_LAKE = f"{SKYLAKE} avx512_vbmi2 avx512_vnni"

@@ -1,4 +1,4 @@
-"""An answer's steps and contacts; a token's name and last use."""
+"""An answer's steps and contacts; a token's name and last use; a wording for the oldest messages' notes."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -17,3 +17,11 @@ def upgrade() -> None:
         ("tokens", sa.Column("used_at", sa.DateTime(timezone=True))),
     ):
         op.add_column(table, column, schema=schema("chat"))
+    # The first release stored warnings and reasons in English alone.
+    columns = (sa.column(name, sa.JSON) for name in ("warnings", "notices", "removed"))
+    messages = sa.table("messages", sa.column("id"), *columns, schema=schema("chat"))
+    for row in op.get_bind().execute(messages.select()).all():
+        notices = row.notices or [{"code": "other", "ru": one, "en": one} for one in row.warnings or ()]
+        removed = [dict.fromkeys(("ru", "en"), one["reason"]) | one for one in row.removed or ()]
+        if notices or removed:
+            op.execute(messages.update().filter_by(id=row.id).values(notices=notices, removed=removed))
