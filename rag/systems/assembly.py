@@ -105,9 +105,11 @@ def _endpoints(service: Service | None, owners: Owners, values: Values) -> list[
     mounts = [each.fact for each in in_code if each.fact.kind == "mount"]
     bases = {name for fact in mounts for name in fact.takes}
     bases |= {fact.name.rpartition(":")[2] for fact in mounts if fact.name.endswith(")")}
-    for each in owners.facts(None, "endpoint", "mount") if service and bases else ():
+    for each in owners.facts(None, "endpoint", "mount") if service and mounts else ():
         name = each.fact.name if each.fact.kind == "mount" else each.fact.owner
-        if name in bases and owners.in_one_system(each, in_code[0]):
+        # A library's function may also set the global prefix.
+        is_called = name == "*" and service in dict(values.users(each))
+        if is_called or (name in bases and owners.in_one_system(each, in_code[0])):
             in_code.append(each)
     base_path = _base_path(owners.facts(service, "setting")) if service else ""
 
@@ -121,9 +123,8 @@ def _endpoints(service: Service | None, owners: Owners, values: Values) -> list[
     )
     distinct = unique_everseen(described, lambda each: (each.fact.name, is_proto(each) or each.uri))
     served = with_full_paths(in_code, fill)
-    return served + [
-        _with_prefix(each, served) if each.fact.owner == "OpenAPI" else each for each in distinct
-    ]
+    filled = (each.changed(name=values.one(each.fact.name, each, service)) for each in distinct)
+    return served + [_with_prefix(each, served) if each.fact.owner == "OpenAPI" else each for each in filled]
 
 
 def _with_prefix(described: StoredFact, served: Sequence[StoredFact]) -> StoredFact:

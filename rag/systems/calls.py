@@ -66,6 +66,11 @@ class _Calls:
             service: [(self._target(service, each), each) for each in self._links(service)]
             for service in owners.services
         }
+        # A message whose sender waits for the reply is a call too.
+        named = {each.name: each for each in owners.services}
+        for service, (sent, peers) in ((it, each) for it in owners.services for each in it.publishes):
+            link = sent.changed(kind="link", value=sent.fact.name, members=("reply",))
+            self.links[service] += [(named[name], link) for name, _ in peers if sent.fact.value == "request"]
         self._requesting = {
             service
             for service, own in self.links.items()
@@ -75,8 +80,15 @@ class _Calls:
     def is_call(self, service: Service, target: Service, link: StoredFact) -> bool:
         """Whether the link is enough by itself to say so."""
         layout, fact = self._owners.layout, link.fact
-        if _is_route(link) or not (self._owners.has_code(service) and self._owners.has_code(target)):
+        if (
+            _is_route(link)
+            or "reply" in fact.members
+            or not (self._owners.has_code(service) and self._owners.has_code(target))
+        ):
             return True
+        # A path alone does not say that the request passes by the gateway whose address the service has.
+        if is_request(fact) and any(target in self._fronted(each) for each, _ in self.links[service] if each):
+            return False
         # This is only the order in which they start, unless the target's one file starts a ready server.
         if fact.owner == "depends_on":
             return layout.code[target.folders[0]] == 1 and not (target.endpoints or target.consumes)
@@ -91,6 +103,10 @@ class _Calls:
         behind = {each for each, _ in self.links[target] if each and each.endpoints}
         is_read = name_key(fact.owner) in keys_read(filter(is_code, service.settings))
         return not (is_hint or (is_read and service in behind and len(behind) >= _BEHIND_A_GATEWAY))
+
+    def _fronted(self, gateway: Service) -> set[Service | None]:
+        is_named = not {"gateway", "proxy"}.isdisjoint(name_words(gateway.name))
+        return {each for each, link in self.links[gateway] if is_named or _is_route(link)} - {gateway}
 
     def _links(self, service: Service) -> Iterator[StoredFact]:
         links = [*filter(_is_called, self._owners.facts(service, "link")), *self._borrowed[service]]
@@ -140,7 +156,9 @@ class _Calls:
             return found if found and (is_sure or found.kind != "own") else None
         servers = self._serving[name_key(fact.name)] if "gRPC" in fact.members else set()
         near = [each for each in servers if each.system == service.system]
-        return only(near) or self._owners.meant_by(fact.name, link) or only(servers)
+        # A client's name is only a label where it has an address too.
+        found = only(near) or self._in_key(fact.value, link)
+        return found or self._owners.meant_by(fact.name, link) or only(servers)
 
     def _in_key(self, address: str, link: StoredFact) -> Service | None:
         """The service that an address is named for, as in `${PUBLIC_ORDERS_URL}` or `${REDIS_CACHE_HOST}`."""
@@ -157,12 +175,12 @@ class _Calls:
         return None
 
     def _requested(self, service: Service, segments: tuple[str, ...]) -> Service | None:
-        """The one service with that endpoint, or else the one gateway with a route for it."""
+        """The one service with that endpoint, or else, for a browser, the one gateway with a route for it."""
         is_browser = not service.endpoints
         # A backend also calls outside APIs, which have a `/users` too.
         if sum(map(bool, segments)) < 2 - is_browser:
             return None
-        for key in (segments, *((*segments[:end], "*") for end in (3, 2, 1))):
+        for key in (segments, *((*segments[:end], "*") for end in (3, 2, 1) if is_browser)):
             near = {each for each in self._serving[key] if each.system == service.system}
             if candidates := near or (self._serving[key] if is_browser and segments[1:] else ()):
                 return only(candidates)

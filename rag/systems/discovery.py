@@ -206,7 +206,12 @@ class _Deployments:
 
     def joined(self, declarations: Iterable[StoredFact]) -> list[Service]:
         """Makes services of the projects that are deployed. Gives the deployments that own no project."""
-        claims = map_reduce(self._by_name(declarations), self._project_of)
+        deployments = self._by_name(declarations)
+        # What builds a project gives it a name that others may deploy it by.
+        for each in deployments:
+            if each.home and (project := self._projects.by_folder.get(self._built_from(each)[0])):
+                self._alike[name_core(each.names[0])] += [project]
+        claims = map_reduce(deployments, self._project_of)
         apart = claims.pop(None, [])
         for each in apart:
             # A server is known by its image too, as `postgres`. A job's `bash` or `python` says nothing.
@@ -335,6 +340,7 @@ class _Deployments:
                 other.declarations += (*(each for each in project.declarations if each.fact.image),)
         # A repository's own compose file often calls it just `app` or `web`.
         keeps_name = (project.system in project.folders or main.home) and not likeness(main)[1]
+        keeps_name = keeps_name or main.names[0].endswith(("-depl", "-deployment"))
         project.names = (*main.names[: not keeps_name], *project.names, *main.names, *_images(main))
         project.declarations = main.declarations + project.declarations
         self._projects.running.add(project)

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from istok.rag import uris
 from istok.rag.chunking.grammars import GRAMMARS
@@ -62,7 +62,7 @@ def repository_of(document: Document) -> str:
 
 
 class Layout:
-    def __init__(self, files: Iterable[tuple[str, str]], facts: Iterable[StoredFact]) -> None:
+    def __init__(self, files: Iterable[tuple[str, str]], facts: Sequence[StoredFact]) -> None:
         """`files` are uris, each with its path below its source."""
         # For every folder, how many files of source code lie at or below it.
         self.code: Counter[str] = Counter()
@@ -81,14 +81,18 @@ class Layout:
                 self.projects.add(folder)
             if is_source and name.endswith(_PAGES):
                 self.with_pages.update(upwards(folder))
-        self._composed = {parent(each.document.uri) for each in facts if each.fact.owner == "compose"}
+        built = {parent(each.document.uri) for each in facts if each.fact.owner == "Dockerfile"}
+        images = Counter(folder for each in built for folder in upwards(each))
+        composed = (parent(each.document.uri) for each in facts if each.fact.owner == "compose")
+        self._composed = {folder for folder in composed if images[folder] != 1}
         self._systems: dict[str, str] = {}
 
     def system_of(self, stored: StoredFact) -> str:
         """The folder within which a name means one service.
 
         That is the repository. But one local source may hold many repositories, so the outermost folder that
-        has both a compose file and code counts as one too.
+        has both a compose file and code counts as one too, unless it builds just one image: then it is a
+        project with a compose file of its own.
         """
         if (folder := parent(stored.document.uri)) not in self._systems:
             repository = repository_of(stored.document)

@@ -12,7 +12,7 @@ from istok.rag.systems.code.routing import MISSING, UNKNOWN
 from istok.rag.systems.layout import folder_name, is_code, parent
 from istok.rag.systems.owners import Owners
 from istok.rag.systems.services import Service
-from istok.rag.text.names import name_words
+from istok.rag.text.names import name_key, name_words
 
 _PARAMETER = re.compile(r"(?:.*\.)?(\w+)\((\d+),(\w+)\)")
 # Fields that say too little to be looked up without their owner.
@@ -138,7 +138,7 @@ class Values:
         near = stated.document.uri
         is_near = uri == near if owners.holder_of(stated) else parent(uri) == parent(near)
         # What a deployment sets overrides the code's default.
-        return shared, is_own, bool(fact.service), is_near
+        return shared, is_own, name_key(name) == name_key(fact.name), bool(fact.service), is_near
 
 
 def _may_call(call: Fact, function: StoredFact, namesakes: Sequence[StoredFact]) -> bool:

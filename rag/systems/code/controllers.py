@@ -30,7 +30,8 @@ def controllers(file: SourceFile) -> Iterator[Fact]:
             yield from _class(file, each, marks.get(each, []), actions.get(each, []))
     for node, match in file.matches("base").items():
         name, paths = file.marked[node].symbol if node in file.marked else "*", match.nodes("path")
-        fact = mount(Role(match["role"]), name, match.call.line, "".join(texts(file, paths)[:1]))
+        owner = file.owner(node) if name == "*" else ""
+        fact = mount(Role(match["role"]), name, match.call.line, "".join(texts(file, paths)[:1]), owner)
         excluded = [syntax.entries(item).get("path", item) for item in syntax.items(match.node("exclude"))]
         yield replace(fact, members=(*fact.members, *(join("", path) for path in texts(file, excluded))))
 

@@ -23,7 +23,7 @@ VARIABLES = ASSIGNMENTS | words("""
     short_var_declaration variable_declarator const_spec var_spec field_declaration property_declaration
     public_field_definition field_definition property_signature const_element property_element let_declaration
     const_item static_item init_declarator enum_constant enum_entry enum_member_declaration enum_variant
-    enum_assignment enumerator enum_case enum_body
+    enum_assignment enumerator enum_case enum_body object_assignment_pattern
 """)
 CONSTRUCTORS = words("__init__ constructor __construct")
 _PARAMETER_LISTS = ("function_value_parameters", "lambda_parameters", "parameter_list", "primary_constructor")

@@ -60,6 +60,8 @@ def _symbols(file: SourceFile) -> Iterator[Fact]:
         for field in each.fields:
             if _INJECTED.fullmatch(kind := text(field.type).lstrip(": ")):
                 yield Fact("call", kind, field.line, lines(field.node), owner=each.symbol)
+    for node, match in file.matches("use").items():
+        yield Fact("call", match.call.name, match.call.line, lines(node), owner=file.owner(node))
     alike: dict[tuple[str, str, str], list[Call]] = defaultdict(list)
     for call in sorted(file.calls, key=lambda call: call.line):
         name, around = call.name, file.definition_at(call.node)

@@ -35,9 +35,13 @@ def links(file: SourceFile) -> Iterator[Fact]:
     for node in whole_strings(file):
         if node.end_byte - node.start_byte <= 2 * MAX_ADDRESS_CHARS and re.search(b"[:=/]", node.text or b""):
             yield from _addresses(file, node, requested)
-    for node in filter(None, _hosts(file)):
+    # It makes requests, though this file does not tell where to.
+    for node in () if any(requested) else [*file.matches("requester")][:1]:
+        yield _link(file, node, NOTHING, "", "API")
+    labelled = {match.node("name"): match.node("url") for match in file.matches("host").values()}
+    for node in filter(None, (*labelled, *_hosts(file))):
         if addresses.is_remote_host(name := string(file, node) or ""):
-            yield _link(file, node, name, name)
+            yield _link(file, node, name, Resolver(file).text(url) if (url := labelled.get(node)) else name)
     for node, match in file.matches("client").items():
         written = string(file, match.node("name")) or text(match.node("label")) or match.call.full_name
         if found := re.fullmatch(match["service"] or r"(?:.*\.)?(\w+?)(?:Client)?", written):
@@ -89,10 +93,9 @@ def _addresses(file: SourceFile, node: Node, requested: set[str]) -> Iterator[Fa
 
 
 def _hosts(file: SourceFile) -> Iterator[Node | None]:
-    """What is looked up as a service, or given to a variable, a key or a parameter that is called a host."""
+    """What is given to a variable, a key or a parameter that is called a host."""
     named = [each for each in file.variables if HOST_NAME.search(each.name)]
     yield from (each.value for each in named)
-    yield from (match.node("name") for match in file.matches("host").values())
     yield from (value for key, value in map(keyed, file.nodes(syntax.PAIRS)) if HOST_NAME.search(key))
     for call in file.calls if named else ():
         if called := file.definition_named(call.name):

@@ -78,7 +78,7 @@ class Resolver:
     def _operation(self, node: Node) -> str | None:
         left, right, sign = part(node, "left"), part(node, "right"), syntax.operator(node)
         if sign in FALLBACK_OPERATORS:
-            return self.known(left) or self.known(right)
+            return self.known(left) or self._setting(left, right) or self.known(right)
         if sign == "%" and right:
             return self._formatted(left, syntax.items(right))
         # A long sum is a deep tree, which is unrolled here to spare the stack.
@@ -100,8 +100,15 @@ class Resolver:
         # An optional prefix of a path is as a rule empty.
         if self._is_path and call.full_name == "os.Getenv":
             return f"${{{self.known(call.argument(0))}:}}"
-        # A variable of the environment stands for its default.
+        if lookup := self._file.lookups.get(call.node):
+            return self._setting(call.node, lookup.node("default"))
         return self.known(call.argument(1, "default")) if "env" in call.full_name.lower() else None
+
+    def _setting(self, read: Node | None, default: Node | None) -> str | None:
+        """A setting with its default, which a deployment may override."""
+        lookup, value = self._file.lookups.get(syntax.bare(read)) if read else None, self.known(default)
+        key = lookup and value and (text(lookup.node("label")) or self.known(lookup.node("name")))
+        return f"{_reference(key)[:-1]}:{value}}}" if key and "{" not in f"{key}{value}" else value
 
     def _formatted(self, template: Node | None, values: list[Node]) -> str | None:
         found, parts = self.known(template), map(self.text, values)
@@ -163,7 +170,7 @@ class Resolver:
         if not call.arguments:
             return self._member(call.receiver, GETTER.sub("", call.name))
         # A lookup such as `config.get("app.prefix")` goes by its key.
-        is_lookup = re.search("get|env", call.name, re.IGNORECASE)
+        is_lookup = call.node in self._file.lookups or re.search("get|env", call.name, re.IGNORECASE)
         return _reference(self.known(call.arguments[0]) or "") if is_lookup else NOTHING
 
     def _held(self, variable: Variable) -> str:
@@ -216,7 +223,7 @@ def values(file: SourceFile, node: Node, steps: int = 3) -> list[Node]:
     variable = file.variable(node, name)
     if not (name and steps):
         return syntax.items(node)[:_MAX_ITEMS]
-    if (not variable or variable.is_parameter) and (looped := _looped_over(node, name)):
+    if (not variable or variable.is_parameter) and (looped := looped_over(node, name)):
         listed = values(file, looped, steps - 1)
         return [syntax.entries(item).get(key, node) for item in listed] if key else listed
     held = file.variable(node)
@@ -240,7 +247,7 @@ def is_sum(node: Node) -> bool:
     return node.type in BINARY and syntax.operator(node) in ("+", ".")
 
 
-def _looped_over(node: Node, name: str) -> Node | None:
+def looped_over(node: Node, name: str) -> Node | None:
     for outer in syntax.ancestors(node, syntax.MAX_STEPS // 4):
         head = syntax.child(outer, "range_clause") or outer if outer.type in _LOOPS else None
         if name in syntax.type_names(part(head, "left", "name")):

@@ -13,7 +13,7 @@ from istok.rag.systems.code.addresses import without_password
 from istok.rag.systems.code.declarations import Variable, parameters
 from istok.rag.systems.code.handlers import Handler, function_handler, given_handler, http_methods
 from istok.rag.systems.code.queries import Match, own_arguments
-from istok.rag.systems.code.resolver import NOTHING, Resolver, string, values
+from istok.rag.systems.code.resolver import NOTHING, Resolver, looped_over, string, values
 from istok.rag.systems.code.routing import ANY, METHODS, Role, join, mount, readable
 from istok.rag.systems.code.source import DEFAULT, SourceFile, python_origin
 from istok.rag.systems.code.syntax import Call, as_call, dotted, last_name, part, text
@@ -187,6 +187,10 @@ class _Routes(_Routers):
         paths, marked = self._paths(match, stated), file.marked.get(call.node)
         given = (item for node in match.nodes("handler") for item in syntax.items(node))
         last = [None, *(each for each in given if each.type != "object" and string(file, each) is None)][-1]
+        # A loop over a table adds what the table's rows have said.
+        if table := last and looped_over(last, dotted(last).partition(".")[0]):
+            yield from [router.adds(f"{self._symbol(table)}(0)", call.line)] if as_call(table) else ()
+            return
         if not self._is_route(match, router, paths, last):
             return
         if file.language == "go" and (served := self._served(last, router, call.line)):
@@ -215,9 +219,7 @@ class _Routes(_Routers):
     def _is_route(self, match: Match, router: _Router, paths: list[str], handler: Node | None) -> bool:
         """A pattern is trusted `always`, with a path, or, if clients share its name, only on a `router`."""
         is_request = own_arguments(match.call) != match.call.arguments or any("://" in path for path in paths)
-        # A loop over a table adds what the table's rows have said.
-        is_looped = handler and values(self._file, handler) != [handler]
-        if is_request or is_looped or ("handler" in match and not handler):
+        if is_request or ("handler" in match and not handler):
             return False
         if match["trust"] == "always" or (router.is_certain and (paths or router.prefix)):
             return paths != [NOTHING] or router.is_certain
@@ -273,6 +275,9 @@ class _Routes(_Routers):
         for position, node in enumerate(extended or call.arguments):
             if router := self._likely(node):
                 yield router.adds(f"{self._symbol(call.node)}({position})", call.line)
+                # As in `register(group, userRoutes())`, whose second argument makes a table of routes.
+                for table in filter(as_call, call.arguments[position + 1 :]):
+                    yield router.adds(f"{self._symbol(table)}(0)", call.line)
         # A Go struct keeps a router in a field, for its methods in any file of the package.
         for key, node in call.keywords.items() if call.constructs else ():
             if router := self._likely(node):

@@ -84,6 +84,10 @@ class SourceFile:
         return self.matches("declaration")
 
     @cached_property
+    def lookups(self) -> dict[Node, Match]:
+        return self.matches("setting")
+
+    @cached_property
     def marked(self) -> dict[Node, Definition]:
         """The definition that each annotation is on."""
         return {mark.node: each for each in self.definitions for mark in syntax.annotations(each.node)}

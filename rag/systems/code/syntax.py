@@ -24,6 +24,7 @@ FUNCTIONS = words("""
 NAMES = words("""
     identifier type_identifier field_identifier property_identifier private_property_identifier name
     package_identifier namespace_identifier variable_name shorthand_property_identifier this self super
+    shorthand_property_identifier_pattern
 """)
 # `a.b`, `a::b` and `a->b`: the first child is the owner, and the last is the member.
 MEMBERS = words("""

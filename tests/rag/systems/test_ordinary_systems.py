@@ -332,7 +332,7 @@ def test_a_deployment_finds_the_code_that_is_named_much_like_it():
     )
     assert {name: bool(each.folders) for name, each in found.items()} == {
         "bills-db": False,
-        "bills-depl": True,
+        "BillsService": True,
     }
 
 

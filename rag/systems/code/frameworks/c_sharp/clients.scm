@@ -1,5 +1,5 @@
 ; HttpClient, Refit and gRPC.
-; if: (?i:http)Client|Refit|\[(Get|Post|Put|Delete)\(|Grpc|Client\(|Async\(\$?"
+; if: (?i:http|rest)Client|Refit|\[(Get|Post|Put|Delete)\(|Grpc|Client\(|Async\(\$?"
 (member_access_expression name: [(identifier) @request (generic_name (identifier) @request)]
   (#match? @request "^(Get|Post|Put|Patch|Delete)(String|Stream|FromJson|AsJson)?Async$")
   (#set! receiver "client|http") (#set! url "requestUri 0") (#set! relative))
@@ -8,3 +8,4 @@
 (object_creation_expression type: [(identifier) @client (qualified_name name: (_) @client)]
   arguments: (argument_list . (_) .)
   (#match? @client "Client$") (#set! service "(?:[\\w.]+\\.)?(?:(\\w+)\\.\\1|(\\w+Service))Client"))
+((identifier) @requester (#any-of? @requester "HttpClient" "IHttpClientFactory" "AddHttpClient" "RestClient"))

@@ -1,4 +1,4 @@
-; if: ["'`}]/[a-z]|://|_URL|Url|(?i:credentials)
+; if: ["'`}]/[a-z]|://|_URL|Url|axios|HttpService|Proxy|fetch\(|(?i:credentials)
 (call_expression function: [(identifier) @request (member_expression property: (_) @request)]
   (#any-of? @request "fetch" "$fetch" "axios" "ajax" "request" "got" "get" "post" "put" "patch" "delete")
   (#set! url "url 0"))
@@ -6,3 +6,4 @@
 (new_expression constructor: [(identifier) @client (member_expression property: (_) @client)]
   arguments: (arguments . (_) . (_) @_second)
   (#match? @_second "(?i)credentials"))
+((identifier) @requester (#any-of? @requester "axios" "fetch" "HttpService" "createProxyMiddleware" "ClientProxyFactory"))
