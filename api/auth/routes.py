@@ -144,7 +144,7 @@ OwnTokens = Annotated[Tokens, Depends(_own_tokens)]
 @router.get("/api/v1/tokens")
 def list_tokens(tokens: OwnTokens, caller: CurrentCaller) -> TokenList:
     """Your own tokens that are in force. These routes take the page's session, and no token."""
-    return TokenList(tokens=[token for token in tokens.of_user(caller.user) if token.state == "active"])
+    return TokenList(tokens=[token for token in tokens.all(caller.user) if token.state == "active"])
 
 
 @router.post("/api/v1/tokens", status_code=201)
@@ -163,6 +163,6 @@ def create_token(tokens: OwnTokens, caller: CurrentCaller, asked: NewToken | Non
 @router.delete("/api/v1/tokens/{token_id}", status_code=204)
 def revoke_token(tokens: OwnTokens, caller: CurrentCaller, token_id: str) -> None:
     """Revoke a token of your own."""
-    if token_id not in {token.id for token in tokens.of_user(caller.user)}:
+    if token_id not in {token.id for token in tokens.all(caller.user)}:
         raise HTTPException(404, "You have no such token.")
     tokens.revoke(token_id)

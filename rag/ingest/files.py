@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
+from operator import countOf
 
 from istok.config.errors import ReadError, SourceError
 from istok.rag.base import KnowledgeBase
@@ -40,16 +41,15 @@ class FileIntake:
         self._base, self._settings, self._report, self._retry = base, base.settings, report, retry
         self.reader, self.privacy = IsolatedReader(), Privacy(base, report)
         self._version = dispatch.reader_version(base.settings)
-        self._batch: list[Revision] = []
+        # Each with what it is to the report, which counts it only once it is saved.
+        self._batch: dict[Revision, str] = {}
         self._rows, self._saved_at = 0, time.monotonic()
 
     def read_files(
         self, root: str, files: Mapping[str, File], stored: Mapping[str, StoredFile], purged: Collection[str]
     ) -> list[Unlisted]:
         """Gives the files for which there was no room. What was stored of those is taken back."""
-        report, database = self._report, self._base.database
-        full, added, updated = None, report.added, report.updated
-        waiting = deque(files.values())
+        database, full, waiting = self._base.database, None, deque(files.values())
         # SQLite gives the space of a file that did not fit to the next ones. PostgreSQL's log keeps it.
         with progress_bar("Reading", len(files), "files") as bar:
             while waiting and (full is None or (database.has_room() and not database.is_postgres)):
@@ -66,17 +66,10 @@ class FileIntake:
                     full = error
                     self._base.catalog.sweep()
                     give_back(database)
-        if full is None:
-            return []
-        # Files are counted as they are read but saved in batches, so the catalog has to say which were lost.
-        now = self._base.catalog.files([root])
-        versions = {uri: file.document.version for uri, file in files.items()}
-        saved = {uri for uri, file in now.items() if file.document.version == versions.get(uri)}
-        before = {uri: file.outcome for uri, file in stored.items() if file.chunk_count}
-        fresh = {uri for uri in saved if now[uri].chunk_count and now[uri].outcome != before.get(uri)}
-        report.added = added + len(fresh - before.keys())
-        report.updated = updated + len(fresh & before.keys())
-        return [Unlisted(uri, f"There is no room for it. {full}") for uri in files if uri not in saved]
+        stayed = self._base.catalog.files([root]) if full else files
+        saved = {(uri, file.document.version) for uri, file in stayed.items()}
+        lost = (uri for uri, file in files.items() if (uri, file.document.version) not in saved)
+        return [Unlisted(uri, f"There is no room for it. {full}") for uri in lost]
 
     def keep_unlisted(self, stored: Collection[StoredFile]) -> None:
         """Files that stay in search though they are out of reach must obey today's rules too."""
@@ -129,9 +122,11 @@ class FileIntake:
             self._replace(file, stored, reading, content_hash)
 
     def _flush(self) -> None:
-        batch, self._batch, self._rows = self._batch, [], 0
+        batch, self._batch, self._rows = self._batch, {}, 0
         if batch:
-            self._base.catalog.save(batch)
+            self._base.catalog.save(list(batch))
+        self._report.added += countOf(batch.values(), "added")
+        self._report.updated += countOf(batch.values(), "updated")
         self._saved_at = time.monotonic()
 
     @cached_property
@@ -189,28 +184,23 @@ class FileIntake:
         reader = self._conditions if note else self._version
         chunks = self.privacy.admit(file.uri, stored, reading, content_hash)
         outcome = Outcome(content_hash, reader, reading.skipped, note)
-        self._queue(Revision(file.document, outcome, chunks, reading.facts))
+        change = "" if reading.skipped else "updated" if was_indexed else "added"
+        self._queue(Revision(file.document, outcome, chunks, reading.facts), change)
         if reading.skipped:
             self._report.skip(reading.skipped)
             self._report.removed += was_indexed
-        elif was_indexed:
-            self._report.updated += 1
-        else:
-            self._report.added += 1
         if note:
             self._report.note(file.uri, note)
 
     def _fail(self, file: File, stored: StoredFile | None, outcome: Outcome) -> None:
-        kept = ""
+        fate = ""
         if stored is None:
             self._queue(Revision(file.document, outcome, ()))
-        elif (
-            self._keep_chunks(stored, file.document.version, outcome, in_export=False) and stored.chunk_count
-        ):
-            kept = " (its last good version stays in the index)"
+        elif not self._keep_chunks(stored, file.document.version, outcome, in_export=False):
+            fate = f" ({_MAY_BE_PRIVATE})"
         elif stored.chunk_count:
-            kept = f" ({_MAY_BE_PRIVATE})"
-        self._report.fail(file.uri, f"{outcome.note}{kept}")
+            fate = " (its last good version stays in the index)"
+        self._report.fail(file.uri, f"{outcome.note}{fate}")
 
     def _keep_chunks(self, stored: StoredFile, version: str, outcome: Outcome, in_export: bool) -> bool:
         """Saves an outcome with the chunks of an earlier reading. False if those have to leave search."""
@@ -225,8 +215,8 @@ class FileIntake:
             self._queue(Revision(replace(stored.document, version=version), outcome, chunks))
         return chunks != ()
 
-    def _queue(self, revision: Revision) -> None:
-        self._batch.append(revision)
+    def _queue(self, revision: Revision, change: str = "") -> None:
+        self._batch[revision] = change
         self._rows += 1 + len(revision.chunks or ())
         if self._rows >= _BATCH_ROWS or time.monotonic() - self._saved_at >= _BATCH_SECONDS:
             self._flush()

@@ -19,7 +19,7 @@ def read(view: View, path: str, line: int = 1) -> Findings:
     """The chunk at that line with the rest of its function or section. Line 1 opens the file's start."""
     file = view.file(path)
     line = line if line > 1 else line_in(path) or 1
-    rows = chunks_of(view.connection, file)
+    rows = chunks_of(view.connection, file.document.uri)
     spans = [row.lines for row in rows]
     # The chunk that holds the line, or else the nearest after it, or else before it.
     distances = [(end < line, 0 if start <= line <= end else abs(start - line)) for start, end in spans]
@@ -52,7 +52,7 @@ def outline(view: View, path: str = "", line: int = 1) -> Findings:
     if entries := _entries(below, folder):
         return _listing(f"Files at or below it: {len(below)}.", entries)
     file = view.file(path)
-    rows = chunks_of(view.connection, file)
+    rows = chunks_of(view.connection, file.document.uri)
     pointers = _symbols(view, rows) or _headings(file, rows)
     later = [each for each in pointers if each.lines and each.lines[1] >= line]
     return _listing(f"Symbols and headings: {len(later)}. Pass `line` to list them from a line on.", later)

@@ -52,7 +52,7 @@ def readme_openings(view: View, files: Sequence[FileRow], most: int) -> Iterator
     """The first chunk with a paragraph of each README, the shallowest first."""
     readmes = [file for file in files if file.document.stem.lower().startswith("readme") and _is_own(file)]
     for file in sorted(readmes, key=lambda file: file.document.uri.count("/"))[:most]:
-        hits = view.hits(row.id for row in chunks_of(view.connection, file)[:_OPENING_CHUNKS])
+        hits = view.hits(row.id for row in chunks_of(view.connection, file.document.uri)[:_OPENING_CHUNKS])
         yield from [hit for hit in hits if first_paragraph(hit.chunk.text)][:1]
 
 
@@ -89,7 +89,7 @@ def _sample(view: View, files: Sequence[FileRow]) -> list[Hit]:
         own = [file for file in own if file.chunk_count >= median]
     samples = []
     for file in evenly(own, MAX_CONTEXT_CHUNKS):
-        rows = chunks_of(view.connection, file)
+        rows = chunks_of(view.connection, file.document.uri)
         sections = [[row.id for row in group] for _, group in groupby(rows, key=lambda row: row.heading)]
         sampled = evenly(sections, MAX_CONTEXT_CHUNKS)
         samples.append(list(interleaved([evenly(section, MAX_CONTEXT_CHUNKS) for section in sampled])))

@@ -9,12 +9,12 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from itertools import islice
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 from filelock import FileLock
+from more_itertools import chunked
 from sqlalchemy import exc
 
 from istok.config import Settings
@@ -77,9 +77,7 @@ def write_error(place: object, error: OSError) -> StoreError:
 
 
 def batches(items: Iterable[T], size: int | None = None) -> Iterator[list[T]]:
-    iterator = iter(items)
-    while batch := list(islice(iterator, size or BATCH_ROWS)):
-        yield batch
+    return chunked(items, size or BATCH_ROWS)
 
 
 class Database:

@@ -1,6 +1,6 @@
 """The tables as queries see them. The migrations create them, with their indexes and constraints."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -308,13 +308,10 @@ def one_of(column: sa.ColumnElement[Any], values: Iterable[int] | Iterable[str])
 
 
 def upsert(
-    connection: sa.Connection,
-    table: sa.Table,
-    rows: Sequence[Mapping[str, Any]],
-    update: Iterable[str] | None = None,
+    connection: sa.Connection, table: sa.Table, rows: Iterable[Any], update: Iterable[str] | None = None
 ) -> None:
-    """Insert the rows. One that is there already takes the columns in `update`, by default all given."""
-    if rows:
+    """Insert the mappings or tuples. A row that is there takes the `update` columns, by default all given."""
+    if rows := [dict(zip(table.c.keys(), row, strict=True)) if type(row) is tuple else row for row in rows]:
         names = tuple(rows[0] if update is None else update)
         connection.execute(_upsert(connection.dialect.name, table, names), rows)
 

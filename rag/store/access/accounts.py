@@ -130,8 +130,7 @@ def _save_rights(connection: sa.Connection, user: str, held: Set[Right]) -> None
     if changed := {(row.project_id, row.feature) for row in rows}.symmetric_difference(held):
         counting = accounts.update().filter_by(user_id=user).returning(accounts.c.rights_version)
         version = connection.scalar(counting.values(rights_version=accounts.c.rights_version + 1))
-        values = ((user, *right, _NEVER if right in held else version) for right in changed)
-        upsert(connection, rights, [dict(zip(rights.c.keys(), row, strict=True)) for row in values])
+        upsert(connection, rights, [(user, *one, _NEVER if one in held else version) for one in changed])
 
 
 @dataclass(frozen=True, slots=True)

@@ -107,11 +107,8 @@ class Tokens:
         token = self._add(user, lifetime, name, allowed=[], admin=False)
         return self._listed(tokens.c.digest == digest_of(token))[0], token
 
-    def all(self) -> list[Token]:
-        return self._listed(sa.true())
-
-    def of_user(self, user: str) -> list[Token]:
-        return self._listed(tokens.c.user_id == user)
+    def all(self, user: str | None = None) -> list[Token]:
+        return self._listed(sa.true() if user is None else tokens.c.user_id == user)
 
     def revoke(self, name: str) -> list[Token]:
         """Revoke one token, by its id or its value, or all of a user's. Gives those that were in force."""

@@ -46,10 +46,10 @@ def files_where(connection: sa.Connection, *conditions: Condition | None) -> lis
     return [FileRow(row.id, document_of(row), row.chunk_count, row.skipped or row.note or "") for row in rows]
 
 
-def chunks_of(connection: sa.Connection, file: FileRow) -> list[ChunkRow]:
-    query = sa.select(*chunks.c["id", "heading", "places", "header_lines", "position"]).where(_IS_TEXT)
+def chunks_of(connection: sa.Connection, uri: str) -> list[ChunkRow]:
+    query = sa.select(*chunks.c["id", "heading", "places", "header_lines", "position"]).join(documents)
     found = []
-    for row in connection.execute(query.filter_by(document_id=file.id).order_by(chunks.c.position)):
+    for row in connection.execute(query.where(documents.c.uri == uri, _IS_TEXT).order_by(chunks.c.position)):
         places = row.places.split("\n")[row.header_lines :]
         found.append(ChunkRow(row.id, row.heading, lines_of(places, row.position), places[0]))
     return found

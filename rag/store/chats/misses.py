@@ -3,7 +3,7 @@
 No answer's text is read here.
 """
 
-from collections import defaultdict
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -11,6 +11,7 @@ from datetime import UTC, date, datetime
 from typing import Any
 
 import sqlalchemy as sa
+from more_itertools import map_reduce
 
 from istok.rag.store import tables
 from istok.rag.store.database import Database
@@ -20,6 +21,12 @@ from istok.rag.values import Citation
 
 _QUESTION_CHARS = 500
 _QUESTIONS_BACK = 4
+_ASKED = messages.alias()
+_QUESTION = sa.func.substr(_ASKED.c.content, 1, _QUESTION_CHARS + 1).label("question")
+# A pair is written with one time.
+_PAIR = (_ASKED.c.session_id == messages.c.session_id) & (_ASKED.c.created_at == messages.c.created_at)
+_ANSWERS = sa.select(_QUESTION, *messages.c["id", "session_id", "found"]).order_by(messages.c.id)
+_ANSWERS = _ANSWERS.where(_PAIR, _ASKED.c.role == "user", messages.c.role == "assistant")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,40 +65,19 @@ def read_misses(connection: sa.Connection, since: datetime, limit: int) -> tuple
     query = query.select_from(answers).where(is_miss, messages.c.pleasantry.is_(None))
     total = connection.scalar(sa.select(sa.func.count()).select_from(query.subquery())) or 0
     rows = connection.execute(query.order_by(messages.c.id.desc()).limit(limit)).all()
-    wanted = {row.id: row for row in rows}
-    chats = _exchanges(connection, {row.session_id for row in rows})
-    misses = [miss for pairs in chats for miss in _misses_in(pairs, wanted)]
-    return sorted(misses, key=lambda miss: -miss.answer_id), total - len(rows)
+    near = one_of(messages.c.session_id, {row.session_id for row in rows}), messages.c.pleasantry.is_(None)
+    chats = map_reduce(connection.execute(_ANSWERS.where(*near)), lambda row: row.session_id)
+    return [miss for row in rows if (miss := _miss(row, chats[row.session_id]))], total - len(rows)
 
 
-def _exchanges(connection: sa.Connection, session_ids: Iterable[str]) -> Iterable[list[tuple[str, Any]]]:
-    """For each chat, its questions with their answers' rows, without the pleasantries."""
-    start = sa.case((messages.c.role == "user", sa.func.substr(messages.c.content, 1, _QUESTION_CHARS + 1)))
-    query = sa.select(*messages.c["id", "session_id", "found", "pleasantry"], start.label("text"))
-    chats = defaultdict(list)
-    for row in connection.execute(query.where(one_of(messages.c.session_id, session_ids)).order_by("id")):
-        chats[row.session_id].append(row)
-    for rows in chats.values():
-        pairs = zip(rows[::2], rows[1::2], strict=True)
-        yield [(_shortened(asked.text), answer) for asked, answer in pairs if not answer.pleasantry]
-
-
-def _misses_in(pairs: list[tuple[str, Any]], wanted: Mapping[int, Any]) -> Iterable[Miss]:
-    for at, (question, answer) in enumerate(pairs):
-        row = wanted.get(answer.id)
-        # Asked again at once and answered, as after "Search all sources": the base did not lack it.
-        is_mended = any(again == question and reply.found for again, reply in pairs[at + 1 : at + 2])
-        if row is not None and (row.helpful is False or not is_mended):
-            yield Miss(
-                answer_id=row.id,
-                user=row.user_id,
-                day=row.created_at.date(),
-                question=question,
-                earlier=tuple(text for text, _ in pairs[max(at - _QUESTIONS_BACK, 0) : at]),
-                refused=not row.found,
-                unhelpful=row.helpful is False,
-                comment=row.comment,
-            )
+def _miss(row: Any, chat: Sequence[Any]) -> Miss | None:
+    at = bisect_left(chat, row.id, key=lambda answer: answer.id)
+    *earlier, question = (_shortened(one.question) for one in chat[max(at - _QUESTIONS_BACK, 0) : at + 1])
+    # Asked again at once and answered, as after "Search all sources": the base did not lack it.
+    is_mended = any(again.found and _shortened(again.question) == question for again in chat[at + 1 : at + 2])
+    day, unhelpful = row.created_at.date(), row.helpful is False
+    miss = Miss(row.id, row.user_id, day, question, tuple(earlier), not row.found, unhelpful, row.comment)
+    return miss if unhelpful or not is_mended else None
 
 
 def _shortened(text: str) -> str:
@@ -100,16 +86,10 @@ def _shortened(text: str) -> str:
 
 def answered_questions(connection: sa.Connection, since: datetime) -> dict[str, int]:
     """The questions that got an answer which nobody has rated badly, each with its latest answer's id."""
-    asked = messages.alias()
-    # A pair is written with one time.
-    pair = (asked.c.session_id == messages.c.session_id) & (asked.c.created_at == messages.c.created_at)
-    query = (
-        sa.select(sa.func.substr(asked.c.content, 1, _QUESTION_CHARS + 1), messages.c.id)
-        .select_from(messages.outerjoin(feedback).join(asked, pair & (asked.c.role == "user")))
-        .where(messages.c.found, ~messages.c.erased, messages.c.mode == "rag", messages.c.created_at >= since)
-        .where(feedback.c.helpful.is_not(False))
-    )
-    return {_shortened(text): answer for text, answer in connection.execute(query.order_by(messages.c.id))}
+    answered = messages.c.found, ~messages.c.erased, messages.c.mode == "rag", messages.c.created_at >= since
+    rated_badly = sa.exists().where(feedback.c.message_id == messages.c.id, ~feedback.c.helpful)
+    rows = connection.execute(_ANSWERS.where(*answered, ~rated_badly))
+    return {_shortened(row.question): row.id for row in rows}
 
 
 def latest_questions(connection: sa.Connection, limit: int) -> Sequence[str]:

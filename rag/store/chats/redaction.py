@@ -12,6 +12,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from istok.rag.progress import tracked
 from istok.rag.store import tables
 from istok.rag.store.chats.messages import ERASED_ANSWER, NOTHING_UNCITED, overlap
 from istok.rag.store.database import Database
@@ -180,12 +181,10 @@ def _cited(database: Database, which: Condition) -> Sequence[Any]:
 
 
 def _mask(database: Database, secrets_by_chunk: Mapping[int, Collection[str]]) -> bool:
-    def mask(connection: sa.Connection, chunk_ids: list[int]) -> None:
-        for chunk_id in chunk_ids:
-            _mask_chunk(connection, chunk_id, secrets_by_chunk[chunk_id])
-
-    holding = [chunk_id for chunk_id, secrets in secrets_by_chunk.items() if secrets]
-    database.write_in_turns(holding, mask, "Masking old answers", "chunks")
+    holding = [(chunk_id, secrets) for chunk_id, secrets in secrets_by_chunk.items() if secrets]
+    for chunk_id, secrets in tracked(holding, "Masking old answers", "chunks"):
+        with database.turn():
+            database.write(_mask_chunk, chunk_id, secrets)
     return bool(holding)
 
 

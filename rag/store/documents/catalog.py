@@ -197,9 +197,10 @@ class Catalog:
             numbers = {(owner, at): id_ for owner, at, id_ in connection.execute(insert, rows)}
             added = {(uri, at): numbers[owners[uri], at] for uri, at in terms}
             connection.execute(chunk_terms.insert(), [{"rowid": added[at], **terms[at]} for at in added])
-            _queue_vectors(connection, [added[at] for at in added if wanted[at][1].kind != "commit"])
+            of_files = (added[at] for at in added if wanted[at][1].kind != "commit")
+            upsert(connection, tables.vector_queue, zip(of_files))
             hidden |= dict.fromkeys(added.values(), True)
-            connection.execute(swaps.insert(), [{"chunk_id": id_, "hidden": hidden[id_]} for id_ in hidden])
+            upsert(connection, swaps, hidden.items())
         return ids | added
 
 
@@ -256,11 +257,7 @@ def _retire(connection: sa.Connection, listed: Sequence[int]) -> None:
     connection.execute(tables.vector_queue.delete().where(one_of(tables.vector_queue.c.chunk_id, hidden)))
     # Until an embedder has been used, Chroma has nothing to drop.
     if read_fact(connection, "embedder"):
-        _queue_vectors(connection, hidden)
-
-
-def _queue_vectors(connection: sa.Connection, chunk_ids: Iterable[int]) -> None:
-    upsert(connection, tables.vector_queue, [{"chunk_id": chunk_id} for chunk_id in chunk_ids], update=())
+        upsert(connection, tables.vector_queue, zip(hidden))
 
 
 def _rename_documents(connection: sa.Connection, old: str, new: str) -> None:

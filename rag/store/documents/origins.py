@@ -179,8 +179,7 @@ def save_unread(
         before = {row.uri: (row.reason, row.failed) for row in rows if listed(row.uri)}
         stale = one_of(unread.c.uri, before.keys() - reasons.keys())
         connection.execute(unread.delete().filter_by(source=root).where(stale))
-        changed = ((root, uri, *state) for uri, state in reasons.items() - before.items())
-        upsert(connection, unread, [dict(zip(unread.c.keys(), row, strict=True)) for row in changed])
+        upsert(connection, unread, [(root, uri, *state) for uri, state in reasons.items() - before.items()])
 
 
 def note_forgotten(database: Database, prefixes: Collection[str]) -> None:

@@ -1,12 +1,12 @@
-"""Access to Chroma: a folder that processes take turns on, or a server."""
+"""Access to Chroma: a folder that processes take turns on, or a server. Any failure is a ChromaError."""
 
 import shutil
 import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 from urllib.parse import urlsplit
 
 from filelock import FileLock
@@ -26,16 +26,8 @@ def _failure(what: str, error: BaseException) -> ChromaError:
     return ChromaError(f"{what}: {cause}.")
 
 
-class Chroma(Protocol):
-    def collection(self, base_id: str, *, writing: bool = False) -> AbstractContextManager[Any]:
-        """The base's collection, made if it is missing. Any failure inside the block is a ChromaError."""
-
-    def drop(self, base_id: str) -> None: ...
-
-    def close(self) -> None: ...
-
-
 def _open_collection(client: Any, base_id: str) -> Any:
+    """The base's collection, made if it is missing."""
     return client.get_or_create_collection(
         f"istok-{base_id}", embedding_function=None, configuration={"hnsw": {"space": "cosine"}}
     )
@@ -106,15 +98,13 @@ class EmbeddedChroma:
     def _locked(self) -> Iterator[None]:
         with self._thread_lock:
             try:
-                self._file_lock.acquire(timeout=_WAIT_SECONDS, poll_interval=0.005)
+                held = self._file_lock.acquire(timeout=_WAIT_SECONDS, poll_interval=0.005)
             except TimeoutError:
                 raise ChromaError(f"Another process holds the vector index in {self._folder}.") from None
             except OSError as error:
                 raise _failure(f"Cannot lock the vector index in {self._folder}", error) from error
-            try:
+            with held:
                 yield
-            finally:
-                self._file_lock.release()
 
     def _sound_generation(self) -> str | None:
         try:
@@ -196,3 +186,6 @@ class ChromaServer:
                 client._server._session.timeout = httpx.Timeout(_WAIT_SECONDS, connect=3)
                 self._client = client
             return self._client
+
+
+Chroma = EmbeddedChroma | ChromaServer

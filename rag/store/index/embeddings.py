@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from weakref import WeakKeyDictionary
 
@@ -47,11 +47,6 @@ def packed(vector: Vectors) -> bytes:
 
 def unpacked(stored: bytes) -> Vectors:
     return np.frombuffer(stored, _STORED_TYPE).astype(np.float32)
-
-
-def save_vectors(connection: sa.Connection, keys: Sequence[str], vectors: Vectors) -> None:
-    rows = [{"key": key, "vector": packed(vector)} for key, vector in zip(keys, vectors, strict=True)]
-    connection.execute(embeddings.insert(), rows)
 
 
 def load_vectors(connection: sa.Connection, chunk_ids: Iterable[int]) -> dict[int, Vectors]:

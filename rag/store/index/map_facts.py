@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,9 +12,10 @@ from pydantic import TypeAdapter
 
 from istok.rag.facts import Fact, FactKind, StoredFact
 from istok.rag.limits import UNSTORABLE
+from istok.rag.store.browsing.contents import chunks_of
 from istok.rag.store.properties import read_revision
 from istok.rag.store.rows import DOCUMENT_COLUMNS, Condition, all_of, document_of
-from istok.rag.store.tables import IN_SEARCH, chunks, documents, map_facts, one_of
+from istok.rag.store.tables import chunks, documents, map_facts, one_of, upsert
 from istok.rag.values import Chunk
 
 # PostgreSQL refuses to index a long text.
@@ -25,23 +27,19 @@ _ROWS = _JOINED.order_by(documents.c.uri, map_facts.c.position)
 
 def add_facts(connection: sa.Connection, facts: Sequence[Fact], stored: Sequence[tuple[int, Chunk]]) -> None:
     """Store a document's facts, given its chunks with their ids. A fact on a line in no chunk is left out."""
-    if not facts:
-        return
-    places = ((place, each) for each in stored for place in each[1].places[each[1].header_lines :])
-    holders = map_reduce(places, lambda pair: pair[0], lambda pair: pair[1])
-    rows = [
-        {
-            "chunk_id": _holder_of(fact, on_line),
-            "position": position,
-            "kind": fact.kind,
-            "key": _key(fact.name),
-            "fields": _as_json(fact),
-        }
-        for position, fact in enumerate(facts)
-        if (on_line := holders.get(f"L{fact.line}"))
-    ]
-    if rows:
-        connection.execute(map_facts.insert(), rows)
+    holders: dict[str, list[tuple[int, str]]] = defaultdict(list)
+    for chunk_id, chunk in stored:
+        for place in chunk.places[chunk.header_lines :]:
+            holders[place].append((chunk_id, chunk.text))
+    rows = []
+    for position, fact in enumerate(facts):
+        if on_line := holders.get(f"L{fact.line}"):
+            # A very long line is cut into several chunks: the one that has the fact's name is taken.
+            holder, _ = max(on_line, key=lambda each: fact.name.rpartition(" ")[2] in each[1])
+            stated = _FACT.dump_python(fact, exclude={"kind"}, exclude_defaults=True)
+            fields = UNSTORABLE.sub("\ufffd", json.dumps(stated, ensure_ascii=False, separators=(",", ":")))
+            rows.append((holder, position, fact.kind, _key(fact.name), fields))
+    upsert(connection, map_facts, rows)
 
 
 def map_version(connection: sa.Connection) -> str:
@@ -81,20 +79,8 @@ def facts_in(
 
 def chunks_at(connection: sa.Connection, document_uri: str, first_line: int, last_line: int) -> list[int]:
     """The ids of the chunks that hold any of these lines of a document, in order."""
-    query = (
-        sa.select(chunks.c.id, chunks.c.places, chunks.c.header_lines)
-        .join(documents)
-        .where(documents.c.uri == document_uri, IN_SEARCH)
-        .order_by(chunks.c.position)
-    )
-    return [
-        row.id
-        for row in connection.execute(query)
-        if any(
-            place.startswith("L") and first_line <= int(place[1:]) <= last_line
-            for place in row.places.split("\n")[row.header_lines :]
-        )
-    ]
+    rows = chunks_of(connection, document_uri)
+    return [row.id for row in rows if row.lines[0] <= last_line and first_line <= row.lines[1]]
 
 
 def files_in_search(connection: sa.Connection, scope: Condition | None) -> list[tuple[str, str]]:
@@ -103,19 +89,8 @@ def files_in_search(connection: sa.Connection, scope: Condition | None) -> list[
     return [(uri, path) for uri, path in connection.execute(query)]
 
 
-def _holder_of(fact: Fact, on_line: Sequence[tuple[int, Chunk]]) -> int:
-    """A very long line is cut into several chunks: the one that has the fact's name is taken."""
-    name = fact.name.rpartition(" ")[2]
-    return next((chunk_id for chunk_id, chunk in on_line if name in chunk.text), on_line[0][0])
-
-
 def _key(name: str) -> str:
     return UNSTORABLE.sub("", unicodedata.normalize("NFC", name).casefold())[:_MAX_KEY_CHARS]
-
-
-def _as_json(fact: Fact) -> str:
-    stated = _FACT.dump_python(fact, exclude={"kind"}, exclude_defaults=True)
-    return UNSTORABLE.sub("\ufffd", json.dumps(stated, ensure_ascii=False, separators=(",", ":")))
 
 
 def _stored(rows: Iterable[Any]) -> list[StoredFact]:

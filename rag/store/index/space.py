@@ -5,7 +5,7 @@ import logging
 import sqlalchemy as sa
 
 from istok.config.errors import StoreError
-from istok.rag.progress import progress_bar
+from istok.rag.progress import tracked
 from istok.rag.store.database import Database
 from istok.rag.store.index.embeddings import drop_unused_vectors
 from istok.rag.store.index.keywords import compact_keywords
@@ -37,10 +37,9 @@ def count_deleted(connection: sa.Connection, more: int = 0) -> int:
 
 def compact_if_due(database: Database) -> None:
     deleted = database.read(count_deleted)
-    if not (deleted and is_worth_compacting(deleted, database.read(count_chunks))):
-        return
     try:
-        compact(database)
+        if deleted and is_worth_compacting(deleted, database.read(count_chunks)):
+            compact(database)
     except StoreError as error:
         logger.warning("The space of deleted text will be freed by a later sync. %s", error)
 
@@ -75,12 +74,9 @@ def scrub(database: Database) -> bool:
 
 def _shrink_file(database: Database) -> None:
     if database.maintain("PRAGMA auto_vacuum") == _INCREMENTAL:
-        free = database.maintain(_FREE_PAGES)
-        with progress_bar("Freeing space", free, "pages") as bar:
-            for _ in range(0, free, _PAGES_A_STEP):
-                with database.turn():
-                    left = database.maintain(f"PRAGMA incremental_vacuum({_PAGES_A_STEP})", _FREE_PAGES)
-                bar.update(free - left - bar.n)
+        for _ in tracked(range(0, database.maintain(_FREE_PAGES), _PAGES_A_STEP), "Freeing space", "steps"):
+            with database.turn():
+                database.maintain(f"PRAGMA incremental_vacuum({_PAGES_A_STEP})", _FREE_PAGES)
     else:
         # A file from before Istok asked for this mode takes it on only by being rewritten, once.
         database.maintain("PRAGMA auto_vacuum = INCREMENTAL", "VACUUM")

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,16 +13,17 @@ from istok.config.errors import ModelError
 from istok.rag.encoders.inputs import embedded_text
 from istok.rag.encoders.loading import Embedder, Encoders
 from istok.rag.progress import progress_bar, tracked
+from istok.rag.store import tables
 from istok.rag.store.database import Database, batches
 from istok.rag.store.index import embeddings as stored
 from istok.rag.store.index.chroma import Chroma, ChromaError
 from istok.rag.store.index.chunk_ids import Reach, among
-from istok.rag.store.index.embeddings import Vectors, load_vectors, save_vectors
+from istok.rag.store.index.embeddings import Vectors, load_vectors
 from istok.rag.store.index.space import is_worth_compacting
 from istok.rag.store.index.vocabulary import drop_word_vectors, embed_words, words_to_embed
 from istok.rag.store.properties import read_base_id
 from istok.rag.store.rows import chunk_of, documents_in
-from istok.rag.store.tables import IN_SEARCH, chunks, documents, embeddings, facts, one_of, vector_queue
+from istok.rag.store.tables import IN_SEARCH, chunks, documents, embeddings, one_of, upsert, vector_queue
 
 logger = logging.getLogger(__name__)
 
@@ -40,16 +41,16 @@ _QUEUED = sa.select(vector_queue.c.chunk_id)
 # IN keeps the queue in charge; as a join, SQLite scans every chunk for an empty queue.
 _COUNT_PENDING = sa.select(sa.func.count(chunks.c.id)).where(chunks.c.id.in_(_QUEUED), IN_SEARCH)
 _STATUS = sa.select(
-    sa.select(facts.c.value).where(facts.c.name == "embedder").scalar_subquery(),
+    sa.select(tables.facts.c.value).filter_by(name="embedder").scalar_subquery(),
     sa.select(sa.func.sum(documents.c.chunk_count)).scalar_subquery(),
     _COUNT_PENDING.scalar_subquery(),
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class VectorReport:
     embedded: int = 0
-    warnings: tuple[str, ...] = ()
+    warnings: list[str] = field(default_factory=list)
     # Set when a provider or Chroma failed. What was done is kept, and the next update goes on from there.
     error: str | None = None
 
@@ -74,20 +75,17 @@ class VectorIndex:
 
     def update(self) -> VectorReport:
         """Bring the vectors up to date. With nothing to embed, no model is loaded."""
-        embedded = 0
-        warnings: list[str] = []
+        report = VectorReport()
         missing = self._database.scalar(_COUNT_PENDING.where(~_EMBEDDED))
         new_words = self._database.read(words_to_embed)
         if queue := sorted(self._database.column(_QUEUED)):
             stored.drop_unused_vectors(self._database)
         try:
-            if (missing or new_words) and (embedder := self._usable_embedder(warnings)):
+            if (missing or new_words) and (embedder := self._usable_embedder(report.warnings)):
                 with progress_bar("Embedding", missing, "chunks") as bar:
                     for queued in batches(queue, _CHROMA_BATCH):
                         for batch in batches(queued, _EMBED_BATCH):
-                            count, served = self._embed(embedder, batch)
-                            embedded += count
-                            bar.update(served)
+                            bar.update(self._embed(embedder, batch, report))
                         # Search uses these while the rest are embedded. `mend` deals with any failure.
                         with suppress(ChromaError):
                             self._mirror(queued)
@@ -95,8 +93,8 @@ class VectorIndex:
             self.mend()
         except (ModelError, ChromaError) as error:
             advice = "Documents are searchable by keyword; run `istok sync` to finish the vectors."
-            return VectorReport(embedded, tuple(warnings), f"{error} {advice}")
-        return VectorReport(embedded, tuple(warnings))
+            report.error = f"{error} {advice}"
+        return report
 
     def rebuild(self) -> VectorReport:
         """Fill Chroma afresh. Text is embedded again only if the embedder has changed."""
@@ -147,15 +145,17 @@ class VectorIndex:
         self._database.write(stored.record_embedder, embedder.name, fingerprint)
         return embedder
 
-    def _embed(self, embedder: Embedder, chunk_ids: Sequence[int]) -> tuple[int, int]:
-        """Gives how many texts were embedded, and how many chunks of the queue those serve."""
+    def _embed(self, embedder: Embedder, chunk_ids: Sequence[int], report: VectorReport) -> int:
+        """Gives how many chunks of the queue the new vectors serve."""
         waiting = chunks.select().where(one_of(chunks.c.id, chunk_ids), IN_SEARCH, ~_EMBEDDED)
         texts = {row.embedding_key: embedded_text(chunk_of(row)) for row in self._database.rows(waiting)}
         if not texts:
-            return 0, 0
-        self._database.write(save_vectors, list(texts), embedder.embed_passages(list(texts.values())))
+            return 0
+        vectors = map(stored.packed, embedder.embed_passages(list(texts.values())))
+        self._database.write(upsert, embeddings, zip(texts, vectors, strict=True))
         served = sa.select(sa.func.count()).where(one_of(chunks.c.embedding_key, texts), IN_SEARCH)
-        return len(texts), self._database.scalar(served)
+        report.embedded += len(texts)
+        return int(self._database.scalar(served))
 
     def _mirror_queue(self) -> None:
         queue = sorted(self._database.column(_QUEUED))
