@@ -13,8 +13,7 @@ from istok.api.http.limits import NOT_BLANK, Limit, Offset, Storable
 from istok.api.http.streaming import EventStream, while_client_waits
 from istok.config.errors import SettingsError, UsageError
 from istok.rag.base import open_base
-from istok.rag.store.chats.feedback import Feedback, feedback_in, rate, withdraw
-from istok.rag.store.chats.messages import Message, Question, Session
+from istok.rag.store.chats.messages import Feedback, Message, Question, Session
 from istok.rag.store.chats.sessions import Chats
 from istok.rag.values import Mode
 
@@ -33,7 +32,6 @@ class NewTitle(BaseModel):
 
 
 class ShownMessage(Message):
-    feedback: Feedback | None = Field(None, description="Your rating of this answer.")
     html: Html = None
 
 
@@ -86,11 +84,10 @@ def rename_session(chats: OwnChats, session_id: str, body: NewTitle) -> Session:
 
 
 @router.get("/sessions/{session_id}")
-def read_session(database: Store, chats: OwnChats, session_id: str, html: WithHtml = False) -> Chat:
+def read_session(chats: OwnChats, session_id: str, html: WithHtml = False) -> Chat:
     """A chat with all its messages and their citations."""
     session, messages, unanswered = chats.read(session_id)
-    ratings = feedback_in(database, session_id)
-    shown = [ShownMessage(**dict(message), feedback=ratings.get(message.id)) for message in messages]
+    shown = [ShownMessage(**dict(message)) for message in messages]
     for message in shown:
         if html and message.role == "assistant":
             message.html = render_answer(message.content, {citation.n for citation in message.citations})
@@ -132,13 +129,13 @@ async def post_message(
 
 
 @router.post("/messages/{message_id}/feedback")
-def rate_answer(database: Store, caller: CurrentCaller, message_id: str, body: NewFeedback) -> Feedback:
+def rate_answer(chats: OwnChats, message_id: str, body: NewFeedback) -> Feedback:
     """Say whether one of your own answers helped. This replaces an earlier rating and its comment."""
     rating = Feedback(helpful=body.helpful, comment=(body.comment or "").strip() or None)
-    return rate(database, caller, message_id, rating, keep_comment=body.keep_comment)
+    return chats.rate(message_id, rating, keep_comment=body.keep_comment) or rating
 
 
 @router.delete("/messages/{message_id}/feedback", status_code=204)
-def withdraw_rating(database: Store, caller: CurrentCaller, message_id: str) -> None:
+def withdraw_rating(chats: OwnChats, message_id: str) -> None:
     """Take back your rating of an answer, with its comment."""
-    withdraw(database, caller, message_id)
+    chats.rate(message_id, None)

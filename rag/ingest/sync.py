@@ -27,7 +27,7 @@ from istok.rag.store.chats import redaction
 from istok.rag.store.database import DiskFull
 from istok.rag.store.documents import origins as remembered
 from istok.rag.store.documents.catalog import StoredFile
-from istok.rag.store.documents.origins import UNFINISHED, Cause, Origin, innermost, load_origins, save_origins
+from istok.rag.store.documents.origins import UNFINISHED, Origin, innermost, load_origins, save_origins
 from istok.rag.store.index.space import give_back
 from istok.rag.store.index.vectors import VectorReport
 from istok.rag.store.index.vocabulary import add_new_words
@@ -167,13 +167,9 @@ class _Run:
         if vectors.error:
             self._report.note("chunk://", vectors.error)
             sound = {one.root for one in load_origins(self._database) if not one.error}
-            self._mark_failed(sound.intersection(self._report.sources), one_line(vectors.error), "vectors")
+            synced = sound.intersection(self._report.sources)
+            remembered.mark_failed(self._database, synced, one_line(vectors.error), "vectors")
         return self._report
-
-    def _mark_failed(self, roots: Collection[str], error: str, cause: Cause) -> None:
-        """A source that has never been listed is not remembered, so a typo does not haunt every sync."""
-        stored = [origin for origin in load_origins(self._database) if origin.root in roots]
-        save_origins(self._database, put=[replace(one, error=error, cause=cause) for one in stored])
 
     def _update(self, origin: Origin) -> None:
         self._report.sources.append(origin.root)
@@ -218,7 +214,7 @@ class _Run:
             error = DiskFull(f"The disk that holds {self._base.settings.ISTOK_HOME} is full ({error}).")
         self._report.fail(root, str(error))
         self._report.failures[root] = reason, cause = one_line(str(error)), cause_of(error)
-        self._mark_failed([root], reason, cause)
+        remembered.mark_failed(self._database, [root], reason, cause)
         if not isinstance(error, DiskFull):
             stored = self._base.catalog.files(overlap.areas)
             self._intake.keep_unlisted([file for uri, file in stored.items() if overlap.wanted(uri)])

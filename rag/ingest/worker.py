@@ -7,7 +7,6 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from istok.config.errors import IstokError, StoreError, UsageError
@@ -21,7 +20,7 @@ from istok.rag.ingest.uploads import drop_uploads
 from istok.rag.sources.mirror import drop_mirrors
 from istok.rag.store.database import DiskFull
 from istok.rag.store.documents.jobs import Job, finish_jobs, load_jobs, take_jobs, update_jobs
-from istok.rag.store.documents.origins import Cause, innermost, load_origins, save_origins
+from istok.rag.store.documents.origins import Cause, innermost, load_origins, mark_failed
 
 logger = logging.getLogger("istok.sync")
 
@@ -97,7 +96,7 @@ def _fail(base: KnowledgeBase, failed: Sequence[Job], error: str, cause: Cause) 
             if job.kind == "add" and not (origin and origin.root == job.source):
                 update_jobs(base.database, [job], error=error, cause=cause)
                 continue
-            save_origins(base.database, put=[replace(origin, error=error, cause=cause)] if origin else [])
+            mark_failed(base.database, [origin.root] if origin else [], error, cause)
             finish_jobs(base.database, [job])
 
 

@@ -36,6 +36,11 @@ def all_of(*conditions: Condition | None) -> Condition:
     return sa.and_(sa.true(), *(each for each in conditions if each is not None))
 
 
+def row_id(text: str) -> int:
+    """An id as a client has sent it. No row has 0, which stands for one that fits no 64-bit column."""
+    return int(text) if text.isascii() and text.isdigit() and len(text) <= 18 else 0
+
+
 def chunk_of(row: Any) -> Chunk:
     return Chunk(row.text, tuple(row.places.split("\n")), row.heading, row.kind, row.header_lines)
 

@@ -77,15 +77,14 @@ def test_a_burst_is_answered_at_once_and_survives_a_restart_as_one_sync(projects
 KILLED_IN_MID_SYNC = """
 import os
 from istok.rag.base import open_base
-from istok.rag.ingest.files import FileIntake
 from istok.rag.ingest.sync import refresh
+from istok.rag.store.documents.catalog import Catalog
 
-take = FileIntake.take
-def take_and_die(self, *arguments):
-    take(self, *arguments)
-    self.flush()
+save = Catalog.save
+def save_one_and_die(self, revisions):
+    save(self, revisions[:1])
     os._exit(9)
-FileIntake.take = take_and_die
+Catalog.save = save_one_and_die
 refresh(open_base(), {1: "pay/safe"}, None)
 """
 

@@ -1,6 +1,5 @@
 """What a caller may look through without asking a question: the tree of sources, and stored passages."""
 
-import re
 from collections import Counter
 from typing import Any
 
@@ -15,12 +14,9 @@ from istok.rag.store.access.tokens import Caller
 from istok.rag.store.chats.messages import CITATIONS, losses_of
 from istok.rag.store.chats.sessions import NotFoundError
 from istok.rag.store.database import Database
-from istok.rag.store.rows import HIT_ROWS, Condition, hit_of, uri_filter
+from istok.rag.store.rows import HIT_ROWS, Condition, hit_of, row_id, uri_filter
 from istok.rag.store.tables import IN_SEARCH, chunks, documents, messages, sessions, sources
 from istok.rag.values import Kind, Rights
-
-# At most 18 digits, so that it fits a 64-bit column.
-_CHUNK_ID = re.compile(r"[0-9]{1,18}")
 
 
 class SourceEntry(BaseModel):
@@ -71,11 +67,9 @@ def list_sources(database: Database, caller: Caller, under: str | None = None) -
 def read_passage(database: Database, caller: Caller, chunk_id: str, neighbours: int) -> Passage:
     """A chunk, with up to `neighbours` chunks on each side while it is still in its document."""
     missing = NotFoundError(Code.NO_SUCH_PASSAGE("There is no such chunk."))
-    if not _CHUNK_ID.fullmatch(chunk_id):
-        raise missing
     query = HIT_ROWS.add_columns(IN_SEARCH.label("in_search"), within_limit(caller.limit).label("readable"))
     with database.reading() as connection:
-        row = connection.execute(query.where(chunks.c.id == int(chunk_id))).first()
+        row = connection.execute(query.where(chunks.c.id == row_id(chunk_id))).first()
         if row is None:
             raise missing
         hit = hit_of(row)

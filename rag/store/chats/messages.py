@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from istok.config.notices import Code, Wording
 from istok.rag import uris
+from istok.rag.store import tables
 from istok.rag.store.access.accounts import Right, lost_rights
 from istok.rag.store.access.tokens import Caller
 from istok.rag.store.documents.origins import WITHHELD_SOURCES, with_folders
@@ -42,6 +43,11 @@ class StoredCitation(Citation):
     outdated: bool
 
 
+class Feedback(BaseModel):
+    helpful: bool
+    comment: str | None
+
+
 class Message(BaseModel):
     id: str
     role: Literal["user", "assistant"]
@@ -61,6 +67,7 @@ class Message(BaseModel):
     contacts: list[Contact]
     erased: bool
     withheld: bool = Field(False, description="The answer rests on a source that you cannot read now.")
+    feedback: Feedback | None = Field(None, description="Your rating of this answer.")
     created_at: datetime
 
 
@@ -112,7 +119,8 @@ def overlap(allowed: Sequence[str] | None, prefixes: Sequence[str]) -> bool:
 
 def read_messages(connection: sa.Connection, which: sa.ColumnElement[bool], losses: Losses) -> list[Message]:
     # Messages first: an answer that this reading sees was committed together with its citations.
-    rows = connection.execute(messages.select().where(which).order_by(messages.c.id)).mappings().all()
+    rated = sa.select(messages, tables.feedback).outerjoin(tables.feedback)
+    rows = connection.execute(rated.where(which).order_by(messages.c.id)).mappings().all()
     citations = defaultdict(list)
     for row in connection.execute(CITATIONS.where(which).order_by("n")):
         citations[row.message_id].append(row)
@@ -129,6 +137,7 @@ def _message(row: sa.RowMapping, cited: list[Any], losses: Losses) -> Message:
         **row,
         **{name: row[name] or [] for name in ("sources", *_NO_CONTENT)},
         "id": str(row["id"]),
+        "feedback": row["rated_at"] and dict(row),
         "citations": readable if row["found"] else [],
         "related": [] if row["found"] else readable,
     }

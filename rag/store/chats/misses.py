@@ -22,11 +22,10 @@ from istok.rag.values import Citation
 _QUESTION_CHARS = 500
 _QUESTIONS_BACK = 4
 _ASKED = messages.alias()
-_QUESTION = sa.func.substr(_ASKED.c.content, 1, _QUESTION_CHARS + 1).label("question")
-# A pair is written with one time.
-_PAIR = (_ASKED.c.session_id == messages.c.session_id) & (_ASKED.c.created_at == messages.c.created_at)
-_ANSWERS = sa.select(_QUESTION, *messages.c["id", "session_id", "found"]).order_by(messages.c.id)
-_ANSWERS = _ANSWERS.where(_PAIR, _ASKED.c.role == "user", messages.c.role == "assistant")
+_BEFORE = (_ASKED.c.session_id == messages.c.session_id) & (_ASKED.c.id < messages.c.id)
+_START = sa.func.substr(_ASKED.c.content, 1, _QUESTION_CHARS + 1)
+_QUESTION = sa.select(_START).where(_BEFORE).order_by(_ASKED.c.id.desc()).limit(1).label("question")
+_ANSWERS = sa.select(*messages.c["id", "session_id", "found"], _QUESTION).order_by(messages.c.id)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +65,8 @@ def read_misses(connection: sa.Connection, since: datetime, limit: int) -> tuple
     total = connection.scalar(sa.select(sa.func.count()).select_from(query.subquery())) or 0
     rows = connection.execute(query.order_by(messages.c.id.desc()).limit(limit)).all()
     near = one_of(messages.c.session_id, {row.session_id for row in rows}), messages.c.pleasantry.is_(None)
-    chats = map_reduce(connection.execute(_ANSWERS.where(*near)), lambda row: row.session_id)
+    answered = connection.execute(_ANSWERS.where(*near, messages.c.role == "assistant"))
+    chats = map_reduce(answered, lambda row: row.session_id)
     return [miss for row in rows if (miss := _miss(row, chats[row.session_id]))], total - len(rows)
 
 

@@ -18,9 +18,17 @@ from istok.rag.store import tables
 from istok.rag.store.access.scopes import FEATURE_OF_DOCUMENT, PROJECT_OF_DOCUMENT, within_limit
 from istok.rag.store.access.tokens import Caller
 from istok.rag.store.chats import messages as stored
-from istok.rag.store.chats.messages import Message, Question, Session, read_messages, read_unanswered
+from istok.rag.store.chats.messages import (
+    Feedback,
+    Message,
+    Question,
+    Session,
+    read_messages,
+    read_unanswered,
+)
 from istok.rag.store.database import Database
 from istok.rag.store.documents.catalog import chunk_row, document_ids, release
+from istok.rag.store.rows import row_id
 from istok.rag.store.tables import chunks, message_citations, messages, one_of, sessions, unanswered
 from istok.rag.text.terms import folded
 from istok.rag.values import Answer, Chunk, Citation, Document, Limit, Rights, Turn
@@ -147,6 +155,25 @@ class Chats:
                 tables.upsert(connection, tables.session_memory, [{"session_id": session_id, "turns": kept}])
             self._touch(connection, session_id, title)
             return message
+
+    def rate(
+        self, message_id: str, rating: Feedback | None, *, keep_comment: bool = False
+    ) -> Feedback | None:
+        """Put a rating of one of the caller's answers in place of an earlier one. None takes that back."""
+        answer = messages.c.id == row_id(message_id), messages.c.role == "assistant", ~messages.c.erased
+        own = sessions.select().join(messages).where(*answer, sessions.c.user_id == self.caller.user)
+        earlier = tables.feedback.delete().filter_by(message_id=row_id(message_id))
+        with self._database.writing() as connection:
+            chat = connection.execute(own.with_for_update(of=messages)).first()
+            if not (chat and self.caller.covers(chat.allowed)):
+                raise NotFoundError("There is no such answer.")
+            comment = connection.scalars(earlier.returning(tables.feedback.c.comment)).first()
+            if rating and keep_comment and rating.comment is None:
+                rating = Feedback(helpful=rating.helpful, comment=comment)
+            if rating:
+                row = int(message_id), rating.helpful, rating.comment, datetime.now(UTC)
+                tables.upsert(connection, tables.feedback, [row])
+        return rating
 
     @_retry_on_locks
     def delete(self, session_id: str) -> None:

@@ -147,6 +147,11 @@ def save_origins(database: Database, *, put: Iterable[Origin] = (), drop: Iterab
     database.write(_write_origins, put, drop)
 
 
+def mark_failed(database: Database, roots: Iterable[str], error: str, cause: Cause) -> None:
+    """A source that has never been listed is not remembered, so a typo does not haunt every sync."""
+    database.execute(sources.update().where(one_of(sources.c.root, roots)).values(error=error, cause=cause))
+
+
 def rename_origins(connection: sa.Connection, old: str, new: str) -> None:
     inner = [origin for origin in read_origins(connection) if uris.within(origin.root, old)]
     _write_origins(connection, put=[origin.renamed(old, new) for origin in inner], drop=inner)

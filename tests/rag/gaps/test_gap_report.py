@@ -5,7 +5,8 @@ import pytest
 from istok.rag.base import open_base
 from istok.rag.gaps import report as reporting
 from istok.rag.store.access.tokens import Caller
-from istok.rag.store.chats.feedback import Feedback, rate
+from istok.rag.store.chats.messages import Feedback
+from istok.rag.store.chats.sessions import Chats
 from istok.rag.store.tables import messages
 from tests.support.gaps import chat_of, report, wordings
 
@@ -13,7 +14,7 @@ TIMEOUT = "Какой таймаут у billing?"
 
 
 def rate_badly(message_id, comment=None):
-    rate(open_base().database, Caller("user1"), message_id, Feedback(helpful=False, comment=comment))
+    Chats(open_base().database, Caller("user1")).rate(message_id, Feedback(helpful=False, comment=comment))
 
 
 def test_meaning_joins_languages_and_keeps_services_apart(monkeypatch):

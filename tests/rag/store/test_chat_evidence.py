@@ -185,4 +185,5 @@ def test_a_chat_gives_way_to_an_ingest_that_locks_in_the_other_order(chats, setu
         storing = pool.submit(chats.record, chat, "Всё?", answer, list)
         wait_until(lambda: rows(sa.text("SELECT 1 FROM pg_locks WHERE NOT granted")))
         ingest.execute(chunks.delete().where(chunks.c.id == low))
-    assert [citation.outdated for citation in storing.result().citations] == [True, True]
+    assert not storing.result().erased
+    assert [citation.outdated for citation in chats.read(chat)[1][1].citations] == [True, True]

@@ -6,8 +6,7 @@ from istok.rag.base import close_bases, open_base
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.store.access.tokens import Caller
 from istok.rag.store.browsing.passages import read_passage
-from istok.rag.store.chats.feedback import Feedback, rate
-from istok.rag.store.chats.messages import ERASED
+from istok.rag.store.chats.messages import ERASED, Feedback
 from istok.rag.store.chats.sessions import Chats, NotFoundError
 from istok.rag.store.tables import metadata
 from tests.support.chat_exports import SLACK, TELEGRAM, TELEGRAM_PAGES
@@ -117,7 +116,7 @@ def test_a_password_that_is_now_masked_leaves_old_answers(release, write_files, 
     folder = write_files(files)
     quoted = quote_all(folder, release)
     before = answer_with(quoted, "db1")
-    rate(open_base().database, USER, before.id, Feedback(helpful=False, comment=f"{PASSWORD} fails"))
+    Chats(open_base().database, USER).rate(before.id, Feedback(helpful=False, comment=f"{PASSWORD} fails"))
     write_files({"edited.yaml": "host: db4"})
     (folder / "deleted.yaml").unlink()
     changed(monkeypatch, "ISTOK_MASK_SECRETS", "true")

@@ -62,14 +62,14 @@ def test_an_ingest_in_another_process_is_seen_at_once(folder):
 def test_interrupted_embedding_resumes_and_keywords_work_meanwhile(write_files, monkeypatch):
     folder, saved = write_files(FILES), []
 
-    def save_one_batch(*arguments, save=vectors.save_vectors):
+    def save_one_batch(*arguments, save=vectors.upsert):
         if saved:
             raise KeyboardInterrupt
         saved.append(save(*arguments))
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(vectors, "_EMBED_BATCH", 1)
-        patch.setattr(vectors, "save_vectors", save_one_batch)
+        patch.setattr(vectors, "upsert", save_one_batch)
         ingest(open_base(), [str(folder)])
     names, warning = found("weeks of holiday")
     assert names == ["holidays.md"]
