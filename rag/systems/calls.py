@@ -22,6 +22,7 @@ _NOT_CALLED = re.compile(r"cors|origin|redirect|callback|allowed|swagger|adverti
 _ADDRESS = re.compile(r"(.+?)(?: (?:base|url|uri|host|hostname|addr|address|dsn|endpoint))+")
 _PORT_KEY = re.compile(r"(?:server|http|grpc|app)?port|ports|.*applicationurl")
 _API = re.compile(r"(?<![a-z])(?:api|endpoint)", re.IGNORECASE)
+_SERVICE_KEY = re.compile(r"(?i)(?:service|client).*(?:ur[il]|addr)")
 _LEAST_BEGINNING = 5
 _BEHIND_A_GATEWAY = 3
 _LITERAL = re.compile(r"[\w.-]+")
@@ -150,9 +151,9 @@ class _Calls:
         if fact.name.startswith(":"):
             # A port alone may be the service's own, or a browser's origin. Something must say that it is not.
             found = only(each for each in self._serving[fact.name] if each.system == service.system)
-            about = set(name_words(fact.owner)) - {"service", "app", "api", "server"}
+            about = {*name_words(fact.owner), "gateway"} - {"service", "app", "api", "server"}
             is_named = found and about.intersection(name_words(" ".join(found.names)))
-            is_sure = is_named or _is_route(link) or "API" in fact.members
+            is_sure = is_named or _is_route(link) or "API" in fact.members or _SERVICE_KEY.search(fact.owner)
             return found if found and (is_sure or found.kind != "own") else None
         servers = self._serving[name_key(fact.name)] if "gRPC" in fact.members else set()
         near = [each for each in servers if each.system == service.system]
@@ -222,7 +223,7 @@ def _distance(link: Link) -> tuple[bool, bool, bool]:
 
 
 def _is_route(link: StoredFact) -> bool:
-    return "routes" in name_words(link.fact.owner) and not is_code(link)
+    return not ({"routes", "clusters"}.isdisjoint(name_words(link.fact.owner)) or is_code(link))
 
 
 def _is_called(link: StoredFact) -> bool:

@@ -28,15 +28,16 @@ _VARIABLE = re.compile(r"\$\{[^}]*\}|\{\{.*?\}\}")
 
 
 def discover(
-    layout: Layout, facts: Sequence[StoredFact], listeners: Iterable[StoredFact]
+    layout: Layout, facts: Sequence[StoredFact], talkers: Sequence[StoredFact]
 ) -> tuple[list[Service], dict[str, Service]]:
-    """The services, and the one that owns each folder. `listeners` are consumers and gRPC servers in code."""
+    """The services, and the one that owns each folder. `talkers` are where code uses a broker or gRPC."""
     declared = [each for each in facts if each.fact.kind in ("service", "module")]
     projects = _Projects(layout, [each for each in declared if not _is_deployed(each)])
     apart = _Deployments(layout, projects, facts).joined(filter(_is_deployed, declared))
-    projects.settle(listeners)
+    projects.add_programs([*(served := _served(facts)), *talkers])
+    projects.settle(talkers)
     projects.claim_own_code()
-    projects.add_undeclared(_served(facts))
+    projects.add_undeclared(served)
     folders = {folder: each for folder, each in projects.by_folder.items() if each in projects.running}
     services = [*dict.fromkeys(folders.values()), *apart]
     for service, name in _distinct_names(services).items():
@@ -68,7 +69,7 @@ class _Projects:
             self._declare(each)
         self._join_nested()
         folders = sorted({*+layout.code, *self._images}, key=lambda each: (each.count("/"), each))
-        self._folders = map_reduce(folders, lambda each: name_key(folder_name(each)))
+        self._folders = map_reduce(folders, lambda each: name_core(folder_name(each)))
 
     def at(self, folder: str, seen_from: StoredFact) -> Service:
         """The project in that folder, which is made if there is none."""
@@ -81,15 +82,28 @@ class _Projects:
 
     def folders_named(self, name: str, within: str) -> list[str]:
         """Those that hold code or a Dockerfile, the outermost first."""
-        return [each for each in self._folders.get(name_key(name), ()) if uris.within(each, within)]
+        return [each for each in self._folders.get(name_core(name), ()) if uris.within(each, within)]
 
-    def settle(self, listeners: Iterable[StoredFact]) -> None:
+    def add_programs(self, active: Sequence[StoredFact]) -> None:
+        """Programs that lie side by side are services, though they share one build file."""
+        homes = {own: at for at in self._layout.programs for own in (*self._packages(at), at)}
+        found = {homes[at]: each for each in active if (at := nearest(each.document.uri, homes))}
+        beside = Counter(
+            map(parent, {*found, *(at for at, it in self.by_folder.items() if it in self.running)})
+        )
+        for folder, each in found.items():
+            # The commands of one Go service have all their code in common.
+            is_command = folder_name(parent(folder)) == "cmd" and not self._packages(folder)
+            if beside[parent(folder)] > 1 and folder not in self.by_folder and not is_command:
+                self.running.add(self.at(folder, each))
+
+    def settle(self, talkers: Sequence[StoredFact]) -> None:
         """Decides which of the projects that nothing deploys are run."""
         inner = self._inner()
         # As in `deploy/Dockerfile`. Among several projects it does not say whose it is.
         holders = {nearest(folder, self.by_folder) for folder in self._images}
-        # A program that consumes messages or registers a gRPC server.
-        holders |= {nearest(each.document.uri, self.by_folder) for each in listeners} & self._layout.programs
+        # A program that talks to others, though it may serve no requests.
+        holders |= {nearest(each.document.uri, self.by_folder) for each in talkers} & self._layout.programs
         self.running |= {self.by_folder[folder] for folder in holders - {"", *inner}}
         for folder in inner:
             held = {self.by_folder[at] for at in inner[folder] if at not in self._layout.with_pages}
@@ -182,7 +196,9 @@ class _Projects:
         return [
             each
             for each in (self.folders_named(folder_name(folder), root) if root else ())
-            if nearest(each, self.by_folder) == root and each.removeprefix(root).count("/") <= 3
+            if each != folder
+            and nearest(each, self.by_folder) == root
+            and each.removeprefix(root).count("/") <= 3
         ]
 
     def _give(self, service: Service, folders: Sequence[str]) -> None:
@@ -297,7 +313,8 @@ class _Deployments:
         for folder in self._projects.folders_named(own, within) if is_built_here else ():
             # Within a project, a folder of that name is as a rule a client of the service.
             is_free = folder in self._layout.programs or not nearest(folder, self._declared)
-            if is_free or not self._layout.code[folder]:
+            is_likeliest = name_key(folder_name(folder)) == own or not alike
+            if is_likeliest and (is_free or not self._layout.code[folder]):
                 return self._projects.at(folder, deployment.declarations[0])
         return next(iter(alike)) if len(alike) == 1 and is_own else None
 
@@ -326,8 +343,9 @@ class _Deployments:
             size = sum(self._sizes[_block_of(each)] for each in deployment.declarations)
             return key in project.keys, any(own in key for own in project.keys), size
 
-        def tools(deployment: Service) -> set[tuple[bool, str]]:
-            return {(each.fact.owner == "compose", deployment.home) for each in deployment.declarations}
+        def tools(deployment: Service) -> set[tuple[str, str]]:
+            named = (each.fact.owner for each in deployment.declarations)
+            return {(tool if tool in ("compose", "Spring") else "", deployment.home) for tool in named}
 
         main, *others = sorted(deployments, key=likeness, reverse=True)
         for other in others:

@@ -1,6 +1,7 @@
 """The folders of the files in scope: which hold code, and where one system ends and the next begins."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 
@@ -74,9 +75,10 @@ class Layout:
             folder, name = parent(uri), folder_name(uri).lower()
             is_source = name.endswith(_CODE) and role_of_path(path) == "source"
             self.code.update(dict.fromkeys(upwards(folder), int(is_source)))
-            if is_source and name.strip("_").startswith(("main.", "main__.")):
-                # In Go, `cmd/server/main.go` is the program of the folder above `cmd`.
-                self.programs |= {folder, (folder + "/").partition("/cmd/")[0].removesuffix("/")}
+            if is_source and name.strip("_").startswith(("main.", "main__.", "program.")):
+                # `shop/src/main.ts` and `shop/cmd/server/main.go` are programs of `shop`.
+                own = re.sub("(/(src|app|cmd))+$", "", folder)
+                self.programs |= {own, own.partition("/cmd/")[0]}
             if name.startswith(_PROJECT_MARKS):
                 self.projects.add(folder)
             if is_source and name.endswith(_PAGES):

@@ -7,7 +7,7 @@ from more_itertools import map_reduce
 
 from istok.rag import uris
 from istok.rag.facts import FactKind, StoredFact
-from istok.rag.systems.code.routing import UNKNOWN
+from istok.rag.systems.code.routing import UNKNOWN, Role
 from istok.rag.systems.current import with_prefixes
 from istok.rag.systems.discovery import discover
 from istok.rag.systems.layout import Layout, is_code, is_proto, nearest, parent, resolved
@@ -20,7 +20,6 @@ FactFinder = Callable[[FactKind, Iterable[str]], list[StoredFact]]
 
 # Below these a host's first label is a service's name, which it is not in `api.github.com`.
 _INNER_DOMAINS = frozenset(("svc", "local", "internal", "consul", "default"))
-_REGISTRATIONS = ("Register{}Server", "add_{}Servicer_to_server")
 
 
 def is_inner_host(host: str) -> bool:
@@ -46,12 +45,14 @@ class Owners:
         self.layout, self._find = layout, find
         self._found: dict[tuple[FactKind, str], dict[Service | None, list[StoredFact]]] = {}
         protos = map_reduce(filter(is_proto, facts), lambda each: (layout.system_of(each), each.fact.owner))
-        listeners = [each for each in facts if each.fact.kind == "consumes"]
-        # It may consume through a library's function.
-        functions = {each.fact.owner.rpartition(".")[2] for each in listeners}
-        listeners += _in_source(find("call", (name for name in functions if name_words(name)[1:])))
-        listeners += self._registrations({name for _, name in protos})
-        self.services, self.folders = discover(layout, facts, listeners)
+        stubs = [each for each in facts if "gRPC" in each.fact.members]
+        talkers = [each for each in facts if each.fact.kind in ("publishes", "consumes")]
+        # It may do so through a library's function.
+        functions = {each.fact.owner.rpartition(".")[2] for each in talkers}
+        talkers += _in_source(find("call", (name for name in functions if name_words(name)[1:])))
+        servers = [each for each in facts if each.fact.members == (Role.SERVES,)]
+        self._registered = map_reduce(servers, lambda each: name_key(each.fact.name))
+        self.services, self.folders = discover(layout, facts, [*talkers, *stubs, *servers])
         self._alike: defaultdict[str, list[Service]] = defaultdict(list)
         self._declared: dict[tuple[str, str], Service] = {}
         self._readers: defaultdict[tuple[str, str], set[Service]] = defaultdict(set)
@@ -59,8 +60,7 @@ class Owners:
         for service in self.services:
             self._index(service)
         self.files = self._files_named_after_services(facts)
-        stubs = (each for each in facts if "gRPC" in each.fact.members)
-        self._clients = {(self.holder_of(each), each.fact.name) for each in stubs}
+        self._clients = {(self.holder_of(each), name_key(each.fact.name)) for each in stubs}
         self._servers = {key: self._grpc_server(methods) for key, methods in protos.items()}
         # The facts of ConfigMaps that several services read.
         self.shared = [each for each in facts if len(self._readers_of(each)) > 1]
@@ -174,17 +174,13 @@ class Owners:
             return only(it for it in services if it and (it.system == system or not self.layout.code[system]))
 
         return (
-            the_one(map(self.holder_of, self._registrations([name])))
+            the_one(map(self.holder_of, self._registered.get(name_key(name), ())))
             or the_one([self.meant_by(name, stated, exactly=True)])
             # A client's wrapper defines the same methods, and a client has a copy of the file.
-            or the_one(each for each in implementing if (each, name) not in self._clients)
+            or the_one(each for each in implementing if (each, name_key(name)) not in self._clients)
             or self.meant_by(name, stated)
-            or only(each for each in holders if (each, name) not in self._clients)
+            or only(each for each in holders if (each, name_key(name)) not in self._clients)
         )
-
-    def _registrations(self, names: Iterable[str]) -> list[StoredFact]:
-        calls = (form.format(name) for name in names for form in _REGISTRATIONS)
-        return _in_source(self._find("call", calls))
 
 
 def _in_source(facts: Iterable[StoredFact]) -> list[StoredFact]:

@@ -86,8 +86,9 @@ def _resolved(owners: Owners, values: Values) -> Iterator[_Site]:
             if callers.isdisjoint((service, None)) and callers.intersection(holders):
                 continue
         found = [
-            (user, value.text, value.supplier or site)
+            (user, name.strip(), value.supplier or site)
             for value in values.all(site.fact.name, site, service)
+            for name in value.text.split(",")
             if (user := service or owners.holder_of(value.supplier or site))
         ] or [
             (user, value.text, call)

@@ -17,6 +17,7 @@ from istok.rag.text.names import name_key, name_words
 _PARAMETER = re.compile(r"(?:.*\.)?(\w+)\((\d+),(\w+)\)")
 # Fields that say too little to be looked up without their owner.
 _VAGUE = frozenset(("name", "id", "value", "type", "key", "data", "text", "url", "uri", "host", "address"))
+_MESSAGING = re.compile(r"(?i)publish|produce|consume|subscribe|broker|kafka|mq|(?:bus|events|queue)\.")
 _MAX_VALUES = 64
 _MAX_STEPS = 10
 _MAX_CHARS = 500
@@ -122,7 +123,8 @@ class Values:
         """By how alike the ends of the two full names are, and then by nearness. Empty if it cannot be."""
         fact, uri, owners = found.fact, found.document.uri, self._owners
         holder, _, own_name = name.rpartition(".")
-        least = len(name_words(own_name)) + bool(holder and own_name.lower() in _VAGUE)
+        is_vague = own_name.lower() in _VAGUE and (holder or name_key(name) != name_key(fact.name))
+        least = len(name_words(own_name)) + bool(is_vague)
         places = [fact.owner] if fact.owner else [found.document.stem, folder_name(parent(uri))]
         names = [f"{place}.{fact.name}" for place in places] if fact.kind == "constant" else [fact.name]
         shared = max(ilen(longest_common_prefix([_backwards(name), _backwards(each)])) for each in names)
@@ -142,7 +144,7 @@ class Values:
 
 
 def _may_call(call: Fact, function: StoredFact, namesakes: Sequence[StoredFact]) -> bool:
-    """The receiver tells namesakes apart. For a name as short as `send`, it must be named like the owner."""
+    """The receiver tells namesakes apart. For a name as short as `send`, it must say what it is."""
 
     def likeness(stored: StoredFact) -> int:
         about = f"{stored.fact.owner} {stored.document.stem} {folder_name(parent(stored.document.uri))}"
@@ -153,7 +155,8 @@ def _may_call(call: Fact, function: StoredFact, namesakes: Sequence[StoredFact])
     if any(likeness(each) > likeness(function) for each in rivals):
         return False
     is_own = call.value in ("", "this", "self") or len(call.value) == 1
-    return len(name_words(call.name)) > 1 or is_own or likeness(function) > 0
+    is_messaging = _MESSAGING.search(f"{call.value}.{call.name}") is not None
+    return len(name_words(call.name)) > 1 or is_own or is_messaging or likeness(function) > 0
 
 
 def _backwards(name: str) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from istok.rag.systems.code.addresses import is_request
 from istok.rag.systems.code.controllers import controllers, views
 from istok.rag.systems.code.links import links, messages
 from istok.rag.systems.code.queries import own_arguments
-from istok.rag.systems.code.resolver import GETTER, NOTHING, texts
+from istok.rag.systems.code.resolver import GETTER, NOTHING, string, texts
 from istok.rag.systems.code.routes import routes
 from istok.rag.systems.code.routing import unique
 from istok.rag.systems.code.settings import settings
@@ -28,7 +28,8 @@ _CARRIER = re.compile(
     "(?i)topic|queue|subject|exchange|destination|routing|binding|channel|stream|prefix|path|pattern"
     "|(?:event|message)_?(?:name|type)|^key"
 )
-_CONSTANT = re.compile(r"(?:\w+\.)*[A-Z][A-Z0-9_]+|[A-Z]\w+\.[A-Z]\w+")
+_SETTER = re.compile("(?i)(?:set|with)?_?(topic|routing_?key)")
+_CONSTANT = re.compile(r"(?:\w+\.)*[A-Z][A-Z0-9_]+\b|[A-Z]\w+\.\w+")
 # No topic and no path has a space.
 _NAME = re.compile(r"[\w/{}$:.<>*#(),-]{1,200}")
 # A field of such a type is given its value by a framework, so the code never makes one.
@@ -78,9 +79,11 @@ def _passed(file: SourceFile, call: Call) -> Iterator[str]:
     """The arguments that may be a topic or a path, as `position=text` or `keyword=text`."""
     for key, given in chain(enumerate(own_arguments(call)[:_MAX_ARGUMENTS]), call.keywords.items()):
         written, is_literal = text(given), given.type in syntax.STRINGS or given.type in syntax.LISTS
-        # Go's constants are not in capitals, so any name from another package may be one.
-        is_imported = file.language == "go" and "." in written and written.partition(".")[0] in file.imports
-        if is_literal or is_imported or _CONSTANT.fullmatch(written) or _CARRIER.search(written):
+        variable = file.variable(given)
+        # Go's constants are not in capitals, so any name that is no variable of this file may be one.
+        is_global = file.language == "go" and not file.variable(given, written.partition(".")[0])
+        is_constant = string(file, given) if variable else (is_global or _CONSTANT.match(written))
+        if is_literal or (is_constant and not syntax.as_call(given)) or _CARRIER.search(written):
             yield from (f"{key}={found}" for found in _names(file, given))
 
 
@@ -89,12 +92,18 @@ def _constants(file: SourceFile) -> Iterator[Fact]:
     kept = (each for each in file.variables if "." in each.name or not is_function(file.scope(each.node)))
     assigned = [(each.name, each.node, each.value, "") for each in kept if not each.is_parameter]
     assigned += ((keyed(pair)[0], pair, keyed(pair)[1], "") for pair in file.nodes(PAIRS))
+    for call in file.calls:
+        # In Go's `Bus{conn, topic}`, a field is as a rule called like its value.
+        if call.node.type == "composite_literal":
+            assigned += ((syntax.dotted(each), each, each, "") for each in call.arguments)
+        elif setter := _SETTER.fullmatch(call.name):
+            assigned += ((setter[1], each, each, "") for each in call.arguments[:1])
     for node in file.nodes(syntax.RETURNS):
         holder, _, name = file.owner(node).rpartition(".")
         if _CARRIER.search(name := GETTER.sub("", name)):
             assigned.append((name, node, syntax.first(node), holder))
     for name, node, value, holder in assigned:
-        is_wanted = not is_function(file.scope(node)) or _CARRIER.search(name + text(value))
+        is_wanted = not is_function(file.scope(node)) or _CARRIER.search(f"{name} {text(value)}")
         for found in _names(file, syntax.bare(value)) if value and is_wanted else ():
             around = file.definition_at(node)
             bases = tuple(around.bases) if around and around.kind == "type" else ()

@@ -11,12 +11,15 @@ from istok.rag.systems.code.addresses import HOST_NAME, MAX_ADDRESS_CHARS, hosts
 from istok.rag.systems.code.declarations import parameters
 from istok.rag.systems.code.queries import Match
 from istok.rag.systems.code.resolver import FORMATTERS, NOTHING, Resolver, string, texts, whole_strings
+from istok.rag.systems.code.routing import Role, mount
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.syntax import as_call, keyed, text
 
-_BASE_URL = re.compile(r"base_?(?:ur[il]|address|path)|api|endpoint", re.IGNORECASE)
+_BASE_URL = re.compile(r"base_?(?:ur[il]|address|path)|api|endpoint|target|proxy", re.IGNORECASE)
 _PATH = re.compile(r"(?:https?://)?(?:\$\{[^{}]*\}|localhost|:\d*+)*(/[a-z][^\s?#]*)\S*", re.IGNORECASE)
 _ADDRESS_REFERENCE = re.compile(r"\$\{[^{}]*(?:ur[il]|address|endpoint|service)\}", re.IGNORECASE)
+# Spring's `#{'${a.b}'.split(',')}` and `#{@settings.topic}`.
+_EXPRESSION = re.compile(r"^#\{[@']?(?:\$\{)?([\w.:-]+).*")
 _ROLES: tuple[FactKind, ...] = ("publishes", "consumes")
 
 
@@ -42,10 +45,11 @@ def links(file: SourceFile) -> Iterator[Fact]:
     for node in filter(None, (*labelled, *_hosts(file))):
         if addresses.is_remote_host(name := string(file, node) or ""):
             yield _link(file, node, name, Resolver(file).text(url) if (url := labelled.get(node)) else name)
-    for node, match in file.matches("client").items():
+    for node, match in file.matches("client", "server").items():
         written = string(file, match.node("name")) or text(match.node("label")) or match.call.full_name
         if found := re.fullmatch(match["service"] or r"(?:.*\.)?(\w+?)(?:Client)?", written):
-            yield _link(file, node, found[found.lastindex or 0], match.call.full_name, "gRPC")
+            link = _link(file, node, found[found.lastindex or 0], match.call.full_name, "gRPC")
+            yield link if match.kind == "client" else mount(Role.SERVES, link.name, link.line)
 
 
 def messages(file: SourceFile) -> Iterator[Fact]:
@@ -55,6 +59,7 @@ def messages(file: SourceFile) -> Iterator[Fact]:
         names, exchanges, queues = (texts(file, match.nodes(part)) for part in ("name", "exchange", "queue"))
         own = around.name if around and "function" in match else _message_type(file, match)
         for name in names or ([own] if own else [""] * len(exchanges)):
+            name = _EXPRESSION.sub(r"${\1}", name)
             name = name if "${" in name else (match["format"] or "{}").replace("{}", name)
             # With no key, or one that takes everything, the exchange is what a message is known by.
             name = name if name.strip("#") else next(iter(exchanges), NOTHING)
@@ -86,7 +91,11 @@ def _addresses(file: SourceFile, node: Node, requested: set[str]) -> Iterator[Fa
     address, holder = string(file, node) or "", file.holders.get(node)
     name = holder.name if holder else keyed(node.parent or node)[0]
     for host in filter(None, (*hosts(address), "" if " " in address else local_port(address))):
-        if host in requested or _BASE_URL.search(name) or (name and "//api." in address):
+        if (
+            host in requested
+            or _BASE_URL.search(name or (user.name if user else ""))
+            or (name and "//api." in address)
+        ):
             yield _link(file, node, host, address, "API")
         elif not host.startswith(":"):
             yield _link(file, node, host, address)

@@ -15,7 +15,7 @@ from istok.rag.systems.code.syntax import Call, text, words
 # A capture with one of these names marks a site and says what it is. Any other is a part of that site.
 KINDS = words("""
     import export router router.type group nest mount route controller action base view option declaration
-    publishes consumes request requester host client use setting settings prefix table column
+    publishes consumes request requester host client server use setting settings prefix table column
 """)
 # The folders of a grammar's queries. The first names the family that shares its frameworks.
 FOLDERS = {

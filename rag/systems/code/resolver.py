@@ -202,7 +202,7 @@ class Resolver:
             return self.text(declared)
         if owner and name == "value":
             return self.text(owner)
-        own = self._file.own_type(owner) or dotted(owner)
+        own = self._file.own_type(owner) or (call.name if (call := as_call(owner)) else dotted(owner))
         return _reference(f"{own}.{name}".lstrip(".")) if name else NOTHING
 
 

@@ -48,6 +48,8 @@ class Role(StrEnum):
     EMPTY = "empty"
     # The view `owner` answers `name`, such as `GET /{pk}/`, below any path that it is given, in `value`.
     VIEW = "view"
+    # The gRPC service `name` is implemented or registered here.
+    SERVES = "serves"
 
 
 def mount(role: Role, name: str, line: int, value: str = "", owner: str = "") -> Fact:

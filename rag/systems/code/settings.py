@@ -31,7 +31,7 @@ _MAX_NESTING = 4
 def settings(file: SourceFile) -> Iterator[Fact]:
     """A function's reads of one name are one fact, and one with a default is preferred."""
     found = [*_reads(file), *(_tagged(file) if file.language == "go" else _typed(file))]
-    yield from (each for each in found if each.kind == "mount")
+    yield from (each for each in found if each.kind != "setting")
     reads = sorted((each for each in found if each.kind == "setting"), key=lambda it: (not it.value, it.line))
     for fact in {(each.name, each.owner): each for each in reversed(reads)}.values():
         yield fact
@@ -187,6 +187,11 @@ def _tagged(file: SourceFile) -> Iterator[Fact]:
     for field, tags in fields.items():
         owner, kind = file.owner(field.node), "".join(syntax.type_names(field.type)[-1:])
         is_whole = owner in whole and field.name[0].isupper()
+        # Code reads the field, and settings go by its tag.
+        if key := next(filter(None, map(tags.get, ("env", "envconfig", "mapstructure", "yaml"))), "").split(
+            ","
+        )[0]:
+            yield Fact("constant", field.name, field.line, syntax.lines(field.node), f"${{{key}}}", owner)
         if not (tags or is_whole) or tags.get("ignored") == "true" or syntax.child(field.node, "struct_type"):
             continue
         outer = [node for node in ancestors(field.node) if node.type == "field_declaration"]

@@ -227,6 +227,8 @@ def as_call(node: Node | None) -> Call | None:
     if node.type == "method_reference":
         return _call(node, node)
     callee = part(node, "function", "constructor", "name", "macro", "type") or first(node)
+    # Go's `New[T](a)` is parsed like an item of a list.
+    callee = part(callee, "operand") if callee and callee.type == "index_expression" else callee
     block = child(node, "annotated_lambda")
     # Kotlin's `f(a) { ... }` is one call.
     is_split = block and callee and callee.type == "call_expression"

@@ -26,7 +26,9 @@ _READERS = {
 }
 _COMPOSE = re.compile(r"(?:^|[-._])compose[-._]")
 # Most JSON is data, so it gives settings only under these names.
-_SETTINGS = re.compile(r".*\.ya?ml|(.*[-._])?((app|launch)?settings|config|conf|ocelot)([-._].*)?\.json[c5]?")
+_SETTINGS = re.compile(
+    r".*\.ya?ml|(.*[-._])?((app|launch)?settings|config|conf|ocelot|krakend)([-._].*)?\.json[c5]?"
+)
 _DECLARING = re.compile(
     r'\A(?:application|appsettings|package\.json|(?:docker-)?compose)|^[{\s"]{0,9}(?:openapi|swagger|apiVersion)"?:',
     re.M,

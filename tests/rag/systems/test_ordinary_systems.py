@@ -415,3 +415,88 @@ def test_a_gateway_s_address_in_the_services_behind_it_is_no_call():
     for name in inner:
         files |= {f"{name}-code/Dockerfile": IMAGE, f"{name}-code/a.py": flask("/a", "os.environ['EDGE']")}
     assert edges(files) == {"edge": list(inner)}
+
+
+GO_WRITER = (
+    'package k\nimport "kafka"\nfunc (p *Out) Send(topic string) { p.w.Write(kafka.Message{Topic: topic}) }'
+)
+GO_READER = 'package k\nimport "kafka"\nvar r = kafka.NewReader(kafka.ReaderConfig{Topic: cfg.InTopic})'
+NEST = (
+    "import {ClientProxy} from '@nestjs/microservices'; class A { constructor(private c: ClientProxy) {} %s }"
+)
+SPRING = "import org.springframework.kafka.A; class A { %s }"
+TOPICS = {
+    "a tag's variable": {
+        "k.go": GO_READER,
+        "c.go": 'package c\ntype Config struct { InTopic string `env:"FEED" envDefault:"bill.paid"` }',
+    },
+    "a tag's key": {
+        "k.go": GO_READER,
+        "c.go": 'package c\ntype Config struct { InTopic string `yaml:"feed"` }',
+        "config.yaml": "kafka: {feed: bill.paid}",
+    },
+    "an interface, and a constant of the package": {
+        "k.go": GO_WRITER,
+        "s.go": "package s\nfunc (s *Bills) Pay() { s.events.Send(Paid) }",
+        "names.go": 'package s\nconst Paid = "bill.paid"',
+    },
+    "a generic maker, and fields by position": {
+        "feed/k.go": 'package feed\nimport "kafka"\nfunc New[T any](topic string) *F[T] '
+        "{ return &F[T]{topic} }\n"
+        "func (f *F[T]) Run() { f.c.SubscribeTopics([]string{f.topic}, nil) }",
+        "s.go": 'package s\nfunc run() { feed.New[events.Paid]("bill.paid", 1) }',
+    },
+    "an awaited generic call": {"a.ts": NEST % "async f() { await this.c.send<Bill>('bill.paid', 1) }"},
+    "a pattern that is an object": {
+        "a.ts": NEST % "f() { this.c.emit(BILLS.PAID, 1) }",
+        "names.ts": "export const BILLS = {PAID: {cmd: 'bill.paid'}}",
+    },
+    "an outbox": {
+        "A.java": SPRING % "void f() { kafkaTemplate.send(row.getTopic(), row.getBody()); }",
+        "B.java": 'class B { void g() { save(Row.builder().topic("bill.paid").build()); } }',
+    },
+    "Spring's expression": {
+        "A.java": SPRING % """@KafkaListener(topics = "#{'${feeds.in}'.split(',')}") void f() {}""",
+        "application.yml": "feeds: {in: 'bill.paid, bill.paid'}",
+    },
+    "no name of a type": {
+        "A.cs": 'class A { void F() { c.BasicPublish("", "bill.paid"); c.BasicConsume(typeof(T).Name); } }',
+        "launchSettings.json": '{"a": {"commandName": "Project"}}',
+    },
+}
+
+
+@pytest.mark.parametrize("files", TOPICS.values(), ids=TOPICS)
+def test_a_topic_s_name_is_followed(files):
+    [service] = map_of({"Dockerfile": IMAGE, **files}).services
+    assert names(each.stated for each in (*service.publishes, *service.consumes)) == ["bill.paid"]
+
+
+def test_programs_side_by_side_are_services_though_they_share_a_build_file():
+    files = {
+        "package.json": '{"scripts": {"start": "nest start"}}',
+        "hours.proto": 'syntax = "proto3"; service Hours { rpc Get (A) returns (B); }',
+        "apps/gym/src/main.ts": "import '@nestjs/core'; class A { @GrpcMethod('Hours', 'Get') one() {} }",
+        "apps/desk/src/main.ts": "import '@nestjs/core'; client.getService('Hours')",
+        "apps/seed/src/main.ts": "fill()",
+    }
+    assert (list(services(files)), edges(files)) == (["desk", "gym"], {"desk": ["gym"]})
+
+
+def test_a_go_command_owns_the_package_that_is_named_much_like_it():
+    files = {"go.mod": "module shop"}
+    for name in ("bills", "mail"):
+        files[f"cmd/{name}-service/main.go"] = "package main\nfunc main() {}"
+        files[f"internal/{name}/h.go"] = f'package h\nfunc a() {{ http.HandleFunc("/{name}", h) }}'
+    found = {name: names(each.endpoints) for name, each in services(files).items()}
+    assert found == {"bills-service": ["ANY /bills"], "mail-service": ["ANY /mail"]}
+
+
+def test_a_local_port_leads_to_the_program_that_listens_on_it():
+    files = {
+        "edge/package.json": '{"scripts": {"start": "node ."}}',
+        "edge/index.js": 'app.use("/bills", proxy("http://localhost:8002"))',
+        "bills/package.json": "{}",
+        "bills/index.js": 'const app = express()\napp.get("/", (req, res) => {})\napp.listen(8002)',
+    }
+    assert edges(files) == {"edge": ["bills"]}

@@ -1,5 +1,5 @@
 ; The environment, Viper, envconfig, caarlos0/env, and helpers that are named for it.
-; if: env|Env|viper\.
+; if: ":\d+"|env|Env|viper\.
 (call_expression function: (selector_expression field: (_) @setting)
   (#any-of? @setting "Getenv" "LookupEnv") (#set! name "0") (#set! default "1"))
 (call_expression function: (selector_expression operand: (_) @_package field: (_) @setting)
@@ -19,3 +19,8 @@
 (call_expression function: (selector_expression field: (_) @prefix)
   arguments: (argument_list (composite_literal body: (literal_value (keyed_element (_) @_key (_) @path))))
   (#eq? @prefix "ParseWithOptions") (#eq? @_key "Prefix") (#set! target "0"))
+
+; The port that it listens on.
+(call_expression function: (selector_expression field: (_) @label)
+  arguments: (argument_list (interpreted_string_literal) @default @setting)
+  (#match? @label "^(Listen|Run$|Start$)") (#match? @default "^.:\\d+.$") (#set! key) (#set! format "port"))

@@ -1,5 +1,5 @@
 ; Java's `new X()`, `X.class` and injected fields, which jvm/ cannot match.
-; if: ProducerRecord|amqp|NewTopic|eventuate|GrpcClient
+; if: ProducerRecord|amqp|NewTopic|eventuate|GrpcClient|ImplBase
 (object_creation_expression type: [(type_identifier) @publishes (generic_type (type_identifier) @publishes)]
   (#eq? @publishes "ProducerRecord") (#set! name "0"))
 (object_creation_expression type: (type_identifier) @declaration
@@ -11,3 +11,4 @@
   (#any-of? @consumes "onEvent" "onMessage") (#set! kind "message"))
 (field_declaration type: (_) @client @label
   (#match? @client "(Blocking|Future)Stub$") (#set! service "(?:.*\\.)?(\\w+)(?:Blocking|Future)Stub"))
+(superclass (_) @server (#match? @server "ImplBase$") (#set! service "(?:.*\\.)?(\\w+)ImplBase"))

@@ -1,5 +1,6 @@
-; if: ["'`}]/[a-z]|://|_URL|Url|axios|HttpService|Proxy|fetch\(|(?i:credentials)
-(call_expression function: [(identifier) @request (member_expression property: (_) @request)]
+; if: ["'`}]/[a-z]|://|_URL|Url|axios|addService|HttpService|Proxy|fetch\(|(?i:credentials)
+; The grammar takes `await` into the callee of `await a.get<T>(…)`, so a member is matched without its call.
+([(call_expression function: (identifier) @request) (member_expression property: (_) @request)]
   (#any-of? @request "fetch" "$fetch" "axios" "ajax" "request" "got" "get" "post" "put" "patch" "delete")
   (#set! url "url 0"))
 ((object (pair key: (_) @_key value: (_) @url)) @request (#eq? @_key "url"))
@@ -7,3 +8,5 @@
   arguments: (arguments . (_) . (_) @_second)
   (#match? @_second "(?i)credentials"))
 ((identifier) @requester (#any-of? @requester "axios" "fetch" "HttpService" "createProxyMiddleware" "ClientProxyFactory"))
+(call_expression function: (member_expression property: (_) @server) arguments: (arguments . (_) @label)
+  (#eq? @server "addService") (#set! service "(?:.*\\.)?(\\w+?)(?:\\.service|Service)"))

@@ -1,5 +1,5 @@
 ; The environment, NestJS's ConfigService, node-config, and helpers that are named for it.
-; if: env|Env|(?i:config(service)?\.get)
+; if: \.listen\(|env|Env|(?i:config(service)?\.get)
 ((member_expression object: (_) @of property: (_) @label) @setting
   (#match? @of "(?i)env$") (#not-eq? @label "hasOwnProperty")
   (#set! receiver "^(process|import.meta|Bun)\\.env$"))
@@ -21,3 +21,8 @@
   (#match? @_function "(^|\\.)_?env\\.\\w+$|((?<![A-Za-z])(get)?env|Env)(?![a-z])\\w*$")
   (#not-match? @setting "(?i)(^|_)(un)?(set|put|del|remove|clear|stub|with|add)")
   (#set! guess) (#set! name "0") (#set! default "default defaultValue fallback 1"))
+
+; The port that it listens on.
+([(call_expression function: (member_expression property: (_) @label) arguments: (arguments . (number) @default))
+  (variable_declarator name: (_) @label value: (number) @default)] @setting
+  (#any-of? @label "listen" "port" "PORT") (#set! key) (#set! format "port"))

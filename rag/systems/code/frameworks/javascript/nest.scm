@@ -1,5 +1,5 @@
 ; NestJS, and routing-controllers, which has the same decorators.
-; if: @nestjs/|Controller\(|setGlobalPrefix|enableVersioning|Client(Proxy|Kafka|RMQ|Nats)
+; if: @nestjs/|Controller\(|setGlobalPrefix|enableVersioning|\bcmd:|Client(Proxy|Kafka|RMQ|Nats)
 
 (decorator (call_expression function: (identifier) @controller)
   (#match? @controller "^(?!Api)\\w*Controller$") (#set! path "path 0"))
@@ -20,9 +20,9 @@
   (#eq? @base "Controller") (#match? @_options "version") (#set! role "version") (#set! path "version"))
 (decorator (call_expression function: (identifier) @base) (#eq? @base "Version") (#set! role "version") (#set! path "0"))
 
-(call_expression function: (member_expression property: (_) @publishes)
+(member_expression property: (_) @publishes
   (#eq? @publishes "emit") (#set! receiver "Client(Proxy|Kafka|RMQ|Nats|Redis|TCP|Mqtt)") (#set! name "cmd 0"))
-(call_expression function: (member_expression property: (_) @publishes)
+(member_expression property: (_) @publishes
   (#eq? @publishes "send") (#set! receiver "Client(Proxy|Kafka|RMQ|Nats|Redis|TCP|Mqtt)")
   (#set! kind "request") (#set! name "cmd 0"))
 (decorator (call_expression function: (identifier) @consumes)
@@ -32,6 +32,10 @@
   (#any-of? @consumes "Cron" "Interval") (#set! kind "periodic task") (#set! function))
 (call_expression function: (member_expression property: (_) @client) arguments: (arguments . (_) @label)
   (#eq? @client "getService") (#set! name "0") (#set! service "(?:\\w+\\.)*(\\w+?)(?:_NAME)?"))
+(decorator (call_expression function: (identifier) @server arguments: (arguments . (_) @label))
+  (#match? @server "^Grpc\\w*Method$") (#set! name "0") (#set! service "(?:\\w+\\.)*(\\w+?)(?:_NAME)?"))
+(decorator (call_expression function: [(identifier) @server (member_expression property: (_) @server)])
+  (#match? @server "ControllerMethods$") (#set! service "(?:\\w+\\.)*(\\w+)ControllerMethods"))
 
 (decorator (call_expression function: (identifier) @_mark arguments: (arguments (identifier) @use))
   (#any-of? @_mark "UseGuards" "UseInterceptors"))

@@ -11,3 +11,5 @@
   (#set! name "0"))
 ((identifier) @declaration (#eq? @declaration "NewTopic") (#set! name "0"))
 ((identifier) @declaration (#eq? @declaration "name") (#set! receiver "TopicBuilder") (#set! name "0"))
+((identifier) @publishes @label (#eq? @publishes "sendDefault") (#set! least "1")
+  (#set! format "${spring.kafka.template.default-topic}"))
