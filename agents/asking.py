@@ -7,16 +7,17 @@ from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping
 from contextlib import aclosing
 from functools import cache
 from importlib import import_module
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
 
 from istok.agents.history import MAX_TURNS, Request
 from istok.config.environment import Style, current_settings
 from istok.config.errors import UsageError
 from istok.config.metrics import QUESTION_SECONDS, QUESTIONS
-from istok.rag.answers.remarks import warnings_of
-from istok.rag.limits import DEFAULT_TOP_K
+from istok.rag.answers.wording import warnings_of
 from istok.rag.retrieval.query import checked_question
-from istok.rag.values import Answer, Mode, Rights, Scope, Stage, Turn
+from istok.rag.values import Answer, Limit, Mode, Stage, Turn
 
 T = TypeVar("T")
 
@@ -26,6 +27,7 @@ Source = str | os.PathLike[str]
 Sources = Source | Iterable[Source]
 History = Iterable[Mapping[str, Any] | Turn]
 
+_REQUEST = TypeAdapter(Request)
 _starting = threading.Lock()
 
 
@@ -109,39 +111,21 @@ def answer_text(result: Answer) -> str:
 
 
 def _request(
-    question: str,
-    mode: Mode = "rag",
-    style: Style | None = None,
-    sources: Sources = (),
-    history: History = (),
-    allowed: Iterable[str] | Rights | None = None,
-    top_k: int = DEFAULT_TOP_K,
-    stages: bool = False,
+    question: str, sources: Sources = (), history: History = (), allowed: Limit | None = None, **options: Any
 ) -> Request:
-    """`allowed` is a caller's limit; `top_k` is for search mode; `stages` puts each Stage into a stream."""
+    """`allowed` is a caller's limit. The options are the other fields of a Request."""
     if not isinstance(question, str):
         raise UsageError("The question must be a string.")
-    question = checked_question(question)
-    style = style or current_settings().ISTOK_STYLE
-    for name, value, choices in (("mode", mode, get_args(Mode)), ("style", style, get_args(Style))):
-        if value not in choices:
-            raise UsageError(f"Unknown {name} {value!r}: choose one of {', '.join(choices)}.")
-    chosen = [sources] if isinstance(sources, str | os.PathLike) else list(sources or ())
-    if not all(isinstance(source, str | os.PathLike) for source in chosen):
-        raise UsageError("The sources must be uri prefixes, paths or file names.")
-    limit = tuple(allowed) if isinstance(allowed, Iterable) else allowed
-    scope = Scope(tuple(os.fspath(source) for source in chosen), limit)
-    turns = tuple(map(_history_turn, history or ()))[-MAX_TURNS:]
-    return Request(question, mode, style, scope, turns, top_k, stages=stages)
-
-
-def _history_turn(item: Mapping[str, Any] | Turn) -> Turn:
-    match item:
-        case Turn():
-            return item
-        case {"role": "user" | "assistant", "content": str()}:
-            return Turn(item["role"], item["content"])
-    raise UsageError('Each history item must be {"role": "user" or "assistant", "content": text}.')
+    options["mode"] = options.get("mode") or "rag"
+    options["style"] = options.get("style") or current_settings().ISTOK_STYLE
+    chosen = [sources] if isinstance(sources, str | os.PathLike) else sources or ()
+    names = [os.fspath(each) if isinstance(each, os.PathLike) else each for each in chosen]
+    asked = {"question": checked_question(question), "scope": {"sources": names, "allowed": allowed}}
+    try:
+        return _REQUEST.validate_python(asked | options | {"history": [*(history or ())][-MAX_TURNS:]})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise UsageError(f"Bad {'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
 
 
 @cache

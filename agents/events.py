@@ -10,11 +10,9 @@ from google.adk.events import Event
 from google.genai import types
 
 from istok.agents.history import MAX_TURNS, Request
-from istok.config.errors import IstokError
+from istok.config.errors import Code, IstokError, Notice
 from istok.config.logs import log_details, redact
-from istok.config.notices import Code, Notice
-from istok.rag.answers.remarks import check_note, remarks_on, warnings_of
-from istok.rag.answers.wording import WORDING
+from istok.rag.answers.wording import WORDING, check_note, remarks_on, warnings_of
 from istok.rag.text.language import Language, language_of
 from istok.rag.understanding.routes import split_sources
 from istok.rag.values import Answer, Stage, Step, Turn

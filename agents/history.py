@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from istok.config.environment import Style
-from istok.config.notices import Notice
+from istok.config.errors import Notice
 from istok.rag import uris
 from istok.rag.limits import DEFAULT_TOP_K, UNSTORABLE
 from istok.rag.text.language import Language, language_of

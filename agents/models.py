@@ -12,18 +12,11 @@ from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.genai import types
 
-from istok.config.errors import ModelError
+from istok.config.errors import Code, ModelError, Notice
 from istok.config.metrics import MODEL_CALLS, MODEL_TOKENS
-from istok.config.notices import Code, Notice
 from istok.rag.providers.models import Provider, load_litellm
-from istok.rag.providers.retrying import (
-    Abilities,
-    Deadline,
-    ProviderError,
-    abilities_of,
-    naming_failures,
-    remember,
-)
+from istok.rag.providers.network import async_http_client
+from istok.rag.providers.retrying import Abilities, Deadline, ProviderError, abilities_of, naming_failures
 
 # Past this a model is going round in circles: the longest report is a tenth of it.
 MAX_REPLY_CHARS = 100_000
@@ -69,22 +62,18 @@ async def model_reply(
     provider: Provider, llm_request: LlmRequest, *, stream: bool, deadline: Deadline
 ) -> AsyncGenerator[Reply, None]:
     """A request that the server rejects is sent again without the cause. Raises ModelError."""
-    known = abilities_of(provider)
-    has_called = len(llm_request.contents) > 1
-    using = replace(
-        known,
-        calls_tools=known.calls_tools and bool(llm_request.config.tools or has_called),
-        streams=known.streams and stream,
-    )
-    lacking: dict[str, bool] = {}
+    known, has_called = abilities_of(provider), len(llm_request.contents) > 1
+    wants_tools = bool(llm_request.config.tools or has_called)
+    using = replace(known, calls_tools=known.calls_tools and wants_tools, streams=known.streams and stream)
+    lacks_tools = lacks_stream = False
     while True:
         started, outcome = False, "failed"
         try:
             async with aclosing(_reply(provider, llm_request, using, deadline)) as replies:
                 async for reply in replies:
-                    if not started:
-                        remember(provider, renames_limit=using.renames_limit, **lacking)
-                    started = True
+                    started, known.renames_limit = True, using.renames_limit
+                    known.calls_tools &= not lacks_tools
+                    known.streams &= not lacks_stream
                     yield reply
             outcome = "answered"
             return
@@ -92,10 +81,8 @@ async def model_reply(
             if started or not (simpler := using.after(error, provider)):
                 raise
             # A slip of the model's, or trouble with its earlier calls, says nothing of the next question.
-            if error.status and simpler.calls_tools != using.calls_tools and not has_called:
-                lacking["calls_tools"] = False
-            if simpler.streams != using.streams and (error.status or error.is_unexplained):
-                lacking["streams"] = False
+            lacks_tools |= bool(error.status) and simpler.calls_tools != using.calls_tools and not has_called
+            lacks_stream |= simpler.streams != using.streams and bool(error.status or error.is_unexplained)
             using = simpler
         except (asyncio.CancelledError, GeneratorExit):
             outcome = "cancelled"
@@ -121,7 +108,9 @@ async def _reply(
     last, said, is_streamed = LlmResponse(), "", False
     with naming_failures(provider):
         # Connections belong to one event loop, and callers bring many, so each call has its own.
-        async with await asyncio.to_thread(provider.async_client) as http:
+        async with await asyncio.to_thread(
+            async_http_client, provider.timeout, follow_redirects=True
+        ) as http:
             model = await asyncio.to_thread(_adk_model, provider, http, using, len(request_text(request)))
             async with aclosing(model.generate_content_async(request, stream=using.streams)) as responses:
                 while response := await deadline.wait_for(anext(responses, None), provider):
@@ -138,11 +127,10 @@ async def _reply(
                         last = LlmResponse(finish_reason=types.FinishReason.MAX_TOKENS)
                         break
     # Text that awaits a closing tag is still thinking if the limit came first.
-    text = without_thinking(
-        said, using.thinks_untagged and last.finish_reason == types.FinishReason.MAX_TOKENS
-    )
+    is_cut = last.finish_reason == types.FinishReason.MAX_TOKENS
+    text = without_thinking(said, using.thinks_untagged and is_cut)
     if (tag := _THINKING_TAG.search(said)) and tag[1]:
-        remember(provider, thinks_untagged=True)
+        abilities_of(provider).thinks_untagged = True
     calls = calls_in(calling := types.Content(role="model", parts=parts))
     for call in calls:
         # ADK makes these up for a stream's calls, and Gemini would not know them.

@@ -1,4 +1,4 @@
-"""One question on its way to an answer: its first search, the rounds of tool calls, and the draft."""
+"""One question's way to an answer: its first search, the rounds of tool calls, the draft and its review."""
 
 import asyncio
 import time
@@ -20,19 +20,18 @@ from istok.agents import prompts
 from istok.agents.briefing import Briefing
 from istok.agents.history import Request
 from istok.agents.models import Reply, calls_in, model_reply, request_text
-from istok.agents.review import reviewer_of
+from istok.config import Settings
 from istok.config.environment import current_settings
-from istok.config.errors import ModelError, UsageError
+from istok.config.errors import Code, IstokError, ModelError, UsageError
 from istok.config.logs import explained, redact
 from istok.config.metrics import STAGE_SECONDS
-from istok.config.notices import Code
 from istok.rag.answers.check.checking import Check
 from istok.rag.answers.quoting.answer import quoted_answer
 from istok.rag.base import open_base
 from istok.rag.navigation.contacts import whom_to_ask
 from istok.rag.navigation.findings import Findings
 from istok.rag.navigation.view import viewing
-from istok.rag.providers.models import Provider
+from istok.rag.providers.models import Provider, chat_provider, provider_for
 from istok.rag.providers.retrying import Deadline, async_attempts
 from istok.rag.values import Answer, Effort, Evidence
 from istok.tools.navigation import Task, shown_in_events
@@ -238,3 +237,44 @@ class Research:
         if not (self._calling and isinstance(error, UsageError)):
             raise explained(error)
         return self._after_tool(tool, args, tool_context, {"error": redact(str(error))})
+
+
+def reviewer_of(settings: Settings) -> Provider | None:
+    """The model that reviews drafts; None when the check is local."""
+    if settings.ISTOK_CHECK == "local" or (settings.ISTOK_CHECK_MODEL or "").lower() == "none":
+        return None
+    if settings.ISTOK_CHECK_MODEL:
+        return provider_for("litellm", settings.ISTOK_CHECK_MODEL, "ISTOK_CHECK_MODEL", settings)
+    return chat_provider(settings)
+
+
+async def reviewed(
+    check: Check, reviewer: Provider | None, deadline: Deadline, *, model: str, stream: bool
+) -> AsyncGenerator[str | Answer, None]:
+    """With `stream`, each claim's text as its verdict arrives; then the answer. `model` wrote the draft."""
+    failure = ""
+    if reviewer and (review := await asyncio.to_thread(check.start_review)):
+        request = LlmRequest(
+            contents=[types.Content(role="user", parts=[types.Part(text=review.request)])],
+            config=types.GenerateContentConfig(
+                system_instruction=prompts.reviewing(review.has_derived_names)
+            ),
+        )
+        try:
+            async for attempt in async_attempts(deadline):
+                with attempt:
+                    replies = model_reply(reviewer, request, stream=stream, deadline=deadline)
+                    async with aclosing(replies):
+                        async for reply in replies:
+                            if problem := reply.cut_off or reply.cut_prompt:
+                                raise ModelError(problem)
+                            review.reply = reply.text
+                            if stream and (passed := check.release()):
+                                yield passed
+                    if unjudged := check.end_review():
+                        raise ModelError(unjudged, temporary=True)
+        except IstokError as error:
+            failure = redact(str(error))
+    elif stream and (text := await asyncio.to_thread(check.release)):
+        yield text
+    yield await asyncio.to_thread(check.finish, model, failure)

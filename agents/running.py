@@ -26,15 +26,13 @@ from pydantic import Field
 from istok.agents import events, prompts
 from istok.agents.briefing import Briefing, WorkingSet
 from istok.agents.history import Request
-from istok.agents.research import Model, Research, call
-from istok.agents.review import reviewed
+from istok.agents.research import Model, Research, call, reviewed
 from istok.config.environment import current_settings
-from istok.config.errors import IstokError, ModelError
+from istok.config.errors import Code, IstokError, ModelError
 from istok.config.metrics import STAGE_SECONDS
-from istok.config.notices import Code
 from istok.rag.answers.plain import refusal, search_answer
-from istok.rag.answers.remarks import step_of
 from istok.rag.answers.report import Report, diagram_of, map_pointers
+from istok.rag.answers.wording import step_of
 from istok.rag.base import open_base
 from istok.rag.limits import MAX_CONTEXT_CHUNKS
 from istok.rag.providers.models import chat_provider

@@ -5,7 +5,8 @@ import logging
 import os
 import socket
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from importlib import import_module
 
@@ -48,11 +49,8 @@ def serve(host: str, port: int, sync_every: timedelta | None = None) -> None:
         )
         # At INFO, the level of Istok's own log brings uvicorn's line for each request too.
         logging.getLogger("uvicorn.access").setLevel(logging.getLogger("istok").level)
-        try:
-            listener.listen(config.backlog)
-        except OSError as error:
-            # Another service that started at the same time has the port.
-            raise _cannot_listen(host, port, error) from None
+        # This fails if another service that started at the same time has the port.
+        listener.listen(config.backlog)
         name = f"[{address}]" if ":" in address else address
         print(f"Istok is serving on http://{name}:{port} (Ctrl+C stops it)", file=sys.stderr, flush=True)
         with suppress(KeyboardInterrupt):
@@ -74,23 +72,19 @@ def _warm_up(base: KnowledgeBase) -> None:
         logging.getLogger(__name__).warning("%s", warning)
 
 
-def _bound_socket(host: str, port: int) -> socket.socket:
+@contextmanager
+def _bound_socket(host: str, port: int) -> Iterator[socket.socket]:
     """Bound but not listening: until the service is ready, connections are refused instead of hanging."""
     try:
         choices = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
         raise UsageError(f"{host!r} is not an address or a known host name.") from None
     family, kind, protocol, _, address = min(choices, key=lambda choice: choice[0] != socket.AF_INET)
-    listener = socket.socket(family, kind, protocol)
-    if os.name == "posix":
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    try:
-        listener.bind(address)
-    except OSError as error:
-        listener.close()
-        raise _cannot_listen(host, port, error) from None
-    return listener
-
-
-def _cannot_listen(host: str, port: int, error: OSError) -> IstokError:
-    return IstokError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port.")
+    with socket.socket(family, kind, protocol) as listener:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
+        try:
+            listener.bind(address)
+            yield listener
+        except OSError as error:
+            advice = "Choose another --host or --port."
+            raise IstokError(f"Cannot listen on {host}:{port}: {error.strerror}. {advice}") from None

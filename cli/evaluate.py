@@ -1,12 +1,13 @@
 """`istok eval`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from istok.cli.output import json_option, show, show_json, show_warnings
+from istok.cli.output import json_option, show_result, show_warnings
 from istok.config.environment import current_settings
 from istok.rag.values import Answer
 
@@ -81,14 +82,11 @@ def evaluate_sets(
     reports = [measure(each) for each in sets]
     if cases:
         cases.writelines(f"{answer.model_dump_json()}\n" for report in reports for answer in report.cases)
-    if as_json:
-        show_json({"sets": [report.model_dump(exclude=None if misses else {"misses"}) for report in reports]})
-        return
-    if questions := [report for report in reports if not isinstance(report, RepliesReport)]:
-        _show_questions(questions, misses)
-    for report in reports:
-        if isinstance(report, RepliesReport):
-            _show_replies(report, misses)
+    questions = [report for report in reports if not isinstance(report, RepliesReport)]
+    replies = (_reply_lines(report, misses) for report in reports if isinstance(report, RepliesReport))
+    dumped = [report.model_dump(exclude=None if misses else {"misses"}) for report in reports]
+    show_result({"sets": dumped}, chain(_question_lines(questions, misses), *replies), as_json)
+    show_warnings(f"{report.name}: {warning}" for report in reports for warning in report.warnings)
 
 
 def _model_asker() -> "Callable[[Question], Answer]":
@@ -102,30 +100,26 @@ def _model_asker() -> "Callable[[Question], Answer]":
     return lambda question: answer(question.question, history=question.history)
 
 
-def _show_replies(report: "RepliesReport", misses: bool) -> None:
-    show(f"{report.name}: ISTOK_CHECK={report.check}")
-    _show_table("kind", _REPLY_COLUMNS, [("all", report), *report.by_kind.items()])
-    for miss in report.misses if misses else ():
-        show(f"\n{miss.id}: {miss.problem}\n  {miss.sentence}")
-    show_warnings(f"{report.name}: {warning}" for warning in report.warnings)
+def _reply_lines(report: "RepliesReport", misses: bool) -> Iterator[str]:
+    yield f"{report.name}: ISTOK_CHECK={report.check}"
+    yield _table("kind", _REPLY_COLUMNS, [("all", report), *report.by_kind.items()])
+    yield from (f"\n{miss.id}: {miss.problem}\n  {miss.sentence}" for miss in report.misses if misses)
 
 
-def _show_questions(reports: Sequence["SetReport"], misses: bool) -> None:
-    _show_table("set", list(_HEADINGS), [(report.name, report) for report in reports])
+def _question_lines(reports: Sequence["SetReport"], misses: bool) -> Iterator[str]:
+    if reports:
+        yield _table("set", list(_HEADINGS), [(report.name, report) for report in reports])
     for report in reports:
         if report.misled is not None:
-            show("")
-            _show_table(report.name, _EVIDENCE_COLUMNS, [("all", report), *report.by_kind.items()])
+            yield "\n" + _table(report.name, _EVIDENCE_COLUMNS, [("all", report), *report.by_kind.items()])
             if report.answer_median_chars is not None:
-                show(f"The median answer has {report.answer_median_chars:.0f} characters with its quotes.")
+                yield f"The median answer has {report.answer_median_chars:.0f} characters with its quotes."
         if shares := report.with_model:
-            show("")
-            _show_table("with the model", list(dict(shares)), [(report.name, shares)])
+            yield "\n" + _table("with the model", list(dict(shares)), [(report.name, shares)])
         for miss in report.misses if misses else ():
-            show(f"\n{report.name}: {miss.problem}\n  {miss.question}")
-            show(f"  expected: {', '.join(miss.expected) or 'a refusal'}")
-            show(f"  found: {', '.join(miss.found) or 'nothing'}")
-        show_warnings(f"{report.name}: {warning}" for warning in report.warnings)
+            yield f"\n{report.name}: {miss.problem}\n  {miss.question}"
+            yield f"  expected: {', '.join(miss.expected) or 'a refusal'}"
+            yield f"  found: {', '.join(miss.found) or 'nothing'}"
 
 
 def _cell(figures: Iterable[tuple[str, object]], field: str) -> str:
@@ -135,9 +129,9 @@ def _cell(figures: Iterable[tuple[str, object]], field: str) -> str:
     return "-" if value is None else str(value)
 
 
-def _show_table(corner: str, fields: Sequence[str], body: Iterable[tuple[str, Any]]) -> None:
+def _table(corner: str, fields: Sequence[str], body: Iterable[tuple[str, Any]]) -> str:
     rows = [[corner, *(_HEADINGS.get(field, field.replace("_", " ")) for field in fields)]]
     rows += [[name, *(_cell(figures, field) for field in fields)] for name, figures in body]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *figures in rows:
-        show("  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]))
+    aligned = ([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])] for name, *figures in rows)
+    return "\n".join(map("  ".join, aligned))

@@ -4,12 +4,12 @@ import asyncio
 from pathlib import Path
 
 from istok.agents.asking import last_of
-from istok.agents.review import reviewed, reviewer_of
+from istok.agents.research import reviewed, reviewer_of
 from istok.config.environment import current_settings
 from istok.rag.answers.check.checking import Check
 from istok.rag.encoders.loading import Encoders
 from istok.rag.evaluation.replies import RepliesReport, Reply, read_replies, score_replies
-from istok.rag.progress import progress_bar
+from istok.rag.progress import tracked
 from istok.rag.providers.retrying import Deadline
 from istok.rag.values import Answer
 
@@ -32,10 +32,6 @@ def evaluate_replies(path: Path) -> RepliesReport:
         deadline = Deadline(settings.ISTOK_QUESTION_TIMEOUT)
         return await last_of(reviewed(check, reviewer, deadline, model="given", stream=False), Answer)
 
-    with progress_bar(name, len(replies), "replies") as bar:
-        answers = []
-        for reply in replies:
-            answers.append(asyncio.run(checked(reply)))
-            bar.update()
+    answers = [asyncio.run(checked(reply)) for reply in tracked(replies, name, "replies", fewest=0)]
     report = score_replies(name, replies, answers, review=reviewer is not None)
     return report.model_copy(update={"warnings": [*map(str, encoders.warnings), *report.warnings]})

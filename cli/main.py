@@ -8,7 +8,7 @@ import sys
 
 import click
 
-from istok.cli import evaluate, questions, service, sources, systems
+from istok.cli import evaluate, questions, service, sources
 from istok.config import logs
 from istok.config.errors import IstokError, UsageError
 
@@ -21,7 +21,7 @@ def istok() -> None:
 
 for command in (
     *(sources.ingest, sources.sync, sources.forget, sources.status, sources.reindex, sources.show_gaps),
-    *(questions.search, questions.grep, questions.ask, questions.analyze, questions.web, systems.show_map),
+    *(questions.search, questions.grep, questions.ask, questions.analyze, questions.web, questions.show_map),
     *(service.serve, service.mcp, service.token, service.transfer, evaluate.evaluate_sets),
 ):
     istok.add_command(command)

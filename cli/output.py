@@ -1,12 +1,12 @@
 """What the commands share. Results go to stdout, and warnings to stderr."""
 
-import json
 import re
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
+from pydantic_core import to_json
 
 if TYPE_CHECKING:
     from istok.rag.base import KnowledgeBase
@@ -33,11 +33,13 @@ def show_status(text: str) -> None:
         click.echo(f"\r\x1b[K{text}\r", nl=False, err=True)
 
 
-def show_json(value: Any) -> None:
-    """`value` may be a pydantic model, or hold some."""
-    click.echo(
-        json.dumps(value, ensure_ascii=False, indent=2, default=lambda model: model.model_dump(mode="json"))
-    )
+def show_result(result: object, lines: Iterable[str], as_json: bool) -> None:
+    """The result as JSON, or its lines for a person. It may be a pydantic model, or hold some."""
+    if as_json:
+        click.echo(to_json(result, indent=2).decode())
+    else:
+        for line in lines:
+            show(line)
 
 
 def show_warnings(warnings: Iterable[str]) -> None:

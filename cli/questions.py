@@ -1,17 +1,16 @@
-"""The commands that ask: search, grep, ask, analyze and web."""
+"""The commands that ask: search, grep, ask, analyze, web and map."""
 
 import asyncio
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import count
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
 import click
 
-from istok.cli.output import base, json_option, show, show_json, show_status, show_warnings
+from istok.cli.output import base, json_option, show, show_result, show_status, show_warnings
+from istok.cli.sources import ingest_lines
 from istok.rag.limits import DEFAULT_TOP_K, MAX_TOP_K
 from istok.rag.text.language import language_of
 from istok.rag.values import Answer, Scope, Stage
@@ -28,6 +27,9 @@ style_option = click.option(
     type=click.Choice(["engineering", "concise"]),
     help="A sectioned report, or the answer and its sources alone.  [default: ISTOK_STYLE, or engineering]",
 )
+_NO_SERVICES = "The map has no services. Ingest a repository, or run `istok sync` if you have just upgraded."
+_NO_CALLS = "No calls to other services are known."
+_TITLES = {"endpoint": "Endpoints", "outside API": "Outside APIs", "table": "Tables", "setting": "Settings"}
 
 
 class _QuestionCommand(click.Command):
@@ -61,14 +63,14 @@ class _QuestionCommand(click.Command):
 @json_option
 def search(question: str, top_k: int, sources: tuple[str, ...], as_json: bool) -> None:
     """List the passages that match QUERY. Calls no LLM and needs no key."""
-    with _one_question(question):
-        from istok.rag.answers.plain import search_answer
-        from istok.rag.retrieval.evidence import find_passages
-        from istok.rag.understanding.message import understand
+    _start_quickly(question)
+    from istok.rag.answers.plain import search_answer
+    from istok.rag.retrieval.evidence import find_passages
+    from istok.rag.understanding.message import understand
 
-        # A search needs no agent, and ADK takes longer to import than the search takes.
-        message = understand(base(), question, mode="search", scope=Scope(sources))
-        evidence = find_passages(base(), message.query, top_k=top_k, scope=message.scope)
+    # A search needs no agent, and ADK takes longer to import than the search takes.
+    message = understand(base(), question, mode="search", scope=Scope(sources))
+    evidence = find_passages(base(), message.query, top_k=top_k, scope=message.scope)
     result = search_answer(message.text, evidence)
     _show_end(question, result, as_json, result.answer)
 
@@ -85,15 +87,11 @@ def grep(question: str, path: str, sources: tuple[str, ...], as_json: bool, **op
     from istok.rag.navigation.grep import Pattern, matching_lines
     from istok.rag.navigation.view import viewing
 
-    pattern, line = Pattern(question, **options), None
     with viewing(base(), Scope(sources)) as view:
-        lines = matching_lines(view, pattern, path)
-        if as_json:
-            show_json({"lines": list(lines)})
-            return
-        for line in lines:
-            show(f"{line.uri}: {line.text}")
-    if line is None:
+        found = matching_lines(view, Pattern(question, **options), path)
+        lines = chain(first := list(islice(found, 1)), found)
+        show_result({"lines": lines}, (f"{line.uri}: {line.text}" for line in lines), as_json)
+    if not (first or as_json):
         show("No match.", stderr=True)
 
 
@@ -105,11 +103,10 @@ def grep(question: str, path: str, sources: tuple[str, ...], as_json: bool, **op
 @json_option
 def ask(question: str, locations: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Answer QUESTION with checked citations. With no model set, quote the best passages."""
-    with _one_question(question):
-        complete = not locations or _ingest(locations)
-        asyncio.run(_show_answer(question, as_json, mode="rag", **options))
-    if not complete:
-        sys.exit(1)
+    _start_quickly(question)
+    complete = not locations or _ingest(locations)
+    asyncio.run(_show_answer(question, as_json, mode="rag", **options))
+    sys.exit(0 if complete else 1)
 
 
 @click.command(cls=_QuestionCommand)
@@ -119,8 +116,8 @@ def ask(question: str, locations: tuple[str, ...], as_json: bool, **options: Any
 @json_option
 def analyze(question: str, as_json: bool, **options: Any) -> None:
     """Write a report on TOPIC from the chosen sources, or from the whole base."""
-    with _one_question(question):
-        asyncio.run(_show_answer(question, as_json, mode="analysis", **options))
+    _start_quickly(question)
+    asyncio.run(_show_answer(question, as_json, mode="analysis", **options))
 
 
 @click.command()
@@ -138,19 +135,14 @@ def web(port: int) -> None:
     adk.commands["web"].main(arguments, prog_name="istok web")
 
 
-@contextmanager
-def _one_question(question: str) -> Iterator[None]:
-    """A quick start for a process that asks one question and ends."""
+def _start_quickly(question: str) -> None:
+    """For a process that asks one question and ends."""
     from istok.rag.retrieval.query import checked_question
 
     checked_question(question)
     # The encoders load outside the GIL, on one core, while the rest is imported on another.
     threading.Thread(target=base().warm_up).start()
     base().is_short_lived = True
-    try:
-        yield
-    finally:
-        base().is_short_lived = False
 
 
 def _ingest(locations: tuple[str, ...]) -> bool:
@@ -158,15 +150,14 @@ def _ingest(locations: tuple[str, ...]) -> bool:
     from istok.rag.ingest.sync import ingest
 
     report = ingest(base(), locations)
-    counts = f"{report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged"
-    show(f"Ingested: {counts}, {report.removed:,} removed, {report.skipped:,} skipped.", stderr=True)
+    show("Ingested: " + "\n".join(ingest_lines(report)), stderr=True)
     show_warnings([*report.warnings, *(f"{problem.uri}: {problem.reason}" for problem in report.problems)])
     return not report.problems
 
 
 async def _show_answer(question: str, as_json: bool, **options: Any) -> None:
     from istok.agents.asking import answer_async, stream_answer
-    from istok.rag.answers.remarks import stage_text
+    from istok.rag.answers.wording import stage_text
 
     if as_json:
         _show_end(question, await answer_async(question, **options), as_json)
@@ -196,14 +187,54 @@ async def _show_answer(question: str, as_json: bool, **options: Any) -> None:
 
 def _show_end(question: str, result: Answer, as_json: bool, text: str = "") -> None:
     """Remarks go to stderr, so that stdout holds the answer or the refusal and nothing else."""
-    from istok.rag.answers.remarks import check_note, places_to_look, remarks_on
+    from istok.rag.answers.wording import check_note, places_to_look, remarks_on
 
-    if as_json:
-        show_json(result)
-    else:
-        show(text)
-        language = language_of(question)
-        remarks = [places_to_look(result, language), check_note(result, language)]
-        for remark in filter(None, [*remarks, *remarks_on(result, language)]):
-            show(f"\n{remark}", stderr=True)
+    show_result(result, [text], as_json)
+    language = language_of(question)
+    remarks = [places_to_look(result, language), check_note(result, language), *remarks_on(result, language)]
+    for remark in () if as_json else filter(None, remarks):
+        show(f"\n{remark}", stderr=True)
     show_warnings(result.warnings)
+
+
+@click.command("map")
+@click.argument("service", required=False)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "mermaid"]),
+    default="text",
+    help="`mermaid` draws the services and their calls, or one service with its neighbours.",
+)
+@json_option
+def show_map(service: str | None, form: str, as_json: bool) -> None:
+    """List the services, or show one's endpoints, settings, tables, calls and topics."""
+    from istok.rag.systems.listing import find_services, list_services, rows_of, summary_of
+    from istok.rag.systems.mermaid import flowchart
+
+    if as_json and form != "text":
+        raise click.UsageError(f"Give either --json or --format {form}.")
+    database = base().database
+    system_map, services = find_services(database, Scope(), service)
+    if as_json:
+        listing = list_services(database, Scope(), service)
+        show_result(listing if service is None else listing.services[0], (), as_json)
+    elif form == "mermaid":
+        show(flowchart(list_services(database, Scope(), service).services))
+    elif service is None:
+        for each in services:
+            heading, *uses = summary_of(each)
+            uses += [f"partly unknown: see `istok map {each.name}`"] if each.gaps else []
+            show("\n  ".join([heading, each.folders[0] if each.folders else each.declarations[0].uri, *uses]))
+    else:
+        [found] = services
+        aliases = [f"Other names: {', '.join(found.aliases)}"] if found.aliases else []
+        show("\n".join([found.name, *aliases, *(f"Folder: {folder}" for folder in found.folders)]))
+        for kind, rows in rows_of(found, system_map.given_to(found)).items():
+            if rows or kind == "calls":
+                show(f"\n{_TITLES.get(kind, kind.capitalize()) if rows else _NO_CALLS}")
+            for row in rows:
+                targets = (f"{label} at {place.uri}" for label, place in row.targets)
+                show("\n    ".join([f"  {row.name} {row.detail}".rstrip(), row.stated.uri, *targets]))
+    if not (services or as_json):
+        show(_NO_SERVICES, stderr=form == "mermaid")

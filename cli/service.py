@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from istok.cli.output import base, json_option, show, show_json, show_warnings
+from istok.cli.output import base, json_option, show, show_result, show_warnings
 from istok.config.environment import parse_duration
 from istok.config.errors import StoreError, UsageError
 
 if TYPE_CHECKING:
-    from istok.rag.store.access.tokens import Tokens
+    from istok.rag.store.access.tokens import Token, Tokens
 
 
 @click.command()
@@ -77,21 +77,10 @@ def create_token(
 def list_tokens(as_json: bool) -> None:
     """List the tokens, without their secrets."""
     tokens = _tokens().all()
-    if as_json:
-        show_json(tokens)
-        return
-    if not tokens:
+    if not (tokens or as_json):
         show("No tokens. Without them or sign-in, the service answers only on this machine.", stderr=True)
     width = max((len(item.user) for item in tokens), default=0)
-    for item in tokens:
-        limit = (
-            "the rights of a signed-in user" if item.personal else ", ".join(item.sources or ["all sources"])
-        )
-        limit += "; administrator" if item.admin else ""
-        limit += f"; until {item.expires_at:%Y-%m-%d %H:%M} UTC" if item.expires_at else ""
-        limit += f"; last used {item.used_at:%Y-%m-%d %H:%M} UTC" if item.used_at else ""
-        limit += f'; "{item.name}"' if item.name else ""
-        show(f"{item.id}  {item.user:{width}}  {item.created_at:%Y-%m-%d}  {item.state:7}  {limit}")
+    show_result(tokens, (_token_line(item, width) for item in tokens), as_json)
 
 
 @token.command("revoke")
@@ -133,10 +122,16 @@ def transfer(folder: Path | None, as_json: bool) -> None:
             team.vectors.mend()
         except ChromaError as error:
             raise StoreError(f"{error} All else is copied; `istok reindex` fills Chroma.") from error
-    if as_json:
-        show_json(counts)
-    else:
-        show("Copied " + ", ".join(f"{name}: {count}" for name, count in counts.items()) + ".")
+    show_result(counts, [f"Copied {', '.join(f'{name}: {n}' for name, n in counts.items())}."], as_json)
+
+
+def _token_line(item: "Token", width: int) -> str:
+    limit = "the rights of a signed-in user" if item.personal else ", ".join(item.sources or ["all sources"])
+    limit += "; administrator" if item.admin else ""
+    limit += f"; until {item.expires_at:%Y-%m-%d %H:%M} UTC" if item.expires_at else ""
+    limit += f"; last used {item.used_at:%Y-%m-%d %H:%M} UTC" if item.used_at else ""
+    limit += f'; "{item.name}"' if item.name else ""
+    return f"{item.id}  {item.user:{width}}  {item.created_at:%Y-%m-%d}  {item.state:7}  {limit}"
 
 
 def _tokens() -> "Tokens":

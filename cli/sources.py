@@ -1,26 +1,37 @@
 """The commands that fill the base and look after it: ingest, sync, forget, status, gaps and reindex."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from istok.cli.output import base, json_option, show, show_json, show_warnings
+from istok.cli.output import base, json_option, show, show_result, show_warnings
 from istok.config.environment import parse_duration
 
 if TYPE_CHECKING:
     from istok.rag.gaps.report import Gap
     from istok.rag.ingest.report import IngestReport
-    from istok.rag.ingest.upkeep import SourceState
+    from istok.rag.ingest.upkeep import ReindexReport, SourceState
     from istok.rag.store.browsing.contents import Problem
 
 _PROBLEMS_SHOWN = 50
 _OUTCOMES = ("added", "updated", "unchanged", "removed", "skipped", "failed")
 
 
-@click.command()
+class _Resumable(click.Command):
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except (KeyboardInterrupt, ImportError) as error:
+            # A native library that is interrupted while it loads reports that as an ImportError.
+            if "KeyboardInterrupt" not in f"{error!r} {error.__cause__!r}":
+                raise
+            show("\nInterrupted. What was done is kept: run the command again to finish.", stderr=True)
+            sys.exit(1)
+
+
+@click.command(cls=_Resumable)
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("--ref", help="The git branch, tag or commit to read, in place of the default branch.")
 @click.option(
@@ -35,11 +46,11 @@ def ingest(sources: tuple[str, ...], ref: str | None, alias: str | None, as_json
     from istok.rag.ingest import sync as ingesting
 
     features: Any = {feature: is_on for feature, is_on in given.items() if is_on is not None}
-    with _resumable():
-        _finish(ingesting.ingest(base(), sources, ref=ref, alias=alias, features=features), as_json)
+    report = ingesting.ingest(base(), sources, ref=ref, alias=alias, features=features)
+    _finish(report, ingest_lines(report), as_json)
 
 
-@click.command()
+@click.command(cls=_Resumable)
 @click.option(
     "--confirm-deletion",
     "confirmed",
@@ -52,11 +63,11 @@ def sync(confirmed: tuple[str, ...], as_json: bool) -> None:
     """Update every source that has been ingested."""
     from istok.rag.ingest import sync as ingesting
 
-    with _resumable():
-        _finish(ingesting.sync(base(), confirmed), as_json)
+    report = ingesting.sync(base(), confirmed)
+    _finish(report, ingest_lines(report), as_json)
 
 
-@click.command()
+@click.command(cls=_Resumable)
 @click.argument("source")
 @click.option(
     "--purge", is_flag=True, help="Also erase the text that old answers cite, and every trace on disk."
@@ -66,18 +77,16 @@ def forget(source: str, purge: bool, as_json: bool) -> None:
     """Remove a source, or a folder or a file in one, from the base."""
     from istok.rag.ingest import forget as forgetting
 
-    with _resumable():
-        report = forgetting.forget(base(), source, purge=purge)
-    show_warnings(report.warnings)
-    if as_json:
-        show_json(report)
-        return
-    show(f"{'Purged' if purge else 'Forgot'} {report.source}: {_count(report.removed, 'document')} removed.")
+    report = forgetting.forget(base(), source, purge=purge)
+    verb = "Purged" if purge else "Forgot"
+    lines = [f"{verb} {report.source}: {_count(report.removed, 'document')} removed."]
     if report.left_out_of:
-        show(f"Syncs of {report.left_out_of} leave it out until you ingest it again.")
+        lines.append(f"Syncs of {report.left_out_of} leave it out until you ingest it again.")
     if report.cited_chunks:
         fate = "erased" if purge else "kept as their evidence (--purge erases it)"
-        show(f"Cited by old answers and {fate}: {_count(report.cited_chunks, 'chunk')}.")
+        lines.append(f"Cited by old answers and {fate}: {_count(report.cited_chunks, 'chunk')}.")
+    show_warnings(report.warnings)
+    show_result(report, lines, as_json)
 
 
 @click.command()
@@ -87,39 +96,31 @@ def status(as_json: bool) -> None:
     from istok.rag.ingest import upkeep
 
     state = upkeep.status(base())
-    if as_json:
-        show_json(state)
-        return
-    show(f"Base:    {state.database}")
-    show(f"Holds:   {_count(state.documents, 'document')}, {_count(state.chunks, 'chunk')}")
     made_with = f" ({state.embedder})" if state.embedder else ""
     pending = f"; {state.vectors_pending:,} to go, which `istok sync` makes" if state.vectors_pending else ""
-    show(f"Vectors: {state.vectors:,}{made_with}{pending}")
-    show(f"Model:   {state.model or 'none, so answers are quoted'}")
-    show("Sources:" if state.sources else "There are no sources yet: add one with `istok ingest SOURCE`.")
-    for source in state.sources:
-        _show_source(source)
-    for uri in state.left_out:
-        show(f"Left out: {uri}")
-    _show_files("Problems:", state.problems, most=None)
-    _show_files("Skipped:", state.skipped, most=None)
+    lines = [
+        f"Base:    {state.database}",
+        f"Holds:   {_count(state.documents, 'document')}, {_count(state.chunks, 'chunk')}",
+        f"Vectors: {state.vectors:,}{made_with}{pending}",
+        f"Model:   {state.model or 'none, so answers are quoted'}",
+        "Sources:" if state.sources else "There are no sources yet: add one with `istok ingest SOURCE`.",
+        *(line for source in state.sources for line in _source_lines(source)),
+        *(f"Left out: {uri}" for uri in state.left_out),
+        *_listed("Problems:", state.problems, most=None),
+        *_listed("Skipped:", state.skipped, most=None),
+    ]
+    show_result(state, lines, as_json)
 
 
-@click.command()
+@click.command(cls=_Resumable)
 @json_option
 def reindex(as_json: bool) -> None:
     """Rebuild the keyword and vector indexes from the stored text."""
     from istok.rag.ingest import upkeep
 
-    with _resumable():
-        report = upkeep.reindex(base())
-    show_warnings(report.warnings)
-    if as_json:
-        show_json(report)
-    else:
-        show(f"Reindexed {_count(report.chunks, 'chunk')}; {report.chunks_embedded:,} had to be embedded.")
-        _show_files("Problems:", report.problems)
-    sys.exit(1 if report.problems else 0)
+    report = upkeep.reindex(base())
+    summary = f"Reindexed {_count(report.chunks, 'chunk')}; {report.chunks_embedded:,} had to be embedded."
+    _finish(report, [summary], as_json)
 
 
 @click.command("gaps")
@@ -130,58 +131,43 @@ def show_gaps(since: str, as_json: bool) -> None:
     from istok.rag.gaps.report import MAX_QUESTIONS, gap_report
 
     report = gap_report(base(), parse_duration(since))
-    if as_json:
-        show_json(report)
-    else:
-        none = f"No question in the service's chats was refused or badly rated in the last {since}."
-        show("\n\n".join(map(_described, report.gaps)) or none)
+    none = f"No question in the service's chats was refused or badly rated in the last {since}."
+    show_result(report, ["\n\n".join(map(_described, report.gaps)) or none], as_json)
     if report.gaps and report.grouped_by == "terms":
         show_warnings(["There is no local embedder, so questions are grouped by their words alone."])
     if report.left_out:
         show_warnings([f"These are the latest {MAX_QUESTIONS:,} questions. Left out: {report.left_out:,}."])
 
 
-@contextmanager
-def _resumable() -> Iterator[None]:
-    try:
-        yield
-    except (KeyboardInterrupt, ImportError) as error:
-        # A native library that is interrupted while it loads reports that as an ImportError.
-        if "KeyboardInterrupt" not in f"{error!r} {error.__cause__!r}":
-            raise
-        show("\nInterrupted. What was done is kept: run the command again to finish.", stderr=True)
-        sys.exit(1)
-
-
-def _finish(report: "IngestReport", as_json: bool) -> None:
+def _finish(report: "IngestReport | ReindexReport", lines: Iterable[str], as_json: bool) -> None:
     show_warnings(report.warnings)
-    if as_json:
-        show_json(report)
-    else:
-        counts = ", ".join(f"{dict(report)[outcome]:,} {outcome}" for outcome in _OUTCOMES)
-        show(f"{counts}; {_count(report.chunks_embedded, 'chunk')} embedded.")
-        if report.commits:
-            show(f"History: {_count(report.commits, 'new commit')}.")
-        if report.skipped:
-            reasons = sorted(report.skipped_by_reason.items(), key=lambda item: (-item[1], item[0]))
-            show("Skipped: " + ", ".join(f"{reason} ({count:,})" for reason, count in reasons))
-        _show_list("Secrets were masked in:", report.with_secrets)
-        _show_files("Problems:", report.problems)
+    show_result(report, [*lines, *_listed("Problems:", report.problems)], as_json)
     sys.exit(1 if report.problems else 0)
 
 
-def _show_source(source: "SourceState") -> None:
+def ingest_lines(report: "IngestReport") -> Iterator[str]:
+    counts = ", ".join(f"{dict(report)[outcome]:,} {outcome}" for outcome in _OUTCOMES)
+    yield f"{counts}; {_count(report.chunks_embedded, 'chunk')} embedded."
+    if report.commits:
+        yield f"History: {_count(report.commits, 'new commit')}."
+    if report.skipped:
+        reasons = sorted(report.skipped_by_reason.items(), key=lambda item: (-item[1], item[0]))
+        yield "Skipped: " + ", ".join(f"{reason} ({count:,})" for reason, count in reasons)
+    yield from _listed("Secrets were masked in:", report.with_secrets)
+
+
+def _source_lines(source: "SourceState") -> Iterator[str]:
     clone = f" from {source.location}" if source.location != source.uri else ""
-    show(f"  {source.uri}{f' at {source.ref}' if source.ref else ''}{clone}")
+    yield f"  {source.uri}{f' at {source.ref}' if source.ref else ''}{clone}"
     when = source.synced_at
     synced = f", synced {when.astimezone():%Y-%m-%d %H:%M}" if when else ", never synced to the end"
-    show(f"    {_count(source.documents, 'document')}, {_count(source.chunks, 'chunk')}{synced}")
+    yield f"    {_count(source.documents, 'document')}, {_count(source.chunks, 'chunk')}{synced}"
     if source.problem_count or source.skipped_count:
-        show(f"    {source.problem_count:,} failed or read in part, {source.skipped_count:,} skipped")
+        yield f"    {source.problem_count:,} failed or read in part, {source.skipped_count:,} skipped"
     if source.state == "unfinished":
-        show("    Unfinished: it is being synced, or `istok sync` or `istok serve` will finish it")
+        yield "    Unfinished: it is being synced, or `istok sync` or `istok serve` will finish it"
     elif source.error:
-        show(f"    Problem: {source.error}")
+        yield f"    Problem: {source.error}"
 
 
 def _described(gap: "Gap") -> str:
@@ -192,15 +178,13 @@ def _described(gap: "Gap") -> str:
     return "\n".join(lines)
 
 
-def _show_files(heading: str, files: "Sequence[Problem]", most: int | None = _PROBLEMS_SHOWN) -> None:
-    _show_list(heading, [f"{file.uri}: {file.reason}" for file in files], most)
-
-
-def _show_list(heading: str, lines: Sequence[str], most: int | None = _PROBLEMS_SHOWN) -> None:
-    if lines:
-        show("\n  ".join([heading, *lines[:most]]))
-    if most and len(lines) > most:
-        show(f"  and {len(lines) - most:,} more, which --json lists")
+def _listed(heading: str, files: "Sequence[Problem | str]", most: int | None = _PROBLEMS_SHOWN) -> list[str]:
+    lines = [
+        f"  {file}" if isinstance(file, str) else f"  {file.uri}: {file.reason}" for file in files[:most]
+    ]
+    if rest := len(files) - len(lines):
+        lines.append(f"  and {rest:,} more, which --json lists")
+    return [heading, *lines] if lines else []
 
 
 def _count(number: int, noun: str) -> str:

@@ -8,8 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from istok.config.environment import current_settings
-from istok.config.errors import IstokError, SettingsError
-from istok.config.notices import Notice
+from istok.config.errors import IstokError, Notice, SettingsError
 
 # Shorter values are placeholders such as "none" for a local server; masking them would garble ordinary words.
 _SHORTEST_SECRET = 6

@@ -62,9 +62,9 @@ def progress_bar(description: str, total: int | None, unit: str) -> Iterator[Any
             del work.bars[id(bar)]
 
 
-def tracked(items: Collection[T], description: str, unit: str) -> Iterator[T]:
+def tracked(items: Collection[T], description: str, unit: str, fewest: int = _FEWEST_TRACKED) -> Iterator[T]:
     """The items, with a bar that moves as they are taken."""
-    if len(items) < _FEWEST_TRACKED:
+    if len(items) < fewest:
         yield from items
         return
     with progress_bar(description, len(items), unit) as bar:

@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
-from istok.config.notices import Notice, Wording
+from istok.config.errors import Notice, Wording
 from istok.rag import uris
 
 Mode = Literal["search", "rag", "analysis"]

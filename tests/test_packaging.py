@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from tests.support.doors import ASK_SECRET, ROOT, SECRET
+from tests.support.entry_points import ASK_SECRET, ROOT, SECRET
 
 FOLDERS = ("agents", "api", "cli", "config", "examples", "rag", "tools")
 LEFTOVERS = shutil.ignore_patterns("__pycache__", ".*")

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from istok.config.errors import Notice
 from istok.config.logs import explained, redact
-from istok.config.notices import Notice
 from istok.rag.base import open_base
 from istok.rag.retrieval.evidence import find_passages
 from istok.rag.retrieval.query import checked_question

@@ -1,7 +1,6 @@
 """Who gets in. Every request passes this gate before its body is read."""
 
 import asyncio
-import ipaddress
 import re
 import time
 from dataclasses import replace
@@ -18,8 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from istok.api.auth.sign_in import SignIn
 from istok.api.http.errors import problem_response
 from istok.api.http.limits import WEBHOOK_PATH, body_limit
-from istok.config.errors import IstokError
-from istok.config.notices import Code, Notice
+from istok.config.errors import Code, IstokError, Notice
 from istok.rag.store.access.accounts import subject_of
 from istok.rag.store.access.tokens import Caller, Tokens, digest_of
 from istok.rag.store.database import Database
@@ -30,7 +28,7 @@ _SIGNING_IN = ("/auth/provider", "/auth/login", "/auth/callback", "/auth/logout"
 # These and the page's files hold no data, or prove themselves. Every other path needs a caller.
 OPEN_PATHS = frozenset(("/", "/healthz", "/openapi.json", WEBHOOK_PATH, *_SIGNING_IN))
 
-_HOST_HEADER = re.compile(r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<plain>[^:]+))(?::[0-9]+)?")
+_LOOPBACK_HOST = re.compile(r"(?:localhost|127(?:\.[0-9]{1,3}){3}|\[::1\])(?::[0-9]+)?")
 _RESPONSE_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -40,13 +38,6 @@ _RESPONSE_HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 class Gate:
@@ -149,10 +140,8 @@ def _is_local(request: Request) -> bool:
     """False for another site's page, for a name rebound to this machine, and for what a proxy relays."""
     headers = request.headers
     host = headers.get("host", "").lower()
-    parts = _HOST_HEADER.fullmatch(host)
     return (
-        parts is not None
-        and is_loopback(parts["bracketed"] or parts["plain"])
+        _LOOPBACK_HOST.fullmatch(host) is not None
         and headers.get("origin", f"http://{host}").lower() == f"http://{host}"
         # A link from another site may open the page, and do nothing else.
         and (request.scope["path"] == "/" or not _is_from_another_site(request))

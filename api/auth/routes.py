@@ -13,8 +13,7 @@ from istok.api.auth.access import LOCAL_CALLER, CurrentCaller, Store, check_site
 from istok.api.auth.oidc import ProviderError
 from istok.api.auth.sign_in import SignIn
 from istok.config.environment import parse_duration
-from istok.config.errors import UsageError
-from istok.config.notices import Code
+from istok.config.errors import Code, UsageError
 from istok.rag.store.access.accounts import SESSION_LIFETIME, subject_of
 from istok.rag.store.access.tokens import Token, Tokens
 

@@ -16,8 +16,7 @@ from fastapi.concurrency import run_in_threadpool
 from istok.api.auth.gitlab_rights import read_rights
 from istok.api.auth.oidc import Credentials, Person, Provider, RefusedError
 from istok.config.environment import Settings
-from istok.config.errors import IstokError, StoreError
-from istok.config.notices import Code
+from istok.config.errors import Code, IstokError, StoreError
 from istok.rag.store.access.accounts import (
     ADMINISTRATION,
     OTHER_SOURCES,

@@ -7,8 +7,9 @@ from pydantic import BaseModel, Field
 
 from istok.api.auth.access import AdminCaller, Store
 from istok.api.http.limits import NOT_BLANK, Storable
+from istok.api.sources.routes import Queued
 from istok.config.environment import parse_duration
-from istok.config.notices import Code
+from istok.config.errors import Code
 from istok.rag.base import open_base
 from istok.rag.gaps.report import Gap, GapReport, gap_report
 from istok.rag.ingest.uploads import add_note
@@ -29,10 +30,6 @@ class NewNote(BaseModel):
     text: Annotated[str, NOT_BLANK, Field(max_length=_MAX_NOTE_CHARS), Storable]
 
 
-class Note(BaseModel):
-    uri: str
-
-
 @router.get("/gaps")
 def list_gaps(_: AdminCaller, since: Period = "30d") -> GapReport:
     """For administrators: the refused and badly rated questions of the last `since`, grouped by meaning."""
@@ -46,12 +43,12 @@ def dismiss_gap(_: AdminCaller, database: Store, gap_id: str, since: Period = "3
 
 
 @router.post("/gaps/{gap_id}/answer", status_code=202)
-def answer_gap(_: AdminCaller, database: Store, gap_id: str, note: NewNote, since: Period = "30d") -> Note:
+def answer_gap(_: AdminCaller, database: Store, gap_id: str, note: NewNote, since: Period = "30d") -> Queued:
     """Close a gap with a note, which is ingested in the background. It replaces a note of the same title."""
     gap = _gap(gap_id, since)
     uri = add_note(open_base(), note.title, note.text)
     close_misses(database, gap.answer_ids)
-    return Note(uri=uri)
+    return Queued(uri=uri)
 
 
 def _gap(gap_id: str, since: str) -> Gap:

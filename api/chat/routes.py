@@ -1,26 +1,122 @@
-"""Chats and their messages. Routes that are written with plain `def` run in FastAPI's threads."""
+"""Durable chats. An exchange keeps the question, asks the agent, stores the pair, and only then replies."""
 
+import asyncio
+import uuid
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field, StrictBool
 
-from istok.agents.asking import last_of
+from istok.agents.asking import last_of, stream_answer
+from istok.agents.history import for_model
 from istok.api.auth.access import CurrentCaller, Store
-from istok.api.chat.conversation import Html, NewMessage, Reply, events_of, exchange
 from istok.api.chat.markdown import render_answer
-from istok.api.http.limits import NOT_BLANK, Limit, Offset, Storable
-from istok.api.http.streaming import EventStream, while_client_waits
-from istok.config.errors import SettingsError, UsageError
+from istok.api.http.errors import problem_of
+from istok.api.http.limits import NOT_BLANK, Limit, Offset, Sources, Storable, Workload
+from istok.api.http.streaming import EventStream, event, while_client_waits
+from istok.config.environment import Style, current_settings
+from istok.config.errors import Code, IstokError, SettingsError, UsageError, Wording
+from istok.config.logs import log_details
 from istok.rag.base import open_base
+from istok.rag.limits import MAX_QUESTION_CHARS
+from istok.rag.retrieval.query import checked_question
 from istok.rag.store.chats.messages import Feedback, Message, Question, Session
 from istok.rag.store.chats.sessions import Chats
-from istok.rag.values import Mode
+from istok.rag.values import Answer, Mode, Stage, Turn
 
+# A report's plan and each of its parts may take as long as a question.
+_REPORT_PARTS = 8
+
+Html = Annotated[
+    str | None,
+    Field(exclude_if=lambda value: value is None, description="With `html=true`: the text as safe HTML."),
+]
 router = APIRouter(prefix="/api/v1/chat", tags=["chats"])
 
 _MAX_TITLE_CHARS = 200
 _MAX_COMMENT_CHARS = 2000
+
+
+# A mistyped "source" must not widen a question to the whole base unnoticed.
+class NewMessage(BaseModel, extra="forbid"):
+    content: Annotated[str, Field(min_length=1, max_length=MAX_QUESTION_CHARS), Storable]
+    mode: Mode | None = Field(None, description="`rag` unless the query string names another.")
+    sources: Sources = None
+    style: Style | None = None
+    stream: bool = Field(False, description="Reply with server-sent events.")
+    stages: bool = Field(False, description="With `stream`: add `stage` events. The status then comes first.")
+
+
+class Reply(Answer):
+    message_id: str
+    html: Html = None
+
+
+Pieces = AsyncGenerator[str | Stage | Reply, None]
+
+
+async def _exchange(
+    chats: Chats, session_id: str, message: NewMessage, workload: Workload, html: bool
+) -> Pieces:
+    """A failure leaves the chat's messages as they were, and the question among its unanswered ones."""
+    text, mode, sources, caller = message.content, message.mode or "rag", message.sources or [], chats.caller
+    checked_question(text)
+    now, parts = datetime.now(UTC), _REPORT_PARTS if mode == "analysis" else 1
+    question = Question(id=str(uuid.uuid4()), content=text, mode=mode, sources=sources, created_at=now)
+    deadline = now + timedelta(seconds=current_settings().ISTOK_QUESTION_TIMEOUT * parts)
+    options = message.model_dump(include={"style", "stream", "stages"})
+    options |= {"mode": mode, "sources": sources, "user_id": caller.user, "allowed": caller.limit}
+
+    def begin() -> list[Turn]:
+        chats.begin(session_id, question, deadline)
+        return chats.memory(session_id)
+
+    def store(answer: Answer) -> Reply:
+        stored = chats.record(session_id, text, answer, for_model, sources)
+        if stored.erased:
+            detail = Code.SOURCE_PURGED(
+                "A source of the answer has just been purged. Ask again; if this repeats, "
+                "`istok forget --purge` was interrupted and must be run again."
+            )
+            raise HTTPException(409, detail)
+        log_details(answer.raised)
+        kept = {place.n for place in stored.related}
+        answer = answer.model_copy(update={"related": [place for place in answer.related if place.n in kept]})
+        shown = render_answer(answer.answer, {each.n for each in answer.citations}) if html else None
+        return Reply(**dict(answer), message_id=stored.id, html=shown)
+
+    with workload.admit(caller):
+        begun = asyncio.create_task(run_in_threadpool(begin))
+        try:
+            # A client that leaves cannot stop the write, so the failure must wait for it.
+            history = await asyncio.shield(begun)
+            async with aclosing(stream_answer(text, history=history, **options)) as pieces:
+                async for piece in pieces:
+                    yield await run_in_threadpool(store, piece) if isinstance(piece, Answer) else piece
+        except BaseException as error:
+            failure = problem_of(error)[1] if isinstance(error, Exception) else Code.INTERRUPTED().wording
+            # Without the database, the question counts as interrupted once its deadline has passed.
+            with suppress(IstokError):
+                await begun
+                await run_in_threadpool(chats.fail, question.id, Wording(**dict(failure)))
+            raise
+
+
+async def _events(pieces: Pieces, with_html: bool) -> AsyncGenerator[bytes, None]:
+    text = ""
+    async with aclosing(pieces):
+        async for piece in pieces:
+            if isinstance(piece, str):
+                text += piece
+                yield event({"text": piece} | ({"html": render_answer(text)} if with_html else {}), "delta")
+            elif isinstance(piece, Stage):
+                yield event({"stage": piece.name} | ({"step": piece.step} if piece.step else {}), "stage")
+            else:
+                yield event(piece, "answer")
 
 
 class NewSession(BaseModel):
@@ -122,9 +218,9 @@ async def post_message(
     if open_base().database.location != request.app.state.database.location:
         raise SettingsError("The settings now name another database. Restart the service.")
     message.mode = message.mode or mode
-    pieces = exchange(chats, session_id, message, request.app.state.workload, html)
+    pieces = _exchange(chats, session_id, message, request.app.state.workload, html)
     if message.stream:
-        return EventStream(events_of(pieces, html))
+        return EventStream(_events(pieces, html))
     return await while_client_waits(last_of(pieces, Reply), request)
 
 

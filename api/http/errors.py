@@ -6,14 +6,14 @@ from typing import Any
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from openai.types import ErrorObject
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from istok.api.http.limits import MAX_SOURCES, OPENAI_PATHS, UPLOADS_PATH, body_limit
 from istok.config.environment import current_settings
-from istok.config.errors import IstokError, ModelError, StoreError, UsageError
+from istok.config.errors import Code, IstokError, ModelError, Notice, StoreError, UsageError, Wording
 from istok.config.logs import redact
-from istok.config.notices import Code, Notice, Wording
 from istok.rag.limits import MAX_QUESTION_CHARS
 from istok.rag.store.chats.sessions import NotFoundError
 
@@ -28,15 +28,8 @@ class Problem(Wording):
     detail: str
 
 
-class OpenAIError(BaseModel):
-    message: str
-    type: str
-    param: str | None = None
-    code: str
-
-
 class OpenAIFailure(BaseModel):
-    error: OpenAIError
+    error: ErrorObject
 
 
 def failures(body: type[BaseModel] = Problem) -> dict[int | str, dict[str, Any]]:
@@ -65,7 +58,7 @@ def for_openai(status: int, problem: Problem) -> OpenAIFailure:
     """A front end shows `message` to its user, so that has both languages."""
     kind = _OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
     message = f"{problem.ru} {problem.detail}"
-    return OpenAIFailure(error=OpenAIError(message=message, type=kind, code=problem.code))
+    return OpenAIFailure(error=ErrorObject(message=message, type=kind, code=problem.code))
 
 
 async def problem_response(request: Request, error: Exception) -> JSONResponse:

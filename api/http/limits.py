@@ -11,7 +11,7 @@ from fastapi import HTTPException, Query
 from pydantic import AfterValidator, Field, StringConstraints
 
 from istok.config.environment import current_settings
-from istok.config.notices import Code
+from istok.config.errors import Code
 from istok.rag.limits import UNSTORABLE
 from istok.rag.sources.listing import size_limit
 from istok.rag.store.access.tokens import Caller

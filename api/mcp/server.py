@@ -1,7 +1,7 @@
 """The knowledge base as MCP tools, on stdio and at `/mcp`. Each call reads within its caller's rights."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, aclosing, contextmanager
+from contextlib import aclosing, contextmanager, nullcontext
 from importlib.metadata import version
 from itertools import count, islice
 from typing import Annotated, Any, Literal, TypeVar
@@ -18,12 +18,12 @@ from istok.agents.asking import answer_text, stream_answer
 from istok.api.auth.access import LOCAL_CALLER
 from istok.api.http.errors import explain
 from istok.config.environment import Style
-from istok.config.errors import IstokError
 from istok.config.logs import redact
-from istok.rag.answers.remarks import places_to_look, remarks_on, stage_text
+from istok.rag.answers.wording import places_to_look, remarks_on, stage_text
 from istok.rag.base import open_base
 from istok.rag.limits import DEFAULT_TOP_K, MAX_CONTEXT_CHUNKS
-from istok.rag.navigation import files, history, symbols
+from istok.rag.navigation import files, symbols
+from istok.rag.navigation import history as commits
 from istok.rag.navigation.findings import Findings, Pointer
 from istok.rag.navigation.grep import Line, Pattern, matching_lines
 from istok.rag.navigation.view import View, viewing
@@ -47,8 +47,6 @@ AskMode = Annotated[
 ]
 Service = Annotated[str | None, Field(description="A service's name. Without it: all of them.")]
 Result = Annotated[CallToolResult, Answer]
-# Every tool works inside one. It gives the caller, and turns a failure into a tool error.
-Admission = Callable[[Context], AbstractContextManager[Caller]]
 
 _MOST_LINES, _LONGEST_LINE = 500, 300
 
@@ -85,125 +83,115 @@ class MapResult(BaseModel):
 
 
 @contextmanager
-def _on_stdio(_context: Context) -> Iterator[Caller]:
-    """Whoever can start the command can read the base's files too."""
-    try:
-        yield LOCAL_CALLER
-    except IstokError as error:
-        raise ToolError(redact(str(error))) from None
-
-
-@contextmanager
-def _over_http(context: Context) -> Iterator[Caller]:
+def _admitted(context: Context) -> Iterator[Caller]:
+    """Gives the caller, and turns a failure into a tool error."""
     request: Any = context.request_context.request
     try:
-        with request.app.state.workload.admit(request.state.caller):
-            yield request.state.caller
+        # On stdio there is no request: whoever can start the command can read the base's files too.
+        with request.app.state.workload.admit(request.state.caller) if request else nullcontext():
+            yield request.state.caller if request else LOCAL_CALLER
     except Exception as error:
-        raise ToolError(explain(error)[1].detail) from None
+        raise ToolError(explain(error)[1].detail if request else redact(str(error))) from None
 
 
-class _Tools:
-    def __init__(self, admit: Admission) -> None:
-        self._admit = admit
+async def search(
+    context: Context, query: Query, top_k: Count = DEFAULT_TOP_K, sources: Sources = ()
+) -> Result:
+    """Find the best passages in the team's knowledge base, each with its uri. Calls no language model."""
+    return await _answer(context, query, sources=sources, mode="search", top_k=top_k)
 
-    async def search(
-        self, context: Context, query: Query, top_k: Count = DEFAULT_TOP_K, sources: Sources = ()
-    ) -> Result:
-        """Find the best passages in the team's knowledge base, each with its uri. Calls no language model."""
-        return await self._answer(context, query, sources=sources, mode="search", top_k=top_k)
 
-    async def ask(
-        self,
-        context: Context,
-        question: str,
-        sources: Sources = (),
-        mode: AskMode = "rag",
-        style: Style | None = None,
-    ) -> Result:
-        """Answer from the team's knowledge base with checked citations, or say that it holds no answer."""
-        return await self._answer(context, question, sources=sources, mode=mode, style=style, stages=True)
+async def ask(
+    context: Context, question: str, sources: Sources = (), mode: AskMode = "rag", style: Style | None = None
+) -> Result:
+    """Answer from the team's knowledge base with checked citations, or say that it holds no answer."""
+    return await _answer(context, question, sources=sources, mode=mode, style=style, stages=True)
 
-    async def map(self, context: Context, service: Service = None, sources: Sources = ()) -> MapResult:
-        """List the team's services and whom each calls, or one's endpoints, settings, tables and callers."""
-        with self._admit(context) as caller:
-            scope = Scope(tuple(sources), allowed=caller.limit)
-            found = await run_in_threadpool(
-                lambda: list_services(open_base().database, scope, service or None)
-            )
-        # Every fact of every service would not fit in an assistant's context.
-        summaries = [
-            ServiceSummary(name=one.name, folders=one.folders, calls=sorted({to.service for to in one.calls}))
-            for one in found.services
-        ]
-        return MapResult(services=summaries, details=found.services[0] if service else None)
 
-    async def grep(
-        self,
-        context: Context,
-        pattern: Annotated[str, Field(description="RE2 syntax. Start with (?i) to ignore case.")],
-        path: Filter = "",
-        limit: Annotated[int, Field(ge=1, le=_MOST_LINES)] = 100,
-        offset: Annotated[int, Field(ge=0, le=10**6)] = 0,
-        sources: Sources = (),
-    ) -> Lines:
-        """List every line that a regular expression matches, file by file."""
+async def map(context: Context, service: Service = None, sources: Sources = ()) -> MapResult:
+    """List the team's services and whom each calls, or one's endpoints, settings, tables and callers."""
+    with _admitted(context) as caller:
+        scope = Scope(tuple(sources), allowed=caller.limit)
+        found = await run_in_threadpool(lambda: list_services(open_base().database, scope, service or None))
+    # Every fact of every service would not fit in an assistant's context.
+    summaries = [
+        ServiceSummary(name=one.name, folders=one.folders, calls=sorted({to.service for to in one.calls}))
+        for one in found.services
+    ]
+    return MapResult(services=summaries, details=found.services[0] if service else None)
 
-        def page(view: View) -> list[Line]:
-            return list(islice(matching_lines(view, Pattern(pattern), path), offset, offset + limit + 1))
 
-        found = await self._within(context, sources, page)
-        cut = [line.model_copy(update={"text": line.text[:_LONGEST_LINE]}) for line in found[:limit]]
-        return Lines(lines=cut, has_more=len(found) > limit)
+async def grep(
+    context: Context,
+    pattern: Annotated[str, Field(description="RE2 syntax. Start with (?i) to ignore case.")],
+    path: Filter = "",
+    limit: Annotated[int, Field(ge=1, le=_MOST_LINES)] = 100,
+    offset: Annotated[int, Field(ge=0, le=10**6)] = 0,
+    sources: Sources = (),
+) -> Lines:
+    """List every line that a regular expression matches, file by file."""
 
-    async def read(self, context: Context, path: Path, line: int = 1, sources: Sources = ()) -> Found:
-        """Open a file at a line: the whole function or section there, up to four passages."""
-        return _found(await self._within(context, sources, lambda view: files.read(view, path, line)))
+    def page(view: View) -> list[Line]:
+        return list(islice(matching_lines(view, Pattern(pattern), path), offset, offset + limit + 1))
 
-    async def outline(self, context: Context, path: Path = "", line: int = 1, sources: Sources = ()) -> Found:
-        """List a folder's subfolders and files, or a file's symbols and headings from `line` on."""
-        return _found(await self._within(context, sources, lambda view: files.outline(view, path, line)))
+    found = await _within(context, sources, page)
+    cut = [line.model_copy(update={"text": line.text[:_LONGEST_LINE]}) for line in found[:limit]]
+    return Lines(lines=cut, has_more=len(found) > limit)
 
-    async def symbol(self, context: Context, name: str, path: Filter = "", sources: Sources = ()) -> Found:
-        """Find a name's definitions, and then its uses. The name may be Owner.method."""
-        return _found(await self._within(context, sources, lambda view: symbols.symbol(view, name, path)))
 
-    async def history(self, context: Context, path: Path, sources: Sources = ()) -> Found:
-        """List the commits that touched a file or a folder, the newest first."""
-        return _found(await self._within(context, sources, lambda view: history.history(view, path)))
+async def read(context: Context, path: Path, line: int = 1, sources: Sources = ()) -> Found:
+    """Open a file at a line: the whole function or section there, up to four passages."""
+    return _found(await _within(context, sources, lambda view: files.read(view, path, line)))
 
-    async def _answer(self, context: Context, question: str, **options: Any) -> CallToolResult:
-        steps, language = count(1), language_of(question)
-        with self._admit(context) as caller:
-            pieces = stream_answer(question, user_id=caller.user, allowed=caller.limit, **options)
-            async with aclosing(pieces):
-                async for piece in pieces:
-                    if isinstance(piece, Stage):
-                        await context.report_progress(next(steps), message=stage_text(piece, language))
-                    elif isinstance(piece, Answer):
-                        answer = piece
-        texts = [answer_text(answer), places_to_look(answer, language), *remarks_on(answer, language)]
-        content: list[Any] = [TextContent(type="text", text=text) for text in texts if text]
-        return CallToolResult(content=content, structured_content=answer.model_dump(mode="json"))
 
-    async def _within(self, context: Context, sources: Sequence[str], tool: Callable[[View], T]) -> T:
-        def run(scope: Scope) -> T:
-            with viewing(open_base(), scope) as view:
-                return tool(view)
+async def outline(context: Context, path: Path = "", line: int = 1, sources: Sources = ()) -> Found:
+    """List a folder's subfolders and files, or a file's symbols and headings from `line` on."""
+    return _found(await _within(context, sources, lambda view: files.outline(view, path, line)))
 
-        with self._admit(context) as caller:
-            return await run_in_threadpool(run, Scope(tuple(sources), caller.limit))
+
+async def symbol(context: Context, name: str, path: Filter = "", sources: Sources = ()) -> Found:
+    """Find a name's definitions, and then its uses. The name may be Owner.method."""
+    return _found(await _within(context, sources, lambda view: symbols.symbol(view, name, path)))
+
+
+async def history(context: Context, path: Path, sources: Sources = ()) -> Found:
+    """List the commits that touched a file or a folder, the newest first."""
+    return _found(await _within(context, sources, lambda view: commits.history(view, path)))
+
+
+async def _answer(context: Context, question: str, **options: Any) -> CallToolResult:
+    steps, language = count(1), language_of(question)
+    with _admitted(context) as caller:
+        pieces = stream_answer(question, user_id=caller.user, allowed=caller.limit, **options)
+        async with aclosing(pieces):
+            async for piece in pieces:
+                if isinstance(piece, Stage):
+                    await context.report_progress(next(steps), message=stage_text(piece, language))
+                elif isinstance(piece, Answer):
+                    answer = piece
+    texts = [answer_text(answer), places_to_look(answer, language), *remarks_on(answer, language)]
+    content: list[Any] = [TextContent(type="text", text=text) for text in texts if text]
+    return CallToolResult(content=content, structured_content=answer.model_dump(mode="json"))
+
+
+async def _within(context: Context, sources: Sequence[str], tool: Callable[[View], T]) -> T:
+    def run(scope: Scope) -> T:
+        with viewing(open_base(), scope) as view:
+            return tool(view)
+
+    with _admitted(context) as caller:
+        return await run_in_threadpool(run, Scope(tuple(sources), caller.limit))
 
 
 def _found(findings: Findings) -> Found:
     passages = [
         Passage(uri=at.uri, path=at.path, lines=at.lines, heading=at.label, text=hit.chunk.text)
-        for hit, at in zip(findings.hits, map(Pointer.to, findings.hits), strict=True)
+        for hit, at in ((hit, Pointer.to(hit)) for hit in findings.hits)
     ]
     return Found(note=findings.note, passages=passages, pointers=list(findings.pointers), more=findings.more)
 
 
-def create_server(admit: Admission = _on_stdio) -> MCPServer:
+def create_server() -> MCPServer:
     server = MCPServer(
         "istok",
         version=version("istok"),
@@ -215,9 +203,7 @@ def create_server(admit: Admission = _on_stdio) -> MCPServer:
         ),
         log_level=None,
     )
-    tools = _Tools(admit)
-    following_code = (tools.grep, tools.read, tools.outline, tools.symbol, tools.history)
-    for tool in (tools.search, tools.ask, tools.map, *following_code):
+    for tool in (search, ask, map, grep, read, outline, symbol, history):
         server.add_tool(tool, annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False))
     return server
 
@@ -226,7 +212,7 @@ class Endpoint:
     """`/mcp`. Starlette passes the raw request to an object, as the SDK needs, but not to a function."""
 
     def __init__(self) -> None:
-        server = create_server(_over_http)
+        server = create_server()
         # The gate has checked a token, or else the host and the origin. The SDK would refuse a proxy's host.
         unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
         # With no sessions, any process can take any request, and each request proves its own caller.

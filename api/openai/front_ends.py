@@ -13,11 +13,10 @@ from urllib.parse import quote
 from openai.types.chat.chat_completion_message import Annotation, AnnotationURLCitation
 from pydantic import BaseModel, Field
 
-from istok.config.notices import Wording
+from istok.config.errors import Wording
 from istok.rag.answers.check.draft import read_draft
 from istok.rag.answers.markup import code_span, inert, printable
-from istok.rag.answers.remarks import check_note, remarks_on, warnings_of
-from istok.rag.answers.wording import SOURCE_LIST, WORDING
+from istok.rag.answers.wording import SOURCE_LIST, WORDING, check_note, remarks_on, warnings_of
 from istok.rag.limits import MAX_QUESTION_CHARS
 from istok.rag.text.language import Language
 from istok.rag.values import Answer

@@ -4,9 +4,10 @@ import time
 import uuid
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from typing import Any, Literal
+from typing import Any
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, HTTPException, Request
+from openai.pagination import SyncPage
 from openai.types import Model
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from pydantic import BaseModel, Field
@@ -18,9 +19,8 @@ from istok.api.http.errors import OpenAIFailure, failures
 from istok.api.http.limits import Workload
 from istok.api.http.streaming import EventStream, event, while_client_waits
 from istok.api.openai.front_ends import ChatMessage, LinkedText, own_words, side_reply
-from istok.config.errors import UsageError
+from istok.config.errors import Code, UsageError
 from istok.config.logs import log_details
-from istok.config.notices import Code
 from istok.rag.retrieval.query import checked_question
 from istok.rag.store.access.tokens import Caller
 from istok.rag.text.language import language_of
@@ -38,27 +38,18 @@ _USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
 router = APIRouter(prefix="/v1", tags=["openai"], responses=failures(OpenAIFailure))
 
 
-class StreamOptions(BaseModel):
-    include_usage: bool | None = None
-
-
 class CompletionRequest(BaseModel):
     # The route checks it, since clients expect a 404 for an unknown model.
     model: str = Field(json_schema_extra={"enum": [*_MODELS]})
     messages: list[ChatMessage] = Field(min_length=1, max_length=_MAX_MESSAGES, fail_fast=True)
     stream: bool | None = None
-    stream_options: StreamOptions | None = None
-
-
-class ModelList(BaseModel):
-    object: Literal["list"] = "list"
-    data: list[Model]
+    stream_options: dict[str, Any] | None = None
 
 
 @router.get("/models", response_model_exclude_none=True)
-async def list_models(caller: CurrentCaller) -> ModelList:
+async def list_models(caller: CurrentCaller) -> SyncPage[Model]:
     """`istok` answers, `istok-search` lists passages, and `istok-analysis` writes a report."""
-    return ModelList(data=[await read_model(caller, model) for model in _MODELS])
+    return SyncPage(object="list", data=[await read_model(caller, model) for model in _MODELS])
 
 
 @router.get("/models/{model}", response_model_exclude_none=True)
@@ -74,15 +65,13 @@ async def read_model(_: CurrentCaller, model: str) -> Model:
     response_model_exclude_unset=True,
     responses={200: {"content": {"text/event-stream": {}}}},
 )
-async def complete_chat(
-    request: Request, caller: CurrentCaller, body: CompletionRequest
-) -> ChatCompletion | Response:
+async def complete_chat(request: Request, caller: CurrentCaller, body: CompletionRequest) -> object:
     """Answer the last user message. System messages, tools and sampling parameters are ignored."""
     model = await read_model(caller, body.model)
     parts = _reply(body, caller, request.app.state.workload)
     head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": model.id}
     if body.stream:
-        with_usage = bool(body.stream_options and body.stream_options.include_usage)
+        with_usage = bool((body.stream_options or {}).get("include_usage"))
         return EventStream(_chunks(parts, head, with_usage), is_openai=True)
     return await while_client_waits(_whole(parts, head), request)
 
@@ -102,13 +91,12 @@ async def _reply(body: CompletionRequest, caller: Caller, workload: Workload) ->
     with workload.admit(caller):
         async with aclosing(pieces):
             async for piece in pieces:
-                if isinstance(piece, Answer):
-                    answer = piece
-                elif isinstance(piece, str):
+                if isinstance(piece, str):
                     yield {"content": text.add(piece)}
-    log_details(answer.raised)
-    ending, annotations = text.finish(answer, [Code.ATTACHMENTS().wording] * attached)
-    yield {"content": ending, "annotations": annotations}
+                elif isinstance(piece, Answer):
+                    log_details(piece.raised)
+                    ending, annotations = text.finish(piece, [Code.ATTACHMENTS().wording] * attached)
+                    yield {"content": ending, "annotations": annotations}
 
 
 def _conversation(messages: Sequence[ChatMessage]) -> tuple[list[Turn], ChatMessage]:
@@ -123,14 +111,12 @@ def _conversation(messages: Sequence[ChatMessage]) -> tuple[list[Turn], ChatMess
     return for_model(turns), said[-1]
 
 
-async def _whole(parts: Parts, head: dict[str, Any]) -> ChatCompletion:
+async def _whole(parts: Parts, head: dict[str, Any]) -> object:
     given = [part async for part in parts]
     content, annotations = "".join(part["content"] for part in given), given[-1].get("annotations", [])
     message = {"role": "assistant", "content": content, "annotations": annotations}
     choice = {"index": 0, "message": message, "finish_reason": "stop"}
-    return ChatCompletion.model_validate(
-        head | {"object": "chat.completion", "choices": [choice], "usage": _USAGE}
-    )
+    return head | {"object": "chat.completion", "choices": [choice], "usage": _USAGE}
 
 
 async def _chunks(parts: Parts, head: dict[str, Any], with_usage: bool) -> AsyncGenerator[bytes, None]:

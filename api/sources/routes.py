@@ -16,8 +16,7 @@ from istok.api.auth.access import AdminCaller, CurrentCaller
 from istok.api.http.errors import Problem, explain
 from istok.api.http.limits import MAX_SOURCE_CHARS
 from istok.config.environment import current_settings
-from istok.config.errors import SettingsError, UsageError
-from istok.config.notices import Messages
+from istok.config.errors import Messages, SettingsError, UsageError
 from istok.rag import uris
 from istok.rag.base import open_base
 from istok.rag.ingest.sync import as_remembered, check_request

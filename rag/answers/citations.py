@@ -29,11 +29,6 @@ def passage_block(hit: Hit) -> str:
     return code_block(text) if hit.chunk.kind in ("code", "table") else blockquote(text)
 
 
-def source_list(citations: Iterable[Citation], wording: Wording) -> str:
-    # A blank line is the only line break that Markdown shows and that adds nothing to the line itself.
-    return "\n\n".join([f"**{wording.sources}**", *(f"[{each.n}] {each.uri}" for each in citations)])
-
-
 def _lines_of(hit: Hit, span: Span) -> tuple[int, int]:
     text = hit.chunk.text
     first, last = text.count("\n", 0, span.start), text.count("\n", 0, max(span.start, span.end - 1))
@@ -123,7 +118,8 @@ class Citations:
         return [citation_of(self._hits[n - 1], self._spans[n]) for n in sorted(self._spans)]
 
     def source_list(self) -> str:
-        return source_list(self.as_list(), self._wording)
+        # A blank line is the only line break that Markdown shows and that adds nothing to the line itself.
+        return "\n\n".join([f"**{self._wording.sources}**", *(f"[{c.n}] {c.uri}" for c in self.as_list())])
 
     def _name(self, document: Document) -> str:
         """The file's name, with as many of its folders as tell it from a namesake among the chunks."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from istok.config.notices import Notice
+from istok.config.errors import Notice
 from istok.rag.answers.citations import Citations, citation_of, passage_block, whole_chunk
 from istok.rag.answers.markup import file_name, inert
 from istok.rag.answers.wording import REFUSAL, REFUSAL_IN_ENGLISH, WORDING, Wording

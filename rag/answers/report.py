@@ -4,25 +4,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from istok.config.environment import Style
-from istok.config.errors import IstokError
-from istok.config.notices import Code, Notice
-from istok.rag.answers.citations import Citations, Span, source_list, whole_chunk
+from istok.config.errors import Code, IstokError, Notice
+from istok.rag.answers.citations import Citations, Span
 from istok.rag.answers.markup import blockquote, code_block, code_span, file_name
 from istok.rag.answers.plain import cited_answer, limits_of, refusal
-from istok.rag.answers.wording import WORDING
+from istok.rag.answers.quoting.layout import spans_of
+from istok.rag.answers.wording import SOURCE_LIST, WORDING
 from istok.rag.base import KnowledgeBase
-from istok.rag.facts import StoredFact
 from istok.rag.limits import MAX_POINTERS
 from istok.rag.navigation.findings import Pointer
 from istok.rag.navigation.services import service_map
 from istok.rag.navigation.survey import first_paragraph, readme_openings
 from istok.rag.navigation.view import View, viewing
 from istok.rag.retrieval.ordering import interleaved
-from istok.rag.systems.listing import list_services
+from istok.rag.systems.listing import list_services, rows_of
 from istok.rag.systems.mermaid import flowchart
 from istok.rag.systems.system_map import Service, load_map
 from istok.rag.text.language import language_of
-from istok.rag.values import Answer, Evidence, Hit, Scope
+from istok.rag.values import Answer, Evidence, Hit, Place, Scope
 
 _MOST_SERVICES, _MOST_NAMES, _MOST_READMES = 20, 12, 12
 _QUOTED_LINES = 8
@@ -41,7 +40,7 @@ class Report:
         self._sections.append(section)
         if not section.found:
             return ""
-        body = section.answer.removesuffix(source_list(section.citations, self._wording)).rstrip()
+        body = SOURCE_LIST.split(section.answer)[0]
         if self.text:
             return self._write(body)
         if is_summary:
@@ -80,14 +79,14 @@ class Report:
             services = {} if survey.query else {each.name: _facts(each) for each in _services(view)}
             quoted = [*readme_openings(view, view.files(), _MOST_READMES)] if services else survey.hits
             kinds = (facts for each in services.values() for facts in each.values())
-            stated = view.hits(fact.chunk_id for facts in kinds for fact in [*facts.values()][:_MOST_NAMES])
-        hits = list({hit.chunk_id: hit for hit in (*quoted, *stated)}.values())
+            stated = view.hits(int(at.chunk_id) for facts in kinds for at in [*facts.values()][:_MOST_NAMES])
+        hits = tuple({hit.chunk_id: hit for hit in (*quoted, *stated)}.values())
         citations = Citations(hits, wording)
         blocks = [*(_opening(n, hit, citations) for n, hit in enumerate(quoted, 1)), self._diagram]
         for name, own in services.items():
             lines = [f"**{file_name(name)}**\n"]
             for kind, facts in own.items():
-                spans = [_line_of(fact, hits) for fact in [*facts.values()][:_MOST_NAMES]]
+                spans = spans_of(Evidence(hits), [*facts.values()][:_MOST_NAMES])
                 names = wording.listed([*map(code_span, facts)], _MOST_NAMES)
                 lines.append(f"- {wording.map_facts[kind]}: {names} {citations.mark(spans)}")
             blocks.append("\n".join(lines))
@@ -136,25 +135,14 @@ def _services(view: View) -> list[Service]:
     return own[:_MOST_SERVICES]
 
 
-def _facts(service: Service) -> dict[str, dict[str, StoredFact]]:
+def _facts(service: Service) -> dict[str, dict[str, Place]]:
     """By their kind and then by name, each where it is first stated."""
-    kinds: dict[str, dict[str, StoredFact]] = {}
-    for kind, name, fact in (
-        *(("endpoints", each.fact.name, each) for each in service.endpoints),
-        *(("calls", link.target, link.stated) for link in service.calls),
-        *(("publishes", each.stated.fact.name, each.stated) for each in service.publishes),
-        *(("consumes", each.stated.fact.name, each.stated) for each in service.consumes),
-        *(("tables", each.fact.name, each) for each in service.tables),
-    ):
-        kinds.setdefault(kind, {}).setdefault(name, fact)
+    kinds: dict[str, dict[str, Place]] = {}
+    for kind, rows in rows_of(service).items():
+        for row in rows if kind in WORDING["en"].map_facts else ():
+            place = Place(str(row.stated.chunk_id), (row.stated.fact.line, row.stated.fact.line))
+            kinds.setdefault(kind, {}).setdefault(row.name, place)
     return kinds
-
-
-def _line_of(stated: StoredFact, hits: Sequence[Hit]) -> Span:
-    n, hit = next((n, hit) for n, hit in enumerate(hits, 1) if hit.chunk_id == str(stated.chunk_id))
-    lines, at = hit.chunk.text.split("\n"), hit.chunk.places.index(f"L{stated.fact.line}")
-    start = sum(len(each) + 1 for each in lines[:at])
-    return Span(n, start, start + len(lines[at])) if lines[at].strip() else whole_chunk(n, hit)
 
 
 def _opening(n: int, hit: Hit, citations: Citations) -> str:
@@ -163,8 +151,5 @@ def _opening(n: int, hit: Hit, citations: Citations) -> str:
     start, end = paragraph or (0, len("\n".join(text.split("\n")[:_QUOTED_LINES]).rstrip()))
     title = file_name(hit.chunk.heading.rpartition(" > ")[2][:100] or hit.document.name)
     quote = (code_block if is_code else blockquote)(text[start:end])
-    return (
-        f"**{title}** {citations.mark([Span(n, start, end)])}\n\n{quote}"
-        if any(map(str.isalnum, quote))
-        else ""
-    )
+    has_words = any(map(str.isalnum, quote))
+    return f"**{title}** {citations.mark([Span(n, start, end)])}\n\n{quote}" if has_words else ""

@@ -10,7 +10,7 @@ import numpy as np
 from ctranslate2.specs import common_spec, transformer_spec
 from safetensors.numpy import load_file
 
-from istok.rag.encoders.files import DESCRIPTIONS, WEIGHTS
+from istok.rag.encoders.loading import DESCRIPTIONS, WEIGHTS
 
 # The layers between the first token's state and a reranker's score, as each family names them.
 _HEADS = {"bert": ("pooler.dense", "classifier"), "xlm-roberta": ("classifier.dense", "classifier.out_proj")}

@@ -10,6 +10,7 @@ from istok.config.environment import Settings
 from istok.config.errors import ModelError, SettingsError
 from istok.rag.encoders.local import Vectors
 from istok.rag.providers.models import Kind, load_litellm, provider_for
+from istok.rag.providers.network import http_client
 from istok.rag.providers.retrying import ProviderError, attempts, naming_failures
 
 # Gemini takes 100 texts a request, and Cohere, through LiteLLM, 96. A server that takes fewer gets fewer.
@@ -88,12 +89,13 @@ class ProviderEmbedder:
 
     @cached_property
     def _client(self) -> Any:
+        http = http_client(self._provider.timeout, follow_redirects=True)
         if self._provider.kind == "gemini":
             from google import genai
 
-            return genai.Client(**self._provider.gemini_options(self._provider.client()))
+            return genai.Client(**self._provider.gemini_options(http))
         if self._provider.kind == "openai":
             from openai import OpenAI
 
-            return OpenAI(**self._provider.openai_options(self._provider.client()))
+            return OpenAI(**self._provider.openai_options(http))
         return load_litellm(self._provider)

@@ -8,8 +8,7 @@ from itertools import compress
 
 from pydantic import BaseModel, Field
 
-from istok.config.errors import ModelError
-from istok.config.notices import Notice
+from istok.config.errors import ModelError, Notice
 from istok.rag import uris
 from istok.rag.answers.quoting.answer import quoted_answer
 from istok.rag.base import KnowledgeBase

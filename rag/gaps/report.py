@@ -11,8 +11,7 @@ from pydantic import BaseModel, Field
 
 from istok.rag.answers.quoting.answer import quoted_answer
 from istok.rag.base import KnowledgeBase
-from istok.rag.gaps.grouping import LEAST_LIKENESS, groups_of
-from istok.rag.gaps.subjects import Loanwords, QuestionReader
+from istok.rag.gaps.grouping import LEAST_LIKENESS, Loanwords, QuestionReader, groups_of
 from istok.rag.progress import progress_bar
 from istok.rag.retrieval.evidence import gather_evidence
 from istok.rag.store.chats import misses

@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -97,7 +96,8 @@ def refresh(
 
 def check_request(base: KnowledgeBase, origin: Origin) -> None:
     if not origin.location.startswith("file://"):
-        open_source(origin, base.settings, Extent(origin.features_among(()))).close()
+        with open_source(origin, base.settings, Extent(origin.features_among(()))):
+            pass
     elif not os.path.lexists(path := uris.local_path(origin.location)):
         # A remembered folder that is missing is a failure for the report, and no mistake of the caller's.
         known = [one.location for one in load_origins(base.database) if not one.forgotten]
@@ -187,7 +187,7 @@ class _Run:
         try:
             if server in self._refusals:
                 raise listing.CredentialsRefused(self._refusals[server])
-            with closing(open_source(origin, self._base.settings, extent)) as source:
+            with open_source(origin, self._base.settings, extent) as source:
                 self._mirror(origin, source, overlap)
         except listing.Rearranged:
             self._report.sources.remove(origin.root)

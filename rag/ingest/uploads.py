@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from istok.config import Settings
-from istok.config.errors import UsageError
-from istok.config.notices import Messages
+from istok.config.errors import Messages, UsageError
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
 from istok.rag.store.database import write_error

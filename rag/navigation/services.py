@@ -58,7 +58,7 @@ def _labelled(kind: str, rows: Sequence[Row]) -> Iterator[tuple[str, StoredFact]
             yield f"{kind} {row.name} {row.stated.fact.value}".strip(), row.stated
         else:
             yield f"{kind} {row.name}", row.stated
-            yield from ((f"{row.name} is {label}", place) for label, place in row.leads)
+            yield from ((f"{row.name} is {label}", place) for label, place in row.targets)
 
 
 def _pointer(label: str, *places: StoredFact) -> Pointer:

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathspec import GitIgnoreSpec
 from rapidfuzz import fuzz, process
 
-from istok.config.errors import UsageError
-from istok.config.notices import Messages
+from istok.config.errors import Messages, UsageError
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
 from istok.rag.limits import UNSTORABLE

@@ -12,7 +12,7 @@ from dotenv import dotenv_values
 
 from istok.config.environment import ENV_FILE, Settings
 from istok.config.errors import SettingsError
-from istok.rag.providers.network import align_environment, async_http_client, certificates, http_client
+from istok.rag.providers.network import align_environment, certificates
 
 Kind = Literal["gemini", "openai", "litellm"]
 
@@ -74,12 +74,6 @@ class Provider:
             tokens = prompt_chars / _CHARS_A_TOKEN + (self.max_output_tokens or _REPLY_TOKENS)
             given["num_ctx"] = _WINDOW_STEP * math.ceil(tokens / _WINDOW_STEP)
         return {name: value for name, value in given.items() if value} | {"max_retries": 0}
-
-    def client(self) -> httpx.Client:
-        return http_client(self.timeout, follow_redirects=True)
-
-    def async_client(self) -> httpx.AsyncClient:
-        return async_http_client(self.timeout, follow_redirects=True)
 
     def _sendable_key(self) -> str | None:
         if self.key and not (self.key.isascii() and self.key.isprintable()):

@@ -14,13 +14,13 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
+from functools import cache
 from typing import Any, Self, TypeVar
 
 from tenacity import AsyncRetrying, Retrying, retry_if_exception
 
-from istok.config.errors import IstokError, ModelError
+from istok.config.errors import Code, IstokError, ModelError, Notice
 from istok.config.logs import redact
-from istok.config.notices import Code, Notice
 from istok.rag.providers.models import Provider
 
 T = TypeVar("T")
@@ -223,7 +223,7 @@ def asked_pause(header: str) -> float | None:
         return None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Abilities:
     calls_tools: bool = True
     streams: bool = True
@@ -247,16 +247,8 @@ class Abilities:
         return replace(self, calls_tools=False) if self.calls_tools and error.is_unexplained else None
 
 
-_known: dict[Provider, Abilities] = {}
-
-
+@cache
 def abilities_of(provider: Provider) -> Abilities:
+    """What is learnt is set here, so that only a process's first question pays for a rejected request."""
     # On Ollama's `generate` route LiteLLM imitates tools by forcing every reply into JSON.
-    return _known.get(provider) or Abilities(calls_tools=not provider.model.startswith("ollama/"))
-
-
-def remember(provider: Provider, **learned: Any) -> None:
-    """For the life of the process, so that only the first question pays for a rejected request."""
-    if (updated := replace(abilities_of(provider), **learned)) != abilities_of(provider):
-        logger.info("%s: %s", provider, learned)
-        _known[provider] = updated
+    return Abilities(calls_tools=not provider.model.startswith("ollama/"))

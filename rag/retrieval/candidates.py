@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from istok.config.errors import ModelError
-from istok.config.notices import Notice
+from istok.config.errors import ModelError, Notice
 from istok.rag.base import KnowledgeBase
 from istok.rag.retrieval.lexical import Index, Keywords, date_terms, measure_keywords, with_stand_ins
 from istok.rag.retrieval.meaning import meaning_of, nearest, token_counter, usable_embedder

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from istok.config.errors import UsageError
-from istok.config.notices import Code
+from istok.config.errors import Code, UsageError
 from istok.rag.base import KnowledgeBase
 from istok.rag.limits import DEFAULT_TOP_K, MAX_CONTEXT_CHUNKS, MAX_TOP_K
 from istok.rag.retrieval.commits import find_commits

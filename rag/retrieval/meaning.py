@@ -7,8 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from istok.config.errors import ModelError
-from istok.config.notices import Code, Notice
+from istok.config.errors import Code, ModelError, Notice
 from istok.rag.base import KnowledgeBase
 from istok.rag.encoders.loading import Embedder
 from istok.rag.encoders.local import LocalEmbedder, Vectors

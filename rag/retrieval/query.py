@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from istok.config.errors import UsageError
-from istok.config.notices import Code
+from istok.config.errors import Code, UsageError
 from istok.rag.limits import MAX_QUESTION_CHARS, UNSTORABLE
 from istok.rag.text.dates import Day, days_in
 from istok.rag.text.language import Language, language_of

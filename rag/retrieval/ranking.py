@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 
-from istok.config.notices import Notice
+from istok.config.errors import Notice
 from istok.rag.base import KnowledgeBase
 from istok.rag.encoders.inputs import reranked_text
 from istok.rag.encoders.local import Reranker

@@ -44,12 +44,8 @@ _SPACE_KEY = re.compile(r"~?[\w@.:-]+")
 
 
 class _Readers(BaseModel):
-    user: list[object] = Field(validation_alias=AliasPath("user", "results"))
-    group: list[object] = Field(validation_alias=AliasPath("group", "results"))
-
-
-class _Restriction(BaseModel):
-    restrictions: _Readers
+    users: list[object] = Field(validation_alias=AliasPath("restrictions", "user", "results"))
+    groups: list[object] = Field(validation_alias=AliasPath("restrictions", "group", "results"))
 
 
 class _Reference(BaseModel):
@@ -66,7 +62,7 @@ class _Content(_Reference):
     author: str | None = Field(None, validation_alias=AliasPath("version", "by", "displayName"))
     space: str | None = Field(None, validation_alias=AliasPath("space", "key"))
     ancestors: list[_Reference] = []
-    readers: _Readers | None = Field(None, validation_alias=AliasPath("restrictions", "read", "restrictions"))
+    readers: _Readers | None = Field(None, validation_alias=AliasPath("restrictions", "read"))
     body: str | None = Field(None, validation_alias=AliasPath("body", "storage", "value"))
     container: str | int = Field("", validation_alias=AliasPath("container", "id"))
     size: int = Field(0, validation_alias=AliasPath("extensions", "fileSize"))
@@ -96,14 +92,14 @@ class ConfluenceSource:
     It reads through CQL search and the restrictions, which Data Center and Cloud have alike.
     """
 
-    def __init__(self, uri: str, settings: Settings) -> None:
+    def __init__(self, uri: str, settings: Settings, http: httpx.Client) -> None:
         user, token = settings.CONFLUENCE_USER, settings.CONFLUENCE_TOKEN
         require(uri, CONFLUENCE_URL=settings.CONFLUENCE_URL, CONFLUENCE_TOKEN=token)
         self._root, self._key, self._settings = uri, uris.decode(uri.removeprefix(_SCHEME)), settings
         url = httpx.URL(str(settings.CONFLUENCE_URL))
         address = url.join("/wiki") if url.host.endswith(".atlassian.net") else url
         credentials = {"Authorization": basic(user, token) if user else f"Bearer {token}"}
-        self._server = Server("Confluence", str(address), credentials, _ADVICE)
+        self._server = Server(http, "Confluence", str(address), credentials, _ADVICE)
         self._restricted: dict[str, bool] = {}
         self._is_cloud = False
         self._name_of = cache(self._ask_name)
@@ -148,9 +144,6 @@ class ConfluenceSource:
         present = {entry.uri for entry in entries.values()}
         yield from (Gone(each.uri) for each in known if _id_of(each) in entries and each.uri not in present)
 
-    def close(self) -> None:
-        self._server.close()
-
     def _check_credentials(self) -> None:
         """Data Center may take a wrong token for no token, and then lists only what is public."""
         response = self._get("rest/api/user/current")
@@ -180,11 +173,8 @@ class ConfluenceSource:
         # Cloud takes no API token at the listed link, and Data Center has no other.
         on_cloud = f"/rest/api/content/{file.container}/child/attachment/{file.id}/download"
         link = on_cloud if self._is_cloud else file.download
-        return File(
-            document,
-            file.size,
-            partial(self._server.download, link, self._settings, may_leave=self._is_cloud),
-        )
+        fetch = partial(self._server.download, link, self._settings, may_leave=self._is_cloud)
+        return File(document, file.size, fetch)
 
     def _document(self, folder: str, content: _Content) -> Document:
         # A title such as CI/CD is one name, so it gets the division slash.
@@ -223,8 +213,8 @@ class ConfluenceSource:
             route = f"rest/api/content/{content_id}/restriction/byOperation/read"
             response = self._get(route, expand="restrictions.user,restrictions.group")
             is_hidden = response.status_code in (403, 404)
-            readers = None if is_hidden else self._server.parsed(response, _Restriction).restrictions
-            self._restricted[content_id] = readers is None or bool(readers.user or readers.group)
+            readers = None if is_hidden else self._server.parsed(response, _Readers)
+            self._restricted[content_id] = readers is None or bool(readers.users or readers.groups)
         return self._restricted[content_id]
 
     def _out_of_view(self, page_ids: list[str]) -> set[str]:
@@ -258,7 +248,7 @@ class ConfluenceSource:
             page = self._server.parsed(response, _Results)
             for content in page.results:
                 if content.readers:
-                    self._restricted[content.id] = bool(content.readers.user or content.readers.group)
+                    self._restricted[content.id] = bool(content.readers.users or content.readers.groups)
             yield from page.results
             # A short or an empty page need not be the last. Only the query of the link is used.
             if not page.next:

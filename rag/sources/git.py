@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from subprocess import PIPE
-from typing import NamedTuple
 from urllib.parse import quote
 
 from istok.config.errors import SourceError, UsageError
@@ -71,10 +70,6 @@ class GitAddress:
         """The same for a repository's HTTPS and SSH addresses."""
         return f"repo://{self.host}/{uris.encode(self.path)}"
 
-    @property
-    def is_web(self) -> bool:
-        return self.url.startswith(("http://", "https://"))
-
     def known_pages(self) -> WebPages | None:
         form = FORMS_BY_HOST.get(self.host)
         return WebPages(f"https://{self.host}/{quote(self.path)}", form) if form else None
@@ -111,12 +106,6 @@ class GitFailed(SourceError):
         cause = lines[0].partition(": ")[2] if lines else " ".join(output.split())
         super().__init__(f"git failed: {cause}")
         self.output = output
-
-
-class TreeItem(NamedTuple):
-    mode: str
-    object_id: str
-    path: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,9 +149,10 @@ class Git:
             raise GitFailed(errors.decode(errors="replace"))
         return output.decode(errors="surrogateescape")
 
-    def tree(self, commit: str) -> list[TreeItem]:
+    def tree(self, commit: str) -> dict[str, list[str]]:
+        """Each file's mode, type and object id, by its path."""
         rows = (line.split("\t", 1) for line in self.run("ls-tree", "-r", "-z", commit).split("\0") if line)
-        return [TreeItem(details.split()[0], details.split()[2], path) for details, path in rows]
+        return {path: details.split() for details, path in rows}
 
     def log(self, count: int, known: Container[str], head: str = "HEAD") -> Log:
         """The last `count` commits that touched the folder. Plumbing runs no program that a clone names.

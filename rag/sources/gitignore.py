@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
@@ -35,37 +36,36 @@ class _Rule:
     ignores: bool
 
 
-@dataclass(frozen=True, slots=True)
 class IgnoreRules:
-    rules: tuple[_Rule, ...] = ()
+    """Those at and below a folder, with what the repository around it passes down."""
 
-    def entering(self, folder: Path) -> "IgnoreRules":
-        """These rules and those that `folder` adds. Raises SourceError for rules that cannot be read."""
-        base = folder.as_posix().rstrip("/") + "/"
-        lines = _lines(folder / ".git" / "info" / "exclude") + _lines(folder / ".gitignore")
-        return IgnoreRules(self.rules + tuple(rule for line in lines if (rule := _rule(base, line))))
+    def __init__(self, folder: Path) -> None:
+        self._folder, self.rules_in = folder, cache(self._read)
+        self._top = repository_around(folder) or folder
+        # Whoever names a folder that its repository ignores wants it read.
+        if self.ignore(folder, is_folder=True):
+            self._top, self.rules_in = folder, cache(self._read)
 
-    def ignore(self, path: Path, *, is_folder: bool) -> bool:
-        text = path.as_posix() + _END
-        for rule in reversed(self.rules):
+    def ignore(self, name: Path | str, *, is_folder: bool = False) -> bool:
+        """It may be relative, and need not exist. Raises SourceError for rules that cannot be read."""
+        path = self._folder / name
+        rules, text = () if path == self._top else self.rules_in(path.parent), path.as_posix() + _END
+        for rule in reversed(rules or ()):
             if (is_folder or not rule.folders_only) and rule.pattern.search(text[len(rule.base) :]):
                 return rule.ignores
-        return False
+        return rules is None
+
+    def _read(self, folder: Path) -> tuple[_Rule, ...] | None:
+        """None for an ignored folder."""
+        if self.ignore(folder, is_folder=True):
+            return None
+        outer = () if folder == self._top else self.rules_in(folder.parent)
+        lines = _lines(folder / ".git" / "info" / "exclude") + _lines(folder / ".gitignore")
+        return (outer or ()) + tuple(rule for line in lines if (rule := _rule(folder, line)))
 
 
-def rules_above(folder: Path) -> IgnoreRules:
-    """The rules that the repository around `folder` passes down to it.
-
-    There are none when the repository ignores `folder` itself: whoever names such a folder wants it read.
-    """
-    chain = [folder, *folder.parents]
-    top = next((index for index, parent in enumerate(chain) if os.path.lexists(parent / ".git")), 0)
-    rules = IgnoreRules()
-    for index in range(top, 0, -1):
-        rules = rules.entering(chain[index])
-        if rules.ignore(chain[index - 1], is_folder=True):
-            return IgnoreRules()
-    return rules
+def repository_around(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")), None)
 
 
 def _lines(path: Path) -> list[str]:
@@ -84,7 +84,7 @@ def _lines(path: Path) -> list[str]:
     return re.split(r"\r?\n", text)
 
 
-def _rule(base: str, line: str) -> _Rule | None:
+def _rule(folder: Path, line: str) -> _Rule | None:
     line = _CLASS.sub(lambda match: _CLASSES[match[1]], _TRAILING_SPACES.sub("", line))
     glob = line.removesuffix("/")
     if glob in ("", "!"):
@@ -94,6 +94,5 @@ def _rule(base: str, line: str) -> _Rule | None:
     except (ValueError, re.error):
         # Git passes over a malformed rule too.
         return None
-    if parsed.regex is None:
-        return None
-    return _Rule(base, parsed.regex, folders_only=glob != line, ignores=bool(parsed.include))
+    base = folder.as_posix().rstrip("/") + "/"
+    return parsed.regex and _Rule(base, parsed.regex, folders_only=glob != line, ignores=bool(parsed.include))

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
 
+from httpx import Client
+
 from istok.config import Settings
 from istok.config.errors import SettingsError, SourceError
 from istok.rag import uris
@@ -39,7 +41,9 @@ Indexed = Mapping[str, int | None]
 
 
 class GitLabSource:
-    def __init__(self, origin: Origin, extent: Extent, settings: Settings) -> None:
+    def __init__(
+        self, origin: Origin, extent: Extent, settings: Settings, http: Client, blobs: Blobs
+    ) -> None:
         uri = origin.root
         require(uri, GITLAB_URL=settings.GITLAB_URL)
         if extent.features and not settings.GITLAB_TOKEN:
@@ -48,8 +52,7 @@ class GitLabSource:
         self._extent, self._settings, self._token = extent, settings, settings.GITLAB_TOKEN
         is_recent = origin.synced_at and _period(origin.synced_at) == _period(datetime.now(UTC))
         self._in_full = not (is_recent or extent.only)
-        self._api = GitLabApi(str(settings.GITLAB_URL), self._token)
-        self._blobs = Blobs()
+        self._api, self._blobs = GitLabApi(http, str(settings.GITLAB_URL), self._token), blobs
 
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
         held = defaultdict(list)
@@ -77,10 +80,6 @@ class GitLabSource:
                     bar.update()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-
-    def close(self) -> None:
-        self._api.close()
-        self._blobs.close()
 
     def _unlisted(self, indexed: Indexed, projects: dict[str, Project], leaving: set[str]) -> Iterator[Entry]:
         """What has become of the known projects that are not where they were. Adds those the list missed."""

@@ -75,10 +75,10 @@ class Project(BaseModel, frozen=True):
 
 
 class GitLabApi:
-    def __init__(self, address: str, token: str | None) -> None:
+    def __init__(self, client: httpx.Client, address: str, token: str | None) -> None:
         headers = {"PRIVATE-TOKEN": token} if token else {}
         advice = "check that GITLAB_TOKEN is set, has not expired and has the read_api scope"
-        self._server = Server("GitLab", gitlab_address(address), headers, advice, _PROJECT_BY_ID)
+        self._server = Server(client, "GitLab", gitlab_address(address), headers, advice, _PROJECT_BY_ID)
         self.address = self._server.address
 
     def project(self, path_or_id: str | int) -> Project | None:
@@ -98,9 +98,6 @@ class GitLabApi:
         if same_server(offered, self.address) and "@" not in offered:
             return str(httpx.URL(offered))
         return f"{self.address}/{quote(project.path_with_namespace)}.git"
-
-    def close(self) -> None:
-        self._server.close()
 
     def one(self, route: str, model: type[M]) -> M | None:
         """None, here and for lists, when there is no such thing or the token may not see it."""
@@ -139,7 +136,7 @@ class GitLabApi:
         return found
 
     def _get(self, route: str) -> httpx.Response | None:
-        response = self._server.ask("GET", f"/api/v4/{route}")
+        response = self._server.ask("GET", f"/api/v4/{route}", {})
         # Within a project that the token has read, 403 is about one part of it.
         if response.status_code == 403 and not _PART_OF_PROJECT.match(route):
             raise SourceError("GitLab answered 403 Forbidden: GITLAB_TOKEN needs the read_api scope")

@@ -150,9 +150,6 @@ class Source(Protocol):
         `wanted` is false is another source's business: it is neither entered nor listed.
         """
 
-    def close(self) -> None:
-        """Release connections and processes. No file is fetched after this."""
-
 
 def size_limit(settings: Settings) -> int:
     return int(settings.ISTOK_MAX_FILE_MB * 1024 * 1024)

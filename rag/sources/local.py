@@ -5,8 +5,8 @@ import os
 import re
 import stat
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from istok.config import Settings
@@ -14,23 +14,18 @@ from istok.config.errors import ReadError, SourceError
 from istok.rag import uris
 from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
 from istok.rag.sources.git import Git, find_address
-from istok.rag.sources.gitignore import IgnoreRules, rules_above
+from istok.rag.sources.gitignore import IgnoreRules, repository_around
 from istok.rag.sources.gitlab_api import project_pages
 from istok.rag.sources.listing import IF_GONE, Entry, File, History, Skipped, Unlisted, check_size, readable
 from istok.rag.values import Document
 
 # A link or a FIFO may take a file's place between the listing and the reading.
 _OPEN_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+_JUNCTION = getattr(stat, "IO_REPARSE_TAG_MOUNT_POINT", -1)
 logger = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True, slots=True)
-class _Volume:
-    """The source's root, or a mount point below it. Unmounted, it is an empty folder with another inode."""
-
-    path: Path
-    device: int
-    inode: int
+# The source's root, or a mount point below it. Unmounted, it is an empty folder with another inode.
+Volume = tuple[Path, os.stat_result]
 
 
 class LocalSource:
@@ -38,7 +33,7 @@ class LocalSource:
 
     def __init__(self, root: Path, uri: str, settings: Settings) -> None:
         self._root, self._uri, self._settings = root, uri, settings
-        self._own_folders = {settings.ISTOK_HOME, settings.ISTOK_CACHE}
+        self._own_folders = dict.fromkeys((settings.ISTOK_HOME, settings.ISTOK_CACHE), "knowledge base")
 
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
         known_uris, repositories, rule_files = {document.uri for document in known}, set(), []
@@ -54,7 +49,7 @@ class LocalSource:
             yield entry
         reason = f"the folder is empty and is not the one indexed before: is it mounted? {IF_GONE}"
         yield from (Unlisted(uri, reason) for uri in sorted(replaced))
-        if self._root.is_dir() and any(os.path.lexists(folder / ".git") for folder in self._root.parents):
+        if self._root.is_dir() and repository_around(self._root.parent):
             repositories.add(self._uri)
         for uri in sorted(repositories) if self._settings.ISTOK_HISTORY_COMMITS else ():
             folder = self._root / uris.decode(uri.removeprefix(self._uri)).lstrip("/")
@@ -66,12 +61,9 @@ class LocalSource:
                 level = logging.WARNING if "dubious ownership" in str(error) else logging.INFO
                 logger.log(level, "No history for %s: %s", folder, error)
                 continue
-            above, pages = rules_above(folder), origin.known_pages() if origin else None
-            rules = repr((rule_files, above.entering(folder)))
-            yield History(Document(uri, ""), git.log, pages, _ignoring(folder, above), rules)
-
-    def close(self) -> None:
-        pass
+            rules, pages = IgnoreRules(folder), origin.known_pages() if origin else None
+            version = repr((rule_files, rules.rules_in(folder)))
+            yield History(Document(uri, ""), git.log, pages, rules.ignore, version)
 
     def _walk(
         self, wanted: Callable[[str], bool], old_inodes: dict[str, int], replaced: set[str]
@@ -79,30 +71,30 @@ class LocalSource:
         """Adds to `replaced` each volume that is not the folder it was, before anything in it is given."""
         try:
             status = self._root.stat()
-            rules = rules_above(self._root) if stat.S_ISDIR(status.st_mode) else None
+            rules = IgnoreRules(self._root) if stat.S_ISDIR(status.st_mode) else None
         except FileNotFoundError:
             raise SourceError(f"{self._root} is missing: is its disk mounted? {IF_GONE}") from None
         except OSError as error:
             raise SourceError(f"{self._root} cannot be read: {_cause(error)}") from None
-        volume = _Volume(self._root, status.st_dev, status.st_ino)
+        volume = (self._root, status)
         if rules is None:
-            yield self._file_entry(self._root, self._uri, self._root.name, status, volume)
+            yield self._file(self._root, self._uri, status, volume)
             return
-        pending = [(self._root, self._uri, rules, volume)]
+        pending = [(self._root, self._uri, volume)]
         while pending:
-            folder, uri, rules, volume = pending.pop()
+            folder, uri, volume = pending.pop()
             try:
                 names = sorted(os.listdir(folder))  # noqa: PTH208 - Path.iterdir is lazy about its errors
                 status = folder.stat()
-                rules = rules.entering(folder)
+                rules.rules_in(folder)
             except SourceError as error:
                 yield Unlisted(uri, str(error))
                 continue
             except OSError as error:
                 yield Unlisted(uri, f"the folder cannot be read: {_cause(error)}")
                 continue
-            if status.st_dev != volume.device:
-                volume = _Volume(folder, status.st_dev, status.st_ino)
+            if status.st_dev != volume[1].st_dev:
+                volume = (folder, status)
             if old_inodes.get(uri, status.st_ino) != status.st_ino:
                 replaced.add(uri)
             if folder != self._root and (reason := contents_skip(names)):
@@ -115,9 +107,9 @@ class LocalSource:
                 if entry := self._entry(path, child, rules, volume):
                     yield entry
                 else:
-                    pending.append((path, child, rules, volume))
+                    pending.append((path, child, volume))
 
-    def _entry(self, path: Path, uri: str, rules: IgnoreRules, volume: _Volume) -> Entry | None:
+    def _entry(self, path: Path, uri: str, rules: IgnoreRules, volume: Volume) -> Entry | None:
         """None stands for a folder to enter."""
         try:
             status = path.lstat()
@@ -126,30 +118,25 @@ class LocalSource:
         except OSError as error:
             return Unlisted(uri, f"it cannot be read: {_cause(error)}")
         is_folder = stat.S_ISDIR(status.st_mode)
-        if is_folder and (
-            reason := "knowledge base" if path in self._own_folders else folder_skip(path.name)
-        ):
+        if is_folder and (reason := self._own_folders.get(path) or folder_skip(path.name)):
             return Skipped(uri, reason)
         if rules.ignore(path, is_folder=is_folder):
             return Skipped(uri, "gitignore")
-        if stat.S_ISLNK(status.st_mode) or _is_junction(status):
+        # Windows links folders by junctions, and reports those as plain folders.
+        if stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == _JUNCTION:
             return Skipped(uri, "link")
-        if is_folder:
-            return None
-        return self._file_entry(path, uri, "/".join(path.parts[len(self._root.parts) :]), status, volume)
+        return None if is_folder else self._file(path, uri, status, volume)
 
-    def _file_entry(
-        self, path: Path, uri: str, relative: str, status: os.stat_result, volume: _Volume
-    ) -> Entry:
-        if reason := file_skip(path.name, is_source=path == volume.path):
+    def _file(self, path: Path, uri: str, status: os.stat_result, volume: Volume) -> Entry:
+        if reason := file_skip(path.name, is_source=path == self._root):
             return Skipped(uri, reason)
         if not stat.S_ISREG(status.st_mode):
             return Skipped(uri, "not a regular file")
         # ctime gives away an edit that puts size and mtime back. What follows "@" is for `_volume_inodes`.
-        depth = len(path.parts) - len(volume.path.parts)
-        version = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}@{depth}:{volume.inode}"
-        document = Document(uri, readable(relative), version)
-        return File(document, status.st_size, partial(_read, path, self._settings))
+        depth, inode = len(path.parts) - len(volume[0].parts), volume[1].st_ino
+        version = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}@{depth}:{inode}"
+        relative = readable("/".join(path.parts[len(self._root.parts) :]) or path.name)
+        return File(Document(uri, relative, version), status.st_size, partial(_read, path, self._settings))
 
 
 def volume_of_folder(file_version: str) -> str:
@@ -180,11 +167,6 @@ def _read(path: Path, settings: Settings) -> bytes:
         raise ReadError(f"the file cannot be read: {_cause(error)}") from None
 
 
-def _is_junction(status: os.stat_result) -> bool:
-    # Windows links folders this way, and reports them as plain folders.
-    return getattr(status, "st_reparse_tag", 0) == getattr(stat, "IO_REPARSE_TAG_MOUNT_POINT", -1)
-
-
 def _cause(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
 
@@ -199,32 +181,14 @@ class CloneSource(LocalSource):
         for entry in super().entries(known, wanted):
             if isinstance(entry, History):
                 repository = replace(entry.repository, project=project, feature="repository")
-                yield replace(entry, repository=repository, pages=pages if entry.uri == self._uri else None)
+                entry = replace(entry, repository=repository, pages=pages if entry.uri == self._uri else None)
             elif isinstance(entry, File):
                 document = replace(entry.document, project=project, feature="repository")
                 if document.path in committed:
                     url = pages.file(commit, document.path) if pages else None
                     document = replace(document, commit=commit, url=url)
-                yield replace(entry, document=document)
-            else:
-                yield entry
-
-
-def _ignoring(top: Path, above: IgnoreRules) -> Callable[[str], bool]:
-    """The test also holds for a path that is no longer on the disk."""
-
-    @cache
-    def rules_in(folder: Path) -> IgnoreRules | None:
-        """None for an ignored folder."""
-        outer = above if folder == top else rules_in(folder.parent)
-        is_ignored = outer is None or (folder != top and outer.ignore(folder, is_folder=True))
-        return outer.entering(folder) if outer and not is_ignored else None
-
-    def ignores(path: str) -> bool:
-        rules = rules_in((top / path).parent)
-        return rules is None or rules.ignore(top / path, is_folder=False)
-
-    return ignores
+                entry = replace(entry, document=document)
+            yield entry
 
 
 def _committed_files(git: Git) -> tuple[str, set[str]]:
@@ -234,10 +198,8 @@ def _committed_files(git: Git) -> tuple[str, set[str]]:
         if not below_top:
             # Without the first option, git would write to the clone.
             status = ("--no-optional-locks", "status", "--porcelain", "-z", "--untracked-files=no")
-            changed = {
-                line[3:] for line in git.run(*status, "--no-renames", "--ignore-submodules").split("\0")
-            }
-            return commit, {item.path for item in git.tree(commit)} - changed
+            changes = git.run(*status, "--no-renames", "--ignore-submodules").split("\0")
+            return commit, git.tree(commit).keys() - {line[3:] for line in changes}
     except SourceError as error:
         logger.info("No permalinks for %s: %s", git.folder, error)
     return "", set()

@@ -2,20 +2,22 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from istok.config import Settings
 from istok.config.environment import current_settings
 from istok.config.errors import UsageError
 from istok.rag import uris
+from istok.rag.providers.network import http_client
 from istok.rag.sources.confluence import ConfluenceSource
 from istok.rag.sources.git import GitAddress, parse_address
 from istok.rag.sources.gitlab import GitLabSource
 from istok.rag.sources.gitlab_api import gitlab_address
 from istok.rag.sources.listing import Extent, Source, readable
 from istok.rag.sources.local import CloneSource, LocalSource
-from istok.rag.sources.mirror import GitServerSource
+from istok.rag.sources.mirror import Blobs, GitServerSource
 from istok.rag.sources.nextcloud import NextcloudSource
 from istok.rag.store.documents.origins import Origin
 from istok.rag.values import Feature
@@ -110,15 +112,19 @@ def requested_origins(
     return [Origin(root, found[0], named=names.get(found[0]))]
 
 
-def open_source(origin: Origin, settings: Settings, extent: Extent) -> Source:
+@contextmanager
+def open_source(origin: Origin, settings: Settings, extent: Extent) -> Iterator[Source]:
     """Raises SettingsError when the source's server is not configured. Nothing is contacted yet."""
-    if origin.location.startswith("gitlab://"):
-        return GitLabSource(origin, extent, settings)
-    if origin.root.startswith("repo://"):
-        return GitServerSource(origin, settings)
-    if origin.location.startswith("confluence://"):
-        return ConfluenceSource(origin.root, settings)
-    if origin.location.startswith("nextcloud://"):
-        return NextcloudSource(origin.root, settings)
-    kind = LocalSource if origin.is_local else CloneSource
-    return kind(uris.local_path(origin.location), origin.root, settings)
+    if origin.location.startswith("file://"):
+        kind = LocalSource if origin.is_local else CloneSource
+        yield kind(uris.local_path(origin.location), origin.root, settings)
+        return
+    with http_client() as http, closing(Blobs()) as blobs:
+        if origin.location.startswith("gitlab://"):
+            yield GitLabSource(origin, extent, settings, http, blobs)
+        elif origin.root.startswith("repo://"):
+            yield GitServerSource(origin, settings, blobs)
+        elif origin.location.startswith("confluence://"):
+            yield ConfluenceSource(origin.root, settings, http)
+        else:
+            yield NextcloudSource(origin.root, settings, http)

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 from collections import defaultdict
-from collections.abc import Callable, Collection, Container, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -19,7 +19,7 @@ from istok.config.errors import ReadError, SourceError
 from istok.rag import uris
 from istok.rag.providers.network import STALL_SECONDS, http_client
 from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
-from istok.rag.sources.git import Git, GitAddress, GitFailed, TreeItem, find_address
+from istok.rag.sources.git import Git, GitAddress, GitFailed, find_address
 from istok.rag.sources.listing import (
     CredentialsRefused,
     Entry,
@@ -136,20 +136,18 @@ class Mirror:
         # `ls-tree --long` would fetch the oversized files to measure them.
         objects = git.run("cat-file", "--batch-check", "--batch-all-objects", "--unordered").splitlines()
         sizes = {fields[0]: int(fields[2]) for fields in map(str.split, objects) if len(fields) == 3}
-        items = git.tree(commit)
+        items, at_commit = git.tree(commit), replace(self._repository, commit=commit)
         skipped = _skipped_folders(items)
         entries: list[Entry] = [Skipped(file_uri(root, path), why) for path, why in skipped.items()]
         entries.append(History(self._repository, partial(self._log, ref, commit), pages))
-        for mode, blob, path in items:
+        for path, (mode, _, blob) in items.items():
             if not skipped.keys().isdisjoint(_folders_above(path)):
                 continue
             uri, url = file_uri(root, path), pages.file(commit, path) if pages else None
             if reason := _SKIPPED_MODES.get(mode) or file_skip(path.rpartition("/")[2]):
                 entries.append(Skipped(uri, reason))
                 continue
-            file = replace(
-                self._repository, uri=uri, path=readable(path), version=blob, url=url, commit=commit
-            )
+            file = replace(at_commit, uri=uri, path=readable(path), version=blob, url=url)
             # One that was too large to be fetched counts as just over the limit.
             entries.append(File(file, sizes.get(blob, self._size_limit + 1), partial(blobs.read, git, blob)))
         return entries
@@ -169,23 +167,19 @@ class Mirror:
         options = ("--quiet", "--no-tags", f"--depth={depth}", f"--filter={objects}")
         self._ask_server(git, "fetch", *options, "origin", f"+{ref}:{_BRANCH}")
 
+    @patiently
     def _ask_server(self, git: Git, *arguments: str) -> str:
-        git = replace(git, config=self._config, server=self._url, as_user=self._as_user)
-
-        def attempt() -> str:
-            try:
-                return git.run(*arguments)
-            except GitFailed as error:
-                raise _classified(error, alone=self._as_user) from None
-
-        return patiently(attempt)
+        try:
+            return replace(git, config=self._config, server=self._url, as_user=self._as_user).run(*arguments)
+        except GitFailed as error:
+            raise _classified(error, alone=self._as_user) from None
 
 
 class GitServerSource:
     """One repository on any git server."""
 
-    def __init__(self, origin: Origin, settings: Settings) -> None:
-        self._origin, self._settings, self._blobs = origin, settings, Blobs()
+    def __init__(self, origin: Origin, settings: Settings, blobs: Blobs) -> None:
+        self._origin, self._settings, self._blobs = origin, settings, blobs
 
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
         if (address := find_address(self._origin.location)) is None:
@@ -194,9 +188,6 @@ class GitServerSource:
         pages = address.known_pages() or _gitea_pages(address, known)
         entries = mirror.entries(self._origin.ref or "HEAD", pages, self._blobs)
         yield from (entry for entry in entries if wanted(entry.uri))
-
-    def close(self) -> None:
-        self._blobs.close()
 
 
 def drop_mirrors(prefix: str, settings: Settings) -> None:
@@ -278,11 +269,11 @@ def _folders_above(path: str) -> list[str]:
     return [path[:index] for index, character in enumerate(path) if character == "/"]
 
 
-def _skipped_folders(items: list[TreeItem]) -> dict[str, str]:
+def _skipped_folders(paths: Iterable[str]) -> dict[str, str]:
     """The outermost folders that are not for indexing, each with its reason."""
     contents = defaultdict(set)
-    for item in items:
-        for folder, name in zip(_folders_above(item.path), item.path.split("/")[1:], strict=True):
+    for path in paths:
+        for folder, name in zip(_folders_above(path), path.split("/")[1:], strict=True):
             contents[folder].add(name)
     skipped: dict[str, str] = {}
     for folder, names in contents.items():
@@ -294,7 +285,7 @@ def _skipped_folders(items: list[TreeItem]) -> dict[str, str]:
 
 def _gitea_pages(address: GitAddress, known: Collection[Document]) -> WebPages | None:
     """Gitea and Forgejo are told by their health check, which is open even where signing in is required."""
-    if not address.is_web or "/" not in address.path:
+    if not address.url.startswith(("http://", "https://")) or "/" not in address.path:
         return None
     pages = WebPages(address.url.removesuffix(".git"), GITEA)
     if any((document.url or "").startswith(f"{pages.address}/") for document in known):

@@ -1,11 +1,12 @@
 """A Nextcloud folder, or one file, over WebDAV."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
 from functools import partial
+from posixpath import basename, dirname
 from urllib.parse import quote, urlencode, urlsplit
 from xml.etree.ElementTree import Element, ParseError
 
+import httpx
 from defusedxml.ElementTree import fromstring
 
 from istok.config import Settings
@@ -25,70 +26,52 @@ _PROPFIND = (
 # External storage can hold links that loop, and WebDAV shows them as folders.
 _MAX_DEPTH = 64
 
-
-@dataclass(frozen=True, slots=True)
-class _Item:
-    # Below the user's root, decoded, with no slash at either end.
-    path: str
-    name: str
-    uri: str
-    # False when the server names the item but gives none of its properties.
-    described: bool
-    is_folder: bool
-    version: str
-    size: int
-    file_id: str
+# The text of an item's properties by their names. It is empty if the server names the item and no more.
+Properties = dict[str, str]
 
 
 class NextcloudSource:
     """Walks every folder on every run, since a folder's ETag does not always change with its contents."""
 
-    def __init__(self, uri: str, settings: Settings) -> None:
+    def __init__(self, uri: str, settings: Settings, http: httpx.Client) -> None:
         url, login, password = settings.NEXTCLOUD_URL, settings.NEXTCLOUD_USER, settings.NEXTCLOUD_PASSWORD
         require(uri, NEXTCLOUD_URL=url, NEXTCLOUD_USER=login, NEXTCLOUD_PASSWORD=password)
         self._root, self._login, self._settings = uris.decode(uri.removeprefix(_SCHEME)), str(login), settings
         # Nextcloud's settings page offers the WebDAV address to copy, so that is what people paste.
         address = str(url).partition("/remote.php")[0].partition("/index.php")[0]
         advice = "check NEXTCLOUD_USER, and that NEXTCLOUD_PASSWORD is an app password"
-        self._server = Server("Nextcloud", address, {"Authorization": basic(login, password)}, advice)
+        self._server = Server(http, "Nextcloud", address, {"Authorization": basic(login, password)}, advice)
         self._files_path = ""
 
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
         self._files_path = f"/remote.php/dav/files/{self._user_id()}/"
-        root, pending = self._list(self._root)
-        if not root.is_folder:
-            yield self._file_entry(root)
-            return
-        while pending:
-            item = pending.pop()
-            if not wanted(item.uri):
+        items = self._list(self._root)
+        itself = items.pop(self._root)
+        yield from self._walk(items, wanted) if "collection" in itself else [self._file(self._root, itself)]
+
+    def _walk(self, items: dict[str, Properties], wanted: Callable[[str], bool]) -> Iterator[Entry]:
+        for path, properties in sorted(items.items()):
+            if not wanted(uri := _SCHEME + uris.encode(path)):
                 continue
-            if not item.described:
-                yield Unlisted(item.uri, "Nextcloud lists it, but cannot describe it")
-            elif not item.is_folder:
-                yield self._file_entry(item)
-            elif reason := folder_skip(item.name):
-                yield Skipped(item.uri, reason)
+            if not properties:
+                yield Unlisted(uri, "Nextcloud lists it, but cannot describe it")
+            elif "collection" not in properties:
+                yield self._file(path, properties)
+            elif reason := folder_skip(basename(path)):
+                yield Skipped(uri, reason)
+            elif path.count("/") >= _MAX_DEPTH:
+                yield Unlisted(uri, f"folders are nested more than {_MAX_DEPTH} deep")
             else:
-                yield from self._enter(item, pending)
-
-    def close(self) -> None:
-        self._server.close()
-
-    def _enter(self, folder: _Item, pending: list[_Item]) -> Iterator[Entry]:
-        try:
-            if folder.path.count("/") >= _MAX_DEPTH:
-                raise SourceError(f"folders are nested more than {_MAX_DEPTH} deep")
-            _, children = self._list(folder.path)
-        except ServerUnusable:
-            raise
-        except SourceError as error:
-            yield Unlisted(folder.uri, str(error))
-            return
-        if reason := contents_skip({child.name for child in children}):
-            yield Skipped(folder.uri, reason)
-        else:
-            pending += children
+                try:
+                    children = self._list(path)
+                except ServerUnusable:
+                    raise
+                except SourceError as error:
+                    yield Unlisted(uri, str(error))
+                    continue
+                del children[path]
+                reason = contents_skip({*map(basename, children)})
+                yield from [Skipped(uri, reason)] if reason else self._walk(children, wanted)
 
     def _user_id(self) -> str:
         """The name in WebDAV paths. With LDAP, or a login by email, it is not the login."""
@@ -99,64 +82,46 @@ class NextcloudSource:
         except (ValueError, KeyError, TypeError):
             return self._login
 
-    def _list(self, path: str) -> tuple[_Item, list[_Item]]:
-        """The item at `path`, and what it holds in reverse order of names."""
+    def _list(self, path: str) -> dict[str, Properties]:
+        """The item at `path` and what it holds, by their paths below the user's root."""
         headers = {"Depth": "1", "Content-Type": "application/xml; charset=utf-8"}
         response = self._server.ask("PROPFIND", self._dav_path(path), headers, _PROPFIND)
         if response.status_code == 404:
             raise SourceError(f"Nextcloud has no folder or file /{path} for {self._login} (404)")
         self._server.expect(response, 207)
         try:
-            items = [self._item(part) for part in fromstring(response.content).findall("{DAV:}response")]
+            items = dict(map(self._item, fromstring(response.content).findall("{DAV:}response")))
         except (ParseError, ValueError):
             raise SourceError("Nextcloud's listing is cut short or is not WebDAV") from None
-        itself = next((item for item in items if item.path == path and item.described), None)
-        if itself is None:
+        if not items.get(path):
             raise SourceError(f"Nextcloud's listing does not describe /{path}: check the name's spelling")
-        children = [item for item in items if item.path != path and item.path.rpartition("/")[0] == path]
-        return itself, sorted(children, key=lambda item: item.path, reverse=True)
+        return {each: properties for each, properties in items.items() if path in (each, dirname(each))}
 
-    def _item(self, response: Element) -> _Item:
+    def _item(self, response: Element) -> tuple[str, Properties]:
         href = uris.decode(urlsplit(response.findtext("d:href", "", _NAMESPACES).strip()).path)
         # What precedes the files' root is left aside: a proxy may serve Nextcloud under another sub-path.
         _, root, path = uris.as_folder(href).partition(self._files_path)
         if not root or {".", ".."}.intersection(path.split("/")):
             raise ValueError(href)
-        found = {
-            element.tag.rpartition("}")[2]: element
+        return path.strip("/"), {
+            element.tag.rpartition("}")[2]: (element.text or "").strip()
             for group in response.findall("d:propstat", _NAMESPACES)
             if "200" in group.findtext("d:status", "", _NAMESPACES).split()
-            for element in group.findall("d:prop/*", _NAMESPACES)
+            for element in group.findall("d:prop//*", _NAMESPACES)
         }
-        values = {name: (element.text or "").strip() for name, element in found.items()}
-        path, size = path.strip("/"), values.get("getcontentlength", "")
-        return _Item(
-            path=path,
-            name=path.rpartition("/")[2],
-            uri=_SCHEME + uris.encode(path),
-            described=bool(found),
-            is_folder=len(found.get("resourcetype", ())) > 0,
-            version=f"{values.get('getetag') or values.get('getlastmodified', '')}:{size}",
-            size=int(size) if size.isdecimal() else 0,
-            file_id=values.get("fileid", ""),
-        )
 
-    def _file_entry(self, item: _Item) -> Entry:
-        if reason := file_skip(item.name, is_source=item.path == self._root):
-            return Skipped(item.uri, reason)
-        relative = item.path.removeprefix(self._root).lstrip("/") or item.name
-        document = Document(item.uri, readable(relative), item.version, url=self._web_link(item))
-        return File(
-            document, item.size, partial(self._server.download, self._dav_path(item.path), self._settings)
-        )
-
-    def _web_link(self, item: _Item) -> str:
-        if item.file_id.isdecimal():
-            # The internal link opens the file for everyone who has access, wherever it is in their tree.
-            return f"{self._server.address}/index.php/f/{item.file_id}"
-        folder, _, name = readable(item.path).rpartition("/")
-        query = urlencode({"dir": f"/{folder}", "scrollto": name}, quote_via=quote)
-        return f"{self._server.address}/index.php/apps/files/?{query}"
+    def _file(self, path: str, properties: Properties) -> Entry:
+        uri, name, size = _SCHEME + uris.encode(path), basename(path), properties.get("getcontentlength", "")
+        if reason := file_skip(name, is_source=path == self._root):
+            return Skipped(uri, reason)
+        query = urlencode({"dir": f"/{readable(dirname(path))}", "scrollto": readable(name)}, quote_via=quote)
+        # A link by id opens the file for everyone who has access, wherever it is in their tree.
+        link = f"f/{quote(properties['fileid'])}" if properties.get("fileid") else f"apps/files/?{query}"
+        version = f"{properties.get('getetag') or properties.get('getlastmodified', '')}:{size}"
+        relative = readable(path.removeprefix(self._root).lstrip("/") or name)
+        document = Document(uri, relative, version, f"{self._server.address}/index.php/{link}")
+        fetch = partial(self._server.download, self._dav_path(path), self._settings)
+        return File(document, int(size) if size.isdecimal() else 0, fetch)
 
     def _dav_path(self, path: str) -> str:
         return quote(self._files_path + path, errors="surrogateescape")

@@ -2,20 +2,20 @@
 
 import logging
 import re
-import time
 from base64 import b64encode
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from http.cookiejar import CookieJar, DefaultCookiePolicy
-from typing import TypeVar
+from http.cookiejar import DefaultCookiePolicy
+from typing import Any, TypeVar
 
 import httpx
 from pydantic import TypeAdapter, ValidationError
+from tenacity import retry, retry_if_exception_type
 
 from istok.config import Settings
 from istok.config.errors import SettingsError, SourceError
-from istok.rag.providers.network import http_client, proxy_for
+from istok.rag.providers.network import proxy_for
 from istok.rag.providers.retrying import asked_pause
 from istok.rag.sources.listing import CredentialsRefused, ServerUnusable, check_size
 
@@ -30,33 +30,30 @@ _THROTTLED_ATTEMPTS = 9
 _MAX_REDIRECTS = 5
 
 
+@dataclass(eq=False)
 class Temporary(SourceError):
-    """The same request may work after a pause."""
+    """The same request may work after a pause, which the server may have named."""
 
-    def __init__(self, message: str, *, throttled: bool = False, pause: float | None = None) -> None:
-        super().__init__(message)
-        self.throttled = throttled
-        self.pause = pause
+    message: str
+    throttled: bool = False
+    pause: float | None = None
 
 
 class _Unreachable(Temporary, ServerUnusable):
     pass
 
 
-def patiently(action: Callable[[], T]) -> T:
-    """Run `action`, and again after a pause while it raises Temporary."""
-    attempt = 1
-    while True:
-        try:
-            return action()
-        except Temporary as error:
-            pause = FIRST_PAUSE_SECONDS * 2 ** (attempt - 1) if error.pause is None else error.pause
-            if attempt >= (_THROTTLED_ATTEMPTS if error.throttled else _ATTEMPTS) or pause > _LONGEST_PAUSE:
-                raise
-            level = logging.WARNING if error.throttled else logging.INFO
-            logger.log(level, "%s; trying again in %.0f s", error, pause)
-        time.sleep(pause)
-        attempt += 1
+def _pause(state: Any) -> float:
+    """Raises the failure once it is time to give up."""
+    error, attempt = state.outcome.exception(), state.attempt_number
+    pause = FIRST_PAUSE_SECONDS * 2 ** (attempt - 1) if error.pause is None else error.pause
+    if attempt >= (_THROTTLED_ATTEMPTS if error.throttled else _ATTEMPTS) or pause > _LONGEST_PAUSE:
+        raise error
+    (logger.warning if error.throttled else logger.info)("%s; trying again in %.0f s", error, pause)
+    return float(pause)
+
+
+patiently = retry(retry=retry_if_exception_type(Temporary), wait=_pause)
 
 
 def require(uri: str, **settings: str | None) -> None:
@@ -85,6 +82,7 @@ def same_server(first: str, second: str) -> bool:
 class Server:
     """One configured server."""
 
+    client: httpx.Client
     name: str
     address: str
     credentials: Mapping[str, str] = field(repr=False)
@@ -94,40 +92,32 @@ class Server:
     own_paths: re.Pattern[str] | None = None
 
     def __post_init__(self) -> None:
-        self.address = plain_address(self.address)
+        self.address, self._setting = plain_address(self.address), f"{self.name.upper()}_URL"
         if not all(value.isascii() and value.isprintable() for value in self.credentials.values()):
             raise CredentialsRefused(f"the credentials hold a character that none can have: {self.advice}")
         # With a session cookie, a server may take the next request for a browser's and ask for a CSRF token.
-        self._client = http_client(cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])))
+        self.client.cookies.jar.set_policy(DefaultCookiePolicy(allowed_domains=[]))
 
-    def ask(
-        self, method: str, path: str, headers: Mapping[str, str] | None = None, body: str | None = None
-    ) -> httpx.Response:
+    @patiently
+    def ask(self, method: str, path: str, headers: Mapping[str, str], body: str = "") -> httpx.Response:
         """The reply, unless it is a 401, 429 or 5xx. `path` follows the server's address."""
+        with self._reply(method, path, headers, body) as response:
+            response.read()
+            return response
 
-        def attempt() -> httpx.Response:
-            with self._reply(method, path, headers or {}, body) as response:
-                response.read()
-                return response
-
-        return patiently(attempt)
-
+    @patiently
     def download(self, path: str, settings: Settings, *, may_leave: bool = False) -> bytes:
         """A file's content. The transfer stops at the size limit, whatever size the listing gave.
 
         With `may_leave`, a redirect to another host, such as a file store, is followed with no credentials.
         """
-
-        def attempt() -> bytes:
-            with self._reply("GET", path, {}, None, may_leave) as response:
-                self.expect(response, 200)
-                data = bytearray()
-                for piece in response.iter_bytes():
-                    data += piece
-                    check_size(len(data), settings)
-                return bytes(data)
-
-        return patiently(attempt)
+        with self._reply("GET", path, {}, "", may_leave) as response:
+            self.expect(response, 200)
+            data = bytearray()
+            for piece in response.iter_bytes():
+                data += piece
+                check_size(len(data), settings)
+            return bytes(data)
 
     def expect(self, response: httpx.Response, *statuses: int) -> None:
         if response.status_code not in statuses:
@@ -138,23 +128,18 @@ class Server:
             self.expect(response, 200)
             with suppress(ValidationError):
                 return TypeAdapter(shape).validate_json(response.content)
-        raise SourceError(
-            f"{self.address} does not answer as {self.name} does: check {self.name.upper()}_URL"
-        )
-
-    def close(self) -> None:
-        self._client.close()
+        raise SourceError(f"{self.address} does not answer as {self.name} does: check {self._setting}")
 
     @contextmanager
     def _reply(
-        self, method: str, path: str, headers: Mapping[str, str], body: str | None, may_leave: bool = False
+        self, method: str, path: str, headers: Mapping[str, str], body: str, may_leave: bool = False
     ) -> Iterator[httpx.Response]:
         url = self.address + path
         try:
             for _ in range(_MAX_REDIRECTS):
                 is_away = may_leave and not same_server(url, self.address)
                 sent = {**({} if is_away else self.credentials), **headers}
-                with self._client.stream(method, url, headers=sent, content=body) as response:
+                with self.client.stream(method, url, headers=sent, content=body) as response:
                     if not response.has_redirect_location:
                         self._check(response, is_away)
                         yield response
@@ -181,7 +166,7 @@ class Server:
         if not same_server(str(target), self.address):
             raise SourceError(
                 f"{self.name} redirects to {target.scheme}://{target.netloc.decode()}, and credentials go to "
-                f"no other server: if it has moved there, change {self.name.upper()}_URL"
+                f"no other server: if it has moved there, change {self._setting}"
             )
         return str(target)
 

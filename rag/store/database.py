@@ -18,9 +18,8 @@ from more_itertools import chunked
 from sqlalchemy import exc
 
 from istok.config import Settings
-from istok.config.errors import SettingsError, StoreError
+from istok.config.errors import Messages, SettingsError, StoreError
 from istok.config.logs import redact
-from istok.config.notices import Messages
 from istok.rag.progress import tracked
 from istok.rag.store.properties import read_fact, write_fact
 

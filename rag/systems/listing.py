@@ -116,7 +116,7 @@ class Row(NamedTuple):
     stated: StoredFact
     detail: str = ""
     # Where it leads: to its handler, or to the other ends of its topic.
-    leads: tuple[tuple[str, StoredFact], ...] = ()
+    targets: tuple[tuple[str, StoredFact], ...] = ()
 
 
 def find_services(database: Database, scope: Scope, name: str | None) -> tuple[SystemMap, Sequence[Service]]:
@@ -175,8 +175,8 @@ def _endpoint_row(endpoint: StoredFact, handler: StoredFact | None) -> Row:
     fact = endpoint.fact
     types = {"takes": fact.takes, "returns": fact.returns}
     parts = [fact.value, *(f"{verb} {', '.join(names)}" for verb, names in types.items() if names)]
-    leads = (("handled", handler),) if handler and handler.chunk_id != endpoint.chunk_id else ()
-    return Row(fact.name, endpoint, f"-> {'; '.join(filter(None, parts))}" if any(parts) else "", leads)
+    targets = (("handled", handler),) if handler and handler.chunk_id != endpoint.chunk_id else ()
+    return Row(fact.name, endpoint, f"-> {'; '.join(filter(None, parts))}" if any(parts) else "", targets)
 
 
 def _call_row(service: str, link: StoredFact) -> Row:
@@ -185,8 +185,8 @@ def _call_row(service: str, link: StoredFact) -> Row:
 
 def _topic_row(message: Message, direction: str, other_end: str) -> Row:
     fact, peers = message.stated.fact, ", ".join(sorted(dict(message.peers)))
-    leads = tuple((f"{other_end} {name}", place) for name, place in message.peers)
-    return Row(fact.name, message.stated, f"({fact.value}){peers and f' {direction} {peers}'}", leads)
+    targets = tuple((f"{other_end} {name}", place) for name, place in message.peers)
+    return Row(fact.name, message.stated, f"({fact.value}){peers and f' {direction} {peers}'}", targets)
 
 
 def _table_row(table: StoredFact) -> Row:

@@ -4,8 +4,7 @@ import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from istok.config.errors import UsageError
-from istok.config.notices import Code
+from istok.config.errors import Code, UsageError
 from istok.rag.base import KnowledgeBase
 from istok.rag.retrieval.intents import asking_terms
 from istok.rag.retrieval.query import Query, checked_question, query_of

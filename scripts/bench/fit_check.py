@@ -65,7 +65,7 @@ class CachedEncoders(Encoders):
         return np.array([self.vectors[text] for text in texts])
 
     # The default embedder treats both alike.
-    embed_queries = embed_passages
+    embed_queries = embed_examples = embed_passages
 
 
 def examples_of(replies: Sequence[Reply], encoders: Encoders) -> Iterator[Example]:

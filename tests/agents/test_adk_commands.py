@@ -13,7 +13,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from istok.rag.answers.wording import WORDING
-from tests.support.doors import ASK_MARS, ASK_SECRET, BIN, REFUSAL, ROOT, SECRET, SECRET_REPLY, fill
+from tests.support.entry_points import ASK_MARS, ASK_SECRET, BIN, REFUSAL, ROOT, SECRET, SECRET_REPLY, fill
 from tests.support.model_servers import Reply, model_server
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 import pytest
 
 from istok.agents.eval_metric import says_the_same
-from tests.support.doors import BIN, EXAMPLES, ROOT, fill
+from tests.support.entry_points import BIN, EXAMPLES, ROOT, fill
 
 
 @pytest.mark.skipif(not find_spec("rouge_score"), reason="the `eval` extra is not installed")

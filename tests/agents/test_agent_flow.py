@@ -14,7 +14,7 @@ from istok.rag.base import open_base
 from istok.rag.limits import MAX_QUESTION_CHARS
 from istok.rag.store.tables import documents
 from istok.tools import navigation
-from tests.support.doors import ASK_SECRET, REFUSAL, SECRET, SECRET_REPLY, Chat, fill
+from tests.support.entry_points import ASK_SECRET, REFUSAL, SECRET, SECRET_REPLY, Chat, fill
 from tests.support.model_servers import PROVIDERS, Failure, model_server
 
 pytestmark = pytest.mark.usefixtures("no_encoders")
@@ -106,8 +106,8 @@ def test_the_style_comes_from_the_call_and_then_from_the_settings(secret, monkey
         (" \n", {}, "blank"),
         (None, {}, "string"),
         ("?" * (MAX_QUESTION_CHARS + 1), {}, f"limit is {MAX_QUESTION_CHARS}"),
-        ("q", {"mode": "chat"}, "search, rag, analysis"),
-        ("q", {"style": "long"}, "engineering, concise"),
+        ("q", {"mode": "chat"}, "'search', 'rag' or 'analysis'"),
+        ("q", {"style": "long"}, "'engineering' or 'concise'"),
         ("q", {"history": [{"role": "system", "content": "x"}]}, "history"),
         ("q", {"history": ["hello"]}, "history"),
         ("q", {"sources": [None]}, "sources"),

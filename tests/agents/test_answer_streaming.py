@@ -6,7 +6,7 @@ import pytest
 from istok.agents import answer
 from istok.agents.asking import answer_async, stream_answer
 from istok.config.errors import ModelError
-from tests.support.doors import Chat, fill, text_of
+from tests.support.entry_points import Chat, fill, text_of
 from tests.support.model_servers import PROVIDERS, Failure, Reply, model_server
 
 QUESTION = "На каком порту работает шлюз?"

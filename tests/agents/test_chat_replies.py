@@ -1,4 +1,4 @@
-from tests.support.doors import Chat
+from tests.support.entry_points import Chat
 from tests.support.evidence import MARKDOWN
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from istok.agents import answer
-from tests.support.doors import EXAMPLES, fill
+from tests.support.entry_points import EXAMPLES, fill
 from tests.support.model_servers import model_server
 
 INTERFACES = "какие интерфейсы есть в billing и как их вызвать?"

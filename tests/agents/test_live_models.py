@@ -7,7 +7,7 @@ import pytest
 
 from istok.agents import answer
 from istok.agents.asking import stream_answer
-from tests.support.doors import ASK_MARS, ASK_SECRET, EXAMPLES, REFUSAL, SECRET, fill
+from tests.support.entry_points import ASK_MARS, ASK_SECRET, EXAMPLES, REFUSAL, SECRET, fill
 
 pytestmark = pytest.mark.live
 

@@ -8,7 +8,16 @@ import pytest
 
 from istok.agents import answer, ask_question, ask_question_async
 from istok.rag.answers.wording import WORDING
-from tests.support.doors import ASK_MARS, ASK_SECRET, REFUSAL, SECRET, SECRET_REPLY, Chat, fill, run_istok
+from tests.support.entry_points import (
+    ASK_MARS,
+    ASK_SECRET,
+    REFUSAL,
+    SECRET,
+    SECRET_REPLY,
+    Chat,
+    fill,
+    run_istok,
+)
 from tests.support.model_servers import PROVIDERS, model_server
 
 

@@ -12,7 +12,7 @@ import pytest
 from istok.agents import answer
 from istok.config.errors import ModelError, SettingsError
 from istok.rag.providers.retrying import LONGEST_WAIT
-from tests.support.doors import ASK_SECRET, REFUSAL, SECRET, SECRET_REPLY, fill
+from tests.support.entry_points import ASK_SECRET, REFUSAL, SECRET, SECRET_REPLY, fill
 from tests.support.model_servers import KEY, PROVIDERS, Failure, Raw, Reply, model_server
 
 SETTINGS = {

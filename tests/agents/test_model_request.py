@@ -7,7 +7,7 @@ import pytest
 from istok.agents import answer
 from istok.agents.history import MAX_TURN_CHARS, MAX_TURNS
 from istok.tools import search_knowledge_base
-from tests.support.doors import ASK_SECRET, SECRET, SECRET_REPLY, Chat, fill
+from tests.support.entry_points import ASK_SECRET, SECRET, SECRET_REPLY, Chat, fill
 from tests.support.model_servers import PROVIDERS, model_server
 
 pytestmark = pytest.mark.usefixtures("no_encoders")

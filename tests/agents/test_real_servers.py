@@ -10,7 +10,7 @@ from istok.agents.asking import stream_answer
 from istok.agents.models import without_thinking
 from istok.config.errors import ModelError
 from istok.tools import navigation
-from tests.support.doors import REFUSAL, fill
+from tests.support.entry_points import REFUSAL, fill
 from tests.support.model_servers import PROVIDERS, Failure, Raw, Reply, model_server, searching
 
 QUESTION = "На каком порту работает шлюз?"

@@ -11,7 +11,7 @@ from istok.config.errors import ModelError
 from istok.rag.base import open_base
 from istok.rag.navigation.survey import survey_sources
 from istok.rag.values import Scope, Stage
-from tests.support.doors import EXAMPLES, REFUSAL, fill
+from tests.support.entry_points import EXAMPLES, REFUSAL, fill
 from tests.support.evidence import verdicts
 from tests.support.model_servers import Failure, calling, model_server
 

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from istok.agents import answer
 from istok.agents.asking import stream_answer
 from istok.cli.evaluate import evaluate_sets
-from tests.support.doors import fill
+from tests.support.entry_points import fill
 from tests.support.evidence import verdicts
 from tests.support.model_servers import PROVIDERS, Failure, Reply, model_server
 

@@ -13,7 +13,7 @@ from istok.agents.briefing import _chunk
 from istok.config.errors import StoreError
 from istok.rag.values import Chunk, Document, Hit, Stage
 from istok.tools import navigation
-from tests.support.doors import REFUSAL, Chat, fill, text_of
+from tests.support.entry_points import REFUSAL, Chat, fill, text_of
 from tests.support.model_servers import (
     PROVIDERS,
     Failure,

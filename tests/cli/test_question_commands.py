@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support.doors import ASK_MARS, ASK_SECRET, REFUSAL, SECRET, SECRET_REPLY, fill, run_istok
+from tests.support.entry_points import ASK_MARS, ASK_SECRET, REFUSAL, SECRET, SECRET_REPLY, fill, run_istok
 from tests.support.model_servers import Failure, calling, model_server
 
 pytestmark = pytest.mark.usefixtures("no_encoders")

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from istok.agents import answer
-from tests.support.doors import ASK_SECRET, SECRET, fill
+from tests.support.entry_points import ASK_SECRET, SECRET, fill
 
 PROGRAM = """
 import sys

@@ -7,8 +7,7 @@ from string import Formatter
 
 import pytest
 
-from istok.config.errors import ModelError, StoreError
-from istok.config.notices import Code
+from istok.config.errors import Code, ModelError, StoreError
 from istok.rag.values import Answer, Removed
 
 

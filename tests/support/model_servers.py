@@ -20,6 +20,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from istok.rag.providers.retrying import abilities_of
+
 KEY = "test-key-0123456789"
 PROVIDERS = ("gemini", "openai")
 
@@ -322,7 +324,7 @@ def model_server(provider, monkeypatch=None):
 
         monkeypatch.setattr("istok.rag.providers.retrying.sleep", server.waits.append)
         monkeypatch.setattr("istok.rag.providers.retrying.async_sleep", record_wait)
-        monkeypatch.setattr("istok.rag.providers.retrying._known", {})
+        abilities_of.cache_clear()
         for name, value in server.environment.items():
             monkeypatch.setenv(name, value)
     try:

@@ -10,7 +10,7 @@ from google.genai import types
 
 from istok.agents.research import call
 from istok.tools import search_knowledge_base
-from tests.support.doors import ASK_MARS, ASK_SECRET, SECRET, fill
+from tests.support.entry_points import ASK_MARS, ASK_SECRET, SECRET, fill
 
 pytestmark = pytest.mark.usefixtures("no_encoders")
 

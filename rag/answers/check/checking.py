@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from itertools import islice
 
 from istok.config.environment import Style
-from istok.config.notices import Code, Notice
+from istok.config.errors import Code, Notice
 from istok.rag.answers.check.context import Passage, Verdict, numbers_of
 from istok.rag.answers.check.draft import Claim, read_draft
 from istok.rag.answers.check.exact import Literals, find_literals, holds
@@ -241,8 +241,6 @@ class Check:
         citations, blocks = Citations(self.evidence.hits, self._wording), []
         for n in list(dict.fromkeys(cited or known))[:DEFAULT_TOP_K]:
             hit = self.evidence.hits[n - 1]
-            blocks += [
-                f"{self._wording.quotation} {citations.mark([whole_chunk(n, hit)])}:",
-                passage_block(hit),
-            ]
+            blocks.append(f"{self._wording.quotation} {citations.mark([whole_chunk(n, hit)])}:")
+            blocks.append(passage_block(hit))
         return cited_answer("\n\n".join(blocks), citations, mode=self.mode, warnings=warnings)

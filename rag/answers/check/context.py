@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from istok.config.notices import Notice
+from istok.config.errors import Notice
 from istok.rag.answers.citations import Span
 from istok.rag.limits import MAX_CHUNK_CHARS
 from istok.rag.text.sentences import sentence_spans

@@ -7,7 +7,7 @@ from math import log1p
 
 import numpy as np
 
-from istok.config.notices import Code
+from istok.config.errors import Code
 from istok.rag.answers.check.context import Passage, Verdict, all_words, claim_words, numbers_of, words_of
 from istok.rag.answers.check.draft import Claim
 from istok.rag.answers.check.exact import Literals, holds

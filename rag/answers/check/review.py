@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping, Sequence
 
-from istok.config.notices import Code
+from istok.config.errors import Code
 from istok.rag.answers.check.context import Passage, Verdict, words_of
 from istok.rag.answers.check.draft import Claim
 from istok.rag.answers.check.exact import Literals

@@ -40,7 +40,7 @@ def dated_quotations(excerpts: Sequence[Excerpt], citations: Citations, wording:
 
 def entries(evidence: Evidence, citations: Citations, wording: Wording) -> str:
     def item(entry: Entry) -> Iterator[str]:
-        spans = list(_spans(evidence, entry.places))
+        spans = list(spans_of(evidence, entry.places))
         yield f"- **{code_span(entry.name[:_LONGEST_NAME])}** {citations.mark(spans)}"
         for detail, text in entry.details:
             yield f"{_INDENT}- {wording.details[detail]}: {code_span(text)}"
@@ -50,7 +50,7 @@ def entries(evidence: Evidence, citations: Citations, wording: Wording) -> str:
     return "\n".join(line for entry in evidence.listing for line in item(entry))
 
 
-def _spans(evidence: Evidence, places: Sequence[Place]) -> Iterator[Span]:
+def spans_of(evidence: Evidence, places: Sequence[Place]) -> Iterator[Span]:
     numbers = {hit.chunk_id: n for n, hit in enumerate(evidence.hits, 1)}
     for place in (place for place in places if place.chunk_id in numbers):
         chunk = evidence.hits[numbers[place.chunk_id] - 1].chunk

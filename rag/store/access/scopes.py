@@ -2,8 +2,7 @@
 
 import sqlalchemy as sa
 
-from istok.config.errors import UsageError
-from istok.config.notices import Code
+from istok.config.errors import Code, UsageError
 from istok.rag import uris
 from istok.rag.store.access.accounts import OTHER_SOURCES
 from istok.rag.store.documents.commits import only_within

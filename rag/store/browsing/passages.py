@@ -6,8 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from istok.config.errors import UsageError
-from istok.config.notices import Code
+from istok.config.errors import Code, UsageError
 from istok.rag import uris
 from istok.rag.store.access.scopes import within_limit
 from istok.rag.store.access.tokens import Caller

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from istok.config.notices import Code, Wording
+from istok.config.errors import Code, Wording
 from istok.rag import uris
 from istok.rag.store import tables
 from istok.rag.store.access.accounts import Right, lost_rights

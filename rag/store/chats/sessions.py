@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 
-from istok.config.errors import IstokError
-from istok.config.notices import Code, Wording
+from istok.config.errors import Code, IstokError, Wording
 from istok.rag import uris
 from istok.rag.store import tables
 from istok.rag.store.access.scopes import FEATURE_OF_DOCUMENT, PROJECT_OF_DOCUMENT, within_limit

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from playwright.sync_api import expect
 
-from istok.config.notices import Code
+from istok.config.errors import Code
 from istok.rag.base import open_base
 from istok.rag.ingest.forget import forget
 from istok.rag.store.access.tokens import Tokens

@@ -9,7 +9,7 @@ import pytest
 from istok.rag.base import open_base
 from istok.rag.ingest.sync import ingest
 from tests.support.asking import ask, chat, first_source
-from tests.support.doors import EXAMPLES
+from tests.support.entry_points import EXAMPLES
 
 QUESTIONS = [
     json.loads(line)

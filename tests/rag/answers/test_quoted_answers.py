@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import pytest
 
 from istok import agents
-from istok.config.notices import Code
+from istok.config.errors import Code
 from istok.rag.answers.plain import search_answer
 from istok.rag.answers.quoting.answer import quoted_answer
 from istok.rag.answers.quoting.blocks import SENTENCE_CHARS

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import pytest
 
 from tests.support.asking import ask, chat
-from tests.support.doors import EXAMPLES, fill
+from tests.support.entry_points import EXAMPLES, fill
 
 BACKUPS = "How long are backups kept?"
 

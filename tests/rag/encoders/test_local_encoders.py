@@ -10,9 +10,9 @@ import pytest
 from istok.config.environment import current_settings
 from istok.config.errors import SettingsError
 from istok.rag.base import open_base
-from istok.rag.encoders.files import converted_model, download
 from istok.rag.encoders.inputs import embedded_text
-from istok.rag.encoders.vocabulary import load_vocabulary, tokenizer_vocabulary
+from istok.rag.encoders.loading import converted_model, download
+from istok.rag.encoders.local import load_vocabulary, tokenizer_vocabulary
 from istok.rag.values import Chunk
 
 TEXTS = ["Счёт оплачивают в течение двух недель.", "An invoice is paid within two weeks.", "Кошка спит."]

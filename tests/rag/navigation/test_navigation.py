@@ -13,7 +13,7 @@ from istok.rag.navigation.services import service_map
 from istok.rag.navigation.symbols import symbol
 from istok.rag.navigation.view import viewing
 from istok.rag.values import Scope
-from tests.support.doors import EXAMPLES, fill
+from tests.support.entry_points import EXAMPLES, fill
 
 pytestmark = pytest.mark.usefixtures("no_encoders")
 

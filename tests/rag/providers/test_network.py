@@ -11,7 +11,7 @@ import trustme
 from istok.config.environment import current_settings
 from istok.config.errors import SettingsError
 from istok.rag.base import open_base
-from istok.rag.encoders import files
+from istok.rag.encoders import loading
 from istok.rag.encoders.provider import ProviderEmbedder
 from istok.rag.ingest.sync import ingest
 from istok.rag.providers.network import align_environment, async_http_client, http_client, proxy_for
@@ -126,7 +126,7 @@ def test_a_download_that_stalls_ends(proxy, tmp_path, monkeypatch):
     import huggingface_hub
     from huggingface_hub import constants
 
-    monkeypatch.setattr(files, "_STALL_SECONDS", 0.2)
+    monkeypatch.setattr(loading, "_STALL_SECONDS", 0.2)
     for name, value in (("DOWNLOAD_TIMEOUT", 0.2), ("OFFLINE", False), ("CACHE", str(tmp_path / "hub"))):
         monkeypatch.setattr(constants, f"HF_HUB_{name}", value)
     # It accepts connections and never answers.
@@ -134,8 +134,8 @@ def test_a_download_that_stalls_ends(proxy, tmp_path, monkeypatch):
         address = f"http://{FAR}:{silent.getsockname()[1]}"
         monkeypatch.setattr(constants, "ENDPOINT", address)
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/{filename}")
-        with pytest.raises(files.EncoderUnavailableError, match="cannot be downloaded"):
-            files.converted_model("team/model", tmp_path / "cache")
+        with pytest.raises(loading.EncoderUnavailableError, match="cannot be downloaded"):
+            loading.converted_model("team/model", tmp_path / "cache")
     huggingface_hub.close_session()
     assert set(proxy.hosts) == {FAR}
 

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from tests.support.doors import ASK_SECRET, SECRET, fill
+from tests.support.entry_points import ASK_SECRET, SECRET, fill
 
 # It also looks each of them up, so that a misspelt name cannot pass for one that was not loaded.
 PROGRAM = """

@@ -96,7 +96,7 @@ def test_a_cited_chunk_outlives_a_plain_forget_out_of_search(base, write_files):
 @pytest.mark.team
 @pytest.mark.parametrize("earlier", ["nothing", "edit", "forget"])
 def test_a_purge_leaves_no_copy(base, write_files, tmp_path, setup, earlier):
-    write_files({"a.md": f"The password is {SECRET}"})
+    write_files({"a.md": f"The word is {SECRET}"})
     write_files({f"{number}.md": f"banana {number}" for number in range(30)}, "other")
     ingest(base, ["kb", "other"])
     chat, other_chat = chat_citing(base, SECRET), chat_citing(base, "banana")

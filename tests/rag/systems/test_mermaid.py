@@ -7,7 +7,7 @@ import pytest
 
 from istok.rag.systems.listing import ServiceListing
 from istok.rag.systems.mermaid import flowchart
-from tests.support.doors import run_istok
+from tests.support.entry_points import run_istok
 from tests.support.systems import services_of
 
 COMPOSE = """services:

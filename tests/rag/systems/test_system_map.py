@@ -3,7 +3,7 @@ import json
 import pytest
 
 from istok.rag import uris
-from tests.support.doors import run_istok
+from tests.support.entry_points import run_istok
 from tests.support.indexed import indexed_hits
 from tests.support.systems import current_map, names, services_of, targets, workload
 

@@ -16,7 +16,7 @@ from istok.rag.understanding.replies import fixed_reply
 from istok.rag.understanding.routes import without_pleasantries
 from istok.rag.values import Scope
 from tests.support.asking import chat
-from tests.support.doors import ROOT
+from tests.support.entry_points import ROOT
 
 MESSAGES = tomllib.loads(Path(__file__).with_name("messages.toml").read_text(encoding="utf-8"))
 FILES = {

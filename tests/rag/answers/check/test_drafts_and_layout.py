@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
-from istok.config.notices import Code
+from istok.config.errors import Code
 from istok.rag.base import open_base
 from istok.rag.retrieval.evidence import gather_evidence
 from istok.rag.values import Evidence

@@ -1,4 +1,4 @@
-"""The ways in that tests of the agents share: a filled base, an ADK chat and the `istok` command."""
+"""The entry points that tests of the agents share: a filled base, an ADK chat and the `istok` command."""
 
 import asyncio
 import sys
