@@ -21,7 +21,6 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from istok.api.auth.oidc import PROVIDER_SECONDS, ProviderError, RefusedError
 from istok.rag.providers.network import http_client
-from istok.rag.sources.gitlab_api import Project
 from istok.rag.store.access.accounts import Right, StoredProject
 from istok.rag.values import Feature
 
@@ -43,10 +42,16 @@ class _User(BaseModel):
     external: bool
 
 
-class _Project(Project, frozen=True):
+class _Project(BaseModel):
     """What GitLab leaves out opens nothing."""
 
+    id: int
     visibility: str = "private"
+    default_branch: str | None = None
+    repository_access_level: str | None = None
+    issues_access_level: str | None = None
+    merge_requests_access_level: str | None = None
+    wiki_access_level: str | None = None
     # For this user. Nothing else tells that an auditor reads a part that is limited to members.
     issues_enabled: bool = False
     merge_requests_enabled: bool = False
