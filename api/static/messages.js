@@ -73,6 +73,7 @@ export function answerNode(message, question, { askEverywhere, noteRating }) {
   else if (message.found) node.append(citationList("cited", message.citations));
   else if (!message.pleasantry) addToRefusal(node, message, question, askEverywhere);
   if (message.contacts?.length) node.append(element("h3", {}, say("contacts")), contactsNode(message.contacts));
+  if (!(message.found || message.pleasantry) && message.mode === "rag") node.append(element("p", { className: "choices" }, element("span", { className: "filter" }, say("seeHelp"))));
   // The answer's own text already says so when a part is left out, or the rounds ran out.
   const notices = message.notices.filter(({ code }) => code !== "left_out" && !(code === "ran_out" && message.found));
   node.append(...notices.map((notice) => element("p", { className: "notice" }, worded(notice))));

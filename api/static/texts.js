@@ -78,6 +78,7 @@ const TEXTS = {
   copyMermaid: ["Copy as Mermaid", "Копировать как Mermaid"],
   related: ["Places to look", "Где можно поискать"],
   onlyIn: ["Only in", "Только в"],
+  seeHelp: ["Send /help to see what I can do and what the base holds.", "Отправьте /помощь, чтобы узнать, что я умею и что есть в базе."],
   readAs: ["The question was read as", "Вопрос понят так"],
   searchedOnly: ["Only these sources were searched:", "Искали только здесь:"],
   everywhere: ["Search all sources", "Искать во всех источниках"],

@@ -174,6 +174,7 @@ messages = _table(
     # What was done on the way to an answer, and whom to ask. Both may name any file that the user could read.
     steps=Json,
     contacts=Json,
+    read_as=sa.Text,
 )
 
 # A question is here from the moment it is asked until its answer is stored.

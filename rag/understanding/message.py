@@ -66,7 +66,7 @@ def understand(
         command, rest = split_command(text)
     text = checked_question(text)
     message = Message(mode or "rag", query_of(""), scope, language_of(text))
-    if command in _HELP:
+    if command in _HELP or (mode == "rag" and text.strip().lower() in _HELP):
         return replace(message, pleasantry="help")
     if command in _COMMANDS:
         mode, text = _COMMANDS[command], rest

@@ -65,6 +65,7 @@ class Message(BaseModel):
     notices: list[Wording]
     steps: list[Step]
     contacts: list[Contact]
+    read_as: str | None = Field(description="How a refused follow-up was read. An answer says so itself.")
     erased: bool
     withheld: bool = Field(False, description="The answer rests on a source that you cannot read now.")
     feedback: Feedback | None = Field(None, description="Your rating of this answer.")

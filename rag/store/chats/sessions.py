@@ -216,6 +216,7 @@ def _add_pair(
     reply = answer.model_dump(include=parts) | {"content": answer.answer.replace("\0", "\ufffd")}
     if not answer.found:
         cited = [place for place in answer.related if _hold(connection, [place])]
+        reply["read_as"] = answer.read_as
     elif _hold(connection, answer.citations):
         cited = answer.citations
     else:

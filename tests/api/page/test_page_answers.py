@@ -1,5 +1,6 @@
 """Answers, refusals and their evidence on the page."""
 
+import re
 import threading
 from importlib.resources import files
 
@@ -77,6 +78,18 @@ def test_a_refusals_near_misses_open_like_evidence(page, service, token):
     expect(page.locator(".markdown")).to_have_text("Не знаю")
     page.get_by_role("button", name="deploy.md").click()
     expect(page.locator("#evidence-text")).to_contain_text("make release")
+
+
+def test_a_refusal_says_how_it_was_read_after_a_reload_and_points_to_help(page, model):
+    send(page)
+    expect(page.locator(".answer .cited")).to_be_visible()
+    model.script("Я не знаю: данные не найдены.")
+    send(page, "а на Марсе?")
+    expect(page.locator(".refusal")).to_contain_text("The question was read as")
+    page.reload()
+    expect(page.locator(".refusal")).to_contain_text(re.compile("read as: .*код.*Send /help", re.S))
+    send(page, "/help")
+    expect(page.locator(".answer").last).to_contain_text("Documents in the base: 3")
 
 
 def test_steps_and_contacts_stay_folded_with_an_answer_and_go_with_it(page, service, token, kb, write_files):

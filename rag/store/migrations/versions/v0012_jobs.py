@@ -40,6 +40,7 @@ def upgrade() -> None:
     for table, column in (
         ("messages", sa.Column("steps", sa.JSON)),
         ("messages", sa.Column("contacts", sa.JSON)),
+        ("messages", sa.Column("read_as", sa.Text)),
         ("tokens", sa.Column("name", sa.Text)),
         ("tokens", sa.Column("used_at", _TIME)),
         ("question_meanings", sa.Column("checked_chunk", sa.BigInteger)),
