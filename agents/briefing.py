@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from google.adk.models.llm_request import LlmRequest
 from google.genai import types
+from more_itertools import interleave_longest
 
 from istok.agents import prompts
 from istok.agents.history import for_model
@@ -13,7 +14,6 @@ from istok.agents.models import calls_in
 from istok.rag.limits import MAX_CHUNK_CHARS, MAX_CONTEXT_CHUNKS, MAX_POINTERS
 from istok.rag.navigation.findings import Findings, Pointer
 from istok.rag.retrieval.context import bounded
-from istok.rag.retrieval.ordering import interleaved
 from istok.rag.values import Hit, Turn
 
 _LONGEST_LABEL = 200
@@ -72,7 +72,7 @@ class WorkingSet:
         room = MAX_CONTEXT_CHUNKS - (len(self.kept) or _LEFT_TO_OLDER)
         new: set[int] = set()
         offers = [[(call, hit) for hit in hits] for call, hits in zip(placed, brought, strict=True)]
-        for call, hit in interleaved(offers):
+        for call, hit in interleave_longest(*offers):
             if not bounded([hit], note_chunks=self._note_chunks, shown=self.hits):
                 call.withheld = True
             elif len(new) >= room and self._numbers.get(hit.chunk_id) not in new | self.kept:

@@ -209,8 +209,7 @@ def _show_end(question: str, result: Answer, as_json: bool, text: str = "") -> N
 @json_option
 def show_map(service: str | None, form: str, as_json: bool) -> None:
     """List the services, or show one's endpoints, settings, tables, calls and topics."""
-    from istok.rag.systems.listing import find_services, list_services, rows_of, summary_of
-    from istok.rag.systems.mermaid import flowchart
+    from istok.rag.systems.listing import find_services, flowchart, list_services, rows_of, summary_of
 
     if as_json and form != "text":
         raise click.UsageError(f"Give either --json or --format {form}.")

@@ -9,6 +9,8 @@ FactKind = Literal[
     "service", "module", "endpoint", "setting", "table", "definition", "call", "link", "mount",
     "publishes", "consumes", "constant", "gap",
 ]  # fmt: skip
+# The two ends of a topic.
+ROLES: tuple[FactKind, ...] = ("publishes", "consumes")
 
 
 @dataclass(frozen=True, slots=True)

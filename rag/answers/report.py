@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from more_itertools import interleave_longest
+
 from istok.config.environment import Style
 from istok.config.errors import Code, IstokError, Notice
 from istok.rag.answers.citations import Citations, Span
@@ -16,9 +18,7 @@ from istok.rag.navigation.findings import Pointer
 from istok.rag.navigation.services import service_map
 from istok.rag.navigation.survey import first_paragraph, readme_openings
 from istok.rag.navigation.view import View, viewing
-from istok.rag.retrieval.ordering import interleaved
-from istok.rag.systems.listing import list_services, rows_of
-from istok.rag.systems.mermaid import flowchart
+from istok.rag.systems.listing import flowchart, list_services, rows_of
 from istok.rag.systems.system_map import Service, load_map
 from istok.rag.text.language import language_of
 from istok.rag.values import Answer, Evidence, Hit, Place, Scope
@@ -125,7 +125,7 @@ def map_pointers(base: KnowledgeBase, scope: Scope) -> list[Pointer]:
     """The services, and then their facts by turns, for the plan of a report."""
     with viewing(base, scope) as view:
         facts = [service_map(view, each.name).pointers for each in _services(view)]
-        return [*service_map(view).pointers[:_MOST_SERVICES], *interleaved(facts)][:MAX_POINTERS]
+        return [*service_map(view).pointers[:_MOST_SERVICES], *interleave_longest(*facts)][:MAX_POINTERS]
 
 
 def _services(view: View) -> list[Service]:

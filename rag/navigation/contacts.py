@@ -29,9 +29,7 @@ _MOST_WILDCARDS = 6
 def whom_to_ask(view: View, hits: Sequence[Hit]) -> list[Contact]:
     """`hits` are the closest passages, the best first."""
     files = list(dict.fromkeys(hit.document for hit in hits if hit.chunk.kind != "commit"))[:_FILES]
-    rules = {
-        each.document.uri: each for each in files_where(view.connection, view.limit, named("CODEOWNERS"))
-    }
+    rules = {it.document.uri: it for it in files_where(view.connection, view.limit, named("CODEOWNERS"))}
 
     @cache
     def text_at(uri: str) -> str:

@@ -68,6 +68,5 @@ class Findings:
         room = MAX_BROUGHT - sum(hit.chunk_id not in held for hit in self.hits)
         taken = [at for at, hit in enumerate(self.spare) if hit.chunk_id not in held][:room]
         pointers = (pointer for at, pointer in enumerate(self.pointers) if at not in taken)
-        return replace(
-            self, hits=(*self.hits, *(self.spare[at] for at in taken)), pointers=tuple(pointers), spare=()
-        )
+        hits = (*self.hits, *(self.spare[at] for at in taken))
+        return replace(self, hits=hits, pointers=tuple(pointers), spare=())

@@ -11,12 +11,12 @@ import re2
 from pydantic import BaseModel
 
 from istok.config.errors import UsageError
+from istok.rag.chunking.roles import role_of, role_of_path
 from istok.rag.navigation.findings import MAX_BROUGHT, Findings, Pointer
 from istok.rag.navigation.view import Problem, View, checked_argument
 from istok.rag.store.browsing.contents import chunk_texts, lines_of
 from istok.rag.store.database import batches
 from istok.rag.store.index.map_facts import facts_in
-from istok.rag.systems.roles import role_of, role_of_path
 from istok.rag.values import Hit
 
 _SECONDS = 20

@@ -4,13 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import starmap
 
-from more_itertools import unique_everseen
+from more_itertools import interleave_longest, unique_everseen
 
 from istok.rag.facts import StoredFact
 from istok.rag.limits import MAX_POINTERS
 from istok.rag.navigation.findings import MAX_BROUGHT, Findings, Pointer
 from istok.rag.navigation.view import View
-from istok.rag.retrieval.ordering import interleaved
 from istok.rag.systems.listing import Row, rows_of, summary_of
 from istok.rag.systems.services import Service
 from istok.rag.systems.system_map import load_map
@@ -25,9 +24,7 @@ def service_map(view: View, service: str = "") -> Findings:
     found = system.named(service) if service.strip() else []
     if len(found) == 1:
         return _facts_of(found[0], view)
-    problem = (
-        f"{'Several services are' if found else 'No service is'} called that. " if service.strip() else ""
-    )
+    problem = f"{'Several services are' if found else 'No service is'} called that. " * bool(service.strip())
     # Databases and brokers come last.
     listed = sorted(found or system.services, key=lambda each: each.kind != "own")
     pointers = tuple(
@@ -41,7 +38,7 @@ def _facts_of(service: Service, view: View) -> Findings:
     rows = rows_of(service)
     del rows["declared by"]
     # The kinds take turns, so that a long list of settings does not hide the one table.
-    facts = list(interleaved([list(_labelled(kind, own)) for kind, own in rows.items()]))
+    facts = list(interleave_longest(*starmap(_labelled, rows.items())))
     # The code at a topic's other end comes first, as no call in the code leads there.
     peers = [fact.chunk_id for each in (*service.publishes, *service.consumes) for _, fact in each.peers]
     fullest = Counter(each.chunk_id for _, each in facts if each.fact.kind != "setting")

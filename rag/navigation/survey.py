@@ -3,19 +3,20 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
+from typing import TypeVar
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
+from more_itertools import interleave_longest, take
 
 from istok.rag.base import KnowledgeBase
+from istok.rag.chunking.roles import role_of, role_of_path
 from istok.rag.limits import MAX_CONTEXT_CHUNKS
 from istok.rag.navigation.view import View, viewing
 from istok.rag.retrieval.context import bounded
 from istok.rag.retrieval.evidence import EMPTY_BASE, gather_evidence
-from istok.rag.retrieval.ordering import evenly, interleaved
 from istok.rag.store.browsing.contents import FileRow, chunks_of
 from istok.rag.store.rows import is_empty
-from istok.rag.systems.roles import role_of, role_of_path
 from istok.rag.systems.system_map import load_map
 from istok.rag.values import Coverage, Evidence, Hit, Scope
 
@@ -24,6 +25,7 @@ _TOPIC_CHUNKS = 14
 _READMES, _FROM_THE_MAP = 6, 8
 # A README's first words may come after a title, badges and a table of contents.
 _OPENING_CHUNKS = 4
+_Item = TypeVar("_Item")
 _MARKDOWN = MarkdownIt().enable("table")
 
 
@@ -77,7 +79,7 @@ def _on_the_map(view: View) -> list[Hit]:
         messages = (each.stated for each in (*service.publishes, *service.consumes))
         counts = Counter(each.chunk_id for each in (*service.endpoints, *messages, *service.tables))
         fullest.append([chunk_id for chunk_id, _ in counts.most_common()])
-    return view.hits(list(interleaved(fullest))[:_FROM_THE_MAP])
+    return view.hits(list(interleave_longest(*fullest))[:_FROM_THE_MAP])
 
 
 def _sample(view: View, files: Sequence[FileRow]) -> list[Hit]:
@@ -88,16 +90,25 @@ def _sample(view: View, files: Sequence[FileRow]) -> list[Hit]:
         median = sorted(file.chunk_count for file in own)[len(own) // 2]
         own = [file for file in own if file.chunk_count >= median]
     samples = []
-    for file in evenly(own, MAX_CONTEXT_CHUNKS):
+    for file in _evenly(own):
         rows = chunks_of(view.connection, file.document.uri)
         sections = [[row.id for row in group] for _, group in groupby(rows, key=lambda row: row.heading)]
-        sampled = evenly(sections, MAX_CONTEXT_CHUNKS)
-        samples.append(list(interleaved([evenly(section, MAX_CONTEXT_CHUNKS) for section in sampled])))
-    hits = view.hits(list(interleaved(samples))[: 3 * MAX_CONTEXT_CHUNKS])
+        samples.append(interleave_longest(*map(_evenly, _evenly(sections))))
+    hits = view.hits(take(3 * MAX_CONTEXT_CHUNKS, interleave_longest(*samples)))
     # A chunk of code under no symbol is most often a file's imports.
     return sorted(
         hits, key=lambda hit: (role_of(hit) != "source", hit.chunk.kind == "code" and not hit.chunk.heading)
     )
+
+
+def _evenly(items: Sequence[_Item], count: int = MAX_CONTEXT_CHUNKS) -> list[_Item]:
+    """Up to `count` items: the first, the last, the middle one, the quarters and so on."""
+    order = dict.fromkeys([0, len(items) - 1] if items else [])
+    parts = 2
+    while len(order) < min(count, len(items)):
+        order.update(dict.fromkeys((len(items) - 1) * step // parts for step in range(1, parts, 2)))
+        parts *= 2
+    return [items[index] for index in order][:count]
 
 
 def _is_own(file: FileRow) -> bool:

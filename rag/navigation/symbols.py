@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from istok.rag.chunking.roles import is_source
 from istok.rag.facts import StoredFact
 from istok.rag.navigation.findings import MAX_BROUGHT, Findings, Pointer
 from istok.rag.navigation.grep import Pattern, best_matches, matching_chunks
 from istok.rag.navigation.view import View, checked_argument
 from istok.rag.store.index.map_facts import chunks_at, facts_named
-from istok.rag.systems.roles import role_of_path
 
 _MOST_DEFINITIONS = 200
 _LISTED_DEFINITIONS, _MOST_OWNERS = 15, 8
@@ -23,7 +23,7 @@ def definitions(view: View, name: str, path: str = "") -> list[StoredFact]:
         found = [each for each in found if each.document.uri in inside]
     found = [each for each in found if each.fact.name == own] or found
     found = [each for each in found if owner and each.fact.owner.lower().endswith(owner.lower())] or found
-    return sorted(found, key=lambda each: (role_of_path(each.document.path) != "source", _is_bare(each)))
+    return sorted(found, key=lambda each: (not is_source(each), _is_bare(each)))
 
 
 def uses_pattern(name: str) -> Pattern:
@@ -82,7 +82,7 @@ def _whole(view: View, defined: Sequence[StoredFact]) -> list[int]:
         own = chunks_at(view.connection, each.document.uri, *each.fact.lines)
         if not ids:
             ids = own[: MAX_BROUGHT if each.fact.value == "function" else 2]
-        elif len(ids) + len(own) < MAX_BROUGHT and role_of_path(each.document.path) == "source":
+        elif len(ids) + len(own) < MAX_BROUGHT and is_source(each):
             ids += [chunk_id for chunk_id in own if chunk_id not in ids]
     return ids
 

@@ -12,6 +12,7 @@ from istok.rag.chunking.code import code_sections
 from istok.rag.chunking.grammars import is_hand_written, parse
 from istok.rag.chunking.indentation import key_paths
 from istok.rag.chunking.packing import MAX_HEADING_CHARS, numbered, numbered_lines, pack
+from istok.rag.chunking.roles import is_marked_generated
 from istok.rag.chunking.spool import spooled
 from istok.rag.chunking.underlined import underlined_sections
 from istok.rag.facts import Fact, unparsed
@@ -21,7 +22,6 @@ from istok.rag.readers.reading import Reading
 from istok.rag.systems.code.extract import code_facts
 from istok.rag.systems.config.documents import named_file_facts, read_documents
 from istok.rag.systems.config.tree import MAX_PARSED_CHARS, parse_json, parse_yaml
-from istok.rag.systems.roles import is_marked_generated
 from istok.rag.values import Chunk
 
 DATA = ("data", "yaml", "json")

@@ -32,9 +32,8 @@ def find_commits(
         allowed = scope_condition(connection, Scope(allowed=scope.allowed))
 
         def history(file: Document) -> list[Hit]:
-            return commits.newest_commits(
-                connection, _OF_A_FILE, allowed, commits.touching(connection, [file.uri])
-            )
+            touched = commits.touching(connection, [file.uri])
+            return commits.newest_commits(connection, _OF_A_FILE, allowed, touched)
 
         within = scope_condition(connection, scope)
         for path in re.findall(r"[\w./-]+\.\w+", question)[:_FILES]:
@@ -52,7 +51,5 @@ def find_commits(
         return matches[:_FOUND]
     scores = reranker.score(question, [hit.chunk.text for hit in candidates], _TOKENS_READ)
     least = max(_LEAST_SCORE, max(scores) - _MARGIN)
-    found = [
-        replace(hit, score=score) for hit, score in zip(candidates, scores, strict=True) if score >= least
-    ]
-    return sorted(found, key=lambda hit: -hit.score)[:_FOUND]
+    best_first = sorted(zip(scores, candidates, strict=True), key=lambda pair: -pair[0])
+    return [replace(hit, score=score) for score, hit in best_first[:_FOUND] if score >= least]

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import permutations
 from typing import TypeVar
 
 from more_itertools import map_reduce, take, unique_everseen
 
-from istok.rag.facts import StoredFact
+from istok.rag.facts import ROLES, StoredFact
 from istok.rag.retrieval.intents import asking_terms
 from istok.rag.retrieval.mentions import spelled_out
 from istok.rag.retrieval.ranking import Ranking
 from istok.rag.retrieval.symbols import Symbols
+from istok.rag.store.index.map_facts import chunks_at
 from istok.rag.store.rows import Condition, Connection
 from istok.rag.systems.services import Link, Message, Service
 from istok.rag.text.names import name_key, name_words
@@ -24,7 +26,6 @@ _PLACES_A_LINK = 2
 _SIGNATURE_LINES = 3
 _MOST_QUOTED_TABLES = 2
 _SURE_MATCH = 0.5
-_ROLES = ("publishes", "consumes")
 _Item = TypeVar("_Item")
 _CONJUNCTION = re.compile(r"[\s,/&]*(?:and|or|и|или)?\s*")
 
@@ -34,7 +35,7 @@ def map_list(
 ) -> tuple[list[Entry], bool]:
     """The entries, if the map has such a list for what the question names, and whether it may be partial."""
     lister = _Lister(Symbols(connection, scope), ranking, label)
-    entries = take(_MOST_ENTRIES + 1, (entry for entry in _LISTERS[label](lister) if entry.places))
+    entries = take(_MOST_ENTRIES + 1, (entry for entry in getattr(lister, label)() if entry.places))
     return entries[:_MOST_ENTRIES], bool(entries and (lister.is_partial or entries[_MOST_ENTRIES:]))
 
 
@@ -68,9 +69,7 @@ class _Lister:
         return [self._endpoint(best), *map(self._quoted, types)] if best and types else []
 
     def variables(self) -> Iterable[Entry]:
-        settings = self._facts(
-            "setting", lambda service: (*service.settings, *self._system.given_to(service))
-        )
+        settings = self._facts("setting", lambda it: (*it.settings, *self._system.given_to(it)))
         found = self._narrowed([each for each in settings if each.fact.is_variable] or settings)
         for each in unique_everseen(sorted(found, key=lambda each: "{{" in each.fact.value), _name):
             yield Entry("=".join(filter(None, (each.fact.name, each.fact.value))), self._places(each))
@@ -83,9 +82,7 @@ class _Lister:
         created = list(unique_everseen((each for each in found if each.fact.value != "alter"), _name))
         if len(created) <= _MOST_QUOTED_TABLES:
             return map(self._quoted, created)
-        return (
-            Entry(it.fact.name, self._places(it), _details({"columns": it.fact.members})) for it in created
-        )
+        return (Entry(_name(it), self._places(it), _details({"columns": it.fact.members})) for it in created)
 
     def callers(self) -> Iterable[Entry]:
         query = self._ranking.query
@@ -101,9 +98,7 @@ class _Lister:
     def queues(self) -> Iterable[Entry]:
         """Both ends of the topics that the question names, or else of those of the services that it names."""
         services, asked = self._system.services, name_key(self._ranking.query.text)
-        ends = {
-            each: (it.name, peers) for it in services for each, peers in _messages(it) if not _is_timer(each)
-        }
+        ends = {at: (it.name, peers) for it in services for at, peers in _messages(it) if not _is_timer(at)}
         named = {name for name in map(_name, ends) if name_words(name)[1:] and name_key(name) in asked}
         # Of `order.paid` and `order.paid.retry`, the question may hold the one only as a part of the other.
         named -= {name for name in named for other in named if name != other and name in other}
@@ -111,7 +106,7 @@ class _Lister:
             own = [each for each, _ in self._of_named(_messages) if each in ends]
             self._services = self._services if own or self._spelled_out else []
             found = self._narrowed(own if self._services else list(ends))
-        self.is_partial |= any(gap.fact.value in _ROLES for each in services for gap in each.gaps)
+        self.is_partial |= any(gap.fact.value in ROLES for each in services for gap in each.gaps)
         both = (pair for it in found for pair in ((ends[it][0], it), *ends[it][1]) if pair[1] in ends)
         return self._arrows(
             Link(name, it.fact.name, it) if it.fact.kind == "publishes" else Link(it.fact.name, name, it)
@@ -154,7 +149,7 @@ class _Lister:
         """Similar names count only if the very one has none, as when `orders-db` holds the tables."""
         for services in (self._spelled_out, self._services):
             if found := [each for service in services for each in of(service)]:
-                self.is_partial |= any(gap.fact.value not in _ROLES for each in services for gap in each.gaps)
+                self.is_partial |= any(gap.fact.value not in ROLES for each in services for gap in each.gaps)
                 return found
         return []
 
@@ -183,9 +178,8 @@ class _Lister:
         last = fact.lines[1] if fact.owner == "gateway" else min(fact.lines[1], fact.line + _SIGNATURE_LINES)
         places = self._places(stored, (fact.line, last), *((line, line) for line in fact.context_lines))
         handler = [] if fact.name.endswith(f"/{fact.value}") else [fact.value]
-        return Entry(
-            fact.name, places, _details({"handler": handler, "takes": fact.takes, "returns": fact.returns})
-        )
+        details = _details({"handler": handler, "takes": fact.takes, "returns": fact.returns})
+        return Entry(fact.name, places, details)
 
     def _quoted(self, stored: StoredFact, name: str = "") -> Entry:
         return Entry(name or stored.fact.name, self._places(stored), shows_lines=True)
@@ -197,20 +191,14 @@ class _Lister:
     def _places(self, stored: StoredFact, *spans: tuple[int, int]) -> tuple[Place, ...]:
         """By default, all the lines of its declaration."""
         spans = spans or (stored.fact.lines,)
-        return tuple(Place(str(each), span) for span in spans for each in self._symbols.chunks(stored, *span))
+        holding = partial(chunks_at, self._symbols.connection, stored.document.uri)
+        # A very long line is cut into several chunks, and the fact knows its own.
+        ids = {span: [stored.chunk_id] if {*span} == {stored.fact.line} else holding(*span) for span in spans}
+        return tuple(Place(str(each), span) for span in spans for each in ids[span])
 
 
-_LISTERS = {
-    "endpoints": _Lister.endpoints,
-    "contract": _Lister.contract,
-    "variables": _Lister.variables,
-    "tables": _Lister.tables,
-    "callers": _Lister.callers,
-    "dependencies": _Lister.dependencies,
-    "queues": _Lister.queues,
-    "schedules": _Lister.schedules,
-}
-LISTS = tuple(_LISTERS)
+# The methods that make a list, each named for the intent that asks for it.
+LISTS = ("endpoints", "contract", "variables", "tables", "callers", "dependencies", "queues", "schedules")
 
 
 def _messages(service: Service) -> Sequence[Message]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from istok.config.errors import Notice
 from istok.rag.base import KnowledgeBase
+from istok.rag.chunking.roles import role_of
 from istok.rag.encoders.inputs import reranked_text
 from istok.rag.encoders.local import Reranker
 from istok.rag.retrieval.candidates import Candidate, Candidates, find_candidates
@@ -14,7 +15,6 @@ from istok.rag.retrieval.mentions import masked, naming_words
 from istok.rag.retrieval.query import Query, names_in
 from istok.rag.retrieval.weights import Features, weigh
 from istok.rag.store.index.chunk_ids import Reach
-from istok.rag.systems.roles import role_of
 from istok.rag.text.dates import covers
 from istok.rag.text.terms import is_identifier, terms, tokens
 from istok.rag.values import Hit

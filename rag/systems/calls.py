@@ -12,8 +12,8 @@ from istok.rag.facts import StoredFact
 from istok.rag.systems.code.addresses import hosts, is_remote_host, is_request, local_port, without_password
 from istok.rag.systems.code.routing import MISSING
 from istok.rag.systems.layout import is_code, is_grpc, is_proto
-from istok.rag.systems.owners import Owners, is_inner_host, keys_read, only
-from istok.rag.systems.services import Link, Service
+from istok.rag.systems.owners import Owners, is_inner_host, keys_read
+from istok.rag.systems.services import Link, Service, only
 from istok.rag.systems.values import Values
 from istok.rag.text.names import name_key, name_words
 
@@ -121,7 +121,8 @@ class _Calls:
             if link not in unread or unread.issuperset(given):
                 yield from self._spelled_out(link, service) or [link]
         # `REDIS_URL` leads to the system's `redis`, where no file gives it a host.
-        settled = {name_key(each.fact.name) for each in service.settings if _has_host(each.fact.value)}
+        stated = (each.fact for each in service.settings)
+        settled = {name_key(it.name) for it in stated if is_remote_host(it.value) or any(hosts(it.value))}
         for each in service.settings:
             name, value = each.fact.name, each.fact.value
             is_read = is_code(each) or local_port(value) or ("${" in value and not each.fact.service)
@@ -197,7 +198,8 @@ def _served(service: Service) -> Iterator[str | tuple[str, ...]]:
     for each in service.endpoints:
         segments = segments_of(each.fact.name.partition(" ")[2].removeprefix(MISSING))
         if is_grpc(each):
-            yield name_key(each.fact.owner)
+            # Generated code calls `Cart` `CART_SERVICE_NAME`.
+            yield from (name_key(each.fact.owner) + ending for ending in ("", "service"))
         elif each.fact.owner == "gateway":
             yield (*takewhile(bool, segments), "*")
         else:
@@ -229,10 +231,6 @@ def _is_route(link: StoredFact) -> bool:
 def _is_called(link: StoredFact) -> bool:
     has_key = not is_code(link) or link.fact.name.startswith(":")
     return not (has_key and _NOT_CALLED.search(link.fact.owner))
-
-
-def _has_host(value: str) -> bool:
-    return is_remote_host(value) or any(hosts(value))
 
 
 def _is_outside(link: StoredFact) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from more_itertools import map_reduce
+from more_itertools import flatten, map_reduce
 
 from istok.rag import uris
 from istok.rag.facts import StoredFact
@@ -18,7 +18,7 @@ from istok.rag.systems.layout import (
     resolved,
     upwards,
 )
-from istok.rag.systems.services import Service, kind_of, name_core
+from istok.rag.systems.services import Service, kind_of, name_core, only
 from istok.rag.text.names import name_key, name_words
 
 # A folder with less than this share of its code outside its inner projects only holds those together.
@@ -88,9 +88,7 @@ class _Projects:
         """Programs that lie side by side are services, though they share one build file."""
         homes = {own: at for at in self._layout.programs for own in (*self._packages(at), at)}
         found = {homes[at]: each for each in active if (at := nearest(each.document.uri, homes))}
-        beside = Counter(
-            map(parent, {*found, *(at for at, it in self.by_folder.items() if it in self.running)})
-        )
+        beside = Counter(map(parent, {*found, *(each.folders[0] for each in self.running)}))
         for folder, each in found.items():
             # The commands of one Go service have all their code in common.
             is_command = folder_name(parent(folder)) == "cmd" and not self._packages(folder)
@@ -108,19 +106,16 @@ class _Projects:
         for folder in inner:
             held = {self.by_folder[at] for at in inner[folder] if at not in self._layout.with_pages}
             outer = self.by_folder[folder]
+            is_deployed = any(each.fact.service for each in outer.declarations)
             # A workspace that holds several backends and is not deployed itself has only what they share.
-            if len(held & self.running - {outer}) > 1 and not any(
-                it.fact.service for it in outer.declarations
-            ):
+            if len(held & self.running - {outer}) > 1 and not is_deployed:
                 self._shared.add(outer)
         self.running -= self._shared
 
     def claim_own_code(self) -> None:
         """Gives each service the code outside its folder that is its alone."""
         projects = dict.fromkeys(self.by_folder.values())
-        idle = (
-            it for it in projects if it not in self.running and it.folders[0] not in self._layout.programs
-        )
+        idle = (it for it in projects if not (it in self.running or it.folders[0] in self._layout.programs))
         libraries = {(each.system, key): each for each in idle for key in each.keys}
         users: defaultdict[Service, list[Service]] = defaultdict(list)
         for service in (each for each in projects if each in self.running):
@@ -233,9 +228,7 @@ class _Deployments:
             # A server is known by its image too, as `postgres`. A job's `bash` or `python` says nothing.
             if each.keys & self._called or self._with_ports.intersection(map(_block_of, each.declarations)):
                 each.names += _images(each)
-        return apart + [
-            each for project, own in claims.items() if project for each in self._join(project, own)
-        ]
+        return [*apart, *flatten(self._join(project, own) for project, own in claims.items() if project)]
 
     def _by_name(self, declarations: Iterable[StoredFact]) -> list[Service]:
         """One for all that a system declares under one name, and for the Services that select its pods."""
@@ -276,9 +269,9 @@ class _Deployments:
         found = own if own and own.keys & deployment.keys else self._named_like(deployment, folder)
         # `Dockerfile.e2e` builds something else from the folder than the folder's own service.
         is_variant = {*name_words(deployment.names[0])} <= {*name_words(folder_name(stated.fact.dockerfile))}
-        return found or (
-            None if is_variant and folder != deployment.system else self._projects.at(folder, stated)
-        )
+        if found or (is_variant and folder != deployment.system):
+            return found
+        return self._projects.at(folder, stated)
 
     def _built_from(self, deployment: Service) -> tuple[str, StoredFact]:
         for each in deployment.declarations:
@@ -307,33 +300,29 @@ class _Deployments:
         }
         for key in keys:
             if found := [project for project in alike if key in project.keys]:
-                return max(
-                    found, key=lambda project: (project.system == deployment.system, project in running)
-                )
+                return max(found, key=lambda it: (it.system == deployment.system, it in running))
         for folder in self._projects.folders_named(own, within) if is_built_here else ():
             # Within a project, a folder of that name is as a rule a client of the service.
             is_free = folder in self._layout.programs or not nearest(folder, self._declared)
             is_likeliest = name_key(folder_name(folder)) == own or not alike
             if is_likeliest and (is_free or not self._layout.code[folder]):
                 return self._projects.at(folder, deployment.declarations[0])
-        return next(iter(alike)) if len(alike) == 1 and is_own else None
+        return only(alike) if is_own else None
 
     def _elsewhere(self, deployment: Service) -> Service | None:
         """The project of another system that its image is named after, as when manifests are kept apart."""
         repository = repository_of(deployment.declarations[0].document)
+        folders = (folder_name(each.fact.value) for each in deployment.declarations)
         found = {
             project
-            for image in (
-                *_images(deployment),
-                *(folder_name(it.fact.value) for it in deployment.declarations),
-            )
+            for image in (*_images(deployment), *folders)
             for project in self._alike.get(name_core(image), ())
             if name_key(image) in project.keys
             if project.system in project.folders
             or uris.within(project.system, repository)
             or not self._layout.code[repository]
         }
-        return found.pop() if len(found) == 1 else None
+        return only(found)
 
     def _join(self, project: Service, deployments: list[Service]) -> list[Service]:
         """The deployment most like the project becomes one with it. Gives the others, such as its workers."""

@@ -7,8 +7,8 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 
 from istok.rag import uris
 from istok.rag.chunking.grammars import GRAMMARS
+from istok.rag.chunking.roles import role_of_path
 from istok.rag.facts import StoredFact
-from istok.rag.systems.roles import role_of_path
 from istok.rag.values import Document
 
 _PAGES = (".jsx", ".tsx", ".vue", ".svelte", ".component.ts")

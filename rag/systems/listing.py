@@ -1,4 +1,4 @@
-"""The map as `istok map`, the REST service and MCP report it."""
+"""The map as `istok map`, the REST service and MCP report it: as JSON, in words and as a flowchart."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
@@ -28,11 +28,10 @@ class Stated(BaseModel):
 
     @classmethod
     def at(cls, stored: StoredFact, **fields: Any) -> Self:
-        """A `name`, `value` or `is_variable` that the class has is the fact's own."""
-        fact = stored.fact
-        common = {"name": fact.name, "value": fact.value, "is_variable": fact.is_variable}
-        url = line_link(stored.document, fact.line, fact.line)
-        return cls(uri=stored.uri, chunk_id=str(stored.chunk_id), url=url, **common, **fields)
+        """A field that is not given is the fact's own."""
+        url = line_link(stored.document, stored.fact.line, stored.fact.line)
+        fields |= {"uri": stored.uri, "chunk_id": str(stored.chunk_id), "url": url}
+        return cls(**{key: getattr(stored.fact, key) for key in {*cls.model_fields} - {*fields}}, **fields)
 
 
 class Declaration(Stated):
@@ -197,19 +196,14 @@ def _table_row(table: StoredFact) -> Row:
 
 
 def _listing_of(service: Service, shared: Sequence[StoredFact]) -> ServiceListing:
-    def endpoint(at: StoredFact) -> Endpoint:
-        fact, place = at.fact, Stated.at(service.handlers[at]) if at in service.handlers else None
-        return Endpoint.at(at, handler=fact.value, handler_at=place, takes=fact.takes, returns=fact.returns)
+    at = {each: Stated.at(found) for each, found in service.handlers.items()}
 
     def call(link: Link) -> Call:
         other, fact = link.target if link.source == service.name else link.source, link.stated.fact
         return Call.at(link.stated, service=other, address=fact.value or fact.name)
 
-    def table(at: StoredFact) -> Table:
-        return Table.at(at, columns=at.fact.members, is_altered=bool(at.fact.value))
-
     def topics(messages: Iterable[Message]) -> list[Topic]:
-        return [Topic.at(at, kind=at.fact.value, services=sorted(dict(peers))) for at, peers in messages]
+        return [Topic.at(it, kind=it.fact.value, services=sorted(dict(peers))) for it, peers in messages]
 
     return ServiceListing(
         name=service.name,
@@ -217,9 +211,11 @@ def _listing_of(service: Service, shared: Sequence[StoredFact]) -> ServiceListin
         aliases=list(service.aliases),
         folders=list(service.folders),
         declarations=[Declaration.at(each, by=each.fact.owner) for each in service.declarations],
-        endpoints=list(map(endpoint, service.endpoints)),
+        endpoints=[Endpoint.at(it, handler=it.fact.value, handler_at=at.get(it)) for it in service.endpoints],
         settings=list(map(Setting.at, dict.fromkeys((*service.settings, *shared)))),
-        tables=list(map(table, service.tables)),
+        tables=[
+            Table.at(it, columns=it.fact.members, is_altered=bool(it.fact.value)) for it in service.tables
+        ],
         calls=list(map(call, service.calls)),
         callers=list(map(call, service.callers)),
         outside=list(map(call, service.outside)),
@@ -228,3 +224,25 @@ def _listing_of(service: Service, shared: Sequence[StoredFact]) -> ServiceListin
         gaps=[Gap.at(each, cause=each.fact.value, reason=each.fact.name) for each in service.gaps],
         config_maps=list(service.config_maps),
     )
+
+
+def flowchart(services: Sequence[ServiceListing]) -> str:
+    """The services, their neighbours, and one arrow for each pair, dotted for messages."""
+    calls = {(each.name, call.service) for each in services for call in each.calls}
+    calls |= {(call.service, each.name) for each in services for call in each.callers}
+    sent = {(each.name, peer) for each in services for topic in each.publishes for peer in topic.services}
+    sent |= {(peer, each.name) for each in services for topic in each.consumes for peer in topic.services}
+    sent = {(source, target) for source, target in sent if source != target}
+    linked = {name for pair in calls | sent for name in pair}
+    alone = sorted({each.name for each in services} - linked)
+    # A name is never an id, since `end` and `class` are keywords and most punctuation is syntax.
+    ids = {name: f"s{number}" for number, name in enumerate([*sorted(linked), *alone], 1)}
+    nodes = [f'    {node}["{_label(name)}"]' for name, node in ids.items()]
+    arrows = [f"    {ids[source]} --> {ids[target]}" for source, target in sorted(calls)]
+    arrows += [f"    {ids[source]} -.-> {ids[target]}" for source, target in sorted(sent)]
+    return "\n".join(["flowchart LR", *nodes, *arrows])
+
+
+def _label(name: str) -> str:
+    """Mermaid reads HTML, Markdown, icons and directives even in quotes, but not in its `#35;` codes."""
+    return "".join(each if each.isalnum() or each in "-/" else f"#{ord(each)};" for each in name)

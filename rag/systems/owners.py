@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from more_itertools import map_reduce
 
 from istok.rag import uris
-from istok.rag.facts import FactKind, StoredFact
+from istok.rag.chunking.roles import is_source
+from istok.rag.facts import ROLES, FactKind, StoredFact
 from istok.rag.systems.code.routing import UNKNOWN, Role
 from istok.rag.systems.current import with_prefixes
 from istok.rag.systems.discovery import discover
 from istok.rag.systems.layout import Layout, is_code, is_proto, nearest, parent, resolved
-from istok.rag.systems.roles import role_of_path
-from istok.rag.systems.services import Service, name_core
+from istok.rag.systems.services import Service, name_core, only
 from istok.rag.text.names import name_key, name_words
 
 # Looks up facts of a kind by their names, within the scope.
@@ -26,11 +26,6 @@ def is_inner_host(host: str) -> bool:
     return not _INNER_DOMAINS.isdisjoint(host.split(".")[1:])
 
 
-def only(services: Iterable[Service | None]) -> Service | None:
-    found = set(services) - {None}
-    return found.pop() if len(found) == 1 else None
-
-
 def keys_read(settings: Iterable[StoredFact]) -> Collection[str]:
     """Their names, the ConfigMap keys that they stand for, and the variables in their values."""
     facts = (each.fact for each in settings)
@@ -42,14 +37,15 @@ class Owners:
     """The services with their facts. Those of libraries and of nobody are under None."""
 
     def __init__(self, layout: Layout, facts: Sequence[StoredFact], find: FactFinder) -> None:
-        self.layout, self._find = layout, find
+        self.layout = layout
+        self._find: FactFinder = lambda kind, names: list(filter(is_source, find(kind, names)))
         self._found: dict[tuple[FactKind, str], dict[Service | None, list[StoredFact]]] = {}
         protos = map_reduce(filter(is_proto, facts), lambda each: (layout.system_of(each), each.fact.owner))
         stubs = [each for each in facts if "gRPC" in each.fact.members]
-        talkers = [each for each in facts if each.fact.kind in ("publishes", "consumes")]
+        talkers = [each for each in facts if each.fact.kind in ROLES]
         # It may do so through a library's function.
         functions = {each.fact.owner.rpartition(".")[2] for each in talkers}
-        talkers += _in_source(find("call", (name for name in functions if name_words(name)[1:])))
+        talkers += self._find("call", (name for name in functions if name_words(name)[1:]))
         servers = [each for each in facts if each.fact.members == (Role.SERVES,)]
         self._registered = map_reduce(servers, lambda each: name_key(each.fact.name))
         self.services, self.folders = discover(layout, facts, [*talkers, *stubs, *servers])
@@ -77,7 +73,7 @@ class Owners:
     def facts_named(self, kind: FactKind, name: str, service: Service | None = None) -> list[StoredFact]:
         """Those outside tests. Given a service, only its own and those of libraries."""
         if (kind, name) not in self._found:
-            self._found[kind, name] = map_reduce(_in_source(self._find(kind, [name])), self.holder_of)
+            self._found[kind, name] = map_reduce(self._find(kind, [name]), self.holder_of)
         found = self._found[kind, name]
         return [each for owner in ((service, None) if service else found) for each in found.get(owner, ())]
 
@@ -163,10 +159,8 @@ class Owners:
         """The service that registers it, bears its name, implements it, or has its only copy."""
         stated, name = methods[0], methods[0].fact.owner
         system, wanted = self.layout.system_of(stated), {each.fact.value.casefold() for each in methods}
-        defined = map_reduce(_in_source(self._find("definition", wanted)), self.holder_of)
-        implementing = [
-            it for it, own in defined.items() if {of.fact.name.casefold() for of in own} >= wanted
-        ]
+        defined = map_reduce(self._find("definition", wanted), self.holder_of)
+        implementing = [it for it in defined if {each.fact.name.casefold() for each in defined[it]} >= wanted]
         holders = [self.holder_of(stated)] if len({each.document for each in methods}) == 1 else []
 
         def the_one(services: Iterable[Service | None]) -> Service | None:
@@ -181,7 +175,3 @@ class Owners:
             or self.meant_by(name, stated)
             or only(each for each in holders if (each, name_key(name)) not in self._clients)
         )
-
-
-def _in_source(facts: Iterable[StoredFact]) -> list[StoredFact]:
-    return [each for each in facts if role_of_path(each.document.path) == "source"]

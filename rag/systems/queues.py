@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
 
 from more_itertools import map_reduce
 
-from istok.rag.facts import StoredFact
+from istok.rag.facts import ROLES, StoredFact
 from istok.rag.systems.code.routing import MISSING
 from istok.rag.systems.owners import Owners
 from istok.rag.systems.services import Message, Service
@@ -69,19 +70,18 @@ def add_messages(facts: Mapping[Service, Sequence[StoredFact]]) -> None:
     for service, own in facts.items():
         service.publishes, service.consumes = (
             tuple(Message(each, (*peers[service, each],)) for each in own if each.fact.kind == role)
-            for role in ("publishes", "consumes")
+            for role in ROLES
         )
 
 
 def _resolved(owners: Owners, values: Values) -> Iterator[_Site]:
     """A place in a library counts for the services that supply its name, or else for those that call it."""
-    sites = [
-        (it, each) for it in (*owners.services, None) for each in owners.facts(it, "publishes", "consumes")
-    ]
-    copies = map_reduce(sites, _statement, lambda site: site[0])
+    sites = [(it, each) for it in (*owners.services, None) for each in owners.facts(it, *ROLES)]
+    statement = attrgetter("document.name", "fact.owner", "fact.kind", "fact.name")
+    copies = map_reduce(sites, lambda site: statement(site[1]), lambda site: site[0])
     for service, site in sites:
         # Services copy files from each other. A function that only another copy's service calls is unused.
-        if (holders := copies[_statement((service, site))])[1:] and site.fact.owner:
+        if (holders := copies[statement(site)])[1:] and site.fact.owner:
             callers = set(map(owners.holder_of, owners.facts_named("call", _task(site.fact.owner))))
             if callers.isdisjoint((service, None)) and callers.intersection(holders):
                 continue
@@ -105,10 +105,6 @@ def _resolved(owners: Owners, values: Values) -> Iterator[_Site]:
             name = name if _NAME.fullmatch(name) else next(iter(exchanges), MISSING)
             kind, value = site.fact.kind, site.fact.value
             yield user, place.changed(kind=kind, name=name, value=value, members=exchanges, takes=queues)
-
-
-def _statement(site: tuple[Service | None, StoredFact]) -> tuple[str, ...]:
-    return site[1].document.name, site[1].fact.owner, site[1].fact.kind, site[1].fact.name
 
 
 def _bound(sites: Sequence[_Site]) -> list[_Site]:

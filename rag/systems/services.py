@@ -1,7 +1,7 @@
 """The map of a team's systems, as values."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -90,6 +90,11 @@ class Service:
 Blocks = Mapping[str, list[tuple[tuple[int, int], Service]]]
 
 
+def only(services: Iterable[Service | None]) -> Service | None:
+    found = set(services) - {None}
+    return found.pop() if len(found) == 1 else None
+
+
 def kind_of(service: Service) -> str:
     """By its image or, if it is built here, by the image that its Dockerfile starts from."""
     words: set[str] = set()
@@ -120,8 +125,8 @@ class SystemMap:
                 if first <= lines[1] and lines[0] <= last:
                     return service
         symbols = hit.chunk.heading.partition(" > ")[0].split(", ")
-        named = {self.places.get(f"{uri}#{symbol}") for symbol in symbols} - {None}
-        return named.pop() if len(named) == 1 else self.places.get(nearest(uri, self.places))
+        named = only(self.places.get(f"{uri}#{symbol}") for symbol in symbols)
+        return named or self.places.get(nearest(uri, self.places))
 
     def named(self, name: str) -> list[Service]:
         """The services of that name, or else with that alias, whatever its letter case and punctuation."""

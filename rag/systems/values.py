@@ -86,9 +86,8 @@ class Values:
                     for value in self.all(text, source, service or self._owners.holder_of(source), steps + 1)
                     if value.text != MISSING
                 ]
-            self._known[key] = [*dict.fromkeys(found)] or [Value(default.removeprefix("-"))] * len(
-                has_default
-            )
+            fallback = [Value(default.removeprefix("-"))] if has_default else []
+            self._known[key] = [*dict.fromkeys(found)] or fallback
         return self._known.get(key, [])
 
     def _sources(
@@ -130,11 +129,9 @@ class Values:
         shared = max(ilen(longest_common_prefix([_backwards(name), _backwards(each)])) for each in names)
         is_own = owners.holder_of(found) is service or bool(fact.service or fact.config_maps)
         # Another repository's library counts only where the name says whose it is.
-        is_foreign = not (
-            owners.in_one_system(found, stated) or is_own or (is_code(found) and shared > least)
-        )
+        is_in_reach = owners.in_one_system(found, stated) or is_own or (is_code(found) and shared > least)
         is_empty = fact.value == f"${{{name}}}" or (fact.kind == "setting" and not fact.value)
-        if shared < least or is_foreign or is_empty or not (service or is_own):
+        if shared < least or not is_in_reach or is_empty or not (service or is_own):
             return ()
         # A library's defaults and the options that replace them lie in the files of one package.
         near = stated.document.uri

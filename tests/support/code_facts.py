@@ -5,7 +5,7 @@ from textwrap import dedent
 from istok.rag.facts import StoredFact
 from istok.rag.formats.dispatch import read_file
 from istok.rag.readers.texts import read_code
-from istok.rag.systems.assembly import assembled
+from istok.rag.systems.system_map import assembled
 from istok.rag.values import Document
 
 

@@ -12,8 +12,8 @@ from istok.rag.chunking.grammars import GRAMMARS
 from istok.rag.facts import Fact
 from istok.rag.systems.code import syntax
 from istok.rag.systems.code.addresses import is_request
-from istok.rag.systems.code.controllers import controllers, views
-from istok.rag.systems.code.links import links, messages
+from istok.rag.systems.code.handlers import controllers, views
+from istok.rag.systems.code.links import links, messages, tables
 from istok.rag.systems.code.queries import own_arguments
 from istok.rag.systems.code.resolver import GETTER, NOTHING, string, texts
 from istok.rag.systems.code.routes import routes
@@ -21,7 +21,6 @@ from istok.rag.systems.code.routing import unique
 from istok.rag.systems.code.settings import settings
 from istok.rag.systems.code.source import SourceFile
 from istok.rag.systems.code.syntax import PAIRS, Call, is_function, keyed, lines, text
-from istok.rag.systems.code.tables import tables
 
 # The fields and arguments whose values values.py follows from file to file.
 _CARRIER = re.compile(

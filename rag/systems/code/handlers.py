@@ -1,18 +1,20 @@
-"""An endpoint's fact, with what its handler takes and returns."""
+"""What answers an endpoint: a function with its types, an annotated controller, or a Python view."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
+from more_itertools import map_reduce
 from tree_sitter import Node
 
 from istok.rag.facts import Fact
-from istok.rag.systems.code import syntax
-from istok.rag.systems.code.declarations import Variable, parameters
+from istok.rag.systems.code import routing, syntax
+from istok.rag.systems.code.declarations import Definition, Variable, parameters
 from istok.rag.systems.code.queries import Match
-from istok.rag.systems.code.resolver import string, values
-from istok.rag.systems.code.routing import ANY, METHODS, join, path_parameters, unique
+from istok.rag.systems.code.resolver import Resolver, string, texts, values
+from istok.rag.systems.code.routing import ANY, Role, join, mount, unique
 from istok.rag.systems.code.source import SourceFile, within
 from istok.rag.systems.code.syntax import as_call, dotted, is_function, last_name, type_names, words
 
@@ -46,6 +48,9 @@ _STANDARD_TYPES = words("""
 """)
 # One function may be the handler of very many routes.
 _MAX_HANDLER_CALLS = 200
+_FRAMEWORK_BASES = ("Controller", "ControllerBase")
+_ABSTRACT = re.compile(rb"\b(?:abstract\s[\w\s]*|interface\s+)$")
+_Marked = tuple[Definition, Match]
 
 
 class Handler(NamedTuple):
@@ -56,18 +61,18 @@ class Handler(NamedTuple):
 
     def endpoint(self, method: str, path: str, owner: str, lines: tuple[int, int], stated: list[int]) -> Fact:
         """`stated` holds the route's own line, and then the others that its path rests on."""
+        members = unique((*routing.path_parameters(path), *self.parameters))
         fact = Fact("endpoint", f"{method} {join('', path) or '/'}", stated[0], lines, self.symbol, owner)
-        fact = replace(fact, takes=self.takes, returns=self.returns)
-        members = unique((*path_parameters(path), *self.parameters))
-        return replace(fact, members=members, context_lines=tuple(sorted({*stated} - {stated[0]})))
+        context = tuple(sorted({*stated} - {stated[0]}))
+        return replace(fact, members=members, takes=self.takes, returns=self.returns, context_lines=context)
 
 
 def http_methods(file: SourceFile, match: Match) -> list[str]:
     """From `"GET"`, `http.MethodGet` or a list of them, or else from the route's own name."""
     given = (item for node in match.nodes("method") for item in values(file, node))
     names = ((string(file, item) or last_name(item)).upper().removeprefix("METHOD") for item in given)
-    own = match["verb"].split() or [method for method in METHODS if method in match.call.name.upper()]
-    return [name for name in names if name in METHODS] or own or [ANY]
+    own = match["verb"].split() or [method for method in routing.METHODS if method in match.call.name.upper()]
+    return [name for name in names if name in routing.METHODS] or own or [ANY]
 
 
 def function_handler(file: SourceFile, function: Node, symbol: str, stated: Sequence[Node] = ()) -> Handler:
@@ -123,3 +128,77 @@ def _coded(file: SourceFile, function: Node, coders: frozenset[str]) -> tuple[st
     calls = within(file.calls, function)[:_MAX_HANDLER_CALLS]
     names = filter(None, (file.type_of(call.argument(-1)) for call in calls if call.name in coders))
     return unique(name for name in names if not (name in _STANDARD_TYPES or _SUPPLIED_TYPE.search(name)))
+
+
+def controllers(file: SourceFile) -> Iterator[Fact]:
+    marks = map_reduce(_marked(file, "controller", "type"), lambda it: it[0], lambda it: it[1])
+    actions = map_reduce(_marked(file, "action", "function"), lambda it: it[0].parent)
+    for each in filter(None, dict.fromkeys((*marks, *actions))):
+        # A client describes the endpoints that it calls.
+        if not any("client" in mark for mark in marks.get(each, ())):
+            yield from _class(file, each, marks.get(each, []), actions.get(each, []))
+    for node, match in file.matches("base").items():
+        name, paths = file.marked[node].symbol if node in file.marked else "*", match.nodes("path")
+        owner = file.owner(node) if name == "*" else ""
+        fact = mount(Role(match["role"]), name, match.call.line, "".join(texts(file, paths)[:1]), owner)
+        excluded = [syntax.entries(item).get("path", item) for item in syntax.items(match.node("exclude"))]
+        yield replace(fact, members=(*fact.members, *(join("", path) for path in texts(file, excluded))))
+
+
+def views(file: SourceFile) -> Iterator[Fact]:
+    """The methods and the paths that a Python view answers, below the path that it is given elsewhere."""
+    found = {}
+    for node, match in file.matches("view").items():
+        answer = file.subject(node)
+        view = answer and (answer.parent or answer)
+        if not (answer and view and re.search(match["base"], bases := " ".join(view.bases))):
+            continue
+        fields = {field.name: field.value for field in view.fields}
+        below = routing.readable(string(file, match.node("path")) or answer.name) if "path" in match else ""
+        item = f"{{{string(file, fields.get('lookup_field')) or 'pk'}}}/" if "ViewSet" in bases else ""
+        types = own_types([fields.get("serializer_class")])
+        # A verb that ends in a slash is answered for one item, and not for the collection.
+        for verb in http_methods(file, match):
+            path = item + below if verb.endswith("/") or match.node("detail") else below
+            name = f"{verb.rstrip('/')} {path.rstrip('/')}"
+            takes, returns = types if verb.startswith("P") else (), () if "DELETE" in verb else types
+            fact = mount(Role.VIEW, name, answer.line, answer.symbol, view.name)
+            found[view, name] = replace(fact, takes=takes, returns=returns)
+    yield from found.values()
+
+
+def _marked(file: SourceFile, site: str, kind: str) -> Iterator[_Marked]:
+    for node, match in file.matches(site).items():
+        found = file.definition_at(node) if "implicit" in match else file.marked.get(node)
+        if found and found.kind == kind:
+            yield found, match
+
+
+def _class(file: SourceFile, own: Definition, marks: list[Match], actions: list[_Marked]) -> Iterator[Fact]:
+    prefixes = [prefix for mark in marks if "path" in mark for prefix in _paths(file, mark)]
+    end = (syntax.part(own.node, "name") or own.node).start_byte
+    is_abstract = _ABSTRACT.search(file.source[max(own.node.start_byte, end - 100) : end])
+    is_bare = not (prefixes or is_abstract) and all(base in _FRAMEWORK_BASES for base in own.bases[:1])
+    # In `[HttpGet] [Route("x")]`, the second only gives the path.
+    with_verbs = {method for method, match in actions if http_methods(file, match) != [ANY]}
+    for method, match in actions:
+        verbs = [verb for verb in http_methods(file, match) if verb != ANY or method not in with_verbs]
+        handler = function_handler(file, file.function_of(method), method.symbol, match.nodes("returns"))
+        for verb, (path, lines) in product(verbs, _paths(file, match)):
+            is_absolute = path.startswith(tuple(match["absolute"].split()))
+            path = path.removeprefix("~") or (match["conventional"] if is_bare else "")
+            for prefix, context in prefixes if prefixes and not is_absolute else [("", [])]:
+                full = routing.fill_tokens(join(prefix, path), method.symbol)
+                yield handler.endpoint(
+                    verb, full, "" if is_absolute else own.name, method.lines, lines + context
+                )
+    fact = mount(Role.CONTROLLER, own.name, own.line, prefixes[0][0] if prefixes else "")
+    yield replace(fact, takes=(*own.bases,))
+    if is_abstract:
+        yield mount(Role.PART, own.name, own.line)
+
+
+def _paths(file: SourceFile, match: Match) -> list[tuple[str, list[int]]]:
+    """Each with its own line, and then the lines of its constants."""
+    given = [(item, [syntax.line(node)]) for node in match.nodes("path") for item in syntax.items(node)]
+    return [(Resolver(file, lines).text(item), lines) for item, lines in given] or [("", [match.call.line])]

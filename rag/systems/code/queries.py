@@ -1,7 +1,7 @@
 """The frameworks' tree-sitter queries and their matches. frameworks/README.md has their vocabulary."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -67,11 +67,14 @@ class Framework:
     def query(self) -> Query:
         return Query(language(self._grammar), self._queries)
 
-    def matches(self, root: Node, site: Callable[[Node], Call]) -> Iterator[Match]:
+    def matches(self, root: Node, source: bytes, site: Callable[[Node], Call]) -> list[Match]:
         """In the order of the patterns."""
-        for pattern, captures in sorted(cursor(self.query).matches(root), key=lambda match: match[0]):
-            for kind in KINDS.intersection(captures):
-                yield Match(kind, site(captures[kind][0]), captures, self.query.pattern_settings(pattern))
+        found = cursor(self.query).matches(root) if self.is_used_in(source) else []
+        return [
+            Match(kind, site(captures[kind][0]), captures, self.query.pattern_settings(pattern))
+            for pattern, captures in sorted(found, key=lambda match: match[0])
+            for kind in KINDS.intersection(captures)
+        ]
 
 
 @cache

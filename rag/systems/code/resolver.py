@@ -100,9 +100,8 @@ class Resolver:
         # An optional prefix of a path is as a rule empty.
         if self._is_path and call.full_name == "os.Getenv":
             return f"${{{self.known(call.argument(0))}:}}"
-        if lookup := self._file.lookups.get(call.node):
-            return self._setting(call.node, lookup.node("default"))
-        return self.known(call.argument(1, "default")) if "env" in call.full_name.lower() else None
+        lookup = self._file.lookups.get(call.node)
+        return self._setting(call.node, lookup.node("default")) if lookup else None
 
     def _setting(self, read: Node | None, default: Node | None) -> str | None:
         """A setting with its default, which a deployment may override."""
@@ -212,9 +211,9 @@ def string(file: SourceFile, node: Node | None) -> str | None:
     return found and _DEFAULTED.sub(r"\1", _PARAMETER.sub(r"${\1", found))
 
 
-def texts(file: SourceFile, nodes: list[Node]) -> list[str]:
+def texts(file: SourceFile, nodes: list[Node]) -> tuple[str, ...]:
     """One for each item of a list."""
-    return [Resolver(file).text(item) for node in nodes for item in values(file, node)]
+    return tuple(Resolver(file).text(item) for node in nodes for item in values(file, node))
 
 
 def values(file: SourceFile, node: Node, steps: int = 3) -> list[Node]:

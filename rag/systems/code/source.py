@@ -231,10 +231,7 @@ class SourceFile:
 
     def _matches_of(self, framework: Framework) -> list[Match]:
         if framework not in self._matches:
-            is_used = framework.is_used_in(self.source)
-            found = self._matches[framework] = (
-                list(framework.matches(self.root, self._site)) if is_used else []
-            )
+            self._matches[framework] = found = framework.matches(self.root, self.source, self._site)
             options = {match.call.node: match for match in found if match.kind == "option"}
             for match in (each for each in found if options and each.kind != "option"):
                 node, marked = match.call.node, self.marked.get(match.call.node)

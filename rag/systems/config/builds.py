@@ -15,14 +15,13 @@ from pathlib import PurePosixPath, PureWindowsPath
 from dockerfile_parse import DockerfileParser
 from dockerfile_parse.util import extract_key_values
 from lxml import etree
+from more_itertools import flatten
 
 from istok.rag.facts import Fact, unparsed
 from istok.rag.systems.config.settings import setting
 from istok.rag.systems.config.tree import Node
 
-_SERVER_PLUGINS = frozenset(
-    ("spring-boot-maven-plugin", "quarkus-maven-plugin", "micronaut-maven-plugin", "jib-maven-plugin")
-)
+_SERVER_PLUGINS = {f"{name}-maven-plugin" for name in ("spring-boot", "quarkus", "micronaut", "jib")}
 _SERVER_SDKS = ("Microsoft.NET.Sdk.Web", "Microsoft.NET.Sdk.Worker")
 
 
@@ -52,13 +51,11 @@ def gradle_facts(name: str, text: str) -> list[Fact]:
 
 
 def go_facts(name: str, text: str) -> list[Fact]:
-    # A module's path may end with a major version.
-    lines = [line.split() for line in re.sub(r'"|/v\d+\b', "", text).split("\n")]
-    needs = [word.rpartition("/")[2] for words in lines for word in words[:2]]
-    found = (
-        (number, words[1]) for number, words in enumerate(lines, 1) if words[1:] and words[0] == "module"
-    )
-    return [_project(path.rpartition("/")[2], "Go", number, needs) for number, path in found][:1]
+    # A module is known by the end of its path, without a major version.
+    paths = [line.split()[:2] for line in re.sub(r'"|/v\d+\b', "", text).split("\n")]
+    lines = [[word.rpartition("/")[2] for word in words] for words in paths]
+    declared = [(at, words[1]) for at, words in enumerate(lines, 1) if words[:-1] == ["module"]]
+    return [_project(module, "Go", at, flatten(lines)) for at, module in declared[:1]]
 
 
 def toml_facts(name: str, text: str) -> list[Fact]:

@@ -1,15 +1,21 @@
-"""The services that Docker Compose and Swarm files, Kubernetes objects and Helm charts declare."""
+"""The services that Compose, Swarm, Kubernetes and Helm declare, and nginx's routes."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from istok.rag.facts import Fact
+from istok.rag.systems.code.addresses import without_password
 from istok.rag.systems.config.settings import setting, tree_settings
 from istok.rag.systems.config.tree import Node
 
 _MAX_COMMAND_CHARS = 200
 _CONFIG_MAP_KEYS = ("configMapRef", "configMapKeyRef", "configMap")
+_PASSES = ("proxy_pass", "grpc_pass", "uwsgi_pass", "fastcgi_pass")
+# A comment, a sign, or a word, which may hold a template's `${HOST}`.
+_TOKEN = re.compile(r"#.*|[;{}]|(?:\$\{\w+\}|[^\s;{}])+")
+_AROUND_HOST = re.compile(r"^(?:\w+://)?(?:[^/@]*@)?|[:/].*")
 
 
 def compose_facts(service: Node) -> list[Fact]:
@@ -22,9 +28,7 @@ def compose_facts(service: Node) -> list[Fact]:
     }
     # A container for development runs the code that is mounted where it works, whatever its image holds.
     workplace = f"{service['working_dir'].text}/"
-    mounted = (
-        f"{volumes[at]}/{workplace.removeprefix(at)}" for at in volumes if workplace.startswith(f"{at}/")
-    )
+    mounted = (workplace.replace(at, volumes[at], 1) for at in volumes if workplace.startswith(f"{at}/"))
     names = [service["container_name"], service["hostname"]]
     names += (alias for network in service["networks"].values for alias in network["aliases"].items)
     declared = replace(
@@ -49,12 +53,10 @@ def object_facts(document: Node) -> list[Fact]:
         owner, labels = "Knative" if kind == "Service" else kind, _pairs(pod["metadata"]["labels"])
         facts += [replace(declared, owner=owner, labels=labels, config_maps=(*read,))]
         facts += (fact for container in containers for fact in _container_settings(container))
-        facts += _plain(spec, "replicas", "schedule")
+        facts += _plain([spec], "replicas", "schedule")
     elif kind == "Service":
         facts += [replace(declared, labels=_pairs(spec["selector"]))]
-        facts += (
-            fact for port in spec["ports"].items for fact in _plain(port, "port", "targetPort", "nodePort")
-        )
+        facts += _plain(spec["ports"].items, "port", "targetPort", "nodePort")
     elif kind == "Ingress":
         # It often has the name of the service that it leads to.
         own = name.text if "ingress" in name.text else f"{name.text}-ingress"
@@ -78,14 +80,12 @@ def chart_facts(document: Node) -> list[Fact]:
 
 def _declared(name: str, line: int, block: Node, tool: str, container: Node) -> Fact:
     words = (node.text for key in ("entrypoint", "command", "args") for node in container[key].walk())
-    command = " ".join(filter(None, words))[:_MAX_COMMAND_CHARS]
-    return Fact(
-        "service", name, line, block.lines, owner=tool, image=container["image"].text, command=command
-    )
+    image, command = container["image"].text, " ".join(filter(None, words))[:_MAX_COMMAND_CHARS]
+    return Fact("service", name, line, block.lines, owner=tool, image=image, command=command)
 
 
 def _compose_settings(service: Node) -> Iterator[Fact]:
-    yield from _plain(service, "image")
+    yield from _plain([service], "image")
     for key in ("ports", "expose"):
         for port in service[key].items:
             value = port.text or ":".join(filter(None, (port["published"].text, port["target"].text)))
@@ -102,16 +102,15 @@ def _compose_settings(service: Node) -> Iterator[Fact]:
 
 
 def _container_settings(container: Node) -> Iterator[Fact]:
-    yield from _plain(container, "image")
-    yield from (fact for port in container["ports"].items for fact in _plain(port, "containerPort"))
+    yield from _plain([container], "image")
+    yield from _plain(container["ports"].items, "containerPort")
     for variable in container["env"].items:
         name, value = variable["name"], variable["value"]
         key = variable["valueFrom"]["configMapKeyRef"]["key"].text
         for fact in setting(name.text, value.text, variable.lines, is_variable=True):
             # An address is on the value's line.
-            yield replace(
-                fact, line=(value if fact.kind == "link" else name).first, members=(key,) * bool(key)
-            )
+            line = (value if fact.kind == "link" else name).first
+            yield replace(fact, line=line, members=(key,) * bool(key))
     yield from tree_settings(container["resources"], "resources")
 
 
@@ -123,10 +122,47 @@ def _ingress_routes(spec: Node) -> Iterator[Fact]:
             yield Fact("link", target.text, target.first, route.lines, target.text, "Ingress")
 
 
-def _plain(node: Node, *keys: str) -> list[Fact]:
+def _plain(nodes: list[Node], *keys: str) -> list[Fact]:
     """Settings whose values are no addresses, though an image's name may look like one."""
-    return [setting(key, node[key].text, node[key].lines)[0] for key in keys if node[key].text]
+    return [setting(key, it[key].text, it[key].lines)[0] for it in nodes for key in keys if it[key].text]
 
 
 def _pairs(labels: Node) -> tuple[str, ...]:
     return tuple(f"{label.key}={label.text}" for label in labels.values)
+
+
+def nginx_facts(name: str, text: str) -> list[Fact]:
+    directives = list(_directives(text)) if "_pass" in text else []
+    # An upstream or a variable stands for the hosts that it is given.
+    aliases: dict[str, list[str]] = {}
+    for (verb, *given), block, _ in directives:
+        if verb == "server" and given and block[:1] == ["upstream"]:
+            aliases.setdefault(block[-1], []).append(given[0])
+        elif verb == "set" and given[1:]:
+            aliases.setdefault(given[0], []).append(given[1])
+    facts = []
+    for (verb, *given), block, line in directives:
+        if verb in _PASSES and given and block[:1] == ["location"]:
+            target = without_password(given[0])
+            facts.append(Fact("endpoint", f"ANY {block[-1]}", line, (line, line), target, "gateway"))
+            hosts = [_AROUND_HOST.sub("", it) for it in aliases.get(_AROUND_HOST.sub("", target), [target])]
+            facts += (Fact("link", host, line, (line, line), target, "nginx.routes") for host in hosts)
+    return facts
+
+
+def _directives(text: str) -> Iterator[tuple[list[str], list[str], int]]:
+    """Each one's words, the words that open its block, and its line."""
+    blocks: list[list[str]] = [[]]
+    words: list[str] = []
+    for number, line in enumerate(text.split("\n"), 1):
+        for token in _TOKEN.findall(line):
+            if token == "{":
+                blocks.append(words)
+            elif token == "}" and blocks[1:]:
+                blocks.pop()
+            elif token == ";" and words:
+                yield words, blocks[-1], number
+            if token in (";", "{", "}"):
+                words = []
+            elif not token.startswith("#"):
+                words.append(token.strip("\"'"))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from istok.rag.chunking.blocks import Block
 from istok.rag.facts import Fact, unparsed
-from istok.rag.systems.config import builds, deployments, nginx, settings
+from istok.rag.systems.config import builds, deployments, settings
 from istok.rag.systems.config.openapi import openapi_facts
 from istok.rag.systems.config.tree import Node
 
@@ -20,7 +20,7 @@ _READERS = {
     r".*\.(cs|fs|vb)proj": builds.dotnet_facts,
     r"(.*\.)?(docker|container)file([-._][\w-]+)?": builds.dockerfile_facts,
     r".*\.properties": settings.properties_facts,
-    r".*\.conf(\.template)?": nginx.nginx_facts,
+    r".*\.conf(\.template)?": deployments.nginx_facts,
     # Sources skip a real .env file, so these are samples.
     r"(.*\.)?env\.(.*\.)?(example|sample|template|dist)|.*(example|sample)\.env": settings.dotenv_facts,
 }

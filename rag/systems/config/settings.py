@@ -93,12 +93,9 @@ def with_declared(facts: list[Fact]) -> list[Fact]:
     found = list(_routes(settings))
     for key, fact in settings.items():
         # A local host says nothing without the port beside it.
-        if fact.value == "localhost" and (
-            port := settings.get(key[:-4] + {"Host": "Port"}.get(key[-4:], "port"))
-        ):
-            found.append(
-                Fact("link", f":{port.value}", port.line, port.lines, f"localhost:{port.value}", key)
-            )
+        port = settings.get(key[:-4] + {"Host": "Port"}.get(key[-4:], "port"))
+        if fact.value == "localhost" and port:
+            found += setting(key, f"localhost:{port.value}", port.lines)[1:]
         if binding := _BINDING.fullmatch(key):
             role: FactKind = "consumes" if binding["consumes"] else "publishes"
             found += (Fact(role, name, fact.line, fact.lines, "topic") for name in fact.value.split(","))

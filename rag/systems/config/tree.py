@@ -114,7 +114,7 @@ class _Builder:
             return replace(self._anchors.get(event.anchor, Node()), first=first, last=first, children=[])
         node = Node(first=first, last=first)
         if isinstance(event, yaml.ScalarEvent):
-            node.text = self._unmasked(event.value)
+            node.text = _MASK.sub(self._action, event.value.replace("\ue002", "***"))
             node.last = max(first, self._last_line(event))
         else:
             self._fill(node, event, events, depth)
@@ -151,9 +151,5 @@ class _Builder:
     def _last_line(self, event: Any) -> int:
         return int(self._lines_above + event.end_mark.line + (event.end_mark.column > 0))
 
-    def _unmasked(self, value: str) -> str:
-        def action(mask: re.Match[str]) -> str:
-            return self._actions[int(mask[1])] if int(mask[1]) < len(self._actions) else mask[0]
-
-        value = value.replace("\ue002", "***")
-        return _MASK.sub(action, value) if self._actions else value
+    def _action(self, mask: re.Match[str]) -> str:
+        return self._actions[int(mask[1])] if int(mask[1]) < len(self._actions) else mask[0]

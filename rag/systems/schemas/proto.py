@@ -69,9 +69,7 @@ def _endpoints(method: Any, name: str, service: str, lines: tuple[int, int], abo
     yield (fact := replace(fact, context_lines=(above,)))
     for option in _within(method, "optionDecl"):
         if "google.api.http" in _first(option, "optionName"):
-            written = option.parser.getTokenStream().tokens[
-                option.start.tokenIndex : option.stop.tokenIndex + 1
-            ]
+            written = option.parser.getTokenStream().getTokens(*option.getSourceInterval())
             for key, value in pairwise(token for token in written if token.text not in (":", "=")):
                 if key.text in _HTTP_METHODS:
                     yield replace(fact, name=f"{key.text.upper()} {value.text[1:-1]}", line=value.line)

@@ -24,9 +24,7 @@ from istok.rag.facts import Fact
 MAX_PARSED_CHARS = 500_000
 
 _BEFORE_NAME = ("IF", "NOT", "EXISTS", "ONLY", "COLUMN")
-_NOT_COLUMNS = re.compile(
-    r"CONSTRAINT|PRIMARY|FOREIGN|UNIQUE|CHECK|EXCLUDE|LIKE|FULLTEXT|SPATIAL|PARTITION|\("
-)
+_NOT_COLUMNS = "CONSTRAINT PRIMARY FOREIGN UNIQUE CHECK EXCLUDE LIKE FULLTEXT SPATIAL PARTITION ("
 # Goose, dbmate and sql-migrate keep what undoes a migration below such a comment.
 _UNDOING = re.compile(r"^-- ?(?:\+goose |\+migrate |migrate:)down", re.IGNORECASE | re.MULTILINE)
 # The keywords that a statement has before its table's name.
@@ -60,11 +58,6 @@ class _Word(NamedTuple):
     depth: int
     # What stands before its dot: a table's schema, or a column's table.
     holder: str = ""
-
-
-def tables_in(text: str, first_line: int = 1) -> list[Fact]:
-    """The tables that `text` creates or alters. Its first line is line `first_line` of its file."""
-    return read_sql(text, first_line)[1]
 
 
 def read_sql(text: str, first_line: int = 1) -> tuple[list[Block], list[Fact]]:
@@ -156,7 +149,7 @@ def _items(words: Sequence[_Word], depth: int) -> list[list[_Word]]:
 
 
 def _column_name(item: Sequence[_Word]) -> str:
-    if not item or _NOT_COLUMNS.fullmatch(item[0].keyword):
+    if not item or item[0].keyword in _NOT_COLUMNS.split():
         return ""
     # `KEY by_name (name)` is an index, while `key varchar(20)` and `key text` are columns.
     listed = next((word.text for word in item if word.depth > item[0].depth), "0")

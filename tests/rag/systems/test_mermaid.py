@@ -5,8 +5,7 @@ import re
 
 import pytest
 
-from istok.rag.systems.listing import ServiceListing
-from istok.rag.systems.mermaid import flowchart
+from istok.rag.systems.listing import ServiceListing, flowchart
 from tests.support.entry_points import run_istok
 from tests.support.systems import services_of
 

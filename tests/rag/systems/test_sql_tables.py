@@ -1,6 +1,6 @@
 import pytest
 
-from istok.rag.systems.schemas.sql import tables_in
+from istok.rag.systems.schemas.sql import read_sql
 
 
 @pytest.mark.parametrize(
@@ -44,9 +44,9 @@ from istok.rag.systems.schemas.sql import tables_in
     ids=["postgres", "mysql", "sql server", "hsqldb", "clickhouse", "alter", "no tables", "dump", "cut off"],
 )
 def test_tables_and_their_columns_are_found_in_any_dialect(script, expected):
-    assert [(fact.name, fact.members) for fact in tables_in(script)] == expected
+    assert [(fact.name, fact.members) for fact in read_sql(script)[1]] == expected
 
 
 def test_lines_are_counted_from_where_the_script_stands_in_its_file():
-    [table] = tables_in("/* a\x0c\nnote */\nCREATE TABLE a (\n  x int\n);", 10)
+    [table] = read_sql("/* a\x0c\nnote */\nCREATE TABLE a (\n  x int\n);", 10)[1]
     assert (table.line, table.lines) == (12, (12, 14))

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Literal
 
 from istok.rag.chunking.licence import LICENCE_HEADING
+from istok.rag.facts import StoredFact
 from istok.rag.values import Hit
 
 Role = Literal["source", "test", "generated", "licence"]
@@ -55,6 +56,10 @@ def role_of(hit: Hit) -> Role:
 def role_of_path(path: str) -> Role:
     path = _FEATURE.sub(r"\1\2", _PACKAGES.sub("", path))
     return next((role for role, pattern in _PATHS.items() if pattern.search(path)), "source")
+
+
+def is_source(found: StoredFact) -> bool:
+    return role_of_path(found.document.path) == "source"
 
 
 def is_marked_generated(text: str) -> bool:

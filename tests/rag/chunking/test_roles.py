@@ -1,6 +1,6 @@
 import pytest
 
-from istok.rag.systems.roles import role_of
+from istok.rag.chunking.roles import role_of
 from istok.rag.values import Document, Hit
 from tests.support.chunks import assert_faithful, chunks_of
 
