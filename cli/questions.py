@@ -12,6 +12,7 @@ import click
 from istok.cli.output import base, json_option, show, show_result, show_status, show_warnings
 from istok.cli.sources import ingest_lines
 from istok.rag.limits import DEFAULT_TOP_K, MAX_TOP_K
+from istok.rag.processes import short_lived
 from istok.rag.text.language import language_of
 from istok.rag.values import Answer, Scope, Stage
 
@@ -140,9 +141,10 @@ def _start_quickly(question: str) -> None:
     from istok.rag.retrieval.query import checked_question
 
     checked_question(question)
+    short_lived.set()
+    click.get_current_context().call_on_close(short_lived.clear)
     # The encoders load outside the GIL, on one core, while the rest is imported on another.
     threading.Thread(target=base().warm_up).start()
-    base().is_short_lived = True
 
 
 def _ingest(locations: tuple[str, ...]) -> bool:

@@ -39,8 +39,6 @@ class KnowledgeBase:
             else EmbeddedChroma(settings.ISTOK_HOME / "chroma")
         )
         self.vectors = VectorIndex(self.database, self.chroma, self.encoders)
-        # The process will ask one question and end, so nothing that is slow to open will pay for itself.
-        self.is_short_lived = False
 
     @contextmanager
     def ingesting(self) -> Iterator[None]:

@@ -1,7 +1,11 @@
-"""Starting one of Istok's modules in a process of its own."""
+"""How long this process will live, and starting one of Istok's modules in a process of its own."""
 
 import os
 import sys
+import threading
+
+# Set in a process that will ask one question and end, so nothing that is slow to open will pay for itself.
+short_lived = threading.Event()
 
 
 def module_command(module: str) -> tuple[list[str], dict[str, str]]:

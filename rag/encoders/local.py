@@ -5,9 +5,10 @@ import json
 import os
 import re
 import threading
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -19,8 +20,11 @@ from sentencepiece import SentencePieceProcessor
 
 from istok.config.errors import SettingsError
 from istok.rag.limits import WORKERS
+from istok.rag.processes import short_lived
 
-_OTHER_LETTER = re.compile(r"[^\W\d_a-zA-Zа-яёА-ЯЁ]")
+# "Unknown", the two marks of a text's ends, and one ordinary piece, without which no model loads.
+_FIRST_PIECES = (0, 1, 2, 3)
+_LONGEST_PIECE, _HASHES = 16, 2**20
 _loading = threading.Lock()
 Vectors = NDArray[np.float32]
 
@@ -62,39 +66,55 @@ def tokenizer_vocabulary(path: Path) -> Vocabulary:
 
 @lru_cache(maxsize=1)
 def _xlm_roberta_vocabulary(model: bytes, cache_folder: Path) -> Vocabulary:
-    """The pieces of a hundred languages take half a second to load, so most wait for a text that needs them.
+    """Loading its 250,000 pieces takes half a second, so a short-lived process loads those that a text holds.
 
-    A piece with another letter cannot match a text that has none, so the ids are the same either way.
+    The ids are the same either way, since no other piece can match.
     """
-    path = cache_folder / f"pieces-{hashlib.sha256(model).hexdigest()[:16]}.npz"
-    with np.load(path) if path.is_file() else nullcontext(_usual_pieces(model, path)) as stored:
-        usual, numbers = SentencePieceProcessor(model_proto=stored["model"].tobytes()), stored["numbers"]
-    every = cache(partial(SentencePieceProcessor, model_proto=model))
+    whole = cache(partial(SentencePieceProcessor, model_proto=model))
+    index = cache(partial(_index_of_pieces, model, cache_folder))
+
+    def cut_to(numbers: Sequence[int]) -> SentencePieceProcessor:
+        _, starts, ends = index()
+        pieces = b"".join(model[starts[n] : ends[n]] for n in numbers)
+        return SentencePieceProcessor(model_proto=pieces + model[ends[-1] :])
+
+    normalizer = cache(partial(cut_to, _FIRST_PIECES))
+
+    @lru_cache(maxsize=256)
+    def encode_alone(text: str) -> list[int]:
+        words = set(re.findall("▁?[^▁]*", normalizer().normalize(text)))
+        parts = {word[at : at + _LONGEST_PIECE] for word in words for at in range(len(word))}
+        held = np.zeros(_HASHES, bool)
+        held[[_hash(part[: n + 1]) for part in parts for n in range(len(part))]] = True
+        numbers = sorted({*_FIRST_PIECES, *np.flatnonzero(held.take(index()[0])).tolist()})
+        return [numbers[n] for n in cut_to(numbers).encode(text)]
 
     def ids(text: str) -> list[int]:
-        is_usual = not _OTHER_LETTER.search(usual.normalize(text))
-        found = numbers[usual.encode(text)].tolist() if is_usual else every().encode(text)
+        found = encode_alone(text) if short_lived.is_set() else whole().encode(text)
         # XLM-R numbers its pieces one higher than SentencePiece does, and "unknown" 3 instead of 0.
         return [number + 1 if number else 3 for number in found]
 
     return Vocabulary(ids, start=0, separator=2)
 
 
-def _usual_pieces(model: bytes, path: Path) -> dict[str, Any]:
-    """The model cut down to English and Russian letters, and its pieces' numbers in the whole one."""
+def _hash(piece: str) -> int:
+    return zlib.crc32(piece.encode()) % _HASHES
+
+
+def _index_of_pieces(model: bytes, cache_folder: Path) -> NDArray[np.int32]:
+    """Each piece's hash, and where its record starts and ends. The records open the model's file."""
+    path = cache_folder / f"index-{zlib.crc32(model):08x}.npy"
+    with suppress(OSError, ValueError, EOFError):
+        return np.asarray(np.load(path))
     from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
-    whole = ModelProto.FromString(model)
-    numbers = [n for n, each in enumerate(whole.pieces) if not _OTHER_LETTER.search(each.piece)]
-    # In the order of its trie, the model loads a fifth faster.
-    numbers.sort(key=lambda n: whole.pieces[n].piece)
-    pieces = [whole.pieces[n] for n in numbers]
-    usual = ModelProto(pieces=pieces, trainer_spec=whole.trainer_spec, normalizer_spec=whole.normalizer_spec)
-    stored = {"model": np.frombuffer(usual.SerializeToString(), np.uint8), "numbers": np.array(numbers)}
+    pieces = ModelProto.FromString(model).pieces
+    # A record has a byte for its tag and one for its length.
+    ends = np.cumsum([0, *(each.ByteSize() + 2 for each in pieces)])
+    index = np.array([[_hash(each.piece) for each in pieces], ends[:-1], ends[1:]], np.int32)
     with suppress(OSError):
-        np.savez(draft := path.with_suffix(f".{os.getpid()}.npz"), allow_pickle=False, **stored)
-        draft.replace(path)
-    return stored
+        np.save(path, index)
+    return index
 
 
 def prefer_avx512(description: Path = Path("/proc/cpuinfo")) -> None:

@@ -11,6 +11,7 @@ from istok.config.errors import Code, ModelError, Notice
 from istok.rag.base import KnowledgeBase
 from istok.rag.encoders.loading import Embedder
 from istok.rag.encoders.local import LocalEmbedder, Vectors
+from istok.rag.processes import short_lived
 from istok.rag.store.index.chroma import ChromaError
 from istok.rag.store.index.chunk_ids import Reach
 from istok.rag.store.index.embeddings import embedder_conflict
@@ -76,7 +77,7 @@ def nearest(
         warnings.append(Code.PARTLY_INDEXED(detail))
     if not status.ready:
         return []
-    chroma = None if base.is_short_lived and status.ready <= _EXACT_ONCE_CHUNKS else base.chroma
+    chroma = None if short_lived.is_set() and status.ready <= _EXACT_ONCE_CHUNKS else base.chroma
     search = partial(
         nearest_chunks, base.database, chroma, vector, reach, min(limit, status.ready), status.ready
     )

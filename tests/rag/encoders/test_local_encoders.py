@@ -13,6 +13,7 @@ from istok.rag.base import open_base
 from istok.rag.encoders.inputs import embedded_text
 from istok.rag.encoders.loading import converted_model, download
 from istok.rag.encoders.local import load_vocabulary, tokenizer_vocabulary
+from istok.rag.processes import short_lived
 from istok.rag.values import Chunk
 
 TEXTS = ["Счёт оплачивают в течение двух недель.", "An invoice is paid within two weeks.", "Кошка спит."]
@@ -38,12 +39,14 @@ def test_text_past_the_window_is_cut_and_not_refused():
     assert np.isfinite(encoders.embedder.embed_queries(["вопрос " * 900, ""])).all()
 
 
-def test_sentencepiece_gives_the_ids_of_the_models_own_tokenizer():
+@pytest.mark.parametrize("is_short_lived", [False, True])
+def test_sentencepiece_gives_the_ids_of_the_models_own_tokenizer(monkeypatch, is_short_lived):
+    monkeypatch.setattr(short_lived, "is_set", lambda: is_short_lived)
     settings = current_settings()
     folder = converted_model(settings.ISTOK_RERANKER, settings.ISTOK_CACHE) / "original"
     quick, own = load_vocabulary(folder), tokenizer_vocabulary(folder / "tokenizer.json")
     assert (quick.start, quick.separator) == (own.start, own.separator)
-    # Those with English and Russian letters alone go to the small model. "µ" becomes a Greek letter.
+    # "µ" becomes a Greek letter.
     usual = ["def get_user(id): return {'ERR_4017': 2.5}", "«ёж» 🫠", ""]
     for text in [*TEXTS, *usual, "№5 — «ёж» 你好 𓀀", "10 µs", "cafe\u0301", "Київ"]:
         assert quick.ids(text) == own.ids(text)
