@@ -31,7 +31,7 @@ from istok.api.sources.syncing import keep_syncing
 from istok.config.errors import IstokError, StoreError
 from istok.config.metrics import REGISTRY
 from istok.rag.base import open_base
-from istok.rag.store.access.tokens import Tokens
+from istok.rag.store.access.callers import Tokens
 from istok.rag.store.documents.origins import load_origins
 
 _STATIC = Path(__file__).parent / "static"

@@ -13,7 +13,7 @@ from importlib import import_module
 from istok.config.errors import IstokError, UsageError
 from istok.rag.base import KnowledgeBase, open_base
 from istok.rag.retrieval.evidence import find_passages
-from istok.rag.store.access.tokens import Tokens
+from istok.rag.store.access.callers import Tokens
 
 _SHUTDOWN_SECONDS = 30
 # Longer than proxies keep idle connections, so that they never reuse one that is being closed.

@@ -11,7 +11,7 @@ from istok.config.environment import parse_duration
 from istok.config.errors import StoreError, UsageError
 
 if TYPE_CHECKING:
-    from istok.rag.store.access.tokens import Token, Tokens
+    from istok.rag.store.access.callers import Token, Tokens
 
 
 @click.command()
@@ -135,6 +135,6 @@ def _token_line(item: "Token", width: int) -> str:
 
 
 def _tokens() -> "Tokens":
-    from istok.rag.store.access.tokens import Tokens
+    from istok.rag.store.access.callers import Tokens
 
     return Tokens(base().database)

@@ -18,8 +18,7 @@ from istok.api.auth.sign_in import SignIn
 from istok.api.http.errors import problem_response
 from istok.api.http.limits import WEBHOOK_PATH, body_limit
 from istok.config.errors import Code, IstokError, Notice
-from istok.rag.store.access.accounts import subject_of
-from istok.rag.store.access.tokens import Caller, Tokens, digest_of
+from istok.rag.store.access.callers import Caller, Tokens, digest_of, subject_of
 from istok.rag.store.database import Database
 
 # Everyone, until the first token is made or sign-in is set up.

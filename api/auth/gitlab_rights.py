@@ -21,7 +21,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from istok.api.auth.oidc import PROVIDER_SECONDS, ProviderError, RefusedError
 from istok.rag.providers.network import http_client
-from istok.rag.store.access.accounts import Right, StoredProject
+from istok.rag.store.access.callers import Right, StoredProject
 from istok.rag.values import Feature
 
 T = TypeVar("T")

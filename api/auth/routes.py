@@ -14,8 +14,7 @@ from istok.api.auth.oidc import ProviderError
 from istok.api.auth.sign_in import SignIn
 from istok.config.environment import parse_duration
 from istok.config.errors import Code, UsageError
-from istok.rag.store.access.accounts import SESSION_LIFETIME, subject_of
-from istok.rag.store.access.tokens import Token, Tokens
+from istok.rag.store.access.callers import SESSION_LIFETIME, Token, Tokens, subject_of
 
 logger = logging.getLogger(__name__)
 

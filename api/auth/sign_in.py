@@ -17,16 +17,16 @@ from istok.api.auth.gitlab_rights import read_rights
 from istok.api.auth.oidc import Credentials, Person, Provider, RefusedError
 from istok.config.environment import Settings
 from istok.config.errors import Code, IstokError, StoreError
-from istok.rag.store.access.accounts import (
+from istok.rag.store.access.callers import (
     ADMINISTRATION,
     OTHER_SOURCES,
     Account,
     Accounts,
+    Caller,
     Right,
     account_key,
     stored_projects,
 )
-from istok.rag.store.access.tokens import Caller
 from istok.rag.store.database import Database
 from istok.rag.values import Rights
 

@@ -24,8 +24,7 @@ from istok.config.logs import log_details
 from istok.rag.base import open_base
 from istok.rag.limits import MAX_QUESTION_CHARS
 from istok.rag.retrieval.query import checked_question
-from istok.rag.store.chats.messages import Feedback, Message, Question, Session
-from istok.rag.store.chats.sessions import Chats
+from istok.rag.store.chats.sessions import Chats, Feedback, Message, Question, Session
 from istok.rag.values import Answer, Mode, Stage, Turn
 
 # A report's plan and each of its parts may take as long as a question.

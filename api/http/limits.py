@@ -14,7 +14,7 @@ from istok.config.environment import current_settings
 from istok.config.errors import Code
 from istok.rag.limits import UNSTORABLE
 from istok.rag.sources.listing import size_limit
-from istok.rag.store.access.tokens import Caller
+from istok.rag.store.access.callers import Caller
 
 # Room for the longest question and a full list of sources, with every character escaped.
 MAX_BODY_BYTES = 256 * 1024

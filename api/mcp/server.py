@@ -27,7 +27,7 @@ from istok.rag.navigation import history as commits
 from istok.rag.navigation.findings import Findings, Pointer
 from istok.rag.navigation.grep import Line, Pattern, matching_lines
 from istok.rag.navigation.view import View, viewing
-from istok.rag.store.access.tokens import Caller
+from istok.rag.store.access.callers import Caller
 from istok.rag.systems.listing import ServiceListing, list_services
 from istok.rag.text.language import language_of
 from istok.rag.values import Answer, Scope, Stage

@@ -22,7 +22,7 @@ from istok.api.openai.front_ends import ChatMessage, LinkedText, own_words, side
 from istok.config.errors import Code, UsageError
 from istok.config.logs import log_details
 from istok.rag.retrieval.query import checked_question
-from istok.rag.store.access.tokens import Caller
+from istok.rag.store.access.callers import Caller
 from istok.rag.text.language import language_of
 from istok.rag.understanding.routes import split_sources
 from istok.rag.values import Answer, Mode, Turn

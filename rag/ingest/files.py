@@ -13,8 +13,7 @@ from istok.config.errors import ReadError, SourceError
 from istok.rag.base import KnowledgeBase
 from istok.rag.formats import dispatch
 from istok.rag.formats.isolation import IsolatedReader
-from istok.rag.ingest.exports import PrivateChat
-from istok.rag.ingest.privacy import KEPT, Privacy, private_paths, read_by
+from istok.rag.ingest.privacy import KEPT, Privacy, PrivateChat, private_paths, read_by
 from istok.rag.ingest.report import IngestReport, one_line
 from istok.rag.progress import progress_bar, tracked
 from istok.rag.readers.programs import installed_tools

@@ -10,9 +10,9 @@ from istok.config.errors import IstokError, SettingsError, SourceError, UsageErr
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
 from istok.rag.ingest.deletions import hold_back_losses, hold_back_unlisted
-from istok.rag.ingest.exports import with_exports
 from istok.rag.ingest.files import FileIntake
 from istok.rag.ingest.history import update_history
+from istok.rag.ingest.privacy import with_exports
 from istok.rag.ingest.report import IngestReport, cause_of, one_line
 from istok.rag.ingest.uploads import follow_uploads
 from istok.rag.progress import progress_bar, work

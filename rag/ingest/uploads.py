@@ -16,10 +16,9 @@ from istok.config import Settings
 from istok.config.errors import Messages, UsageError
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
-from istok.rag.store.database import write_error
+from istok.rag.store.database import read_fact, write_error, write_fact
 from istok.rag.store.documents.jobs import Job, load_jobs, queue_job
 from istok.rag.store.documents.origins import load_origins, save_origins
-from istok.rag.store.properties import read_fact, write_fact
 
 _EXAMPLE = Path(__file__).parents[2] / "examples" / "kb"
 # The usual limits of file systems, less room for the folder's own path.

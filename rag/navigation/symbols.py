@@ -8,7 +8,8 @@ from istok.rag.facts import StoredFact
 from istok.rag.navigation.findings import MAX_BROUGHT, Findings, Pointer
 from istok.rag.navigation.grep import Pattern, best_matches, matching_chunks
 from istok.rag.navigation.view import View, checked_argument
-from istok.rag.store.index.map_facts import chunks_at, facts_named
+from istok.rag.store.browsing.contents import chunks_at
+from istok.rag.store.index.map_facts import facts_named
 
 _MOST_DEFINITIONS = 200
 _LISTED_DEFINITIONS, _MOST_OWNERS = 15, 8

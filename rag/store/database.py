@@ -1,11 +1,13 @@
-"""The SQL database: SQLite in ISTOK_HOME, or PostgreSQL. Opening it brings its schema up to date."""
+"""The SQL database, SQLite or PostgreSQL, and its named facts. Opening it brings its schema up to date."""
 
 import errno
+import json
 import logging
 import shutil
 import sqlite3
 import threading
 import time
+import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -21,7 +23,7 @@ from istok.config import Settings
 from istok.config.errors import Messages, SettingsError, StoreError
 from istok.config.logs import redact
 from istok.rag.progress import tracked
-from istok.rag.store.properties import read_fact, write_fact
+from istok.rag.store.tables import facts, upsert
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +57,8 @@ _LOG_STEP, _TRIED_AT = 2**24, "room_tried_at"
 _sparing: ContextVar[bool] = ContextVar("sparing", default=False)
 # Alembic keeps the running migration in module-level state.
 _alembic_lock = threading.Lock()
+_REVISION = "map_version"
+_VALUE = sa.select(facts.c.value).where(facts.c.name == sa.bindparam("name"))
 
 
 class StoreMessage(Messages):
@@ -240,11 +244,13 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (exc.IntegrityError, exc.DataError):
-            raise
         except exc.TimeoutError as error:
             raise StoreError(f"The database {self.location} is busy. Try again shortly.") from error
         except exc.DBAPIError as error:
+            # In a transfer, the other database's errors pass through here too.
+            is_own = isinstance(error.orig, self.engine.dialect.loaded_dbapi.Error)
+            if isinstance(error, exc.IntegrityError | exc.DataError) or not is_own:
+                raise
             cause = redact(str(error.orig).strip().partition("\n")[0])
             message = f"Cannot use the database {self.location}: {cause}."
             # A quota, or a full disk under the log's index, shows only as an I/O error.
@@ -347,3 +353,38 @@ def _prepare_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not attempts_left:
                 raise
             time.sleep(0.05)
+
+
+def read_fact(connection: sa.Connection, name: str) -> str | None:
+    # Within a snapshot a fact cannot change, so it is asked for once.
+    known: dict[str, str | None] = connection.get_execution_options().get("facts", {})
+    if name not in known:
+        known[name] = connection.scalar(_VALUE, {"name": name})
+    return known[name]
+
+
+def write_fact(connection: sa.Connection, name: str, value: str) -> None:
+    upsert(connection, facts, [{"name": name, "value": value}])
+
+
+def read_mapping(connection: sa.Connection, name: str) -> dict[str, Any]:
+    return dict(json.loads(read_fact(connection, name) or "{}"))
+
+
+def write_mapping(connection: sa.Connection, name: str, mapping: dict[str, Any]) -> None:
+    write_fact(connection, name, json.dumps(mapping, ensure_ascii=False))
+
+
+def read_base_id(connection: sa.Connection) -> str:
+    """Names this base's collection, so that several bases can share a Chroma server."""
+    return str(read_fact(connection, "id"))
+
+
+def renew_revision(connection: sa.Connection) -> None:
+    """Tell every process that its caches are out of date. Call it in the transaction that changes search."""
+    write_fact(connection, _REVISION, uuid.uuid4().hex)
+
+
+def read_revision(connection: sa.Connection) -> str:
+    """Names this state of this base among all others."""
+    return read_fact(connection, _REVISION) or read_base_id(connection)

@@ -250,7 +250,7 @@ tokens = _table(
     used_at=Moment,
 )
 
-# The people who have signed in; accounts.py explains the columns. A row here keeps the service closed too.
+# The people who have signed in; callers.py explains the columns. A row here keeps the service closed too.
 accounts = _table(
     "chat.accounts",
     user_id=sa.Text,

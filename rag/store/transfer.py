@@ -4,8 +4,7 @@ import sqlalchemy as sa
 
 from istok.config.errors import UsageError
 from istok.rag.progress import progress_bar
-from istok.rag.store.database import BATCH_ROWS, Database
-from istok.rag.store.properties import write_fact
+from istok.rag.store.database import BATCH_ROWS, Database, write_fact
 from istok.rag.store.tables import chunks, documents, facts, messages, metadata, sessions, tokens
 
 

@@ -12,10 +12,9 @@ import sqlalchemy as sa
 from istok.rag.base import close_bases, open_base
 from istok.rag.ingest.sync import ingest
 from istok.rag.retrieval.evidence import find_passages
-from istok.rag.store.database import BATCH_ROWS
+from istok.rag.store.database import BATCH_ROWS, read_base_id
 from istok.rag.store.index.embeddings import load_vectors
 from istok.rag.store.index.keywords import load_terms
-from istok.rag.store.properties import read_base_id
 from istok.rag.store.rows import HIT_ROWS, chunk_of
 from istok.rag.store.tables import IN_SEARCH, chunk_terms, chunks, embeddings, swaps, vector_queue
 from istok.rag.values import Chunk

@@ -1,7 +1,7 @@
 import pytest
 
 from istok.rag.base import open_base
-from istok.rag.store.access.tokens import Tokens
+from istok.rag.store.access.callers import Tokens
 from istok.rag.uris import file_uri
 from tests.support.mcp_client import call_tools
 from tests.support.service import SESSIONS, ingested, make_token, running_service

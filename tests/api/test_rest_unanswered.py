@@ -7,8 +7,7 @@ import pytest
 
 from istok.api.auth.access import LOCAL_CALLER
 from istok.rag.base import open_base
-from istok.rag.store.chats.messages import Question
-from istok.rag.store.chats.sessions import Chats
+from istok.rag.store.chats.sessions import Chats, Question
 from tests.support.model_servers import Failure, Reply
 from tests.support.service import QUESTION, SESSIONS, events_of, make_token, wait_until
 

@@ -5,7 +5,7 @@ import pytest
 from istok.api.auth.gitlab_rights import read_rights
 from istok.rag.base import open_base
 from istok.rag.ingest.sync import ingest, sync
-from istok.rag.store.access.accounts import StoredProject
+from istok.rag.store.access.callers import StoredProject
 from istok.rag.store.tables import documents
 from tests.support.gitlab_users import (
     DEVELOPER,

@@ -12,8 +12,7 @@ from istok.api.app import create_app
 from istok.config.errors import SettingsError
 from istok.rag.base import open_base
 from istok.rag.ingest.sync import ingest
-from istok.rag.store.access.accounts import Accounts, account_key
-from istok.rag.store.access.tokens import Tokens
+from istok.rag.store.access.callers import Accounts, Tokens, account_key
 from tests.support.gitlab_users import (
     REPORTER,
     browser_of,

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from istok.cli.main import istok
 from istok.config.errors import IstokError, UsageError
 from istok.rag.base import close_bases, open_base
-from istok.rag.store.access.tokens import Tokens
+from istok.rag.store.access.callers import Tokens
 from istok.rag.uris import file_uri
 from tests.support.model_servers import model_server
 from tests.support.service import QUESTION, SECRET, SESSIONS, ingested, running_service, wait_until

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from istok.rag.base import open_base
 from istok.rag.gaps.report import gap_report
-from istok.rag.store.access.tokens import Caller
+from istok.rag.store.access.callers import Caller
 from istok.rag.store.chats.sessions import Chats
 from istok.rag.values import Answer
 

@@ -12,7 +12,7 @@ import uvicorn
 from istok.api.app import create_app
 from istok.rag.base import open_base
 from istok.rag.ingest.sync import ingest
-from istok.rag.store.access.tokens import Tokens
+from istok.rag.store.access.callers import Tokens
 
 SESSIONS = "/api/v1/chat/sessions"
 SECRET = "Секретный код: 1234\n"

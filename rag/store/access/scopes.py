@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from istok.config.errors import Code, UsageError
 from istok.rag import uris
-from istok.rag.store.access.accounts import OTHER_SOURCES
+from istok.rag.store.access.callers import OTHER_SOURCES
 from istok.rag.store.documents.commits import only_within
 from istok.rag.store.documents.origins import stored_prefixes
 from istok.rag.store.rows import Condition, is_empty, uri_filter

@@ -55,6 +55,12 @@ def chunks_of(connection: sa.Connection, uri: str) -> list[ChunkRow]:
     return found
 
 
+def chunks_at(connection: sa.Connection, document_uri: str, first_line: int, last_line: int) -> list[int]:
+    """The ids of the chunks that hold any of these lines of a document, in order."""
+    rows = chunks_of(connection, document_uri)
+    return [row.id for row in rows if row.lines[0] <= last_line and first_line <= row.lines[1]]
+
+
 def lines_of(places: Collection[str], position: int) -> tuple[int, int]:
     numbers = [int(place[1:]) for place in places if place.startswith("L")] or [position + 1]
     return min(numbers), max(numbers)

@@ -8,10 +8,9 @@ from pydantic import BaseModel
 
 from istok.config.errors import Code, UsageError
 from istok.rag import uris
+from istok.rag.store.access.callers import Caller
 from istok.rag.store.access.scopes import within_limit
-from istok.rag.store.access.tokens import Caller
-from istok.rag.store.chats.messages import CITATIONS, losses_of
-from istok.rag.store.chats.sessions import NotFoundError
+from istok.rag.store.chats.sessions import CITATIONS, NotFoundError, losses_of
 from istok.rag.store.database import Database
 from istok.rag.store.rows import HIT_ROWS, Condition, hit_of, row_id, uri_filter
 from istok.rag.store.tables import IN_SEARCH, chunks, documents, messages, sessions, sources

@@ -14,11 +14,10 @@ import sqlalchemy as sa
 
 from istok.rag.progress import tracked
 from istok.rag.store import tables
-from istok.rag.store.chats.messages import ERASED_ANSWER, NOTHING_UNCITED, overlap
-from istok.rag.store.database import Database
+from istok.rag.store.chats.sessions import ERASED_ANSWER, NOTHING_UNCITED, overlap
+from istok.rag.store.database import Database, read_fact, read_mapping, write_fact, write_mapping
 from istok.rag.store.documents.catalog import release
 from istok.rag.store.documents.origins import WITHHELD_SOURCES, with_folders
-from istok.rag.store.properties import read_fact, read_mapping, write_fact, write_mapping
 from istok.rag.store.rows import Condition, chunk_of, uri_filter
 from istok.rag.store.tables import IS_CITED, chunks, documents, message_citations, messages, one_of, sessions
 from istok.rag.values import Chunk

@@ -18,13 +18,12 @@ from istok.rag import uris
 from istok.rag.facts import Fact
 from istok.rag.progress import progress_bar
 from istok.rag.store import tables
-from istok.rag.store.database import Database, batches
+from istok.rag.store.database import Database, batches, read_fact, renew_revision
 from istok.rag.store.documents.origins import rename_origins
 from istok.rag.store.index.embeddings import embedding_key
 from istok.rag.store.index.keywords import term_row
 from istok.rag.store.index.map_facts import add_facts
 from istok.rag.store.index.space import count_deleted
-from istok.rag.store.properties import read_fact, renew_revision
 from istok.rag.store.rows import Condition, chunk_of, document_of, uri_filter
 from istok.rag.store.tables import IN_SEARCH, chunk_terms, chunks, documents, one_of, swaps, upsert
 from istok.rag.values import Chunk, Document

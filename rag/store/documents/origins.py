@@ -14,8 +14,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from istok.rag import uris
-from istok.rag.store.database import Database
-from istok.rag.store.properties import read_mapping, write_mapping
+from istok.rag.store.database import Database, read_mapping, write_mapping
 from istok.rag.store.rows import uri_filter
 from istok.rag.store.tables import documents, one_of, sources, unread, upsert
 from istok.rag.values import Feature

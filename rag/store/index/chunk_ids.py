@@ -4,7 +4,7 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import ArrayLike, NDArray
 
-from istok.rag.store.properties import read_revision
+from istok.rag.store.database import read_revision
 from istok.rag.store.rows import Condition
 from istok.rag.store.tables import IN_SEARCH, chunks, documents
 

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from istok.config.errors import ModelError
 from istok.rag.encoders.loading import Embedder
-from istok.rag.store.database import Database
-from istok.rag.store.properties import read_fact, write_fact
+from istok.rag.store.database import Database, read_fact, write_fact
 from istok.rag.store.tables import IN_SEARCH, chunks, embeddings, facts, one_of
 from istok.rag.values import Chunk
 

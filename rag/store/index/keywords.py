@@ -12,9 +12,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from istok.rag.progress import tracked
-from istok.rag.store.database import Database, batches
+from istok.rag.store.database import Database, batches, read_revision, renew_revision
 from istok.rag.store.index.chunk_ids import ChunkIds, among, ids_of, ids_within, joined
-from istok.rag.store.properties import read_revision, renew_revision
 from istok.rag.store.rows import Condition, load_hits
 from istok.rag.store.tables import IN_SEARCH, TEXTS, chunk_terms, chunks, documents, not_hidden, one_of, swaps
 from istok.rag.text.terms import terms

@@ -12,8 +12,7 @@ from pydantic import TypeAdapter
 
 from istok.rag.facts import Fact, FactKind, StoredFact
 from istok.rag.limits import UNSTORABLE
-from istok.rag.store.browsing.contents import chunks_of
-from istok.rag.store.properties import read_revision
+from istok.rag.store.database import read_revision
 from istok.rag.store.rows import DOCUMENT_COLUMNS, Condition, all_of, document_of
 from istok.rag.store.tables import chunks, documents, map_facts, one_of, upsert
 from istok.rag.values import Chunk
@@ -75,12 +74,6 @@ def facts_in(
     # The kinds are told apart here: given them, SQLite may walk their whole index instead of the chunks'.
     rows = connection.execute(_ROWS.where(one_of(map_facts.c.chunk_id, chunk_ids)))
     return _stored(row for row in rows if wanted is None or row.kind in wanted)
-
-
-def chunks_at(connection: sa.Connection, document_uri: str, first_line: int, last_line: int) -> list[int]:
-    """The ids of the chunks that hold any of these lines of a document, in order."""
-    rows = chunks_of(connection, document_uri)
-    return [row.id for row in rows if row.lines[0] <= last_line and first_line <= row.lines[1]]
 
 
 def files_in_search(connection: sa.Connection, scope: Condition | None) -> list[tuple[str, str]]:

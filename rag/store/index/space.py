@@ -6,11 +6,10 @@ import sqlalchemy as sa
 
 from istok.config.errors import StoreError
 from istok.rag.progress import tracked
-from istok.rag.store.database import Database
+from istok.rag.store.database import Database, read_fact, write_fact
 from istok.rag.store.index.embeddings import drop_unused_vectors
 from istok.rag.store.index.keywords import compact_keywords
 from istok.rag.store.index.vocabulary import drop_unused_words
-from istok.rag.store.properties import read_fact, write_fact
 from istok.rag.store.rows import count_chunks
 
 logger = logging.getLogger(__name__)

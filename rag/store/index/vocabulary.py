@@ -13,9 +13,8 @@ import sqlalchemy as sa
 
 from istok.rag.encoders.loading import Embedder
 from istok.rag.progress import progress_bar
-from istok.rag.store.database import Database, batches
+from istok.rag.store.database import Database, batches, read_base_id, read_fact, write_fact
 from istok.rag.store.index.embeddings import Vectors, packed, unpacked
-from istok.rag.store.properties import read_base_id, read_fact, write_fact
 from istok.rag.store.tables import IN_SEARCH, chunks, documents, one_of, upsert, words
 from istok.rag.text.sounds import consonants
 from istok.rag.text.terms import words_of

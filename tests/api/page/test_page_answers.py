@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from istok.config.errors import Code
 from istok.rag.base import open_base
 from istok.rag.ingest.forget import forget
-from istok.rag.store.access.tokens import Tokens
+from istok.rag.store.access.callers import Tokens
 from istok.rag.store.chats.sessions import Chats
 from istok.rag.values import Answer, Contact, Removed, Step
 from tests.support.model_servers import Reply, calling

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from istok.rag.base import open_base
 from istok.rag.ingest.sync import ingest
-from istok.rag.store.access.tokens import Tokens
+from istok.rag.store.access.callers import Tokens
 from tests.support.gitlab_server import GitLabServer
 from tests.support.office_files import new_pdf, print_lines
 from tests.support.page import click, send, sign_in

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from istok.rag.base import open_base
-from istok.rag.store.access.tokens import Tokens
+from istok.rag.store.access.callers import Tokens
 from tests.support.gaps import chat_of
 from tests.support.page import click, send, sign_in
 from tests.support.service import QUESTION, wait_until

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from istok.rag.base import open_base
-from istok.rag.store.access.tokens import Tokens
+from istok.rag.store.access.callers import Tokens
 from tests.support.page import choose_folder, click, send, sign_in
 from tests.support.service import QUESTION, SESSIONS, make_token
 

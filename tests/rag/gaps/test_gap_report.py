@@ -4,9 +4,8 @@ import pytest
 
 from istok.rag.base import open_base
 from istok.rag.gaps import report as reporting
-from istok.rag.store.access.tokens import Caller
-from istok.rag.store.chats.messages import Feedback
-from istok.rag.store.chats.sessions import Chats
+from istok.rag.store.access.callers import Caller
+from istok.rag.store.chats.sessions import Chats, Feedback
 from istok.rag.store.tables import messages
 from tests.support.gaps import chat_of, report, wordings
 

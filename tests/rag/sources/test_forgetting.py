@@ -9,9 +9,9 @@ from istok.rag.base import open_base
 from istok.rag.ingest.forget import forget
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.ingest.upkeep import status
-from istok.rag.store.access.tokens import Caller
+from istok.rag.store.access.callers import Caller
 from istok.rag.store.chats.sessions import Chats
-from istok.rag.store.properties import read_base_id
+from istok.rag.store.database import read_base_id
 from istok.rag.store.tables import chunks, documents, embeddings
 from istok.rag.values import Answer, Citation
 from tests.support.indexed import counts, files_holding, indexed_hits, indexed_texts, uris_with

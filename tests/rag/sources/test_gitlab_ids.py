@@ -3,7 +3,7 @@ import pytest
 from istok.rag.formats.isolation import IsolatedReader
 from istok.rag.ingest.forget import forget
 from istok.rag.ingest.sync import ingest, sync
-from istok.rag.store.access.tokens import Tokens
+from istok.rag.store.access.callers import Tokens
 from istok.rag.store.rows import HIT_ROWS
 from istok.rag.store.tables import documents
 from tests.rag.sources.test_forgetting import chat_citing

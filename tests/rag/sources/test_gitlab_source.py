@@ -12,7 +12,7 @@ from istok.rag import uris
 from istok.rag.ingest.forget import forget
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.ingest.upkeep import status
-from istok.rag.store.access.tokens import Tokens
+from istok.rag.store.access.callers import Tokens
 from tests.support.gitlab_server import TOKEN, commit, git
 from tests.support.indexed import counts, files_holding, indexed_hits, indexed_texts
 from tests.support.loopback import LoopbackServer

@@ -9,8 +9,8 @@ from istok.rag.base import open_base
 from istok.rag.ingest.forget import forget
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.ingest.upkeep import status
+from istok.rag.store.access.callers import Tokens
 from istok.rag.store.access.scopes import scope_condition
-from istok.rag.store.access.tokens import Tokens
 from istok.rag.store.chats.sessions import Chats
 from istok.rag.store.tables import documents
 from istok.rag.values import Answer, Citation, Scope

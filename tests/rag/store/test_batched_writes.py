@@ -13,15 +13,14 @@ from istok.rag.ingest.sync import ingest, sync
 from istok.rag.ingest.upkeep import status
 from istok.rag.retrieval.evidence import find_passages
 from istok.rag.store import database
-from istok.rag.store.access.tokens import Caller
+from istok.rag.store.access.callers import Caller
 from istok.rag.store.browsing.passages import read_passage
 from istok.rag.store.chats.sessions import Chats, NotFoundError
-from istok.rag.store.database import Database
+from istok.rag.store.database import Database, read_base_id
 from istok.rag.store.index import space
 from istok.rag.store.index.embeddings import load_vectors
 from istok.rag.store.index.keywords import best_matches, chunks_with, compact_keywords
 from istok.rag.store.index.map_facts import facts_of_kinds
-from istok.rag.store.properties import read_base_id
 from istok.rag.store.rows import count_chunks, load_hits
 from istok.rag.store.tables import chunks, documents, swaps
 from istok.rag.values import Answer, Citation

@@ -2,9 +2,8 @@ import pytest
 import sqlalchemy as sa
 
 from istok.rag.base import open_base
-from istok.rag.store.access.tokens import Caller
-from istok.rag.store.chats.messages import Losses, read_messages
-from istok.rag.store.chats.sessions import Chats
+from istok.rag.store.access.callers import Caller
+from istok.rag.store.chats.sessions import Chats, Losses, read_messages
 from istok.rag.values import Answer, Contact, Step
 
 

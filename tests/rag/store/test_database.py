@@ -8,8 +8,7 @@ import sqlalchemy as sa
 from istok.config.environment import current_settings
 from istok.config.errors import SettingsError, StoreError
 from istok.rag.base import close_bases, open_base
-from istok.rag.store.database import Database
-from istok.rag.store.properties import read_base_id, read_fact, write_fact
+from istok.rag.store.database import Database, read_base_id, read_fact, write_fact
 from istok.rag.store.tables import metadata
 
 
@@ -37,7 +36,7 @@ def test_a_failed_transaction_leaves_nothing():
 @pytest.mark.team
 def test_processes_that_open_a_new_base_at_once_agree_on_it():
     code = (
-        "from istok.rag.base import open_base; from istok.rag.store.properties import read_base_id\n"
+        "from istok.rag.base import open_base; from istok.rag.store.database import read_base_id\n"
         "with open_base().database.reading() as connection: print(read_base_id(connection))"
     )
     with ThreadPoolExecutor(3) as pool:

@@ -4,10 +4,9 @@ import pytest
 
 from istok.rag.base import close_bases, open_base
 from istok.rag.ingest.sync import ingest, sync
-from istok.rag.store.access.tokens import Caller
+from istok.rag.store.access.callers import Caller
 from istok.rag.store.browsing.passages import read_passage
-from istok.rag.store.chats.messages import ERASED, Feedback
-from istok.rag.store.chats.sessions import Chats, NotFoundError
+from istok.rag.store.chats.sessions import ERASED, Chats, Feedback, NotFoundError
 from istok.rag.store.tables import metadata
 from tests.support.chat_exports import SLACK, TELEGRAM, TELEGRAM_PAGES
 from tests.support.gitlab_server import TOKEN, GitLabServer
@@ -51,7 +50,7 @@ def quote_all(source, release=None, *, issues=False):
         return json.loads(run_released_python(f"{QUOTE_ALL}print(json.dumps(quote_all()))", release=release))
     ingest(open_base(), [str(source)], features={"issues": True} if issues else None)
     moved = QUOTE_ALL.replace("store.chats", "store.chats.sessions").replace(
-        "store.tokens", "store.access.tokens"
+        "store.tokens", "store.access.callers"
     )
     exec(moved, names := {})
     return names["quote_all"]()

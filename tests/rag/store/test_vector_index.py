@@ -8,8 +8,8 @@ from istok.rag.base import close_bases, open_base
 from istok.rag.ingest.sync import ingest
 from istok.rag.ingest.upkeep import reindex
 from istok.rag.retrieval.evidence import find_passages
+from istok.rag.store.database import read_base_id
 from istok.rag.store.index import vectors
-from istok.rag.store.properties import read_base_id
 
 FILES = {
     "backups.md": "Backups are kept for thirty days.",

@@ -9,7 +9,7 @@ from istok.rag import uris
 from istok.rag.base import open_base
 from istok.rag.ingest.forget import forget
 from istok.rag.ingest.sync import sync
-from istok.rag.store.access.tokens import Caller
+from istok.rag.store.access.callers import Caller
 from istok.rag.store.chats.sessions import Chats
 from istok.rag.store.database import Database
 from istok.rag.store.index.map_facts import chunks_at, facts_in, facts_named
