@@ -18,7 +18,7 @@ from istok.rag.systems.values import Values
 from istok.rag.text.names import name_key, name_words
 
 # An address under such a key is where others come from or are sent to, and the service does not call it.
-_NOT_CALLED = re.compile(r"cors|origin|redirect|callback|allowed|swagger|advertised|listen", re.IGNORECASE)
+_NOT_CALLED = re.compile(r"(?i)cors|origin|redirect|callback|allowed|swagger|advert|listen|audience|issuer$")
 _ADDRESS = re.compile(r"(.+?)(?: (?:base|url|uri|host|hostname|addr|address|dsn|endpoint))+")
 _PORT_KEY = re.compile(r"(?:server|http|grpc|app)?port|ports|.*applicationurl")
 _API = re.compile(r"(?<![a-z])(?:api|endpoint)", re.IGNORECASE)

@@ -85,10 +85,12 @@ class _Projects:
         return [each for each in self._folders.get(name_core(name), ()) if uris.within(each, within)]
 
     def add_programs(self, active: Sequence[StoredFact]) -> None:
-        """Programs that lie side by side are services, though they share one build file."""
+        """Programs side by side are services if they are active, or have build files of their own."""
         homes = {own: at for at in self._layout.programs for own in (*self._packages(at), at)}
         found = {homes[at]: each for each in active if (at := nearest(each.document.uri, homes))}
         beside = Counter(map(parent, {*found, *(each.folders[0] for each in self.running)}))
+        declared = self._layout.programs & self.by_folder.keys() - self._inner().keys()
+        self.running |= {self.by_folder[at] for at in declared if at in found or beside[parent(at)]}
         for folder, each in found.items():
             # The commands of one Go service have all their code in common.
             is_command = folder_name(parent(folder)) == "cmd" and not self._packages(folder)
@@ -307,7 +309,7 @@ class _Deployments:
             is_likeliest = name_key(folder_name(folder)) == own or not alike
             if is_likeliest and (is_free or not self._layout.code[folder]):
                 return self._projects.at(folder, deployment.declarations[0])
-        return only(alike) if is_own else None
+        return only(alike.keys() & running or alike) if is_own else None
 
     def _elsewhere(self, deployment: Service) -> Service | None:
         """The project of another system that its image is named after, as when manifests are kept apart."""

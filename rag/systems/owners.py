@@ -13,7 +13,7 @@ from istok.rag.systems.current import with_prefixes
 from istok.rag.systems.discovery import discover
 from istok.rag.systems.layout import Layout, is_code, is_proto, nearest, parent, resolved
 from istok.rag.systems.services import Service, name_core, only
-from istok.rag.text.names import name_key, name_words
+from istok.rag.text.names import name_key
 
 # Looks up facts of a kind by their names, within the scope.
 FactFinder = Callable[[FactKind, Iterable[str]], list[StoredFact]]
@@ -43,9 +43,6 @@ class Owners:
         protos = map_reduce(filter(is_proto, facts), lambda each: (layout.system_of(each), each.fact.owner))
         stubs = [each for each in facts if "gRPC" in each.fact.members]
         talkers = [each for each in facts if each.fact.kind in ROLES]
-        # It may do so through a library's function.
-        functions = {each.fact.owner.rpartition(".")[2] for each in talkers}
-        talkers += self._find("call", (name for name in functions if name_words(name)[1:]))
         servers = [each for each in facts if each.fact.members == (Role.SERVES,)]
         self._registered = map_reduce(servers, lambda each: name_key(each.fact.name))
         self.services, self.folders = discover(layout, facts, [*talkers, *stubs, *servers])

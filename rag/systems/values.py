@@ -136,8 +136,9 @@ class Values:
         # A library's defaults and the options that replace them lie in the files of one package.
         near = stated.document.uri
         is_near = uri == near if owners.holder_of(stated) else parent(uri) == parent(near)
+        overlap = len({*name_words(holder)}.intersection(name_words(" ".join(names))))
         # What a deployment sets overrides the code's default.
-        return shared, is_own, name_key(name) == name_key(fact.name), bool(fact.service), is_near
+        return shared, is_own, overlap, name_key(name) == name_key(fact.name), bool(fact.service), is_near
 
 
 def _may_call(call: Fact, function: StoredFact, namesakes: Sequence[StoredFact]) -> bool:

@@ -138,7 +138,7 @@ def variables(node: Node) -> Iterator[Variable]:
         kind = kind or part(node.parent, "type")
     names = [name for name in names if name.is_named]
     for name, given in zip_longest(names, _listed(value)[: len(names)]):
-        if written := dotted(name):
+        if written := syntax.unquoted(name) if name.type == "string" else dotted(name):
             yield Variable(node, written, line(name), kind, given and syntax.keyed(given)[1])
 
 

@@ -79,8 +79,8 @@ def _message_type(file: SourceFile, match: Match) -> str:
     variable = file.variable(given := match.node("type"))
     maker = as_call(variable.value if variable else given)
     listed = match.call.type_arguments or (maker.type_arguments if maker and not maker.constructs else None)
-    # A parameter is as a rule of some base type, and the message is known where it is made.
-    is_parameter = variable and variable.is_parameter
+    # A parameter that is no request's body is of a base type, and the message is known where it is made.
+    is_parameter = variable and variable.is_parameter and not variable.annotations
     return syntax.last_name(syntax.first(listed)) or ("" if is_parameter else file.type_of(given))
 
 

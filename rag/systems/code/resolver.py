@@ -201,7 +201,8 @@ class Resolver:
             return self.text(declared)
         if owner and name == "value":
             return self.text(owner)
-        own = self._file.own_type(owner) or (call.name if (call := as_call(owner)) else dotted(owner))
+        last = call.name if (call := as_call(owner)) else syntax.last_name(owner)
+        own = self._file.own_type(owner) or dotted(owner) or last
         return _reference(f"{own}.{name}".lstrip(".")) if name else NOTHING
 
 

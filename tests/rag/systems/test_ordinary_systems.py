@@ -341,12 +341,21 @@ def test_a_deployment_finds_the_code_that_is_named_much_like_it():
     [
         ("depends_on: [bills, db]", "", ["db"]),
         ("environment: [FRONT=http://web]", "", []),
+        ("environment: [JWT_ISSUER=http://bills]", "", []),
         ("", "HOME = os.environ['BILLS_URL']", []),
         ("", "requests.get(os.environ['PUBLIC_BILL_SERVICE_URL'] + '/any')", ["bills"]),
         ("environment: [A=http://bills, B=http://mail]", "os.environ['B']", ["mail"]),
         ("environment: [A=http://bills, B=http://mail]", "", ["bills", "mail"]),
     ],
-    ids=["start-up order", "a browser app", "no request", "a request", "one is read", "read by a library"],
+    ids=[
+        "start-up order",
+        "a browser app",
+        "a token",
+        "no request",
+        "a request",
+        "one is read",
+        "read by a library",
+    ],
 )
 def test_an_address_is_a_call_only_where_the_program_may_use_it(block, code, expected):
     others = "bills: {build: bills}, mail: {build: mail}, web: {build: web}, db: {image: postgres}"
@@ -445,6 +454,15 @@ TOPICS = {
         "{ return &F[T]{topic} }\n"
         "func (f *F[T]) Run() { f.c.SubscribeTopics([]string{f.topic}, nil) }",
         "s.go": 'package s\nfunc run() { feed.New[events.Paid]("bill.paid", 1) }',
+    },
+    "a quoted member of an enum": {
+        "a.ts": NEST % "f() { this.c.emit(Events.paid, 1) }",
+        "names.ts": "export enum Events { 'paid' = 'bill.paid' }",
+    },
+    "the likelier of two types": {
+        "k.go": GO_READER.replace("cfg.InTopic", "Config().PaidConsumer.Topic()"),
+        "paid.go": 'package c\nfunc (c *paidConsumerConfig) Topic() string { return "bill.paid" }',
+        "sent.go": 'package c\nfunc (c *sentProducerConfig) Topic() string { return "bill.sent" }',
     },
     "an awaited generic call": {"a.ts": NEST % "async f() { await this.c.send<Bill>('bill.paid', 1) }"},
     "a pattern that is an object": {
