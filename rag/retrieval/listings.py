@@ -35,7 +35,7 @@ def map_list(
 ) -> tuple[list[Entry], bool]:
     """The entries, if the map has such a list for what the question names, and whether it may be partial."""
     lister = _Lister(Symbols(connection, scope), ranking, label)
-    entries = take(_MOST_ENTRIES + 1, (entry for entry in getattr(lister, label)() if entry.places))
+    entries = take(_MOST_ENTRIES + 1, (entry for entry in _LISTERS[label](lister) if entry.places))
     return entries[:_MOST_ENTRIES], bool(entries and (lister.is_partial or entries[_MOST_ENTRIES:]))
 
 
@@ -197,8 +197,17 @@ class _Lister:
         return tuple(Place(str(each), span) for span in spans for each in ids[span])
 
 
-# The methods that make a list, each named for the intent that asks for it.
-LISTS = ("endpoints", "contract", "variables", "tables", "callers", "dependencies", "queues", "schedules")
+_LISTERS = {
+    "endpoints": _Lister.endpoints,
+    "contract": _Lister.contract,
+    "variables": _Lister.variables,
+    "tables": _Lister.tables,
+    "callers": _Lister.callers,
+    "dependencies": _Lister.dependencies,
+    "queues": _Lister.queues,
+    "schedules": _Lister.schedules,
+}
+LISTS = tuple(_LISTERS)
 
 
 def _messages(service: Service) -> Sequence[Message]:

@@ -28,10 +28,11 @@ class Stated(BaseModel):
 
     @classmethod
     def at(cls, stored: StoredFact, **fields: Any) -> Self:
-        """A field that is not given is the fact's own."""
-        url = line_link(stored.document, stored.fact.line, stored.fact.line)
-        fields |= {"uri": stored.uri, "chunk_id": str(stored.chunk_id), "url": url}
-        return cls(**{key: getattr(stored.fact, key) for key in {*cls.model_fields} - {*fields}}, **fields)
+        """Of the fact's own fields, it takes those that the class has."""
+        fact, url = stored.fact, line_link(stored.document, stored.fact.line, stored.fact.line)
+        fields |= {"name": fact.name, "value": fact.value, "is_variable": fact.is_variable}
+        fields |= {"takes": fact.takes, "returns": fact.returns}
+        return cls(uri=stored.uri, chunk_id=str(stored.chunk_id), url=url, **fields)
 
 
 class Declaration(Stated):
