@@ -1,6 +1,7 @@
 """The one place that builds a model's request: chunks, never documents; pointers; and a short history."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -22,16 +23,6 @@ _DELIMITER = re.compile(r"<(?=\s*/?\s*(?:context|chunk|history|turn|question|map
 # While the model keeps nothing, a round leaves this many places to the best of what it had.
 _LEFT_TO_OLDER = 8
 _BEST_OF_FIRST_SEARCH = 4
-
-
-@dataclass(slots=True)
-class _Placed:
-    """What has become of the chunks that one call brought."""
-
-    numbers: list[int] = field(default_factory=list)
-    no_room: list[Hit] = field(default_factory=list)
-    # One would have completed a long document, which a model never gets whole.
-    withheld: bool = False
 
 
 class WorkingSet:
@@ -66,25 +57,30 @@ class WorkingSet:
                 self.kept.add(n)
         self.shown = [n for n in self.shown if n not in dropped]
 
-    def add(self, brought: Sequence[Sequence[Hit]], prized: Collection[Hit]) -> list[_Placed]:
-        """One round's chunks, call by call. The calls take turns, so each gets its best ones in."""
-        placed = [_Placed() for _ in brought]
+    def add(self, brought: Sequence[Findings], prized: Collection[Hit]) -> list[Findings]:
+        """Takes a round's chunks, and gives what each call is told. The calls take turns to get theirs in."""
+        numbers, no_room, withheld = defaultdict(list), defaultdict(list), set()
         room = MAX_CONTEXT_CHUNKS - (len(self.kept) or _LEFT_TO_OLDER)
         new: set[int] = set()
-        offers = [[(call, hit) for hit in hits] for call, hits in zip(placed, brought, strict=True)]
+        offers = [[(call, hit) for hit in found.hits] for call, found in enumerate(brought)]
         for call, hit in interleave_longest(*offers):
             if not bounded([hit], note_chunks=self._note_chunks, shown=self.hits):
-                call.withheld = True
+                # It would complete a long document, which a model never gets whole.
+                withheld.add(call)
             elif len(new) >= room and self._numbers.get(hit.chunk_id) not in new | self.kept:
-                call.no_room.append(hit)
+                no_room[call].append(Pointer.to(hit))
             else:
-                call.numbers.append(n := self._number(hit))
+                numbers[call].append(n := self._number(hit))
                 new |= {n} - self.kept
                 self._prized |= {n} if hit in prized else set()
         older = sorted(self.shown, key=lambda n: (n not in self._best, n not in self._prized))
         self.shown = list(dict.fromkeys([*sorted(self.kept), *sorted(new), *older]))[:MAX_CONTEXT_CHUNKS]
         self.seen.update(self.shown)
-        return placed
+        told = []
+        for call, found in enumerate(brought):
+            note = prompts.call_result(found.note, numbers[call], len(no_room[call]), call in withheld)
+            told.append(Findings(note, (), (*no_room[call], *found.pointers), found.more))
+        return told
 
     @property
     def held(self) -> tuple[Hit, ...]:
@@ -118,11 +114,7 @@ class Briefing:
         chunks.keep(_numbers(calls, "keep"), _numbers(calls, "drop"))
         pairs = zip(calls, found, strict=True)
         prized = [hit for call, each in pairs for hit in each.hits[: None if call.name == "read" else 1]]
-        told = []
-        for each, placed in zip(found, chunks.add([each.hits for each in found], prized), strict=True):
-            note = prompts.call_result(each.note, placed.numbers, len(placed.no_room), placed.withheld)
-            told.append(Findings(note, (), (*map(Pointer.to, placed.no_room), *each.pointers), each.more))
-        self.rounds.append((calling, told))
+        self.rounds.append((calling, chunks.add(found, prized)))
         self.rounds_left -= 1
 
     def write(self, llm_request: LlmRequest) -> None:
@@ -152,11 +144,8 @@ class Briefing:
             if not later:
                 texts[-1] += f"\n{prompts.status(sorted(self.chunks.kept), self.rounds_left)}"
             parts = [*map(_response, calls_in(calling), texts)]
-            later = [calling, types.Content(role="user", parts=parts), *later]
-        llm_request.contents = [
-            types.Content(role="user", parts=[types.Part(text="\n".join(blocks))]),
-            *later,
-        ]
+            later = [calling, types.UserContent(parts), *later]
+        llm_request.contents = [types.UserContent("\n".join(blocks)), *later]
         tools = llm_request.config.tools if self.rounds_left else None
         llm_request.config = types.GenerateContentConfig(system_instruction=self.instruction, tools=tools)
 

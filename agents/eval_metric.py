@@ -7,6 +7,7 @@ from google.adk.evaluation.eval_case import Invocation
 from google.adk.evaluation.eval_metrics import EvalMetric, EvalStatus
 from google.adk.evaluation.evaluator import EvaluationResult, PerInvocationResult
 
+from istok.agents.models import text_of
 from istok.rag.answers.wording import REFUSAL, WORDING
 from istok.rag.text.terms import is_identifier, terms, tokens
 
@@ -22,7 +23,7 @@ def holds_the_facts(
     """A turn passes when its reply holds the text of each rubric or, with none, the saved reply's facts."""
     results = []
     for got, wanted in zip(actual, expected or (), strict=True):
-        reply, saved = _reply(got), _reply(wanted)
+        reply, saved = text_of(got.final_response), text_of(wanted.final_response)
         facts = [rubric.rubric_content.text_property or "" for rubric in wanted.rubrics or ()]
         held = [fact.casefold() in reply.casefold() for fact in facts] or [says_the_same(reply, saved)]
         scored = {"score": fmean(held), "eval_status": _status(fmean(held))}
@@ -41,11 +42,6 @@ def says_the_same(reply: str, saved: str) -> bool:
     exact = {token for token in tokens(saved) if token[0].isdigit() or is_identifier(token)}
     wanted = set(terms(saved))
     return bool(saved) and exact <= set(tokens(reply)) and 2 * len(wanted & set(terms(reply))) >= len(wanted)
-
-
-def _reply(invocation: Invocation) -> str:
-    parts = (invocation.final_response and invocation.final_response.parts) or ()
-    return "".join(part.text or "" for part in parts)
 
 
 def _status(score: float) -> EvalStatus:

@@ -55,7 +55,7 @@ def request_text(request: LlmRequest) -> str:
     tools = [each for each in request.config.tools or () if isinstance(each, types.Tool)]
     others = [*tools, *(each for part in parts if (each := part.function_call or part.function_response))]
     dumped = [each.model_dump_json(exclude_none=True) for each in others]
-    return " ".join([str(request.config.system_instruction or ""), _text(parts), *dumped])
+    return " ".join([str(request.config.system_instruction or ""), *map(text_of, request.contents), *dumped])
 
 
 async def model_reply(
@@ -103,7 +103,7 @@ async def _reply(
     contents = llm_request.contents if using.calls_tools else llm_request.contents[:1]
     request = LlmRequest(model=provider.model, contents=list(contents), config=config)
     # Some servers leave the tools out of their count.
-    prompt = f"{config.system_instruction or ''} {_text(contents[0].parts or [])}"
+    prompt = f"{config.system_instruction or ''} {text_of(contents[0])}"
     parts: list[types.Part] = []
     last, said, is_streamed = LlmResponse(), "", False
     with naming_failures(provider):
@@ -114,12 +114,12 @@ async def _reply(
             model = await asyncio.to_thread(_adk_model, provider, http, using, len(request_text(request)))
             async with aclosing(model.generate_content_async(request, stream=using.streams)) as responses:
                 while response := await deadline.wait_for(anext(responses, None), provider):
-                    new = (response.content and response.content.parts) or []
-                    parts += [] if response.partial else new
+                    if response.content and not response.partial:
+                        parts += response.content.parts or ()
                     if response.finish_reason or response.error_code:
                         last = response
                     # ADK repeats the streamed text in a closing response.
-                    if (text := _text(new)) and (response.partial or not is_streamed):
+                    if (text := text_of(response.content)) and (response.partial or not is_streamed):
                         said, is_streamed = said + text, bool(response.partial)
                         if using.streams and (so_far := without_thinking(said, using.thinks_untagged)):
                             yield Reply(so_far)
@@ -182,8 +182,8 @@ def _adk_model(provider: Provider, http: httpx.AsyncClient, using: Abilities, pr
     return LiteLlm(model=provider.model, **provider.litellm_options(prompt_chars))
 
 
-def _text(parts: list[types.Part]) -> str:
-    return "".join(part.text or "" for part in parts if not part.thought)
+def text_of(content: types.Content | None) -> str:
+    return "".join(part.text or "" for part in (content and content.parts) or () if not part.thought)
 
 
 def _cut_off(provider: Provider, last: LlmResponse, *, has_content: bool, stream: bool) -> Notice | None:

@@ -33,8 +33,9 @@ from istok.rag.navigation.findings import Findings
 from istok.rag.navigation.view import viewing
 from istok.rag.providers.models import Provider, chat_provider, provider_for
 from istok.rag.providers.retrying import Deadline, async_attempts
+from istok.rag.understanding.message import Message
 from istok.rag.values import Answer, Effort, Evidence
-from istok.tools.navigation import Task, shown_in_events
+from istok.tools.navigation import shown_in_events
 
 T = TypeVar("T")
 Responses = AsyncGenerator[LlmResponse, None]
@@ -64,7 +65,7 @@ def call(tool: str, **arguments: str) -> LlmResponse:
 @dataclass
 class Research:
     request: Request
-    task: Task
+    message: Message
     briefing: Briefing
     provider: Provider | None
     # The first search's result; None until it has run.
@@ -88,15 +89,6 @@ class Research:
         self._shown_from = ""
         self._sent_chars, self._slowest = 0, 0.0
 
-    def hooks(self) -> dict[str, Any]:
-        """The fields of an LlmAgent that does this research."""
-        return {
-            "before_model_callback": self._before_model,
-            "model": Model(reply=self._reply),
-            "after_tool_callback": self._after_tool,
-            "on_tool_error_callback": self._on_tool_error,
-        }
-
     @property
     def calls_model(self) -> bool:
         return bool(self.provider and self._chunks.shown)
@@ -105,7 +97,7 @@ class Research:
     def found(self) -> Evidence:
         """The first search's evidence, with every chunk that has a number."""
         assert self.evidence
-        is_search = self.task.mode == "search"
+        is_search = self.message.mode == "search"
         return self.evidence if is_search else replace(self.evidence, hits=tuple(self._chunks.hits))
 
     async def wait_for(self, work: Awaitable[T]) -> T | None:
@@ -125,15 +117,11 @@ class Research:
         if not answer.found and (problem := self.reply.cut_prompt or self.reply.cut_off):
             # The model never read or wrote it all, so nobody can say that the sources are silent.
             raise ModelError(problem)
-        changes: dict[str, object] = {
-            "read_as": self.task.query.text if self.task.query.is_follow_up else None,
-            "effort": Effort(
-                len(self.briefing.rounds), self._sent_chars, chunks.held if self.provider else ()
-            ),
-        }
+        effort = Effort(len(self.briefing.rounds), self._sent_chars, chunks.held if self.provider else ())
+        changes: dict[str, object] = {"read_as": self.message.read_as or None, "effort": effort}
         if chunks.shown and (answer.is_partial or not answer.found):
             cited = [chunks.hits[each.n - 1] for each in answer.citations]
-            with viewing(open_base(), self.task.scope) as view:
+            with viewing(open_base(), self.message.scope) as view:
                 changes["contacts"] = whom_to_ask(view, cited or self.found.related or chunks.hits)
         return answer.warned([self.reply.cut_prompt]).model_copy(update=changes)
 
@@ -142,15 +130,15 @@ class Research:
         evidence = self.found if self._chunks.shown else replace(self.found, hits=())
         question, style = self.request.question, self.request.style
         return quoted_answer(
-            question, evidence, mode=self.task.mode, style=style, encoders=open_base().encoders
+            question, evidence, mode=self.message.mode, style=style, encoders=open_base().encoders
         )
 
-    def _before_model(self, callback_context: ToolContext, llm_request: LlmRequest) -> LlmResponse | None:
+    def before_model(self, callback_context: ToolContext, llm_request: LlmRequest) -> LlmResponse | None:
         """No model is called before the first search."""
         if self.evidence is None:
-            if self.task.mode == "analysis" and not self._chunks.hits:
-                return call("survey_knowledge_base", topic=self.task.query.text)
-            return call("search_knowledge_base", query=self.task.query.text)
+            if self.message.mode == "analysis" and not self._chunks.hits:
+                return call("survey_knowledge_base", topic=self.message.query.text)
+            return call("search_knowledge_base", query=self.message.query.text)
         if self._calling:
             # In the order of the calls, however those have raced.
             ids = map(self._call_id, range(len(calls_in(self._calling))))
@@ -166,11 +154,11 @@ class Research:
         self._sent_chars += len(request_text(llm_request))
         return None
 
-    async def _reply(self, llm_request: LlmRequest, stream: bool) -> Responses:
+    async def respond(self, llm_request: LlmRequest, stream: bool) -> Responses:
         """What ADK gets of the model's reply: text that has passed the check, and the tool calls."""
         assert self.provider
         # The local check needs no whole draft, so what it passes is shown at once.
-        shows_at_once = stream and self.task.mode == "rag" and not self.reviewer
+        shows_at_once = stream and self.message.mode == "rag" and not self.reviewer
         asked_at, cut_prompt = time.monotonic(), self.reply.cut_prompt
         attempts = async_attempts(self.deadline)
         # A second attempt would word anew what has been shown.
@@ -203,7 +191,7 @@ class Research:
         self.check = Check(
             self.request.question,
             self.found,
-            mode=self.task.mode,
+            mode=self.message.mode,
             style=self.request.style,
             encoders=open_base().encoders,
             review=self.reviewer is not None,
@@ -219,7 +207,7 @@ class Research:
     def _call_id(self, at: int) -> str:
         return f"call-{len(self._chunks.hits)}-{len(self.briefing.rounds)}-{at}"
 
-    def _after_tool(self, tool: BaseTool, args: object, tool_context: ToolContext, tool_response: Any) -> Any:
+    def after_tool(self, tool: BaseTool, args: object, tool_context: ToolContext, tool_response: Any) -> Any:
         if self.evidence is None:
             self.evidence = tool_response
             self._chunks.start(tool_response.hits)
@@ -227,16 +215,14 @@ class Research:
             self._results[tool_context.function_call_id] = Findings.of(tool_response)
         return shown_in_events(tool_response)
 
-    def _on_tool_error(
-        self, tool: BaseTool, args: object, tool_context: ToolContext, error: Exception
-    ) -> Any:
+    def on_tool_error(self, tool: BaseTool, args: object, tool_context: ToolContext, error: Exception) -> Any:
         """A bad call is for the model to mend. Anything else ends the question, and is no "not found"."""
         # ADK stands a bare BaseTool in for one that the model has made up.
         if type(tool) is BaseTool:
             error = UsageError("There is no such tool.")
         if not (self._calling and isinstance(error, UsageError)):
             raise explained(error)
-        return self._after_tool(tool, args, tool_context, {"error": redact(str(error))})
+        return self.after_tool(tool, args, tool_context, {"error": redact(str(error))})
 
 
 def reviewer_of(settings: Settings) -> Provider | None:
@@ -254,12 +240,8 @@ async def reviewed(
     """With `stream`, each claim's text as its verdict arrives; then the answer. `model` wrote the draft."""
     failure = ""
     if reviewer and (review := await asyncio.to_thread(check.start_review)):
-        request = LlmRequest(
-            contents=[types.Content(role="user", parts=[types.Part(text=review.request)])],
-            config=types.GenerateContentConfig(
-                system_instruction=prompts.reviewing(review.has_derived_names)
-            ),
-        )
+        config = types.GenerateContentConfig(system_instruction=prompts.reviewing(review.has_derived_names))
+        request = LlmRequest(contents=[types.UserContent(review.request)], config=config)
         try:
             async for attempt in async_attempts(deadline):
                 with attempt:

@@ -26,6 +26,7 @@ from pydantic import Field
 from istok.agents import events, prompts
 from istok.agents.briefing import Briefing, WorkingSet
 from istok.agents.history import Request
+from istok.agents.models import text_of
 from istok.agents.research import Model, Research, call, reviewed
 from istok.config.environment import current_settings
 from istok.config.errors import Code, IstokError, ModelError
@@ -41,7 +42,7 @@ from istok.rag.text.language import language_of
 from istok.rag.understanding.message import understand
 from istok.rag.understanding.replies import fixed_reply
 from istok.rag.values import Answer, Stage, Step
-from istok.tools.navigation import MODEL_TOOLS, TASK, Task, search_tool, survey_tool
+from istok.tools.navigation import MESSAGE, MODEL_TOOLS, search_tool, survey_tool
 
 # ADK keeps `temp:` values for one turn and never stores them, so one turn's chunks cannot reach the next.
 RUN = "temp:istok_run"
@@ -103,9 +104,11 @@ class Agent(LlmAgent):
     async def loop(self, ctx: InvocationContext, run: Run) -> Events:
         """ADK's loop of model and tool calls, until the research in hand has a draft or needs no model."""
         research = run.research
-        ctx.session.state[TASK] = research.task
+        ctx.session.state[MESSAGE] = research.message
         # With no sub-agents, ADK offers the model no transfer.
-        agent = self.model_copy(update={**research.hooks(), "sub_agents": []})
+        agent = self.model_copy(update={"model": Model(reply=research.respond), "sub_agents": []})
+        agent.before_model_callback, agent.after_tool_callback = research.before_model, research.after_tool
+        agent.on_tool_error_callback = research.on_tool_error
         if research.calls_model:
             yield events.progress(ctx, Stage("writing"))
         async with aclosing(LlmAgent._run_async_impl(agent, ctx.model_copy(update={"agent": agent}))) as loop:
@@ -137,7 +140,7 @@ class RootAgent(Agent):
         # The embedder may have to be loaded, which would hold up every other request.
         elif reply := await asyncio.to_thread(_begin, run):
             yield reply
-        elif run.research.task.mode == "search":
+        elif run.research.message.mode == "search":
             yield self.loop(ctx, run)
             yield search_answer(run.request.question, run.research.found)
         else:
@@ -145,7 +148,7 @@ class RootAgent(Agent):
 
 
 def _route(callback_context: CallbackContext, llm_request: LlmRequest) -> LlmResponse:
-    is_question = callback_context.state[RUN].research.task.mode == "rag"
+    is_question = callback_context.state[RUN].research.message.mode == "rag"
     return call("transfer_to_agent", agent_name="qa_agent" if is_question else "analysis_agent")
 
 
@@ -171,10 +174,8 @@ def _begin(run: Run) -> Answer | None:
         settings.ISTOK_EXTRA_SEARCHES,
         request.history,
     )
-    task = Task(message.scope, message.query, message.mode, request.top_k)
-    run.research = Research(
-        run.request, task, briefing, chat_provider(settings) if task.mode == "rag" else None
-    )
+    provider = chat_provider(settings) if message.mode == "rag" else None
+    run.research = Research(run.request, replace(message, top_k=request.top_k), briefing, provider)
     return None
 
 
@@ -195,7 +196,7 @@ class ReviewAgent(BaseAgent):
         research: Research = ctx.session.state[RUN].research
         assert research.provider and self.parent_agent
         yield events.progress(ctx, Stage("checking"), partial=False)
-        model, stream = research.provider.model, events.streams(ctx) and research.task.mode == "rag"
+        model, stream = research.provider.model, events.streams(ctx) and research.message.mode == "rag"
         with STAGE_SECONDS.labels("checking").time():
             await asyncio.to_thread(research.check.end_draft, research.reply.cut_off)
             pieces = reviewed(
@@ -217,24 +218,24 @@ class AnalysisAgent(Agent):
 
     async def steps(self, ctx: InvocationContext, run: Run) -> Steps:
         base, settings, request = open_base(), current_settings(), run.request
-        provider, task, briefing = chat_provider(settings), run.research.task, run.research.briefing
+        provider, message, briefing = chat_provider(settings), run.research.message, run.research.briefing
         yield self.loop(ctx, run)
         survey = run.research.found
         if not (survey.hits and survey.coverage):
             yield refusal(request.question, mode="analysis", warnings=survey.warnings)
             return
-        diagram = await asyncio.to_thread(diagram_of, base, request.scope, task.scope, survey)
+        diagram = await asyncio.to_thread(diagram_of, base, request.scope, message.scope, survey)
         report = Report(request.question, request.style, survey, diagram)
         if not provider:
-            yield await asyncio.to_thread(report.quote, base, task.scope)
+            yield await asyncio.to_thread(report.quote, base, message.scope)
             return
 
         sections = []
         # The survey holds all of a small scope, and then one part says it all.
         if survey.coverage.total_chunks > MAX_CONTEXT_CHUNKS:
-            pointers = await asyncio.to_thread(map_pointers, base, task.scope)
+            pointers = await asyncio.to_thread(map_pointers, base, message.scope)
             plan = replace(briefing, instruction=prompts.PLAN, task="", rounds_left=0, pointers=pointers)
-            run.research = Research(request, task, plan, provider, survey)
+            run.research = Research(request, message, plan, provider, survey)
             yield self.loop(ctx, run)
             sections = prompts.sections_in(run.research.check.draft)
 
@@ -246,7 +247,7 @@ class AnalysisAgent(Agent):
                 WorkingSet(settings.ISTOK_SHORT_NOTE_CHUNKS, briefing.chunks.hits),
                 settings.ISTOK_EXTRA_SEARCHES if title else 0,
             )
-            asked, given = replace(task, query=query_of(question)), replace(survey, coverage=None)
+            asked, given = replace(message, query=query_of(question)), replace(survey, coverage=None)
             run.research = Research(
                 replace(request, style="concise"), asked, briefing, provider, None if title else given, title
             )
@@ -262,9 +263,8 @@ class AnalysisAgent(Agent):
                     raise outcome or IstokError("A section ended without an answer.")
                 report.stop(outcome)
                 break
-            if (text := report.add(outcome, briefing.chunks.hits, is_summary=not title)) and events.streams(
-                ctx
-            ):
+            text = report.add(outcome, briefing.chunks.hits, is_summary=not title)
+            if text and events.streams(ctx):
                 yield events.text(ctx, text, partial=True)
         yield report.finish(briefing.chunks.hits)
 
@@ -325,7 +325,7 @@ async def run_turn(
                 if request.stages and (stage := events.stage_of(event)):
                     yield stage
                 elif event.partial and event.content:
-                    yield "".join(part.text or "" for part in event.content.parts or ())
+                    yield text_of(event.content)
     finally:
         # The service never evicts a session by itself.
         with _sessions:

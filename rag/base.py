@@ -1,15 +1,13 @@
 """The knowledge base: its database, its vector index and its encoders, opened once a process."""
 
-import logging
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
-from istok.config import Settings
-from istok.config.environment import current_settings
+from istok.config.environment import Settings, current_settings
 from istok.config.errors import IstokError, SettingsError
 from istok.rag.encoders.loading import Encoders
 from istok.rag.store.database import Database
@@ -18,8 +16,6 @@ from istok.rag.store.index.chroma import Chroma, ChromaServer, EmbeddedChroma
 from istok.rag.store.index.space import compact_if_due
 from istok.rag.store.index.vectors import VectorIndex
 from istok.rag.store.rows import is_empty
-
-logger = logging.getLogger(__name__)
 
 
 class KnowledgeBase:
@@ -61,13 +57,11 @@ class KnowledgeBase:
 
     def warm_up(self) -> None:
         """Load the encoders ahead of the first question, which will report any failure."""
-        try:
+        with suppress(IstokError):
             with self.database.reading() as connection:
                 if is_empty(connection):
                     return
             _ = self.encoders.embedder, self.encoders.reranker
-        except IstokError as error:
-            logger.debug("Warm-up failed: %s", error)
 
     def close(self) -> None:
         self.chroma.close()
@@ -94,14 +88,9 @@ def open_base() -> KnowledgeBase:
     if chosen := _chosen.get():
         return chosen
     settings = current_settings()
-    key = (
-        settings.ISTOK_HOME,
-        settings.ISTOK_DATABASE_URL,
-        settings.ISTOK_CHROMA_URL,
-        settings.ISTOK_CACHE,
-        settings.ISTOK_EMBEDDER,
-        settings.ISTOK_RERANKER,
-    )
+    servers = settings.ISTOK_DATABASE_URL, settings.ISTOK_CHROMA_URL
+    encoders = settings.ISTOK_CACHE, settings.ISTOK_EMBEDDER, settings.ISTOK_RERANKER
+    key = (settings.ISTOK_HOME, servers, encoders)
     with _opening:
         if key not in _open_bases:
             # Two clients of one embedded Chroma folder must not live in one process.

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar, get_type_hints
 
@@ -21,37 +20,26 @@ from istok.rag.navigation.findings import Findings, Pointer
 from istok.rag.navigation.survey import survey_sources
 from istok.rag.navigation.view import viewing
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
-from istok.rag.retrieval.query import Query
-from istok.rag.values import Evidence, Mode, Scope
+from istok.rag.understanding.message import Message
+from istok.rag.values import Evidence
 from istok.tools.knowledge import listing
 
 T = TypeVar("T")
 
-# ADK keeps `temp:` values for one turn and never stores them.
-TASK = "temp:istok_task"
+# The understood message, with its scope, where no model can change it. ADK never stores a `temp:` value.
+MESSAGE = "temp:istok_message"
 _FOUND_BY_A_SEARCH = 10
 _TYPES: dict[type, TypeAdapter[Any]] = {str: TypeAdapter(str), int: TypeAdapter(int)}
 
 
-@dataclass(frozen=True, slots=True)
-class Task:
-    """What the tools read from session state, where no model can change it."""
-
-    scope: Scope
-    # The question as it was understood, which its first search is for.
-    query: Query
-    mode: Mode
-    top_k: int
-
-
 async def search_knowledge_base(query: str, tool_context: ToolContext) -> Evidence:
     """Find passages by meaning. Give a few words that the passage would hold, in the sources' language."""
-    return await _threaded(_search, query, tool_context.state[TASK])
+    return await _threaded(_search, query, tool_context.state[MESSAGE])
 
 
 async def survey_knowledge_base(topic: str, tool_context: ToolContext) -> Evidence:
     """Read passages spread over the chosen sources, for a report on the topic."""
-    return await _threaded(survey_sources, topic, tool_context.state[TASK].scope)
+    return await _threaded(survey_sources, topic, tool_context.state[MESSAGE].scope)
 
 
 async def grep(pattern: str, tool_context: ToolContext, path: str = "") -> Findings:
@@ -98,19 +86,19 @@ def shown_in_events(result: object) -> object:
     return result
 
 
-def _search(base: KnowledgeBase, query: str, task: Task) -> Evidence:
-    if query != task.query.text:
-        found = find_passages(base, query, top_k=_FOUND_BY_A_SEARCH, scope=task.scope)
-        with viewing(base, task.scope) as view:
+def _search(base: KnowledgeBase, query: str, message: Message) -> Evidence:
+    if query != message.query.text:
+        found = find_passages(base, query, top_k=_FOUND_BY_A_SEARCH, scope=message.scope)
+        with viewing(base, message.scope) as view:
             return Evidence(view.labelled(found.hits))
-    if task.mode == "search":
-        return find_passages(base, task.query, top_k=task.top_k, scope=task.scope)
-    return gather_evidence(base, task.query, scope=task.scope)
+    if message.mode == "search":
+        return find_passages(base, message.query, top_k=message.top_k, scope=message.scope)
+    return gather_evidence(base, message.query, scope=message.scope)
 
 
 async def _navigate(context: ToolContext, tool: Callable[..., Findings], *arguments: Any) -> Findings:
     def run(base: KnowledgeBase) -> Findings:
-        with viewing(base, context.state[TASK].scope) as view:
+        with viewing(base, context.state[MESSAGE].scope) as view:
             return tool(view, *arguments)
 
     return await _threaded(run)

@@ -42,7 +42,7 @@ _MAX_COMMENT_CHARS = 2000
 
 # A mistyped "source" must not widen a question to the whole base unnoticed.
 class NewMessage(BaseModel, extra="forbid"):
-    content: Annotated[str, Field(min_length=1, max_length=MAX_QUESTION_CHARS), Storable]
+    content: Annotated[str, Field(description=f"1 to {MAX_QUESTION_CHARS:,} characters."), Storable]
     mode: Mode | None = Field(None, description="`rag` unless the query string names another.")
     sources: Sources = None
     style: Style | None = None

@@ -14,7 +14,6 @@ from istok.api.http.limits import MAX_SOURCES, OPENAI_PATHS, UPLOADS_PATH, body_
 from istok.config.environment import current_settings
 from istok.config.errors import Code, IstokError, ModelError, Notice, StoreError, UsageError, Wording
 from istok.config.logs import redact
-from istok.rag.limits import MAX_QUESTION_CHARS
 from istok.rag.store.chats.sessions import NotFoundError
 
 logger = logging.getLogger(__name__)
@@ -106,12 +105,6 @@ def _first_fault(error: RequestValidationError) -> str | Notice:
         return "The body must be a JSON object, sent with Content-Type: application/json."
     field = ".".join(map(str, fault["loc"][1:]))
     detail = f"{field}: {fault['msg'].removeprefix('Value error, ')}."
-    # What a person can get wrong on the page. The rest is a program's fault.
-    match field, fault["type"]:
-        case "content", "string_too_long":
-            return Code.QUESTION_TOO_LONG(detail, length=len(fault["input"]), limit=MAX_QUESTION_CHARS)
-        case "content", "string_too_short":
-            return Code.QUESTION_BLANK(detail)
-        case "sources", "too_long":
-            return Code.TOO_MANY_SOURCES(detail, limit=MAX_SOURCES)
-    return detail
+    # A person can get this wrong on the page. The rest is a program's fault.
+    is_too_many = (field, fault["type"]) == ("sources", "too_long")
+    return Code.TOO_MANY_SOURCES(detail, limit=MAX_SOURCES) if is_too_many else detail

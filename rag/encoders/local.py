@@ -71,7 +71,8 @@ def _xlm_roberta_vocabulary(model: bytes, cache_folder: Path) -> Vocabulary:
     The ids are the same either way, since no other piece can match.
     """
     whole = cache(partial(SentencePieceProcessor, model_proto=model))
-    index = cache(partial(_index_of_pieces, model, cache_folder))
+    path = cache_folder / f"index-{zlib.crc32(model):08x}.npy"
+    index = cache(lambda: _kept(path, partial(_index_of_pieces, model)))
 
     def cut_to(numbers: Sequence[int]) -> SentencePieceProcessor:
         _, starts, ends = index()
@@ -101,20 +102,24 @@ def _hash(piece: str) -> int:
     return zlib.crc32(piece.encode()) % _HASHES
 
 
-def _index_of_pieces(model: bytes, cache_folder: Path) -> NDArray[np.int32]:
+def _index_of_pieces(model: bytes) -> NDArray[np.int32]:
     """Each piece's hash, and where its record starts and ends. The records open the model's file."""
-    path = cache_folder / f"index-{zlib.crc32(model):08x}.npy"
-    with suppress(OSError, ValueError, EOFError):
-        return np.asarray(np.load(path))
     from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
     pieces = ModelProto.FromString(model).pieces
     # A record has a byte for its tag and one for its length.
     ends = np.cumsum([0, *(each.ByteSize() + 2 for each in pieces)])
-    index = np.array([[_hash(each.piece) for each in pieces], ends[:-1], ends[1:]], np.int32)
+    return np.array([[_hash(each.piece) for each in pieces], ends[:-1], ends[1:]], np.int32)
+
+
+def _kept(path: Path, make: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+    """An array that is made once, if the cache can be written."""
+    with suppress(OSError, ValueError, EOFError):
+        return np.asarray(np.load(path))
+    made = make()
     with suppress(OSError):
-        np.save(path, index)
-    return index
+        np.save(path, made)
+    return made
 
 
 def prefer_avx512(description: Path = Path("/proc/cpuinfo")) -> None:
@@ -200,12 +205,7 @@ class LocalEmbedder:
     def embed_examples(self, texts: Sequence[str]) -> Vectors:
         """A fixed list's vectors are kept beside the model, so that no question waits for them."""
         path = self._folder / f"{hashlib.sha256(repr(list(texts)).encode()).hexdigest()[:16]}.npy"
-        with suppress(OSError, ValueError, EOFError):
-            return np.asarray(np.load(path))
-        vectors = self.embed_queries(texts)
-        with suppress(OSError):
-            np.save(path, vectors)
-        return vectors
+        return _kept(path, partial(self.embed_queries, texts))
 
     def _embed(self, texts: Sequence[str]) -> Vectors:
         words = self._transformer.vocabulary

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from istok.config import Settings
-from istok.config.environment import current_settings
+from istok.config.environment import Settings, current_settings
 from istok.config.errors import UsageError
 from istok.rag import uris
 from istok.rag.providers.network import http_client

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from istok.config.errors import Code, UsageError
 from istok.rag.base import KnowledgeBase
+from istok.rag.limits import DEFAULT_TOP_K
 from istok.rag.retrieval.intents import asking_terms
 from istok.rag.retrieval.query import Query, checked_question, query_of
 from istok.rag.retrieval.typed import read_query
@@ -39,6 +40,8 @@ class Message:
     language: Language
     pleasantry: Pleasantry | None = None
     unknown_command: str = ""
+    # How many passages a search lists.
+    top_k: int = DEFAULT_TOP_K
 
     @property
     def text(self) -> str:
