@@ -1,8 +1,10 @@
 """Opening a file at a line, and the outline of a file or a folder."""
 
-from collections import Counter
+import posixpath
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
+
+from more_itertools import ilen
 
 from istok.rag import uris
 from istok.rag.chunking.licence import LICENCE_HEADING
@@ -53,7 +55,9 @@ def outline(view: View, path: str = "", line: int = 1) -> Findings:
         return _listing(f"Files at or below it: {len(below)}.", entries)
     file = view.file(path)
     rows = chunks_of(view.connection, file.document.uri)
-    pointers = _symbols(view, rows) or _headings(file, rows)
+    defined = facts_in(view.connection, (row.id for row in rows), ["definition"])
+    defined.sort(key=lambda each: each.fact.line)
+    pointers = [*map(Pointer.to_definition, defined)] or _headings(file, rows)
     later = [each for each in pointers if each.lines and each.lines[1] >= line]
     return _listing(f"Symbols and headings: {len(later)}. Pass `line` to list them from a line on.", later)
 
@@ -75,29 +79,20 @@ def _entries(files: Sequence[FileRow], folder: str) -> list[Pointer]:
             inside.setdefault(path.rsplit("/", depth)[0], []).append(file)
         elif rest:
             own.append(_file_pointer(file))
-    return [*(_folder_pointer(name, held) for name, held in inside.items()), *own]
+    return [*map(_folder_pointer, inside.values()), *own]
 
 
-def _folder_pointer(name: str, files: Sequence[FileRow]) -> Pointer:
+def _folder_pointer(files: Sequence[FileRow]) -> Pointer:
     """A chain of folders that hold nothing else, as Java's packages are, is one entry."""
     if len(files) == 1:
         return _file_pointer(files[0])
-    while True:
-        rests = (each.document.full_path.removeprefix(f"{name}/").partition("/") for each in files)
-        children = Counter(rest[0] + rest[1] for rest in rests)
-        if len(children) > 1 or not (child := next(iter(children))).endswith("/"):
-            return Pointer(f"{name}/", label=f"({len(files)} files)")
-        name += f"/{child[:-1]}"
+    common = posixpath.commonpath([posixpath.dirname(each.document.full_path) for each in files])
+    return Pointer(f"{common}/", label=f"({len(files)} files)")
 
 
 def _file_pointer(file: FileRow) -> Pointer:
     label = "" if file.chunk_count else f"(not indexed: {file.reason[:100]})"
     return Pointer(file.document.full_path, label=label, uri=file.document.uri)
-
-
-def _symbols(view: View, rows: Sequence[ChunkRow]) -> list[Pointer]:
-    facts = facts_in(view.connection, (row.id for row in rows), ["definition"])
-    return [Pointer.to_definition(each) for each in sorted(facts, key=lambda each: each.fact.line)]
 
 
 def _headings(file: FileRow, rows: Sequence[ChunkRow]) -> list[Pointer]:
@@ -122,12 +117,8 @@ def _function_at(view: View, rows: Sequence[ChunkRow], at: int, line: int) -> li
 
 def _section_at(rows: Sequence[ChunkRow], at: int) -> list[int]:
     """The chunks under the same heading, and those of its subsections or its methods."""
-    heading, first, last = rows[at].heading, at, at
+    heading = rows[at].heading
     within = (f"{heading} > ", f"{heading.rpartition(', ')[2]}.")
-    while heading and first and rows[first - 1].heading == heading:
-        first -= 1
-    for row in rows[at + 1 :]:
-        if row.heading != heading and not row.heading.startswith(within):
-            break
-        last += 1
-    return list(range(first, last + 1))
+    above = takewhile(lambda row: heading and row.heading == heading, reversed(rows[:at]))
+    below = takewhile(lambda row: row.heading == heading or row.heading.startswith(within), rows[at:])
+    return list(range(at - ilen(above), at + ilen(below)))

@@ -35,7 +35,7 @@ def discover(
     projects = _Projects(layout, [each for each in declared if not _is_deployed(each)])
     apart = _Deployments(layout, projects, facts).joined(filter(_is_deployed, declared))
     projects.add_programs([*(served := _served(facts)), *talkers])
-    projects.settle(talkers)
+    projects.settle()
     projects.claim_own_code()
     projects.add_undeclared(served)
     folders = {folder: each for folder, each in projects.by_folder.items() if each in projects.running}
@@ -90,20 +90,19 @@ class _Projects:
         found = {homes[at]: each for each in active if (at := nearest(each.document.uri, homes))}
         beside = Counter(map(parent, {*found, *(each.folders[0] for each in self.running)}))
         declared = self._layout.programs & self.by_folder.keys() - self._inner().keys()
-        self.running |= {self.by_folder[at] for at in declared if at in found or beside[parent(at)]}
+        holders = {nearest(each.document.uri, self.by_folder) for each in active}
+        self.running |= {self.by_folder[at] for at in declared if at in holders or beside[parent(at)]}
         for folder, each in found.items():
             # The commands of one Go service have all their code in common.
             is_command = folder_name(parent(folder)) == "cmd" and not self._packages(folder)
             if beside[parent(folder)] > 1 and folder not in self.by_folder and not is_command:
                 self.running.add(self.at(folder, each))
 
-    def settle(self, talkers: Sequence[StoredFact]) -> None:
+    def settle(self) -> None:
         """Decides which of the projects that nothing deploys are run."""
         inner = self._inner()
         # As in `deploy/Dockerfile`. Among several projects it does not say whose it is.
         holders = {nearest(folder, self.by_folder) for folder in self._images}
-        # A program that talks to others, though it may serve no requests.
-        holders |= {nearest(each.document.uri, self.by_folder) for each in talkers} & self._layout.programs
         self.running |= {self.by_folder[folder] for folder in holders - {"", *inner}}
         for folder in inner:
             held = {self.by_folder[at] for at in inner[folder] if at not in self._layout.with_pages}

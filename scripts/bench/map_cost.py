@@ -22,9 +22,12 @@ from istok.rag.formats.dispatch import read_file
 from istok.rag.ingest.sync import ingest
 from istok.rag.readers import texts
 from istok.rag.store.documents import catalog
-from istok.rag.store.index.map_facts import files_in_search
+from istok.rag.store.index.map_facts import add_facts, files_in_search
+from istok.rag.systems.code.extract import code_facts
+from istok.rag.systems.config.documents import named_file_facts, read_documents
 from istok.rag.systems.system_map import load_map
 
+FINDERS: list[Callable[..., Any]] = [code_facts, named_file_facts, read_documents]
 spent: list[float] = []
 
 
@@ -42,7 +45,7 @@ def ingest_seconds(clones: list[str], **settings: str) -> float:
     """In a process of its own, so that its readers and git are counted."""
     before = sum(os.times()[2:4])
     with tempfile.TemporaryDirectory() as home:
-        command = [Path(sys.executable).with_name("istok"), "ingest", *clones]
+        command = [str(Path(sys.executable).with_name("istok")), "ingest", *clones]
         subprocess.run(command, env=os.environ | settings | {"ISTOK_HOME": home}, capture_output=True)
     return sum(os.times()[2:4]) - before
 
@@ -50,18 +53,14 @@ def ingest_seconds(clones: list[str], **settings: str) -> float:
 def map_seconds(clones: list[str]) -> float:
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(ISTOK_HOME=home, ISTOK_EMBEDDER="none", ISTOK_HISTORY_COMMITS="0")
-        with patch.object(catalog, "add_facts", timed(catalog.add_facts)):
+        with patch.object(catalog, "add_facts", timed(add_facts)):
             ingest(open_base(), clones)
         with open_base().database.reading() as connection:
             timed(load_map)(connection, None)
             files = [Path(uris.decode(uri[len("file://") :])) for uri, _ in files_in_search(connection, None)]
         close_bases()
-    with patch.multiple(
-        texts,
-        code_facts=timed(texts.code_facts),
-        named_file_facts=timed(texts.named_file_facts),
-        read_documents=timed(texts.read_documents),
-    ):
+    finders: dict[str, Any] = {each.__name__: timed(each) for each in FINDERS}
+    with patch.multiple(texts, **finders):
         for file in filter(Path.is_file, files):
             read_file(file.name, file.read_bytes())
     return sum(spent)

@@ -78,9 +78,9 @@ def _passed(file: SourceFile, call: Call) -> Iterator[str]:
     """The arguments that may be a topic or a path, as `position=text` or `keyword=text`."""
     for key, given in chain(enumerate(own_arguments(call)[:_MAX_ARGUMENTS]), call.keywords.items()):
         written, is_literal = text(given), given.type in syntax.STRINGS or given.type in syntax.LISTS
-        variable = file.variable(given)
+        variable, outermost = file.variable(given), syntax.dotted(given).partition(".")[0]
         # Go's constants are not in capitals, so any name that is no variable of this file may be one.
-        is_global = file.language == "go" and not file.variable(given, written.partition(".")[0])
+        is_global = file.language == "go" and outermost and not file.variable(given, outermost)
         is_constant = string(file, given) if variable else (is_global or _CONSTANT.match(written))
         if is_literal or (is_constant and not syntax.as_call(given)) or _CARRIER.search(written):
             yield from (f"{key}={found}" for found in _names(file, given))

@@ -42,6 +42,7 @@ class Resolver:
     def __init__(self, file: SourceFile, lines: list[int] | None = None, *, is_path: bool = False) -> None:
         self._file, self._is_path = file, is_path
         self._names = self._depth = 0
+        self._lookups, self._declarations = file.matches("setting"), file.matches("declaration")
         self.lines = [] if lines is None else lines
 
     def known(self, node: Node | None) -> str | None:
@@ -100,12 +101,12 @@ class Resolver:
         # An optional prefix of a path is as a rule empty.
         if self._is_path and call.full_name == "os.Getenv":
             return f"${{{self.known(call.argument(0))}:}}"
-        lookup = self._file.lookups.get(call.node)
+        lookup = self._lookups.get(call.node)
         return self._setting(call.node, lookup.node("default")) if lookup else None
 
     def _setting(self, read: Node | None, default: Node | None) -> str | None:
         """A setting with its default, which a deployment may override."""
-        lookup, value = self._file.lookups.get(syntax.bare(read)) if read else None, self.known(default)
+        lookup, value = self._lookups.get(syntax.bare(read)) if read else None, self.known(default)
         key = lookup and value and (text(lookup.node("label")) or self.known(lookup.node("name")))
         return f"{_reference(key)[:-1]}:{value}}}" if key and "{" not in f"{key}{value}" else value
 
@@ -159,7 +160,7 @@ class Resolver:
 
     def _declared(self, node: Node) -> Node | None:
         """The name in a call such as `QueueDeclare(name)`, which its result stands for."""
-        found = map(self._file.declared.get, (node, *(link.node for link in syntax.chained_before(node))))
+        found = map(self._declarations.get, (node, *(link.node for link in syntax.chained_before(node))))
         return next((match.node("name") for match in found if match), None)
 
     def _returned(self, call: Call) -> str:
@@ -169,7 +170,7 @@ class Resolver:
         if not call.arguments:
             return self._member(call.receiver, GETTER.sub("", call.name))
         # A lookup such as `config.get("app.prefix")` goes by its key.
-        is_lookup = call.node in self._file.lookups or re.search("get|env", call.name, re.IGNORECASE)
+        is_lookup = call.node in self._lookups or re.search("get|env", call.name, re.IGNORECASE)
         return _reference(self.known(call.arguments[0]) or "") if is_lookup else NOTHING
 
     def _held(self, variable: Variable) -> str:
@@ -183,7 +184,7 @@ class Resolver:
         if given.value and not given.is_parameter and file.variable(given.value) != variable:
             return self.text(given.value)
         # A parameter of a declared type is given a bean, which goes by its name.
-        if variable.is_parameter and variable.type not in file.declared:
+        if variable.is_parameter and variable.type not in self._declarations:
             return self._parameter(variable)
         return _reference(f"{file.owner(variable.node) * is_field}.{variable.name}".lstrip("."))
 

@@ -58,7 +58,7 @@ def _reads(file: SourceFile) -> Iterator[Fact]:
             helpers.setdefault(helper.name, (given.index(variable), default))
         return string(file, key) or ""
 
-    for node, match in file.lookups.items():
+    for node, match in file.matches("setting").items():
         key, default = match.node("name"), _written(file, match.node("default"))
         is_sure = "key" not in match and "guess" not in match
         name = text(match.node("label")) or (name_at(key, default) if is_sure else string(file, key) or "")

@@ -41,7 +41,7 @@ class SourceFile:
         self._outer: dict[Node, Node | None] = {}
         # By scope and name. Members such as `self.router` are known throughout the file.
         self._bound: dict[tuple[Node | None, str], list[Variable]] = defaultdict(list)
-        self._matches: dict[Framework, list[Match]] = {}
+        self.matches, self._matches_of = cache(self._matches_for), cache(self._run)
         # Each value's variable, the fields of all types, and the first assignment to each name.
         self.holders: dict[Node, Variable] = {}
         self.fields: dict[str, Variable] = {}
@@ -56,7 +56,7 @@ class SourceFile:
         found = (node for kind in types for node in self._nodes.get(kind, ()))
         return sorted(found, key=lambda node: (node.start_byte, -node.end_byte))
 
-    def matches(self, *kinds: str) -> dict[Node, Match]:
+    def _matches_for(self, *kinds: str) -> dict[Node, Match]:
         """By their calls, in the order of the text. The first pattern that fits a site wins."""
         found: dict[Node, Match] = {}
         for framework in frameworks(self.grammar):
@@ -78,14 +78,6 @@ class SourceFile:
                 origin = f"{module}:{symbol or DEFAULT}"
             found[text(match.node("alias")) or symbol or module.rpartition("/")[2]] = origin
         return found
-
-    @cached_property
-    def declared(self) -> dict[Node, Match]:
-        return self.matches("declaration")
-
-    @cached_property
-    def lookups(self) -> dict[Node, Match]:
-        return self.matches("setting")
 
     @cached_property
     def marked(self) -> dict[Node, Definition]:
@@ -229,16 +221,15 @@ class SourceFile:
         """The call or the annotation that a node names. Any other node is a call of its own entries."""
         return self._callees.get(node) or Call(node, node, text(node), keywords=syntax.entries(node))
 
-    def _matches_of(self, framework: Framework) -> list[Match]:
-        if framework not in self._matches:
-            self._matches[framework] = found = framework.matches(self.root, self.source, self._site)
-            options = {match.call.node: match for match in found if match.kind == "option"}
-            for match in (each for each in found if options and each.kind != "option"):
-                node, marked = match.call.node, self.marked.get(match.call.node)
-                beside = (*syntax.chained_before(match.call.receiver), *syntax.chained_after(node))
-                calls = syntax.annotations(marked.node) if marked else beside
-                match.options = [options[each.node] for each in calls if each.node in options]
-        return self._matches[framework]
+    def _run(self, framework: Framework) -> list[Match]:
+        found = framework.matches(self.root, self.source, self._site)
+        options = {match.call.node: match for match in found if match.kind == "option"}
+        for match in (each for each in found if options and each.kind != "option"):
+            node, marked = match.call.node, self.marked.get(match.call.node)
+            beside = (*syntax.chained_before(match.call.receiver), *syntax.chained_after(node))
+            calls = syntax.annotations(marked.node) if marked else beside
+            match.options = [options[each.node] for each in calls if each.node in options]
+        return found
 
     def _fits(self, match: Match) -> bool:
         """The conditions that a query cannot state, since they follow a name or count without comments."""

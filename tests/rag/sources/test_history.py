@@ -8,8 +8,7 @@ from istok.rag.base import open_base
 from istok.rag.ingest.forget import forget
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.ingest.upkeep import status
-from istok.rag.navigation.contacts import whom_to_ask
-from istok.rag.navigation.history import history
+from istok.rag.navigation.history import history, whom_to_ask
 from istok.rag.navigation.view import viewing
 from istok.rag.retrieval.commits import find_commits
 from istok.rag.text.terms import terms
