@@ -61,8 +61,8 @@ def evaluate_sets(
     A SET with replies.jsonl measures the check of a model's text instead, and calls the reviewer if one is
     set. Each line is {"question", "passages": [{"path", "text"}], "reply", "false": [its false sentences]}.
     """
-    from istok.rag.evaluation.replies import RepliesReport, read_replies, replies_file
-    from istok.rag.evaluation.running import evaluate
+    from istok.rag.evaluation.replies import RepliesReport, are_replies, read_replies
+    from istok.rag.evaluation.scoring import evaluate
     from istok.rag.evaluation.sets import read_questions
 
     if where["own_base"] and (where["corpus"] or where["keep"]):
@@ -70,10 +70,10 @@ def evaluate_sets(
     ask = _model_asker() if with_model else None
     # A fault in the last set should not cost the time of all the others.
     for each in sets:
-        (read_replies if replies_file(each) else read_questions)(each)
+        (read_replies if are_replies(each) else read_questions)(each)
 
     def measure(path: Path) -> "SetReport | RepliesReport":
-        if not replies_file(path):
+        if not are_replies(path):
             return evaluate(path, ask=ask, **where)
         from istok.cli.evaluate_replies import evaluate_replies
 

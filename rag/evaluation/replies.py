@@ -94,10 +94,8 @@ class _Outcome:
         self.sentences = [(text, any(f" {_words(c)} " in shown for c in claims)) for text, claims in counted]
 
 
-def replies_file(path: Path) -> Path | None:
-    """The file of a set of replies; None if the path names some other set."""
-    file = path / _NAME if path.is_dir() else path
-    return file if file.name.endswith(_NAME) and file.is_file() else None
+def are_replies(path: Path) -> bool:
+    return (path / _NAME).is_file() or (path.name.endswith(_NAME) and path.is_file())
 
 
 def read_replies(path: Path) -> list[Reply]:

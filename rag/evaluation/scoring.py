@@ -3,18 +3,22 @@
 import statistics
 import time
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from itertools import compress
+from pathlib import Path
 
+from more_itertools import map_reduce
 from pydantic import BaseModel, Field
 
 from istok.config.errors import ModelError, Notice
 from istok.rag import uris
 from istok.rag.answers.quoting.answer import quoted_answer
-from istok.rag.base import KnowledgeBase
-from istok.rag.evaluation.sets import Question
-from istok.rag.progress import progress_bar
+from istok.rag.base import KnowledgeBase, open_base, using_base
+from istok.rag.evaluation.sets import Question, read_questions, scratch_base
+from istok.rag.progress import tracked
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
+from istok.rag.store.rows import documents_in
 from istok.rag.text.terms import folded
 from istok.rag.understanding.message import understand
 from istok.rag.values import Answer, Document
@@ -120,6 +124,38 @@ class _Outcome:
         return None if self.answer.found else "found, but refused"
 
 
+def evaluate(
+    question_set: Path,
+    *,
+    corpus: Path | None = None,
+    keep: Path | None = None,
+    own_base: bool = False,
+    ask: Callable[[Question], Answer] | None = None,
+) -> SetReport:
+    """With `ask`, the questions also go to the agents and their model."""
+    questions = read_questions(question_set)
+    warnings: list[str] = []
+    with nullcontext(open_base()) if own_base else scratch_base(question_set, corpus, keep, warnings) as base:
+        warnings += _absent_sources(base, questions)
+        report = score_set(base, question_set.resolve().name, questions)
+        if ask:
+            with using_base(base):
+                report = score_model(report, questions, ask)
+    return report.model_copy(update={"warnings": [*warnings, *report.warnings]})
+
+
+def _absent_sources(base: KnowledgeBase, questions: list[Question]) -> list[str]:
+    """A mistyped source would pass for a miss, so it is named."""
+    everything = base.database.read(documents_in, None).values()
+    by_name = map_reduce(everything, lambda document: document.name)
+    absent = [
+        source
+        for source in dict.fromkeys(source for question in questions for source in question.sources)
+        if not any(is_named(each, source) for each in by_name.get(source.rpartition("/")[2], everything))
+    ]
+    return [f"{len(absent)} expected sources are not in the base, such as {absent[0]}."] if absent else []
+
+
 def is_named(document: Document, source: str) -> bool:
     uri, name = (unicodedata.normalize("NFC", text) for text in (uris.decode(document.uri), source))
     return uri == uris.decode(name) or uri.endswith("/" + name.removeprefix("./").lstrip("/"))
@@ -134,7 +170,7 @@ def holds_evidence(question: Question, texts: Iterable[str]) -> list[bool]:
 def score_set(base: KnowledgeBase, name: str, questions: Sequence[Question]) -> SetReport:
     # Loading the encoders and the index is no part of a warm search.
     find_passages(base, questions[0].question)
-    outcomes = [_Outcome(base, question) for question in _with_progress(name, questions)]
+    outcomes = [_Outcome(base, question) for question in tracked(questions, name, "questions", fewest=0)]
     answerable = [each for each in outcomes if each.question.sources]
     milliseconds = sorted(1000 * each.seconds for each in outcomes)
     kinds = dict.fromkeys(question.kind for question in questions if question.kind)
@@ -173,7 +209,7 @@ def score_model(
     report: SetReport, questions: Sequence[Question], ask: Callable[[Question], Answer]
 ) -> SetReport:
     cases, errors = [], []
-    for question in _with_progress(f"{report.name}, with the model", questions):
+    for question in tracked(questions, f"{report.name}, with the model", "questions", fewest=0):
         try:
             cases.append(ask(question))
         except ModelError as error:
@@ -203,13 +239,6 @@ def score_model(
     warnings = report.warnings + [f"{len(errors)} questions failed. The first: {each}" for each in errors[:1]]
     changes = {"with_model": shares, "misses": misses, "warnings": warnings, "cases": cases}
     return report.model_copy(update=changes)
-
-
-def _with_progress(title: str, questions: Sequence[Question]) -> Iterator[Question]:
-    with progress_bar(title, len(questions), "questions") as bar:
-        for question in questions:
-            yield question
-            bar.update()
 
 
 def _shares(outcomes: Sequence[_Outcome]) -> EvidenceShares:

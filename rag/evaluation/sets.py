@@ -1,13 +1,18 @@
 """A question set on disk: `questions.jsonl`, and a corpus as `corpus.jsonl[.gz]` or a `corpus` folder."""
 
 import gzip
+import tempfile
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError, field_validator
 
+from istok.config.environment import current_settings
 from istok.config.errors import UsageError
+from istok.rag.base import KnowledgeBase
+from istok.rag.ingest.sync import ingest
 from istok.rag.retrieval.query import checked_question
 from istok.rag.values import Turn
 
@@ -45,7 +50,35 @@ def read_all(path: Path, name: str, model: type[Line]) -> list[Line]:
     return lines
 
 
-def write_corpus(packed: Path, target: Path) -> None:
+@contextmanager
+def scratch_base(
+    question_set: Path, corpus: Path | None, keep: Path | None, warnings: list[str]
+) -> Iterator[KnowledgeBase]:
+    with tempfile.TemporaryDirectory(prefix="istok-eval-") as temporary:
+        folder = (keep or Path(temporary)).resolve() / question_set.resolve().name
+        sources = _sources(question_set, corpus, folder / "corpus")
+        scratch = {"ISTOK_HOME": folder / "base", "ISTOK_DATABASE_URL": None, "ISTOK_CHROMA_URL": None}
+        with closing(KnowledgeBase(current_settings().model_copy(update=scratch))) as base:
+            problems = ingest(base, [str(source) for source in sources]).problems
+            warnings += [f"{problem.uri}: {problem.reason}" for problem in problems]
+            yield base
+
+
+def _sources(question_set: Path, corpus: Path | None, unpacked: Path) -> list[Path]:
+    for packed in (question_set / "corpus.jsonl.gz", question_set / "corpus.jsonl"):
+        if packed.is_file():
+            _write_corpus(packed, unpacked)
+            return [unpacked]
+    if (own := question_set / "corpus").is_dir():
+        # A corpus of folders alone stands for a team's repositories, each a source of its own.
+        entries = sorted(entry for entry in own.iterdir() if not entry.name.startswith("."))
+        return entries if entries and all(entry.is_dir() for entry in entries) else [own]
+    if corpus is None:
+        raise UsageError(f"{question_set} has no corpus. Name one with --corpus, or use --own-base.")
+    return [corpus]
+
+
+def _write_corpus(packed: Path, target: Path) -> None:
     """Write a packed corpus out as files. Files that are already right are left untouched."""
     target = target.resolve()
     for file in _read_lines(packed, _CorpusFile):

@@ -7,12 +7,13 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Literal
 
 import numpy as np
+from more_itertools import map_reduce
 from pydantic import BaseModel, Field
 
 from istok.rag.answers.quoting.answer import quoted_answer
 from istok.rag.base import KnowledgeBase
 from istok.rag.gaps.grouping import LEAST_LIKENESS, Loanwords, QuestionReader, groups_of
-from istok.rag.progress import progress_bar
+from istok.rag.progress import tracked
 from istok.rag.retrieval.evidence import gather_evidence
 from istok.rag.store.chats import misses
 from istok.rag.store.chats.misses import Miss, QuestionMeaning
@@ -88,43 +89,34 @@ def gap_report(base: KnowledgeBase, period: timedelta, seconds: float = float("i
 
 
 def _meanings(database: Database, reader: QuestionReader, missed: list[Miss], deadline: float) -> Meanings:
-    with database.reading() as connection:
-        stored = misses.load_meanings(connection, (miss.answer_id for miss in missed))
+    stored = database.read(misses.load_meanings, [miss.answer_id for miss in missed])
     known = {key: each for key, each in stored.items() if each.digest == reader.digest(each.subject)}
     unread = [miss for miss in missed if miss.answer_id not in known]
-    with progress_bar("Reading new questions", len(unread), "questions") as bar:
-        for batch in batches(unread, _BATCH):
-            misses.save_meanings(database, read := reader.read(batch))
-            known |= read
-            bar.update(len(batch))
-            if time.monotonic() > deadline:
-                break
+    for batch in batches(tracked(unread, "Reading new questions", "questions", fewest=0), _BATCH):
+        misses.save_meanings(database, read := reader.read(batch))
+        known |= read
+        if time.monotonic() > deadline:
+            break
     return {miss: known[miss.answer_id] for miss in missed if miss.answer_id in known}
 
 
 def _ask_again(base: KnowledgeBase, meanings: Meanings, deadline: float) -> tuple[set[int], int]:
     """Asks the most refused subjects with no model. Gives the closed refusals, and how many are left."""
-    refusals = defaultdict(list)
-    for miss in filter(lambda miss: miss.refused, meanings):
-        refusals[meanings[miss].subject].append(miss.answer_id)
+    refused = (miss for miss in meanings if miss.refused)
+    refusals = map_reduce(refused, lambda miss: meanings[miss].subject, lambda miss: miss.answer_id)
     frequent = sorted(refusals.items(), key=lambda each: -len(each[1]))[:_MOST_ASKED_AGAIN]
-    with base.database.reading() as connection:
-        newest, due = misses.unchecked_misses(connection, (each for _, ids in frequent for each in ids))
-    left = [(subject, ids) for subject, ids in frequent if due.intersection(ids)]
+    newest, due = base.database.read(misses.unchecked_misses, [each for _, ids in frequent for each in ids])
+    left = {subject: ids for subject, ids in frequent if due.intersection(ids)}
     closed: set[int] = set()
-    with progress_bar("Asking refused questions again", len(left), "questions") as bar:
-        while left:
-            subject, ids = left.pop(0)
-            evidence = gather_evidence(base, subject)
-            answer = quoted_answer(subject, evidence, mode="rag", style="concise", encoders=base.encoders)
-            with base.database.reading() as connection:
-                answered = [each for each in ids if misses.is_news(connection, answer.citations, each)]
-            misses.note_checked(base.database, ids, newest)
-            misses.close_misses(base.database, answered)
-            closed.update(answered)
-            bar.update(1)
-            if time.monotonic() > deadline:
-                break
+    for subject in tracked([*left], "Asking refused questions again", "questions", fewest=0):
+        ids, evidence = left.pop(subject), gather_evidence(base, subject)
+        answer = quoted_answer(subject, evidence, mode="rag", style="concise", encoders=base.encoders)
+        answered = [each for each in ids if base.database.read(misses.is_news, answer.citations, each)]
+        misses.note_checked(base.database, ids, newest)
+        misses.close_misses(base.database, answered)
+        closed.update(answered)
+        if time.monotonic() > deadline:
+            break
     return closed, len(left)
 
 

@@ -1,1 +1,1 @@
-"""Where files come from: local folders, GitLab and Nextcloud."""
+"""Where files come from: local folders, git servers, GitLab, Confluence and Nextcloud."""

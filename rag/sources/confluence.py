@@ -15,16 +15,8 @@ from istok.config import Settings
 from istok.config.errors import SourceError
 from istok.rag import uris
 from istok.rag.readers.skips import file_skip
-from istok.rag.sources.listing import (
-    IF_GONE,
-    CredentialsRefused,
-    Entry,
-    File,
-    Gone,
-    NoSuchSource,
-    Skipped,
-    Unlisted,
-)
+from istok.rag.sources import listing
+from istok.rag.sources.listing import IF_GONE, Entry, File, Gone, NoSuchSource, Skipped, Unlisted
 from istok.rag.sources.web import Server, basic, require
 from istok.rag.values import Document
 
@@ -148,7 +140,7 @@ class ConfluenceSource:
         """Data Center may take a wrong token for no token, and then lists only what is public."""
         response = self._get("rest/api/user/current")
         if response.status_code == 403 or (user := self._server.parsed(response, _User)).type == "anonymous":
-            raise CredentialsRefused(f"Confluence does not accept the credentials: {_ADVICE}")
+            raise listing.CredentialsRefused(f"Confluence does not accept the credentials: {_ADVICE}")
         self._is_cloud = user.account_id is not None
 
     def _list(self, types: str, expand: str, known: Collection[Document]) -> dict[str, _Content]:

@@ -12,19 +12,10 @@ from istok.config import Settings
 from istok.config.errors import SettingsError, SourceError
 from istok.rag import uris
 from istok.rag.progress import progress_bar
+from istok.rag.sources import listing
 from istok.rag.sources.gitlab_api import GitLabApi, Project, project_pages, project_uri
 from istok.rag.sources.gitlab_pages import FOLDERS, ProjectPages
-from istok.rag.sources.listing import (
-    Entry,
-    Extent,
-    Gone,
-    NoSuchSource,
-    Rearranged,
-    Renamed,
-    ServerUnusable,
-    Skipped,
-    Unlisted,
-)
+from istok.rag.sources.listing import Entry, Extent, Gone, Renamed, ServerUnusable, Skipped, Unlisted
 from istok.rag.sources.mirror import Blobs, Mirror, NoSuchRef, drop_mirrors, was_public
 from istok.rag.sources.web import require
 from istok.rag.store.documents.origins import Origin
@@ -128,7 +119,7 @@ class GitLabSource:
             project = self._api.project(_path_of(uri))
             is_in_place = project and project.uri == uri and indexed.get(uri) in (None, project.id)
             if not project or not is_in_place or project.awaits_deletion:
-                raise Rearranged
+                raise listing.Rearranged
             found.append(project)
         return found
 
@@ -147,7 +138,7 @@ class GitLabSource:
             return []
         if found is None:
             hint = "GITLAB_TOKEN can see" if self._token else "is public, and GITLAB_TOKEN is not set"
-            raise NoSuchSource(f"GitLab has no project, group or user {path} that {hint} (404)")
+            raise listing.NoSuchSource(f"GitLab has no project, group or user {path} that {hint} (404)")
         inside = [project for project in found if uris.within(project.former_uri, self._uri)]
         if found and not inside:
             # GitLab answers to an old name, and to any letter case, but citations need the real one.
@@ -187,8 +178,7 @@ class GitLabSource:
     def _files(self, project: Project, *, was_read: bool) -> list[Entry]:
         if project.empty_repo or not project.has("repository"):
             return [Skipped(project.uri, "empty repository")]
-        name = project.path_with_namespace
-        repository = Document(project.uri, "", project=name, project_id=project.id, feature="repository")
+        name, repository = project.path_with_namespace, project.document("repository")
         mirror = Mirror(repository, self._api.clone_url(project), self._settings, self._token)
         default = f"refs/heads/{project.default_branch}" if project.default_branch else "HEAD"
         try:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from istok.config.errors import SourceError
 from istok.rag import uris
 from istok.rag.sources.web import Server, plain_address, same_server
-from istok.rag.values import Feature
+from istok.rag.values import Document, Feature
 from istok.rag.web_links import GITLAB, WebPages
 
 M = TypeVar("M")
@@ -52,13 +52,11 @@ class Project(BaseModel, frozen=True):
         return bool(self.marked_for_deletion_on or _DELETION_MARK.search(self.path_with_namespace))
 
     def has(self, feature: Feature) -> bool:
-        levels = {
-            "repository": self.repository_access_level,
-            "issues": self.issues_access_level,
-            "merge_requests": self.merge_requests_access_level,
-            "wiki": self.wiki_access_level,
-        }
-        return levels[feature] != "disabled"
+        return bool(dict(self)[f"{feature}_access_level"] != "disabled")
+
+    def document(self, feature: Feature) -> Document:
+        """What the documents of one feature have in common."""
+        return Document(self.uri, "", project=self.path_with_namespace, project_id=self.id, feature=feature)
 
     @property
     def shows_confidential(self) -> bool:

@@ -1,6 +1,7 @@
 """A project's issues, merge requests and wiki pages, each of which is one document with its comments."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from hashlib import sha256
@@ -154,12 +155,8 @@ class ProjectPages:
         name, sign = _NAMES[self._feature]
         context = (f"{sign}{iid}", "open" if item.state == "opened" else item.state)
         labels = f"Labels: {', '.join(item.labels)}" if item.labels else None
-        description = Post(
-            author=item.author,
-            date=item.created_at,
-            context=context,
-            text="\n\n".join(filter(None, (item.title, item.description, labels))),
-        )
+        text = "\n\n".join(filter(None, (item.title, item.description, labels)))
+        description = Post(author=item.author, date=item.created_at, context=context, text=text)
         route = f"{self._route}/{iid}/discussions"
         discussions = self._api.every(route, {}, list[_Discussion]) if item.user_notes_count != 0 else None
         threads = [posts for each in discussions or () if (posts := list(_posts(each.notes, context)))]
@@ -187,16 +184,9 @@ class ProjectPages:
         return Page(title=page.title, text=page.content or "", threads=threads).model_dump_json().encode()
 
     def _document(self, key: str, name: str, version: str) -> Document:
-        project = self._project.path_with_namespace
-        return Document(
-            uri=f"{self.uri}/{uris.encode(key)}",
-            path=f"{self._folder}/{name}",
-            version=version,
-            url=f"{self._api.address}/{quote(project)}/{self._folder}/{quote(key)}",
-            project=project,
-            project_id=self._project.id,
-            feature=self._feature,
-        )
+        url = f"{self._api.address}/{quote(self._project.path_with_namespace)}/{self._folder}/{quote(key)}"
+        uri, path = f"{self.uri}/{uris.encode(key)}", f"{self._folder}/{name}"
+        return replace(self._project.document(self._feature), uri=uri, path=path, version=version, url=url)
 
 
 def _posts(notes: Sequence[_Note], context: tuple[str, ...]) -> Iterator[Post]:
@@ -204,10 +194,5 @@ def _posts(notes: Sequence[_Note], context: tuple[str, ...]) -> Iterator[Post]:
         if note.system or note.internal or note.confidential or not note.body:
             continue
         line = note.path and note.path + (f":{note.line}" if note.line else "")
-        yield Post(
-            note_id=note.id,
-            author=note.author,
-            date=note.created_at,
-            context=(*context, *filter(None, (line, "resolved" if note.resolved else None))),
-            text=note.body,
-        )
+        own = (*context, *filter(None, (line, "resolved" if note.resolved else None)))
+        yield Post(note_id=note.id, author=note.author, date=note.created_at, context=own, text=note.body)

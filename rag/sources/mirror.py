@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,21 +20,11 @@ from istok.config.errors import ReadError, SourceError
 from istok.rag import uris
 from istok.rag.providers.network import STALL_SECONDS, http_client
 from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
+from istok.rag.sources import listing
 from istok.rag.sources.git import Git, GitAddress, GitFailed, find_address
-from istok.rag.sources.listing import (
-    CredentialsRefused,
-    Entry,
-    File,
-    History,
-    Log,
-    NoSuchSource,
-    ServerUnusable,
-    Skipped,
-    readable,
-    size_limit,
-)
+from istok.rag.sources.listing import Entry, File, History, Log, NoSuchSource, ServerUnusable, Skipped
 from istok.rag.sources.web import Temporary, basic, patiently
-from istok.rag.store.documents.origins import Origin
+from istok.rag.store.documents.origins import Origin, with_folders
 from istok.rag.values import Document
 from istok.rag.web_links import GITEA, WebPages
 
@@ -102,7 +93,7 @@ class Mirror:
     """
 
     def __init__(self, repository: Document, url: str, settings: Settings, token: str | None = None) -> None:
-        self._repository, self._size_limit = repository, size_limit(settings)
+        self._repository, self._size_limit = repository, listing.size_limit(settings)
         self._name = uris.decode(repository.uri.partition("://")[2])
         self._folder = _folder_of(repository.uri, settings)
         self._url, self._as_user = url, repository.project_id is None
@@ -141,13 +132,13 @@ class Mirror:
         entries: list[Entry] = [Skipped(file_uri(root, path), why) for path, why in skipped.items()]
         entries.append(History(self._repository, partial(self._log, ref, commit), pages))
         for path, (mode, _, blob) in items.items():
-            if not skipped.keys().isdisjoint(_folders_above(path)):
+            if not skipped.keys().isdisjoint(with_folders(path)):
                 continue
             uri, url = file_uri(root, path), pages.file(commit, path) if pages else None
             if reason := _SKIPPED_MODES.get(mode) or file_skip(path.rpartition("/")[2]):
                 entries.append(Skipped(uri, reason))
                 continue
-            file = replace(at_commit, uri=uri, path=readable(path), version=blob, url=url)
+            file = replace(at_commit, uri=uri, path=listing.readable(path), version=blob, url=url)
             # One that was too large to be fetched counts as just over the limit.
             entries.append(File(file, sizes.get(blob, self._size_limit + 1), partial(blobs.read, git, blob)))
         return entries
@@ -239,7 +230,8 @@ def _classified(error: GitFailed, alone: bool) -> SourceError:
     if "Host key verification failed" in output:
         return ServerUnusable("ssh does not trust the server's key: connect to it once by hand, to check it")
     if any(sign in output for sign in (*_REFUSED, "Permission denied (")):
-        return (CredentialsRefused if alone else SourceError)(f"the server refused the fetch: {advice}")
+        kind = listing.CredentialsRefused if alone else SourceError
+        return kind(f"the server refused the fetch: {advice}")
     if "unable to access" in output or "ssh: " in output:
         return (ServerUnusable if alone else SourceError)(str(error))
     if any(sign in output for sign in ("' not found", "not read from remote", "is this a git repository")):
@@ -265,20 +257,16 @@ def file_uri(repository: str, path: str) -> str:
     return f"{repository}/{'-/blob/' if is_reserved else ''}{uris.encode(path)}"
 
 
-def _folders_above(path: str) -> list[str]:
-    return [path[:index] for index, character in enumerate(path) if character == "/"]
-
-
 def _skipped_folders(paths: Iterable[str]) -> dict[str, str]:
     """The outermost folders that are not for indexing, each with its reason."""
     contents = defaultdict(set)
     for path in paths:
-        for folder, name in zip(_folders_above(path), path.split("/")[1:], strict=True):
-            contents[folder].add(name)
+        for inner, folder in pairwise(with_folders(path)):
+            contents[folder].add(inner.rpartition("/")[2])
     skipped: dict[str, str] = {}
-    for folder, names in contents.items():
+    for folder, names in sorted(contents.items()):
         reason = folder_skip(folder.rpartition("/")[2]) or contents_skip(names)
-        if reason and skipped.keys().isdisjoint(_folders_above(folder)):
+        if reason and skipped.keys().isdisjoint(with_folders(folder)):
             skipped[folder] = reason
     return skipped
 

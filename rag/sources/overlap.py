@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from istok.rag import uris
 from istok.rag.sources.listing import Entry, Skipped
-from istok.rag.store.documents.origins import Origin
+from istok.rag.store.documents.origins import Origin, with_folders
 
 
 class Prefixes:
@@ -14,11 +14,7 @@ class Prefixes:
         self._prefixes = {prefix.removesuffix("/") for prefix in prefixes}
 
     def __contains__(self, uri: str) -> bool:
-        while uri and self._prefixes:
-            if uri in self._prefixes:
-                return True
-            uri = uri.rpartition("/")[0]
-        return False
+        return bool(self._prefixes) and not self._prefixes.isdisjoint(with_folders(uri))
 
 
 class Overlap:
@@ -84,6 +80,4 @@ class Overlap:
         return Prefixes(other.root for other in self.inner if not other.forgotten)
 
     def _territory(self, others: Iterable[Origin]) -> Prefixes:
-        return Prefixes(
-            self._origin.cited_as(uri) for other in others for uri in (other.root, other.location)
-        )
+        return Prefixes(self._origin.cited_as(uri) for one in others for uri in (one.root, one.location))

@@ -23,9 +23,8 @@ import numpy as np
 from istok.rag.answers.quoting.choice import choose
 from istok.rag.base import KnowledgeBase
 from istok.rag.encoders.local import Reranker
-from istok.rag.evaluation.running import scratch_base
 from istok.rag.evaluation.scoring import holds_evidence, is_named
-from istok.rag.evaluation.sets import Question, read_questions
+from istok.rag.evaluation.sets import Question, read_questions, scratch_base
 from istok.rag.limits import MAX_CONTEXT_CHUNKS
 from istok.rag.retrieval.evidence import evidence_of
 from istok.rag.retrieval.gate import plausibility_features

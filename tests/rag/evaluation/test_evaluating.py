@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from istok.cli.main import istok
 from istok.config.errors import UsageError
 from istok.rag.base import open_base
-from istok.rag.evaluation.running import evaluate
+from istok.rag.evaluation.scoring import evaluate
 from istok.rag.ingest.sync import ingest
 from tests.support.model_servers import calling, model_server
 
