@@ -40,7 +40,7 @@ BATCH_CUTS = 5000
 _LONGEST_DOUBT = 2_000_000
 _WORD_END = re.compile(r".{60,}\S(?=\s)", re.DOTALL)
 _TOKEN_END = re.compile(r".{60,}[,;}>&|/]", re.DOTALL)
-_SPACE = re.compile(r"\s*")
+_NO_SPACE = re.compile(r"\S|\Z")
 
 
 class Cut(NamedTuple):
@@ -71,10 +71,10 @@ def cuts_in_line(text: str, start: int, *, sentences: bool) -> Iterator[tuple[in
             limit = start + _STRETCH
             gap = _WORD_END.match(text, start, limit) or _TOKEN_END.match(text, start, limit)
             end = gap.end() if gap else start + len(text[start:limit].rstrip())
-            start = _after_space(text, end)
+            start = next(_NO_SPACE.finditer(text, end)).start()
             yield end, start, WORD if gap or start > end else INSIDE_WORD
         if stop < len(text):
-            start = _after_space(text, stop)
+            start = next(_NO_SPACE.finditer(text, stop)).start()
             yield stop, start, SENTENCE
 
 
@@ -146,8 +146,3 @@ def _thinned(cuts: Iterator[Cut]) -> Iterator[Cut]:
             kept = cut
         cut = following
     yield from (kept, cut)
-
-
-def _after_space(text: str, offset: int) -> int:
-    space = _SPACE.match(text, offset)
-    return space.end() if space else offset

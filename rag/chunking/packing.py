@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise, tee
+from itertools import accumulate, chain, pairwise, tee
 
 from istok.rag.chunking import cuts
 from istok.rag.chunking.cuts import Cut
@@ -50,8 +50,6 @@ class Section:
     lines: Sequence[Line]
     heading: str = ""
     kind: Kind = "prose"
-    # How many of the first lines are a table's header.
-    header_lines: int = 0
     # The further lines of a long section. They can be read once, and only before the next section is.
     more: Iterable[Line] = ()
 
@@ -72,12 +70,9 @@ def numbered_lines(text: str) -> list[Line]:
 def numbered(lines: Iterable[str]) -> Iterator[Line]:
     number = 0
     for line in lines:
-        if isinstance(line, Continued):
-            # Within a chunk, the two pieces would read as two lines.
-            yield Line(line, f"L{number}", cuts.CERTAIN)
-        else:
-            number += 1
-            yield Line(line, f"L{number}")
+        number += not isinstance(line, Continued)
+        # Within a chunk, two pieces of one line would read as two lines.
+        yield Line(line, f"L{number}", cuts.CERTAIN if isinstance(line, Continued) else 0)
 
 
 def keep_whole(lines: Sequence[Line], limit: int = MAX_CHUNK_CHARS) -> None:
@@ -106,26 +101,19 @@ def _shortened(header: Sequence[Line]) -> tuple[Line, ...]:
     lines = [Line(line.text.rstrip(), line.place) for line in _clean_lines(header) if line.text.strip()]
     if sum(len(line.text) for line in lines) > MAX_HEADER_CHARS // 3:
         lines = [Line(_PADDING.sub(r"\1\1\1", line.text), line.place) for line in lines]
-    kept: list[Line] = []
-    room = MAX_HEADER_CHARS
-    for line in lines:
-        if len(line.text) > room:
-            return tuple(kept) or (Line(line.text[: room - 1] + "…", line.place),)
-        kept.append(line)
-        room -= len(line.text) + 1
-    return tuple(kept)
+    ends = accumulate(len(line.text) + 1 for line in lines)
+    kept = tuple(lines[: sum(end <= MAX_HEADER_CHARS + 1 for end in ends)])
+    return kept or tuple(Line(line.text[: MAX_HEADER_CHARS - 1] + "…", line.place) for line in lines[:1])
 
 
 def _section_chunks(section: Section) -> Iterator[Chunk]:
-    source = section.lines
-    if section.header_lines:
-        source = [replace(line) for line in source]
-        mark_table(source[: section.header_lines], source[section.header_lines :])
-    section = replace(section, lines=(), more=_clean_lines(chain(source, section.more)))
+    section = replace(section, lines=(), more=_clean_lines(chain(section.lines, section.more)))
     if rewrite := REWRITE.get():
         section = rewrite(section)
     ahead, lines = tee(_with_offsets(section.more))
-    heading = _clean_heading(section.heading)
+    heading = " ".join(_storable(section.heading).split())
+    # The end of a path is its most specific part.
+    heading = heading if len(heading) <= MAX_HEADING_CHARS else "…" + heading[1 - MAX_HEADING_CHARS :]
     offset, line = -1, Line("", "")
     for opening, closing in pairwise(_chosen_cuts(ahead, section.kind)):
         while offset + len(line.text) < opening.start:
@@ -204,12 +192,6 @@ def _clean_lines(lines: Iterable[Line]) -> Iterator[Line]:
             yield from (replace(line, text=part) for part in _LINE_END.split(_storable(line.text)))
         else:
             yield line
-
-
-def _clean_heading(heading: str) -> str:
-    heading = " ".join(_storable(heading).split())
-    # The end of a path is its most specific part.
-    return heading if len(heading) <= MAX_HEADING_CHARS else "…" + heading[1 - MAX_HEADING_CHARS :]
 
 
 def _storable(text: str) -> str:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from istok.rag.chunking.licence import LICENCE_HEADING
+from istok.rag.chunking.blocks import LICENCE_HEADING
 from istok.rag.facts import StoredFact
 from istok.rag.values import Hit
 

@@ -1,7 +1,6 @@
 """The table of formats: which reader takes which file."""
 
 import re
-import time
 from collections.abc import Iterator
 from contextvars import copy_context
 from dataclasses import replace
@@ -10,18 +9,19 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from istok.config.environment import Settings, current_settings
+from istok.config.errors import IstokError, ReadError
 from istok.rag.chunking.packing import REWRITE
-from istok.rag.readers.decoding import Text, decode
+from istok.rag.chunking.spool import spooled
+from istok.rag.readers.decoding import decode
 from istok.rag.readers.inline import without_embedded_files
-from istok.rag.readers.reading import OUTERMOST, Reader, Reading
+from istok.rag.readers.reading import OUTERMOST, Outermost, Reader, Reading, Text
 
 # Readers and the masker are imported on first use, as their libraries are slow to load.
 if TYPE_CHECKING:
     from istok.rag.readers.secrets import Masker
 
 # Raise it when a change gives other chunks or facts for the same file: stored files are then read again.
-READER_VERSION = 6
-_TEMPLATE_SAMPLE_CHARS = 100_000
+READER_VERSION = 7
 _SAMPLE_CHARS = 500_000
 
 _PARSED_CODE = """
@@ -60,20 +60,12 @@ _TEXT_FORMATS = {
     "discussion": ".gitlab-page",
     "diagram": ".drawio .dio",
 }
-# Their readers take bytes, and use libraries that may hang or crash.
-_BINARY_FORMATS = {
-    "pdf": ".pdf",
-    "docx": ".docx .docm .dotx .dotm",
-    "doc": ".doc .ppt .pps",
-    "slides": ".pptx .pptm .ppsx .potx",
-    "sheets": ".xlsx .xlsm .xlsb .xltx .xls .ods .ots",
-    "odt": ".odt .ott .odp",
-    "rtf": ".rtf",
-    "html": ".html .htm .xhtml",
-    "mail": ".eml .mht .mhtml",
-    "zip": ".zip",
-    "epub": ".epub",
-}
+_DOCUMENTS = """
+    .pdf .docx .docm .dotx .dotm .doc .odt .ott .rtf .pptx .pptm .ppsx .potx .ppt .pps .odp
+    .xlsx .xlsm .xlsb .xltx .xls .ods .ots .epub
+"""
+# Their content chooses their reader, which takes bytes and uses libraries that may hang or crash.
+_BINARY_FORMATS = {"doc": _DOCUMENTS, "html": ".html .htm .xhtml", "eml": ".eml .mht .mhtml", "zip": ".zip"}
 _KEY_FILE = re.compile(r"\s*(?:(?:-{4,5} ?BEGIN |Bag Attributes).*-{4}\s*|PuTTY-User-Key-File.*)", re.DOTALL)
 _DIAGRAM = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<mx(?:file|GraphModel)\b")
 _BY_ENDING = {
@@ -118,37 +110,35 @@ def _read(kind: str, name: str, data: bytes, settings: Settings) -> Reading:
 
     masker = Masker(name, passwords=settings.ISTOK_MASK_SECRETS)
     REWRITE.set(masker.section)
-    OUTERMOST.set(OUTERMOST.get((read_file, time.monotonic())))
-    # A Confluence page is prose, whatever braces it mentions.
-    if kind == "html" and not name.endswith(".confluence.html") and _is_template(data):
-        kind = "other code"
+    OUTERMOST.set(OUTERMOST.get(Outermost(read_file)))
     if kind in _BINARY_FORMATS and data:
-        reading = _binary_reader(kind)(name, data, settings)
-    # A PDF under another name may have no binary byte in it, and is still no text.
-    elif data.startswith(b"%PDF-") or not (text := decode(data)):
-        return Reading(skipped="unsupported format" if name.lower().endswith(_UNSUPPORTED) else "binary")
-    elif any(map(str.strip, text.blocks())):
-        reading = _read_text(kind, name, text.changed(_without_embedded_files), masker)
+        reading = _read_binary(kind, name, data, settings, masker)
     else:
-        reading = Reading()
+        reading = _read_text(kind, name, data, masker)
     texts = [chunk.text for chunk in reading.chunks] if masker.has_key and len(reading.chunks) < 100 else []
     if _KEY_FILE.fullmatch("".join(texts)):
         reading = Reading(skipped="private key")
     skipped = reading.skipped or (None if reading.chunks or reading.notes else "empty")
-    secrets = reading.secrets.union(masker.found)
-    return replace(reading, chunks=masker.chunks(reading.chunks), skipped=skipped, secrets=secrets)
+    chunks = spooled(map(masker.chunk, reading.chunks), "Masking") if masker.found else reading.chunks
+    return replace(reading, chunks=chunks, skipped=skipped, secrets=reading.secrets.union(masker.found))
 
 
-def _read_text(kind: str, name: str, text: Text, masker: "Masker") -> Reading:
-    from istok.rag.readers import delimited, diagrams, discussions, notebook, texts
+def _read_text(kind: str, name: str, data: bytes, masker: "Masker") -> Reading:
+    from istok.rag.readers import diagrams, discussions, notebook, tables, texts
     from istok.rag.readers.exports import read_json_chat
 
+    # A PDF under another name may have no binary byte in it, and is still no text.
+    if data.startswith(b"%PDF-") or not (text := decode(data)):
+        return Reading(skipped="unsupported format" if name.lower().endswith(_UNSUPPORTED) else "binary")
+    if not any(map(str.strip, text.blocks())):
+        return Reading()
+    text = text.changed(_without_embedded_files)
     # These only wrap their cells or messages, which are masked once they are out.
     head = text.head(_SAMPLE_CHARS) if kind in texts.DATA else ""
     if kind == "diagram" or (kind == "data" and _DIAGRAM.match(head)):
         return diagrams.read(text.whole())
     if kind == "delimited":
-        return delimited.read(text)
+        return tables.read_delimited(text)
     if kind in ("notebook", "discussion"):
         return (notebook.read if kind == "notebook" else discussions.read)(text.whole())
     if kind == "json" and (chat := read_json_chat(text, head)):
@@ -159,40 +149,38 @@ def _read_text(kind: str, name: str, text: Text, masker: "Masker") -> Reading:
     return texts.read(kind, name, masker.text(text, kind))
 
 
-def _binary_reader(kind: str) -> Reader:
-    match kind:
-        case "pdf":
-            from istok.rag.readers.pdf.reader import read
-        case "docx":
-            from istok.rag.readers.office.ooxml import read_document as read
-        case "doc":
-            from istok.rag.readers.office.doc import read
-        case "slides":
-            from istok.rag.readers.office.ooxml import read_presentation as read
-        case "sheets":
-            from istok.rag.readers.office.sheets import read
-        case "odt":
-            from istok.rag.readers.office.opendocument import read
-        case "rtf":
-            from istok.rag.readers.office.rtf import read
-        case "html":
-            from istok.rag.readers.office.web import read
-        case "mail":
-            from istok.rag.readers.office.mail import read
-        case "epub":
-            from istok.rag.readers.office.web import read_book as read
-        case _:
-            from istok.rag.readers.archives import read
-    return read
+def _read_binary(named: str, name: str, data: bytes, settings: Settings, masker: "Masker") -> Reading:
+    from istok.rag.readers import archives, signatures
+    from istok.rag.readers.office import doc, mail, ooxml, opendocument, rtf, sheets, web
+    from istok.rag.readers.pdf import reader as pdf
 
-
-def _is_template(data: bytes) -> bool:
-    from istok.rag.readers.telegram import read_page
-    from istok.rag.readers.templates import is_template
-
-    text = decode(data)
-    # A chat's messages may quote any template.
-    return bool(text and is_template(text.head(_TEMPLATE_SAMPLE_CHARS)) and read_page(text.whole()) is None)
+    readers: dict[str, Reader] = {
+        **dict.fromkeys(("xlsx", "xlsb", "xls", "ods", "xml-sheet"), sheets.read),
+        **dict.fromkeys(("doc", "ppt", "xml-word"), doc.read),
+        **dict.fromkeys(("odt", "odp"), opendocument.read),
+        "docx": ooxml.read_document,
+        "pptx": ooxml.read_presentation,
+        "pdf": pdf.read,
+        "rtf": rtf.read,
+        "html": web.read,
+        "epub": web.read_book,
+        "eml": mail.read,
+        "zip": archives.read,
+    }
+    ending = name.rpartition(".")[2].upper()
+    try:
+        kind = signatures.true_kind(named, ending, data, settings)
+        # A Confluence page is prose, whatever braces it mentions.
+        if kind == "html" and not name.endswith(".confluence.html") and web.is_template(data):
+            kind = "other code"
+        read = readers.get(kind)
+        return read(kind, data, settings) if read else _read_text(kind, name, data, masker)
+    except (IstokError, MemoryError):
+        raise
+    except Exception as error:
+        # Parsers of damaged files raise anything from KeyError to zlib.error.
+        cause = " ".join(str(error).split())[:150] or type(error).__name__
+        raise ReadError(f"the file is damaged, or is no {ending} file ({cause})") from error
 
 
 def _without_embedded_files(blocks: Iterator[str]) -> Iterator[str]:

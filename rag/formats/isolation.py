@@ -4,6 +4,7 @@ The worker is started with `subprocess`, not `multiprocessing`: the latter eithe
 imports the host's `__main__` again, which breaks unguarded scripts and notebooks.
 """
 
+import logging
 import os
 import pickle
 import signal
@@ -11,16 +12,18 @@ import subprocess
 import sys
 import threading
 import time
+import warnings
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from subprocess import DEVNULL
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 from istok.config import Settings
 from istok.config.errors import ReadError
-from istok.rag.chunking.spool import spooled
+from istok.rag.chunking.spool import in_batches, spooled
 from istok.rag.formats import dispatch
 from istok.rag.processes import module_command
 from istok.rag.readers.reading import Reading
@@ -31,6 +34,11 @@ _WATCHDOG = "import os, sys; sys.stdin.read(); os.killpg(int(sys.argv[1]), 9)"
 _START_SECONDS = 120
 # Plain text is read in the host for speed, unless it is large enough to need the time and memory limits.
 _MAX_IN_PROCESS_BYTES = 5 * 2**20
+
+_LEAST_MEMORY_MB = 4000
+_MEMORY_PER_UNPACKED_MB = 4
+# Text that is read whole, as Markdown is, takes up to 50 times its size, and must not be refused for that.
+_MEMORY_PER_FILE_MB = 80
 
 
 class IsolatedReader:
@@ -60,10 +68,8 @@ class IsolatedReader:
             except BaseException as error:
                 # After Ctrl+C too: its late reply must not be taken for the next file's.
                 self._processes.close()
-                if isinstance(error, ReadError) and (
-                    unparsed := dispatch.read_unparsed(name, data, settings)
-                ):
-                    return unparsed
+                if isinstance(error, ReadError) and (plain := dispatch.read_unparsed(name, data, settings)):
+                    return plain
                 raise
         if isinstance(reply, str):
             raise ReadError(reply)
@@ -71,7 +77,7 @@ class IsolatedReader:
 
     def _start(self) -> subprocess.Popen[bytes]:
         self._processes.close()
-        command, variables = module_command("istok.rag.formats.worker")
+        command, variables = module_command("istok.rag.formats.isolation")
         worker = self._run(command, stdout=subprocess.PIPE, env=variables)
         if sys.platform != "win32":
             watchdog = [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(worker.pid)]
@@ -109,7 +115,10 @@ def _ask(
     except (OSError, EOFError, pickle.UnpicklingError):
         if time.monotonic() >= deadline:
             raise ReadError(f"reading timed out after {seconds:g} s (ISTOK_FILE_TIMEOUT)") from None
-        raise ReadError(f"the reader crashed on this file ({_cause_of_exit(worker.wait())})") from None
+        cause = f"exit status {status}" if (status := worker.wait()) >= 0 else signal.strsignal(-status)
+        # The kernel kills, and native parsers abort, when memory runs out.
+        hint = ", probably out of memory" * (status < 0 and -status in (signal.SIGKILL, signal.SIGABRT))
+        raise ReadError(f"the reader crashed on this file ({cause}{hint})") from None
     finally:
         timer.cancel()
 
@@ -122,9 +131,60 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def _cause_of_exit(status: int) -> str:
-    if status >= 0:
-        return f"exit status {status}"
-    cause = signal.strsignal(-status) or f"signal {-status}"
-    # The kernel kills, and native parsers abort, when memory runs out.
-    return f"{cause}, probably out of memory" if -status in (signal.SIGKILL, signal.SIGABRT) else cause
+def _serve() -> None:
+    """The worker reads one file after another until its input closes."""
+    requests, replies = _take_streams()
+    logging.disable()
+    warnings.simplefilter("ignore")
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            for message in _reply(*pickle.load(requests)):
+                pickle.dump(message, replies)
+            replies.flush()
+
+
+def _reply(name: str, data: bytes, settings: Settings) -> Iterable[object]:
+    """The reading, its chunks in batches, and None. Or else the reason why there is none."""
+    _limit_memory(memory_limit(len(data), settings))
+    try:
+        reading = dispatch.read_file(name, data, settings)
+        return chain([replace(reading, chunks=())], in_batches(reading.chunks), [None])
+    except ReadError as error:
+        return [str(error)]
+    except MemoryError:
+        return ["reading it needs too much memory: split the file, or raise ISTOK_MAX_UNPACKED_MB"]
+    except BaseException as error:  # A panic in a Rust parser is not an Exception.
+        cause = " ".join(str(error).split())[:200]
+        return [f"the file is damaged or of an unsupported kind ({type(error).__name__}: {cause})"]
+
+
+def _take_streams() -> tuple[BinaryIO, BinaryIO]:
+    """Keep the pipes, and stderr for progress, away from whatever parsers and programs print."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    sys.stderr = os.fdopen(os.dup(2 if sys.stderr else nowhere), "w", errors="replace")
+    for descriptor in (0, 1, 2):
+        os.dup2(nowhere, descriptor)
+    return requests, replies
+
+
+def memory_limit(file_size: int, settings: Settings) -> int:
+    """The bytes that reading a file of this size may take."""
+    megabytes = max(_LEAST_MEMORY_MB, _MEMORY_PER_UNPACKED_MB * settings.ISTOK_MAX_UNPACKED_MB)
+    return max(int(megabytes * 2**20), _MEMORY_PER_FILE_MB * file_size)
+
+
+def _limit_memory(limit: int) -> None:
+    if sys.platform == "win32":
+        return
+    import resource
+
+    # A lower hard limit set by the host stays, and some systems take none.
+    with suppress(ValueError, OverflowError, OSError):
+        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, hard))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+if __name__ == "__main__":
+    _serve()

@@ -17,7 +17,7 @@ from istok.rag.ingest.privacy import KEPT, Privacy, PrivateChat, private_paths, 
 from istok.rag.ingest.report import IngestReport, one_line
 from istok.rag.progress import progress_bar, tracked
 from istok.rag.readers.programs import installed_tools
-from istok.rag.readers.reading import Reading
+from istok.rag.readers.reading import Reading, lacks_only_pictures
 from istok.rag.sources.listing import File, ServerUnusable, Unlisted, Withheld, check_size
 from istok.rag.store.database import DiskFull
 from istok.rag.store.documents.catalog import Outcome, Revision, StoredFile
@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 _BATCH_ROWS = 1000
 _BATCH_SECONDS = 1.0
 _SLOW_FILE_BYTES = 1_000_000
+_UNREAD_PICTURES = "Pictures in some files were not read. `istok status` names the files and the remedy."
 _PURGED = "purged"
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _MAY_BE_PRIVATE = "its last good version may hold private chats, so it is out of search until it is read"
@@ -156,7 +157,7 @@ class FileIntake:
         except Exception as error:
             logger.debug("Reading %s failed", name, exc_info=True)
             raise ReadError(f"the reader failed on this file ({type(error).__name__}: {error})") from error
-        if reading.notes and not reading.chunks and not reading.skipped:
+        if not (reading.chunks or reading.skipped or all(map(lacks_only_pictures, reading.notes))):
             raise ReadError("; ".join(reading.notes))
         return reading
 
@@ -173,7 +174,7 @@ class FileIntake:
         else:
             self._report.unchanged += 1
         if stored.outcome.note:
-            self._report.note(file.uri, stored.outcome.note)
+            self._note(file, stored.outcome.note)
 
     def _replace(
         self, file: File, stored: StoredFile | None, reading: Reading, content_hash: str | None
@@ -189,7 +190,13 @@ class FileIntake:
             self._report.skip(reading.skipped)
             self._report.removed += was_indexed
         if note:
+            self._note(file, note)
+
+    def _note(self, file: File, note: str) -> None:
+        if not lacks_only_pictures(note):
             self._report.note(file.uri, note)
+        elif _UNREAD_PICTURES not in self._report.warnings:
+            self._report.warnings.append(_UNREAD_PICTURES)
 
     def _fail(self, file: File, stored: StoredFile | None, outcome: Outcome) -> None:
         fate = ""

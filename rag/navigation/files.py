@@ -7,7 +7,7 @@ from itertools import groupby, takewhile
 from more_itertools import ilen
 
 from istok.rag import uris
-from istok.rag.chunking.licence import LICENCE_HEADING
+from istok.rag.chunking.blocks import LICENCE_HEADING
 from istok.rag.limits import MAX_POINTERS
 from istok.rag.navigation.findings import MAX_BROUGHT, Findings, Pointer
 from istok.rag.navigation.view import View, line_in

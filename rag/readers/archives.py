@@ -4,8 +4,7 @@ import posixpath
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from io import BytesIO
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
@@ -13,7 +12,7 @@ from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.exports import find_exports
-from istok.rag.readers.reading import Reading, combined, read_inner, within
+from istok.rag.readers.reading import OUTERMOST, Reading, combined, read_inner, within
 from istok.rag.readers.signatures import ENCRYPTED, check_unpacked_size
 from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
 from istok.rag.readers.slack import read_slack
@@ -25,22 +24,8 @@ _UTF8_NAME = 0x800
 _OLD_NAMES = "cp866"
 
 
-@dataclass(slots=True)
-class _Unpacking:
-    """An archive and all those within it, even by way of a mail's attachment, share the limits."""
-
-    depth: int = 0
-    size: int = 0
-
-
-_UNPACKING: ContextVar[_Unpacking | None] = ContextVar("unpacking", default=None)
-
-
-def read(name: str, data: bytes, settings: Settings) -> Reading:
-    try:
-        archive = ZipFile(BytesIO(data))
-    except (BadZipFile, ValueError, NotImplementedError) as error:
-        raise ReadError("the file is damaged, or is no ZIP file") from error
+def read(_kind: str, data: bytes, settings: Settings) -> Reading:
+    archive = ZipFile(BytesIO(data))
     entries = {_path(entry): entry for entry in archive.infolist() if not entry.is_dir()}
 
     def load(path: str) -> str:
@@ -70,25 +55,20 @@ def read(name: str, data: bytes, settings: Settings) -> Reading:
 
 @contextmanager
 def unpacking(size: int, settings: Settings) -> Iterator[None]:
-    state = _UNPACKING.get() or _Unpacking()
-    if state.depth >= MAX_DEPTH:
+    outer = OUTERMOST.get()
+    if outer.archive_depth >= MAX_DEPTH:
         raise ReadError(f"archives are nested more than {MAX_DEPTH} deep")
-    check_unpacked_size(state.size + size, settings)
-    state.size, state.depth = state.size + size, state.depth + 1
-    token = _UNPACKING.set(state)
+    check_unpacked_size(outer.unpacked_bytes + size, settings)
+    outer.unpacked_bytes, outer.archive_depth = outer.unpacked_bytes + size, outer.archive_depth + 1
     try:
         yield
     finally:
-        state.depth -= 1
-        _UNPACKING.reset(token)
+        outer.archive_depth -= 1
 
 
 def _path(entry: ZipInfo) -> str:
-    path = entry.filename
-    if not entry.flag_bits & _UTF8_NAME:
-        written = entry.orig_filename.encode("cp437")
-        path = decode_text(written, _OLD_NAMES) or path
-    return path.replace("\\", "/").removeprefix("./")
+    old = not entry.flag_bits & _UTF8_NAME and decode_text(entry.orig_filename.encode("cp437"), _OLD_NAMES)
+    return (old or entry.filename).replace("\\", "/").removeprefix("./")
 
 
 def _wanted(members: Collection[str]) -> set[str]:

@@ -18,6 +18,7 @@ from istok.rag.readers.reading import Reading
 
 _MAX_UNPACKED_BYTES = 50 * 2**20
 _MAX_GROUP_DEPTH = 10
+_ICON = re.compile(r"=mxgraph\.([\w.]+)")
 
 
 def read(text: str) -> Reading:
@@ -54,12 +55,16 @@ def _lines(page: Element) -> Iterator[str]:
             for _ in range(_MAX_GROUP_DEPTH):
                 parent = cells[parent].get("parent") if parent in cells and not labels[parent] else parent
             yield f"{labels[key]} (in {labels[parent]})" if labels.get(parent) else labels[key]
+    # A box with no label goes by its icon, such as `aws4.sqs`.
+    icons = {key: icon for key, cell in cells.items() for icon in _ICON.findall(cell.get("style", ""))}
     for key, cell in cells.items():
         if cell.get("edge"):
-            keys = cell.get("source"), cell.get("target")
-            ends = [labels.get(end) or _icon(cells.get(end)) for end in keys]
+            style, keys = cell.get("style", ""), (cell.get("source"), cell.get("target"))
+            ends = [labels.get(end) or icons.get(end, "?") for end in keys]
+            back, forth = re.search(r"startArrow=(?!none)", style), "endArrow=none" not in style
+            arrow = " ↔ " if back and forth else " ← " if back else " → " if forth else " — "
             if ends != ["?", "?"]:
-                yield _arrow(cell.get("style", "")).join(ends) + (f": {labels[key]}" if labels[key] else "")
+                yield arrow.join(ends) + (f": {labels[key]}" if labels[key] else "")
             elif labels[key]:
                 yield labels[key]
 
@@ -71,14 +76,3 @@ def _label(owner: Element, style: str) -> str:
     if "html=1" in style:
         label = plain_text(html_blocks(label.encode())) if "<" in label else unescape(label)
     return one_line(f"{linked(label, owner.get('link'))} {comment(owner.get('tooltip', ''))}")
-
-
-def _icon(cell: Element | None) -> str:
-    """A box with no label goes by its icon, such as `aws4.sqs`."""
-    icons = re.findall(r"=mxgraph\.([\w.]+)", "" if cell is None else cell.get("style", ""))
-    return str(icons[-1]) if icons else "?"
-
-
-def _arrow(style: str) -> str:
-    back, forth = re.search(r"startArrow=(?!none)", style), "endArrow=none" not in style
-    return " ↔ " if back and forth else " ← " if back else " → " if forth else " — "

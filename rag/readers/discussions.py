@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from pydantic import BaseModel, ValidationError
 
 from istok.config.errors import ReadError
-from istok.rag.chunking.chat import Message, chat_sections
 from istok.rag.chunking.packing import WHOLE_CHARS, Section, numbered_lines, pack
+from istok.rag.readers.chats import Message, chat_sections
 from istok.rag.readers.markdown import markdown_sections
 from istok.rag.readers.reading import Reading
 

@@ -8,8 +8,7 @@ from functools import cache, partial
 
 from istok.rag.readers import mattermost, telegram
 from istok.rag.readers.chats import Load, composed, read_chat_lines
-from istok.rag.readers.decoding import Text
-from istok.rag.readers.reading import Reading
+from istok.rag.readers.reading import Reading, Text
 from istok.rag.readers.slack import Workspace, find_workspaces
 
 _TELEGRAM_CHAT = re.compile(r"(.*?/|)chats/chat_\d+/(?:messages\d*\.html|(?:files|contacts|photos)/.+)")

@@ -62,7 +62,7 @@ def html_blocks(data: bytes, encoding: str | None = None, style_sheet: str | Non
     # From the end, so that no node is removed after its parent.
     for node in reversed(page.css(_UNSEEN)):
         node.decompose()
-    blocks = _blocks(page.body, 0) if page.body else []
+    blocks = blocks_in(page.body) if page.body else []
     # A title is mostly the page's main heading again, with the site's name.
     main = next((block.text for block in blocks if isinstance(block, Heading) and block.level == 1), "")
     if title_text and not (main and main in title_text):
@@ -116,7 +116,7 @@ def _script(style: str) -> Script:
     return "" if not shifted else "^" if shifted[1] else "_"
 
 
-def _blocks(node: LexborNode, depth: int) -> list[Block]:
+def blocks_in(node: LexborNode, depth: int = 0) -> list[Block]:
     return doc.as_blocks(_content(node, depth))
 
 
@@ -151,7 +151,7 @@ def _pieces(node: LexborNode, depth: int) -> list[Piece]:
             return [f"{checkbox(node.text().strip() == 'complete')} "]
         case "ac:parameter":
             is_shown = (attributes.get("ac:name") or "") in _MACRO_SETTINGS
-            return [f" {plain_text(_blocks(node, depth))} "] if is_shown else []
+            return [f" {plain_text(blocks_in(node, depth))} "] if is_shown else []
         case "ri:page" | "ri:attachment" | "ri:url" | "time" if not node.text():
             names = ("ri:content-title", "ri:filename", "ri:value", "datetime")
             return [f" {next(filter(None, map(attributes.get, names)), '')} "]
@@ -162,7 +162,7 @@ def _pieces(node: LexborNode, depth: int) -> list[Piece]:
             return [Code(_preformatted(node))]
         case "h1" | "h2" | "h3" | "h4" | "h5" | "h6":
             # An unclosed heading holds the text below it too.
-            inner = _blocks(node, depth)
+            inner = blocks_in(node, depth)
             return [Heading(plain_text(inner[:1]), int(tag[1])), *inner[1:]]
         case "ul" | "ol" | "menu" if depth <= _MAX_DEPTH:
             return [_BREAK, *_list(node, depth), _BREAK]
@@ -201,7 +201,7 @@ def _list(node: LexborNode, depth: int) -> Iterator[Piece]:
 def _item(node: LexborNode, label: str, depth: int) -> Iterator[Block]:
     if node.parent and node.parent.attributes.get("class") == "inline-task-list":
         label = f"{label} {checkbox('checked' in (node.attributes.get('class') or '').split())}"
-    for index, block in enumerate(_blocks(node, depth)):
+    for index, block in enumerate(blocks_in(node, depth)):
         if not isinstance(block, Paragraph):
             yield block
         elif index or block.is_item:
@@ -213,9 +213,11 @@ def _item(node: LexborNode, label: str, depth: int) -> Iterator[Block]:
 def _table(node: LexborNode, depth: int) -> list[Block]:
     def cell(node: LexborNode) -> Cell:
         across, down = (whole_number(node.attributes.get(name)) for name in ("colspan", "rowspan"))
-        return Cell(_blocks(node, depth + 3), across, down)
+        return Cell(blocks_in(node, depth + 3), across, down)
 
-    captions = [block for part in node.iter() if part.tag == "caption" for block in _blocks(part, depth + 1)]
+    captions = [
+        block for part in node.iter() if part.tag == "caption" for block in blocks_in(part, depth + 1)
+    ]
     groups = sorted(node.iter(), key=lambda group: group.tag == "tfoot")
     rows = (row.iter() for group in groups for row in group.iter() if row.tag == "tr")
     return captions + doc.table_blocks([[cell(c) for c in row if c.tag in ("td", "th")] for row in rows])

@@ -24,6 +24,7 @@ _WRAPPED = "|".join(rf"(?:{_BASE64}{{{width}}}[\n ][ \t]*+){{6,}}+" for width in
 # After a dot, it is a part of a token that will be masked.
 _BLOB = re.compile(rf"(?<![\w+/.-])(?={_UNBROKEN})(?:(?:[A-Za-z0-9+/_-]|\\/){{400,}}+|{_WRAPPED})")
 _DIAGRAM_TAG = re.compile(r"<diagram\b[^<>]*>\s*\Z")
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _SENTENCE_GAP = re.compile(r"(?<=[.!?…]) +|[ \t]*\n[\s>]*")
 
 
@@ -78,6 +79,11 @@ def resolved(text: str) -> str:
         text = text.replace("\ufde1\ufde0", "").replace("\ufde3\ufde2", "")
         text = _BRACKET.sub("", _SCRIPT.sub(_script, text))
     return text.translate(_TICKS) if "☐" in text or "☑" in text or "☒" in text else text
+
+
+def strip_colours(text: str) -> str:
+    """A terminal's colour code would glue itself to the word after it, and hide that from search."""
+    return _COLOUR.sub("", text)
 
 
 def without_embedded_files(text: str) -> str:

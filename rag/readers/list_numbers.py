@@ -1,14 +1,21 @@
 """The numbers of list items and headings. Files store only the rule, yet people ask about "clause 4.2"."""
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+
+from istok.rag.readers.markup import Element, attribute, whole_number
 
 BULLET = "-"
 
 _ALPHABETS = {"a": "abcdefghijklmnopqrstuvwxyz", "а": "абвгдежзиклмнопрстуфхцчшщыэюя"}
 # Each decimal digit, in the signs for one, five and ten of its place.
 _ROMAN_DIGITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+_NUMBER_STYLES = {
+    **{"lowerLetter": "a", "lowerRoman": "i", "russianLower": "а"},
+    **{"upperLetter": "A", "upperRoman": "I", "russianUpper": "А"},
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,3 +62,40 @@ def written(number: int, style: str) -> str:
     else:
         return str(number)
     return text.upper() if style.isupper() else text
+
+
+class WordLists:
+    def __init__(self, definitions: Iterable[Element] = ()) -> None:
+        self._lists = {each.get("numId"): each for each in definitions if each.tag == "num"}
+        schemes = {each.get("abstractNumId"): each for each in definitions if each.tag == "abstractNum"}
+        # A scheme may only point, by way of a style, at the one that has the rules.
+        shared = {name: each for each in schemes.values() if (name := attribute(each, "styleLink"))}
+        self._schemes = {key: shared.get(attribute(s, "numStyleLink"), s) for key, s in schemes.items()}
+        self._levels: dict[Element, dict[int, Level]] = {}
+        self._counters: defaultdict[Element, ListCounter] = defaultdict(ListCounter)
+
+    def next_label(self, look: Mapping[str, str]) -> str:
+        """The number or bullet of a paragraph; call it once for each, in order."""
+        own = self._lists.get(look.get("numId", ""))
+        if own is None or (scheme := self._schemes.get(attribute(own, "abstractNumId"))) is None:
+            return ""
+        # Lists of one scheme count on from one another, unless one says where it starts.
+        counter = self._counters[scheme]
+        if own not in self._levels:
+            self._levels[own] = {_depth(r): _level(r) for each in (scheme, own) for r in each.iter("lvl")}
+            for override in own.iterfind("lvlOverride[startOverride]"):
+                counter.counts[_depth(override)] = whole_number(attribute(override, "startOverride")) - 1
+        tied = (_depth(r) for r in scheme.iter("lvl") if attribute(r, "pStyle") == look.get("pStyle", ""))
+        depth = whole_number(look["ilvl"], 0) if "ilvl" in look else next(tied, 0)
+        return counter.next_label(self._levels[own], depth)
+
+
+def _depth(rule: Element) -> int:
+    return whole_number(rule.get("ilvl"), 0)
+
+
+def _level(rule: Element) -> Level:
+    style, pattern = attribute(rule, "numFmt"), attribute(rule, "lvlText")
+    if style in ("bullet", "none"):
+        pattern = bullet(pattern) if style == "bullet" else re.sub(r"%\d", "", pattern)
+    return Level(pattern, _NUMBER_STYLES.get(style, "1"), whole_number(attribute(rule, "start")))

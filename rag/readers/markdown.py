@@ -77,13 +77,9 @@ def _parsed(lines: Sequence[Line], start: int) -> Iterator[tuple[int, list[Token
 
 def _plain_title(markup: str) -> str:
     title = _DUNDER.sub(lambda name: f"`{name[1]}`" if name[1] else name[0], _ANCHOR.sub("", markup[:1000]))
-    return " ".join("".join(map(_token_text, _INLINE.parseInline(title)[0].children or ())).split())
-
-
-def _token_text(token: Token) -> str:
-    if token.type == "image" or (token.type == "html_inline" and _HTML_TAG.match(token.content)):
-        return ""
-    return " " if token.type.endswith("break") else token.content
+    tokens = (token for token in _INLINE.parseInline(title)[0].children or () if token.type != "image")
+    shown = (token for token in tokens if token.type != "html_inline" or not _HTML_TAG.match(token.content))
+    return " ".join("".join(" " if each.type.endswith("break") else each.content for each in shown).split())
 
 
 def _mark_block(token: Token, lines: Sequence[Line], start: int, end: int) -> None:

@@ -8,9 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from istok.rag.chunking.chat import Message
-from istok.rag.readers.chats import cards, date_of, in_order, read_chats
-from istok.rag.readers.decoding import strip_colours
+from istok.rag.readers.chats import Message, cards, date_of, in_order, read_chats
+from istok.rag.readers.inline import strip_colours
 from istok.rag.readers.reading import MALFORMED, Reading
 
 _VERSION = re.compile(r'(?m)^\s*\{(?=[^\n]*"type"\s*:\s*"version")(?=[^\n]*"version"\s*:\s*"?1\b)')

@@ -8,7 +8,7 @@ from typing import Any
 
 from istok.config.errors import ReadError
 from istok.rag.chunking.packing import Line, pack
-from istok.rag.readers.decoding import strip_colours
+from istok.rag.readers.inline import strip_colours
 from istok.rag.readers.markdown import markdown_sections
 from istok.rag.readers.reading import MALFORMED, Reading
 

@@ -1,16 +1,76 @@
-"""What a reader gives back. A reader is `read(name, data) -> Reading`, and raises ReadError."""
+"""What a reader is given, and what it gives back. It raises ReadError for a file that it cannot read."""
 
+import io
+import re
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 
 from istok.config.environment import Settings
-from istok.rag.chunking.packing import MAX_HEADING_CHARS
+from istok.rag.chunking.packing import LONGEST_LINE, MAX_HEADING_CHARS, Continued
 from istok.rag.chunking.spool import spooled
 from istok.rag.facts import Fact
+from istok.rag.readers.inline import strip_colours
 from istok.rag.uris import locator
 from istok.rag.values import Chunk
+
+BLOCK_CHARS = 2**18
+_LONGEST_WHOLE_LINE = 2**18
+_LONGEST_WORD = 2000
+UNREAD_PICTURES = "pictures were not read"
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """A file's text, decoded afresh at each reading, so that a big one is never whole in memory."""
+
+    # Gives it in blocks of whole lines. Only a line that is longer than a block is parted.
+    blocks: Callable[[], Iterator[str]]
+
+    def changed(self, change: Callable[[Iterator[str]], Iterator[str]]) -> "Text":
+        return Text(lambda: change(self.blocks()))
+
+    def whole(self) -> str:
+        return "".join(self.blocks())
+
+    def head(self, chars: int) -> str:
+        """Its first lines: more than `chars` characters, or else all of it."""
+        head = ""
+        for block in self.blocks():
+            if len(head := head + block) > chars:
+                break
+        return head
+
+    def lines(self) -> Iterator[str]:
+        """A line of over LONGEST_LINE characters comes in pieces, of which the later are `Continued`."""
+        unfinished = ""
+        kind: type[str] = str
+        for block in self.blocks():
+            if len(unfinished) > LONGEST_LINE:
+                yield kind(unfinished)
+                unfinished, kind = "", Continued
+            # Not splitlines(): editors do not count a form feed or U+2028 as a new line.
+            *lines, unfinished = (unfinished + block).split("\n")
+            if lines:
+                lines[0], kind = kind(lines[0]), str
+            yield from lines
+        yield kind(unfinished)
+
+
+def text_blocks(data: bytes, encoding: str) -> Iterator[str]:
+    """With "\\n" for every line end."""
+    line_end = "\n" if b"\n" in data else "\r"
+    stream = io.TextIOWrapper(io.BytesIO(data), encoding, "replace", newline=line_end)
+    while block := stream.read(BLOCK_CHARS) + stream.readline(_LONGEST_WHOLE_LINE):
+        # A long line is parted after a space or a comma, where no escape or colour code is in two halves.
+        for _ in range(_LONGEST_WORD):
+            if block[-1] in (line_end, " ", ",") or not (character := stream.read(1)):
+                break
+            block += character
+        # \r\r\n is what Windows makes of a line that already ended in \r\n. DOS ends a file with ^Z.
+        text = re.sub(r"\r(?:\r?\n)?", "\n", block.replace("\x00", ""))
+        yield strip_colours(text).lstrip("\ufeff").removesuffix("\x1a")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,23 +90,32 @@ class Reading:
 
 
 Reader = Callable[[str, bytes, Settings], Reading]
-# The table of formats imports every reader, so it lends them its own function here, with the time at which
-# that was given the outermost file.
-OUTERMOST: ContextVar[tuple[Reader, float]] = ContextVar("outermost")
+
+
+@dataclass(slots=True)
+class Outermost:
+    """A file and all those within it, which share its limits."""
+
+    # The table of formats imports every reader, so it lends them its own function.
+    read: Reader
+    started: float = field(default_factory=time.monotonic)
+    archive_depth: int = 0
+    unpacked_bytes: int = 0
+
+
+OUTERMOST: ContextVar[Outermost] = ContextVar("outermost")
 # What a record of another shape raises when it is taken apart.
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError, OSError, RecursionError)
 
 
 def read_inner(name: str, data: bytes, settings: Settings) -> Reading:
     """Reads a file of any format from within another: an attachment, a member, or a converted copy."""
-    read, _ = OUTERMOST.get()
-    return read(name, data, settings)
+    return OUTERMOST.get().read(name, data, settings)
 
 
-def elapsed() -> float:
-    """The seconds spent on the outermost file, whose time limit all the files within it share."""
-    _, started = OUTERMOST.get((None, time.monotonic()))
-    return time.monotonic() - started
+def lacks_only_pictures(note: str) -> bool:
+    """Such a file's own text is whole, so it is worth a warning and is no failure."""
+    return all(UNREAD_PICTURES in part for part in note.split("; "))
 
 
 def within(reading: Reading, kind: str, name: str, heading: str = "", at: str = "") -> Reading:

@@ -2,29 +2,26 @@
 
 import base64
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, zip_longest
-from pathlib import PurePath
 
 from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
-from detect_secrets.plugins.base import BasePlugin
 
 from istok.rag.chunking.packing import Line, Section
-from istok.rag.chunking.spool import in_batches, spooled
-from istok.rag.readers.decoding import Text
-from istok.rag.readers.secret_cues import Finder, Span
-from istok.rag.readers.secret_values import ADDRESS, LEAKED, PIECE, Shape, shape_of
+from istok.rag.chunking.spool import in_batches
+from istok.rag.readers.reading import Text
+from istok.rag.readers.secret_cues import MASK, Finder, Span
+from istok.rag.readers.secret_values import LEAKED, MADE_UP, PIECE, PUBLIC, kind_of
 from istok.rag.readers.secret_words import shadows
 from istok.rag.systems.config.tree import MAX_PARSED_CHARS, parse_yaml
 from istok.rag.values import Chunk
 
-MASK = "***"
 _MAX_REMEMBERED = 10_000
 _REPEAT = re.compile(r"""[^\s"'`=:;,@()<>]{7,}[^\s"'`=:;,@()<>.]""")
-_DETECTORS: Mapping[str, type[BasePlugin]] = get_mapping_from_secret_type_to_class()
+_DETECTORS: dict[str, type] = get_mapping_from_secret_type_to_class()
 # The other detectors judge an address or a name's value, or take ordinary words and hashes.
 _VENDORS = [
     re.compile(rf"(?:{pattern.pattern})[\w+/=.-]*(?<!\.)", pattern.flags)
@@ -40,10 +37,11 @@ _KEY_PART = re.compile(
 )
 # A key's lines may have others among them: armour fields, a page's footer, somebody's message.
 _LINES_WITHIN_KEY = 6
-_SECRET_KIND = re.compile(r"""kind"?: *["']?Secret\b""")
 _SETTING = re.compile(r"\s*(?:([\w.-]+) ?(?::(?: |$)|= ?(?=[^=])))?(.*)")
-_PLACEHOLDER = re.compile(r"\{\{|\$[{(]|<|.?$")
-_HOST_KEY = re.compile(r"(?i)(?:host(?:name)?|server|port)s?$")
+_IN_ADDRESS = re.compile(
+    r"""(?x) ://[^\s:/@"'<>]{0,100}:(?!\d+[/?])([^\s"'<>]{3,200})@(?=[\w\[${]) | ://(\w{20,})@
+    | (?:://|\w[:/])([^\s"'<>:;/@{}]{3,100})@(?:[a-z][\w-]*+(?![.!]\w)|\d+\.)"""
+)
 
 
 class Masker:
@@ -52,7 +50,7 @@ class Masker:
     def __init__(self, name: str, *, passwords: bool = True) -> None:
         # Each masked value, and whether it is no ordinary word, and so is masked wherever else it stands.
         self.found = found = dict[str, bool]()
-        self._ending, self._passwords = PurePath(name.lower()).suffix, passwords
+        self._ending, self._passwords = "." + name.lower().rpartition(".")[2], passwords
         self._without_repeats = partial(_REPEAT.sub, lambda word: MASK if found.get(word[0]) else word[0])
         self._finder, self.has_key, self._key_lines_left = Finder("plain"), False, 0
 
@@ -64,14 +62,10 @@ class Masker:
 
     def section(self, section: Section) -> Section:
         """For text that a reader has taken out of its file."""
-        lines = chain.from_iterable(map(self._lines, in_batches(section.more)))
-        return replace(section, more=lines, heading=self._label(section.heading))
+        return replace(section, more=self._lines(section.more), heading=self._label(section.heading))
 
-    def chunks(self, chunks: Sequence[Chunk]) -> Sequence[Chunk]:
+    def chunk(self, chunk: Chunk) -> Chunk:
         """The last pass, for what a heading, a locator, a header or an earlier section repeats."""
-        return spooled(map(self._chunk, chunks), "Masking") if self.found else chunks
-
-    def _chunk(self, chunk: Chunk) -> Chunk:
         *header, rows = chunk.text.split("\n", chunk.header_lines)
         text = "\n".join([*map(self._label, header), self._without_repeats(rows)])
         labels = {at: self._label(at.replace("%20", " ")) for at in {*chunk.places} if "section=" in at}
@@ -79,19 +73,25 @@ class Masker:
         return replace(chunk, text=text, heading=self._without_repeats(chunk.heading), places=places)
 
     def _blocks(self, syntax: str, blocks: Iterable[str]) -> Iterator[str]:
-        self._finder, self._key_lines_left = Finder(syntax), 0
-        for block in filter(None, _in_whole_documents(blocks)):
-            lines = self._masked(block.removesuffix("\n").split("\n"), syntax)
-            yield "\n".join(lines) + "\n" * block.endswith("\n")
+        """They are parted anew between YAML's documents or items, so that no Secret is in two halves."""
+        self._finder, self._key_lines_left, held = Finder(syntax), 0, ""
+        for block in chain(blocks, [None]):
+            borders = (held.rfind(border) + 1 for border in ("\n---", "\n- ", "\n```", "\n#", "\n\n"))
+            end = next(filter(None, borders), len(held) * (len(held) > MAX_PARSED_CHARS))
+            whole, held = (held, "") if block is None else (held[:end], held[end:] + block)
+            if whole:
+                lines = self._masked(whole.removesuffix("\n").split("\n"), syntax)
+                yield "\n".join(lines) + "\n" * whole.endswith("\n")
 
-    def _lines(self, lines: Sequence[Line]) -> Iterator[Line]:
-        headers = ("\n".join(above.text for above in line.header) for line in lines)
-        texts = self._masked([line.text for line in lines], "plain", headers)
-        for line, text in zip(lines, texts, strict=True):
-            yield line if text == line.text else replace(line, text=text)
+    def _lines(self, source: Iterable[Line]) -> Iterator[Line]:
+        for lines in in_batches(source):
+            headers = ["\n".join(above.text for above in line.header) for line in lines]
+            texts = self._masked([line.text for line in lines], "plain", headers)
+            for line, text in zip(lines, texts, strict=True):
+                yield line if text == line.text else replace(line, text=text)
 
     def _label(self, text: str) -> str:
-        spans = [*Finder("plain").spans(text), *_encoded(text)] if self._passwords else []
+        spans = [*Finder("plain").spans(text), *_evident(text)] if self._passwords else []
         return self._without_repeats(self._replaced(text, spans))
 
     def _masked(self, lines: list[str], syntax: str, headers: Iterable[str] = ()) -> list[str]:
@@ -99,11 +99,11 @@ class Masker:
             lines = [self._replaced(line, self._key_spans(line), "[key]") for line in lines]
         if not self._passwords:
             return lines
-        text, declared = "\n".join(lines), dict(_kubernetes_secrets(lines))
-        parsed = cache(partial(shadows, self._ending, text, syntax))
+        declared, parsed = _kubernetes_secrets(lines), cache(partial(shadows, self._ending, lines[:], syntax))
         for index, (line, header) in enumerate(zip_longest(lines, headers, fillvalue="")):
             spans = self._finder.spans(line, lambda: parsed()[index], header)  # noqa: B023
-            lines[index] = self._replaced(line, [*spans, *_encoded(line), *declared.get(index, ())])
+            spans = declared[index] and declared[index] + spans if index in declared else spans
+            lines[index] = self._replaced(line, [*spans, *_evident(line)])
         return list(map(self._without_repeats, lines)) if any(self.found.values()) else lines
 
     def _replaced(self, line: str, spans: Iterable[Span], mask: str = MASK) -> str:
@@ -112,7 +112,7 @@ class Masker:
             pieces += [line[done:start], mask] if start >= done else []
             done, value = max(done, end), line[start:end]
             if len(self.found) < _MAX_REMEMBERED:
-                self.found[value] = shape_of(value) >= Shape.ODD and value.lower() not in LEAKED
+                self.found[value] = kind_of(value) in MADE_UP and value.lower() not in LEAKED
         return "".join([*pieces, line[done:]])
 
     def _key_spans(self, line: str) -> Iterator[Span]:
@@ -129,48 +129,40 @@ class Masker:
                 yield from [part.span()] if goes_on else ()
 
 
-def _encoded(line: str) -> Iterator[Span]:
-    """Vendors' tokens, and base64 that holds a credential. Neither needs a cue."""
+def _evident(line: str) -> Iterator[Span]:
+    """What needs no cue: an address's password, a vendor's token, and base64 that holds a credential."""
+    for found in _IN_ADDRESS.finditer(line) if "@" in line else ():
+        kind = kind_of(found[group := found.lastindex or 0])
+        yield from [found.span(group)] if kind in MADE_UP or (kind and not found[3]) else ()
     # Logs are full of ids, and trying every vendor's pattern on them would slow an ingest.
     runs = [run for run in _LONG_RUN.finditer(line) if run[0].strip("0123456789abcdefABCDEF-")]
     yield from (token.span() for pattern in (_VENDORS if runs else ()) for token in pattern.finditer(line))
     for run in runs:
         with suppress(ValueError):
             text = base64.b64decode(run[0], validate=True).decode()
-            if any(map(Finder("script", above="login").spans, text.split("\n"))):
+            if any(map(Finder("script", above="user").spans, text.split("\n"))) or any(_evident(text)):
                 yield run.span()
 
 
-def _in_whole_documents(blocks: Iterable[str]) -> Iterator[str]:
-    """The same text, parted between YAML's documents or items, so that no Secret is in two halves."""
-    held = ""
-    for block in blocks:
-        borders = (held.rfind(border) + 1 for border in ("\n---", "\n- ", "\n```", "\n#", "\n\n"))
-        end = next(filter(None, borders), len(held) if len(held) > MAX_PARSED_CHARS else 0)
-        yield held[:end]
-        held = held[end:] + block
-    yield held
-
-
-def _kubernetes_secrets(lines: Sequence[str]) -> Iterator[tuple[int, list[Span]]]:
-    """Each line of a Secret's values. A manifest may also stand in a Markdown fence, or in a list."""
-    text, offset = "\n".join(lines), -1
-    for part in re.split(r"(?m)^ *```.*$|^kind: List$", text) if _SECRET_KIND.search(text) else ():
+def _kubernetes_secrets(lines: Sequence[str]) -> dict[int, list[Span]]:
+    """The lines of a Secret's values. A manifest may also stand in a Markdown fence, or in a list."""
+    text, offset, spans = "\n".join(lines), -1, dict[int, list[Span]]()
+    for part in re.split(r"(?m)^ *```.*$|^kind: List$", text) if re.search(r"kind\W+Secret\b", text) else ():
         found = (node for root in parse_yaml(part) for node in root.walk() if node["kind"].text == "Secret")
         for value in (each for node in found for each in node["data"].children + node["stringData"].children):
             for index in range(offset + value.first, min(offset + value.last + 1, len(lines))):
-                key, own = value.key, value.text
-                if index > offset + value.first and (setting := _SETTING.fullmatch(lines[index])):
-                    key, own = setting[1] or key, setting[2]
-                if (start := lines[index].rfind(own)) > 0 and not _is_public(key, own):
-                    yield index, [(start, start + len(own))]
+                # A value of several lines is a file of settings.
+                setting = index > offset + value.first and _SETTING.fullmatch(lines[index])
+                key, own = (setting[1] or value.key, setting[2]) if setting else (value.key, value.text)
+                if (start := lines[index].rfind(own)) > 0:
+                    spans.setdefault(index, []).extend([(start, start + len(own))] * _is_closed(key, own))
         offset += part.count("\n")
+    return spans
 
 
-def _is_public(key: str, value: str) -> bool:
-    """A host, an address that holds no credential, or a placeholder."""
+def _is_closed(key: str, value: str) -> bool:
+    """Any value but a host, a placeholder, and an address that holds no credential."""
     with suppress(ValueError):
         value = base64.b64decode(value, validate=True).decode().strip()
-    has_key = any(shape_of(each) >= Shape.STRONG for each in re.split("[/?&=]", value))
-    is_address = re.fullmatch(f"(?x){ADDRESS}", value) and not re.search("(?i)@|pass|pwd", key + value)
-    return bool((is_address and not has_key) or _HOST_KEY.search(key) or _PLACEHOLDER.match(value))
+    has_key = re.search(r"(?i)://.*(?:@|pass|pwd|[/=](?=[a-z_-]*\d[\w-]*\d)[\w-]{12})", value)
+    return bool(has_key) or not (PUBLIC.fullmatch(value) or re.search("(?i)(host(name)?|server|port)$", key))

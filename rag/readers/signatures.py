@@ -1,20 +1,14 @@
 """What a file really is. Exports are often HTML, RTF or plain text under the name of a Word or Excel file."""
 
 import re
-from collections.abc import Callable
-from functools import wraps
 from io import BytesIO
-from pathlib import PurePosixPath
 from zipfile import ZipFile
 
 import olefile
 
 from istok.config.environment import Settings
-from istok.config.errors import IstokError, ReadError
+from istok.config.errors import ReadError
 from istok.rag.readers.decoding import decode_text
-from istok.rag.readers.reading import Reading, read_inner
-
-Reader = Callable[[str, bytes, Settings], Reading]
 
 ENCRYPTED = "the file is encrypted: save a copy without the password"
 # The streams by which an OLE container is a file of Office 97-2003.
@@ -30,52 +24,33 @@ _TEXT_SIGNS = (
     ("xml-word", re.compile(r"<w:wordDocument\b")),
     ("html", re.compile(r"(?i)\A\s*<(?s:.*?)\b(?:html|head|body|table|div|meta)\b")),
 )
-# These have no ending of their own that leads to their reader.
-_READ_AS = {"xml-sheet": "xls", "xml-word": "doc", "odp": "odt", "ppt": "doc"}
 
 
-def reads(*kinds: str) -> Callable[[Reader], Reader]:
-    """Makes a reader of a function of `(kind, data, settings)`.
-
-    A file of another kind goes to its own reader, and a parser's failure becomes a ReadError.
-    """
-
-    def decorate(parse: Reader) -> Reader:
-        @wraps(parse)
-        def read(name: str, data: bytes, settings: Settings) -> Reading:
-            ending = PurePosixPath(name).suffix.lstrip(".").lower()
-            try:
-                kind = _kind_of(data, settings)
-                if kind in kinds:
-                    return parse(kind, data, settings)
-                return read_inner(f"{name}.{_true_ending(ending, kind, data)}", data, settings)
-            except (IstokError, MemoryError):
-                raise
-            except Exception as error:
-                # Parsers of damaged files raise anything from KeyError to zlib.error.
-                cause = " ".join(str(error).split())[:150] or type(error).__name__
-                raise ReadError(f"the file is damaged, or is no {ending.upper()} file ({cause})") from error
-
-        return read
-
-    return decorate
-
-
-def _true_ending(ending: str, kind: str, data: bytes) -> str:
+def true_kind(named: str, ending: str, data: bytes, settings: Settings) -> str:
+    """`named` is the format that the file's `ending` stands for."""
+    kind = "zip" if named == "zip" else _kind_of(data, settings)
+    if (named, kind) in (("html", "text"), ("eml", "text"), ("eml", "html")):
+        return named
     if kind == "text" and data.startswith(b"version https://git-lfs"):
         raise ReadError("it is a Git LFS pointer, not the file itself: fetch it with `git lfs pull`")
-    if kind == "text" and ending in ("doc", "rtf", "xls"):
-        return "csv" if ending == "xls" else "txt"
+    if kind == "text" and ending in ("DOC", "RTF", "XLS"):
+        return "delimited" if ending == "XLS" else "plain"
     if kind in ("text", "unknown"):
-        raise ReadError(f"the file is damaged, or is no {ending.upper()} file")
-    return _READ_AS.get(kind, kind)
+        raise ReadError(f"the file is damaged, or is no {ending} file")
+    return kind
 
 
 def _kind_of(data: bytes, settings: Settings) -> str:
     if data.startswith(b"PK\x03\x04"):
         return _kind_of_zip(ZipFile(BytesIO(data)), settings)
     if data.startswith(olefile.MAGIC):
-        return _kind_of_compound(data)
+        with olefile.OleFileIO(BytesIO(data)) as compound:
+            kind = next((kind for stream, kind in OLE_KINDS.items() if compound.exists(stream)), "unknown")
+            # The fEncrypted bit of the file information block.
+            is_locked = kind == "doc" and compound.openstream("WordDocument").read(12)[11] & 1
+            if is_locked or compound.exists("EncryptedPackage") or compound.exists("EncryptedSummary"):
+                raise ReadError(ENCRYPTED)
+        return kind
     if re.match(rb"[^<]{0,1024}?(?<![ \w])%PDF-\d", data):
         return "pdf"
     # Excel before version 5, which some accounting programs still write.
@@ -111,13 +86,3 @@ def _kind_of_zip(archive: ZipFile, settings: Settings) -> str:
         return "xlsb"
     folders = {re.split(r"[/\\]", name)[0].lower() for name in names}
     return next((kind for folder, kind in _OFFICE_FOLDERS.items() if folder in folders), "unknown")
-
-
-def _kind_of_compound(data: bytes) -> str:
-    with olefile.OleFileIO(BytesIO(data)) as compound:
-        kind = next((kind for stream, kind in OLE_KINDS.items() if compound.exists(stream)), "unknown")
-        # The fEncrypted bit of the file information block.
-        is_locked = kind == "doc" and compound.openstream("WordDocument").read(12)[11] & 1
-        if is_locked or compound.exists("EncryptedPackage") or compound.exists("EncryptedSummary"):
-            raise ReadError(ENCRYPTED)
-    return kind

@@ -11,10 +11,8 @@ from typing import Any
 from zipfile import ZipFile, ZipInfo
 
 from istok.config.errors import ReadError
-from istok.rag.chunking.chat import Message
-from istok.rag.readers.chats import Load, cards, composed, date_of, in_order, read_chats
-from istok.rag.readers.decoding import strip_colours
-from istok.rag.readers.inline import linked, without_embedded_files
+from istok.rag.readers.chats import Load, Message, cards, composed, date_of, in_order, read_chats
+from istok.rag.readers.inline import linked, strip_colours, without_embedded_files
 from istok.rag.readers.reading import MALFORMED, Reading
 
 _USERS = ("org_users", "users")

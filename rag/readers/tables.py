@@ -1,15 +1,17 @@
-"""Rows of cells into a table's lines, for every format that has tables."""
+"""Rows of cells into a table's lines, for every format that has tables, and the plainest of those: CSV."""
 
+import csv
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby, islice, pairwise
+from itertools import chain, groupby, islice, pairwise, tee
 from typing import NamedTuple
 
 from istok.rag.chunking.outline import MAX_TITLE_CHARS
-from istok.rag.chunking.packing import Line, Section, mark_table
+from istok.rag.chunking.packing import Line, Section, mark_table, numbered, pack
 from istok.rag.chunking.spool import spooled
+from istok.rag.readers.reading import Reading, Text
 
 # A merged cell is repeated in each of its rows and columns, so that each value stands under its header.
 MAX_REPEATED_CELL_CHARS = 200
@@ -21,6 +23,15 @@ _NO_VALUE = frozenset(("", "-", "–", "—", "?", "n/a", "na", "nan", "null", "
 
 # From the first row and column of each merged cell to its last.
 Merges = dict[tuple[int, int], tuple[int, int]]
+
+# On a tie the earlier wins: commas also occur within numbers and sentences.
+_DELIMITERS = "\t;|,"
+_SAMPLE_LINES = 200
+_MAX_RECORD_LINES = 500
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
+_DECIMAL = re.compile(r"-?[\d \xa0]+,\d+")
+# Excel keeps leading zeros in a cell written as ="007".
+_FORCED_TEXT = re.compile(r'="([^"]*)"')
 
 
 class _Row(NamedTuple):
@@ -152,10 +163,13 @@ def _header_rows(rows: Sequence[_Row]) -> tuple[int, int]:
     if _groups_columns(above):
         return index - 1, index + 1
     below = rows[index + 1 : index + 3]
-    is_two_rows = len(below) == 2 and _groups_columns(header) and not has_values(below[0].cells)
-    if is_two_rows and (has_values(below[1].cells) or _splits_merged_cell(header, below[0])):
-        return index, index + 2
-    return index, index + 1
+    if len(below) < 2 or not _groups_columns(header) or has_values(below[0].cells):
+        return index, index + 1
+    # The rows share a cell merged down, and the lower names the columns of one merged across.
+    columns = list(zip(header.cells, below[0].cells, strict=False))
+    is_shared = any(top == bottom != "" for top, bottom in columns)
+    is_split = any(left[0] == right[0] != "" and left[1] != right[1] for left, right in pairwise(columns))
+    return index, index + (2 if has_values(below[1].cells) or (is_shared and is_split) else 1)
 
 
 def _first_full_row(rows: Sequence[_Row]) -> int:
@@ -169,15 +183,58 @@ def _first_full_row(rows: Sequence[_Row]) -> int:
     return 0
 
 
-def _splits_merged_cell(upper: _Row, lower: _Row) -> bool:
-    """Whether the rows share a cell merged down, and the lower names the columns of one merged across."""
-    columns = list(zip(upper.cells, lower.cells, strict=False))
-    return any(top == bottom != "" for top, bottom in columns) and any(
-        left[0] == right[0] != "" and left[1] != right[1] for left, right in pairwise(columns)
-    )
-
-
 def _groups_columns(row: _Row) -> bool:
     """Whether its cells span several columns each, as in the upper row of a two-row header."""
     filled = [index for index, cell in enumerate(row.cells) if cell]
     return row.width > 1 and not has_values(row.cells) and row.width <= filled[-1] - filled[0]
+
+
+def read_delimited(text: Text) -> Reading:
+    """CSV or TSV, as spreadsheets and people save them. A row is cited by the line on which it begins."""
+    rest = text.lines()
+    head = list(islice(rest, 10 * _SAMPLE_LINES))
+    if (hint := _EXCEL_HINT.fullmatch(head[0].strip(" "))) and hint[1] != '"':
+        delimiter, head[0] = hint[1], ""
+    else:
+        delimiter = _delimiter([line for line in head if line.strip()][:_SAMPLE_LINES])
+    return Reading(pack(table_sections(_records(chain(head, rest), delimiter))))
+
+
+def _delimiter(sample: Sequence[str]) -> str:
+    """The one that splits the most rows, and into the same number of cells."""
+
+    def fit(delimiter: str) -> float:
+        widths = Counter(len(cells) for cells, _ in _records(sample, delimiter))
+        rows = widths.total()
+        del widths[1]
+        return (max(widths.values(), default=0) + widths.total() / 2) / max(rows, 1)
+
+    is_column_of_decimals = sample and "," not in sample[0] and all(map(_DECIMAL.fullmatch, sample[1:]))
+    return max(_DELIMITERS[:-1] if is_column_of_decimals else _DELIMITERS, key=fit)
+
+
+def _records(source: Iterable[str], delimiter: str) -> Iterator[tuple[list[str], str]]:
+    lines = tee((line.place, line.text) for line in numbered(source))[0]
+    for place, line in lines:
+        if '"' not in line:
+            yield line.split(delimiter), place
+            continue
+        ahead = chain([line], (below for _, below in islice(tee(lines)[1], _MAX_RECORD_LINES - 1)))
+        ended = (each + "\n" for each in ahead)
+        reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=True)
+        try:
+            cells = next(reader)
+            list(islice(lines, reader.line_num - 1))
+        except csv.Error:
+            # A stray quote must not swallow the rows below it.
+            cells = _loose_cells(line, delimiter)
+        # An iterator that has looked ahead holds on to every line read after it.
+        del ahead, ended, reader
+        yield [forced[1] if (forced := _FORCED_TEXT.fullmatch(cell)) else cell for cell in cells], place
+
+
+def _loose_cells(line: str, delimiter: str) -> list[str]:
+    """Quotes count only where they enclose a whole cell, so that `"Ромашка" ООО` keeps its own."""
+    mark = re.escape(delimiter)
+    cell = re.compile(rf'(?: *"((?:[^"\\]|""|\\"|\\)*+)" *|([^{mark}]*)){mark}')
+    return [bare or re.sub(r'["\\]"', '"', quoted) for quoted, bare in cell.findall(line + delimiter)]

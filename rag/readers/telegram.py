@@ -4,19 +4,18 @@ import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime
 from itertools import chain
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import TypeAdapter
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from istok.config.errors import ReadError
-from istok.rag.chunking.chat import Message
-from istok.rag.readers.chats import read_chats
-from istok.rag.readers.decoding import strip_colours
-from istok.rag.readers.inline import SCRIPTS, checkbox, linked, resolved, scripted, struck
-from istok.rag.readers.reading import Reading
+from istok.rag.readers.blocks import Table, plain_text
+from istok.rag.readers.chats import Message, date_of, read_chats
+from istok.rag.readers.html import blocks_in
+from istok.rag.readers.inline import SCRIPTS, checkbox, linked, resolved, scripted, strip_colours, struck
+from istok.rag.readers.reading import MALFORMED, Reading
 
 _MESSAGES = re.compile(r'"messages"\s*:\s*\[')
 _TELEGRAM_FIELD = re.compile(r'"(?:date_unixtime|from_id|text_entities)"\s*:')
@@ -26,6 +25,7 @@ _BYTE_ESCAPE = re.compile(r"\\\\|\\x([0-9A-Fa-f]{2})")
 # Any other chat of an account is private, also one of a kind that is yet to come.
 _GROUPS = ("private_group", "private_supergroup", "public_supergroup", "private_channel", "public_channel")
 _MESSAGE_FIELDS = ({"id"}, {"date"}, {"text", "rich_message", "todo_list"}, {"from", "actor"})
+_TEXT = TypeAdapter[Any](str | list[Any] | None, config={"coerce_numbers_to_str": True})
 _FILE_FIELDS = ("file", "photo", "thumbnail", "contact_vcard")
 _TEXT_FIELDS = ("text", "title", "caption", "credit", "source", "formula")
 _PAGE_MESSAGE = re.compile(r"""class=["']message default\b""")
@@ -33,32 +33,6 @@ _DATE = re.compile(r"(\d\d)\.(\d\d)\.(\d{4}) (\d\d:\d\d(?::\d\d)?)")
 # The export is in English whatever the language of the program.
 _TOPIC = re.compile(r".* created topic «(.*)»")
 _GROUP_LABELS = ("group", "channel")
-_MARKS = {"s": "strikethrough", "sup": "superscript", "sub": "subscript"}
-_BLOCKS = ("pre", "blockquote", "div", "p", "li", "tr", "h1", "h2", "h3", "h4", "h5", "h6")
-_MAX_DEPTH = 50
-
-
-class _Entry(BaseModel, coerce_numbers_to_str=True):
-    id: str
-    date: datetime | None = None
-    sender: str | None = Field(None, alias="from")
-    from_id: str | None = None
-    actor: str | None = None
-    forwarded_from: str | None = None
-    text: str | list[Any] | None = None
-    reply_to_message_id: str | None = None
-    # Set when the reply is to a message of another chat, whose ids mean nothing here.
-    reply_to_peer_id: str | None = None
-    action: str | None = None
-    title: str | None = None
-    file_name: str | None = None
-    media_type: str | None = None
-    poll: dict[str, Any] | None = None
-    # These stand in place of the text.
-    rich_message: Any = None
-    todo_list: dict[str, Any] | None = None
-    # Tasks that a service message adds to a to-do list.
-    items: list[Any] = []
 
 
 def read_export(text: str) -> Reading | None:
@@ -99,15 +73,15 @@ def _read_chat_list(chats: Sequence[dict[str, Any]], private: Collection[int]) -
     by_name: dict[str, list[Message]] = {}
     unread, private_names = 0, set()
     for number, chat in enumerate(chats, 1):
-        entries = list(_entries(chat["messages"]))
-        unread += len(chat["messages"]) - len(entries)
+        messages = list(_messages(chat["messages"]))
+        unread += len(chat["messages"]) - len(messages)
         name = str(chat.get("name") or "")
         # Chats may share a name, and one with a deleted account has none.
         if name in by_name or (not name and len(chats) > 1):
             name = f"{name} {chat.get('id', number)}".strip()
         if number - 1 in private:
             private_names.add(name)
-        by_name.setdefault(name, []).extend(_messages(entries))
+        by_name.setdefault(name, []).extend(filter(None, messages))
     notes = (f"messages left out because they are not in Telegram's form: {unread}",) if unread else ()
     return read_chats(by_name, notes, private_names)
 
@@ -120,40 +94,35 @@ def _chats(export: Any) -> list[dict[str, Any]]:
 
 
 def _is_message(entry: Any) -> bool:
-    keys = set(entry) if isinstance(entry, dict) else set()
-    return all(keys & names for names in _MESSAGE_FIELDS)
+    return isinstance(entry, dict) and all(entry.keys() & names for names in _MESSAGE_FIELDS)
 
 
-def _entries(raw_entries: list[Any]) -> Iterator[_Entry]:
-    for raw in raw_entries:
-        with suppress(ValidationError):
-            yield _Entry.model_validate(raw)
-
-
-def _messages(entries: list[_Entry]) -> Iterator[Message]:
+def _messages(entries: list[Any]) -> Iterator[Message | None]:
     """In a group with topics, each message "replies" to its topic's opening or to a message within it."""
-    topic_of: dict[str | None, str] = {}
+    topic_of: dict[str, str] = {}
     for entry in entries:
-        if entry.action == "topic_created":
-            topic_of[entry.id] = entry.title or ""
-            continue
-        reply_to = None if entry.reply_to_peer_id else entry.reply_to_message_id
-        topic = topic_of[entry.id] = topic_of.get(reply_to, "")
-        date = entry.date.replace(tzinfo=None) if entry.date else None
-        # A deleted account has no name.
-        author = entry.sender or entry.actor or entry.from_id or "unknown"
-        author += f" (forwarded from {entry.forwarded_from})" if entry.forwarded_from else ""
-        yield Message(entry.id, author, date, _text(entry), reply_to, topic)
+        with suppress(*MALFORMED):
+            # The ids of another chat mean nothing here.
+            reply_to = "" if entry.get("reply_to_peer_id") else str(entry.get("reply_to_message_id") or "")
+            is_opening, number = entry.get("action") == "topic_created", str(entry["id"])
+            topic_of[number] = topic = str(entry["title"]) if is_opening else topic_of.get(reply_to, "")
+            date = date_of(entry["date"]) if entry.get("date") else None
+            # A deleted account has no name.
+            author = str(entry.get("from") or entry.get("actor") or entry.get("from_id") or "unknown")
+            author += f" (forwarded from {entry['forwarded_from']})" if entry.get("forwarded_from") else ""
+            yield None if is_opening else Message(number, author, date, _text(entry), reply_to or None, topic)
 
 
-def _text(entry: _Entry) -> str:
-    parts = [_rich_text(entry.text, ""), _rich_text(entry.rich_message), _rich_text(entry.items)]
-    for listing in filter(None, (entry.poll, entry.todo_list)):
+def _text(entry: dict[str, Any]) -> str:
+    """A rich message or a to-do list stands in place of the text, and `items` are tasks added to one."""
+    parts = [_rich_text(_TEXT.validate_python(entry.get("text")), "")]
+    parts += [_rich_text(entry.get("rich_message")), _rich_text(entry.get("items"))]
+    for listing in filter(None, (entry.get("poll"), entry.get("todo_list"))):
         parts.append(_rich_text(listing.get("question") or listing.get("title"), ""))
         parts += [f"- {_rich_text(answer)}" for answer in listing.get("answers") or ()]
     # Stickers, voice notes and animations have a media type, and file names that say nothing.
-    if entry.file_name and not entry.media_type:
-        parts.append(f"(file: {entry.file_name})")
+    if entry.get("file_name") and not entry.get("media_type"):
+        parts.append(f"(file: {entry['file_name']})")
     return strip_colours(resolved("\n".join(filter(None, parts))))
 
 
@@ -219,24 +188,16 @@ def _page_entries(page: LexborHTMLParser) -> Iterator[dict[str, Any]]:
             "from": author,
             "forwarded_from": source if node.css_first(".forwarded") else None,
             "reply_to_message_id": reply and (reply.attributes["href"] or "").rpartition("message")[2],
-            "text": _pieces(text, 0) if (text := node.css_first(".text")) else "",
+            "text": _page_text(text) if (text := node.css_first(".text")) else "",
             "file_name": _words(node.css_first(".media_file .title")),
             "poll": {"question": _words(node.css_first(".media_poll .question")), "answers": answers},
         }
 
 
-def _pieces(node: LexborNode, depth: int) -> list[Any]:
-    pieces: list[Any] = []
-    for child in node.iter(include_text=True):
-        if child.is_text_node or depth > _MAX_DEPTH:
-            pieces.append(child.text())
-        elif child.tag == "br":
-            pieces.append("\n")
-        else:
-            kind, link = _MARKS.get(child.tag or ""), child.attributes.get("href")
-            piece = {"type": kind, "href": link, "text": _pieces(child, depth + 1)}
-            pieces += ["\n", piece, "\n"] if child.tag in _BLOCKS else [piece]
-    return pieces
+def _page_text(node: LexborNode) -> str:
+    for crossed in reversed(node.css("s")):
+        crossed.replace_with(struck(crossed.text()))
+    return "\n".join(plain_text([each]) if isinstance(each, Table) else each.text for each in blocks_in(node))
 
 
 def _words(node: LexborNode | None) -> str:

@@ -3,22 +3,21 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from more_itertools import unique_justseen
+
 from istok.rag.chunking.blocks import Block, block_sections
-from istok.rag.chunking.code import code_sections
-from istok.rag.chunking.grammars import is_hand_written, parse
-from istok.rag.chunking.indentation import key_paths
-from istok.rag.chunking.packing import MAX_HEADING_CHARS, numbered, numbered_lines, pack
+from istok.rag.chunking.outline import underlined_sections
+from istok.rag.chunking.packing import MAX_HEADING_CHARS, Line, numbered, numbered_lines, pack
 from istok.rag.chunking.roles import is_marked_generated
 from istok.rag.chunking.spool import spooled
-from istok.rag.chunking.underlined import underlined_sections
+from istok.rag.chunking.symbols import code_blocks, is_hand_written, parse
 from istok.rag.facts import Fact, unparsed
-from istok.rag.readers.decoding import Text
 from istok.rag.readers.markdown import markdown_sections
-from istok.rag.readers.reading import Reading
+from istok.rag.readers.reading import Reading, Text
 from istok.rag.systems.code.extract import code_facts
 from istok.rag.systems.config.documents import named_file_facts, read_documents
 from istok.rag.systems.config.tree import MAX_PARSED_CHARS, parse_json, parse_yaml
@@ -31,6 +30,9 @@ _ESCAPE = re.compile(
     r"\\\\|\\u(?i:d[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|[\da-f]{4})|&#(?:(\d{3,5})|x([\da-fA-F]{2,4}));",
     re.ASCII,
 )
+_TABLE_NAME = re.compile(r"\[\[?([^\[\],]{1,100})\]\]?")
+_KEY = re.compile(r"""(?:- )?(?:"([^"]{1,80})"\s*:|([\w./{}'-]{1,80}):(?!\S)|<([\w:.-]{1,80}))""")
+_MAX_KEYS = 8
 
 
 def read(kind: str, name: str, text: Text) -> Reading:
@@ -58,7 +60,8 @@ def read_code(name: str, text: str) -> tuple[Sequence[Chunk], Sequence[Fact]]:
     if is_marked_generated(text):
         # A generated client or server lists all that it could serve or call, not what the service does.
         facts = [fact for fact in facts if fact.kind not in ("endpoint", "link", "gap", "constant")]
-    return pack(code_sections(numbered_lines(text), root)), facts
+    lines = numbered_lines(text)
+    return pack(block_sections(lines, [*code_blocks(root, lines)] if root else [], is_code=True)), facts
 
 
 def _outline(kind: str, name: str, head: str) -> tuple[Sequence[Block], Sequence[Fact]]:
@@ -78,12 +81,28 @@ def _outline(kind: str, name: str, head: str) -> tuple[Sequence[Block], Sequence
 
 def _headed_by_keys(chunks: Sequence[Chunk], text: Text) -> Iterator[Chunk]:
     """For the formats that have no parser here, and for a file that is broken or too large to parse."""
-    paths, place = enumerate(key_paths(numbered(text.lines())), 1), ""
+    paths, place = _key_paths(numbered(text.lines())), ""
     for chunk in chunks:
         if chunk.places[0] != place:
             place = chunk.places[0]
-            keys = next(path for number, path in paths if f"L{number}" == place)
+            keys = next(path for at, path in paths if at == place)
         yield replace(chunk, heading=chunk.heading or " > ".join(keys)[-MAX_HEADING_CHARS:])
+
+
+def _key_paths(lines: Iterable[Line]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each line of JSON, YAML, TOML, INI or XML, with the keys that enclose it by their indentation."""
+    enclosing: list[tuple[int, tuple[str, ...]]] = [(-1, ())]
+    for line in unique_justseen(lines, lambda line: line.place):
+        code = line.text.lstrip()
+        if table := _TABLE_NAME.fullmatch(line.text.rstrip()):
+            enclosing = [(-1, (table[1],))]
+        # YAML lets a list's items stand level with their key.
+        indent = len(line.text) - len(code) + (2 if code.startswith("- ") else 0)
+        while code[:1] not in "#;" and enclosing[-1][0] >= indent:
+            enclosing.pop()
+        yield line.place, (path := enclosing[-1][1])
+        if key := _KEY.match(code):
+            enclosing.append((indent, (*path, key[1] or key[2] or key[3])[-_MAX_KEYS:]))
 
 
 def unescaped(text: str) -> str:

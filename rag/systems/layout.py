@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 
 from istok.rag import uris
-from istok.rag.chunking.grammars import GRAMMARS
 from istok.rag.chunking.roles import role_of_path
+from istok.rag.chunking.symbols import GRAMMARS
 from istok.rag.facts import StoredFact
 from istok.rag.values import Document
 

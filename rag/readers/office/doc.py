@@ -16,7 +16,6 @@ from istok.rag.readers.markup import parse_xml
 from istok.rag.readers.office.embedded import Inserted
 from istok.rag.readers.programs import find_libreoffice, run_program
 from istok.rag.readers.reading import Reading, read_inner
-from istok.rag.readers.signatures import reads
 
 # antiword writes DocBook, whose elements have their like in HTML.
 _HTML_TAGS = {
@@ -27,7 +26,6 @@ _HTML_TAGS = {
 }
 
 
-@reads("doc", "ppt", "xml-word")
 def read(kind: str, data: bytes, settings: Settings) -> Reading:
     with TemporaryDirectory(prefix="istok-") as scratch:
         source = Path(scratch, "file.xml" if kind == "xml-word" else f"file.{kind}")

@@ -12,9 +12,8 @@ from istok.config.errors import ReadError
 from istok.rag.readers.blocks import Block, Heading, Paragraph, one_line, plain_text, read_blocks
 from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.html import html_blocks
-from istok.rag.readers.pdf.pictures import Pictures
+from istok.rag.readers.pdf.ocr import Pictures
 from istok.rag.readers.reading import Reading, combined, read_inner, within
-from istok.rag.readers.signatures import reads
 
 _SHOWN_HEADERS = ("From", "To", "Cc", "Date")
 _MAX_HEADER_CHARS = 400
@@ -23,7 +22,6 @@ _WORDLESS_FILES = (".p7s", ".asc", ".sig")
 _PICTURES = (b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF8")
 
 
-@reads("eml", "text", "html")
 def read(_kind: str, data: bytes, settings: Settings) -> Reading:
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         data = (decode_text(data) or "").encode()
@@ -94,7 +92,7 @@ def _body_blocks(part: EmailMessage) -> list[Block]:
 def _read_attachment(name: str, part: EmailMessage, settings: Settings) -> Reading:
     if part.get_content_type() == "message/rfc822" and isinstance(inner := part.get_payload(0), EmailMessage):
         if part.get("Content-Transfer-Encoding", "").lower() == "base64":
-            return read("attached.eml", b64decode(inner.as_bytes()), settings)
+            return read("eml", b64decode(inner.as_bytes()), settings)
         return _read_message(inner, settings)
     if name.lower().endswith(_WORDLESS_FILES):
         return Reading()

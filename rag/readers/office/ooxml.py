@@ -5,34 +5,26 @@ walker reads them all. python-docx and python-pptx leave out notes, boxes, contr
 """
 
 import re
+import struct
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from io import BytesIO
 from itertools import groupby
+
+import olefile
 
 from istok.config.environment import Settings
 from istok.rag.readers import blocks as doc
 from istok.rag.readers.blocks import Block, Cell, Heading, Paragraph, Piece, Table, plain_text, text_of
 from istok.rag.readers.equations import equation_text
 from istok.rag.readers.inline import SCRIPTS, Script, checkbox, comment, field_address
-from istok.rag.readers.list_numbers import Level, ListCounter, bullet
-from istok.rag.readers.markup import Element, attribute, whole_number
-from istok.rag.readers.office.controls import control_text
+from istok.rag.readers.list_numbers import Level, ListCounter, WordLists, bullet
+from istok.rag.readers.markup import Element, Part, attribute, main_part, whole_number
 from istok.rag.readers.office.embedded import Inserted
-from istok.rag.readers.office.package import Part, main_part
-from istok.rag.readers.office.styles import (
-    CONTENTS_STYLE,
-    Look,
-    Styles,
-    WordLists,
-    is_on,
-    own_look,
-    paragraph_look,
-    word_style,
-)
+from istok.rag.readers.office.styles import CODE_STYLE, Look, Styles, is_on, level_of_style, own_look
 from istok.rag.readers.reading import Reading
-from istok.rag.readers.signatures import reads
 
 # Fallback repeats a shape for old programs; del and moveFrom are tracked deletions; rt is a word's reading.
 _UNSEEN = frozenset({"Fallback", "del", "moveFrom", "pPr", "rPr", "sdtPr", "sectPr", "timing", "rt"})
@@ -41,18 +33,25 @@ _BOXES = {
     "Wingdings": {**dict.fromkeys(("FE", "FD", "78"), "☑"), **dict.fromkeys(("A8", "6F", "71"), "☐")},
     "Wingdings 2": {**dict.fromkeys(("51", "52", "53", "54"), "☑"), "A3": "☐"},
 }
+_CONTENTS_STYLE = re.compile(r"(?i)(?:toc|contents|оглавление) ?\d")
 _NOTE_MARKS = {"footnote": "^", "endnote": "^e", "comment": "^c"}
 _SLIDE_NUMBERS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
 _MAX_BOLD_HEADING_CHARS = 120
 _SCRIPT_HALF_POINTS = 4
 _MAX_SHIFTED_CHARS = 4
 
+# The class ids of Microsoft Forms' CheckBox and OptionButton begin so.
+_TICKED_CLASSES = ("{8BD21D40", "{8BD21D50")
+# The type of the field that each bit of the property mask announces, in `struct`'s letters; "-" has none.
+_FIELDS = "IIIIBBBB-HIHHHHHBBB-BBIIIIIHHH--I"
+_SIZE, _VALUE, _CAPTION = 8, 22, 23
+_ONE_BYTE_LETTERS = 1 << 31
 
-@reads("docx")
+
 def read_document(_kind: str, data: bytes, settings: Settings) -> Reading:
     main = main_part(data, "word/document.xml")
     styles = (style for part in main.linked("styles") for style in part.stream("style"))
-    walker = Walker(main, Inserted(settings), Styles({s.get("styleId", "?"): word_style(s) for s in styles}))
+    walker = Walker(main, Inserted(settings), Styles({s.get("styleId", "?"): _style(s) for s in styles}))
     walker.lists = WordLists([each for part in main.linked("numbering") for each in part.xml])
     for part in main.linked("footnotes", "endnotes", "comments"):
         walker.notes |= {(str(note.tag), note.get("id")): (part, note) for note in part.xml}
@@ -62,7 +61,6 @@ def read_document(_kind: str, data: bytes, settings: Settings) -> Reading:
     return walker.inserted.after(doc.read_blocks([*heads, *walker.blocks(main.xml)]))
 
 
-@reads("pptx")
 def read_presentation(_kind: str, data: bytes, settings: Settings) -> Reading:
     main = main_part(data, "ppt/presentation.xml")
     walker = Walker(main, Inserted(settings))
@@ -95,7 +93,7 @@ class Walker:
         return doc.as_blocks(self.content(element), joins_code=True)
 
     def look(self, paragraph: Element) -> Look:
-        own = paragraph_look(paragraph)
+        own = _paragraph_look(paragraph)
         return self.styles[own.get("pStyle", "")] | own
 
     def content(self, element: Element, look: Look | None = None) -> list[Piece]:
@@ -151,7 +149,7 @@ class Walker:
             case "sym":
                 return [_BOXES.get(element.get("font", ""), {}).get(element.get("char", "").upper()[-2:], "")]
             case "control":
-                return [control_text(part) for part in self.part.target(key)]
+                return [_control_text(part) for part in self.part.target(key)]
             case "footnoteReference" | "endnoteReference" | "commentReference":
                 return self._note(tag.removesuffix("Reference"), key)
             case "chart" | "relIds" if parts := self.part.target(key or element.get("dm")):
@@ -187,7 +185,7 @@ class Walker:
         look = self.look(paragraph)
         pieces = self.content(paragraph, look)
         is_deleted = not text_of(pieces) and paragraph.find("pPr/rPr/del") is not None
-        if is_deleted or CONTENTS_STYLE.match(look.get("name", "")):
+        if is_deleted or _CONTENTS_STYLE.match(look.get("name", "")):
             return []
         label = "" if "code" in look else self.lists.next_label(look)
         level = int(look["level"]) if look.get("level") else None
@@ -237,6 +235,22 @@ class Walker:
         return ["" if kind == "comment" else mark, Paragraph(f"{mark}: {text}")]
 
 
+def _paragraph_look(element: Element) -> Look:
+    look = own_look(element, "pPr/*", "pPr/numPr/*")
+    # Levels count from 0 here, and the tenth is body text.
+    if "outlineLvl" in look:
+        look["level"] = str(number + 1) if (number := whole_number(look["outlineLvl"], 9)) < 9 else ""
+    return look
+
+
+def _style(style: Element) -> Look:
+    name = attribute(style, "name") or style.get("styleId", "")
+    look = {"name": name} | ({"code": "1"} if CODE_STYLE.search(name) else {})
+    if (level := level_of_style(name)) is not None:
+        look["level"] = str(level)
+    return look | own_look(style, "basedOn", "rPr/*") | _paragraph_look(style)
+
+
 def _found(container: Element, name: str) -> Iterator[Element]:
     """The nearest elements of this name, through content controls and tracked insertions."""
     for child in container:
@@ -270,3 +284,26 @@ def _chart_table(chart: Element) -> Table:
     categories, columns = points(series[0], "cat") if series else {}, [points(one, "val") for one in series]
     rows = [[name, *(column.get(index, "") for column in columns)] for index, name in categories.items()]
     return Table([["-", *names], *rows] if rows and any(names) else rows)
+
+
+def _control_text(control: Part) -> str:
+    """An ActiveX checkbox or option button, as `[x] Paid`. Its state and label are in a binary part."""
+    if not control.xml.get("classid", "").upper().startswith(_TICKED_CLASSES):
+        return ""
+    try:
+        data = control.linked()[0].read()
+        is_storage = data.startswith(olefile.MAGIC)
+        record = olefile.OleFileIO(BytesIO(data)).openstream("contents").read() if is_storage else data[16:]
+        (mask,) = struct.unpack_from("<Q", record, 4)
+        # The fields come first, each aligned to its size, and then the strings whose lengths they give.
+        bits = [bit for bit, kind in enumerate(_FIELDS) if kind != "-" and mask >> bit & 1]
+        layout = struct.Struct("@12x" + "".join(_FIELDS[bit] for bit in bits))
+        lengths = dict(zip(bits, layout.unpack_from(record), strict=True))
+    except (OSError, IndexError, struct.error):
+        return ""
+    texts, end = [], layout.size + 8 * (mask >> _SIZE & 1)
+    for length in (lengths.get(_VALUE, 0), lengths.get(_CAPTION, 0)):
+        start, encoding = end + -end % 4, "latin-1" if length & _ONE_BYTE_LETTERS else "utf-16-le"
+        end = start + length % _ONE_BYTE_LETTERS
+        texts.append(record[start:end].decode(encoding, "replace"))
+    return f" {checkbox(texts[0] == '1')} {texts[1]} "

@@ -10,12 +10,10 @@ from istok.rag.readers.blocks import Block, Cell, Heading, Paragraph, Piece, pla
 from istok.rag.readers.equations import equation_text
 from istok.rag.readers.inline import checkbox, comment
 from istok.rag.readers.list_numbers import Level, ListCounter, bullet
-from istok.rag.readers.markup import Element, attribute, whole_number
+from istok.rag.readers.markup import Element, Part, attribute, whole_number
 from istok.rag.readers.office.embedded import Inserted
-from istok.rag.readers.office.package import Part
 from istok.rag.readers.office.styles import CODE_STYLE, Styles, level_of_style
 from istok.rag.readers.reading import Reading
-from istok.rag.readers.signatures import reads
 
 ROWS = "table-row | */table-row | table-row-group//table-row"
 
@@ -28,7 +26,6 @@ _STANDS_IN = "../object | ../object-ole | ../table | following-sibling::image"
 _MAX_REPEATS = 100
 
 
-@reads("odt", "odp")
 def read(kind: str, data: bytes, settings: Settings) -> Reading:
     walker = Walker(Part.root(data), Inserted(settings))
     if kind == "odp":

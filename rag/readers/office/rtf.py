@@ -1,6 +1,5 @@
 """Rich Text Format, cited by section. striprtf's own reading drops notes, boxes and all formatting."""
 
-import codecs
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,6 +8,7 @@ from itertools import count, pairwise
 from typing import NamedTuple
 
 import olefile
+from chardet.registry import lookup_encoding
 from lxml import etree
 from striprtf.striprtf import charset_map, destinations, specialchars
 
@@ -22,7 +22,6 @@ from istok.rag.readers.markup import Element
 from istok.rag.readers.office.embedded import Inserted
 from istok.rag.readers.office.styles import level_of_style
 from istok.rag.readers.reading import Reading
-from istok.rag.readers.signatures import reads
 
 # A control word and its number, or text, or any one sign.
 _TOKEN = re.compile(r"(?s)\\([a-zA-Z]+)(-?\d{1,10})? ?|((?:[^\\{}]++|\\'[0-9a-fA-F]{2})++)|\\?.")
@@ -72,7 +71,6 @@ class Group:
         return inner | dict(item for item in self.items if isinstance(item, Control))
 
 
-@reads("rtf")
 def read(_kind: str, data: bytes, settings: Settings) -> Reading:
     document, is_whole = _parse(data)
     styles = (style for sheet in document.groups() if sheet.name == "stylesheet" for style in sheet.groups())
@@ -251,7 +249,7 @@ def _parse(data: bytes) -> tuple[Group, bool]:
     source = data.decode("latin-1")
     # A program that fills in a template writes UTF-8 into it as it is.
     with suppress(UnicodeDecodeError):
-        source = re.sub(r"[^\x00-\x7f]+", _escaped, data.decode())
+        source = re.sub(r"[^\x00-\x7f]", lambda letter: f"{{\\uc0\\u{ord(letter[0])}}}", data.decode())
     fonts = {int(font): charset_map.get(int(charset)) for font, charset in _FONT.findall(source)}
     default = _code_page(source)
     root = group = Group()
@@ -291,13 +289,9 @@ def _parse(data: bytes) -> tuple[Group, bool]:
             group.items.append(specialchars[word])
         else:
             if word == "f":
-                page = _known(fonts.get(number or 0)) or default
+                page = lookup_encoding(fonts.get(number or 0) or "") or default
             group.items.append(Control(word, number))
     return root, False
-
-
-def _escaped(text: re.Match[str]) -> str:
-    return "{\\uc0" + "".join(f"\\u{ord(letter)}" for letter in text[0]) + "}"
 
 
 def _bytes(text: str) -> bytes:
@@ -305,13 +299,7 @@ def _bytes(text: str) -> bytes:
 
 
 def _code_page(source: str) -> str:
-    if (named := re.search(r"\\ansicpg(\d+)", source[:1000])) and (page := _known(f"cp{named[1]}")):
+    if (named := re.search(r"\\ansicpg(\d+)", source[:1000])) and (page := lookup_encoding(f"cp{named[1]}")):
         return page
     words = b" ".join(re.findall(rb"[\xc0-\xff]{4,}", _bytes(source[:100_000])))
     return "cp1251" if words and re.search("(?i)[а-я]", decode_text(words) or "") else "cp1252"
-
-
-def _known(page: str | None) -> str | None:
-    with suppress(LookupError):
-        return codecs.lookup(page or "").name
-    return None

@@ -7,9 +7,8 @@ from itertools import groupby, pairwise
 from statistics import mean, median
 
 from istok.rag.readers.blocks import Table
-from istok.rag.readers.pdf.paragraphs import Part, continued, passages
 from istok.rag.readers.pdf.tables import aligned_tables, split_cells
-from istok.rag.readers.pdf.words import Page, Row, Word, rows_of, words_of
+from istok.rag.readers.pdf.words import Page, Part, Row, Word, continued, passages, rows_of, words_of
 
 # These three in font heights.
 _LEAP = 6
@@ -66,15 +65,10 @@ def _is_wrapped(rows: Sequence[Row]) -> bool:
     return carried >= max(3, len(rows) / 5)
 
 
-def _right_edge(rows: Sequence[Row]) -> float:
-    """That of justified text, if there is any: a table or a long address may stick out beyond it."""
-    edge, count = Counter(round(row.right / 2) * 2 for row in rows).most_common(1)[0]
-    widest = max(row.right for row in rows)
-    return edge + 1 if count >= max(4, len(rows) / 4) and _is_wrapped(rows) else widest
-
-
 def _column_parts(rows: Sequence[Row]) -> Iterator[Part]:
-    right = _right_edge(rows)
+    # A table or a long address may stick out beyond the edge of justified text.
+    edge, count = Counter(round(row.right / 2) * 2 for row in rows).most_common(1)[0]
+    right = edge + 1 if count >= max(4, len(rows) / 4) and _is_wrapped(rows) else max(r.right for r in rows)
     for has_table, run in groupby(rows, lambda row: row.has_table):
         items: list[Row | Table]
         if has_table:
@@ -148,20 +142,17 @@ def _are_columns(left: list[Word], right: list[Word]) -> bool:
     sides = rows_of(left), rows_of(right)
     if max(side[0].middle for side in sides) > min(side[-1].middle for side in sides) + sides[0][0].size:
         return False
+    words_a_line = min(mean(max(len(c.words) for c in split_cells(row)) for row in side) for side in sides)
     on_right = set(right)
     drawn = sorted([*left, *right], key=lambda word: word.order)
     crossings = sum((a in on_right) != (b in on_right) for a, b in pairwise(drawn))
     if crossings <= 1 + min(map(len, sides)) // 6:
-        return any(map(_is_wrapped, sides)) or all(_words_a_line(side) >= 2.5 for side in sides)
+        return any(map(_is_wrapped, sides)) or words_a_line >= 2.5
     # Drawn line by line across the page, as a table is: only the look of the text can tell.
     widths = [[split_cells(row)[0].right - row.left for row in side] for side in sides]
     are_full = all(len(side) >= 3 and median(side) >= 0.65 * max(side) for side in widths)
     are_alike = min(map(max, widths)) >= 0.65 * max(map(max, widths))
-    return are_full and are_alike and min(map(_words_a_line, sides)) >= 3.5
-
-
-def _words_a_line(rows: Sequence[Row]) -> float:
-    return mean(max(len(cell.words) for cell in split_cells(row)) for row in rows)
+    return are_full and are_alike and words_a_line >= 3.5
 
 
 class RunningHeads:

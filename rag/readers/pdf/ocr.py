@@ -1,10 +1,13 @@
-"""Reading a picture with Tesseract: setting it straight, then finding its words and its ruled lines."""
+"""Reading scans and screenshots with Tesseract: setting them straight, then finding words and lines."""
 
 import math
 import re
-from collections import defaultdict
+import time
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
 from io import BytesIO
 from statistics import mean, median
 from typing import NamedTuple
@@ -12,12 +15,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps
 
+from istok.config.environment import Settings
 from istok.config.errors import ReadError
-from istok.rag.readers.pdf.tables import grids
-from istok.rag.readers.pdf.words import Rule, Word
-from istok.rag.readers.programs import OCR_LANGUAGES, run_program
+from istok.rag.readers.blocks import Block, Paragraph, Table
+from istok.rag.readers.pdf.layout import page_parts
+from istok.rag.readers.pdf.tables import grids, place_ruled_tables
+from istok.rag.readers.pdf.words import Hyphens, Page, Rule, Word, rows_of
+from istok.rag.readers.programs import OCR_LANGUAGES, ocr_languages, run_program
+from istok.rag.readers.reading import OUTERMOST, UNREAD_PICTURES
 
 INSTALL = "install Tesseract with Russian and English (apt install tesseract-ocr tesseract-ocr-rus)"
 OUT_OF_TIME = "OCR ran out of time, raise ISTOK_FILE_TIMEOUT"
@@ -55,6 +62,14 @@ _ENGLISH_LETTERS = str.maketrans("аопгзБеуир", "aonrsbeyup")
 # Grey levels, row by row.
 Pixels = NDArray[np.uint8]
 
+# In pixels. A picture that falls short of either is an icon or a rule.
+_LEAST_LENGTH, _LEAST_BREADTH = 200, 20
+# A screen's letters are too small for Tesseract until they are doubled. Larger pictures are scaled down.
+_ZOOM, _DPI, _MAX_PIXELS = 2, 200, 6_000_000
+# The rest of the time limit is for the document's own text, and its scanned pages.
+_TIME_SHARE = 0.5
+_UNSUPPORTED = "they are damaged, or are drawings such as EMF, which are read once saved as PDF"
+
 
 class _Guess(NamedTuple):
     text: str
@@ -85,7 +100,8 @@ class Tesseract:
     def recognise(self, pixels: Pixels, *, may_be_turned: bool = True) -> tuple[list[Word], list[Rule]]:
         """The legible words and the ruled lines. A page scanned sideways or upside down is turned first."""
         (lines,) = self._read([_Cutting(pixels := _straightened(pixels))])
-        is_sideways = _run_downwards(lines)
+        long_words = [guess for line in lines for guess in line if len(guess.text) > 3]
+        is_sideways = 2 * sum(g.bottom - g.top > g.right - g.left for g in long_words) > len(long_words)
         is_doubtful = may_be_turned and _confidence(lines) < _UPRIGHT_PAGE
         if (is_doubtful or is_sideways) and (turns := self._turns(pixels)):
             (turned,) = self._read([_Cutting(upright := _straightened(np.rot90(pixels, -turns)))])
@@ -174,11 +190,6 @@ def _confidence(lines: _Lines) -> float:
     return sum(guess.confidence * len(guess.text) for line in lines for guess in line) / max(letters, 1)
 
 
-def _run_downwards(lines: _Lines) -> bool:
-    long_words = [guess for line in lines for guess in line if len(guess.text) > 3]
-    return 2 * sum(g.bottom - g.top > g.right - g.left for g in long_words) > len(long_words)
-
-
 def _words(lines: _Lines, scale: float) -> list[Word]:
     # Boxes hug the ink, so they tell little about a font; one size and one level a line keep lines whole.
     size = 1.15 * scale * median(max(guess.bottom - guess.top for guess in line) for line in lines)
@@ -238,3 +249,54 @@ def _on_white(cell: Pixels) -> Pixels:
     is_light = np.count_nonzero(shades > _CONTRAST) > np.count_nonzero(shades < -_CONTRAST)
     ink = np.clip((shades if is_light else -shades) - _GRAIN, 0, None)
     return np.asarray(255 - ink * 255 / max(ink.max(), 2 * _CONTRAST), np.uint8)
+
+
+class Pictures:
+    """Those among a document's own text. One that comes again, as a logo does, is read only once."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._seconds = _TIME_SHARE * settings.ISTOK_FILE_TIMEOUT
+        self._seen: set[bytes] = set()
+        self._unread: Counter[str] = Counter()
+
+    @cached_property
+    def _languages(self) -> list[str]:
+        return ocr_languages()
+
+    def is_new(self, data: bytes) -> bool:
+        count = len(self._seen)
+        self._seen.add(sha256(data).digest())
+        return len(self._seen) > count
+
+    def read(self, data: bytes) -> list[Block]:
+        try:
+            return self.recognise(Image.open(BytesIO(data))) if self.is_new(data) else []
+        except (OSError, ValueError, SyntaxError, ArithmeticError, Image.DecompressionBombError):
+            self._unread[_UNSUPPORTED] += 1
+            return []
+
+    def recognise(self, image: Image.Image) -> list[Block]:
+        if max(image.size) < _LEAST_LENGTH or min(image.size) < _LEAST_BREADTH:
+            return []
+        try:
+            if not self._languages or time.monotonic() - OUTERMOST.get().started > self._seconds:
+                raise ReadError(OUT_OF_TIME if self._languages else INSTALL)
+            zoom = min(_ZOOM, math.sqrt(_MAX_PIXELS / math.prod(image.size)))
+            flat = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+            pixels = np.asarray(ImageOps.scale(flat.convert("L"), zoom))
+            tesseract = Tesseract(self._languages, self._seconds, _DPI)
+            words, rules = tesseract.recognise(pixels, may_be_turned=False)
+        except ReadError as error:
+            self._unread[str(error)] += 1
+            return []
+        # A photograph's specks pass for short words.
+        if not any(re.search(r"\w{4}", word.text) for word in words):
+            return []
+        place_ruled_tables(page := Page(1, len(pixels) * 72 / _DPI, words, rules=rules))
+        parts = page_parts(rows_of(page.words))
+        mended = map(Hyphens(parts).mended, parts)
+        legible = (part for part in mended if isinstance(part, Table) or re.search(r"\w{3}|\d", part.text))
+        return [part if isinstance(part, Table) else Paragraph(part.text, is_item=True) for part in legible]
+
+    def notes(self) -> list[str]:
+        return [f"{UNREAD_PICTURES} ({count}): {cause}" for cause, count in self._unread.items()]

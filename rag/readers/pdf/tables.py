@@ -11,8 +11,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from istok.rag.readers.blocks import Table
-from istok.rag.readers.pdf.paragraphs import LIST_MARK, joined
-from istok.rag.readers.pdf.words import LEADER, Box, Page, Row, Rule, Word, rows_of
+from istok.rag.readers.pdf.words import LEADER, LIST_MARK, Box, Page, Row, Rule, Word, joined, rows_of
 from istok.rag.readers.tables import MAX_REPEATED_CELL_CHARS
 
 # Lines this many points apart still meet.

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from tree_sitter import Node
 
-from istok.rag.chunking.grammars import GRAMMARS
+from istok.rag.chunking.symbols import GRAMMARS
 from istok.rag.facts import Fact
 from istok.rag.systems.code import syntax
 from istok.rag.systems.code.addresses import is_request

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from more_itertools import map_reduce
 
-from istok.rag.chunking.grammars import GRAMMARS
+from istok.rag.chunking.symbols import GRAMMARS
 from istok.rag.facts import Fact, StoredFact
 from istok.rag.systems.code.routing import ANY, MISSING, Role, fill_tokens, join, path_parameters, unique
 from istok.rag.text.names import name_words

@@ -9,7 +9,7 @@ from pathlib import Path
 import re2
 from tree_sitter import Node, Query, QueryCursor
 
-from istok.rag.chunking.grammars import language
+from istok.rag.chunking.symbols import language
 from istok.rag.systems.code.syntax import Call, text, words
 
 # A capture with one of these names marks a site and says what it is. Any other is a part of that site.

@@ -8,8 +8,7 @@ from typing import TypeVar
 
 from tree_sitter import Node, Query
 
-from istok.rag.chunking.grammars import language
-from istok.rag.chunking.symbols import DEFINING
+from istok.rag.chunking.symbols import DEFINING, language
 from istok.rag.systems.code import declarations, syntax
 from istok.rag.systems.code.declarations import PARAMETERS, VARIABLES, Definition, Variable, parameters
 from istok.rag.systems.code.queries import FOLDERS, Framework, Match, cursor, frameworks, own_arguments

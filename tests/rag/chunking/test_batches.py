@@ -10,9 +10,9 @@ from itertools import islice
 
 import pytest
 
-from istok.rag.chunking import blocks, cuts, spool, underlined
+from istok.rag.chunking import blocks, cuts, outline, spool
 from istok.rag.formats.dispatch import read_file
-from istok.rag.readers import decoding, markdown
+from istok.rag.readers import decoding, markdown, reading
 from tests.support.chunks import assert_faithful, sentences
 
 
@@ -75,8 +75,8 @@ def random_file(name, seed, pieces=200):
 
 
 def use_batches(monkeypatch, size):
-    monkeypatch.setattr(decoding, "BLOCK_CHARS", 20 * size)
-    monkeypatch.setattr(underlined, "BATCH_LINES", size)
+    monkeypatch.setattr(reading, "BLOCK_CHARS", 20 * size)
+    monkeypatch.setattr(outline, "BATCH_LINES", size)
     monkeypatch.setattr(markdown, "BATCH_LINES", size)
     monkeypatch.setattr(cuts, "BATCH_CUTS", size)
     monkeypatch.setattr(spool, "BATCH_ITEMS", size)
@@ -112,8 +112,8 @@ def test_markdown_reads_the_same_in_tiny_batches(monkeypatch, seed):
 
 def part_long_lines(monkeypatch):
     use_batches(monkeypatch, 50)
-    monkeypatch.setattr(decoding, "_LONGEST_WHOLE_LINE", 1000)
-    for module in (decoding, blocks):
+    monkeypatch.setattr(reading, "_LONGEST_WHOLE_LINE", 1000)
+    for module in (reading, blocks):
         monkeypatch.setattr(module, "LONGEST_LINE", 3000)
 
 
@@ -196,7 +196,7 @@ def test_a_secret_is_masked_wherever_its_line_is_cut(name, written, secret):
 def test_lines_of_one_length_and_an_endless_list_are_cut_without_loss(monkeypatch):
     use_batches(monkeypatch, 7)
     monkeypatch.setattr(cuts, "_LONGEST_DOUBT", 3000)
-    monkeypatch.setattr(underlined, "_LONGEST_PART", 100)
+    monkeypatch.setattr(outline, "_LONGEST_PART", 100)
     text = "".join(f"- item {number:05} of a list that is all there is\n" for number in range(1000))
     assert_faithful(text, read_file("a.txt", text.encode()).chunks)
 
@@ -208,7 +208,7 @@ def test_memory_does_not_grow_with_the_file(monkeypatch, name):
     monkeypatch.setattr(cuts, "_LONGEST_DOUBT", 10_000)
     monkeypatch.setattr("istok.rag.readers.texts.MAX_PARSED_CHARS", 1000)
     monkeypatch.setattr("istok.rag.formats.dispatch._SAMPLE_CHARS", 1000)
-    monkeypatch.setattr("istok.rag.readers.delimited._SAMPLE_LINES", 10)
+    monkeypatch.setattr("istok.rag.readers.tables._SAMPLE_LINES", 10)
 
     def peak(rows):
         data = "".join(

@@ -17,7 +17,7 @@ MARKUP = st.sampled_from(
             "::\n\n  ",
             "\n+---+\n",
         ),
-        *("\n| a | b |\n|---|---|\n", "| 1 | 2 |\n", "\n==  ==\n", "\nkey:\n  "),
+        *("\n| a | b |\n|---|---|\n", "| 1 | 2 |\n", "\n==  ==\n", "\nname:\n  "),
         *("\ndef f():\n    ", "\nclass A {\n", "\nint f() {\n", "\n}\n", "\n// note\n", '"', "("),
     ]
 )

@@ -1,7 +1,7 @@
 import pytest
 
 from istok.config import Settings
-from istok.rag.chunking import grammars
+from istok.rag.chunking import symbols
 from istok.rag.formats.dispatch import read_unparsed
 from tests.support.chunks import assert_faithful, chunks_of
 
@@ -82,13 +82,13 @@ def test_awkward_code_gives_bounded_chunks(name, text):
 
 
 def test_a_run_of_bare_operators_never_reaches_the_parser():
-    assert grammars.parse(".py", b"/*\n" * 600) is None
-    assert grammars.parse(".py", b"# " + b"-" * 100) is not None
+    assert symbols.parse(".py", b"/*\n" * 600) is None
+    assert symbols.parse(".py", b"# " + b"-" * 100) is not None
 
 
 def test_code_that_cannot_be_parsed_in_time_is_cut_by_lines(monkeypatch):
     text = f"def one():\n{BODY}\ndef two():\n{BODY}"
-    monkeypatch.setattr(grammars, "MAX_PARSE_SECONDS", 0)
+    monkeypatch.setattr(symbols, "MAX_PARSE_SECONDS", 0)
     chunks = chunks_of("a.py", text)
     assert [(chunk.heading, chunk.text[:7]) for chunk in chunks] == [("", "def one"), ("", "def two")]
     assert read_unparsed("a.py", text.encode(), Settings()).chunks == chunks

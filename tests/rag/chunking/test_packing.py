@@ -1,4 +1,4 @@
-from istok.rag.chunking.packing import Line, Section, numbered_lines, pack
+from istok.rag.chunking.packing import Line, Section, mark_table, numbered_lines, pack
 from istok.rag.limits import MAX_CHUNK_CHARS
 from tests.support.chunks import own_text, sentences
 
@@ -46,7 +46,8 @@ def test_an_edit_changes_only_the_chunks_near_it():
 
 def test_every_later_chunk_of_a_table_repeats_its_header():
     rows = [Line(f"service{number} | {8000 + number}", f"row={number}") for number in range(2, 200)]
-    first, *rest = pack([Section([Line("name | port", "row=1"), *rows], kind="table", header_lines=1)])
+    mark_table(header := [Line("name | port", "row=1")], rows)
+    first, *rest = pack([Section([*header, *rows], kind="table")])
     assert first.header_lines == 0
     assert {(chunk.text.split("\n")[0], chunk.places[0], chunk.header_lines) for chunk in rest} == {
         ("name | port", "row=1", 1)
@@ -58,7 +59,8 @@ def test_every_later_chunk_of_a_table_repeats_its_header():
 
 def test_a_huge_header_and_huge_rows_still_fit():
     lines = [Line("column | " * 400, "row=1"), Line("value | " * 900, "row=2")]
-    chunks = pack([Section(lines, kind="table", header_lines=1)])
+    mark_table(lines[:1], lines[1:])
+    chunks = pack([Section(lines, kind="table")])
     assert max(len(chunk.text) for chunk in chunks) <= MAX_CHUNK_CHARS
     assert chunks[-1].text.startswith("column | ")
     assert sum(own_text(chunk).count("value") for chunk in chunks) == 900

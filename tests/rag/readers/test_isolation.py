@@ -11,8 +11,7 @@ import pytest
 
 from istok.config import Settings
 from istok.config.errors import ReadError
-from istok.rag.formats.isolation import IsolatedReader
-from istok.rag.formats.worker import memory_limit
+from istok.rag.formats.isolation import IsolatedReader, memory_limit
 from tests.support.office_files import compound_file, only_programs
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the converters here are shell scripts")
@@ -26,7 +25,9 @@ def read(reader, name, data):
 
 
 def workers():
-    return [child for child in psutil.Process().children() if "istok.rag.formats.worker" in child.cmdline()]
+    return [
+        child for child in psutil.Process().children() if "istok.rag.formats.isolation" in child.cmdline()
+    ]
 
 
 def wait_until(condition):

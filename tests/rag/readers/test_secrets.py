@@ -91,6 +91,7 @@ def text_of(name, text):
         ("a.rb", "DB = { :password => '@@' } # it's local", "sequel"),
         ("a.yaml", "kind: Secret\nstringData:\n  hook: @@", "https://chat.example.test/hooks/Xk29lmQp77aa"),
         ("a.yaml", "kind: Secret\nstringData:\n  app.ini: |\n    host = db\n    salt = @@", "pepper"),
+        ("a.yaml", "kind: Secret\nstringData: {smtp: @@, host: db}", "plain"),
         ("a.java", 'class A { void f() { pool.setPassword("@@"); } }', "hunter"),
     ],
 )
@@ -178,7 +179,7 @@ def test_a_password_is_masked_in_the_blocks_above_its_cue():
     ids=["documents", "list"],
 )
 def test_a_secret_that_spans_two_blocks_of_a_big_file_is_masked(monkeypatch, opening, item, closing):
-    monkeypatch.setattr("istok.rag.readers.decoding.BLOCK_CHARS", 100)
+    monkeypatch.setattr("istok.rag.readers.reading.BLOCK_CHARS", 100)
     monkeypatch.setattr("istok.rag.readers.secrets.MAX_PARSED_CHARS", 1000)
     secret = "data:\n  first: cGxhaW4=\n  second: cGxhaW4=\nkind: Secret\nmetadata:\n  name: mail"
     text = opening + item.format(secret.replace("\n", "\n  " if opening else "\n")) * 40 + closing

@@ -10,7 +10,10 @@ import pptx
 import pytest
 from PIL import Image, ImageDraw
 
+from istok.rag.base import open_base
 from istok.rag.formats.dispatch import read_file
+from istok.rag.ingest.sync import ingest, sync
+from istok.rag.ingest.upkeep import status
 from tests.support.office_files import (
     lines_of,
     needs_ocr,
@@ -114,6 +117,21 @@ def test_without_tesseract_pictures_are_reported_and_icons_are_not(name, monkeyp
     (note,) = read_file(name, make(screenshot())).notes
     assert note.startswith("pictures were not read (1): install Tesseract")
     assert not read_file(name, make(screenshot((64, 64)))).notes
+
+
+def test_without_tesseract_pictures_give_a_warning_and_no_problem(no_encoders, monkeypatch, tmp_path):
+    only_programs(monkeypatch, tmp_path / "bin")
+    (folder := tmp_path / "files").mkdir()
+    for name, (make, _) in FILES.items():
+        (folder / name).write_bytes(make(screenshot()))
+    (folder / "a.zip").write_bytes(zipped({"a.docx": word(screenshot()), "a.epub": book(screenshot())}))
+
+    for report in (ingest(open_base(), [str(folder)]), sync(open_base())):
+        assert (report.problems, report.failed) == ([], 0)
+        assert sum("Pictures" in warning for warning in report.warnings) == 1
+
+    reasons = [file.reason for file in status(open_base()).problems]
+    assert len(reasons) == len(FILES) + 1 and all("install Tesseract" in reason for reason in reasons)
 
 
 @needs_ocr

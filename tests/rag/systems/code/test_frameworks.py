@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from istok.rag.chunking.grammars import GRAMMARS
+from istok.rag.chunking.symbols import GRAMMARS
 from istok.rag.systems.code import queries
 from tests.support.code_facts import code_facts, facts_of, map_of, service_endpoints
 

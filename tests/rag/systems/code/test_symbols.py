@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 import pytest
 
-from istok.rag.chunking.grammars import GRAMMARS
+from istok.rag.chunking.symbols import GRAMMARS
 from tests.support.code_facts import facts_of
 
 CARTS = {
