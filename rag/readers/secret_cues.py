@@ -20,7 +20,7 @@ _CUE = re.compile(
       (?P<password>(?<!\bby)(?<!\bcom)(?<!\bsur)pass(?:words?|wd|phrase|code)?|pwd?|psk|pin
         |identified(?=\ by|$)|securestring|парол[а-я]*|пасс?|пассворд|пин(?:-?код)?|кодов[ао][яе])
     | (?P<secret>secrets?(?:[_.\ -]?(?:access_?)?key)?|(?:api|private|access)[_\ -]?key|секрет.?)
-    | (?P<token>token|bearer|auth(?:orization)?|cred(?:ential)?s?|токен[а-я]{,2}|креды|л/п)
+    | (?P<token>token|bearer|auth(?:orization|enticate)?|cred(?:ential)?s?|токен[а-я]{,2}|креды|л/п)
     | (?P<key>(?<!public.)(?<!public)key|salt|ключ[а-я]{,2})
     | (?P<user>user(?:_?name)?|log[\ _-]?in|sign[\ -]?in|account|admin|root|ssh|sudo|vpn|wi-?fi|dsn|\B-[a-z]
         |connect(?:ion)?|рут|(?:логин|пользоват|юзер|уч[её]т[кн]|админ|доступ|вход|за[йх]|подкл|соед)[а-я]*)
@@ -35,7 +35,7 @@ _MIXED = re.compile(
 _AFTER_KEY = re.compile(r"""\(|["']?(?: ?=[^=]|:(?: |$))""")
 _NO_TIE = re.compile(r"""</\w+>|<!\[CDATA\[|&\w+ |[a-zN@$](?=["'])|[ \t"'`«“»*\\\])]|\w(?=\n)""")
 _CELL_BORDER = re.compile(r"(?<!\\)\||\t|(?<=[^\s|])  +(?=[^\s|])")
-_LINES_ABOVE, _NEAR_WORDS, _MAX_DEPTH = 3, 12, 4
+_LINES_ABOVE, _NEAR_WORDS, _MAX_DEPTH, _PAIR_TIES = 3, 12, 4, ("[]", "[:]", "[/]", "[/ ]")
 
 
 class Finder:
@@ -93,7 +93,7 @@ class Finder:
         column, opens = _role(" ".join(titles)), bool(re.search(r"[|\t\n]|  ", word.gap))
         is_field = "code" in self._syntax and re.search(r"(?:(?<![a-z])p|P)assword$", word.text)
         is_held = re.match("(?:option )?(?:password|secret|token)", key) and not is_field
-        is_paired = not word.form and tie in ("[]", "[:]", "[/]", "[/ ]") and _surest(left) != "none"
+        is_paired = not word.form and kind != "name" and tie in _PAIR_TIES and _surest(left) != "none"
         is_said = "password" in cue + column and (self._syntax == "plain" or cue == "password by")
         if (tie, key) == ("[=]", "none") or not (kind in MADE_UP or is_held or is_paired or is_said):
             return []

@@ -13,9 +13,9 @@ PIECE = re.compile(r"[A-ZА-ЯЁ]?[a-zа-яё]+|[A-ZА-ЯЁ]+(?![a-zа-яё])|\d
 # A placeholder, a reference to a setting, or an address.
 PUBLIC = re.compile(
     r"""(?x) .{,2} | .*(?:[$\#{]\{|\}\}|[$%]\([\w ]+\b[) ]|\*\*\*|\.\.\.|…).* | [\W_xX]+ | [{\[(].*[}\])]
-    | (?:[<`\u0530-\uffff]|%[A-Za-z]\b|%\w+%|\$\(|&\#|\w+:").* | (?:\S+/)?[A-Z]+(?:_[A-Z]+\d?)+
-    | [$!&*:@~\\]+(?:[a-z_.:-]+\d?|[A-Z_\d]+|[A-Za-z_.:]+)(?:\ .*)?
-    | (?i:true|false|yes|off|null|none|nil|n/a|str|string|bool(?:ean)?|required|optional|нет)
+    | (?:[<`\u0530-\uffff]|%[A-Za-z]\b|%\w+%|@?\$\(|&\#|\w+:").* | (?:\S+/)?[A-Z]+(?:_[A-Z]+\d?)+
+    | [$!&*:@~\\]+(?:[a-z_.:-]+\d?|[A-Z_\d]+\$?|[A-Za-z_.:]+)(?:\ .*)?
+    | (?i:true|false|yes|off|null|none|nil|n/a|str|string!?|bool(?:ean)?|required|optional|нет)
     | [\w:+]*://.* | \+\d[\d()-]+ | [\w.@:/+-]+\.[a-z]{2,7}(?:[:/]\S*)? | [\w.-]+:\d{2,5}(?:[/,]\S*)?
     | (?:[\w.-]+@)?\d+(?:\.\d+){3}(?:[:/]\S*)?"""
 )

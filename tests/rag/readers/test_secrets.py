@@ -92,6 +92,8 @@ def text_of(name, text):
         ("a.yaml", "kind: Secret\nstringData:\n  hook: @@", "https://chat.example.test/hooks/Xk29lmQp77aa"),
         ("a.yaml", "kind: Secret\nstringData:\n  app.ini: |\n    host = db\n    salt = @@", "pepper"),
         ("a.yaml", "kind: Secret\nstringData: {smtp: @@, host: db}", "plain"),
+        ("a.yaml", "postgresPassword: @@", "hunter"),
+        ("a.json", '{"Redis": "cache:6379,password=@@,ssl=false"}', "Xk29lmQp"),
         ("a.java", 'class A { void f() { pool.setPassword("@@"); } }', "hunter"),
     ],
 )
@@ -128,6 +130,8 @@ def test_the_value_is_masked_and_the_rest_of_the_line_stays(name, line, secret):
         ("a.yaml", "kind: Secret\nstringData:\n  host: demo-db\n  url: jdbc:postgresql://db:5432/app"),
         ("a.yaml", f"kind: Secret\ndata:\n  broker: {base64.b64encode(b'kafka.infra:9092').decode()}"),
         ("a.yaml", "required:\n  - password\n  - email\ncolor: '#e6f6f3'\nuses: actions/checkout@v7"),
+        ("a.py", 'url = reverse("admin:users_user_changelist")\nuser.set_password(data["password"])'),
+        ("a.go", 'type User struct { Password string `json:"password"` }'),
         ("a.json", '{"password": "Enter your password", "max_tokens": 4096}'),
     ],
 )
