@@ -46,12 +46,12 @@ class Fact:
     owner: str = ""
     # The service, where the file itself says whose it is, as a compose file's block does.
     service: str = ""
-    # A service's other names, a table's columns, a type's fields, or the names of an endpoint's parameters.
+    # A service's other names, or a table's columns.
     # For a call, the names that it passes; for a constant, its class's bases; for a message, its exchange.
     members: tuple[str, ...] = ()
     # The names of the types that an endpoint takes and returns. A change to a table takes columns away
     # (`old>new` renames one) and returns the table's new name. A binding takes a queue, and a project
-    # the projects that it is built with.
+    # the projects that it is built with. A message that names only a channel returns that channel's setting.
     takes: tuple[str, ...] = ()
     returns: tuple[str, ...] = ()
     # Other lines of the file that it rests on, such as the controller's line that gives a path its prefix.

@@ -22,7 +22,7 @@ _NOT_CALLED = re.compile(r"(?i)cors|origin|redirect|callback|allowed|swagger|adv
 _ADDRESS = re.compile(r"(.+?)(?: (?:base|url|uri|host|hostname|addr|address|dsn|endpoint))+")
 _PORT_KEY = re.compile(r"(?:server|http|grpc|app)?port|ports|.*applicationurl")
 _API = re.compile(r"(?<![a-z])(?:api|endpoint)", re.IGNORECASE)
-_SERVICE_KEY = re.compile(r"(?i)(?:service|client).*(?:ur[il]|addr)")
+_SERVICE_KEY = re.compile(r"(?i)service.*(?:ur[il]|addr)")
 _LEAST_BEGINNING = 5
 _BEHIND_A_GATEWAY = 3
 _LITERAL = re.compile(r"[\w.-]+")
@@ -95,15 +95,21 @@ class _Calls:
             return layout.code[target.folders[0]] == 1 and not (target.endpoints or target.consumes)
         # A browser app answers no calls: its address is where users come from or are sent to.
         if not target.endpoints:
-            return layout.with_pages.isdisjoint(target.folders)
+            return not self._has_pages(target)
         if service in self._requesting or "gRPC" in fact.members or any(map(is_proto, target.endpoints)):
             return True
         # Its code makes no requests, so only a library may, and that needs a host.
-        is_hint = fact.name.startswith("${") or (fact.name.startswith(":") and is_code(link))
+        # A container's `localhost` is no other container, so it is an address for users.
+        is_hint = fact.name.startswith("${") or (
+            fact.name.startswith(":") and (is_code(link) or fact.service)
+        )
         # The address of the gateway in front of it is the origin that its code allows.
         behind = {each for each, _ in self.links[target] if each and each.endpoints}
         is_read = name_key(fact.owner) in keys_read(filter(is_code, service.settings))
         return not (is_hint or (is_read and service in behind and len(behind) >= _BEHIND_A_GATEWAY))
+
+    def _has_pages(self, service: Service) -> bool:
+        return not self._owners.layout.with_pages.isdisjoint(service.folders)
 
     def _fronted(self, gateway: Service) -> set[Service | None]:
         is_named = not {"gateway", "proxy"}.isdisjoint(name_words(gateway.name))
@@ -152,7 +158,11 @@ class _Calls:
         if fact.name.startswith(":"):
             # A port alone may be the service's own, or a browser's origin. Something must say that it is not.
             found = only(each for each in self._serving[fact.name] if each.system == service.system)
-            about = {*name_words(fact.owner), "gateway"} - {"service", "app", "api", "server"}
+            about, meant = {*name_words(fact.owner)}, self._in_key(f"${{{fact.owner}}}", link)
+            # A gateway stands for whatever a browser app asks for, and to others for the APIs behind it.
+            if self._has_pages(service) or "api" in about or (meant and not self._has_pages(meant)):
+                about.add("gateway")
+            about -= {"service", "app", "api", "server"}
             is_named = found and about.intersection(name_words(" ".join(found.names)))
             is_sure = is_named or _is_route(link) or "API" in fact.members or _SERVICE_KEY.search(fact.owner)
             return found if found and (is_sure or found.kind != "own") else None

@@ -8,16 +8,7 @@ from more_itertools import flatten, map_reduce
 
 from istok.rag import uris
 from istok.rag.facts import StoredFact
-from istok.rag.systems.layout import (
-    Layout,
-    folder_name,
-    is_proto,
-    nearest,
-    parent,
-    repository_of,
-    resolved,
-    upwards,
-)
+from istok.rag.systems.layout import Layout, folder_name, is_proto, nearest, parent, resolved, upwards
 from istok.rag.systems.services import Service, kind_of, name_core, only
 from istok.rag.text.names import name_key, name_words
 
@@ -91,6 +82,9 @@ class _Projects:
         beside = Counter(map(parent, {*found, *(each.folders[0] for each in self.running)}))
         declared = self._layout.programs & self.by_folder.keys() - self._inner().keys()
         holders = {nearest(each.document.uri, self.by_folder) for each in active}
+        # A library may do the talking for the programs that are built with it.
+        talking = {key for at in holders - {""} for key in self.by_folder[at].keys}
+        holders |= {at for at in declared if talking.intersection(_needs(self.by_folder[at]))}
         self.running |= {self.by_folder[at] for at in declared if at in holders or beside[parent(at)]}
         for folder, each in found.items():
             # The commands of one Go service have all their code in common.
@@ -122,8 +116,7 @@ class _Projects:
         for service in (each for each in projects if each in self.running):
             reached = [service]
             for project in reached:
-                needs = (name_key(name) for each in project.declarations for name in each.fact.takes)
-                found = filter(None, (libraries.get((service.system, key)) for key in needs))
+                found = filter(None, (libraries.get((service.system, key)) for key in _needs(project)))
                 reached += [each for each in dict.fromkeys(found) if each not in reached]
             for library in reached[1:]:
                 users[library].append(service)
@@ -139,7 +132,7 @@ class _Projects:
         declared, taken = set(self.by_folder), set(above)
         owned = {folder for each in self.running for folder in each.folders}
         for each in sorted(endpoints, key=lambda each: each.fact.owner == "OpenAPI"):
-            uri, repository = each.document.uri, repository_of(each.document)
+            uri, repository = each.document.uri, self._layout.repository_of(each)
             # A description counts only where it is all there is: beside services, it is of one of them.
             if nearest(uri, owned) or (each.fact.owner == "OpenAPI" and repository in taken):
                 continue
@@ -281,7 +274,7 @@ class _Deployments:
             beside = parent(resolved(each, each.fact.dockerfile))
             if self._layout.code[beside] and uris.within(beside, context):
                 return beside, each
-            if context in self._layout.code and uris.within(context, repository_of(each.document)):
+            if context in self._layout.code and uris.within(context, self._layout.repository_of(each)):
                 return context, each
         return "", each
 
@@ -312,7 +305,7 @@ class _Deployments:
 
     def _elsewhere(self, deployment: Service) -> Service | None:
         """The project of another system that its image is named after, as when manifests are kept apart."""
-        repository = repository_of(deployment.declarations[0].document)
+        repository = self._layout.repository_of(deployment.declarations[0])
         folders = (folder_name(each.fact.value) for each in deployment.declarations)
         found = {
             project
@@ -353,6 +346,10 @@ class _Deployments:
         project.declarations = main.declarations + project.declarations
         self._projects.running.add(project)
         return [each for each in others if each.folders]
+
+
+def _needs(project: Service) -> list[str]:
+    return [name_key(name) for each in project.declarations for name in each.fact.takes]
 
 
 def _absorb(service: Service, other: Service) -> None:

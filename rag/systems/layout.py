@@ -9,7 +9,6 @@ from istok.rag import uris
 from istok.rag.chunking.roles import role_of_path
 from istok.rag.chunking.symbols import GRAMMARS
 from istok.rag.facts import StoredFact
-from istok.rag.values import Document
 
 _PAGES = (".jsx", ".tsx", ".vue", ".svelte", ".component.ts")
 # A .kts file is as a rule a build script.
@@ -55,13 +54,6 @@ def resolved(stored: StoredFact, relative: str) -> str:
     return f"{scheme}://{posixpath.normpath(path)}" if relative else ""
 
 
-def repository_of(document: Document) -> str:
-    """The uri of its GitLab project, or of the folder that was ingested."""
-    if document.project:
-        return "gitlab://" + uris.encode(document.project)
-    return document.uri.rsplit("/", document.path.count("/") + 1)[0]
-
-
 class Layout:
     def __init__(self, files: Iterable[tuple[str, str]], facts: Sequence[StoredFact]) -> None:
         """`files` are uris, each with its path below its source."""
@@ -89,6 +81,12 @@ class Layout:
         self._composed = {folder for folder in composed if images[folder] != 1}
         self._systems: dict[str, str] = {}
 
+    def repository_of(self, stored: StoredFact) -> str:
+        """The uri of its GitLab project, or of the folder that was ingested."""
+        if project := stored.document.project:
+            return "gitlab://" + uris.encode(project)
+        return stored.document.uri.rsplit("/", stored.document.path.count("/") + 1)[0]
+
     def system_of(self, stored: StoredFact) -> str:
         """The folder within which a name means one service.
 
@@ -97,7 +95,7 @@ class Layout:
         project with a compose file of its own.
         """
         if (folder := parent(stored.document.uri)) not in self._systems:
-            repository = repository_of(stored.document)
+            repository = self.repository_of(stored)
             inside = (each for each in upwards(folder) if uris.within(each, repository) and self.code[each])
             self._systems[folder] = min(self._composed.intersection(inside), key=len, default=repository)
         return self._systems[folder]

@@ -44,7 +44,7 @@ class Owners:
         stubs = [each for each in facts if "gRPC" in each.fact.members]
         talkers = [each for each in facts if each.fact.kind in ROLES]
         servers = [each for each in facts if each.fact.members == (Role.SERVES,)]
-        self._registered = map_reduce(servers, lambda each: name_key(each.fact.name))
+        self._implemented = map_reduce(servers, lambda each: name_key(each.fact.name))
         self.services, self.folders = discover(layout, facts, [*talkers, *stubs, *servers])
         self._alike: defaultdict[str, list[Service]] = defaultdict(list)
         self._declared: dict[tuple[str, str], Service] = {}
@@ -54,6 +54,10 @@ class Owners:
             self._index(service)
         self.files = self._files_named_after_services(facts)
         self._clients = {(self.holder_of(each), name_key(each.fact.name)) for each in stubs}
+        made = (each for each in servers if not each.fact.value or self.facts_named("call", each.fact.value))
+        self._registered = map_reduce(made, lambda each: name_key(each.fact.name))
+        registrations = (each for _, name in protos for each in self._registered.get(name_key(name), ()))
+        self._registering = set(map(self.holder_of, registrations))
         self._servers = {key: self._grpc_server(methods) for key, methods in protos.items()}
         # The facts of ConfigMaps that several services read.
         self.shared = [each for each in facts if len(self._readers_of(each)) > 1]
@@ -159,16 +163,20 @@ class Owners:
         defined = map_reduce(self._find("definition", wanted), self.holder_of)
         implementing = [it for it in defined if {each.fact.name.casefold() for each in defined[it]} >= wanted]
         holders = [self.holder_of(stated)] if len({each.document for each in methods}) == 1 else []
+        registered = self._registered.get(name_key(name))
+        # A program that is seen to register its other servers leaves this one unused.
+        idle = set() if registered else self._registering
 
         def the_one(services: Iterable[Service | None]) -> Service | None:
             # Only a repository of contracts has its servers elsewhere.
-            return only(it for it in services if it and (it.system == system or not self.layout.code[system]))
+            near = (it for it in services if it and (it.system == system or not self.layout.code[system]))
+            return only(set(near) - idle)
 
         return (
-            the_one(map(self.holder_of, self._registered.get(name_key(name), ())))
+            the_one(map(self.holder_of, registered or self._implemented.get(name_key(name), [])))
             or the_one([self.meant_by(name, stated, exactly=True)])
             # A client's wrapper defines the same methods, and a client has a copy of the file.
             or the_one(each for each in implementing if (each, name_key(name)) not in self._clients)
-            or self.meant_by(name, stated)
-            or only(each for each in holders if (each, name_key(name)) not in self._clients)
+            or only({self.meant_by(name, stated)} - idle)
+            or only(each for each in {*holders} - idle if (each, name_key(name)) not in self._clients)
         )

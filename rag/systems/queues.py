@@ -11,7 +11,7 @@ from istok.rag.facts import ROLES, StoredFact
 from istok.rag.systems.code.routing import MISSING
 from istok.rag.systems.owners import Owners
 from istok.rag.systems.services import Message, Service
-from istok.rag.systems.values import Values
+from istok.rag.systems.values import Value, Values
 
 _NAME = re.compile(r"(?=.*[^\W_])[^\s{}]+")
 _WILDCARDS = {"*": r"[^.]+", "#": ".*", ">": ".+", MISSING: r"[^.]+"}
@@ -87,13 +87,13 @@ def _resolved(owners: Owners, values: Values) -> Iterator[_Site]:
                 continue
         found = [
             (user, name.strip(), value.supplier or site)
-            for value in values.all(site.fact.name, site, service)
+            for value in _topics(site, service, values)
             for name in value.text.split(",")
             if (user := service or owners.holder_of(value.supplier or site))
         ] or [
             (user, value.text, call)
             for user, call in values.users(site)
-            for value in values.all(site.fact.name, site, user)
+            for value in _topics(site, user, values)
             if not value.supplier
         ]
         known = {user for user, name, _ in found if _NAME.fullmatch(name)}
@@ -105,6 +105,13 @@ def _resolved(owners: Owners, values: Values) -> Iterator[_Site]:
             name = name if _NAME.fullmatch(name) else next(iter(exchanges), MISSING)
             kind, value = site.fact.kind, site.fact.value
             yield user, place.changed(kind=kind, name=name, value=value, members=exchanges, takes=queues)
+
+
+def _topics(site: StoredFact, service: Service | None, values: Values) -> Iterator[Value]:
+    """Code may name only a channel. The fact then `returns` the setting that gives that channel its topic."""
+    for channel in values.all(site.fact.name, site, service):
+        setting = next(iter(site.fact.returns), "{}").replace("{}", channel.text)
+        yield from (channel._replace(text=each.text) for each in values.all(setting, site, service))
 
 
 def _bound(sites: Sequence[_Site]) -> list[_Site]:

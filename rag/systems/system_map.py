@@ -12,7 +12,7 @@ from istok.rag.facts import FactKind, StoredFact
 from istok.rag.store.index.map_facts import facts_named, facts_of_kinds, files_in_search, map_version
 from istok.rag.store.rows import Condition, Connection
 from istok.rag.systems.calls import add_calls, segments_of
-from istok.rag.systems.code.mounts import with_full_paths
+from istok.rag.systems.code.mounts import imported, module_of, with_full_paths
 from istok.rag.systems.code.routing import join
 from istok.rag.systems.current import current_tables, with_chart_values
 from istok.rag.systems.layout import Layout, is_code, is_grpc, is_proto
@@ -78,16 +78,14 @@ def assembled(stored: Sequence[StoredFact], files: Iterable[tuple[str, str]], fi
     sent = named_messages(owners, values)
     containers = map_reduce(owners.services, lambda each: each.folders[:1] or each)
     served: defaultdict[Service, list[StoredFact]] = defaultdict(list)
-    handlers: dict[StoredFact, StoredFact] = {}
     for service in owners.services:
-        endpoints = _endpoints(service, owners, values)
-        handlers |= {each: found for each in endpoints if (found := _handler(each, service, owners))}
-        for each in (*endpoints, *sent[service], *owners.facts(service, "gap")):
+        for each in (*_endpoints(service, owners, values), *sent[service], *owners.facts(service, "gap")):
             served[_container(each, service, containers[service.folders[:1] or service])].append(each)
     shared_maps = {each.fact.config_maps[0] for each in owners.shared}
     for service in owners.services:
         service.endpoints = tuple(each for each in served[service] if each.fact.kind == "endpoint")
-        service.handlers = {each: handlers[each] for each in service.endpoints if each in handlers}
+        holder = containers[service.folders[:1] or service][0]
+        service.handlers = {each: at for each in service.endpoints if (at := _handler(each, holder, owners))}
         grpc_names = (each.fact.owner for each in service.endpoints if is_grpc(each))
         service.names += tuple(name for name in grpc_names if name_key(name) not in service.keys)
         service.settings = owners.facts(service, "setting")
@@ -108,21 +106,22 @@ def assembled(stored: Sequence[StoredFact], files: Iterable[tuple[str, str]], fi
 
 def _counted(facts: Sequence[StoredFact]) -> list[StoredFact]:
     """Tests and generated code are no part of a system, nor are the settings of tools, such as `.github`."""
-    mounted = {
-        f"{part}/"
-        for each in facts
-        if each.fact.kind == "mount" and is_source(each)
-        for part in each.fact.name.rpartition(":")[0].split("/")
+    mounts = {
+        it: it.fact.name.rpartition(":")[0] for it in facts if it.fact.kind == "mount" and is_source(it)
     }
+    mounted = {f"{part}/" for module in mounts.values() for part in module.split("/")}
+    modules = {found for each, module in mounts.items() if module for found in imported(each, module)}
+    like_tests = tuple(each for each in modules if role_of_path(f"{each}/") == "test")
     kept = []
     doubted: dict[str, StoredFact] = {}
     for each in facts:
         path, fact = each.document.path, each.fact
         if "/." in f"/{path}" and not (fact.service or fact.is_variable or "env" in each.document.name):
             continue
-        # A folder that is only named like tests or vendored code counts if the program mounts its routes.
-        doubtful = [] if is_source(each) else DOUBTFUL_FOLDER.findall(path)
-        if role_of_path(DOUBTFUL_FOLDER.sub("", path) if doubtful else path) != "source":
+        # What is only named like tests or vendored code counts if the program mounts its routes.
+        is_own = is_source(each) or module_of(each).endswith(like_tests)
+        doubtful = [] if is_own else DOUBTFUL_FOLDER.findall(path)
+        if not is_own and role_of_path(DOUBTFUL_FOLDER.sub("", path)) != "source":
             continue
         if mounted.issuperset(doubtful):
             kept.append(each)

@@ -55,8 +55,7 @@ def code_facts(name: str, root: Node, source: bytes) -> list[Fact]:
 def _symbols(file: SourceFile) -> Iterator[Fact]:
     """A function's calls to one thing are one fact, with the names that all of them pass."""
     for each in (found for found in file.definitions if found.kind != "group"):
-        names = unique(field.name.rpartition(".")[2].lstrip("$") for field in each.fields)
-        yield Fact("definition", each.name, each.line, each.lines, each.kind, each.owner, members=names)
+        yield Fact("definition", each.name, each.line, each.lines, each.kind, each.owner)
         for field in each.fields:
             if _INJECTED.fullmatch(kind := text(field.type).lstrip(": ")):
                 yield Fact("call", kind, field.line, lines(field.node), owner=each.symbol)

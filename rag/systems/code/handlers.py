@@ -55,16 +55,14 @@ _Marked = tuple[Definition, Match]
 
 class Handler(NamedTuple):
     symbol: str = ""
-    parameters: tuple[str, ...] = ()
     takes: tuple[str, ...] = ()
     returns: tuple[str, ...] = ()
 
     def endpoint(self, method: str, path: str, owner: str, lines: tuple[int, int], stated: list[int]) -> Fact:
         """`stated` holds the route's own line, and then the others that its path rests on."""
-        members = unique((*routing.path_parameters(path), *self.parameters))
         fact = Fact("endpoint", f"{method} {join('', path) or '/'}", stated[0], lines, self.symbol, owner)
         context = tuple(sorted({*stated} - {stated[0]}))
-        return replace(fact, members=members, takes=self.takes, returns=self.returns, context_lines=context)
+        return replace(fact, takes=self.takes, returns=self.returns, context_lines=context)
 
 
 def http_methods(file: SourceFile, match: Match) -> list[str]:
@@ -78,15 +76,14 @@ def http_methods(file: SourceFile, match: Match) -> list[str]:
 def function_handler(file: SourceFile, function: Node, symbol: str, stated: Sequence[Node] = ()) -> Handler:
     """`stated` holds the types that annotations say it returns."""
     if file.language == "go":
-        return Handler(symbol, (), _coded(file, function, _DECODERS), _coded(file, function, _ENCODERS))
+        return Handler(symbol, _coded(file, function, _DECODERS), _coded(file, function, _ENCODERS))
     marks = {each: {mark.name for mark in each.annotations} for each in parameters(function)}
-    given = [each for each in marks if marks[each] & _REQUEST_MARKS or not _is_supplied(each, marks[each])]
-    bodies = [each for each in given if marks[each] & _REQUEST_MARKS]
-    takes = own_types(each.type for each in bodies or given if not marks[each] & _SCALAR_MARKS)
+    bodies = [each for each in marks if marks[each] & _REQUEST_MARKS]
+    given = bodies or [each for each in marks if not _is_supplied(each, marks[each])]
+    takes = own_types(each.type for each in given if not marks[each] & _SCALAR_MARKS)
     returned = syntax.part(function, "return_type", "returns", "result", "type")
     returned = syntax.after(function, ":") if file.grammar == "kotlin" else returned
-    returns = own_types(stated) or own_types([returned])
-    return Handler(symbol, tuple(each.name for each in given if each.type), takes, returns)
+    return Handler(symbol, takes, own_types(stated) or own_types([returned]))
 
 
 def given_handler(file: SourceFile, node: Node | None) -> Handler:
@@ -189,9 +186,8 @@ def _class(file: SourceFile, own: Definition, marks: list[Match], actions: list[
             path = path.removeprefix("~") or (match["conventional"] if is_bare else "")
             for prefix, context in prefixes if prefixes and not is_absolute else [("", [])]:
                 full = routing.fill_tokens(join(prefix, path), method.symbol)
-                yield handler.endpoint(
-                    verb, full, "" if is_absolute else own.name, method.lines, lines + context
-                )
+                owner = "" if is_absolute else own.name
+                yield handler.endpoint(verb, full, owner, method.lines, lines + context)
     fact = mount(Role.CONTROLLER, own.name, own.line, prefixes[0][0] if prefixes else "")
     yield replace(fact, takes=(*own.bases,))
     if is_abstract:

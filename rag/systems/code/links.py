@@ -55,7 +55,8 @@ def links(file: SourceFile) -> Iterator[Fact]:
         written = string(file, match.node("name")) or text(match.node("label")) or match.call.full_name
         if found := re.fullmatch(match["service"] or r"(?:.*\.)?(\w+?)(?:Client)?", written):
             link = _link(file, node, found[found.lastindex or 0], match.call.full_name, "gRPC")
-            yield link if match.kind == "client" else mount(Role.SERVES, link.name, link.line)
+            made = link.owner.partition(".")[0] if "class" in match else ""
+            yield link if match.kind == "client" else mount(Role.SERVES, link.name, link.line, made)
 
 
 def messages(file: SourceFile) -> Iterator[Fact]:
@@ -66,10 +67,10 @@ def messages(file: SourceFile) -> Iterator[Fact]:
         own = around.name if around and "function" in match else _message_type(file, match)
         for name in names or ([own] if own else [""] * len(exchanges)):
             name = _EXPRESSION.sub(r"${\1}", name)
-            name = name if "${" in name else (match["format"] or "{}").replace("{}", name)
             # With no key, or one that takes everything, the exchange is what a message is known by.
             name = name if name.strip("#") else next(iter(exchanges), NOTHING)
-            yield Fact(role, name, match.call.line, lines, kind, owner, members=exchanges, takes=queues)
+            fact = Fact(role, name, match.call.line, lines, kind, owner, members=exchanges, takes=queues)
+            yield replace(fact, returns=(match["format"],)) if match["format"] else fact
 
 
 def _message_type(file: SourceFile, match: Match) -> str:

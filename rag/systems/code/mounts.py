@@ -10,7 +10,7 @@ from more_itertools import map_reduce
 
 from istok.rag.chunking.symbols import GRAMMARS
 from istok.rag.facts import Fact, StoredFact
-from istok.rag.systems.code.routing import ANY, MISSING, Role, fill_tokens, join, path_parameters, unique
+from istok.rag.systems.code.routing import ANY, MISSING, Role, fill_tokens, join
 from istok.rag.text.names import name_words
 
 # A router that is mounted twice at each of many levels has too many paths to list.
@@ -54,7 +54,7 @@ class _Service:
             for found in line:
                 self._heirs[found.name].append((each, next((it.value for it in line if it.value), "")))
         self._views = map_reduce(self._roles[Role.VIEW], lambda view: view.fact.owner)
-        self._empty_paths = {(_module(route), route.fact.line) for route in self._roles[Role.EMPTY]}
+        self._empty_paths = {(module_of(route), route.fact.line) for route in self._roles[Role.EMPTY]}
         self._found: dict[_Router, list[_Router]] = {}
         self._bases: dict[_Router, _Paths] = {}
         added = (*self._roles[Role.ADDS], *self._roles[Role.OVERRIDES])
@@ -74,7 +74,7 @@ class _Service:
         if not space or posixpath.splitext(stored.document.path)[1].lower() not in GRAMMARS:
             yield stored
             return
-        own = "" if (_module(stored), fact.line) in self._empty_paths else own
+        own = "" if (module_of(stored), fact.line) in self._empty_paths else own
         controller = self._named[Role.CONTROLLER].get(_at(stored, fact.owner))
         paths = self._inherited(stored, controller, own) if controller else self._paths(stored, own, 0)
         for path, mounts in paths.items():
@@ -84,8 +84,7 @@ class _Service:
             context = tuple(sorted({*fact.context_lines, *lines} - {fact.line}))
             heirs = tuple(found.fact.name for found in mounts) if controller else ()
             for name, answer in self._answers(stored, method, path or "/"):
-                members = unique((*path_parameters(name), *fact.members))
-                whole = stored.changed(name=name, members=members, context_lines=context, labels=heirs)
+                whole = stored.changed(name=name, context_lines=context, labels=heirs)
                 yield whole.changed(value=answer.value, takes=answer.takes, returns=answer.returns)
 
     def _ancestry(self, controller: Fact, depth: int) -> list[Fact]:
@@ -98,11 +97,12 @@ class _Service:
         below = path.removeprefix(join("", fill_tokens(own, stored.fact.value)).rstrip("/"))
         found: _Paths = {}
         for heir, prefix in self._heirs.get(name, ()):
-            if heir is controller and own:
-                found[path] = ()
-            elif heir is controller or heir.fact.name != name:
-                full = join(join("", prefix), below) if prefix else below
-                found[fill_tokens(full, f"{heir.fact.name}.{action}")] = (heir,)
+            for base in self._bases_of(_at(heir, heir.fact.name), 0):
+                if heir is controller and own:
+                    found[join(base, path)] = ()
+                elif heir is controller or heir.fact.name != name:
+                    full = join(join(base, prefix), below)
+                    found[fill_tokens(full, f"{heir.fact.name}.{action}")] = (heir,)
         return found or {path if own else join(MISSING, path): ()}
 
     def _paths(self, stored: StoredFact, path: str, depth: int) -> _Paths:
@@ -110,7 +110,7 @@ class _Service:
         found = {}
         keep_slash = _is_python(stored) and stored.fact.kind == "endpoint"
         for router in self._resolve(stored, stored.fact.owner):
-            is_here = router.module == _module(stored) and ":" not in stored.fact.owner
+            is_here = router.module == module_of(stored) and ":" not in stored.fact.owner
             below = path.removeprefix(self._prefix(router).rstrip("/")) if is_here else path
             for base, mounts in self._bases_of(router, depth).items():
                 found[join(base, below, keep_slash=keep_slash)] = mounts
@@ -149,14 +149,8 @@ class _Service:
         if not colon:
             return [_at(stored, symbol)] if symbol else []
         if module.startswith("?"):
-            return _likeliest(self._namesakes.get(symbol, []), module, _module(stored))
-        if module.startswith("."):
-            places = [_module(stored, posixpath.join(posixpath.dirname(stored.document.path), module))]
-        else:
-            # The root of absolute imports is not known, and an alias such as `@app/` may stand for it.
-            places = [f"/{_without_suffix(module.lstrip('@~#/'))}"]
-            places += [f"/{module.partition('/')[2]}"] if module.startswith("@") else []
-        for wanted in places:
+            return _likeliest(self._namesakes.get(symbol, []), module, module_of(stored))
+        for wanted in imported(stored, module):
             near = self._placed.get(posixpath.basename(wanted), [])
             inside = [router for router in near if router.module.endswith(wanted)]
             # A package may export what one of its modules defines.
@@ -165,14 +159,19 @@ class _Service:
             # An object or a function of a module that makes just one router stands for that router.
             made = [router for router in inside if router in self._named[Role.PREFIX] and "(" not in symbol]
             if found := [each for each in found if each in inside] or found or made * (len(made) == 1):
-                return _likeliest(found, "", _module(stored))[:1]
+                return _likeliest(found, "", module_of(stored))[:1]
+        # An alias may hide where a class lies, and its name then has to do.
+        if symbol[:1].isupper():
+            return _likeliest(self._namesakes.get(symbol, []), module, module_of(stored))[:1]
         is_module = _is_python(stored) and symbol != "urlpatterns"
         return self._candidates(stored, f"{module}/{symbol}:urlpatterns".lstrip("/")) if is_module else []
 
     def _under_base(self, stored: StoredFact, path: str) -> str:
         """A controller's path under its application's global prefix and its version."""
-        module, versions = _module(stored), self._named[Role.VERSION]
-        base = max(self._roles[Role.GLOBAL], key=lambda each: _nearness(_module(each), module), default=None)
+        module, versions = module_of(stored), self._named[Role.VERSION]
+        base = max(
+            self._roles[Role.GLOBAL], key=lambda each: _nearness(module_of(each), module), default=None
+        )
         prefix = join("", base.fact.value) if base and path not in base.fact.members[1:] else ""
         stated = [versions.get(_at(stored, symbol)) for symbol in (stored.fact.value, stored.fact.owner)]
         for default in [each for each in versions.values() if each.fact.name == "*"][:1]:
@@ -184,12 +183,21 @@ class _Service:
         """A URL pattern names only a view, and the view says which methods it answers."""
         holder, _, name = stored.fact.value.rpartition(".")
         views = self._views.get(name, []) if _is_python(stored) and method in (ANY, "GET") else []
-        chosen = _likeliest(sorted(_at(view, name) for view in views), holder, _module(stored))[:1]
+        chosen = _likeliest(sorted(_at(view, name) for view in views), holder, module_of(stored))[:1]
         if not views:
             yield f"{method} {path}", stored.fact
         for view in (each for each in views if _at(each, name) in chosen):
             verb, _, below = view.fact.name.partition(" ")
             yield f"{verb} {join(path, below)}{'/' if below and path.endswith('/') else ''}", view.fact
+
+
+def imported(stored: StoredFact, module: str) -> list[str]:
+    """The endings of the modules that a file may mean by an import."""
+    if module.startswith("."):
+        return [module_of(stored, posixpath.join(posixpath.dirname(stored.document.path), module))]
+    # The root of absolute imports is not known, and an alias such as `@app/` may stand for it.
+    whole = f"/{_without_suffix(module.lstrip('@~#/'))}"
+    return [whole, f"/{module.partition('/')[2]}"] if module.startswith("@") else [whole]
 
 
 def _likeliest(routers: list[_Router], hints: str, module: str) -> list[_Router]:
@@ -208,10 +216,10 @@ def _nearness(module: str, other: str) -> int:
 
 
 def _at(stored: StoredFact, symbol: str) -> _Router:
-    return _Router(_module(stored), symbol)
+    return _Router(module_of(stored), symbol)
 
 
-def _module(stored: StoredFact, path: str = "") -> str:
+def module_of(stored: StoredFact, path: str = "") -> str:
     return f"{stored.document.repository}/{_without_suffix(path or stored.document.path)}".removesuffix("/.")
 
 

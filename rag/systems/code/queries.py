@@ -27,7 +27,7 @@ FOLDERS = {
 }
 # A query, and finding a node's parent, take longer the deeper the node lies.
 MAX_TREE_DEPTH = 400
-_CONTEXT = re.compile(r"(?i:ctx|context(?:\(\))?)$|^context\.(?:Background|TODO|With)")
+is_context = re.compile(r"(?i:ctx|context(?:\(\))?)$|^context\.(?:Background|TODO|With)").search
 
 
 @dataclass(slots=True)
@@ -89,10 +89,6 @@ def cursor(query: Query) -> QueryCursor:
     running = QueryCursor(query)
     running.set_max_start_depth(MAX_TREE_DEPTH)
     return running
-
-
-def is_context(name: str) -> bool:
-    return _CONTEXT.search(name) is not None
 
 
 def own_arguments(call: Call) -> list[Node]:

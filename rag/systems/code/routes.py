@@ -120,7 +120,7 @@ class _Routers:
 
     def _held(self, variable: Variable) -> _Router | None:
         if not (variable.is_parameter and (function := self._file.scope(variable.node))):
-            is_own = not variable.value or variable.value.type in ("list", "binary_operator")
+            is_own = not variable.value or variable.value.type in ("list", "array", "binary_operator")
             return _Router(self._local(variable)) if is_own else self._router(variable.value)
         if (match := self._sites.get(syntax.calling(function) or function)) and match.kind == "group":
             return self._router(match.call.node)
@@ -252,8 +252,8 @@ class _Routes(_Routers):
             is_text = any(string(file, each) is not None for each in values(file, path))
             is_prefix = targets[1:] and (is_text or _PREFIX_NAME.search(dotted(path)))
             targets, prefixes = (targets[1:], prefixes) if is_prefix else (targets, [])
-        # To Django, a variable's list of routes is one router.
-        is_whole = file.language == "python" and any(map(file.variable, targets))
+        # To Django, a variable's list of routes is one router, and so are NestJS's children.
+        is_whole = "whole" in match or (file.language == "python" and any(map(file.variable, targets)))
         listed = targets if is_whole else [item for node in targets for item in values(file, node)]
         role = Role.OVERRIDES if prefixes and "overrides" in match else Role.ADDS
         # A loop over rows gives each prefix its own router.
@@ -296,10 +296,11 @@ class _Routes(_Routers):
 
 
 def _holder(node: Node) -> str:
-    """The variable that holds a route that is added to no router, as Django's are."""
+    """The variable that holds a route that is added to no router, as Django's and NestJS's are."""
     for outer in syntax.ancestors(node):
         if (call := as_call(outer)) and call.name in ("append", "extend"):
             return dotted(call.receiver)
-        if outer.type in ("assignment", "augmented_assignment"):
-            return dotted(part(outer, "left"))
+        is_array = syntax.bare(part(outer, "value") or outer).type == "array" and part(outer, "name")
+        if is_array or outer.type in ("assignment", "augmented_assignment"):
+            return dotted(part(outer, "left", "name"))
     return ""

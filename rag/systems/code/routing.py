@@ -21,7 +21,6 @@ ANY = "ANY"
 # A part of a text that its file does not tell is written as `${name}`, and shown as MISSING if no file does.
 UNKNOWN = re.compile(r"\$\{([^{}]*)\}")
 MISSING = "…"
-_PARAMETER = re.compile(r"(?<!\$)\{\**(\w+)[^/]*?\}|<(?:\w+:)?(\w+)>|/[:*](\w+)")
 _GROUP = re.compile(r"\(\?P<(\w+)>(?:[^()]|\([^()]*\))*\)")
 
 
@@ -48,7 +47,7 @@ class Role(StrEnum):
     EMPTY = "empty"
     # The view `owner` answers `name`, such as `GET /{pk}/`, below any path that it is given, in `value`.
     VIEW = "view"
-    # The gRPC service `name` is implemented or registered here.
+    # The gRPC service `name` is registered here, or implemented by the class `value`, which must be made.
     SERVES = "serves"
 
 
@@ -61,10 +60,6 @@ def join(prefix: str, path: str, *, keep_slash: bool = False) -> str:
     if not path or (path == "/" and prefix and not keep_slash):
         return prefix
     return f"{prefix.rstrip('/')}/{path.lstrip('/')}"
-
-
-def path_parameters(path: str) -> list[str]:
-    return ["".join(groups) for groups in _PARAMETER.findall(path)]
 
 
 def unique(names: Iterable[str]) -> tuple[str, ...]:

@@ -188,9 +188,8 @@ def _tagged(file: SourceFile) -> Iterator[Fact]:
         owner, kind = file.owner(field.node), "".join(syntax.type_names(field.type)[-1:])
         is_whole = owner in whole and field.name[0].isupper()
         # Code reads the field, and settings go by its tag.
-        if key := next(filter(None, map(tags.get, ("env", "envconfig", "mapstructure", "yaml"))), "").split(
-            ","
-        )[0]:
+        tag = next(filter(None, map(tags.get, ("env", "envconfig", "mapstructure", "yaml"))), "")
+        if key := tag.partition(",")[0]:
             yield Fact("constant", field.name, field.line, syntax.lines(field.node), f"${{{key}}}", owner)
         if not (tags or is_whole) or tags.get("ignored") == "true" or syntax.child(field.node, "struct_type"):
             continue

@@ -33,15 +33,13 @@ def openapi_facts(document: Node) -> Iterator[tuple[Node, Fact]]:
                 operation.lines,
                 operation["operationId"].text,
                 owner="OpenAPI",
-                members=tuple(each["name"].text for each in parameters if each["name"].text),
                 takes=_types([resolved(operation["requestBody"]), *parameters]),
                 returns=_types(resolved(it) for it in operation["responses"].values if it.key[:1] == "2"),
                 context_lines=(path.first, base.first) if prefix else (path.first,),
             )
             yield operation, fact
     for schema in (document["components"]["schemas"] or document["definitions"]).entries.values():
-        fields = tuple(name for it in (schema, *schema["allOf"].items) for name in it["properties"].entries)
-        yield schema, Fact("definition", schema.key, schema.first, schema.lines, "type", members=fields)
+        yield schema, Fact("definition", schema.key, schema.first, schema.lines, "type")
 
 
 def _types(nodes: Iterable[Node]) -> tuple[str, ...]:

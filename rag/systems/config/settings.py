@@ -24,9 +24,10 @@ _STAND_IN = re.compile(r"action(\d+)_")
 _UNKNOWN_PORT = re.compile(r":(?:\{\{[^{}]*\}\}|\$\{[^{}]*\})(?=$|[/,\s])")
 _HOST_KEY = re.compile(r"(?:host(?:name)?|addr(?:ess)?|server|service[-_]?id)s?$", re.IGNORECASE)
 _ROUTE_KEY = re.compile(r"((?:spring\.cloud\.gateway\.(?:[\w.]+\.)?|zuul\.)routes(?:\[\d+\]|\.[\w-]+))\.(.+)")
-# Spring Cloud Stream names its topics only in its settings.
+# Spring Cloud Stream gives a function's binding a topic, or else another name, which may have a topic.
 _BINDING = re.compile(
-    r"spring\.cloud\.stream\.bindings\.(?:(?P<consumes>.*-in-\d+|input)|.*-out-\d+|output)\.destination"
+    r"spring\.cloud\.stream\.(?P<renamed>function\.)?bindings\."
+    r"(?:(?P<consumes>.*-in-\d+|input)|.*-out-\d+|output)(?(renamed)|\.destination)"
 )
 
 
@@ -98,7 +99,9 @@ def with_declared(facts: list[Fact]) -> list[Fact]:
             found += setting(key, f"localhost:{port.value}", port.lines)[1:]
         if binding := _BINDING.fullmatch(key):
             role: FactKind = "consumes" if binding["consumes"] else "publishes"
-            found += (Fact(role, name, fact.line, fact.lines, "topic") for name in fact.value.split(","))
+            topic = f"${{spring.cloud.stream.bindings.{fact.value}.destination:{fact.value}}}"
+            names = [topic] if binding["renamed"] else fact.value.split(",")
+            found += (Fact(role, name, fact.line, fact.lines, "topic") for name in names)
     if application := settings.get("spring.application.name"):
         name = re.sub(r"\$\{[^:}]*:?([^}]*)\}", r"\1", application.value)
         found += [Fact("service", name, application.line, application.lines, owner="Spring")] if name else []

@@ -18,8 +18,6 @@ MAX_PARSED_CHARS = 300_000
 
 _COMMENTS = (ProtobufLexer.LINE_COMMENT, ProtobufLexer.BLOCK_COMMENT)
 _HTTP_METHODS = ("get", "put", "post", "delete", "patch")
-_TYPES = ("messageDecl", "enumDecl")
-_MEMBERS = ("methodName", "fieldName", "enumValueName")
 
 
 def read_proto(text: str) -> tuple[list[Block], list[Fact]]:
@@ -43,7 +41,7 @@ def read_proto(text: str) -> tuple[list[Block], list[Fact]]:
 def _blocks(outer: Any, path: tuple[str, ...], facts: list[Fact]) -> list[Block]:
     """The declarations within `outer`. Their facts are added to `facts`."""
     blocks = []
-    for node in _within(outer, "serviceDecl", "methodDecl", *_TYPES):
+    for node in _within(outer, "serviceDecl", "methodDecl", "messageDecl", "enumDecl"):
         name = _first(node, "serviceName", "methodName", "messageName", "enumName")
         if not name.isidentifier():
             continue
@@ -51,9 +49,7 @@ def _blocks(outer: Any, path: tuple[str, ...], facts: list[Fact]) -> list[Block]
         if _rule(node) == "methodDecl":
             facts += _endpoints(node, name, path[-1], lines, outer.start.line)
         else:
-            found = _within(node, *_MEMBERS, *_TYPES, "optionValue")
-            members = tuple(each.getText() for each in found if _rule(each) in _MEMBERS)
-            facts.append(Fact("definition", name, lines[0], lines, "type", ".".join(path), members=members))
+            facts.append(Fact("definition", name, lines[0], lines, "type", ".".join(path)))
         inner = _blocks(node, (*path, name), facts)
         blocks.append(Block((*path, name), lines, inner, stands_alone=_rule(node) == "serviceDecl"))
     return blocks

@@ -118,10 +118,10 @@ def test_a_long_kubernetes_object_is_cut_between_its_containers():
 def test_openapi_gives_operations_with_their_full_paths_and_types(indent):
     text = json.dumps(OPENAPI, indent=indent)
     put, delete = facts_of("api.json", text, "endpoint")
-    assert (put.name, put.value, put.members) == ("PUT /v1/orders/{id}", "saveOrder", ("id",))
+    assert (put.name, put.value) == ("PUT /v1/orders/{id}", "saveOrder")
     assert (put.takes, put.returns) == (("Order",), ("Receipt",))
     assert '"delete"' in text.split("\n")[delete.line - 1]
-    assert facts_of("api.json", text, "definition")[0].members == ("item", "count")
+    assert facts_of("api.json", text, "definition")[0].name == "Order"
     assert {put.name, delete.name, "Order"} <= {heading for heading, *_ in outline("api.json", text)}
 
 
@@ -130,8 +130,8 @@ def test_proto_gives_methods_and_messages():
         (each.name, each.line, each.takes, each.returns) for each in facts_of("a.proto", PROTO, "endpoint")
     ]
     assert endpoints == [("Cart/Add", 4, ("Item",), ("Total",)), ("POST /v1/cart", 5, ("Item",), ("Total",))]
-    types = {each.name: each.members for each in facts_of("a.proto", PROTO, "definition")}
-    assert types == {"Cart": ("Add",), "Item": ("sku", "grams"), "Note": ("text",)}
+    types = {each.name: each.owner for each in facts_of("a.proto", PROTO, "definition")}
+    assert types == {"Cart": "", "Item": "", "Note": "Item"}
     assert outline("a.proto", PROTO) == [("Cart", "L1", "L7"), ("Item", "L8", "L12")]
 
 

@@ -71,6 +71,18 @@ def services(files):
         ({"A.java": '@RequestMapping(Lost.ROOT) class A { @GetMapping("/x") void x() {} }'}, ["GET …/x"]),
         ({"vendor/r.js": ROUTE, "app.js": "express().use('/v', require('./vendor/r'))"}, ["GET /v/all"]),
         ({"src/ab-tests/a.ts": "@Controller('ab') class A { @Get() all() {} }"}, ["GET /ab"]),
+        ({"Features/Test/Ping.cs": 'app.MapGet("/ping", Ping);'}, ["GET /ping"]),
+        (
+            {"test/r.js": ROUTE, "test/mock.js": ROUTE, "app.js": "express().use('/t', require('./test/r'))"},
+            ["GET /t/all"],
+        ),
+        (
+            {
+                "api/test.py": "router = APIRouter()\n@router.get('/mail')\ndef mail(): ...",
+                "main.py": "from api.test import router\napp = FastAPI()\napp.include_router(router)",
+            },
+            ["GET /mail"],
+        ),
     ],
 )
 def test_a_path_is_whole_or_says_that_it_is_not(files, expected):
@@ -518,3 +530,63 @@ def test_a_local_port_leads_to_the_program_that_listens_on_it():
         "bills/index.js": 'const app = express()\napp.get("/", (req, res) => {})\napp.listen(8002)',
     }
     assert edges(files) == {"edge": ["bills"]}
+
+
+@pytest.mark.parametrize("key", ["FRONTEND_URL", "CLIENT_URL", "GATEWAY_URL", "BILLS_API"])
+@pytest.mark.parametrize("makes_requests", [False, True])
+def test_a_link_for_users_is_no_call_to_the_gateway_that_has_its_port(key, makes_requests):
+    link = f"LINK = os.getenv('{key}', 'http://localhost:3000')\n"
+    files = {
+        "compose.yml": f"""
+            services:
+              gateway: {{build: gateway, ports: ["3000:3000"]}}
+              mail: {{build: mail, environment: ["{key}=http://localhost:3000"]}}
+              web: {{build: web, environment: ["API_URL=http://localhost:3000"]}}
+        """,
+        "gateway/main.py": flask("/"),
+        "mail/main.py": flask("/mail", link + "requests.post(provider)" * makes_requests),
+        "web/App.tsx": "axios.get(process.env.API_URL)",
+    }
+    meant = {"mail": ["gateway"]} if makes_requests and key in ("GATEWAY_URL", "BILLS_API") else {}
+    assert edges(files) == {"web": ["gateway"], **meant}
+
+
+# A file's name, a class that implements a gRPC service, and what registers it.
+SERVERS = [
+    ("%s.cs", "class %sImpl : %s.%sBase { void Get%s() {} }", "app.MapGrpcService<%sImpl>();"),
+    (
+        "%s.java",
+        "class %sImpl extends %sGrpc.%sImplBase { void get%s() {} }",
+        "class Main { void run() { server.addService(new %sImpl()); } }",
+    ),
+    (
+        "%s.go",
+        "package a\nfunc (s *%sImpl) Get%s() {}",
+        'package a\nimport "grpc"\nfunc main() { pb.Register%sServer(s, impl) }',
+    ),
+    (
+        "%s.ts",
+        "import '@nestjs/microservices'\nclass %sImpl { @GrpcMethod('%s') get%s() {} }",
+        "import '@nestjs/common'\n@Module({controllers: [%sImpl]}) class App {}",
+    ),
+]
+
+
+@pytest.mark.parametrize(("name", "server", "registration"), SERVERS, ids=[each[0][3:] for each in SERVERS])
+def test_a_grpc_server_that_is_never_registered_serves_nothing(name, server, registration):
+    files = {name % each: server.replace("%s", each) for each in ("Bills", "Fees")}
+    files["api.proto"] = (
+        "service Bills { rpc GetBills(A) returns (B); } service Fees { rpc GetFees(A) returns (B); }"
+    )
+    assert [fact.name for fact in service_endpoints(files)] == ["Bills/GetBills", "Fees/GetFees"]
+    files[name % "main"] = registration % "Bills"
+    assert [fact.name for fact in service_endpoints(files)] == ["Bills/GetBills"]
+
+
+def test_an_annotation_registers_a_grpc_server():
+    files = {
+        "Bills.java": "@GrpcService class BillsImpl extends BillsGrpc.BillsImplBase {}",
+        "Fees.java": "@Slf4j class FeesImpl extends FeesGrpc.FeesImplBase {}",
+        "api.proto": "service Bills { rpc Get(A) returns (B); } service Fees { rpc Get(A) returns (B); }",
+    }
+    assert [fact.name for fact in service_endpoints(files)] == ["Bills/Get"]

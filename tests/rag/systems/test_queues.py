@@ -199,3 +199,42 @@ func ListenTo(subject string) { nc.Subscribe(subject, handle); http.HandleFunc("
         files[f"{name}/main.go"] = f'package main\nfunc main() {{ bus.ListenTo("{name}.send") }}'
     consumed = {each.name: [it.stated.fact.name for it in each.consumes] for each in map_of(files).services}
     assert consumed == {"mail": ["mail.send"], "sms": ["sms.send"]}
+
+
+STREAM = "import org.springframework.cloud.stream.annotation.*;\n"
+BINDINGS = "spring.cloud.stream.bindings: {%s: {destination: bill.paid}, %s: {destination: mail.sent}}"
+STREAMS = {
+    "an interface": {
+        "A.java": STREAM + 'interface A { String IN = "paid"; @Input(IN) C in(); @Output("sent") C out(); }',
+        "application.yml": BINDINGS % ("paid", "sent"),
+    },
+    "methods' names": {
+        "A.java": STREAM + "interface A { @Input C paid(); @Output C sent(); }",
+        "application.yml": BINDINGS % ("paid", "sent"),
+    },
+    "another file's constants": {
+        "Names.java": 'class Names { static final String IN = "paid", OUT = "sent"; }',
+        "A.java": STREAM + "class A { @StreamListener(Names.IN) @SendTo(Names.OUT) B f(B b) { return b; } }",
+        "application.yml": BINDINGS % ("paid", "sent"),
+    },
+    "no destinations": {
+        "A.kt": STREAM
+        + 'class A {\n@StreamListener @SendTo("mail.sent")\nfun f(@Input("bill.paid") b: B) = b\n}'
+    },
+    "built-in bindings": {
+        "A.java": STREAM + "class A { @StreamListener(Sink.INPUT) @SendTo(Source.OUTPUT) B f(B b) {} }",
+        "application.yml": BINDINGS % ("input", "output"),
+    },
+    "a function": {"application.yml": BINDINGS % ("f-in-0", "f-out-0")},
+    "a function's renamed bindings": {
+        "application.yml": BINDINGS % ("paid", "sent")
+        + "\nspring.cloud.stream.function.bindings: {f-in-0: paid, f-out-0: sent}"
+    },
+}
+
+
+@pytest.mark.parametrize("files", STREAMS.values(), ids=STREAMS)
+def test_a_binding_of_spring_cloud_stream_leads_to_its_topic(files):
+    [service] = map_of({"Dockerfile": "FROM scratch", "App.java": "class App {}", **files}).services
+    found = [{each.stated.fact.name for each in side} for side in (service.consumes, service.publishes)]
+    assert (found, service.gaps) == ([{"bill.paid"}, {"mail.sent"}], ())

@@ -36,7 +36,7 @@ def test_spring_controller():
     }
     place = found[0]
     assert (place.line, place.lines, place.context_lines) == (6, (5, 9), (2, 4))
-    assert (place.takes, place.returns, place.members) == (("NewOrder",), ("Order",), ("body",))
+    assert (place.takes, place.returns) == (("NewOrder",), ("Order",))
 
 
 def test_spring_in_kotlin():

@@ -81,7 +81,7 @@ def test_express_routers_through_each_kind_of_export():
 def test_a_mount_in_the_same_file_is_among_the_context_lines():
     text = 'const router = Router();\nrouter.get("/x", read);\napp.use("/shops/:shop", router);'
     [found] = service_endpoints({"app.js": text})
-    assert (found.name, found.context_lines, found.members) == ("GET /shops/:shop/x", (3,), ("shop",))
+    assert (found.name, found.context_lines) == ("GET /shops/:shop/x", (3,))
 
 
 def test_django_patterns_routers_and_views():
@@ -225,3 +225,45 @@ def test_endpoints_that_are_not_from_code_pass_unchanged():
         for name, path in [("Cart/AddItem", "cart.proto"), ("GET /a/${b}", "openapi.yaml")]
     ]
     assert with_full_paths(facts, lambda path, _: path) == facts
+
+
+def test_nest_s_router_module_gives_its_prefixes_to_each_module_s_controllers():
+    files = {
+        "src/main.ts": "app.setGlobalPrefix('api')",
+        "src/app.module.ts": """
+            import { RouterModule } from '@nestjs/core';
+            import { StaffModule } from './staff/module';
+            import { routes } from './routes';
+            @Module({ imports: [RouterModule.register([{ module: StaffModule, path: 'admin', children: routes }])] })
+            export class AppModule {}
+        """,
+        "src/routes.ts": """
+            import { Routes } from '@nestjs/core';
+            import { BillsModule } from 'src/bills/module';
+            import { FeesModule } from '@fees';
+            import { MailModule } from './mail/module';
+            const inner = [{ path: 'fees', module: FeesModule }];
+            export const routes: Routes = [
+              { path: 'money', children: [{ path: '/bills', module: BillsModule }, ...inner] },
+              { path: 'post', children: [MailModule] },
+            ];
+        """,
+    }
+    for name in ("staff", "bills", "fees", "mail", "open"):
+        files[f"src/{name}/list.ts"] = (
+            f"@Controller('{name[0]}') export class List {{ @Get(':id') one() {{}} }}"
+        )
+        files[f"src/{name}/module.ts"] = (
+            f"import {{ List }} from './list';\n@Module({{ controllers: [List] }})\nexport class {name.title()}Module {{}}"
+        )
+    files["src/mail/module.ts"] = """
+        import { List } from './list';
+        export class MailModule { static forRoot() { return { module: MailModule, controllers: [List] }; } }
+    """
+    assert paths(files) == [
+        "GET /api/admin/money/bills/b/:id",
+        "GET /api/admin/money/fees/f/:id",
+        "GET /api/admin/post/m/:id",
+        "GET /api/admin/s/:id",
+        "GET /api/o/:id",
+    ]

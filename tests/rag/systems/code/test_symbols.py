@@ -2,7 +2,8 @@
 # ruff: noqa: E501
 import pytest
 
-from istok.rag.chunking.symbols import GRAMMARS
+from istok.rag.chunking.symbols import GRAMMARS, parse
+from istok.rag.systems.code.source import SourceFile
 from tests.support.code_facts import facts_of
 
 CARTS = {
@@ -21,6 +22,13 @@ CARTS = {
 }
 
 
+def fields_of(name, text):
+    """Those of the first type, through which constants, settings and injected clients are found."""
+    suffix, source = "." + name.split(".")[1], text.encode()
+    file = SourceFile(parse(suffix, source), source, "a", GRAMMARS[suffix])
+    return [field.name.rpartition(".")[2].lstrip("$") for field in file.definitions[0].fields]
+
+
 def test_the_samples_cover_every_grammar():
     assert {GRAMMARS["." + name.split(".")[1]] for name in CARTS} == set(GRAMMARS.values())
 
@@ -29,7 +37,7 @@ def test_the_samples_cover_every_grammar():
 def test_a_type_its_method_and_the_call_in_it(name):
     found = {fact.name: fact for fact in facts_of("definition", name, CARTS[name])}
     owner = "" if name == "cart.c" else "Cart"
-    assert (found["Cart"].value, found["Cart"].members) == ("type", ("items",))
+    assert (found["Cart"].value, fields_of(name, CARTS[name])) == ("type", ["items"])
     assert (found["total"].value, found["total"].owner, found["total"].line) == ("function", owner, 3)
     [call] = facts_of("call", name, CARTS[name])
     assert (call.name, call.value, call.line) == ("add", "prices", 4)
@@ -65,7 +73,7 @@ def test_a_definition_spans_its_comment_and_annotations(name, text):
     ],
 )
 def test_a_types_fields(name, text):
-    assert facts_of("definition", name, text)[0].members == ("city", "zip")
+    assert fields_of(name, text) == ["city", "zip"]
 
 
 def test_javascript_functions_are_named_by_what_holds_them():

@@ -1,5 +1,5 @@
 ; HttpClient, Refit and gRPC.
-; if: (?i:http|rest)Client|Refit|\[(Get|Post|Put|Delete)\(|Grpc|Url =|Client\(|Async\(\$?"
+; if: (?i:http|rest)Client|Refit|\[(Get|Post|Put|Delete)\(|Grpc|\.\w+Base\b|Url =|Client\(|Async\(\$?"
 (member_access_expression name: [(identifier) @request (generic_name (identifier) @request)]
   (#match? @request "^(Get|Post|Put|Patch|Delete)(String|Stream|FromJson|AsJson)?Async$")
   (#set! receiver "client|http") (#set! url "requestUri 0") (#set! relative))
@@ -9,7 +9,7 @@
   arguments: (argument_list . (_) .)
   (#match? @client "Client$") (#set! service "(?:[\\w.]+\\.)?(?:(\\w+)\\.\\1|(\\w+Service))Client"))
 ((identifier) @requester (#any-of? @requester "HttpClient" "IHttpClientFactory" "AddHttpClient" "RestClient"))
-(base_list (qualified_name) @server (#set! service "(?:[\\w.]+\\.)?(\\w+)\\.\\1Base"))
+(base_list (qualified_name) @server (#set! class) (#set! service "(?:[\\w.]+\\.)?(\\w+)\\.\\1Base"))
 (initializer_expression (assignment_expression left: (identifier) @request right: (_) @url)
   (#any-of? @request "Url" "RequestUri"))
 (object_creation_expression type: (identifier) @request

@@ -11,4 +11,7 @@
   (#any-of? @consumes "onEvent" "onMessage") (#set! kind "message"))
 (field_declaration type: (_) @client @label
   (#match? @client "(Blocking|Future)Stub$") (#set! service "(?:.*\\.)?(\\w+)(?:Blocking|Future)Stub"))
-(superclass (_) @server (#match? @server "ImplBase$") (#set! service "(?:.*\\.)?(\\w+)ImplBase"))
+(class_declaration (modifiers) @_marks (superclass (_) @server)
+  (#match? @_marks "@\\w*(Service|Component|Singleton)\\b") (#match? @server "ImplBase$")
+  (#set! service "(?:.*\\.)?(\\w+)ImplBase"))
+(superclass (_) @server (#match? @server "ImplBase$") (#set! class) (#set! service "(?:.*\\.)?(\\w+)ImplBase"))

@@ -33,10 +33,11 @@
 (call_expression function: (member_expression property: (_) @client) arguments: (arguments . (_) @label)
   (#eq? @client "getService") (#set! name "0") (#set! service "(?:\\w+\\.)*(\\w+?)(?:_NAME)?"))
 (decorator (call_expression function: (identifier) @server arguments: (arguments . (_) @label))
-  (#match? @server "^Grpc\\w*Method$") (#set! name "0") (#set! service "(?:\\w+\\.)*(\\w+?)(?:_NAME)?"))
+  (#match? @server "^Grpc\\w*Method$") (#set! class) (#set! name "0") (#set! service "(?:\\w+\\.)*(\\w+?)(?:_NAME)?"))
 (decorator (call_expression function: [(identifier) @server (member_expression property: (_) @server)])
   (#match? @server "ControllerMethods$") (#set! service "(?:\\w+\\.)*(\\w+)ControllerMethods"))
 
 (decorator (call_expression function: (identifier) @_mark arguments: (arguments (identifier) @use))
   (#any-of? @_mark "UseGuards" "UseInterceptors"))
-(pair key: (_) @_key value: [(identifier) @use (array (identifier) @use)] (#any-of? @_key "useClass" "providers"))
+(pair key: (_) @_key value: [(identifier) @use (array (identifier) @use)]
+  (#any-of? @_key "useClass" "providers" "controllers"))
