@@ -104,7 +104,7 @@ def transfer(folder: Path | None, as_json: bool) -> None:
     """
     from istok.rag.ingest.uploads import take_over_uploads
     from istok.rag.store.database import Database
-    from istok.rag.store.index.chroma import ChromaError
+    from istok.rag.store.index.vectors import ChromaError
     from istok.rag.store.transfer import copy_base
 
     team = base()

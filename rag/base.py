@@ -12,9 +12,8 @@ from istok.config.errors import IstokError, SettingsError
 from istok.rag.encoders.loading import Encoders
 from istok.rag.store.database import Database
 from istok.rag.store.documents.catalog import Catalog
-from istok.rag.store.index.chroma import Chroma, ChromaServer, EmbeddedChroma
 from istok.rag.store.index.space import compact_if_due
-from istok.rag.store.index.vectors import VectorIndex
+from istok.rag.store.index.vectors import Chroma, ChromaServer, EmbeddedChroma, VectorIndex
 from istok.rag.store.rows import is_empty
 
 

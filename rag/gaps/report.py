@@ -1,9 +1,12 @@
-"""The report for administrators. It names no user, chat or message, and holds nothing of any answer."""
+"""Gaps: what missed questions ask about, grouped. The report names no user or chat, and holds no answer."""
 
 import hashlib
+import re
 import time
 from collections import ChainMap, Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -12,13 +15,26 @@ from pydantic import BaseModel, Field
 
 from istok.rag.answers.quoting.answer import quoted_answer
 from istok.rag.base import KnowledgeBase
-from istok.rag.gaps.grouping import LEAST_LIKENESS, Loanwords, QuestionReader, groups_of
+from istok.rag.encoders.local import Vectors
 from istok.rag.progress import tracked
 from istok.rag.retrieval.evidence import gather_evidence
+from istok.rag.retrieval.intents import classify
+from istok.rag.retrieval.mentions import masked
+from istok.rag.retrieval.query import names_in
 from istok.rag.store.chats import misses
 from istok.rag.store.chats.misses import Miss, QuestionMeaning
 from istok.rag.store.database import Database, batches
+from istok.rag.text.language import language_of
+from istok.rag.text.sounds import consonants, loanword_similarity, without_endings
+from istok.rag.text.terms import STOP_WORDS, folded, stem, terms, token_terms
+from istok.rag.understanding.routes import without_pleasantries
 
+_LEAST_SIMILARITY = 0.85
+# scripts/bench/gap_groups.py chooses these.
+LEAST_LIKENESS = {"meaning": 0.675, "terms": 0.575}
+# In one language a shared frame makes vectors alike: "When is the salary paid?", "When is the bonus paid?".
+_OTHER_WORDS_COST = 0.15
+_BLOCK = 256
 Method = Literal["meaning", "terms"]
 Meanings = dict[Miss, QuestionMeaning]
 
@@ -26,6 +42,137 @@ MAX_QUESTIONS = 10_000
 _BATCH = 200
 # Each costs a search whenever the base has changed.
 _MOST_ASKED_AGAIN = 200
+
+
+class Loanwords:
+    """The embedder does not know «логи» or «бэкап», so it gets the English words that askers have used."""
+
+    def __init__(self, questions: Iterable[str]) -> None:
+        self._by_consonants = defaultdict(list)
+        for word in sorted(set(re.findall("[a-z]{3,30}", " ".join(questions).lower())) - STOP_WORDS):
+            self._by_consonants[consonants(stem(word))].append(word)
+        self._original = cache(self._find_original)
+
+    def respelled(self, question: str) -> str:
+        # A capital and a question mark move a short text's vector, and people type them as they please.
+        text = folded(question).lower().rstrip("?")
+        return re.sub(r"\b[а-я]{4,30}\b", lambda word: self._original(word[0]), text)
+
+    def _find_original(self, russian: str) -> str:
+        forms = () if russian in STOP_WORDS else without_endings(russian)
+        words = (word for form in forms for word in self._by_consonants[consonants(form)])
+        alike = {word: loanword_similarity(russian, stem(word)) for word in words}
+        best = max(alike, key=alike.__getitem__, default="")
+        return best if alike.get(best, 0) >= _LEAST_SIMILARITY else russian
+
+
+class QuestionReader:
+    def __init__(self, base: KnowledgeBase, loanwords: Loanwords) -> None:
+        self._respelled, embedder = loanwords.respelled, base.encoders.embedder
+        # The thresholds suit the local model, and a provider's would charge for each report.
+        self.embedder = embedder if embedder and embedder.is_local else None
+        self._bare, self._is_follow_up = cache(partial(_bare, base)), cache(partial(_is_follow_up, base))
+
+    def read(self, misses: Sequence[Miss]) -> dict[int, QuestionMeaning]:
+        contexts = {miss: self._context(miss) for miss in misses}
+        # The follow-ups in between are shown, but they asked about something else.
+        subjects = {miss: " ".join(map(self._bare, [*contexts[miss][:1], miss.question])) for miss in misses}
+        vectors, distinct = {}, list(set(subjects.values()) - {""})
+        if self.embedder:
+            embedded = self.embedder.embed_queries([*map(self._respelled, distinct)])
+            vectors = dict(zip(distinct, embedded, strict=True))
+        return {
+            miss.answer_id: QuestionMeaning(each, contexts[miss], vectors.get(each), self.digest(each))
+            for miss, each in subjects.items()
+        }
+
+    def digest(self, subject: str) -> str:
+        read = f"{self.embedder.name}\n{self._respelled(subject)}" if self.embedder else ""
+        return hashlib.blake2b(read.encode(), digest_size=8).hexdigest()
+
+    def _context(self, miss: Miss) -> tuple[str, ...]:
+        """Each question draws in the one before it, until the first in its thread stands alone."""
+        thread = [miss.question]
+        for before in reversed(miss.earlier):
+            first = self._bare(thread[0])
+            if first and self._is_follow_up(first) and before != thread[0] and self._bare(before):
+                thread.insert(0, before)
+        return tuple(thread[:-1])
+
+
+def _bare(base: KnowledgeBase, text: str) -> str:
+    """Chats do not mark a greeting in search mode."""
+    rest, pleasantry = without_pleasantries(base, text)
+    return "" if pleasantry else rest
+
+
+def _is_follow_up(base: KnowledgeBase, text: str) -> bool:
+    [labels] = classify(base, "in_chat", [masked(text, names_in(text))])
+    return not terms(text) or labels["alone"] <= 0.55 * sum(labels.values())
+
+
+def groups_of(questions: Sequence[str], vectors: Vectors | None, least: float) -> list[list[str]]:
+    """Each question in turn joins the group whose least alike member is most like it, or starts a new one.
+
+    Likeness is the cosine of the vectors or, without them, of the sets of terms.
+    """
+    names = _Index(_keys(token_terms(name)[0] for name in names_in(text)) for text in questions)
+    words = _Index(_keys(terms(text)) for text in questions)
+    labels = np.zeros(len(questions), np.intp)
+    is_russian = np.array([language_of(text) == "ru" for text in questions])
+    groups: list[list[str]] = []
+    for at, likeness in enumerate(words.cosines() if vectors is None else _cosines(vectors)):
+        # "The port of billing" and "the port of notifier" have nearly one vector, but are two gaps.
+        lacks_a_name = words.shared(names.sets[at], at) < names.sizes[at]
+        has_another = names.shared(words.sets[at], at) < names.sizes[:at]
+        has_other_words = words.shared(words.sets[at], at) < np.maximum(words.sizes[:at], words.sizes[at])
+        cost = _OTHER_WORDS_COST * (has_other_words & (is_russian[:at] == is_russian[at]))
+        worst = np.ones(len(groups))
+        np.minimum.at(worst, labels[:at], (likeness - cost) * ~(lacks_a_name & has_another))
+        if groups and worst.max() >= least:
+            labels[at] = worst.argmax()
+        else:
+            labels[at] = len(groups)
+            groups.append([])
+        groups[labels[at]].append(questions[at])
+    return groups
+
+
+def _keys(stems: Iterable[str]) -> set[str]:
+    """By their consonants «кафка» and Kafka are one term. Fewer than three would match by chance."""
+    return {sounds if each.isalpha() and len(sounds := consonants(each)) > 2 else each for each in stems}
+
+
+def _cosines(vectors: Vectors) -> Iterator[Vectors]:
+    """For each vector, its cosines with those before it. The whole matrix would be too large to hold."""
+    for start in range(0, len(vectors), _BLOCK):
+        for at, row in enumerate(vectors[start : start + _BLOCK] @ vectors[: start + _BLOCK].T, start):
+            yield row[:at]
+
+
+class _Index:
+    """Sets of terms, looked up by term."""
+
+    def __init__(self, sets: Iterable[set[str]]) -> None:
+        self.sets = list(sets)
+        self.sizes = np.array([len(each) for each in self.sets], np.float32)
+        holders = defaultdict(list)
+        for at, each in enumerate(self.sets):
+            for term in each:
+                holders[term].append(at)
+        self._holders = {term: np.array(places) for term, places in holders.items()}
+
+    def shared(self, wanted: set[str], before: int) -> Vectors:
+        """For each of the first sets, how many of the wanted terms it holds."""
+        counts = np.zeros(len(self.sets), np.float32)
+        for term in self._holders.keys() & wanted:
+            counts[self._holders[term]] += 1
+        return counts[:before]
+
+    def cosines(self) -> Iterator[Vectors]:
+        lengths = np.sqrt(self.sizes.clip(1))
+        for at, each in enumerate(self.sets):
+            yield self.shared(each, at) / (lengths[:at] * lengths[at])
 
 
 class GapQuestion(BaseModel):

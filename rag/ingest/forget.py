@@ -21,9 +21,9 @@ from istok.rag.store.documents.origins import (
     note_forgotten,
     save_origins,
 )
-from istok.rag.store.index.chroma import ChromaError
 from istok.rag.store.index.embeddings import drop_unused_vectors
 from istok.rag.store.index.space import scrub
+from istok.rag.store.index.vectors import ChromaError
 
 # SQLite limits the depth of an expression.
 _PREFIXES_AT_ONCE = 100

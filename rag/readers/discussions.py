@@ -1,4 +1,4 @@
-"""A GitLab issue, merge request or wiki page with its comments, as sources/gitlab_pages.py hands it over."""
+"""A GitLab issue, merge request or wiki page with its comments, as sources/gitlab.py hands it over."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -12,7 +12,7 @@ import numpy as np
 
 from istok.config.environment import current_settings
 from istok.rag.encoders.loading import Embedder, Encoders
-from istok.rag.gaps.grouping import LEAST_LIKENESS, Loanwords, groups_of
+from istok.rag.gaps.report import LEAST_LIKENESS, Loanwords, groups_of
 from istok.rag.text.language import language_of
 
 _SETS = Path(__file__).parent / "gap_questions"
