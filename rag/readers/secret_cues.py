@@ -16,7 +16,7 @@ WEIGHTS_FILE = Path(__file__).with_name("secret_weights.json")
 _WEIGHTS: dict[str, float] = json.loads(WEIGHTS_FILE.read_text(encoding="utf-8"))
 # From the surest cue to the weakest, which is any talk of an account, an option, or a pair such as `a / b`.
 _CUE = re.compile(
-    r"""(?ix) (?:(?<![^\W\d_])|(?-i:(?<=[a-z])(?=[A-Z]))|(?=pass|pw|secret|token)) (?:
+    r"""(?ix) (?=[-a-zа-я]) (?:(?<![^\W\d_])|(?-i:(?<=[a-z])(?=[A-Z]))|(?=pass|pw|secret|token)) (?:
       (?P<password>(?<!\bby)(?<!\bcom)(?<!\bsur)pass(?:words?|wd|phrase|code)?|pwd?|psk|pin
         |identified(?=\ by|$)|securestring|парол[а-я]*|пасс?|пассворд|пин(?:-?код)?|кодов[ао][яе])
     | (?P<secret>secrets?(?:[_.\ -]?(?:access_?)?key)?|(?:api|private|access)[_\ -]?key|секрет.?)
@@ -53,11 +53,12 @@ class Finder:
         self._header = (header or self._header or line) if is_row else ""
         if re.fullmatch(r"\s*(?:```\w*|~~~)?", line):
             return []
-        cue, found, is_awaited = _surest(line), [], self._above == "password" or self._line_end in (":", "?")
+        cue, found, title = _surest(line), [], _surest(self._header)
         # Most lines have no cue, or a weak one and nothing like a password, and need not be parsed.
-        is_sure = is_awaited or {cue, _surest(self._header)} - {"none", "user"} or " -p" in line
-        is_cued = {cue, self._above, _surest(self._header)} != {"none"} or " / " in line or " -p" in line
-        if is_cued and (is_sure or {*map(kind_of, _MIXED.findall(line))} & MADE_UP):
+        is_sure = cue in _RANKS[:2] or title in _RANKS[:4] or self._above == "password" or " -p" in line
+        is_set = self._line_end in (":", "?") or (cue in _RANKS[:4] and re.search(r"=|[:/]\D|\w{12}", line))
+        is_cued = {cue, self._above, title} != {"none"} or " / " in line or " -p" in line
+        if is_cued and (is_sure or is_set or {*map(kind_of, _MIXED.findall(line))} & MADE_UP):
             found = [*self._walk(words_of(line, shadow() or line, 0, f"{self._line_end}\n"), line, 0)]
         else:
             self._before = []
@@ -116,10 +117,9 @@ def _ties(word: Word, before: list[Word]) -> tuple[str, str, str]:
     # `name: DB_PASSWORD` has its `value:` next, and a variable may have a type.
     if before[1:] and (before[-1].text in ("value", "default") or (before[-1].gap, tie) == (": ", "[= ]")):
         before = before[:-1] if "}" not in before[-1].gap else before
-    ranks = [_RANKS.index(_surest(each.text)) for each in reversed(before)]
-    if not ranks or _RANKS[min(ranks)] == "none":
+    if not (cued := [at for at, each in enumerate(before) if _surest(each.text) != "none"]):
         return tie, "none", "none"
-    cue, *between = before[-1 - ranks.index(min(ranks)) :]
+    cue, *between = before[min(reversed(cued), key=lambda at: _RANKS.index(_surest(before[at].text))) :]
     # A short word after a cue says whose it is, as in "password for", or where, as in «пароль в».
     link = between[0].text.lower() if between and len(between[0].text) < 4 else str(min(len(between), 3))
     if border := re.search(r"[\n,;:.=|]", "".join(each.gap for each in between)):
@@ -127,13 +127,13 @@ def _ties(word: Word, before: list[Word]) -> tuple[str, str, str]:
     return tie, "option " * (before[-1].text[0] == "-") + _role(before[-1].text), f"{_role(cue.text)} {link}"
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=512)
 def _surest(text: str) -> str:
     cues = _CUE.finditer(re.sub(r"[A-Za-z\d+/]{50,}|--(?:BEGIN|END) [A-Z ]+", "", text))
     return min((str(cue.lastgroup) for cue in cues), key=_RANKS.index, default="none")
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=512)
 def _role(name: str) -> str:
     """`DB_PASSWORD` and «Пароль БД» name a password. `password_length` and «срок пароля» speak of one."""
     if re.match(r"(?i)\W*пароль\b", name) or not (cue := [None, *_CUE.finditer(name)][-1]):
