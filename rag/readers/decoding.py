@@ -25,7 +25,7 @@ def decode(data: bytes, declared: str | None = None) -> Text | None:
 
     label = lookup_encoding(declared or b"".join(_LABEL.findall(data[:200])[:1]).decode())
     pages = _CODE_PAGES if label in (None, "ascii", "iso8859-1", "cp1252", *_UNICODE) else (label,)
-    sample = _SILENT.sub(lambda run: b" " * min(len(run[0]), _LONGEST_BLANK), data[:_HEAD_BYTES])
+    sample = _SILENT.sub(lambda run: b" " * min(run.end() - run.start(), _LONGEST_BLANK), data[:_HEAD_BYTES])
     allowed = (*_UNICODE, *pages)
     found = chardet.detect(sample[:_SAMPLE_BYTES], include_encodings=allowed, no_match_encoding="utf-8")
     return Text(partial(text_blocks, data, found["encoding"])) if found["encoding"] else None

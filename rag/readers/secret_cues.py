@@ -53,7 +53,7 @@ class Finder:
         self._header = (header or self._header or line) if is_row else ""
         if re.fullmatch(r"\s*(?:```\w*|~~~)?", line):
             return []
-        cue, found, title = _surest(line), [], _surest(self._header)
+        cue, found, title = _surest.__wrapped__(line), [], _surest(self._header)
         # Most lines have no cue, or a weak one and nothing like a password, and need not be parsed.
         is_sure = cue in _RANKS[:2] or title in _RANKS[:4] or self._above == "password" or " -p" in line
         is_set = self._line_end in (":", "?") or (cue in _RANKS[:4] and re.search(r"=|[:/]\D|\w{12}", line))
