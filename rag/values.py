@@ -161,8 +161,6 @@ class Evidence:
     hits: tuple[Hit, ...] = ()
     # The question as it was searched: in the base's spelling, and a follow-up with its subject.
     query: str = ""
-    # False when the evidence may be read by a model, but must not be quoted as the answer.
-    confident: bool = False
     # More relevant chunks exist than fit, so a list built from these may miss items.
     incomplete: bool = False
     coverage: Coverage | None = None

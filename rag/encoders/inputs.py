@@ -2,7 +2,7 @@
 
 import re
 
-from istok.rag.text.terms import plain
+from istok.rag.text.terms import as_words, plain
 from istok.rag.text.transliteration import links_in_cyrillic, name_in_cyrillic
 from istok.rag.values import Chunk, Hit
 
@@ -38,4 +38,5 @@ def reranked_text(hit: Hit) -> str:
     # The middle of a deep path, such as a Java package, is the same for every file.
     words = re.split(r"[\W_]+", " ".join([folders[0], *folders[1:][-_LAST_FOLDERS:]]))
     path = name_in_cyrillic(hit.document.stem) or " ".join(w for w in words if w.isalpha() or len(w) < 5)
-    return f"{path}: {embedded_text(hit.chunk)}" if path else embedded_text(hit.chunk)
+    text = f"{path}: {embedded_text(hit.chunk)}" if path else embedded_text(hit.chunk)
+    return as_words(text) if hit.chunk.kind == "code" else text

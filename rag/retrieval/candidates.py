@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from istok.config.errors import ModelError, Notice
 from istok.rag.base import KnowledgeBase
-from istok.rag.retrieval.lexical import Index, Keywords, date_terms, measure_keywords, with_stand_ins
+from istok.rag.retrieval.intents import asking_terms
+from istok.rag.retrieval.lexical import Index, Keywords, date_terms, measure_keywords, with_expansions
 from istok.rag.retrieval.meaning import meaning_of, nearest, token_counter, usable_embedder
 from istok.rag.retrieval.mentions import full_names, named_services
 from istok.rag.retrieval.query import Query
@@ -17,6 +18,7 @@ from istok.rag.store.index.keywords import ChunkTerms, load_terms
 from istok.rag.store.index.vocabulary import word_vectors
 from istok.rag.store.rows import load_hits, uri_filter
 from istok.rag.systems.system_map import Service, SystemMap, load_map
+from istok.rag.text.language import Language
 from istok.rag.text.terms import terms
 from istok.rag.values import Hit
 
@@ -32,11 +34,16 @@ _MOST_TRANSLATED = 24
 class Candidate:
     hit: Hit
     terms: ChunkTerms
-    # The query's terms that the chunk holds: 1 for the term itself, up to 1 for a stand-in.
+    # The query's terms that the chunk holds: 1 for the term itself, up to 1 for an expansion.
     matched: Mapping[str, float]
     service: Service | None
     # None until the chunk has a vector.
     cosine: float | None
+
+    @property
+    def language(self) -> Language:
+        """Russian text about software is full of Latin names, so a few Russian terms are enough."""
+        return "ru" if sum(map(str.isascii, self.terms.body)) < 0.85 * len(self.terms.body) else "en"
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +61,13 @@ class Candidates:
     def terms_beside_services(self) -> list[str]:
         """The query's terms that are no part of the name of a service that it names."""
         names = {term for each, _ in self.services for term in terms(" ".join((each.name, *each.aliases)))}
-        return [term for term, others in self.keywords.stand_ins.items() if names.isdisjoint(others)]
+        return [term for term, others in self.keywords.expansions.items() if names.isdisjoint(others)]
+
+    def subject(self) -> tuple[str, ...]:
+        """The whole words that say what the question is about, beside its services and its chat's subject."""
+        query = self.query
+        own = {*query.words, *query.identifiers}.difference(query.borrowed, asking_terms())
+        return tuple(term for term in self.terms_beside_services() if term in own)
 
     def naming(self, service: Service | None) -> float:
         return next((strength for each, strength in self.services if each is service), 0.0)
@@ -76,9 +89,9 @@ def find_candidates(base: KnowledgeBase, query: Query, reach: Reach, wanted: int
     # Matches are found and loaded in one snapshot, so that a file which a sync replaces is not missed.
     with base.database.reading() as connection:
         index, system = Index(connection, reach), load_map(connection, reach.scope)
-        services = named_services(keywords.stand_ins.values(), system.services)[:_MOST_SERVICES]
+        services = named_services(keywords.expansions.values(), system.services)[:_MOST_SERVICES]
         if services:
-            keywords = with_stand_ins(index, keywords, full_names(keywords, system.services))
+            keywords = with_expansions(index, keywords, full_names(keywords, system.services))
         chunk_ids += _by_keyword(index, query, keywords)
         for service, _ in services:
             chunk_ids += _of_service(index, service, keywords)

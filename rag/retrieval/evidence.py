@@ -8,7 +8,7 @@ from istok.rag.base import KnowledgeBase
 from istok.rag.limits import DEFAULT_TOP_K, MAX_CONTEXT_CHUNKS, MAX_TOP_K
 from istok.rag.retrieval.commits import find_commits
 from istok.rag.retrieval.context import bounded
-from istok.rag.retrieval.gate import chunk_features, is_plausible
+from istok.rag.retrieval.gate import chunk_features, is_plausible, list_features
 from istok.rag.retrieval.intents import asking_terms, likeliest
 from istok.rag.retrieval.labels import labelled, outdated
 from istok.rag.retrieval.listings import LISTS, map_list
@@ -16,7 +16,7 @@ from istok.rag.retrieval.query import Query, checked_question, query_of
 from istok.rag.retrieval.ranking import Ranking, rank
 from istok.rag.retrieval.selection import newest_match, with_companions
 from istok.rag.retrieval.typed import read_query
-from istok.rag.retrieval.weights import Features
+from istok.rag.retrieval.weights import Features, weigh
 from istok.rag.store.access.scopes import scope_condition
 from istok.rag.store.index.chunk_ids import Reach
 from istok.rag.store.rows import Condition, Connection, is_empty, load_hits
@@ -26,8 +26,10 @@ EVERYWHERE = Scope()
 EMPTY_BASE = Code.EMPTY_BASE()
 
 _QUOTABLE, _NEAR_MISSES = 5, 3
-# A list from the map is the answer from the first of these. From the second, it or commits join the context.
-_SURELY_ASKED, _MAYBE_ASKED = 0.4, 0.2
+# From this likelihood on, a list from the map or the commits join the context.
+_MAYBE_ASKED = 0.2
+# The classifier is poor at telling who calls whom, so in doubt both ways are listed. The arrows tell.
+_OTHER_WAY, _SURE_OF_WAY = {"callers": "dependencies", "dependencies": "callers"}, 0.7
 # How many of a model's chunks a list may take in each case.
 _SURE_LIST_CHUNKS, _MAYBE_LIST_CHUNKS = 16, 6
 
@@ -40,8 +42,8 @@ class Retrieved(Evidence):
     # How well each kind of question fits this one, from 0 to 1.
     asks: Mapping[str, float] = field(default_factory=dict)
     # For each of the question's terms, the terms that stand for it and what each counts for.
-    stand_ins: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    # The terms of the words that say what the question is about, beside services and its chat's subject.
+    expansions: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    # The terms that say what the question is about, beside services and its chat's subject.
     subject: tuple[str, ...] = ()
     # The hits that may hold the answer by themselves, by chunk id, with what speaks for each.
     quotable: Mapping[str, Features] = field(default_factory=dict)
@@ -79,19 +81,17 @@ def gather_evidence(base: KnowledgeBase, question: str | Query, *, scope: Scope 
     hits = bounded([*commits, *evidence.hits], note_chunks=base.settings.ISTOK_SHORT_NOTE_CHUNKS)
     held = {hit.chunk_id for hit in hits}
     listing = tuple(entry for entry in evidence.listing if entry.places[0].chunk_id in held)
-    return replace(evidence, hits=hits, confident=True, listing=listing)
+    return replace(evidence, hits=hits, listing=listing)
 
 
 def evidence_of(base: KnowledgeBase, ranking: Ranking, reach: Reach) -> Retrieved:
-    asks, candidates, query = ranking.asks, ranking.candidates, ranking.query
-    nothing = Retrieved(query=candidates.text, warnings=ranking.warnings, searched=query, asks=asks)
-    label = max(LISTS, key=asks.__getitem__)
+    candidates, query = ranking.candidates, ranking.query
+    nothing = Retrieved(query=candidates.text, warnings=ranking.warnings, searched=query, asks=ranking.asks)
     with base.database.reading() as connection:
-        entries, is_partial = (
-            map_list(connection, ranking, reach.scope, label) if asks[label] >= _MAYBE_ASKED else ([], False)
-        )
-        listed = _chunks_of(connection, entries, reach.scope)
-        is_list = bool(entries) and asks[label] >= max(_SURELY_ASKED, *asks.values())
+        entries, is_partial = offered_list(connection, ranking, reach.scope)
+        listed = chunks_of(connection, entries, reach.scope)
+        features = list_features(ranking, entries)
+        is_list = features is not None and weigh("answer", features) > 0
         if not (ranking.best_first and (is_list or is_plausible(ranking))):
             return nothing
         best = ranking.best_first[:_QUOTABLE]
@@ -108,27 +108,33 @@ def evidence_of(base: KnowledgeBase, ranking: Ranking, reach: Reach) -> Retrieve
         hits = labelled(connection, candidates.system, chosen)
     held = {hit.chunk_id for hit in hits}
     listing = tuple(entry for entry in entries if is_list and entry.places[0].chunk_id in held)
-    # A test often says the question's words more plainly than the code does, and is still no answer.
-    best = [best[0], *(each for each in best[1:] if not each.features["side_file"])]
     return replace(
         nothing,
         hits=hits,
-        confident=True,
         incomplete=is_list and (is_partial or len(listing) < len(entries)),
         related=tuple(each.hit for each in best[:_NEAR_MISSES]),
         listing=listing,
-        stand_ins=candidates.keywords.stand_ins,
-        subject=tuple(
-            term
-            for term in candidates.terms_beside_services()
-            if (term in query.words or term in query.identifiers)
-            and term not in query.borrowed
-            and term not in asking_terms()
-        ),
+        expansions=candidates.keywords.expansions,
+        subject=candidates.subject(),
         quotable={each.candidate.hit.chunk_id: chunk_features(ranking, each) for each in best},
         newest=newest[0].chunk_id if newest else "",
         outdated=outdated(base, [each.candidate.hit for each in best]),
     )
+
+
+def offered_list(
+    connection: Connection, ranking: Ranking, scope: Condition | None
+) -> tuple[list[Entry], bool]:
+    """The map's list that the question may be asking for, and whether it may be partial."""
+    label = max(LISTS, key=ranking.asks.__getitem__)
+    if ranking.asks[label] < _MAYBE_ASKED:
+        return [], False
+    entries, is_partial = map_list(connection, ranking, scope, label)
+    if label in _OTHER_WAY and ranking.asks[label] < _SURE_OF_WAY and entries and "→" in entries[0].name:
+        entries += (
+            each for each in map_list(connection, ranking, scope, _OTHER_WAY[label])[0] if each not in entries
+        )
+    return entries, is_partial
 
 
 def _ranked(
@@ -151,7 +157,7 @@ def _commits(base: KnowledgeBase, ranking: Ranking, scope: Scope) -> list[Hit]:
     return find_commits(base, ranking.candidates.text, weights, files, scope)
 
 
-def _chunks_of(connection: Connection, entries: Sequence[Entry], scope: Condition | None) -> list[Hit]:
+def chunks_of(connection: Connection, entries: Sequence[Entry], scope: Condition | None) -> list[Hit]:
     """The chunks that a list from the map rests on: first each entry's own, then the rest."""
     places = [*(entry.places[0] for entry in entries), *(each for entry in entries for each in entry.places)]
     ids = list(dict.fromkeys(int(place.chunk_id) for place in places))

@@ -1,16 +1,26 @@
-"""The first gate: whether what was found is worth showing, or giving to a model, which can still refuse."""
+"""What the two gates go by.
 
+The first says whether what was found is worth showing, or giving to a model, which can still refuse. The
+second says whether a list or a quotation is sure enough to be the answer with no model.
+"""
+
+import math
+from collections.abc import Sequence
 from statistics import fmean
 
 from istok.rag.limits import MAX_CONTEXT_CHUNKS
-from istok.rag.retrieval.lexical import word_coverage
+from istok.rag.retrieval.intents import likeliest
+from istok.rag.retrieval.lexical import SURE_EXPANSION, word_coverage
+from istok.rag.retrieval.listings import LISTS
 from istok.rag.retrieval.ranking import Ranked, Ranking
 from istok.rag.retrieval.weights import Features, weigh
-from istok.rag.text.terms import is_identifier, token_terms, tokens
+from istok.rag.text.terms import is_identifier, terms, token_terms, tokens
+from istok.rag.values import Entry
 
 _CONSIDERED = 5
 # The range in which the reranker's logit means something. Below it, all is equally unrelated.
 _LOGIT_LIMIT = 7.0
+_CLEAR_LEAD = 5.0
 
 
 def is_plausible(ranking: Ranking) -> bool:
@@ -39,20 +49,42 @@ def plausibility_features(ranking: Ranking) -> Features:
     }
 
 
-def chunk_features(ranking: Ranking, each: Ranked) -> Features:
-    """What the gate of a quotation knows about its chunk."""
-    query, matched = ranking.query, _matched(ranking, each)
-    foreign, is_code = each.features["other_language"], each.features["code"]
-    names = [name for name in query.names if name.isascii() or not foreign]
+def list_features(ranking: Ranking, entries: Sequence[Entry]) -> Features | None:
+    """None unless a list is the likeliest thing to be asked for, and the map has it."""
+    if not entries or (label := likeliest(ranking.asks)) not in LISTS:
+        return None
+    shown = (text for entry in entries for text in (entry.name, *(text for _, text in entry.details)))
+    candidates, keywords = ranking.candidates, ranking.candidates.keywords
+    matched = keywords.matched(set(terms(" ".join(shown))))
+    rest = [term for term in candidates.subject() if matched.get(term, 0.0) < SURE_EXPANSION]
+    # Asked about a service that the base has never heard of, the whole map's list would be another's.
+    if not candidates.services and any(term.isascii() and not keywords.frequency[term] for term in rest):
+        return None
+    listed = {place.chunk_id for entry in entries for place in entry.places}
+    best, *_ = scores = [each.score for each in ranking.best_first] or [0.0]
+    own = (each.score for each in ranking.best_first if each.candidate.hit.chunk_id in listed)
     return {
-        "behind_best": ranking.best_first[0].score - each.score,
-        "cosine": _cosine(each, word_coverage(query.terms, matched)),
+        "list_asked": ranking.asks[label],
+        "list_behind_best": best - next(own, scores[-1]),
+        "words_beside_list": len(rest) / max(len(ranking.query.terms), 1),
+    }
+
+
+def chunk_features(ranking: Ranking, each: Ranked) -> Features:
+    """What the second gate knows about an excerpt's chunk."""
+    query, is_code, best = ranking.query, each.features["code"], ranking.best_first[0]
+    rivals = (
+        it.score for it in ranking.best_first if it.candidate.hit.document != best.candidate.hit.document
+    )
+    return {
+        "behind_best": best.score - each.score,
+        # Where no document stands out, all are only somewhat like the question.
+        "lead": min(best.score - next(rivals, -math.inf), _CLEAR_LEAD),
         "code": is_code,
+        "exact": each.features["exact"],
         "among_code": _share_of_code(ranking),
-        "other_language": foreign * (not is_code),
+        "other_language": each.candidate.language != query.language and not is_code,
         "question_length": min(len(query.terms), 20) / 10,
-        "missing_names": sum(name not in matched for name in names) / max(len(names), 1),
-        "date": each.features["date"],
     }
 
 

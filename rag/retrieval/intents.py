@@ -21,6 +21,8 @@ from istok.rag.text.terms import PRONOUNS, STOP_WORDS, stem, terms, tokens
 Table = Literal["route", "asks", "in_chat", "notice"]
 
 _RIDGE, _LEAST_TOTAL = 0.3, 0.5
+# A question that is like none of the examples asks for a fact.
+_FACT_BY_DEFAULT = 0.25
 # The label that the examples of other tables have in each table.
 _BORROWED: dict[Table, tuple[str, tuple[Table, ...]]] = {
     "route": ("question", ("asks", "in_chat")),
@@ -77,14 +79,15 @@ class _Classifier:
             for feature, weight in self._weighted(text).items():
                 self._holders[feature][at] = weight
         self._vectors = embedder.embed_examples(self._texts) if embedder else None
+        self._prior = np.array([_FACT_BY_DEFAULT * (each == "fact") for each in self._labels], np.float32)
         targets = [[label == each for each in self._labels] for label in label_of.values()]
         kernel = self._kernel(self._texts, self._vectors) + _RIDGE * np.eye(len(targets))
-        self._coefficients = np.linalg.solve(kernel, np.array(targets, np.float32))
+        self._coefficients = np.linalg.solve(kernel, np.array(targets, np.float32) - self._prior)
 
     def scores(self, texts: Sequence[str]) -> list[dict[str, float]]:
         kernel = self._kernel(texts, self._embedder.embed_queries(texts) if self._embedder else None)
         # einsum keeps BLAS from waking threads of its own, which would spin on the encoder's cores.
-        rows = np.einsum("te,el->tl", kernel, self._coefficients).clip(0, 1)
+        rows = (np.einsum("te,el->tl", kernel, self._coefficients) + self._prior).clip(0, 1)
         if self._table == "asks":
             # A long question is less like any example, and still asks for one thing or another.
             rows /= rows.sum(axis=1, keepdims=True).clip(_LEAST_TOTAL)

@@ -15,6 +15,9 @@ from istok.rag.store.rows import Condition, Connection, count_chunks
 from istok.rag.text.dates import Day
 from istok.rag.text.terms import folded, stem
 
+# A word that counts for this much is taken to say the same as the typed one.
+SURE_EXPANSION = 0.45
+
 _SATURATION = 1.2
 _LENGTH_EFFECT = 0.6
 # Chunks are cut to one size, so their mean length hardly differs between bases.
@@ -22,8 +25,8 @@ _TYPICAL_TERMS = 70
 _HEADING_WEIGHT = 2.0
 _PATH_WEIGHT = 1.5
 _CANDIDATES = 100
-_STAND_INS = 4
-_STAND_INS_TRIED = 24
+_EXPANSIONS = 4
+_EXPANSIONS_TRIED = 24
 _MOST_WORDS_RESOLVED = 24
 # The embedder's tokens are this long on average only in a word that it has seen often.
 _COMMON_WORD_TOKEN_LETTERS = 4.5
@@ -58,9 +61,9 @@ class Index:
         by_term: dict[str, Alternative] = {}
         for each in sorted(alternatives, key=lambda each: (-each.strength, len(each.word), each.word)):
             by_term.setdefault(stem(each.word), each)
-        tried = [term for term in by_term if term != own][:_STAND_INS_TRIED]
-        self.frequencies(tried[:_STAND_INS])
-        return {term: by_term[term] for term in islice(filter(self.frequency, tried), _STAND_INS)}
+        tried = [term for term in by_term if term != own][:_EXPANSIONS_TRIED]
+        self.frequencies(tried[:_EXPANSIONS])
+        return {term: by_term[term] for term in islice(filter(self.frequency, tried), _EXPANSIONS)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,17 +71,17 @@ class Keywords:
     """A query's terms, measured against the chunks in scope."""
 
     # For each of the query's terms: itself, and the terms that may stand for it, with what each counts for.
-    stand_ins: Mapping[str, Mapping[str, float]]
+    expansions: Mapping[str, Mapping[str, float]]
     # The typed words that are surely other words of the base, and those words.
     replacements: Mapping[str, str]
-    # For the terms and their stand-ins: how many chunks hold each, and what a match of it is worth.
+    # For the terms and their expansions: how many chunks hold each, and what a match of it is worth.
     frequency: Mapping[str, int]
     weight: Mapping[str, float]
 
     def worth(self, term: str) -> float:
         """What one of the query's terms is worth in the best form in which the base has it."""
         held = [
-            self.weight[each] * share for each, share in self.stand_ins[term].items() if self.frequency[each]
+            self.weight[each] * share for each, share in self.expansions[term].items() if self.frequency[each]
         ]
         return max(held, default=self.weight[term] / 2)
 
@@ -88,29 +91,28 @@ class Keywords:
         )
 
     def matched(self, held: Set[str]) -> dict[str, float]:
-        return matched_terms(self.stand_ins, held)
+        return matched_terms(self.expansions, held)
 
     def matches(self, index: Index, limit: int = _CANDIDATES, within: Condition | None = None) -> list[int]:
-        others = {other for each in self.stand_ins.values() for other in each}
-        found = index.matches(self._rarest(self.stand_ins), limit, within)
-        if others != self.stand_ins.keys():
+        others = {other for each in self.expansions.values() for other in each}
+        found = index.matches(self._rarest(self.expansions), limit, within)
+        if others != self.expansions.keys():
             found += index.matches(self._rarest(others), limit // 2, within)
         return found
 
-    def bm25(self, chunk: ChunkTerms) -> tuple[float, float]:
-        """For the query's own terms, and for the best of each term and its stand-ins."""
+    def bm25(self, chunk: ChunkTerms) -> float:
+        """Each of the query's terms counts once, in the best form in which the chunk has it."""
         length = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(chunk.body) / _TYPICAL_TERMS
         scores = {}
         for term in self.weight.keys() & chunk.all:
             count = chunk.body.count(term) / length
             count += _HEADING_WEIGHT * (term in chunk.heading) + _PATH_WEIGHT * (term in chunk.path)
             scores[term] = self.weight[term] * count * (_SATURATION + 1) / (count + _SATURATION)
-        best = (
+        return sum(
             max(others[other] * scores[other] for other in held)
-            for others in self.stand_ins.values()
+            for others in self.expansions.values()
             if (held := others.keys() & scores.keys())
         )
-        return sum(scores.get(term, 0.0) for term in self.stand_ins), sum(best)
 
     def _rarest(self, terms: Iterable[str]) -> dict[str, float]:
         """The rarest terms pick the candidates, so that the time does not grow with the base."""
@@ -125,11 +127,11 @@ class Keywords:
         return picking
 
 
-def matched_terms(stand_ins: Mapping[str, Mapping[str, float]], held: Set[str]) -> dict[str, float]:
-    """The query's terms that are among `held`: 1 for the term itself, up to 1 for a stand-in."""
+def matched_terms(expansions: Mapping[str, Mapping[str, float]], held: Set[str]) -> dict[str, float]:
+    """The query's terms that are among `held`: 1 for the term itself, up to 1 for an expansion."""
     return {
         term: max(others[other] for other in shared)
-        for term, others in stand_ins.items()
+        for term, others in expansions.items()
         if (shared := others.keys() & held)
     }
 
@@ -147,7 +149,7 @@ def measure_keywords(
     translations: Mapping[str, list[Alternative]],
     pieces: Callable[[str], int] | None,
 ) -> Keywords:
-    stand_ins = {term: {term: 1.0} for term in query.terms}
+    expansions = {term: {term: 1.0} for term in query.terms}
     replacements, frequency = {}, index.frequencies(query.terms)
     for term, word in list(query.words.items())[:_MOST_WORDS_RESOLVED]:
         is_common = pieces is not None and len(word) >= _COMMON_WORD_TOKEN_LETTERS * pieces(word)
@@ -155,31 +157,31 @@ def measure_keywords(
         spelled = index.best_in_scope(spellings_of(index.connection, word, is_right=is_right), term)
         translated = index.best_in_scope(translations.get(word, ()), term)
         for other, each in (*spelled.items(), *translated.items()):
-            stand_ins[term][other] = max(each.strength, stand_ins[term].get(other, 0.0))
+            expansions[term][other] = max(each.strength, expansions[term].get(other, 0.0))
         best = next(iter(spelled.values()), None)
         if best and best.is_sure and not is_right:
             replacements[word] = best.word
-    return _measured(index, stand_ins, replacements)
+    return _measured(index, expansions, replacements)
 
 
-def with_stand_ins(index: Index, keywords: Keywords, more: Mapping[str, Mapping[str, float]]) -> Keywords:
-    stand_ins = {
+def with_expansions(index: Index, keywords: Keywords, more: Mapping[str, Mapping[str, float]]) -> Keywords:
+    expansions = {
         term: {other: max(own.get(other, 0.0), more[term].get(other, 0.0)) for other in (*own, *more[term])}
-        for term, own in keywords.stand_ins.items()
+        for term, own in keywords.expansions.items()
     }
-    return _measured(index, stand_ins, keywords.replacements)
+    return _measured(index, expansions, keywords.replacements)
 
 
 def _measured(
-    index: Index, stand_ins: Mapping[str, Mapping[str, float]], replacements: Mapping[str, str]
+    index: Index, expansions: Mapping[str, Mapping[str, float]], replacements: Mapping[str, str]
 ) -> Keywords:
-    frequency = index.frequencies([other for others in stand_ins.values() for other in others])
+    frequency = index.frequencies([other for others in expansions.values() for other in others])
     total = index.size()
     # The added chunks keep a term's weight sane in a base of one or two notes.
     weight = {
         term: math.log(1 + (max(total - count, 0) + 20) / (count + 1)) for term, count in frequency.items()
     }
-    return Keywords(stand_ins, replacements, frequency, weight)
+    return Keywords(expansions, replacements, frequency, weight)
 
 
 def date_terms(day: Day) -> dict[str, float]:

@@ -19,11 +19,11 @@ _OF_AN_ALIAS = 0.8
 
 
 def named_services(
-    stand_ins: Iterable[Mapping[str, float]], services: Sequence[Service]
+    expansions: Iterable[Mapping[str, float]], services: Sequence[Service]
 ) -> list[tuple[Service, float]]:
     """Each with how much of its name the question holds, from 0 to 1, the surest first."""
     held: dict[str, float] = {}
-    for others in stand_ins:
+    for others in expansions:
         for other, strength in others.items():
             held[other] = max(strength, held.get(other, 0.0))
     parts = _weighted_parts(tuple((service.name, *service.aliases) for service in services))
@@ -50,7 +50,7 @@ def spelled_out(query: Query, keywords: Keywords, services: Sequence[Service]) -
     if not exact:
         return []
     used = set(terms(" ".join(service.name for service in exact)))
-    rest = (others for term, others in keywords.stand_ins.items() if term not in used)
+    rest = (others for term, others in keywords.expansions.items() if term not in used)
     return list(dict.fromkeys([*exact, *(service for service, _ in named_services(rest, services))]))
 
 
@@ -62,7 +62,7 @@ def full_names(keywords: Keywords, services: Sequence[Service]) -> dict[str, dic
             for service, share in named_services([others], services)
             for whole in token_terms(service.name.rpartition("/")[2])[:1]
         }
-        for term, others in keywords.stand_ins.items()
+        for term, others in keywords.expansions.items()
     }
 
 
@@ -70,8 +70,8 @@ def naming_words(query: Query, keywords: Keywords, services: Sequence[Service]) 
     """The question's words that name a service by themselves."""
 
     def names_one(token: str) -> bool:
-        stand_ins = (keywords.stand_ins.get(term, {}) for term in token_terms(token))
-        return any(share >= _SURE_SHARE for _, share in named_services(stand_ins, services))
+        expansions = (keywords.expansions.get(term, {}) for term in token_terms(token))
+        return any(share >= _SURE_SHARE for _, share in named_services(expansions, services))
 
     return [token for token in dict.fromkeys(tokens(query.text)) if names_one(token)]
 

@@ -30,8 +30,6 @@ class Query:
     days: tuple[Day, ...] = ()
     # Among the terms: those that a follow-up took from the chat.
     borrowed: tuple[str, ...] = ()
-    # The chat so far, or the rest of a pasted log. It breaks ties between passages, and finds none by itself.
-    background: str = ""
     # Among the terms: the words of a follow-up such as "And logs?", which are all that is new in it.
     required: tuple[str, ...] = ()
     is_follow_up: bool = False

@@ -1,8 +1,9 @@
 """The ranker: a weighted sum of each candidate's features. docs/retrieval.md lists them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from statistics import median
 
 from istok.config.errors import Notice
 from istok.rag.base import KnowledgeBase
@@ -10,7 +11,8 @@ from istok.rag.chunking.roles import role_of
 from istok.rag.encoders.inputs import reranked_text
 from istok.rag.encoders.local import Reranker
 from istok.rag.retrieval.candidates import Candidate, Candidates, find_candidates
-from istok.rag.retrieval.intents import classify
+from istok.rag.retrieval.intents import asking_terms, classify
+from istok.rag.retrieval.lexical import word_coverage
 from istok.rag.retrieval.mentions import masked, naming_words
 from istok.rag.retrieval.query import Query, names_in
 from istok.rag.retrieval.weights import Features, weigh
@@ -20,13 +22,12 @@ from istok.rag.text.terms import is_identifier, terms, tokens
 from istok.rag.values import Hit
 
 # These trade time against quality. The reranker reads on while a good logit would put the next one first.
-_FIRST_READ, _MOST_READ = 3, 10
-_WINDOW_TOKENS = 224
-_GOOD_RELEVANCE = 3.0
+_MOST_READ = 10
+# Of other chunks than prose only the first gate needs the logit, and their beginning is enough for it.
+_PROSE_TOKENS, _TOKENS = 224, 96
+_GOOD_RELEVANCE = 7.0
 # Each chunk of a document lowers its next one, so that one file does not take all the places.
 _REPEAT_IN_READING, _REPEAT_IN_RESULTS = 0.4, 4.0
-# About a line of code, a table's row or a short sentence.
-_WINDOW_TERMS = 12
 # A question that has the role's own name in it, in any spelling, asks for such files.
 _ROLE_TERMS = {"test": {"test"}, "generated": {"generat"}, "licence": {"licenc", "licens", "copyright"}}
 
@@ -43,14 +44,14 @@ class Ranked:
     def hit(self) -> Hit:
         return replace(self.candidate.hit, score=round(self.score, 3))
 
-    def read_as(self, relevance: float) -> "Ranked":
+    def read_as(self, relevance: float, query: Query) -> "Ranked":
         # The reranker was trained on prose. Its order of code, rows and chat messages is no better than ours.
         weight = float(self.candidate.hit.chunk.kind == "prose")
         read = {
             "read": weight,
             "relevance": weight * relevance,
             # Across languages there are no words to go by, so it counts for more.
-            "relevance_in_other_language": weight * relevance * self.features["other_language"],
+            "relevance_in_other_language": weight * relevance * (self.candidate.language != query.language),
         }
         return Ranked(self.candidate, {**self.features, **read}, self.score + weigh("rank", read), relevance)
 
@@ -80,7 +81,9 @@ class Ranking:
 
 def rank(base: KnowledgeBase, query: Query, reach: Reach, wanted: int) -> Ranking:
     candidates = find_candidates(base, query, reach, wanted)
-    names = [*naming_words(query, candidates.keywords, candidates.system.services), *names_in(query.text)]
+    # `grpc` amid Russian looks like a name, but it says what is asked for.
+    names = [name for name in names_in(query.text) if not asking_terms().issuperset(terms(name))]
+    names += naming_words(query, candidates.keywords, candidates.system.services)
     [asks] = classify(base, "asks", [masked(query.text, names)])
     measured = zip(candidates.found, _features(candidates, asks), strict=True)
     # Chunks with the same text take one place.
@@ -89,20 +92,22 @@ def rank(base: KnowledgeBase, query: Query, reach: Reach, wanted: int) -> Rankin
         distinct.setdefault(each.candidate.hit.chunk.text, each)
     ranked = list(distinct.values())
     if reranker := base.encoders.reranker:
-        ranked = _best_first(_reranked(reranker, candidates.text, ranked))
+        ranked = _best_first(_reranked(reranker, candidates, ranked))
     return Ranking(ranked, candidates, asks, (*base.encoders.warnings, *candidates.warnings))
 
 
-def _reranked(reranker: Reranker, text: str, ranked: list[Ranked]) -> list[Ranked]:
-    unread = [each for _, each in _varied(ranked, _REPEAT_IN_READING)]
+def _reranked(reranker: Reranker, candidates: Candidates, ranked: list[Ranked]) -> list[Ranked]:
+    unread, query = [each for _, each in _varied(ranked, _REPEAT_IN_READING)], candidates.query
     read: list[Ranked] = []
-    batch = unread[:_FIRST_READ]
+    batch = unread[:1]
     while batch:
-        logits = reranker.score(text, [reranked_text(each.candidate.hit) for each in batch], _WINDOW_TOKENS)
-        read += map(Ranked.read_as, batch, logits)
+        texts = [reranked_text(each.candidate.hit) for each in batch]
+        window = max(_PROSE_TOKENS if each.candidate.hit.chunk.kind == "prose" else _TOKENS for each in batch)
+        logits = reranker.score(candidates.text, texts, window)
+        read += (each.read_as(logit, query) for each, logit in zip(batch, logits, strict=True))
         unread = [each for each in unread if not any(each is other for other in batch)]
         best = max(each.score for each in read)
-        rivals = (each for each in unread[:_MOST_READ] if each.read_as(_GOOD_RELEVANCE).score > best)
+        rivals = (each for each in unread[:_MOST_READ] if each.read_as(_GOOD_RELEVANCE, query).score > best)
         batch = list(rivals)[: min(2, _MOST_READ - len(read))]
     return read + unread
 
@@ -113,66 +118,33 @@ def _features(candidates: Candidates, asks: Mapping[str, float]) -> list[Feature
     total = sum(worth.values()) or 1.0
     bm25 = [keywords.bm25(each.terms) for each in found]
     # Across languages the best match of words is an accident, and must not get full marks.
-    best_bm25 = max([total / 2, *(loose for _, loose in bm25)])
+    best_bm25 = max([total / 2, *bm25])
     # A chunk that still waits for its vector is taken to be as near as the others are.
-    cosines = sorted(each.cosine for each in found if each.cosine is not None)
-    usual_cosine = cosines[len(cosines) // 2] if cosines else 0.0
-    stands_for = {
-        other: (term, share) for term, others in keywords.stand_ins.items() for other, share in others.items()
-    } | {term: (term, 1.0) for term in query.terms}
-    background = set(terms(query.background)).difference(query.terms)
-    words = {token.rpartition(".")[2] for token in tokens(query.text) if is_identifier(token)}
-    beside_names = {term: worth[term] for term in candidates.terms_beside_services()}
+    usual_cosine = median([each.cosine for each in found if each.cosine is not None] or [0.0])
+    asked = {other for others in keywords.expansions.values() for other in others}
+    names = {
+        name for token in tokens(query.text) if is_identifier(token) for name in (token, token.split(".")[-1])
+    }
 
-    def covered(matched: Features) -> float:
-        return sum(worth[term] * share for term, share in matched.items()) / total
-
-    def together(each: Candidate) -> float:
-        """The most of the query that stands in one short stretch, under the chunk's heading and path."""
-        if len(each.matched) < 2:
-            return covered(each.matched)
-        around = keywords.matched({*each.terms.heading, *each.terms.path})
-        places = [(at, *stands_for[term]) for at, term in enumerate(each.terms.body) if term in stands_for]
-        best = covered(around)
-        for first, (start, _, _) in enumerate(places):
-            matched = dict(around)
-            for at, term, share in places[first : first + _WINDOW_TERMS]:
-                if at < start + _WINDOW_TERMS and share > matched.get(term, 0.0):
-                    matched[term] = share
-            best = max(best, covered(matched))
-        return best
-
-    def features(each: Candidate, own: float, with_stand_ins: float) -> Features:
-        hit, role, naming = each.hit, role_of(each.hit), candidates.naming(each.service)
-        kind, body = hit.chunk.kind, each.terms.body
-        symbols = hit.chunk.heading.replace(".", ", ").split(", ") if kind == "code" else []
-        breadth = asks["overview"] + asks["procedure"]
+    def features(each: Candidate, words: float) -> Features:
+        hit, role, is_code = each.hit, role_of(each.hit), each.hit.chunk.kind == "code"
+        cosine = usual_cosine if each.cosine is None else each.cosine
+        symbols = hit.chunk.heading.replace(".", ", ").split(", ") if is_code else []
         return {
-            "bm25": own / best_bm25,
-            "stand_ins": (with_stand_ins - own) / best_bm25,
-            "coverage": covered(each.matched),
-            "together": together(each),
-            "cosine": usual_cosine if each.cosine is None else each.cosine,
-            "name": not words.isdisjoint(symbols) or _share(set(terms(hit.document.stem)), stands_for.keys()),
-            "background": _share(background, each.terms.all),
-            "date": covers(hit.chunk.text, query.days),
-            # A service's own files seldom say its name, so there only the rest of the question counts.
-            "words_in_service": naming
-            * sum(worth * each.matched.get(term, 0.0) for term, worth in beside_names.items())
-            / (sum(beside_names.values()) or 1.0),
-            "code": kind == "code",
-            "other_language": (sum(map(str.isascii, body)) < 0.85 * len(body)) != (query.language == "ru"),
-            "side_file": role != "source" and _ROLE_TERMS[role].isdisjoint(stands_for),
-            "readme_for_overview": (hit.document.stem.lower() == "readme") * breadth,
-            "code_for_overview": (kind == "code") * breadth,
-            "record_for_person": (kind in ("table", "chat")) * asks["person"],
+            "bm25": words / best_bm25,
+            "coverage": sum(worth[term] * share for term, share in each.matched.items()) / total,
+            "path": word_coverage(query.terms, keywords.matched(set(each.terms.path))),
+            "cosine": cosine,
+            "cosine_of_code": cosine * is_code,
+            "exact": not names.isdisjoint([*symbols, hit.document.name])
+            or covers(hit.chunk.text, query.days),
+            "code": is_code,
+            "side_file": role != "source" and _ROLE_TERMS[role].isdisjoint(asked),
+            "code_for_overview": is_code * (asks["overview"] + asks["procedure"]),
+            "record_for_person": (hit.chunk.kind in ("table", "chat")) * asks["person"],
         }
 
-    return [features(each, *scores) for each, scores in zip(found, bm25, strict=True)]
-
-
-def _share(wanted: Set[str], held: Set[str]) -> float:
-    return len(wanted & held) / len(wanted) if wanted else 0.0
+    return list(map(features, found, bm25))
 
 
 def _best_first(ranked: Iterable[Ranked]) -> list[Ranked]:

@@ -22,7 +22,7 @@ _BRINGING = 3
 _FIRST_BROUGHT, _STEP = 6, 2
 _MOST_BROUGHT = 8
 # A dated passage matches when it has this much of what the best one has of the question.
-MATCHING_SHARE = 0.55
+MATCHING_SHARE = 0.45
 # So many dated matches are a series, which may be longer than the list of candidates.
 _SERIES, _LONGEST_SERIES = 20, 2000
 _NUMBERED_TITLE = re.compile(r"(?:(?:шаг|этап|step|stage) *)?\d+\b", re.IGNORECASE)

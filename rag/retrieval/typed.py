@@ -37,7 +37,7 @@ def read_query(base: KnowledgeBase, text: str, reach: Reach) -> Query:
         frames = tuple(
             name for name in whole.identifiers if name not in query.terms and index.frequency(name)
         )
-        return replace(query, terms=query.terms + frames, borrowed=frames, background=text)
+        return replace(query, terms=query.terms + frames, borrowed=frames)
 
 
 def _telling_lines(index: Index, lines: list[str]) -> list[str]:

@@ -93,6 +93,11 @@ def terms(text: str) -> list[str]:
     return [term for token in tokens(text) for term in token_terms(token)]
 
 
+def as_words(code: str) -> str:
+    """Code with its identifiers taken apart and its signs left out, which an encoder reads better."""
+    return " ".join(_PART.findall(code)).lower()
+
+
 def words_of(text: str) -> set[str]:
     """The distinct words in lower case, with identifiers taken apart, and without stop words and scraps."""
     runs = set(re.findall(r"[^\W\d_]+", folded(text)))

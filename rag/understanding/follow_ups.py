@@ -35,7 +35,7 @@ class _Thread:
 
 def in_chat(base: KnowledgeBase, reach: Reach, query: Query, history: Sequence[Turn]) -> Query:
     """The query as it is meant after these turns."""
-    if not history or ((own := _Question(base, reach, query)).kind == "alone" and own.subject):
+    if not history or (own := _Question(base, reach, query)).kind == "alone":
         return query
     thread = _thread_of(base, reach, history)
     return own.after(thread).query if thread else query
@@ -95,8 +95,7 @@ class _Question:
     def after(self, thread: _Thread) -> _Thread:
         own = self._query
         if self.kind == "alone":
-            # It names no subject, so the chat may break ties.
-            return replace(self.opening(), query=replace(own, background=thread.query.text))
+            return self.opening()
         if self.kind in ("instead", "narrower") and self.subject:
             thread = self._asked_again(thread)
         elif self.kind == "follow_up" or (self.kind != "more" and own.terms):
@@ -104,7 +103,7 @@ class _Question:
             query = query_of(f"{own.text.rstrip('?!. ')} ({' '.join(taken)})?" if taken else own.text)
             borrowed = tuple(term for term in query.terms if term not in own.terms)
             required = () if self.kind == "follow_up" else own.terms
-            query = replace(query, borrowed=borrowed, required=required, background=thread.query.text)
+            query = replace(query, borrowed=borrowed, required=required)
             thread = replace(thread, query=query, asked=query.text)
         subject = (token_terms(word)[0] for word in thread.subject if thread.is_named)
         names = tuple(dict.fromkeys([*own.names, *subject]))

@@ -26,12 +26,12 @@ from istok.rag.encoders.local import Reranker
 from istok.rag.evaluation.scoring import holds_evidence, is_named
 from istok.rag.evaluation.sets import Question, read_questions, scratch_base
 from istok.rag.limits import MAX_CONTEXT_CHUNKS
-from istok.rag.retrieval.evidence import evidence_of
-from istok.rag.retrieval.gate import plausibility_features
+from istok.rag.retrieval.evidence import chunks_of, evidence_of, offered_list
+from istok.rag.retrieval.gate import list_features, plausibility_features
 from istok.rag.retrieval.intents import asking_terms
 from istok.rag.retrieval.mentions import masked
 from istok.rag.retrieval.ranking import Ranking, rank
-from istok.rag.retrieval.weights import WEIGHTS_FILE, weights
+from istok.rag.retrieval.weights import WEIGHTS_FILE, Features, weights
 from istok.rag.store.index.chunk_ids import Reach
 from istok.rag.understanding.message import understand
 from istok.rag.values import Hit
@@ -44,7 +44,7 @@ PLAUSIBLE_RECALL = 0.995
 # How many unanswerable questions of each of two kinds are made up for each set.
 MADE_UP = 12
 # What a wrong quotation costs, against 1 for refusing a right one. Only sets with evidence show most of them.
-COST_OF_MISLEADING = {"with evidence": 1.4, "without": 0.8}
+COST_OF_MISLEADING = {"with evidence": 1.8, "without": 0.8}
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,18 @@ class Case:
     def choices(self, options: Sequence[dict[str, float]], pieces: Sequence[tuple[Hit, str]]) -> list[Choice]:
         parts = self.right(pieces)
         return [Choice(self.group, options, right, self.weight / len(parts)) for right in parts if any(right)]
+
+    def verdict(self, features: Features, pieces: Sequence[tuple[Hit, str]]) -> Iterator[Choice]:
+        """Whether an answer of these texts should be given."""
+        question = self.question
+        if question.evidence is None:
+            is_right = any(self.right([(hit, "") for hit, _ in pieces])[0])
+        else:
+            is_right = any(holds_evidence(question, (text for _, text in pieces)))
+        cost = COST_OF_MISLEADING["without" if question.evidence is None else "with evidence"]
+        # A set that names only files does not name every file that answers, so its other picks prove nothing.
+        if is_right or question.evidence is not None or not question.sources:
+            yield yes_or_no(self.group, features, is_right, self.weight * (1 if is_right else cost))
 
 
 Ranked = Sequence[tuple[Case, Ranking]]
@@ -159,21 +171,19 @@ def fit_plausible(ranked: Ranked) -> dict[str, float]:
 
 
 def answer_data(ranked: Ranked) -> Iterator[Choice]:
-    """One table both picks the excerpt and says whether to quote it."""
+    """One table picks the excerpt, and says whether to quote it or to give the map's list."""
     for case, ranking in ranked:
+        with case.base.database.reading() as connection:
+            entries, _ = offered_list(connection, ranking, None)
+            listed = [(hit, hit.chunk.text) for hit in chunks_of(connection, entries, None)]
+        if features := list_features(ranking, entries):
+            yield from case.verdict(features, listed)
         evidence = evidence_of(case.base, ranking, Reach(None))
         if evidence.listing or not (choice := choose(evidence, case.base.encoders)):
             continue
-        pieces = [(each.hit, each.text) for each in choice.options]
-        yield from case.choices([dict(each.features) for each in choice.options], pieces)
-        if case.question.evidence:
-            is_right = any(holds_evidence(case.question, (each.text for each in choice.quoted)))
-        else:
-            is_right = any(case.right([(each.hit, "") for each in choice.quoted])[0])
-        cost = COST_OF_MISLEADING["without" if case.question.evidence is None else "with evidence"]
-        # A set that names only files does not name every file that answers, so its other picks prove nothing.
-        if is_right or case.question.evidence is not None or not case.question.sources:
-            yield yes_or_no(case.group, choice.features, is_right, case.weight * (1 if is_right else cost))
+        pieces = [(each.excerpt.hit, "\n".join(own.text for own in each.shown)) for each in choice.options]
+        yield from case.choices([dict(each.excerpt.features) for each in choice.options], pieces)
+        yield from case.verdict(choice.features, [(each.hit, each.text) for each in choice.quoted])
 
 
 def remember_logits(stack: ExitStack, keep: Path) -> None:

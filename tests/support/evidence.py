@@ -89,7 +89,7 @@ def evidence_of(files, **fields):
         document = Document(f"file:///kb/{uris.encode(name)}", name)
         for position, chunk in enumerate(chunks):
             hits.append(Hit(str(len(hits) + 101), chunk, document, position, len(chunks)))
-    return Evidence(tuple(hits), **{"confident": True, **fields})
+    return Evidence(tuple(hits), **fields)
 
 
 def without_encoders():

@@ -25,7 +25,7 @@ def quoted_answer(
     """The lines that answer, labelled as quotations; in doubt, the refusal with its near misses."""
     wording = WORDING[language := language_of(question)]
     citations = Citations(evidence.hits, wording)
-    blocks = _quoted(evidence, citations, language, encoders) if evidence.hits and evidence.confident else []
+    blocks = _quoted(evidence, citations, language, encoders) if evidence.hits else []
     if not citations.numbers:
         return refusal(question, mode=mode, warnings=evidence.warnings, related=evidence.related)
     advice = citations.reading_advice(with_others=len(blocks) > 1)

@@ -71,9 +71,9 @@ def prose_block(statements: Sequence[Statement], at: int) -> tuple[int, int]:
     first = last = at
     if statements[at].form == "code":
         first -= len(list(takewhile(lambda each: each.form == "code", reversed(statements[:at]))))
-        first -= first > 0 and _leads_in(statements[first - 1])
+        first -= first > 0 and _leads_in(statements[first - 1], statements[first])
     following = statements[at + 1 :]
-    if following and (statements[at].form == "code" or _leads_in(statements[at])):
+    if following and (statements[at].form == "code" or _leads_in(statements[at], following[0])):
         like = statements[at] if statements[at].form == "code" else following[0]
         is_list = like.form != "sentence" or LIST_MARK.match(like.text)
         last += len(list(takewhile(lambda each: each.form == like.form, following))) if is_list else 1
@@ -99,5 +99,8 @@ def core_of(statement: Statement, worth: Callable[[str], float]) -> Span:
     return Span(statement.span.n, start + best[1], min(start + best[2], statement.span.end))
 
 
-def _leads_in(statement: Statement) -> bool:
-    return statement.form == "sentence" and statement.text.rstrip("*_").endswith(":")
+def _leads_in(statement: Statement, following: Statement) -> bool:
+    opens_block = following.form == "code" or (
+        LIST_MARK.match(following.text) and not LIST_MARK.match(statement.text)
+    )
+    return statement.form == "sentence" and bool(opens_block or statement.text.rstrip("*_").endswith(":"))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
 from istok.rag.answers.citations import Span
@@ -14,7 +14,8 @@ from istok.rag.encoders.local import Reranker
 from istok.rag.retrieval.evidence import Retrieved
 from istok.rag.retrieval.gate import as_relevance
 from istok.rag.retrieval.intents import likeliest
-from istok.rag.retrieval.lexical import word_coverage
+from istok.rag.retrieval.lexical import SURE_EXPANSION, word_coverage
+from istok.rag.retrieval.query import names_in
 from istok.rag.retrieval.selection import MATCHING_SHARE, is_in_section
 from istok.rag.retrieval.translation import translations_of
 from istok.rag.retrieval.weights import Features, weigh
@@ -25,19 +26,26 @@ from istok.rag.text.terms import terms, words_of
 _RERANKED, _RERANKED_TOKENS = 6, 128
 _MOST_QUOTES = 3
 # A longer subject has too many ways to be said, and is left to the gate.
-_SHORT_SUBJECT, _SAME_MEANING = 3, 0.45
+_SHORT_SUBJECT = 3
 # Another excerpt is quoted beside the best one when it is at least this likely to be the answer.
-_LIKELY_TOO = 0.2
-_ALL_QUOTES_CHARS, _SECTION_CHARS = 1000, 4500
+_LIKELY_TOO = 0.15
+_ALL_QUOTES_CHARS, _SECTION_CHARS = 1400, 4500
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    """An excerpt that may be the answer, and all that would be quoted for it."""
+
+    excerpt: Excerpt
+    shown: list[Excerpt]
 
 
 @dataclass(frozen=True, slots=True)
 class Choice:
     quoted: list[Excerpt]
-    # The best one's, for the gate.
+    # The best excerpt's, for the gate.
     features: Features
-    # All that were weighed.
-    options: list[Excerpt]
+    options: list[Option]
 
 
 def choose(evidence: Retrieved, encoders: Encoders) -> Choice | None:
@@ -48,43 +56,24 @@ def choose(evidence: Retrieved, encoders: Encoders) -> Choice | None:
         if hit.chunk_id in evidence.quotable or hit.chunk_id == evidence.newest
     }
     excerpts = _best_first([each for chunk_id in evidence.quotable for each in found.get(chunk_id, ())])
-    if not excerpts:
-        return None
-    options = _best_first(_reranked(evidence.query, excerpts[:_RERANKED], encoders.reranker))
-    best = options[0]
+    read = _best_first(_reranked(evidence, excerpts[:_RERANKED], encoders.reranker))
     # One of many rows that fit as well is not the answer to "how many" or "which".
-    if len(_rows_like(best, excerpts)) > _MOST_QUOTES:
+    if not read or len(_rows_like(read[0], excerpts)) > _MOST_QUOTES:
         return None
-    matched = {term: share for term, share in best.matched.items() if share > _SAME_MEANING}
-    if 0 < len(evidence.subject) <= _SHORT_SUBJECT and matched.keys().isdisjoint(evidence.subject):
-        # "How long … kept" is not enough: the excerpt must have the subject, if only in other words.
-        if not _means_subject(evidence, best, encoders.embedder):
-            return None
-        matched |= dict.fromkeys(evidence.subject, 1.0)
-        best = options[0] = replace(
-            best, features={**best.features, "words": word_coverage(evidence.searched.terms, matched)}
-        )
-    odds = [math.exp(weigh("answer", each.features) - weigh("answer", best.features)) for each in options]
-    features = {
-        **best.features,
-        "certainty": sum(own for own, each in zip(odds, options, strict=True) if each.hit is best.hit)
-        / sum(odds),
-    }
-    # Half of a procedure is of no use, so it need only be the likeliest thing asked for.
-    is_broad = likeliest(evidence.asks) == "procedure" or evidence.asks["overview"] >= 0.5
-    quoted = _section(evidence, best) if is_broad and best.hit.chunk.kind == "prose" else [best]
-    for own, each in list(zip(odds, options, strict=True))[1:_MOST_QUOTES]:
+    about = [_with_subject(evidence, each, encoders.embedder) for each in read]
+    if about[0] is None:
+        return None
+    read = _best_first(_rebased([each for each in about if each]))
+    of_newest = found.get(evidence.newest, [])
+    options = [Option(each, _shown(evidence, each, excerpts, of_newest)) for each in read]
+    odds = [math.exp(weigh("answer", each.features)) for each in read]
+    chances = [own / sum(odds) for own in odds]
+    quoted = options[0].shown
+    for chance, each in list(zip(chances, read, strict=True))[1:_MOST_QUOTES]:
         has_room = sum(len(other.text) for other in (*quoted, each)) <= _ALL_QUOTES_CHARS
-        if (
-            own >= _LIKELY_TOO * sum(odds)
-            and has_room
-            and all(each.text not in other.text for other in quoted)
-        ):
+        if chance >= _LIKELY_TOO and has_room and all(each.text not in other.text for other in quoted):
             quoted = _with(quoted, each)
-    for each in _superseding(evidence, best, excerpts, found.get(evidence.newest, [])):
-        if all(each.text not in other.text for other in quoted):
-            quoted.insert(0 if best.date or best.hit.document.uri in evidence.outdated else len(quoted), each)
-    return Choice(quoted, features, options)
+    return Choice(quoted, read[0].features, options)
 
 
 def commit_excerpts(evidence: Retrieved) -> list[Excerpt]:
@@ -101,29 +90,44 @@ def _best_first(excerpts: Sequence[Excerpt]) -> list[Excerpt]:
     return sorted(excerpts, key=lambda each: -weigh("answer", each.features))
 
 
-def _reranked(question: str, excerpts: Sequence[Excerpt], reranker: Reranker | None) -> list[Excerpt]:
-    readings = [each.reading for each in excerpts]
-    logits = reranker.score(question, readings, _RERANKED_TOKENS) if reranker else [None] * len(excerpts)
+def _rebased(excerpts: Sequence[Excerpt]) -> list[Excerpt]:
+    """It is no fault to stand behind a chunk that has nothing to quote."""
+    least = min(each.features["behind_best"] for each in excerpts)
+    return [each.having(behind_best=each.features["behind_best"] - least) for each in excerpts]
+
+
+def _reranked(evidence: Retrieved, excerpts: Sequence[Excerpt], reranker: Reranker | None) -> list[Excerpt]:
+    query = evidence.searched
+    # The reranker finds no answer to "tell me about X" anywhere, but knows which text is about X.
+    question = " ".join(names_in(query.text)) if query.terms == query.names else evidence.query
+    texts = [each.encoder_input for each in excerpts]
+    logits = reranker.score(question, texts, _RERANKED_TOKENS) if reranker else [None] * len(excerpts)
     return [
-        replace(
-            each,
-            features={
-                **each.features,
-                "excerpt_relevance": as_relevance(logit, each.coverage),
-            },
-        )
+        each.having(excerpt_relevance=as_relevance(logit, each.coverage))
         for each, logit in zip(excerpts, logits, strict=True)
     ]
 
 
-def _means_subject(evidence: Retrieved, excerpt: Excerpt, embedder: Embedder | None) -> bool:
-    words = sorted(words_of(excerpt.reading))
+def _with_subject(evidence: Retrieved, excerpt: Excerpt, embedder: Embedder | None) -> Excerpt | None:
+    """ "How long … kept" is not enough: the excerpt must have the subject, if only in other words."""
+    is_held = any(excerpt.matched.get(term, 0.0) > SURE_EXPANSION for term in evidence.subject)
+    if is_held or not 0 < len(evidence.subject) <= _SHORT_SUBJECT:
+        return excerpt
+    words = sorted(words_of(excerpt.encoder_input))
     if not (words and embedder and embedder.is_local):
-        return False
+        return None
     known = WordVectors(words, embedder.embed_queries(words))
-    typed = [evidence.searched.words.get(term, term) for term in evidence.subject]
-    alike = translations_of(embedder, [*typed, *map(" ".join, pairwise(typed))], known)
-    return any(each.strength >= _SAME_MEANING for own in alike for each in own)
+    phrases = [*zip(evidence.subject), *pairwise(evidence.subject)]
+    typed = [" ".join(evidence.searched.words.get(term, term) for term in each) for each in phrases]
+    said = {
+        term: 1.0
+        for phrase, alike in zip(phrases, translations_of(embedder, typed, known), strict=True)
+        if any(each.strength >= SURE_EXPANSION for each in alike)
+        for term in phrase
+    }
+    if not said:
+        return None
+    return excerpt.having(words=word_coverage(evidence.searched.terms, {**excerpt.matched, **said}))
 
 
 def _rows_like(row: Excerpt, excerpts: Sequence[Excerpt]) -> list[Excerpt]:
@@ -135,12 +139,28 @@ def _rows_like(row: Excerpt, excerpts: Sequence[Excerpt]) -> list[Excerpt]:
     ]
 
 
+def _shown(
+    evidence: Retrieved, best: Excerpt, excerpts: Sequence[Excerpt], of_newest: Sequence[Excerpt]
+) -> list[Excerpt]:
+    # Half of a procedure is of no use, so it need only be the likeliest thing asked for.
+    is_broad = likeliest(evidence.asks) == "procedure" or evidence.asks["overview"] >= 0.5
+    own = _section(evidence, best) if is_broad and best.hit.chunk.kind == "prose" else [best]
+    rivals = _superseding(evidence, best, excerpts, of_newest)
+    others = [each for each in rivals if all(each.text not in other.text for other in own)]
+    return [*others, *own] if best.date or best.hit.document.uri in evidence.outdated else [*own, *others]
+
+
 def _superseding(
     evidence: Retrieved, best: Excerpt, excerpts: Sequence[Excerpt], of_newest: Sequence[Excerpt]
 ) -> list[Excerpt]:
     """What may have taken the best excerpt's place. Whether they disagree is for the reader to see."""
     least = MATCHING_SHARE * best.coverage
-    matching = [each for each in (*excerpts, *of_newest) if each.coverage >= least]
+    # All the messages of a chat share its name, so they must match by words of their own.
+    matching = [
+        each
+        for each in (*excerpts, *of_newest)
+        if (each.features["words"] if each.hit.chunk.kind == "chat" else each.coverage) >= least
+    ]
     if best.hit.document.uri in evidence.outdated:
         # A page that replaces another is written afresh, and shares fewer of its words.
         current = (each for each in excerpts if each.hit.document.uri not in evidence.outdated)
@@ -149,9 +169,15 @@ def _superseding(
         # The next of a series of notes matches as a whole, even where none of its sentences does.
         matching += [each for each in _best_first(of_newest)[:1] if each.hit.chunk.kind == "prose"]
     else:
-        matching = [each for each in matching if each.coverage >= max(best.coverage, MATCHING_SHARE)]
-    newer = [each for each in matching if each.date > best.date]
-    return [max(_best_first(newer), key=lambda each: each.date)] if newer else []
+        matching = [each for each in matching if each.coverage >= max(best.coverage, 0.5)]
+    newer = _best_first([each for each in matching if each.date > best.date])
+    # Where the best is the newest, the reader should still see what it has replaced.
+    replaced = [
+        each
+        for each in excerpts
+        if each.hit.chunk.kind == "prose" and "" < each.date < best.date and each.coverage >= best.coverage
+    ]
+    return sorted(newer or replaced, key=lambda each: each.date, reverse=True)[:1]
 
 
 def _section(evidence: Retrieved, best: Excerpt) -> list[Excerpt]:

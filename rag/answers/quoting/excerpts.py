@@ -15,13 +15,12 @@ from istok.rag.retrieval.query import is_label, names_in
 from istok.rag.retrieval.weights import Features
 from istok.rag.text.dates import covers, dates_in
 from istok.rag.text.language import language_of
-from istok.rag.text.terms import terms, token_terms, tokens
+from istok.rag.text.terms import PRONOUNS, as_words, terms, token_terms, tokens
 from istok.rag.values import Hit
 
 _BLOCKS_A_CHUNK = 2
 # Among more terms than this, an identifier is as likely to be a log's request id as the subject.
 _SHORT_QUESTION_TERMS = 8
-_NAME = re.compile(r"(?<=[\w,:—–] )[«\"]?[A-ZА-Я][a-zа-яё]{2,}|\b\w+_\w+|@\w+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +36,8 @@ class Excerpt:
     coverage: float = 0.0
     # The question or heading that it follows, without which a reply says little.
     prompt: str = ""
+    # The sentence before, if this one begins with a pronoun.
+    antecedent: str = ""
 
     @property
     def text(self) -> str:
@@ -47,13 +48,17 @@ class Excerpt:
         own = dates_in(self.statements[0].text[:10]) if self.statements[0].form == "message" else []
         return own[0].isoformat() if own else self.hit.date
 
+    def having(self, **features: float) -> "Excerpt":
+        return replace(self, features={**self.features, **features})
+
     @property
-    def reading(self) -> str:
-        """What the reranker is given."""
-        hit = self.hit
-        title = " ".join([hit.service, hit.document.stem]) if hit.chunk.kind == "code" else ""
-        own = self.statements[0].reading if self.statements[0].form == "row" else " ".join(self.text.split())
-        return ". ".join(filter(None, [title, hit.chunk.heading.rpartition(" > ")[2], self.prompt, own]))
+    def encoder_input(self) -> str:
+        hit, first = self.hit, self.statements[0]
+        heading = hit.chunk.heading.rpartition(" > ")[2]
+        if hit.chunk.kind == "code":
+            return as_words(f"{hit.service} {hit.document.stem} {heading} {self.text}")
+        own = first.labelled_text if first.form == "row" else " ".join(self.text.split())
+        return ". ".join(filter(None, [heading, self.prompt or self.antecedent, own]))
 
 
 def excerpt_of(hit: Hit, statements: Sequence[Statement]) -> Excerpt:
@@ -71,11 +76,13 @@ class HitExcerpts:
         self._labels = frozenset(
             terms(f"{hit.chunk.heading} {document.repository}/{document.path} {hit.service}")
         )
+        self._held = self._labels.union(terms(hit.chunk.text))
+        self._in_chunk = self._matched(self._held)
         held = [self._matched(each.terms) for each in self._statements]
         # A word that every line has tells none of them apart.
         self._rarity = {
             term: math.log(1 + len(held) / count) / math.log(1 + len(held))
-            for term in evidence.stand_ins
+            for term in evidence.expansions
             if (count := sum(term in each for each in held))
         }
 
@@ -88,13 +95,13 @@ class HitExcerpts:
 
     def _has_subject(self) -> bool:
         """A passage on `ERR_4017` reads like an answer about `ERR_4018`, and so for the subject of a chat."""
-        query, held = self._query, self._labels.union(terms(self._hit.chunk.text))
+        query, held = self._query, self._held
         codes = [token_terms(token) for token in tokens(query.text) if is_code(token)]
         has_code = any(whole in held or (parts and held.issuperset(parts)) for whole, *parts in codes)
         if codes and not has_code and len(query.terms) <= _SHORT_QUESTION_TERMS:
             return False
         subject = [name for name in query.names if name in query.borrowed]
-        return not subject or not self._matched(held).keys().isdisjoint(subject)
+        return not subject or not self._in_chunk.keys().isdisjoint(subject)
 
     def _is_exact(self, excerpt: Excerpt) -> bool:
         """It has the day, version and abbreviation that are asked about, and a follow-up's new words."""
@@ -145,37 +152,45 @@ class HitExcerpts:
                 )
             before = statements[first - 1] if first and statement.form != "row" else None
             prompt = before.text if before and prompts[first - 1] else ""
-            yield self._measured(replace(excerpt, prompt=prompt), before)
+            if before and not PRONOUNS.isdisjoint(tokens(statement.text.lower())[:1]):
+                excerpt = replace(excerpt, antecedent=before.text)
+            # A sentence goes on from the one before it, but a chat changes its subject at any message.
+            yield self._measured(
+                replace(excerpt, prompt=prompt), None if statement.form == "message" else before
+            )
 
     def _measured(self, excerpt: Excerpt, before: Statement | None = None) -> Excerpt:
+        query = self._query
         own = frozenset(terms(excerpt.prompt)).union(*(each.terms for each in excerpt.statements))
         matched = self._matched(own | self._labels | (before.terms if before else frozenset()))
-        asks, form, asked = self._evidence.asks, excerpt.statements[0].form, set(terms(self._evidence.query))
-        # A message's own date and author are no answer to "when" or "who".
-        said = excerpt.text.partition(": ")[2] if form == "message" else excerpt.text
-        has_number = any(term[0].isdigit() for term in set(terms(said)) - asked)
-        # A cell's first word is a name as much as any other, which shows once it stands after its header.
-        names = _NAME.findall(excerpt.statements[0].reading if form == "row" else said)
-        has_name = self._hit.chunk.kind != "code" and any(not asked.issuperset(terms(name)) for name in names)
-        of_chunk = self._evidence.quotable.get(self._hit.chunk_id, {})
-        is_foreign = of_chunk.get("other_language") or of_chunk.get("code")
+        # «А порт?» asks for nothing but its own word.
+        asked = (query.borrowed and query.required) or query.terms
+        of_chunk, form = self._evidence.quotable.get(self._hit.chunk_id, {}), excerpt.statements[0].form
+        # A row or a message stands alone, and a sentence or a line rests on the rest of its chunk.
+        around = matched if form in ("row", "message") else self._in_chunk
+        names = [name for name in query.names if name.isascii() or not of_chunk.get("other_language")]
         features = {
             **of_chunk,
-            # «А порт?» asks for nothing but its own word.
-            "words": word_coverage(
-                (self._query.borrowed and self._query.required) or self._query.terms, self._matched(own)
-            ),
-            "lacks_one_word": len(set(self._evidence.subject) - matched.keys()) == 1 and not is_foreign,
-            "lacks_number": asks["number"] * (not has_number),
-            "lacks_name": asks["person"] * (not has_name),
-            "message": form == "message",
+            "words": word_coverage(asked, self._matched(own)),
+            "lacks_value": self._lacks_value(excerpt),
+            "missing_names": sum(name not in around for name in names) / max(len(names), 1),
         }
         # The subject that a follow-up has borrowed is sure to be found, and proves nothing.
-        coverage = word_coverage(set(self._query.terms).difference(self._query.borrowed), matched)
+        coverage = word_coverage(set(query.terms).difference(query.borrowed), matched)
         return replace(excerpt, features=features, matched=matched, coverage=coverage)
 
+    def _lacks_value(self, excerpt: Excerpt) -> float:
+        """How likely it is that a number or a person is asked for, and the excerpt has none."""
+        first, asks = excerpt.statements[0], self._evidence.asks
+        # A message's own date and author are no answer to "when" or "who".
+        said = excerpt.text.partition(": ")[2] if first.form == "message" else excerpt.text
+        said = first.labelled_text if first.form == "row" else said
+        new = set(terms(said)).difference(self._query.terms)
+        has_name = first.form != "code" and not new.isdisjoint(terms(" ".join(names_in(said))))
+        return asks["number"] * (not any(term[0].isdigit() for term in new)) + asks["person"] * (not has_name)
+
     def _matched(self, held: Set[str]) -> dict[str, float]:
-        return matched_terms(self._evidence.stand_ins, held)
+        return matched_terms(self._evidence.expansions, held)
 
     def _rare_words(self, held: Set[str]) -> float:
         rare = {term: share * self._rarity.get(term, 0.0) for term, share in self._matched(held).items()}

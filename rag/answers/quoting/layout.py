@@ -71,7 +71,7 @@ def _in_quotes(excerpt: Excerpt, wording: Wording) -> str:
     """On one line, between quotation marks, with an ellipsis where it was cut."""
     first, last = excerpt.statements[0], excerpt.statements[-1]
     if first.form == "row":
-        text = inert(first.reading[:_LONGEST_ROW]) + "…" * (len(first.reading) > _LONGEST_ROW)
+        text = inert(first.labelled_text[:_LONGEST_ROW]) + "…" * (len(first.labelled_text) > _LONGEST_ROW)
     else:
         text = "…" * (excerpt.span.start > first.span.start) + inert(
             re.sub(r"^(?:[-*+•>]|#+) +", "", excerpt.text)
@@ -96,5 +96,5 @@ def _as_block(excerpt: Excerpt, indent: str = "") -> str:
             gap = "\n" if statement.form == "row" else "\n\n"
         elif not is_code:
             gap = gap if gap.isspace() else "\n\n" if gap else ""
-        lines += [gap, f"- {statement.reading}" if statement.form == "row" else statement.text]
+        lines += [gap, f"- {statement.labelled_text}" if statement.form == "row" else statement.text]
     return blockquote("".join(lines), indent)

@@ -25,7 +25,7 @@ class Statement:
     header: tuple[str, ...] = ()
 
     @cached_property
-    def reading(self) -> str:
+    def labelled_text(self) -> str:
         """The text, and for a row its cells under their column names."""
         if self.form != "row":
             return self.text
@@ -35,7 +35,7 @@ class Statement:
 
     @cached_property
     def terms(self) -> frozenset[str]:
-        return frozenset(terms(self.reading))
+        return frozenset(terms(self.labelled_text))
 
 
 def statements_of(n: int, hit: Hit) -> list[Statement]:

@@ -16,6 +16,7 @@ QUESTIONS = [
     for line in (EXAMPLES.parent / "eval" / "questions.jsonl").read_text("utf-8").splitlines()
 ]
 ANSWERABLE = [each["question"] for each in QUESTIONS if each["sources"] and not each.get("history")]
+EXPECTED = {each["question"]: each.get("answers") or [""] for each in QUESTIONS}
 BACKUPS = "Сколько дней хранятся резервные копии?"
 WORDS = [
     "яблоня",
@@ -61,12 +62,17 @@ def unrelated_files(chance):
     return {**notes, "plants.csv": f"номер,название,цена\n{rows}", "garden.py": f'SEEDS = "{phrase(9)}"\n'}
 
 
-def test_unrelated_files_turn_no_answer_into_a_refusal(base_of):
+def is_answered_right(question):
+    answer = ask(question)
+    return answer.found and any(text in answer.answer for text in EXPECTED[question])
+
+
+def test_unrelated_files_take_no_right_answer_away(base_of):
     chance = random.Random(1)
-    answered = [question for question in (BACKUPS, *chance.sample(ANSWERABLE, 12)) if ask(question).found]
+    answered = list(filter(is_answered_right, (BACKUPS, *chance.sample(ANSWERABLE, 12))))
     base_of(unrelated_files(chance), "unrelated")
     assert len(answered) > 8
-    assert [question for question in answered if not ask(question).found] == []
+    assert [question for question in answered if not is_answered_right(question)] == []
 
 
 def test_a_question_that_stands_by_itself_keeps_its_first_source_after_any_history():

@@ -27,3 +27,10 @@ def test_a_name_in_full_leaves_out_namesakes_and_similar_names(base_of, no_encod
     }
     listed = {question: set(re.findall(r"`(\S+ → \S+)`", ask(question).answer)) for question in expected}
     assert listed == expected
+
+
+def test_a_service_that_the_base_has_never_heard_of_gets_no_other_services_list(base_of):
+    routes = 'from flask import Flask\napp = Flask(__name__)\n\n@app.get("/orders")\ndef orders(): ...\n'
+    base_of({**FILES, "shop/api/app.py": routes})
+    assert "GET /orders" in ask("Which endpoints does orders-api have?").answer
+    assert not ask("Which endpoints does ledger have?").found

@@ -10,7 +10,6 @@ from istok.config.errors import Code
 from istok.rag.answers.plain import search_answer
 from istok.rag.answers.quoting.answer import quoted_answer
 from istok.rag.answers.quoting.blocks import SENTENCE_CHARS
-from istok.rag.answers.quoting.excerpts import HitExcerpts
 from istok.rag.base import open_base
 from istok.rag.ingest.sync import ingest
 from istok.rag.retrieval.evidence import gather_evidence
@@ -60,7 +59,7 @@ def test_the_concise_style_is_the_quote_and_its_source(answer_from):
 
 
 def test_weak_evidence_is_not_quoted():
-    evidence = evidence_of({"a.txt": "Код: 1"}, confident=False, warnings=(Code.KEYWORDS_ONLY("no vectors"),))
+    evidence = evidence_of({"a.txt": "Код: 1"}, warnings=(Code.KEYWORDS_ONLY("no vectors"),))
     answer = quoted("Какой код?", evidence)
     assert (answer.found, answer.warnings) == (False, ["no vectors"])
 
@@ -88,12 +87,6 @@ def test_a_row_comes_with_its_header(answer_from):
     assert "service: ledger; port: 9443; owner: payments" in answer.answer
     assert answer.citations[0].quote == "ledger | 9443 | payments"
     assert answer.citations[0].uri.endswith("#L82")
-
-
-def test_a_cell_that_is_only_a_name_counts_as_one_and_a_header_does_not(base_of):
-    base_of({"смены.csv": "Зал,Утро,Вечер\nсерверная,Орлов,Зайцев\nсерверная резервная,закрыта,закрыта\n"})
-    evidence = gather_evidence(open_base(), "Кто вечером в серверной?")
-    assert [each.features["lacks_name"] > 0 for each in HitExcerpts(evidence, 1).all()] == [False, True]
 
 
 def test_the_known_faults_are_answered_right(shared):
@@ -127,16 +120,28 @@ def test_sources_of_different_dates_are_both_shown_the_newer_first(answer_from):
 
 
 def test_a_chat_question_is_answered_by_the_reply(answer_from):
-    texts = ["Всем привет", "Какой пароль от гостевого вайфая?", "sunny-42, только не раздавайте", "Спасибо"]
+    texts = ["Всем привет", "Как называется гостевой вайфай?", "sunny-42, ловит на всех этажах", "Спасибо"]
     messages = [
         {"id": n, "type": "message", "date": "2024-01-10T12:00:00", "from": f"user{n}", "text": text}
         for n, text in enumerate(texts, 121)
     ]
     chat = json.dumps({"name": "team", "type": "private_group", "id": 1, "messages": messages})
-    answer = answer_from({"team-chat.json": chat}, "Какой пароль от гостевого вайфая?")
+    answer = answer_from({"team-chat.json": chat}, "Как называется гостевой вайфай?")
     assert "sunny-42" in answer.answer
     assert "(источник: team-chat.json, message_123)" in answer.answer
     assert answer.citations[0].uri.endswith("#message_123")
+
+
+def test_a_later_message_is_not_quoted_for_the_name_of_its_chat(answer_from):
+    said = {"2026-01-13": "Склад выкатываем по вторникам", "2026-12-14": "В пятницу дарим подарки"}
+    messages = [
+        {"id": n, "type": "message", "date": f"{day}T12:00:00", "from": f"user{n}", "text": text}
+        for n, (day, text) in enumerate(said.items(), 1)
+    ]
+    chat = json.dumps({"name": "Склад", "type": "private_group", "id": 1, "messages": messages})
+    answer = answer_from({"chat.json": chat}, "Когда выкатываем склад?").answer
+    assert "по вторникам" in answer
+    assert "подарки" not in answer
 
 
 def test_a_lead_in_brings_its_command(answer_from):

@@ -21,11 +21,11 @@ FILES = {
 }
 
 
-def stand_ins(word, scope=None):
+def expansions(word, scope=None):
     base = open_base()
     with base.database.reading() as connection:
         condition = scope_condition(connection, scope or Scope())
-    [others] = resolve(base, query_of(word), Reach(condition)).stand_ins.values()
+    [others] = resolve(base, query_of(word), Reach(condition)).expansions.values()
     return others.keys() - terms(word)
 
 
@@ -43,15 +43,15 @@ def test_loanwords_clipped_words_and_slips_are_resolved_against_the_base(base_of
         "shceduler": "scheduler",
         "катлог": "каталог",
     }
-    assert [word for word, written in meant.items() if terms(written)[0] not in stand_ins(word)] == []
-    assert stand_ins("погода") == stand_ins("weather") == set()
+    assert [word for word, written in meant.items() if terms(written)[0] not in expansions(word)] == []
+    assert expansions("погода") == expansions("weather") == set()
 
 
 def test_a_russian_word_finds_the_english_word_in_code_and_nonsense_finds_none(base_of):
     base_of(FILES)
-    assert "birth" in stand_ins("рождения")
-    assert "custom" in stand_ins("клиента")
-    assert stand_ins("жумбряк") == set()
+    assert "birth" in expansions("рождения")
+    assert "custom" in expansions("клиента")
+    assert expansions("жумбряк") == set()
 
 
 @pytest.mark.parametrize("encoders", [True, False])
@@ -116,7 +116,7 @@ def test_a_limited_token_learns_nothing_of_another_source(base_of):
 @pytest.mark.usefixtures("no_encoders")
 def test_a_purge_erases_the_words_that_only_the_purged_files_had(base_of, tmp_path):
     folder = base_of({**FILES, "plan.py": "quetzalcoatl = 1\n"})
-    assert stand_ins("quetzalcoatel")
+    assert expansions("quetzalcoatel")
     forget(open_base(), str(folder / "plan.py"), purge=True)
     assert files_holding(tmp_path / "home", "quetzalcoatl") == []
-    assert "kafka" in stand_ins("кафки")
+    assert "kafka" in expansions("кафки")

@@ -103,7 +103,7 @@ def test_when_nothing_passes_the_sources_are_quoted_or_else_refused(retrieved):
     assert "«Секретный код: 1234» [1] (источник: secret.txt)" in answer.answer
     assert "9999" not in answer.answer
     assert "quoted instead" in answer.warnings[0]
-    assert not checked("Секретный код — 9999 [1].", evidence_of(FILES, confident=False)).found
+    assert not checked("Секретный код — 9999 [1].", evidence_of(FILES)).found
     assert not checked("Секретный код — 1234 [1].", Evidence()).found
 
 
