@@ -148,7 +148,7 @@ def test_memory_does_not_grow_with_a_line(monkeypatch):
     monkeypatch.setattr("istok.rag.readers.secrets.MAX_PARSED_CHARS", 600)
     monkeypatch.setattr("istok.rag.readers.texts.MAX_PARSED_CHARS", 1000)
     small, big = (b"the order is paid, " * count for count in (10_000, 30_000))
-    peak_of_reading("a.log", b"warm")
+    peak_of_reading("a.log", small)
     assert peak_of_reading("a.log", big) - peak_of_reading("a.log", small) < (len(big) - len(small)) / 2
 
 
