@@ -3,7 +3,7 @@
     uv run python -m scripts.soak.load_test                  # embedded
     .ci/services uv run python -m scripts.soak.load_test     # PostgreSQL and a Chroma server
     uv run python -m scripts.soak.load_test --timed-sync     # the service syncs by itself, every minute
-    uv run python -m scripts.soak.load_test --timed-sync --seconds 80 --against ../other/.venv/bin/python
+    uv run python -m scripts.soak.load_test --timed-sync --seconds 150 --against ../other/.venv/bin/python
 
 Exits with 1 on any reply but 200, a lost or misplaced message, growing memory or a slow /healthz.
 With --against, that version then takes the same load, and only its speed is compared.
