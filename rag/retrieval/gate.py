@@ -66,7 +66,7 @@ def list_features(ranking: Ranking, entries: Sequence[Entry]) -> Features | None
     return {
         "list_asked": ranking.asks[label],
         "list_behind_best": best - next(own, scores[-1]),
-        "words_beside_list": len(rest) / max(len(ranking.query.terms), 1),
+        "words_beside_list": len(rest) / max(len(candidates.terms_beside_services()), 1),
     }
 
 
