@@ -10,7 +10,7 @@ from istok.config.errors import Code, IstokError, Notice
 from istok.rag.answers.citations import Citations, Span
 from istok.rag.answers.markup import blockquote, code_block, code_span, file_name
 from istok.rag.answers.plain import cited_answer, limits_of, refusal
-from istok.rag.answers.quoting.layout import spans_of
+from istok.rag.answers.quoting.answer import spans_of
 from istok.rag.answers.wording import SOURCE_LIST, WORDING
 from istok.rag.base import KnowledgeBase
 from istok.rag.limits import MAX_POINTERS

@@ -2,8 +2,8 @@
 
 import re
 
+from istok.rag.text.sounds import links_in_cyrillic, name_in_cyrillic
 from istok.rag.text.terms import as_words, plain
-from istok.rag.text.transliteration import links_in_cyrillic, name_in_cyrillic
 from istok.rag.values import Chunk, Hit
 
 _LAST_FOLDERS = 3

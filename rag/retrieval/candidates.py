@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 from istok.config.errors import ModelError, Notice
 from istok.rag.base import KnowledgeBase
+from istok.rag.retrieval.alternatives import Alternative, translations_of
 from istok.rag.retrieval.intents import asking_terms
 from istok.rag.retrieval.lexical import Index, Keywords, date_terms, measure_keywords, with_expansions
 from istok.rag.retrieval.meaning import meaning_of, nearest, token_counter, usable_embedder
 from istok.rag.retrieval.mentions import full_names, named_services
 from istok.rag.retrieval.query import Query
-from istok.rag.retrieval.spelling import Alternative
-from istok.rag.retrieval.translation import translations_of
 from istok.rag.store.index.chunk_ids import Reach
 from istok.rag.store.index.embeddings import load_vectors
 from istok.rag.store.index.keywords import ChunkTerms, load_terms

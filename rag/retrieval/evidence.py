@@ -7,16 +7,14 @@ from istok.config.errors import Code, UsageError
 from istok.rag.base import KnowledgeBase
 from istok.rag.limits import DEFAULT_TOP_K, MAX_CONTEXT_CHUNKS, MAX_TOP_K
 from istok.rag.retrieval.commits import find_commits
-from istok.rag.retrieval.context import bounded
+from istok.rag.retrieval.context import bounded, newest_match, with_companions
 from istok.rag.retrieval.gate import chunk_features, is_plausible, list_features
 from istok.rag.retrieval.intents import asking_terms, likeliest
 from istok.rag.retrieval.labels import labelled, outdated
 from istok.rag.retrieval.listings import LISTS, map_list
 from istok.rag.retrieval.query import Query, checked_question, query_of
-from istok.rag.retrieval.ranking import Ranking, rank
-from istok.rag.retrieval.selection import newest_match, with_companions
+from istok.rag.retrieval.ranking import Features, Ranking, rank, weigh
 from istok.rag.retrieval.typed import read_query
-from istok.rag.retrieval.weights import Features, weigh
 from istok.rag.store.access.scopes import scope_condition
 from istok.rag.store.index.chunk_ids import Reach
 from istok.rag.store.rows import Condition, Connection, is_empty, load_hits

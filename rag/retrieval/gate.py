@@ -12,8 +12,7 @@ from istok.rag.limits import MAX_CONTEXT_CHUNKS
 from istok.rag.retrieval.intents import likeliest
 from istok.rag.retrieval.lexical import SURE_EXPANSION, word_coverage
 from istok.rag.retrieval.listings import LISTS
-from istok.rag.retrieval.ranking import Ranked, Ranking
-from istok.rag.retrieval.weights import Features, weigh
+from istok.rag.retrieval.ranking import Features, Ranked, Ranking, weigh
 from istok.rag.text.terms import is_identifier, terms, token_terms, tokens
 from istok.rag.values import Entry
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import islice
 
+from istok.rag.retrieval.alternatives import Alternative, spellings_of
 from istok.rag.retrieval.query import Query
-from istok.rag.retrieval.spelling import Alternative, spellings_of
 from istok.rag.store.index.chunk_ids import Reach
 from istok.rag.store.index.keywords import COMMON_TERM_CHUNKS, ChunkTerms, best_matches, chunks_with
 from istok.rag.store.rows import Condition, Connection, count_chunks

@@ -16,8 +16,7 @@ from istok.rag.retrieval.symbols import Symbols
 from istok.rag.store.browsing.contents import chunks_at
 from istok.rag.store.rows import Condition, Connection
 from istok.rag.systems.services import Link, Message, Service
-from istok.rag.text.names import name_key, name_words
-from istok.rag.text.terms import terms, token_terms, tokens
+from istok.rag.text.terms import name_key, name_words, terms, token_terms, tokens
 from istok.rag.values import Detail, Entry, Place
 
 # Far more than a context holds, and few enough to look up quickly.

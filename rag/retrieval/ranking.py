@@ -1,9 +1,13 @@
 """The ranker: a weighted sum of each candidate's features. docs/retrieval.md lists them."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
 from statistics import median
+from typing import Literal
 
 from istok.config.errors import Notice
 from istok.rag.base import KnowledgeBase
@@ -15,12 +19,17 @@ from istok.rag.retrieval.intents import asking_terms, classify
 from istok.rag.retrieval.lexical import word_coverage
 from istok.rag.retrieval.mentions import masked, naming_words
 from istok.rag.retrieval.query import Query, names_in
-from istok.rag.retrieval.weights import Features, weigh
 from istok.rag.store.index.chunk_ids import Reach
 from istok.rag.text.dates import covers
 from istok.rag.text.terms import is_identifier, terms, tokens
 from istok.rag.values import Hit
 
+Features = Mapping[str, float]
+# The ranker, and the gates before a model and before a quotation.
+Model = Literal["rank", "plausible", "answer"]
+
+# scripts/bench/fit_weights.py writes it.
+WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 # These trade time against quality. The reranker reads on while a good logit would put the next one first.
 _MOST_READ = 10
 # Of other chunks than prose only the first gate needs the logit, and their beginning is enough for it.
@@ -30,6 +39,18 @@ _GOOD_RELEVANCE = 7.0
 _REPEAT_IN_READING, _REPEAT_IN_RESULTS = 0.4, 4.0
 # A question that has the role's own name in it, in any spelling, asks for such files.
 _ROLE_TERMS = {"test": {"test"}, "generated": {"generat"}, "licence": {"licenc", "licens", "copyright"}}
+
+
+@cache
+def weights() -> dict[Model, dict[str, float]]:
+    table: dict[Model, dict[str, float]] = json.loads(WEIGHTS_FILE.read_text(encoding="utf-8"))
+    return table
+
+
+def weigh(model: Model, features: Features) -> float:
+    """The weighted sum, in log-odds. A gate is passed above 0."""
+    table = weights()[model]
+    return table.get("bias", 0.0) + sum(table.get(name, 0.0) * value for name, value in features.items())
 
 
 @dataclass(frozen=True, slots=True)

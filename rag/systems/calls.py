@@ -15,7 +15,7 @@ from istok.rag.systems.layout import is_code, is_grpc, is_proto
 from istok.rag.systems.owners import Owners, is_inner_host, keys_read
 from istok.rag.systems.services import Link, Service, only
 from istok.rag.systems.values import Values
-from istok.rag.text.names import name_key, name_words
+from istok.rag.text.terms import name_key, name_words
 
 # An address under such a key is where others come from or are sent to, and the service does not call it.
 _NOT_CALLED = re.compile(r"(?i)cors|origin|redirect|callback|allowed|swagger|advert|listen|audience|issuer$")

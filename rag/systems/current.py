@@ -8,7 +8,7 @@ from functools import partial
 from istok.rag.facts import Fact, StoredFact
 from istok.rag.systems.code.routing import Role
 from istok.rag.systems.layout import folder_name, nearest, parent, upwards
-from istok.rag.text.names import name_key
+from istok.rag.text.terms import name_key
 
 _MAX_NESTING = 6
 _ACTION = re.compile(r"\{\{.*?\}\}")

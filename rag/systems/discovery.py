@@ -10,7 +10,7 @@ from istok.rag import uris
 from istok.rag.facts import StoredFact
 from istok.rag.systems.layout import Layout, folder_name, is_proto, nearest, parent, resolved, upwards
 from istok.rag.systems.services import Service, kind_of, name_core, only
-from istok.rag.text.names import name_key, name_words
+from istok.rag.text.terms import name_key, name_words
 
 # A folder with less than this share of its code outside its inner projects only holds those together.
 _OWN_CODE_SHARE = 0.1

@@ -13,7 +13,7 @@ from istok.rag.systems.current import with_prefixes
 from istok.rag.systems.discovery import discover
 from istok.rag.systems.layout import Layout, is_code, is_proto, nearest, parent, resolved
 from istok.rag.systems.services import Service, name_core, only
-from istok.rag.text.names import name_key
+from istok.rag.text.terms import name_key
 
 # Looks up facts of a kind by their names, within the scope.
 FactFinder = Callable[[FactKind, Iterable[str]], list[StoredFact]]

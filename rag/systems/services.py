@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from istok.rag.facts import StoredFact
 from istok.rag.systems.layout import nearest
-from istok.rag.text.names import name_key, name_words
+from istok.rag.text.terms import name_key, name_words
 from istok.rag.values import Hit
 
 # The words in the images of servers that a team runs but does not write.

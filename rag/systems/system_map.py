@@ -20,7 +20,7 @@ from istok.rag.systems.owners import FactFinder, Owners
 from istok.rag.systems.queues import add_messages, named_messages
 from istok.rag.systems.services import Blocks, Service, SystemMap, only
 from istok.rag.systems.values import Values
-from istok.rag.text.names import name_key, name_words
+from istok.rag.text.terms import name_key, name_words
 
 __all__ = ["Service", "SystemMap", "load_map"]
 

@@ -12,7 +12,7 @@ from istok.rag.systems.code.routing import MISSING, UNKNOWN
 from istok.rag.systems.layout import folder_name, is_code, parent
 from istok.rag.systems.owners import Owners
 from istok.rag.systems.services import Service
-from istok.rag.text.names import name_key, name_words
+from istok.rag.text.terms import name_key, name_words
 
 _PARAMETER = re.compile(r"(?:.*\.)?(\w+)\((\d+),(\w+)\)")
 # Fields that say too little to be looked up without their owner.

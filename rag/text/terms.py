@@ -41,6 +41,8 @@ PRONOUNS = frozenset(_PRONOUNS.split())
 _stemmers = {"russian": Stemmer.Stemmer("russian", 0), "english": Stemmer.Stemmer("english", 0)}
 # A Snowball stemmer keeps its word in a buffer of its own.
 _stemming = threading.Lock()
+_WORD = re.compile(r"[A-Z]?[a-z][a-z0-9]*|[A-Z0-9]+(?![a-z])")
+_NO_LETTER = re.compile(r"[\W_]+")
 
 
 def plain(text: str) -> str:
@@ -110,3 +112,15 @@ def is_identifier(token: str) -> bool:
     if not token.isascii():
         return bool(re.search(r"_|\.[a-z]{2,5}$", token))
     return bool(re.search(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z]-?\d{2}|\w\w\.[A-Za-z]", token))
+
+
+@lru_cache(maxsize=16384)
+def name_key(name: str) -> str:
+    """What `CartService`, `cart-service` and `cart_service` have in common."""
+    return _NO_LETTER.sub("", unicodedata.normalize("NFC", name)).casefold()
+
+
+@lru_cache(maxsize=16384)
+def name_words(name: str) -> tuple[str, ...]:
+    """`kafka`, `topic`, `name` for `kafka.topicName` and for `KAFKA_TOPIC_NAME`."""
+    return tuple(word.lower() for word in _WORD.findall(name))

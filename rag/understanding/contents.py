@@ -10,9 +10,8 @@ from istok.rag.base import KnowledgeBase
 from istok.rag.store.access.scopes import MAX_SOURCES, scope_condition
 from istok.rag.store.rows import documents_in
 from istok.rag.systems.system_map import SystemMap, load_map
-from istok.rag.text.names import name_key
 from istok.rag.text.sounds import SURE_LOANWORD, loanword_similarity
-from istok.rag.text.terms import STOP_WORDS, stem, tokens
+from istok.rag.text.terms import STOP_WORDS, name_key, stem, tokens
 from istok.rag.values import Document, Scope
 
 

@@ -30,8 +30,7 @@ from istok.rag.retrieval.evidence import chunks_of, evidence_of, offered_list
 from istok.rag.retrieval.gate import list_features, plausibility_features
 from istok.rag.retrieval.intents import asking_terms
 from istok.rag.retrieval.mentions import masked
-from istok.rag.retrieval.ranking import Ranking, rank
-from istok.rag.retrieval.weights import WEIGHTS_FILE, Features, weights
+from istok.rag.retrieval.ranking import WEIGHTS_FILE, Features, Ranking, rank, weights
 from istok.rag.store.index.chunk_ids import Reach
 from istok.rag.understanding.message import understand
 from istok.rag.values import Hit

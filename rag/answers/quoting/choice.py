@@ -6,19 +6,18 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
 from istok.rag.answers.citations import Span
-from istok.rag.answers.quoting.blocks import CODE_CHARS
 from istok.rag.answers.quoting.excerpts import Excerpt, HitExcerpts, excerpt_of
-from istok.rag.answers.quoting.statements import Statement, statements_of
+from istok.rag.answers.quoting.statements import CODE_CHARS, Statement, statements_of
 from istok.rag.encoders.loading import Embedder, Encoders
 from istok.rag.encoders.local import Reranker
+from istok.rag.retrieval.alternatives import translations_of
+from istok.rag.retrieval.context import MATCHING_SHARE, is_in_section
 from istok.rag.retrieval.evidence import Retrieved
 from istok.rag.retrieval.gate import as_relevance
 from istok.rag.retrieval.intents import likeliest
 from istok.rag.retrieval.lexical import SURE_EXPANSION, word_coverage
 from istok.rag.retrieval.query import names_in
-from istok.rag.retrieval.selection import MATCHING_SHARE, is_in_section
-from istok.rag.retrieval.translation import translations_of
-from istok.rag.retrieval.weights import Features, weigh
+from istok.rag.retrieval.ranking import Features, weigh
 from istok.rag.store.documents.commits import BULLET
 from istok.rag.store.index.vocabulary import WordVectors
 from istok.rag.text.terms import terms, words_of

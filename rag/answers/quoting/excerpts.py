@@ -6,13 +6,12 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from istok.rag.answers.citations import Span
-from istok.rag.answers.quoting.blocks import code_blocks, core_of, prose_block
-from istok.rag.answers.quoting.statements import Statement, statements_of
+from istok.rag.answers.quoting.statements import Statement, code_blocks, core_of, prose_block, statements_of
 from istok.rag.retrieval.evidence import Retrieved
 from istok.rag.retrieval.gate import is_code
 from istok.rag.retrieval.lexical import matched_terms, word_coverage
 from istok.rag.retrieval.query import is_label, names_in
-from istok.rag.retrieval.weights import Features
+from istok.rag.retrieval.ranking import Features
 from istok.rag.text.dates import covers, dates_in
 from istok.rag.text.language import language_of
 from istok.rag.text.terms import PRONOUNS, as_words, terms, token_terms, tokens

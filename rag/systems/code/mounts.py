@@ -11,7 +11,7 @@ from more_itertools import map_reduce
 from istok.rag.chunking.symbols import GRAMMARS
 from istok.rag.facts import Fact, StoredFact
 from istok.rag.systems.code.routing import ANY, MISSING, Role, fill_tokens, join
-from istok.rag.text.names import name_words
+from istok.rag.text.terms import name_words
 
 # A router that is mounted twice at each of many levels has too many paths to list.
 MAX_PATHS = 16

@@ -17,7 +17,7 @@ from istok.rag.systems.code.resolver import NOTHING, Resolver, looped_over, stri
 from istok.rag.systems.code.routing import ANY, METHODS, Role, join, mount, readable
 from istok.rag.systems.code.source import DEFAULT, SourceFile, python_origin
 from istok.rag.systems.code.syntax import Call, as_call, dotted, last_name, part, text
-from istok.rag.text.names import name_words
+from istok.rag.text.terms import name_words
 
 # What a router is called where neither its value nor its type is in the file.
 _USUAL_NAME = re.compile(r"(?:^|_)(?:app|router|mux|fastify)$|(?:App|Router|Mux)$")

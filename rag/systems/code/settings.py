@@ -14,7 +14,7 @@ from istok.rag.systems.code.resolver import FALLBACK_OPERATORS, NOTHING, string
 from istok.rag.systems.code.routing import Role, mount
 from istok.rag.systems.code.source import SourceFile, within
 from istok.rag.systems.code.syntax import ancestors, as_call, part, text, words
-from istok.rag.text.names import name_words
+from istok.rag.text.terms import name_words
 
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9_]+")
 _KEY = re.compile(r"[A-Za-z_][\w.:-]{0,199}")

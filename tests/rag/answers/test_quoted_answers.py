@@ -9,7 +9,7 @@ from istok import agents
 from istok.config.errors import Code
 from istok.rag.answers.plain import search_answer
 from istok.rag.answers.quoting.answer import quoted_answer
-from istok.rag.answers.quoting.blocks import SENTENCE_CHARS
+from istok.rag.answers.quoting.statements import SENTENCE_CHARS
 from istok.rag.base import open_base
 from istok.rag.ingest.sync import ingest
 from istok.rag.retrieval.evidence import gather_evidence

@@ -1,11 +1,21 @@
-"""The base's words that a typed word may be: a longer or shorter form, a loanword, or a slip of the hand."""
+"""The base's words that a typed word may be: another form, a slip of the hand, a loanword, a translation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from random import Random
 from typing import NamedTuple
 
+import numpy as np
 from rapidfuzz.distance import OSA
 
-from istok.rag.store.index.vocabulary import words_beginning, words_sounding, words_sounding_first
+from istok.rag.encoders.loading import Embedder
+from istok.rag.encoders.local import Vectors
+from istok.rag.store.index.vocabulary import (
+    WordVectors,
+    words_beginning,
+    words_sounding,
+    words_sounding_first,
+)
 from istok.rag.store.rows import Connection
 from istok.rag.text.sounds import (
     SURE_LOANWORD,
@@ -24,6 +34,9 @@ _TRUST_IN_SOUND = {2: 0.6, 3: 0.85}
 _SHORTEST_FORM = 4
 _SHORTEST_MISTYPED = 5
 _LONG_WORD = 10
+_LEAST_NEARNESS = 0.2
+# At this nearness a word counts as much as the typed one.
+_FULL_NEARNESS = 0.6
 
 
 class Alternative(NamedTuple):
@@ -79,3 +92,33 @@ def _loanwords(connection: Connection, word: str) -> Iterator[Alternative]:
         cuts = range(len(beginning) - 1, len(beginning) + 3)
         if max(sound_similarity(beginning, other[:cut]) for cut in cuts) >= 0.9:
             yield Alternative(other, _OTHER_FORM)
+
+
+def translations_of(embedder: Embedder, words: Sequence[str], known: WordVectors) -> list[list[Alternative]]:
+    # The embedder puts all the words that it does not know in one spot, where they seem to be synonyms.
+    # So two words are near only as far as they are nearer to each other than either is to that spot.
+    spot = _nonsense_vector(embedder)
+    typed = embedder.embed_queries(words)
+    # einsum keeps BLAS from waking threads of its own, which would spin on the encoder's cores.
+    cosines = np.einsum("td,kd->tk", typed, known.vectors)
+    chance = np.maximum.outer(np.einsum("td,d->t", typed, spot), np.einsum("kd,d->k", known.vectors, spot))
+    nearness = (cosines - chance) / (1.1 - chance)
+    return [
+        [
+            Alternative(known.words[at], min(float(row[at]) / _FULL_NEARNESS, 1.0))
+            for at in np.flatnonzero(row >= _LEAST_NEARNESS)
+        ]
+        for row in nearness
+    ]
+
+
+@lru_cache(maxsize=4)
+def _nonsense_vector(embedder: Embedder) -> Vectors:
+    random = Random(0)
+    made_up = [
+        "".join(random.choice(consonants) + random.choice(vowels) for _ in range(random.randint(2, 4)))
+        for consonants, vowels in (("bdfgklmnprstv", "aeiou"), ("бвгдзклмнпрст", "аеиоу"))
+        for _ in range(12)
+    ]
+    mean: Vectors = embedder.embed_examples(made_up).mean(axis=0)
+    return mean / np.linalg.norm(mean)
