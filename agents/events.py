@@ -14,7 +14,7 @@ from istok.config.errors import Code, IstokError, Notice
 from istok.config.logs import log_details, redact
 from istok.rag.answers.wording import WORDING, check_note, remarks_on, warnings_of
 from istok.rag.text.language import Language, language_of
-from istok.rag.understanding.message import split_sources
+from istok.rag.understanding.routes import split_sources
 from istok.rag.values import Answer, Stage, Step, Turn
 
 _EMPHASIS = re.compile(r"(?<![^\W_])_.*_(?![^\W_])|\*.*\*|~.*~|\\")

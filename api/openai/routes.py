@@ -24,7 +24,7 @@ from istok.config.logs import log_details
 from istok.rag.retrieval.query import checked_question
 from istok.rag.store.access.callers import Caller
 from istok.rag.text.language import language_of
-from istok.rag.understanding.message import split_sources
+from istok.rag.understanding.routes import split_sources
 from istok.rag.values import Answer, Mode, Turn
 
 # The pieces of the assistant's message, as a stream's deltas have them.

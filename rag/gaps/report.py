@@ -27,7 +27,7 @@ from istok.rag.store.database import Database, batches
 from istok.rag.text.language import language_of
 from istok.rag.text.sounds import consonants, loanword_similarity, without_endings
 from istok.rag.text.terms import STOP_WORDS, folded, stem, terms, token_terms
-from istok.rag.understanding.message import without_pleasantries
+from istok.rag.understanding.routes import without_pleasantries
 
 _LEAST_SIMILARITY = 0.85
 # scripts/bench/gap_groups.py chooses these.
