@@ -12,8 +12,7 @@ from istok.rag.readers.secret_words import TEXT, Word, parts_of, words_of
 MASK = "***"
 Span = tuple[int, int]
 # Written by scripts/bench/fit_masking.py.
-WEIGHTS_FILE = Path(__file__).with_name("secret_weights.json")
-_WEIGHTS: dict[str, float] = json.loads(WEIGHTS_FILE.read_text(encoding="utf-8"))
+_WEIGHTS: dict[str, float] = json.loads(Path(__file__).with_name("secret_weights.json").read_bytes())
 # From the surest cue to the weakest, which is any talk of an account, an option, or a pair such as `a / b`.
 _CUE = re.compile(
     r"""(?ix) (?=[-a-zа-я]) (?:(?<![^\W\d_])|(?-i:(?<=[a-z])(?=[A-Z]))|(?=pass|pw|secret|token)) (?:
@@ -33,6 +32,7 @@ _MIXED = re.compile(
     [^\s"'`=:/,(>\d!@\#$]*+ [\d!@\#$] [^\s"'`:/,)<=]*+ (?!=[^=\s])"""
 )
 _AFTER_KEY = re.compile(r"""\(|["']?(?: ?=[^=]|:(?: |$))""")
+_OF_ADDRESS = re.compile(r"""(?:[_.]|\B(?=[A-Z][a-z]))(?i:ur[il]|host|endpoint|path)"? ?[:=][ "']*$""")
 _NO_TIE = re.compile(r"""</\w+>|<!\[CDATA\[|&\w+ |[a-zN@$](?=["'])|[ \t"'`«“»*\\\])]|\w(?=\n)""")
 _CELL_BORDER = re.compile(r"(?<!\\)\||\t|(?<=[^\s|])  +(?=[^\s|])")
 _LINES_ABOVE, _NEAR_WORDS, _MAX_DEPTH, _PAIR_TIES = 3, 12, 4, ("[]", "[:]", "[/]", "[/ ]")
@@ -70,7 +70,7 @@ class Finder:
 
     def _walk(self, words: Iterable[Word], line: str, depth: int) -> Iterator[Span]:
         for word in words:
-            if (features := self._features(word, line, depth)) and self.is_secret(word.text, features):
+            if sum(_WEIGHTS.get(feature, 0) for feature in self._features(word, line, depth)) > 0:
                 self._before = [*self._before[1 - _NEAR_WORDS :], word._replace(text=MASK)]
                 yield word.start, word.end
             elif depth < _MAX_DEPTH and (parts := parts_of(word)):
@@ -78,13 +78,10 @@ class Finder:
             else:
                 self._before = [*self._before[1 - _NEAR_WORDS :], word]
 
-    def is_secret(self, value: str, features: list[str]) -> bool:
-        return sum(_WEIGHTS.get(feature, 0) for feature in features) > 0
-
     def _features(self, word: Word, line: str, depth: int) -> list[str]:
-        """None for what is never a secret: a key, a variable, an address, a word that no sure cue holds."""
+        """None for what is never a secret: a key, a variable, an address, a cue, an uncued word."""
         is_key = _AFTER_KEY.match(line, word.end) and (word.gap != "=" or line[word.end] == "(")
-        is_variable = self._syntax == "parsed code" and not (word.form or depth)
+        is_variable = not word.form and ("{{" in word.gap or (self._syntax == "parsed code" and not depth))
         if is_key or is_variable or word.form == TEXT or not (kind := kind_of(word.text)):
             return []
         tie, key, cue = _ties(word, self._before)
@@ -93,10 +90,12 @@ class Finder:
         titles = (c for row in rows for c in row[len(_CELL_BORDER.findall(line, 0, word.start + 1)) :][:1])
         column, opens = _role(" ".join(titles)), bool(re.search(r"[|\t\n]|  ", word.gap))
         is_field = "code" in self._syntax and re.search(r"(?:(?<![a-z])p|P)assword$", word.text)
-        is_held = re.match("(?:option )?(?:password|secret|token)", key) and not is_field
+        is_held = re.match("(?:option )?(?:password|secret|token)", key) and not is_field and "#" not in tie
         is_paired = not word.form and kind != "name" and tie in _PAIR_TIES and _surest(left) != "none"
         is_said = "password" in cue + column and (self._syntax == "plain" or cue == "password by")
-        if (tie, key) == ("[=]", "none") or not (kind in MADE_UP or is_held or is_paired or is_said):
+        is_other = (tie, key) == ("[=]", "none") or (_OF_ADDRESS.search(left) and _surest(left) != "password")
+        is_cue = _surest("".join(re.findall(r"^[\w.]+=(?=[^=])|^[^\d ]* \D*$", word.text))) in _RANKS[:2]
+        if is_other or is_cue or not (kind in MADE_UP or is_held or is_paired or is_said):
             return []
         then = re.sub(r"\w+", "w", right.lstrip("\"'`*»"))[:2]
         place = f"{self._syntax} {'string' if word.form else 'bare'} {'within' if depth else 'whole'}"

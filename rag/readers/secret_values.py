@@ -10,14 +10,14 @@ LEAKED = {word: rank for rank, word in enumerate(FREQUENCY_LISTS["passwords"])}
 _FREQUENT = frozenset(FREQUENCY_LISTS["english_wikipedia"][:8000] + FREQUENCY_LISTS["us_tv_and_film"][:3000])
 _TRIGRAMS = {f"^{word}$"[at : at + 3] for word in _FREQUENT for at in range(12)}
 PIECE = re.compile(r"[A-ZА-ЯЁ]?[a-zа-яё]+|[A-ZА-ЯЁ]+(?![a-zа-яё])|\d+")
-# A placeholder, a reference to a setting, or an address.
+# A placeholder, a setting's name or a reference to it, an option, or an address.
 PUBLIC = re.compile(
     r"""(?x) .{,2} | .*(?:[$\#{]\{|\}\}|[$%]\([\w ]+\b[) ]|\*\*\*|\.\.\.|…).* | [\W_xX]+ | [{\[(].*[}\])]
-    | (?:[<`\u0530-\uffff]|%[A-Za-z]\b|%\w+%|@?\$\(|&\#|\w+:").* | (?:\S+/)?[A-Z]+(?:_[A-Z]+\d?)+
-    | [$!&*:@~\\]+(?:[a-z_.:-]+\d?|[A-Z_\d]+\$?|[A-Za-z_.:]+)(?:\ .*)?
+    | (?:[<`\u0530-\uffff]|%[A-Za-z]\b|%\w+%|@?\$\(|&\#|\w+:").* | (?:[\w.-]+@)?\d+(?:\.\d+){3}(?:[:/]\S*)?
+    | (?:\S+/|\#)?[A-Z]+(?:\d[A-Z]?)?(?:_[A-Z]+\d?)+=? | (?:[A-Z]+|[a-z]+\d?(?:[_.-][a-z]+)+)=
+    | [$!&*:@~\\]+(?:[a-z_.:-]+\d?|[A-Z_\d]+\$?|[A-Za-z_.:]+)(?:\ .*)? | -(?:-[a-z]+)+ | \w+_(?:url|host)
     | (?i:true|false|yes|off|null|none|nil|n/a|str|string!?|bool(?:ean)?|required|optional|нет)
-    | [\w:+]*://.* | \+\d[\d()-]+ | [\w.@:/+-]+\.[a-z]{2,7}(?:[:/]\S*)? | [\w.-]+:\d{2,5}(?:[/,]\S*)?
-    | (?:[\w.-]+@)?\d+(?:\.\d+){3}(?:[:/]\S*)?"""
+    | [\w:+]*://.* | \+\d[\d()-]+ | [\w.@:/+-]+\.[a-z]{2,7}(?:[:/]\S*)? | [\w.-]+:\d{2,5}(?:[/,]\S*)?"""
 )
 _PATH = re.compile(r"(?:[~.]*/|[A-Z]:\\|\\\\|[\w.:-]+/[\w.-]*/)[\w./\\:{}<>*?=&$@%#,-]*")
 _KINDS = re.compile(

@@ -12,14 +12,14 @@ from istok.rag.chunking.symbols import parse
 # A string is a value. A comment, like a line of a long string, is only a text that may hold one.
 STRING, TEXT = "\0", "\1"
 _WITHIN_QUOTES = re.compile(r"""(?s)(?:[A-Za-z@$]{,2}(["'`]{3}|["'`])|[>|][-+]?\n)?\s*(.*?)\s*(?(1)\1?)""")
-# A password may hold any sign, so few of them end a word.
+# A password may hold any sign, so few of them end a word. Scripts that have no spaces do.
 _WORD = re.compile(
     r"""(?x) (?<![^\W\d]{3})\\?(?P<quote>["']|``?)(?P<string>(?:(?!\\?(?P=quote)).){,2000}+)\\?(?P=quote)
     | (?:[«“]|<!\[CDATA\[|(?<=[\w"]>))(?P<enclosed>[^«»“”<>]{1,500}?)(?:[»”]|\]\]>|(?=</))
     | (?P<parsed>[\0\1]+) | </\w+> | \\[nrt] | [a-zN@$](?=["']) | [&?](?=\w+=) | \$\{(?=[\w.]+:[^?+])
     | [^\w\s]\s | (?P<bare> \$?[\w.-]++(?=(?:[(\[]+\ ?)?\\?["'\0]|=(?!=*(?:\s|$))|\(\w+=)
       | (?<=\$\{)[\w.]++ | (?:[\w$@%/~^+\#\\]|[!&*.?-]++(?=[\w$@%/\#!])(?<!\*\*)(?<!:-))
-        (?:(?![;&,?][\w ]{1,30}=[^=]|\\[nr"]|\]\()[^\s"'`«»<>|\0\1])*(?<![.,:;)\]}*\\]) )"""
+        (?:(?![;&,?][\w ]{1,30}=[^=]|\\[nr"]|\]\()[^\s"'`«»<>|\0\1\u2e80-\uffff])*(?<![.,:;)\]}*\\]) )"""
 )
 # A user's name and a password in one word, or an option with its value.
 _USER = r"(?:/(?=\w+:))?[^\W\d][\w\\-]{,30}(?:\.[\w-]{1,30})?(?:@[\w.-]{1,30})?"
@@ -56,13 +56,13 @@ def parts_of(word: Word) -> list[Word]:
 
 
 def shadows(ending: str, lines: list[str], syntax: str) -> list[str]:
-    """The lines, with STRING or TEXT in place of each character of a string or a comment."""
+    """The lines, with STRING or TEXT over strings and comments. YAML's comment sign is no part of a word."""
     shadow = list(text := "\n".join(lines))
     for start, end, form in _parsed(ending, text, syntax):
         if form == STRING and (inner := _WITHIN_QUOTES.fullmatch(text, start, end)):
             start, end = inner.span(2)
         shadow[start:end] = re.sub(".", TEXT if "\n" in text[start:end] else form, text[start:end])
-    return "".join(shadow).split("\n")
+    return "".join(shadow).replace(" #", "  " if syntax == "yaml" else " #").split("\n")
 
 
 def _parsed(ending: str, text: str, syntax: str) -> Iterator[tuple[int, int, str]]:

@@ -21,11 +21,10 @@ from istok.rag.values import Chunk
 
 _MAX_REMEMBERED = 10_000
 _REPEAT = re.compile(r"""[^\s"'`=:;,@()<>]{7,}[^\s"'`=:;,@()<>.]""")
-_DETECTORS: dict[str, type] = get_mapping_from_secret_type_to_class()
 # The other detectors judge an address or a name's value, or take ordinary words and hashes.
 _VENDORS = [
     re.compile(rf"(?:{pattern.pattern})[\w+/=.-]*(?<!\.)", pattern.flags)
-    for detector in _DETECTORS.values()
+    for detector in get_mapping_from_secret_type_to_class().values()
     if not re.search("basic|ip_public|private_key|artifactory|twilio|ibm|cloudant|layer", detector.__module__)
     for pattern in vars(detector).get("denylist", ())
 ]
@@ -38,6 +37,8 @@ _KEY_PART = re.compile(
 # A key's lines may have others among them: armour fields, a page's footer, somebody's message.
 _LINES_WITHIN_KEY = 6
 _SETTING = re.compile(r"\s*(?:([\w.-]+) ?(?::(?: |$)|= ?(?=[^=])))?(.*)")
+# A key that holds words of a language. A file with little else is a translation, and its "password" a label.
+_CAPTION = re.compile(r"""\s*"?([\w.-]+)"? *[:=] *["']?(?![a-zа-я]|[A-Z_]{5})(?=\\u|\w)(\\u....|\D)++$""")
 _IN_ADDRESS = re.compile(
     r"""(?x) ://[^\s:/@"'<>]{0,100}:(?!\d+[/?])([^\s"'<>]{3,200})@(?=[\w\[${]) | ://(\w{20,})@
     | (?:://|\w[:/])([^\s"'<>:;/@{}]{3,100})@(?:[a-z][\w-]*+(?![.!]\w)|\d+\.)"""
@@ -61,7 +62,6 @@ class Masker:
         return masked if is_big else Text(partial(iter, list(masked.blocks())))
 
     def section(self, section: Section) -> Section:
-        """For text that a reader has taken out of its file."""
         return replace(section, more=self._lines(section.more), heading=self._label(section.heading))
 
     def chunk(self, chunk: Chunk) -> Chunk:
@@ -87,8 +87,7 @@ class Masker:
         for lines in in_batches(source):
             headers = ["\n".join(above.text for above in line.header) for line in lines]
             texts = self._masked([line.text for line in lines], "plain", headers)
-            for line, text in zip(lines, texts, strict=True):
-                yield line if text == line.text else replace(line, text=text)
+            yield from map(lambda old, new: old if new == old.text else replace(old, text=new), lines, texts)
 
     def _label(self, text: str) -> str:
         spans = [*Finder("plain").spans(text), *_evident(text)] if self._passwords else []
@@ -100,8 +99,10 @@ class Masker:
         if not self._passwords:
             return lines
         declared, parsed = _kubernetes_secrets(lines), cache(partial(shadows, self._ending, lines[:], syntax))
+        keys = {m[0]: m[1] for m in map(_CAPTION.match, lines) if m and syntax in ("json", "yaml", "data")}
+        labels = keys if len({*keys.values()}) > max(9, sum(map(bool, lines)) / 2) else {}
         for index, (line, header) in enumerate(zip_longest(lines, headers, fillvalue="")):
-            spans = self._finder.spans(line, lambda: parsed()[index], header)  # noqa: B023
+            spans = [] if line in labels else self._finder.spans(line, lambda: parsed()[index], header)  # noqa: B023
             spans = declared[index] and declared[index] + spans if index in declared else spans
             lines[index] = self._replaced(line, [*spans, *_evident(line)])
         return list(map(self._without_repeats, lines)) if any(self.found.values()) else lines

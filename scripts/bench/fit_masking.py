@@ -25,9 +25,11 @@ from zxcvbn.frequency_lists import FREQUENCY_LISTS
 from istok.rag.formats.dispatch import secrets_in
 from istok.rag.readers import secret_cues
 from istok.rag.readers.secret_values import MADE_UP
+from istok.rag.readers.secret_words import Word
 from istok.rag.readers.skips import file_skip
 
 SAMPLES = Path(__file__).with_name("masking")
+WEIGHTS_FILE = Path(secret_cues.__file__).with_name("secret_weights.json")
 # A word's features, and whether it is a secret.
 Example = tuple[tuple[str, ...], bool]
 _ROUNDS, _STEPS, _RIDGE, _LEAST_USES, _LEAST_WEIGHT = 80, 130, 3.0, 30, 0.1
@@ -117,15 +119,21 @@ def documents(rounds: int, keeps: Callable[[str], bool] = bool) -> Iterator[tupl
 def asked(name: str, text: str, secrets: Collection[str] = ()) -> list[Example]:
     """What the masker asks about while it reads, when it is given the right answers."""
     examples: list[Example] = []
+    features_of = secret_cues.Finder._features
 
-    def answer(_finder: object, value: str, features: Sequence[str]) -> bool:
+    def answer(finder: secret_cues.Finder, word: Word, line: str, depth: int) -> list[str]:
+        if not (features := features_of(finder, word, line, depth)):
+            return []
         # A sign at a secret's end may be taken for punctuation.
-        is_secret = any(value in secret and len(value) >= len(secret) - 2 for secret in secrets)
-        if is_secret or not any(value in secret for secret in secrets):
+        is_secret = any(word.text in secret and len(word.text) >= len(secret) - 2 for secret in secrets)
+        if is_secret or not any(word.text in secret for secret in secrets):
             examples.append((tuple(features), is_secret))
-        return is_secret
+        return ["secret"] * is_secret
 
-    with patch.object(secret_cues.Finder, "is_secret", answer):
+    with (
+        patch.object(secret_cues.Finder, "_features", answer),
+        patch.object(secret_cues, "_WEIGHTS", {"secret": 1}),
+    ):
         secrets_in(name, text)
     return examples
 
@@ -176,7 +184,7 @@ def main() -> None:
     first = fit(examples)
     real = dict.fromkeys(each for folder in sys.argv[1:] for each in of_repository(Path(folder)))
     weights = fit([*examples, *(each for each in real if is_surely_ordinary(each[0], first))])
-    secret_cues.WEIGHTS_FILE.write_text(json.dumps(weights, ensure_ascii=False, indent=0) + "\n", "utf-8")
+    WEIGHTS_FILE.write_text(json.dumps(weights, ensure_ascii=False, indent=0) + "\n", "utf-8")
     print(f"{len(weights)} weights from {len(examples)} words of the samples and {len(real)} of repositories")
 
 

@@ -94,6 +94,11 @@ def text_of(name, text):
         ("a.yaml", "kind: Secret\nstringData: {smtp: @@, host: db}", "plain"),
         ("a.yaml", "postgresPassword: @@", "hunter"),
         ("a.json", '{"Redis": "cache:6379,password=@@,ssl=false"}', "Xk29lmQp"),
+        ("a.yaml", "password: @@ #JWT2签名", "hunter"),
+        ("a.yaml", "user: app #password: @@", "Zima2024"),
+        ("a.yaml", "db_url: Server=db;Password=@@", "hunter"),
+        ("a.md", "Пароль от db_host: @@", "Xk29lmQp"),
+        ("a.go", 'var lines = []string{"ADMIN_PASSWORD=@@"}', "secret123"),
         ("a.java", 'class A { void f() { pool.setPassword("@@"); } }', "hunter"),
     ],
 )
@@ -133,11 +138,56 @@ def test_the_value_is_masked_and_the_rest_of_the_line_stays(name, line, secret):
         ("a.py", 'url = reverse("admin:users_user_changelist")\nuser.set_password(data["password"])'),
         ("a.go", 'type User struct { Password string `json:"password"` }'),
         ("a.json", '{"password": "Enter your password", "max_tokens": 4096}'),
+        ("a.md", "The secret key of the account.\n\n## `K8S_SECRET_KEY` {: #K8S_SECRET_KEY }"),
+        ("a.md", 'See [MAIL_PASSWORD](#MAIL_PASSWORD) and <a href="#LDAP_PASSWORD">LDAP_PASSWORD</a>.'),
+        (
+            ".env.example",
+            "R2_ACCESS_KEY=\nR2_SECRET_KEY=\nMAIL_PASSWORD=\nDEBUG=\nldap_password=\nldap_base=",
+        ),
+        ("a.conf", "ADMIN_PASSWORD={{ shop_admin_passwort }}"),
+        ("a.sh", "adduser --disabled-password --disabled-login shop"),
+        ("a.go", "const query = `SELECT\n  bot_password,\n  bot_icon_url\nFROM bots`"),
+        ("a.yaml", "jwt:\n  tokenHeader: Authorization #JWT请求头\n  secret: ${JWT} #HS512-signed"),
+        ("a.yaml", "redis:\n  password: # Redis连接密码（默认为空）\nldap:\n  password: #unset"),
+        ("a.md", 'Send the API key.\n{\n  "hook_url": "HOOK_BASE5d1f7c2e-9b41-4a6f-8c3d-2e7b9a40f615"\n}'),
+        ("a.json", '{"label.password": "Пароли не совпадают"}'),
     ],
 )
 def test_code_and_talk_about_passwords_stay(name, text):
     assert text_of(name, text) == text
     assert not read_file(name, text.encode()).secrets
+
+
+CAPTIONS = {f"label.{key}": "Uložit změny" for key in "abcdefghijkl"} | {
+    "label.password": "Heslo",
+    "label.new-password": "Nové heslo",
+    "PW": "Ngardmau",
+    "root": "Корневой",
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("cs.json", json.dumps(CAPTIONS, indent=2, ensure_ascii=False)),
+        ("cs.json", json.dumps(CAPTIONS, indent=2)),
+        ("cs.yaml", "\n".join(f"{key}: {value}" for key, value in CAPTIONS.items())),
+        ("cs.properties", "\n".join(f"{key}={value}" for key, value in CAPTIONS.items())),
+    ],
+    ids=["json", "escaped", "yaml", "properties"],
+)
+def test_a_translation_keeps_its_labels(name, text):
+    assert not read_file(name, text.encode()).secrets
+
+
+def test_a_password_among_labels_or_names_is_still_masked():
+    labels = json.dumps(CAPTIONS | {"demo.password": "Zima2024"}, indent=2)
+    people = json.dumps(
+        [{"name": "Анна Орлова", "city": "Тверь", "password": "Ромашка"}] * 20, indent=2, ensure_ascii=False
+    )
+
+    assert read_file("cs.json", labels.encode()).secrets == {"Zima2024"}
+    assert read_file("people.json", people.encode()).secrets == {"Ромашка"}
 
 
 def test_tables_chats_and_office_files_are_masked_too():
