@@ -144,6 +144,7 @@ def test_the_value_is_masked_and_the_rest_of_the_line_stays(name, line, secret):
             ".env.example",
             "R2_ACCESS_KEY=\nR2_SECRET_KEY=\nMAIL_PASSWORD=\nDEBUG=\nldap_password=\nldap_base=",
         ),
+        ("a.md", "| Old key | New key |\n|-|-|\n| `DB_KEY` | `tlskey=<path>` (PostgreSQL) |"),
         ("a.conf", "ADMIN_PASSWORD={{ shop_admin_passwort }}"),
         ("a.sh", "adduser --disabled-password --disabled-login shop"),
         ("a.go", "const query = `SELECT\n  bot_password,\n  bot_icon_url\nFROM bots`"),
