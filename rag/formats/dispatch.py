@@ -12,9 +12,8 @@ from istok.config.environment import Settings, current_settings
 from istok.config.errors import IstokError, ReadError
 from istok.rag.chunking.packing import REWRITE
 from istok.rag.chunking.spool import spooled
-from istok.rag.readers.decoding import decode
 from istok.rag.readers.inline import without_embedded_files
-from istok.rag.readers.reading import OUTERMOST, Outermost, Reader, Reading, Text
+from istok.rag.readers.reading import OUTERMOST, Outermost, Reader, Reading, Text, decode
 
 # Readers and the masker are imported on first use, as their libraries are slow to load.
 if TYPE_CHECKING:

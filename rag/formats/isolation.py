@@ -14,12 +14,12 @@ import threading
 import time
 import warnings
 from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from subprocess import DEVNULL
-from typing import Any, BinaryIO, Self
+from typing import Any
 
 from istok.config import Settings
 from istok.config.errors import ReadError
@@ -41,16 +41,13 @@ _MEMORY_PER_UNPACKED_MB = 4
 _MEMORY_PER_FILE_MB = 80
 
 
-class IsolatedReader:
+class IsolatedReader(AbstractContextManager["IsolatedReader"]):
     """`dispatch.read_file` under the time limit. The worker starts on first need and serves many files."""
 
     def __init__(self) -> None:
         self._worker: subprocess.Popen[bytes] | None = None
         self._processes = ExitStack()
         self._lock = threading.Lock()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_error: object) -> None:
         self._processes.close()
@@ -133,7 +130,12 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
 
 def _serve() -> None:
     """The worker reads one file after another until its input closes."""
-    requests, replies = _take_streams()
+    # Keep the pipes, and stderr for progress, away from whatever parsers and programs print.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    sys.stderr = os.fdopen(os.dup(2 if sys.stderr else nowhere), "w", errors="replace")
+    for descriptor in (0, 1, 2):
+        os.dup2(nowhere, descriptor)
     logging.disable()
     warnings.simplefilter("ignore")
     with suppress(EOFError, BrokenPipeError):
@@ -156,16 +158,6 @@ def _reply(name: str, data: bytes, settings: Settings) -> Iterable[object]:
     except BaseException as error:  # A panic in a Rust parser is not an Exception.
         cause = " ".join(str(error).split())[:200]
         return [f"the file is damaged or of an unsupported kind ({type(error).__name__}: {cause})"]
-
-
-def _take_streams() -> tuple[BinaryIO, BinaryIO]:
-    """Keep the pipes, and stderr for progress, away from whatever parsers and programs print."""
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    sys.stderr = os.fdopen(os.dup(2 if sys.stderr else nowhere), "w", errors="replace")
-    for descriptor in (0, 1, 2):
-        os.dup2(nowhere, descriptor)
-    return requests, replies
 
 
 def memory_limit(file_size: int, settings: Settings) -> int:

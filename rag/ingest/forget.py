@@ -12,15 +12,9 @@ from istok.rag.sources.mirror import drop_mirrors
 from istok.rag.sources.overlap import Prefixes
 from istok.rag.store.chats.redaction import cited_chunks, erase_history
 from istok.rag.store.database import batches
+from istok.rag.store.documents import origins as remembered
 from istok.rag.store.documents.commits import commits_about
-from istok.rag.store.documents.origins import (
-    Origin,
-    copies_of_purged,
-    load_origins,
-    mark_purged,
-    note_forgotten,
-    save_origins,
-)
+from istok.rag.store.documents.origins import Origin, load_origins, save_origins
 from istok.rag.store.index.embeddings import drop_unused_vectors
 from istok.rag.store.index.space import scrub
 from istok.rag.store.index.vectors import ChromaError
@@ -72,9 +66,9 @@ def forget(base: KnowledgeBase, location: str, *, purge: bool = False) -> Forget
                 holes = {}
             else:
                 warnings.append(f"The base held nothing from {typed}. If that is a mistake, check the name.")
-        note_forgotten(base.database, holes)
+        remembered.note_forgotten(base.database, holes)
         if purge:
-            mark_purged(base.database, prefixes)
+            remembered.mark_purged(base.database, prefixes)
             erase_history(base.database, prefixes)
         if not (inner or stored or holes or (purge and cited)):
             if purge:
@@ -97,7 +91,7 @@ def forget(base: KnowledgeBase, location: str, *, purge: bool = False) -> Forget
             base.catalog.remove(batch)
         save_origins(base.database, put=left_out, drop=inner)
         warnings += _drop_leftovers(base, prefixes, purge=purge)
-        if purge and (copies := copies_of_purged(base.database, prefixes)):
+        if purge and (copies := remembered.copies_of_purged(base.database, prefixes)):
             more = f" and {len(copies) - _COPIES_SHOWN:,} more" if len(copies) > _COPIES_SHOWN else ""
             warnings.append(f"Copies are still in search: {', '.join(copies[:_COPIES_SHOWN])}{more}.")
     return ForgetReport(

@@ -11,9 +11,8 @@ from istok.rag.base import KnowledgeBase
 from istok.rag.chunking.spool import spooled
 from istok.rag.formats.dispatch import reader_version, secrets_in
 from istok.rag.ingest.report import IngestReport
-from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.exports import Export, find_exports
-from istok.rag.readers.reading import Reading
+from istok.rag.readers.reading import Reading, decode_text
 from istok.rag.readers.signatures import check_unpacked_size
 from istok.rag.readers.slack import Workspace
 from istok.rag.sources.listing import Entry, File, Gone, Unlisted, Withheld, check_size, size_limit

@@ -18,7 +18,7 @@ from istok.rag.ingest.uploads import follow_uploads
 from istok.rag.progress import progress_bar, work
 from istok.rag.sources import listing
 from istok.rag.sources.gitlab_api import project_uri
-from istok.rag.sources.listing import Entry, Extent, File, Gone, Renamed, Skipped, Source, Unlisted, readable
+from istok.rag.sources.listing import Entry, File, Gone, Renamed, Skipped, Source, Unlisted, readable
 from istok.rag.sources.locations import location_uri, open_source, requested_origins
 from istok.rag.sources.mirror import drop_mirrors
 from istok.rag.sources.overlap import Overlap, Prefixes
@@ -96,7 +96,7 @@ def refresh(
 
 def check_request(base: KnowledgeBase, origin: Origin) -> None:
     if not origin.location.startswith("file://"):
-        with open_source(origin, base.settings, Extent(origin.features_among(()))):
+        with open_source(origin, base.settings, Overlap(origin, ())):
             pass
     elif not os.path.lexists(path := uris.local_path(origin.location)):
         # A remembered folder that is missing is a failure for the report, and no mistake of the caller's.
@@ -181,13 +181,11 @@ class _Run:
             if origin.location.startswith("repo://"):
                 # A remembered repository may be named by its uri.
                 origin = replace(origin, location=before.location)
-        everyone = (known | self._pending).values()
-        overlap = Overlap(origin, everyone, self._only.pop(origin.root, ()))
-        extent = Extent(origin.features_among(everyone), [one.root for one in overlap.inner], overlap.only)
+        overlap = Overlap(origin, (known | self._pending).values(), self._only.pop(origin.root, ()))
         try:
             if server in self._refusals:
                 raise listing.CredentialsRefused(self._refusals[server])
-            with open_source(origin, self._base.settings, extent) as source:
+            with open_source(origin, self._base.settings, overlap) as source:
                 self._mirror(origin, source, overlap)
         except listing.Rearranged:
             self._report.sources.remove(origin.root)

@@ -10,9 +10,8 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from istok.config.environment import Settings
 from istok.config.errors import ReadError
-from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.exports import find_exports
-from istok.rag.readers.reading import OUTERMOST, Reading, combined, read_inner, within
+from istok.rag.readers.reading import OUTERMOST, Reading, combined, decode_text, read_inner, within
 from istok.rag.readers.signatures import ENCRYPTED, check_unpacked_size
 from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
 from istok.rag.readers.slack import read_slack

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from more_itertools import map_reduce
 from pydantic import AliasChoices, BaseModel, Field, TypeAdapter
 
 from istok.rag.chunking import cuts
@@ -51,12 +52,9 @@ def chat_sections(chats: Mapping[str, Sequence[Message]]) -> Iterator[Section]:
     uses = Counter(number for messages in chats.values() for number in {message.id for message in messages})
     labels = _labels(chats)
     for name, messages in chats.items():
-        topics: dict[str, list[Message]] = defaultdict(list)
-        for message in messages:
-            topics[message.topic].append(message)
         # Each chat may number its messages from 1, and a citation must still name one message.
         suffixes = {message.id: f"_in_{labels[name]}" * (uses[message.id] > 1) for message in messages}
-        for topic, own in topics.items():
+        for topic, own in map_reduce(messages, lambda message: message.topic).items():
             yield Section(_topic_lines(own, suffixes), " > ".join(filter(None, (name, topic))), "chat")
 
 

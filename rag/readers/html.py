@@ -10,11 +10,11 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 from istok.config.errors import ReadError
 from istok.rag.readers import blocks as doc
 from istok.rag.readers.blocks import Block, Cell, Code, Heading, Paragraph, Piece, one_line, plain_text
-from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.equations import equation_text
 from istok.rag.readers.inline import SCRIPTS, Script, checkbox, comment, is_address, struck
-from istok.rag.readers.list_numbers import BULLET, written
 from istok.rag.readers.markup import parse_xml, whole_number
+from istok.rag.readers.reading import decode_text
+from istok.rag.readers.styles import BULLET, written
 
 _DECLARED = re.compile(
     rb"""(?i)<(?:meta\b[^>]{0,300}?charset|\?xml\b[^>]{0,100}?encoding)\s*=\s*["']?\s*([\w-]+)"""

@@ -12,6 +12,8 @@ from zipfile import ZipFile
 from lxml import etree
 
 Element: TypeAlias = etree._Element
+# The settings of a style, a paragraph or a run, by their names in the file.
+Look = dict[str, str]
 
 
 def parse_xml(data: bytes, *, recover: bool = False) -> Element:

@@ -3,9 +3,10 @@
 import io
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from istok.config.environment import Settings
 from istok.rag.chunking.packing import LONGEST_LINE, MAX_HEADING_CHARS, Continued
@@ -19,6 +20,13 @@ BLOCK_CHARS = 2**18
 _LONGEST_WHOLE_LINE = 2**18
 _LONGEST_WORD = 2000
 UNREAD_PICTURES = "pictures were not read"
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_CODE_PAGES = ("cp1251", "koi8-r", "cp866", "cp1252")
+# XML's declaration, and the comment that Python and Ruby read.
+_LABEL = re.compile(rb"""^(?:<\?xml.*|#.*)coding[:=] *["']?([\w-]+)""", re.MULTILINE)
+# Colour codes, padding and long runs of ASCII say nothing of an encoding, so chardet gets blanks for them.
+_SILENT = re.compile(rb"\x1b\[|(?<=\n)[\0\x1a]++\Z|[\t-\r -~]{20,}+")
+_HEAD_BYTES, _SAMPLE_BYTES, _LONGEST_BLANK = 2**22, 4000, 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +66,28 @@ class Text:
         yield kind(unfinished)
 
 
-def text_blocks(data: bytes, encoding: str) -> Iterator[str]:
+def decode(data: bytes, declared: str | None = None) -> Text | None:
+    """chardet chooses the encoding. None for binary data.
+
+    `declared` is the encoding that the file's envelope names. UTF-8 overrules it, as files are often
+    converted with the old label left in. Western labels are what programs write when they know no better.
+    """
+    import chardet
+    from chardet.registry import lookup_encoding
+
+    label = lookup_encoding(declared or b"".join(_LABEL.findall(data[:200])[:1]).decode())
+    pages = _CODE_PAGES if label in (None, "ascii", "iso8859-1", "cp1252", *_UNICODE) else (label,)
+    sample = _SILENT.sub(lambda run: b" " * min(run.end() - run.start(), _LONGEST_BLANK), data[:_HEAD_BYTES])
+    allowed = (*_UNICODE, *pages)
+    found = chardet.detect(sample[:_SAMPLE_BYTES], include_encodings=allowed, no_match_encoding="utf-8")
+    return Text(partial(_blocks, data, found["encoding"])) if found["encoding"] else None
+
+
+def decode_text(data: bytes, declared: str | None = None) -> str | None:
+    return text.whole() if (text := decode(data, declared)) else None
+
+
+def _blocks(data: bytes, encoding: str) -> Iterator[str]:
     """With "\\n" for every line end."""
     line_end = "\n" if b"\n" in data else "\r"
     stream = io.TextIOWrapper(io.BytesIO(data), encoding, "replace", newline=line_end)
@@ -141,8 +170,7 @@ def within(reading: Reading, kind: str, name: str, heading: str = "", at: str = 
     return replace(reading, chunks=spooled(chunks), notes=notes, private_places=private)
 
 
-def combined(parts: Iterable[Reading]) -> Reading:
-    readings = list(parts)
+def combined(readings: Sequence[Reading]) -> Reading:
     return Reading(
         spooled(chunk for reading in readings for chunk in reading.chunks),
         tuple(note for reading in readings for note in reading.notes),

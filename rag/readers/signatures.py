@@ -8,7 +8,7 @@ import olefile
 
 from istok.config.environment import Settings
 from istok.config.errors import ReadError
-from istok.rag.readers.decoding import decode_text
+from istok.rag.readers.reading import decode_text
 
 ENCRYPTED = "the file is encrypted: save a copy without the password"
 # The streams by which an OLE container is a file of Office 97-2003.

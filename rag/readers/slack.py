@@ -75,9 +75,6 @@ class Workspace:
         """Of the users, channels and files that a chat mentions."""
         return {found for day in self.days[folder] for found in _ID.findall(self._load(day))}
 
-    def title(self, folder: str) -> str:
-        return self.names.get(folder) or folder
-
     def alone(self, folder: str) -> bytes:
         """The zip that an export of this one chat would be."""
         days = {day.rpartition("/")[2]: self._load(day) for day in self.days[folder]}
@@ -129,7 +126,7 @@ def read_slack(workspaces: Sequence[Workspace]) -> Reading:
     for workspace in workspaces:
         for folder, days in workspace.days.items():
             # Workspaces have channels of the same name.
-            name = (workspace.root if len(workspaces) > 1 else "") + workspace.title(folder)
+            name = (workspace.root if len(workspaces) > 1 else "") + (workspace.names.get(folder) or folder)
             if not workspace.is_public(folder):
                 private.add(name)
             for day in days:

@@ -20,18 +20,9 @@ from istok.rag.progress import progress_bar
 from istok.rag.readers.discussions import FILE_NAME, Page, Post
 from istok.rag.sources import listing
 from istok.rag.sources.gitlab_api import GitLabApi, Project, project_pages, project_uri
-from istok.rag.sources.listing import (
-    Entry,
-    Extent,
-    File,
-    Gone,
-    Renamed,
-    ServerUnusable,
-    Skipped,
-    Unlisted,
-    Withheld,
-)
+from istok.rag.sources.listing import Entry, File, Gone, Renamed, ServerUnusable, Skipped, Unlisted, Withheld
 from istok.rag.sources.mirror import Blobs, Mirror, NoSuchRef, drop_mirrors, was_public
+from istok.rag.sources.overlap import Overlap
 from istok.rag.sources.web import require
 from istok.rag.store.documents.origins import Origin
 from istok.rag.values import Document, Feature
@@ -58,16 +49,16 @@ _Author = Annotated[str, Field(validation_alias=AliasPath("author", "name"))]
 
 class GitLabSource:
     def __init__(
-        self, origin: Origin, extent: Extent, settings: Settings, http: Client, blobs: Blobs
+        self, origin: Origin, overlap: Overlap, settings: Settings, http: Client, blobs: Blobs
     ) -> None:
         uri = origin.root
         require(uri, GITLAB_URL=settings.GITLAB_URL)
-        if extent.features and not settings.GITLAB_TOKEN:
+        if overlap.features and not settings.GITLAB_TOKEN:
             raise SettingsError(f"GitLab shows comments only to its users: set GITLAB_TOKEN to read {uri}.")
         self._uri, self._ref, self._was_synced = uri, origin.ref, origin.synced_at is not None
-        self._extent, self._settings, self._token = extent, settings, settings.GITLAB_TOKEN
+        self._overlap, self._settings, self._token = overlap, settings, settings.GITLAB_TOKEN
         is_recent = origin.synced_at and _period(origin.synced_at) == _period(datetime.now(UTC))
-        self._in_full = not (is_recent or extent.only)
+        self._in_full = not (is_recent or overlap.only)
         self._api, self._blobs = GitLabApi(http, str(settings.GITLAB_URL), self._token), blobs
 
     def entries(self, known: Collection[Document], wanted: Callable[[str], bool]) -> Iterator[Entry]:
@@ -75,7 +66,7 @@ class GitLabSource:
         for document in known:
             held[project_uri(document.project or ""), document.project_id].append(document)
         indexed = dict(sorted((pair for pair in held if pair[0] != _SCHEME), key=lambda pair: pair[1] or 0))
-        listed = self._named_projects(indexed) if self._extent.only else self._projects(indexed)
+        listed = self._named_projects(indexed) if self._overlap.only else self._projects(indexed)
         if not (listed or self._token or any(was_public(uri, self._settings) for uri in indexed)):
             raise SourceError("GitLab lists no public projects here, and GITLAB_TOKEN is not set")
         projects = {project.uri: project for project in listed if not project.awaits_deletion}
@@ -100,7 +91,7 @@ class GitLabSource:
     def _unlisted(self, indexed: Indexed, projects: dict[str, Project], leaving: set[str]) -> Iterator[Entry]:
         """What has become of the known projects that are not where they were. Adds those the list missed."""
         # A project that was forgotten must not come back under a new name.
-        apart = {part for part in self._extent.apart if part.startswith(_SCHEME)}
+        apart = {part.root for part in self._overlap.inner if part.root.startswith(_SCHEME)}
         apart -= {
             part for part in apart for uri in projects if uris.within(part, uri) or uris.within(uri, part)
         }
@@ -140,7 +131,7 @@ class GitLabSource:
 
     def _named_projects(self, indexed: Indexed) -> list[Project]:
         found = []
-        for uri in sorted(self._extent.only):
+        for uri in sorted(self._overlap.only):
             project = self._api.project(_path_of(uri))
             is_in_place = project and project.uri == uri and indexed.get(uri) in (None, project.id)
             if not project or not is_in_place or project.awaits_deletion:
@@ -189,7 +180,7 @@ class GitLabSource:
         for feature in FOLDERS:
             own = [document for document in known if document.feature == feature]
             pages = ProjectPages(self._api, project, feature, own)
-            if feature not in self._extent.features or not project.has(feature) or not wanted(pages.uri):
+            if feature not in self._overlap.features or not project.has(feature) or not wanted(pages.uri):
                 entries += (Gone(document.uri) for document in own)
                 continue
             try:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
-from istok.rag.values import Document, Feature
+from istok.rag.values import Document
 from istok.rag.web_links import WebPages
 
 IF_GONE = "Nothing was removed; if it is gone for good, run `istok forget` on it."
@@ -42,18 +42,6 @@ class Withheld(Exception):
 
 class Rearranged(Exception):
     """A project that was to be synced by itself has moved or gone. It takes the whole source to tell how."""
-
-
-@dataclass(frozen=True, slots=True)
-class Extent:
-    """How much of a GitLab source to list."""
-
-    # What is read besides the code.
-    features: Collection[Feature] = ()
-    # The roots of the sources and forgotten parts inside this one.
-    apart: Collection[str] = ()
-    # The uris of the projects to list, if not all.
-    only: Collection[str] = ()
 
 
 @dataclass(frozen=True, slots=True)

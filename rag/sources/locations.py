@@ -14,10 +14,11 @@ from istok.rag.sources.confluence import ConfluenceSource
 from istok.rag.sources.git import GitAddress, parse_address
 from istok.rag.sources.gitlab import GitLabSource
 from istok.rag.sources.gitlab_api import gitlab_address
-from istok.rag.sources.listing import Extent, Source, readable
+from istok.rag.sources.listing import Source, readable
 from istok.rag.sources.local import CloneSource, LocalSource
 from istok.rag.sources.mirror import Blobs, GitServerSource
 from istok.rag.sources.nextcloud import NextcloudSource
+from istok.rag.sources.overlap import Overlap
 from istok.rag.store.documents.origins import Origin
 from istok.rag.values import Feature
 
@@ -112,7 +113,7 @@ def requested_origins(
 
 
 @contextmanager
-def open_source(origin: Origin, settings: Settings, extent: Extent) -> Iterator[Source]:
+def open_source(origin: Origin, settings: Settings, overlap: Overlap) -> Iterator[Source]:
     """Raises SettingsError when the source's server is not configured. Nothing is contacted yet."""
     if origin.location.startswith("file://"):
         kind = LocalSource if origin.is_local else CloneSource
@@ -120,7 +121,7 @@ def open_source(origin: Origin, settings: Settings, extent: Extent) -> Iterator[
         return
     with http_client() as http, closing(Blobs()) as blobs:
         if origin.location.startswith("gitlab://"):
-            yield GitLabSource(origin, extent, settings, http, blobs)
+            yield GitLabSource(origin, overlap, settings, http, blobs)
         elif origin.root.startswith("repo://"):
             yield GitServerSource(origin, settings, blobs)
         elif origin.location.startswith("confluence://"):

@@ -20,10 +20,10 @@ class Prefixes:
 class Overlap:
     """How one source stands to the others."""
 
-    def __init__(self, origin: Origin, everyone: Iterable[Origin], only: Collection[str] = ()) -> None:
+    def __init__(self, origin: Origin, everyone: Collection[Origin], only: Collection[str] = ()) -> None:
         """`only` are the parts of the source to update, if not all of it."""
         self._origin = origin
-        self.only = only
+        self.only, self.features = only, origin.features_among(everyone)
         self._parts = Prefixes(only)
         # Two links that have come to lead to one folder stay two sources, since they may part again.
         others = [

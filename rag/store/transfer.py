@@ -27,18 +27,15 @@ def copy_base(source: Database, target: Database) -> dict[str, int]:
         # The target keeps its own id, which names its collection on the Chroma server.
         for fact in reading.execute(facts.select().where(facts.c.name != "id")):
             write_fact(writing, fact.name, fact.value)
+        # New rows get ids above any the source has given out, deleted ones included.
+        given: dict[str, int] = dict(reading.exec_driver_sql("SELECT name, seq FROM sqlite_sequence").all())
         for table in (documents, chunks, messages):
-            _continue_numbering(reading, writing, table)
+            if last := given.get(table.name) or reading.scalar(sa.select(sa.func.max(table.c.id))):
+                sequence = sa.func.pg_get_serial_sequence(table.fullname, "id")
+                writing.execute(sa.select(sa.func.setval(sequence, last)))
         writing.exec_driver_sql("ANALYZE")
     return {table.name: counts[table.name] for table in (documents, chunks, sessions, messages, tokens)}
 
 
 def _count(connection: sa.Connection, table: sa.Table) -> int:
     return connection.scalar(sa.select(sa.func.count()).select_from(table)) or 0
-
-
-def _continue_numbering(reading: sa.Connection, writing: sa.Connection, table: sa.Table) -> None:
-    """New rows get ids above any the source has given out, deleted ones included."""
-    given = sa.text("SELECT seq FROM sqlite_sequence WHERE name = :name").bindparams(name=table.name)
-    if last := reading.scalar(given) or reading.scalar(sa.select(sa.func.max(table.c.id))):
-        writing.execute(sa.select(sa.func.setval(sa.func.pg_get_serial_sequence(table.fullname, "id"), last)))

@@ -13,9 +13,8 @@ from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.readers.archives import unpacking
 from istok.rag.readers.blocks import Block, Paragraph, read_blocks
-from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.pdf.ocr import Pictures
-from istok.rag.readers.reading import Reading, combined, read_inner, within
+from istok.rag.readers.reading import Reading, combined, decode_text, read_inner, within
 from istok.rag.readers.signatures import OLE_KINDS
 from istok.rag.readers.skips import file_skip
 

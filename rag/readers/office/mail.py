@@ -10,10 +10,9 @@ from email.parser import BytesParser
 from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.readers.blocks import Block, Heading, Paragraph, one_line, plain_text, read_blocks
-from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.html import html_blocks
 from istok.rag.readers.pdf.ocr import Pictures
-from istok.rag.readers.reading import Reading, combined, read_inner, within
+from istok.rag.readers.reading import Reading, combined, decode_text, read_inner, within
 
 _SHOWN_HEADERS = ("From", "To", "Cc", "Date")
 _MAX_HEADER_CHARS = 400

@@ -20,11 +20,10 @@ from istok.rag.readers import blocks as doc
 from istok.rag.readers.blocks import Block, Cell, Heading, Paragraph, Piece, Table, plain_text, text_of
 from istok.rag.readers.equations import equation_text
 from istok.rag.readers.inline import SCRIPTS, Script, checkbox, comment, field_address
-from istok.rag.readers.list_numbers import Level, ListCounter, WordLists, bullet
-from istok.rag.readers.markup import Element, Part, attribute, main_part, whole_number
+from istok.rag.readers.markup import Element, Look, Part, attribute, main_part, whole_number
 from istok.rag.readers.office.embedded import Inserted
-from istok.rag.readers.office.styles import CODE_STYLE, Look, Styles, is_on, level_of_style, own_look
 from istok.rag.readers.reading import Reading
+from istok.rag.readers.styles import CODE_STYLE, Level, ListCounter, Styles, WordLists, bullet, level_of_style
 
 # Fallback repeats a shape for old programs; del and moveFrom are tracked deletions; rt is a word's reading.
 _UNSEEN = frozenset({"Fallback", "del", "moveFrom", "pPr", "rPr", "sdtPr", "sectPr", "timing", "rt"})
@@ -233,6 +232,15 @@ class Walker:
         text = plain_text(replace(self, part=part).blocks(note))
         # A comment may sit in the middle of a phrase.
         return ["" if kind == "comment" else mark, Paragraph(f"{mark}: {text}")]
+
+
+def own_look(element: Element, *paths: str) -> Look:
+    """Office writes a setting as an element, which is on unless its value says otherwise."""
+    return {str(setting.tag): setting.get("val", "1") for path in paths for setting in element.iterfind(path)}
+
+
+def is_on(look: Look, *names: str) -> bool:
+    return any(look.get(name, "0") not in ("0", "false", "off", "noStrike") for name in names)
 
 
 def _paragraph_look(element: Element) -> Look:

@@ -9,11 +9,10 @@ from istok.rag.readers import blocks as doc
 from istok.rag.readers.blocks import Block, Cell, Heading, Paragraph, Piece, plain_text
 from istok.rag.readers.equations import equation_text
 from istok.rag.readers.inline import checkbox, comment
-from istok.rag.readers.list_numbers import Level, ListCounter, bullet
 from istok.rag.readers.markup import Element, Part, attribute, whole_number
 from istok.rag.readers.office.embedded import Inserted
-from istok.rag.readers.office.styles import CODE_STYLE, Styles, level_of_style
 from istok.rag.readers.reading import Reading
+from istok.rag.readers.styles import CODE_STYLE, Level, ListCounter, Styles, bullet, level_of_style
 
 ROWS = "table-row | */table-row | table-row-group//table-row"
 

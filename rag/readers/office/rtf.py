@@ -15,13 +15,12 @@ from striprtf.striprtf import charset_map, destinations, specialchars
 from istok.config.environment import Settings
 from istok.rag.readers import blocks as doc
 from istok.rag.readers.blocks import Block, Cell, Paragraph, Piece, plain_text
-from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.equations import equation_text
 from istok.rag.readers.inline import Script, checkbox, comment, field_address, scripted
 from istok.rag.readers.markup import Element
 from istok.rag.readers.office.embedded import Inserted
-from istok.rag.readers.office.styles import level_of_style
-from istok.rag.readers.reading import Reading
+from istok.rag.readers.reading import Reading, decode_text
+from istok.rag.readers.styles import level_of_style
 
 # A control word and its number, or text, or any one sign.
 _TOKEN = re.compile(r"(?s)\\([a-zA-Z]+)(-?\d{1,10})? ?|((?:[^\\{}]++|\\'[0-9a-fA-F]{2})++)|\\?.")

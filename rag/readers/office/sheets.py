@@ -31,9 +31,8 @@ from istok.rag.readers.markup import Element, Part, attribute, main_part, parse_
 from istok.rag.readers.office import opendocument
 from istok.rag.readers.office.embedded import Inserted
 from istok.rag.readers.office.grids import Sheet, shown_value
-from istok.rag.readers.office.ooxml import Walker
+from istok.rag.readers.office.ooxml import Walker, is_on, own_look
 from istok.rag.readers.office.opendocument import ROWS, count
-from istok.rag.readers.office.styles import is_on, own_look
 from istok.rag.readers.reading import Reading
 from istok.rag.readers.signatures import ENCRYPTED
 

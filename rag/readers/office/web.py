@@ -9,11 +9,10 @@ from selectolax.lexbor import LexborHTMLParser
 from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.readers.blocks import Heading, one_line, read_blocks
-from istok.rag.readers.decoding import decode_text
 from istok.rag.readers.html import decoded, html_blocks
 from istok.rag.readers.markup import Part, attribute
 from istok.rag.readers.office.embedded import Inserted
-from istok.rag.readers.reading import Reading
+from istok.rag.readers.reading import Reading, decode_text
 from istok.rag.readers.telegram import read_page
 
 _INLINE_PICTURE = re.compile(r"""src=["']data:image/(?:png|jpeg|gif|webp);base64,([^"'<>]+)""")

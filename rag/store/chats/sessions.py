@@ -33,19 +33,7 @@ from istok.rag.store.tables import (
     unanswered,
 )
 from istok.rag.text.terms import folded
-from istok.rag.values import (
-    Answer,
-    Chunk,
-    Citation,
-    Contact,
-    Document,
-    Limit,
-    Mode,
-    Removed,
-    Rights,
-    Step,
-    Turn,
-)
+from istok.rag.values import Answer, Chunk, Citation, Contact, Document, Mode, Removed, Rights, Step, Turn
 
 WITHHELD, ERASED = "[withheld]", "[erased]"
 # These parts of an answer may name or repeat anything that its asker could read, whether it is cited or not.
@@ -299,7 +287,7 @@ class Chats:
             # Before this pair is added.
             title = _title(question) if _needs_title(connection, session, answer) else session.title
             pair = {"session_id": session_id, "mode": answer.mode, "sources": list(sources)}
-            message = _add_pair(connection, question, answer, pair, self.caller.limit)
+            message = _add_pair(connection, question, answer, pair, self.caller)
             connection.execute(unanswered.delete().filter_by(session_id=session_id, content=question))
             if not answer.pleasantry:
                 turns = [*_memory(connection, session_id), Turn("user", question)]
@@ -362,8 +350,9 @@ class Chats:
 
 
 def _add_pair(
-    connection: sa.Connection, question: str, answer: Answer, pair: dict[str, Any], limit: Limit | None
+    connection: sa.Connection, question: str, answer: Answer, pair: dict[str, Any], caller: Caller
 ) -> Recorded:
+    limit = caller.limit
     version = limit.version if isinstance(limit, Rights) else None
     pair = pair | {"erased": False, "created_at": datetime.now(UTC), "rights_version": version}
     parts = {"found", "model", "checked", "pleasantry", "warnings", "notices", *NOTHING_UNCITED}
@@ -382,9 +371,9 @@ def _add_pair(
         connection.execute(message_citations.insert().values(message_id=message_id), rows)
     if isinstance(limit, Rights):
         # The right by which the user reads each chunk, unless an ingest has just taken it away.
-        own = message_citations.c.chunk_id == chunks.c.id, chunks.c.document_id == tables.documents.c.id
+        own = message_citations.c.chunk_id == chunks.c.id, chunks.c.document_id == documents.c.id
         known = message_citations.update().values(project_id=PROJECT_OF_DOCUMENT, feature=FEATURE_OF_DOCUMENT)
-        readable = tables.IN_SEARCH & within_limit(limit)
+        readable = IN_SEARCH & within_limit(limit)
         connection.execute(known.where(message_citations.c.message_id == message_id, *own, readable))
     return Recorded(str(message_id), "erased" in reply, [] if answer.found else cited)
 

@@ -30,6 +30,9 @@ _UNKNOWN = ids_of("")
 _COPY = "chunk_terms_copy"
 # Between syncs nothing is hidden, which is then tested once and not for each match.
 _SHOWN = ~swaps.select().exists() | not_hidden(chunk_terms.c.rowid)
+_INDEX: sa.ColumnClause[str] = sa.literal_column("chunk_terms")
+_MATCHES = sa.select(chunk_terms.c.rowid).where(_INDEX.bool_op("MATCH")(sa.bindparam("terms")), _SHOWN)
+_RANKED = _MATCHES.order_by(sa.func.bm25(_INDEX, 1.0, 2.0, 1.0), chunk_terms.c.rowid)
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,7 +135,7 @@ def best_matches(
         scores = np.bincount(holders, np.repeat(list(weights.values()), list(map(len, found))))
         inside = None if within is None else ids_within(connection, within)
         return among(among(ids[np.argsort(-scores, kind="stable")], visible), inside)[:limit]
-    query = _ranking()
+    query = _RANKED.limit(sa.bindparam("most"))
     if within is not None:
         # EXISTS keeps the term index in charge; as a join, SQLite may run the match once for every chunk.
         is_within = sa.select(chunks.c.id).join(documents).where(chunks.c.id == chunk_terms.c.rowid, within)
@@ -182,16 +185,9 @@ def _listing(dialect: str) -> sa.Select[Any, str]:
         holds = sa.literal_column("lexemes").bool_op("@@")(sa.cast(term.c.value, TSQUERY))
     else:
         term = sa.func.json_each(listed).table_valued("value")
-        holds = sa.literal_column("chunk_terms").bool_op("MATCH")(term.c.value)
+        holds = _INDEX.bool_op("MATCH")(term.c.value)
     found = sa.select(chunk_terms.c.rowid).where(holds, _SHOWN).limit(sa.bindparam("most")).correlate(term)
     return sa.select(term.c.value, sa.select(joined(found.subquery().c.rowid)).scalar_subquery())
-
-
-@cache
-def _ranking() -> sa.Select[int]:
-    index: sa.ColumnClause[str] = sa.literal_column("chunk_terms")
-    query = sa.select(chunk_terms.c.rowid).where(index.bool_op("MATCH")(sa.bindparam("terms")), _SHOWN)
-    return query.order_by(sa.func.bm25(index, 1.0, 2.0, 1.0), chunk_terms.c.rowid).limit(sa.bindparam("most"))
 
 
 def _quoted(dialect: str, term: str) -> str:

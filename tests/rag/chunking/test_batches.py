@@ -12,7 +12,7 @@ import pytest
 
 from istok.rag.chunking import blocks, cuts, outline, spool
 from istok.rag.formats.dispatch import read_file
-from istok.rag.readers import decoding, markdown, reading
+from istok.rag.readers import markdown, reading
 from tests.support.chunks import assert_faithful, sentences
 
 
@@ -123,16 +123,14 @@ def test_a_line_that_comes_in_pieces_keeps_its_text_and_its_number(monkeypatch, 
     part_long_lines(monkeypatch)
     long = "".join(map(word.format, range(5000)))
     text = f"first\n{long}\nthird\n{long}"
-    assert len(list(decoding.decode(text.encode()).lines())) > 8
+    assert len(list(reading.decode(text.encode()).lines())) > 8
     assert_faithful(text, read_file(name, text.encode()).chunks)
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_ordinary_lines_are_never_parted_between_blocks(monkeypatch, line_end):
     use_batches(monkeypatch, 1)
-    assert set(decoding.decode(f"one, two three{line_end}".encode() * 10).blocks()) == {
-        "one, two three\n" * 2
-    }
+    assert set(reading.decode(f"one, two three{line_end}".encode() * 10).blocks()) == {"one, two three\n" * 2}
 
 
 def test_escapes_and_rows_survive_the_parting_of_a_line(monkeypatch):

@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from istok.rag.readers.decoding import decode_text
+from istok.rag.readers.reading import decode_text
 
 RUSSIAN = [
     "да",

@@ -1,12 +1,17 @@
-"""The numbers of list items and headings. Files store only the rule, yet people ask about "clause 4.2"."""
+"""What styles make of a paragraph: a heading, code, a line of the contents, a numbered item.
+
+Files store only the rule for the numbers of items and headings, yet people ask about "clause 4.2".
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from istok.rag.readers.markup import Element, attribute, whole_number
+from istok.rag.readers.markup import Element, Look, attribute, whole_number
 
+CODE_STYLE = re.compile(r"(?i)\b(?:(?:source)?code|preformatted|listing|код|листинг)\b")
+_HEADING_STYLE = re.compile(r"(?i)(?:heading|заголовок|überschrift|titre|título|titolo)[ _]*([1-9])\b")
 BULLET = "-"
 
 _ALPHABETS = {"a": "abcdefghijklmnopqrstuvwxyz", "а": "абвгдежзиклмнопрстуфхцчшщыэюя"}
@@ -16,6 +21,26 @@ _NUMBER_STYLES = {
     **{"lowerLetter": "a", "lowerRoman": "i", "russianLower": "а"},
     **{"upperLetter": "A", "upperRoman": "I", "russianUpper": "А"},
 }
+
+
+class Styles(dict[str, Look]):
+    """Each style's settings, with those that it inherits from the one that `basedOn` names."""
+
+    def __init__(self, own: Mapping[str, Look]) -> None:
+        self._own = own
+
+    def __missing__(self, name: str) -> Look:
+        # Set first, as styles may be based on each other in a ring.
+        self[name] = own = self._own.get(name, {})
+        self[name] = self[own.get("basedOn", "")] | own
+        return self[name]
+
+
+def level_of_style(name: str) -> int | None:
+    """The heading level that a style's name implies; 0 is the document's title."""
+    if heading := _HEADING_STYLE.match(name):
+        return int(heading[1])
+    return 0 if name.lower() in ("title", "название", "заголовок") else None
 
 
 @dataclass(frozen=True, slots=True)
