@@ -1,4 +1,4 @@
-"""The agents with the steps that each takes, and the one Runner that every entry point goes through."""
+"""The agents with their steps and events, and the one Runner that every entry point goes through."""
 
 import asyncio
 import logging
@@ -6,8 +6,8 @@ import re
 import threading
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal
 
 from google.adk.agents import BaseAgent, LlmAgent
 from google.adk.agents.callback_context import CallbackContext
@@ -23,25 +23,27 @@ from google.adk.sessions import InMemorySessionService
 from google.genai import types
 from pydantic import Field
 
-from istok.agents import events, prompts
+from istok.agents import prompts
 from istok.agents.briefing import Briefing, WorkingSet
-from istok.agents.history import Request
+from istok.agents.history import MAX_TURNS, Request
 from istok.agents.models import text_of
 from istok.agents.research import Model, Research, call, reviewed
 from istok.config.environment import current_settings
-from istok.config.errors import Code, IstokError, ModelError
+from istok.config.errors import Code, IstokError, ModelError, Notice
+from istok.config.logs import log_details, redact
 from istok.config.metrics import STAGE_SECONDS
-from istok.rag.answers.plain import refusal, search_answer
+from istok.rag.answers.citations import refusal, search_answer
 from istok.rag.answers.report import Report, diagram_of, map_pointers
-from istok.rag.answers.wording import step_of
+from istok.rag.answers.wording import WORDING, check_note, remarks_on, step_of, warnings_of
 from istok.rag.base import open_base
 from istok.rag.limits import MAX_CONTEXT_CHUNKS
 from istok.rag.providers.models import chat_provider
 from istok.rag.retrieval.query import query_of
-from istok.rag.text.language import language_of
+from istok.rag.text.language import Language, language_of
 from istok.rag.understanding.message import understand
 from istok.rag.understanding.replies import fixed_reply
-from istok.rag.values import Answer, Stage, Step
+from istok.rag.understanding.routes import split_sources
+from istok.rag.values import Answer, Stage, Step, Turn
 from istok.tools.navigation import MESSAGE, MODEL_TOOLS, search_tool, survey_tool
 
 # ADK keeps `temp:` values for one turn and never stores them, so one turn's chunks cannot reach the next.
@@ -49,6 +51,7 @@ RUN = "temp:istok_run"
 
 Events = AsyncGenerator[Event, None]
 Steps = AsyncIterator[Event | Events | Answer]
+_EMPHASIS = re.compile(r"(?<![^\W_])_.*_(?![^\W_])|\*.*\*|~.*~|\\")
 
 
 @dataclass(slots=True)
@@ -78,7 +81,7 @@ class Agent(LlmAgent):
     async def _run_async_impl(self, ctx: InvocationContext) -> Events:
         if not isinstance(run := ctx.session.state.get(RUN), Run):
             # Set past ADK's state deltas, which are copied into events and would have to be JSON.
-            run = ctx.session.state[RUN] = Run(events.chat_request(ctx))
+            run = ctx.session.state[RUN] = Run(_chat_request(ctx))
         outcome: Answer | IstokError | None = None
         try:
             async for step in self.steps(ctx, run):
@@ -99,7 +102,7 @@ class Agent(LlmAgent):
             run.outcome = outcome
             # A caller in code, who has chosen a mode, reads the outcome itself.
             if not (run.in_section or run.request.mode):
-                yield events.final(ctx, run.request, outcome)
+                yield _final_event(ctx, run.request, outcome)
 
     async def loop(self, ctx: InvocationContext, run: Run) -> Events:
         """ADK's loop of model and tool calls, until the research in hand has a draft or needs no model."""
@@ -110,7 +113,7 @@ class Agent(LlmAgent):
         agent.before_model_callback, agent.after_tool_callback = research.before_model, research.after_tool
         agent.on_tool_error_callback = research.on_tool_error
         if research.calls_model:
-            yield events.progress(ctx, Stage("writing"))
+            yield _progress_event(ctx, Stage("writing"))
         async with aclosing(LlmAgent._run_async_impl(agent, ctx.model_copy(update={"agent": agent}))) as loop:
             while event := await research.wait_for(anext(loop, None)):
                 if not (event.content and event.content.parts):
@@ -119,12 +122,12 @@ class Agent(LlmAgent):
                 for each in event.get_function_calls() if research.provider else ():
                     if step := step_of(each.name or "", each.args or {}):
                         run.steps.append(step)
-                        yield events.progress(ctx, Stage("searching", step))
+                        yield _progress_event(ctx, Stage("searching", step))
                 if event.get_function_responses():
                     # No model is called when the first search has found nothing.
                     if not research.calls_model:
                         return
-                    yield events.progress(ctx, Stage("writing"))
+                    yield _progress_event(ctx, Stage("writing"))
 
 
 class RootAgent(Agent):
@@ -136,7 +139,7 @@ class RootAgent(Agent):
     async def steps(self, ctx: InvocationContext, run: Run) -> Steps:
         if run.request.warnings and not run.request.question.strip():
             notice = Code.ATTACHMENTS().wording
-            yield events.text(ctx, "\n\n".join(map(notice.text, run.request.languages)))
+            yield _text_event(ctx, "\n\n".join(map(notice.text, run.request.languages)))
         # The embedder may have to be loaded, which would hold up every other request.
         elif reply := await asyncio.to_thread(_begin, run):
             yield reply
@@ -195,8 +198,8 @@ class ReviewAgent(BaseAgent):
     async def _run_async_impl(self, ctx: InvocationContext) -> Events:
         research: Research = ctx.session.state[RUN].research
         assert research.provider and self.parent_agent
-        yield events.progress(ctx, Stage("checking"), partial=False)
-        model, stream = research.provider.model, events.streams(ctx) and research.message.mode == "rag"
+        yield _progress_event(ctx, Stage("checking"), partial=False)
+        model, stream = research.provider.model, _streams(ctx) and research.message.mode == "rag"
         with STAGE_SECONDS.labels("checking").time():
             await asyncio.to_thread(research.check.end_draft, research.reply.cut_off)
             pieces = reviewed(
@@ -206,7 +209,7 @@ class ReviewAgent(BaseAgent):
                 async for piece in pieces:
                     if isinstance(piece, str):
                         # ADK's page joins the pieces of one author into the message that it ends with.
-                        yield events.text(ctx, piece, partial=True, author=self.parent_agent.name)
+                        yield _text_event(ctx, piece, partial=True, author=self.parent_agent.name)
                     else:
                         research.checked = piece
 
@@ -253,7 +256,7 @@ class AnalysisAgent(Agent):
             )
             if title and (step := step_of("section", {"title": title})):
                 run.steps.append(step)
-                yield events.progress(ctx, Stage("searching", step), partial=False)
+                yield _progress_event(ctx, Stage("searching", step), partial=False)
             run.in_section = True
             yield self.answerer.run_async(ctx)
             run.in_section = False
@@ -264,8 +267,8 @@ class AnalysisAgent(Agent):
                 report.stop(outcome)
                 break
             text = report.add(outcome, briefing.chunks.hits, is_summary=not title)
-            if text and events.streams(ctx):
-                yield events.text(ctx, text, partial=True)
+            if text and _streams(ctx):
+                yield _text_event(ctx, text, partial=True)
         yield report.finish(briefing.chunks.hits)
 
 
@@ -322,7 +325,7 @@ async def run_turn(
     try:
         async with aclosing(turn):
             async for event in turn:
-                if request.stages and (stage := events.stage_of(event)):
+                if request.stages and (stage := _stage_of(event)):
                     yield stage
                 elif event.partial and event.content:
                     yield text_of(event.content)
@@ -335,3 +338,75 @@ async def run_turn(
     if not isinstance(run.outcome, Answer):
         raise run.outcome or IstokError("The agents ended their turn without an answer.")
     yield run.outcome
+
+
+def _chat_request(ctx: InvocationContext) -> Request:
+    """The history is the chat's latest questions and answers, without its tool calls and errors."""
+    parts = (ctx.user_content and ctx.user_content.parts) or []
+    said = (turn for event in ctx.session.events for turn in (event.custom_metadata or {}).get("turns", ()))
+    return Request(
+        "\n".join(part.text for part in parts if part.text),
+        history=tuple(Turn(**turn) for turn in said if turn["content"])[-MAX_TURNS:],
+        warnings=(Code.ATTACHMENTS(),) * any(part.inline_data or part.file_data for part in parts),
+    )
+
+
+def _streams(ctx: InvocationContext) -> bool:
+    return ctx.run_config is not None and ctx.run_config.streaming_mode == StreamingMode.SSE
+
+
+def _text_event(ctx: InvocationContext, words: str, **fields: Any) -> Event:
+    return _event(ctx, content=types.Content(role="model", parts=[types.Part(text=words)]), **fields)
+
+
+def _progress_event(ctx: InvocationContext, stage: Stage, *, partial: bool = True) -> Event:
+    """Only one that is not `partial` stays among the session's events."""
+    step = {"step": stage.step.model_dump()} if stage.step else {}
+    return _event(ctx, partial=partial, custom_metadata={"stage": stage.name, **step})
+
+
+def _stage_of(event: Event) -> Stage | None:
+    said = event.custom_metadata or {}
+    return Stage(said["stage"], Step(**said["step"]) if "step" in said else None) if "stage" in said else None
+
+
+def _final_event(ctx: InvocationContext, request: Request, answer: Answer | IstokError) -> Event:
+    """The turn's last event."""
+    language = language_of(split_sources(request.question)[0])
+    if isinstance(answer, IstokError):
+        log_details([Notice(redact(str(answer)), answer.wording)])
+        return _text_event(ctx, f"{WORDING[language].error}: {redact(answer.wording.text(language))}")
+    log_details(answer.raised)
+    turns = [Turn("user", request.question), Turn("assistant", answer.own_words)]
+    event = _text_event(ctx, _chat_text(answer, language))
+    event.custom_metadata = {"turns": [*map(asdict, turns)], "answer": answer.model_dump(mode="json")}
+    # `adk web` shows these as links under the message.
+    links = [
+        types.GroundingChunk(web=types.GroundingChunkWeb(uri=cited.url, title=f"[{cited.n}] {cited.source}"))
+        for cited in answer.citations
+        if cited.url
+    ]
+    if links:
+        event.grounding_metadata = types.GroundingMetadata(grounding_chunks=links)
+    return event
+
+
+def _event(ctx: InvocationContext, **fields: Any) -> Event:
+    assert ctx.agent
+    return Event(invocation_id=ctx.invocation_id, branch=ctx.branch, **{"author": ctx.agent.name, **fields})
+
+
+def _chat_text(answer: Answer, language: Language) -> str:
+    wording = WORDING[language]
+    # The remarks go above the source list, which ends an answer in a chat as it does everywhere else.
+    body, heading, sources = answer.answer.rpartition(f"**{wording.sources}**\n")
+    for cited in answer.citations:
+        # ADK's page would show `__init__.py` as a bold "init".
+        if _EMPHASIS.search(cited.uri):
+            sources = sources.replace(f"\n[{cited.n}] {cited.uri}", f"\n[{cited.n}] `{cited.uri}`")
+    remarks = [check_note(answer, language), *remarks_on(answer, language)]
+    if not heading:
+        needs_help = not (answer.pleasantry or answer.warnings or "/help" in answer.answer)
+        body, sources = answer.answer, wording.see_help * needs_help
+    warnings = [f"{wording.warning}: {notice.text(language)}" for notice in warnings_of(answer)]
+    return "\n\n".join(filter(None, [body.rstrip(), *remarks, heading + sources, *warnings]))

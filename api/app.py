@@ -18,16 +18,13 @@ from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
+from istok.api import openai, sources
 from istok.api.auth import routes as account_routes
 from istok.api.auth.access import AdminCaller, Gate, Store
 from istok.api.auth.sign_in import SignIn
 from istok.api.chat import gaps, reading, routes
-from istok.api.http.errors import failures, problem_response
-from istok.api.http.limits import Workload
-from istok.api.mcp.server import Endpoint
-from istok.api.openai import routes as openai_routes
-from istok.api.sources import routes as source_routes
-from istok.api.sources.syncing import keep_syncing
+from istok.api.http import Workload, failures, problem_response
+from istok.api.mcp import Endpoint
 from istok.config.errors import IstokError, StoreError
 from istok.config.metrics import REGISTRY
 from istok.rag.base import open_base
@@ -47,7 +44,7 @@ def create_app(sync_every: timedelta | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        syncing = asyncio.create_task(keep_syncing(base, sync_every))
+        syncing = asyncio.create_task(sources.keep_syncing(base, sync_every))
         try:
             async with mcp.sessions.run():
                 yield
@@ -76,7 +73,7 @@ def create_app(sync_every: timedelta | None = None) -> FastAPI:
     app.add_middleware(Gate, tokens=tokens, token_required=tokens.ever_made(), sign_in=sign_in)
     for kind in (HTTPException, RequestValidationError, IstokError, Exception):
         app.add_exception_handler(kind, problem_response)
-    for module in (routes, reading, account_routes, source_routes, openai_routes, gaps):
+    for module in (routes, reading, account_routes, sources, openai, gaps):
         app.include_router(module.router)
     app.include_router(router)
     app.add_route("/mcp", mcp, methods=["POST"], name="mcp", include_in_schema=False)  # type: ignore[arg-type]

@@ -65,7 +65,7 @@ class _QuestionCommand(click.Command):
 def search(question: str, top_k: int, sources: tuple[str, ...], as_json: bool) -> None:
     """List the passages that match QUERY. Calls no LLM and needs no key."""
     _start_quickly(question)
-    from istok.rag.answers.plain import search_answer
+    from istok.rag.answers.citations import search_answer
     from istok.rag.retrieval.evidence import find_passages
     from istok.rag.understanding.message import understand
 

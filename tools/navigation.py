@@ -12,12 +12,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from istok.config.errors import UsageError
 from istok.config.metrics import STAGE_SECONDS
+from istok.rag.answers.report import survey_sources
 from istok.rag.base import KnowledgeBase, open_base
-from istok.rag.navigation import files, services, symbols
+from istok.rag.navigation import files, services
 from istok.rag.navigation import grep as patterns
 from istok.rag.navigation import history as commits
 from istok.rag.navigation.findings import Findings, Pointer
-from istok.rag.navigation.survey import survey_sources
 from istok.rag.navigation.view import viewing
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
 from istok.rag.understanding.message import Message
@@ -63,7 +63,7 @@ async def outline(path: str, tool_context: ToolContext, line: int = 1) -> Findin
 async def symbol(name: str, tool_context: ToolContext, path: str = "") -> Findings:
     """Find the definitions of a function, method, type or constant, and then its uses. The name may be
     Owner.method. `path` narrows it as in grep."""
-    return await _navigate(tool_context, symbols.symbol, name, path)
+    return await _navigate(tool_context, patterns.symbol, name, path)
 
 
 async def map(tool_context: ToolContext, service: str = "") -> Findings:

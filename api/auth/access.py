@@ -15,8 +15,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from istok.api.auth.sign_in import SignIn
-from istok.api.http.errors import problem_response
-from istok.api.http.limits import WEBHOOK_PATH, body_limit
+from istok.api.http import WEBHOOK_PATH, body_limit, problem_response
 from istok.config.errors import Code, IstokError, Notice
 from istok.rag.store.access.callers import Caller, Tokens, digest_of, subject_of
 from istok.rag.store.database import Database

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from istok.api.auth.access import AdminCaller, Store
-from istok.api.http.limits import NOT_BLANK, Storable
-from istok.api.sources.routes import Queued
+from istok.api.http import NOT_BLANK, Storable
+from istok.api.sources import Queued
 from istok.config.environment import parse_duration
 from istok.config.errors import Code
 from istok.rag.base import open_base

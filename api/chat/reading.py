@@ -11,10 +11,9 @@ from pygments import token
 from pygments.lexers import TextLexer, find_lexer_class_for_filename
 
 from istok.api.auth.access import CurrentCaller, Store
-from istok.api.http.limits import MAX_PAGE_SIZE, MAX_SOURCE_CHARS, Limit, Offset, Sources
+from istok.api.http import MAX_PAGE_SIZE, MAX_SOURCE_CHARS, Limit, Offset, Sources
 from istok.rag.base import open_base
-from istok.rag.navigation.grep import Line, Pattern, matching_lines
-from istok.rag.navigation.symbols import definitions, uses_pattern
+from istok.rag.navigation.grep import Line, Pattern, definitions, matching_lines, uses_pattern
 from istok.rag.navigation.view import viewing
 from istok.rag.store.browsing import passages
 from istok.rag.store.chats.sessions import NotFoundError

@@ -1,26 +1,39 @@
 """Durable chats. An exchange keeps the question, asks the agent, stores the pair, and only then replies."""
 
 import asyncio
+import re
 import uuid
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
+from markdown_it.rules_inline import StateInline
 from pydantic import BaseModel, Field, StrictBool
 
 from istok.agents.asking import last_of, stream_answer
 from istok.agents.history import for_model
 from istok.api.auth.access import CurrentCaller, Store
-from istok.api.chat.markdown import render_answer
-from istok.api.http.errors import problem_of
-from istok.api.http.limits import NOT_BLANK, Limit, Offset, Sources, Storable, Workload
-from istok.api.http.streaming import EventStream, event, while_client_waits
+from istok.api.http import (
+    NOT_BLANK,
+    EventStream,
+    Limit,
+    Offset,
+    Sources,
+    Storable,
+    Workload,
+    event,
+    problem_of,
+    while_client_waits,
+)
 from istok.config.environment import Style, current_settings
 from istok.config.errors import Code, IstokError, SettingsError, UsageError, Wording
 from istok.config.logs import log_details
+from istok.rag.answers.wording import SOURCE_LIST
 from istok.rag.base import open_base
 from istok.rag.limits import MAX_QUESTION_CHARS
 from istok.rag.retrieval.query import checked_question
@@ -38,6 +51,9 @@ router = APIRouter(prefix="/api/v1/chat", tags=["chats"])
 
 _MAX_TITLE_CHARS = 200
 _MAX_COMMENT_CHARS = 2000
+_MARKER = re.compile(r"\[([0-9]{1,3})\]")
+# A file's name may hold brackets of its own: "report (1).pdf".
+_ORIGIN = re.compile(r"\(источник: (?:[^()\n]|\([^()\n]*\))*\)")
 
 
 # A mistyped "source" must not widen a question to the whole base unnoticed.
@@ -234,3 +250,39 @@ def rate_answer(chats: OwnChats, message_id: str, body: NewFeedback) -> Feedback
 def withdraw_rating(chats: OwnChats, message_id: str) -> None:
     """Take back your rating of an answer, with its comment."""
     chats.rate(message_id, None)
+
+
+def render_answer(text: str, cited: Collection[int] = ()) -> str:
+    """HTML for the page, which builds the source list itself. The markers in `cited` become buttons."""
+    body = SOURCE_LIST.split(text, maxsplit=1)[0]
+    return str(_markdown.render(body, {"cited": cited}))
+
+
+def _reference(state: StateInline, silent: bool) -> bool:
+    """`(источник: name)` is set apart too, so that the page can tone it down."""
+    if (match := _MARKER.match(state.src, state.pos, state.posMax)) and int(match[1]) in state.env["cited"]:
+        label = f'<span class="bracket">[</span>{match[1]}<span class="bracket">]</span>'
+        html = f'<button type="button" class="cite" data-n="{int(match[1])}">{label}</button>'
+    elif match := _ORIGIN.match(state.src, state.pos, state.posMax):
+        html = f'<span class="origin">({_markdown.renderInline(match[0][1:], state.env)}</span>'
+    else:
+        return False
+    if not silent:
+        state.push("html_inline", "", 0).content = html
+    state.pos = match.end()
+    return True
+
+
+def _align_by_class(state: StateCore) -> None:
+    """The page's content security policy forbids `style` attributes."""
+    for token in state.tokens:
+        if style := token.attrs.pop("style", None):
+            token.attrs["class"] = str(style).removeprefix("text-align:")
+
+
+# Raw HTML, links and images stay plain text.
+_markdown = MarkdownIt("commonmark", {"html": False, "breaks": True})
+_markdown.enable("table").disable(["link", "image", "autolink", "reference"])
+_markdown.inline.add_terminator_char("(")
+_markdown.inline.ruler.before("text", "reference", _reference)
+_markdown.core.ruler.push("align_by_class", _align_by_class)

@@ -48,9 +48,8 @@ class Loanwords:
     """The embedder does not know «логи» or «бэкап», so it gets the English words that askers have used."""
 
     def __init__(self, questions: Iterable[str]) -> None:
-        self._by_consonants = defaultdict(list)
-        for word in sorted(set(re.findall("[a-z]{3,30}", " ".join(questions).lower())) - STOP_WORDS):
-            self._by_consonants[consonants(stem(word))].append(word)
+        words = sorted(set(re.findall("[a-z]{3,30}", " ".join(questions).lower())) - STOP_WORDS)
+        self._by_consonants = map_reduce(words, lambda word: consonants(stem(word)))
         self._original = cache(self._find_original)
 
     def respelled(self, question: str) -> str:
@@ -60,7 +59,7 @@ class Loanwords:
 
     def _find_original(self, russian: str) -> str:
         forms = () if russian in STOP_WORDS else without_endings(russian)
-        words = (word for form in forms for word in self._by_consonants[consonants(form)])
+        words = (word for form in forms for word in self._by_consonants.get(consonants(form), ()))
         alike = {word: loanword_similarity(russian, stem(word)) for word in words}
         best = max(alike, key=alike.__getitem__, default="")
         return best if alike.get(best, 0) >= _LEAST_SIMILARITY else russian
@@ -156,11 +155,8 @@ class _Index:
     def __init__(self, sets: Iterable[set[str]]) -> None:
         self.sets = list(sets)
         self.sizes = np.array([len(each) for each in self.sets], np.float32)
-        holders = defaultdict(list)
-        for at, each in enumerate(self.sets):
-            for term in each:
-                holders[term].append(at)
-        self._holders = {term: np.array(places) for term, places in holders.items()}
+        pairs = ((term, at) for at, each in enumerate(self.sets) for term in each)
+        self._holders = map_reduce(pairs, lambda pair: pair[0], lambda pair: pair[1], np.array)
 
     def shared(self, wanted: set[str], before: int) -> Vectors:
         """For each of the first sets, how many of the wanted terms it holds."""

@@ -8,8 +8,8 @@ import pytest
 from istok.agents import answer
 from istok.agents.asking import stream_answer
 from istok.config.errors import ModelError
+from istok.rag.answers.report import survey_sources
 from istok.rag.base import open_base
-from istok.rag.navigation.survey import survey_sources
 from istok.rag.values import Scope, Stage
 from tests.support.entry_points import EXAMPLES, REFUSAL, fill
 from tests.support.evidence import verdicts

@@ -2,7 +2,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
-from istok.api.chat.markdown import render_answer
+from istok.api.chat.routes import render_answer
 
 PIECES = [
     *("<script>alert(1)</script>", "<img src=x onerror=alert(1)>", "![a](x.png)", "[a](javascript:alert(1))"),

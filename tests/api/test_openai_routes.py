@@ -6,8 +6,8 @@ import openai
 import pytest
 from markdown_it import MarkdownIt
 
-from istok.api.http.limits import MAX_CONVERSATION_BYTES
-from istok.api.openai.front_ends import LinkedText
+from istok.api.http import MAX_CONVERSATION_BYTES
+from istok.api.openai import LinkedText
 from istok.rag.answers.wording import REFUSAL
 from istok.rag.values import Answer, Citation
 from tests.support.leaving import abandoned
@@ -163,7 +163,7 @@ def test_every_failure_has_openais_shape(client, model):
 
 
 def test_a_slow_stream_is_kept_alive_and_then_fails_in_a_way_that_the_sdk_raises(client, model, monkeypatch):
-    monkeypatch.setattr("istok.api.http.streaming.KEEP_ALIVE_SECONDS", 0.02)
+    monkeypatch.setattr("istok.api.http.KEEP_ALIVE_SECONDS", 0.02)
     opened = threading.Event()
     model.script(lambda request: opened.wait(60) and Failure(400))
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from istok.api.http.limits import MAX_BODY_BYTES
+from istok.api.http import MAX_BODY_BYTES
 from istok.rag.uris import file_uri
 from tests.support.service import SESSIONS, ingested
 

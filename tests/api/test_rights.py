@@ -2,7 +2,7 @@
 
 import pytest
 
-from istok.api.auth.gitlab_rights import read_rights
+from istok.api.auth.sign_in import read_rights
 from istok.rag.base import open_base
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.store.access.callers import StoredProject

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from istok.config.environment import Style
-from istok.rag.answers.citations import Citations, Span
+from istok.rag.answers.citations import Citations, Span, cited_answer, limits_of, reading_note, refusal
 from istok.rag.answers.markup import blockquote, code_block, code_span, inert
-from istok.rag.answers.plain import cited_answer, limits_of, reading_note, refusal
 from istok.rag.answers.quoting.choice import choose, commit_excerpts
 from istok.rag.answers.quoting.excerpts import Excerpt
 from istok.rag.answers.wording import WORDING, Wording

@@ -1,6 +1,6 @@
 import pytest
 
-from istok.rag.answers.plain import refusal
+from istok.rag.answers.citations import refusal
 from istok.rag.text.language import language_of
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from istok import agents
 from istok.config.errors import Code
-from istok.rag.answers.plain import search_answer
+from istok.rag.answers.citations import search_answer
 from istok.rag.answers.quoting.answer import quoted_answer
 from istok.rag.answers.quoting.statements import SENTENCE_CHARS
 from istok.rag.base import open_base

@@ -8,9 +8,8 @@ import pytest
 from istok.config.errors import UsageError
 from istok.rag.base import open_base
 from istok.rag.navigation.files import outline, read
-from istok.rag.navigation.grep import Pattern, grep, matching_lines
+from istok.rag.navigation.grep import Pattern, grep, matching_lines, symbol
 from istok.rag.navigation.services import service_map
-from istok.rag.navigation.symbols import symbol
 from istok.rag.navigation.view import viewing
 from istok.rag.values import Scope
 from tests.support.entry_points import EXAMPLES, fill

@@ -16,16 +16,16 @@ from starlette import types as asgi
 
 from istok.agents.asking import answer_text, stream_answer
 from istok.api.auth.access import LOCAL_CALLER
-from istok.api.http.errors import explain
+from istok.api.http import explain
 from istok.config.environment import Style
 from istok.config.logs import redact
 from istok.rag.answers.wording import places_to_look, remarks_on, stage_text
 from istok.rag.base import open_base
 from istok.rag.limits import DEFAULT_TOP_K, MAX_CONTEXT_CHUNKS
-from istok.rag.navigation import files, symbols
+from istok.rag.navigation import files
+from istok.rag.navigation import grep as patterns
 from istok.rag.navigation import history as commits
 from istok.rag.navigation.findings import Findings, Pointer
-from istok.rag.navigation.grep import Line, Pattern, matching_lines
 from istok.rag.navigation.view import View, viewing
 from istok.rag.store.access.callers import Caller
 from istok.rag.systems.listing import ServiceListing, list_services
@@ -52,7 +52,7 @@ _MOST_LINES, _LONGEST_LINE = 500, 300
 
 
 class Lines(BaseModel):
-    lines: list[Line]
+    lines: list[patterns.Line]
     has_more: bool = Field(description="More lines match: pass `offset` to get them.")
 
 
@@ -131,8 +131,9 @@ async def grep(
 ) -> Lines:
     """List every line that a regular expression matches, file by file."""
 
-    def page(view: View) -> list[Line]:
-        return list(islice(matching_lines(view, Pattern(pattern), path), offset, offset + limit + 1))
+    def page(view: View) -> list[patterns.Line]:
+        lines = patterns.matching_lines(view, patterns.Pattern(pattern), path)
+        return list(islice(lines, offset, offset + limit + 1))
 
     found = await _within(context, sources, page)
     cut = [line.model_copy(update={"text": line.text[:_LONGEST_LINE]}) for line in found[:limit]]
@@ -151,7 +152,7 @@ async def outline(context: Context, path: Path = "", line: int = 1, sources: Sou
 
 async def symbol(context: Context, name: str, path: Filter = "", sources: Sources = ()) -> Found:
     """Find a name's definitions, and then its uses. The name may be Owner.method."""
-    return _found(await _within(context, sources, lambda view: symbols.symbol(view, name, path)))
+    return _found(await _within(context, sources, lambda view: patterns.symbol(view, name, path)))
 
 
 async def history(context: Context, path: Path, sources: Sources = ()) -> Found:

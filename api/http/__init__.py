@@ -1,1 +1,0 @@
-"""What every route shares: failures, limits and streamed replies."""

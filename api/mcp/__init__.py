@@ -1,1 +1,0 @@
-"""The Model Context Protocol, for editors and coding assistants."""

@@ -1,1 +1,0 @@
-"""OpenAI's protocol, for other chat front ends."""

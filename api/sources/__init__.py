@@ -1,1 +1,0 @@
-"""Adding and syncing sources from the service."""
