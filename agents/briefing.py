@@ -13,7 +13,7 @@ from istok.agents import prompts
 from istok.agents.history import for_model
 from istok.agents.models import calls_in
 from istok.rag.limits import MAX_CHUNK_CHARS, MAX_CONTEXT_CHUNKS, MAX_POINTERS
-from istok.rag.navigation.findings import Findings, Pointer
+from istok.rag.navigation.view import Findings, Pointer
 from istok.rag.retrieval.context import bounded
 from istok.rag.values import Hit, Turn
 

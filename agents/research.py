@@ -28,9 +28,8 @@ from istok.config.metrics import STAGE_SECONDS
 from istok.rag.answers.check.checking import Check
 from istok.rag.answers.quoting.answer import quoted_answer
 from istok.rag.base import open_base
-from istok.rag.navigation.findings import Findings
 from istok.rag.navigation.history import whom_to_ask
-from istok.rag.navigation.view import viewing
+from istok.rag.navigation.view import Findings, viewing
 from istok.rag.providers.models import Provider, chat_provider, provider_for
 from istok.rag.providers.retrying import Deadline, async_attempts
 from istok.rag.understanding.message import Message

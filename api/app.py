@@ -22,7 +22,7 @@ from istok.api import openai, sources
 from istok.api.auth import routes as account_routes
 from istok.api.auth.access import AdminCaller, Gate, Store
 from istok.api.auth.sign_in import SignIn
-from istok.api.chat import gaps, reading, routes
+from istok.api.chat import reading, routes
 from istok.api.http import Workload, failures, problem_response
 from istok.api.mcp import Endpoint
 from istok.config.errors import IstokError, StoreError
@@ -73,8 +73,9 @@ def create_app(sync_every: timedelta | None = None) -> FastAPI:
     app.add_middleware(Gate, tokens=tokens, token_required=tokens.ever_made(), sign_in=sign_in)
     for kind in (HTTPException, RequestValidationError, IstokError, Exception):
         app.add_exception_handler(kind, problem_response)
-    for module in (routes, reading, account_routes, sources, openai, gaps):
+    for module in (routes, reading, account_routes, sources, openai):
         app.include_router(module.router)
+    app.include_router(sources.gaps_router)
     app.include_router(router)
     app.add_route("/mcp", mcp, methods=["POST"], name="mcp", include_in_schema=False)  # type: ignore[arg-type]
     # Windows takes media types from its registry, where scripts are often plain text.

@@ -25,8 +25,7 @@ from istok.rag.limits import DEFAULT_TOP_K, MAX_CONTEXT_CHUNKS
 from istok.rag.navigation import files
 from istok.rag.navigation import grep as patterns
 from istok.rag.navigation import history as commits
-from istok.rag.navigation.findings import Findings, Pointer
-from istok.rag.navigation.view import View, viewing
+from istok.rag.navigation.view import Findings, Pointer, View, viewing
 from istok.rag.store.access.callers import Caller
 from istok.rag.systems.listing import ServiceListing, list_services
 from istok.rag.text.language import language_of

@@ -1,6 +1,6 @@
-"""Adding, syncing and removing sources, uploads and GitLab's webhook.
+"""Keeping the base up: adding, syncing and removing sources, uploads, GitLab's webhook, and the gaps.
 
-Each route only queues a job. `keep_syncing` runs what is asked for, what is due, and what was left.
+A route that changes the sources only queues a job. `keep_syncing` runs what is asked for, due or left over.
 """
 
 import asyncio
@@ -22,19 +22,29 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
-from istok.api.auth.access import AdminCaller, CurrentCaller
-from istok.api.http import MAX_SOURCE_CHARS, Problem, explain
-from istok.config.environment import current_settings
-from istok.config.errors import Messages, SettingsError, StoreError, UsageError
+from istok.api.auth.access import AdminCaller, CurrentCaller, Store
+from istok.api.http import MAX_SOURCE_CHARS, NOT_BLANK, Problem, Storable, explain
+from istok.config.environment import current_settings, parse_duration
+from istok.config.errors import Code, Messages, SettingsError, StoreError, UsageError
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase, open_base
+from istok.rag.gaps.report import Gap, GapReport, gap_report
 from istok.rag.ingest.sync import as_remembered, check_request
 from istok.rag.ingest.upkeep import SourceState, source_states, vectors_to_make
-from istok.rag.ingest.uploads import FilesExist, add_example, example_folder, store_uploads, uploads_folder
+from istok.rag.ingest.uploads import (
+    FilesExist,
+    add_example,
+    add_note,
+    example_folder,
+    store_uploads,
+    uploads_folder,
+)
 from istok.rag.processes import module_command
 from istok.rag.sources.gitlab_api import project_uri
 from istok.rag.sources.listing import size_limit
 from istok.rag.sources.locations import location_uri, requested_origins
+from istok.rag.store.chats.misses import close_misses
+from istok.rag.store.chats.sessions import NotFoundError
 from istok.rag.store.database import write_error
 from istok.rag.store.documents.jobs import LEASE, Job, load_jobs, next_jobs, queue_job, update_jobs
 from istok.rag.store.documents.origins import UNFINISHED, innermost, load_origins
@@ -73,6 +83,13 @@ async def keep_syncing(base: KnowledgeBase, every: timedelta | None) -> None:
             logger.error("Syncs wait for the database. %s", error)
             pause = LEASE.total_seconds()
         await asyncio.sleep(pause)
+
+
+_MAX_NOTE_TITLE_CHARS, _MAX_NOTE_CHARS = 600, 20_000
+# Well within a proxy's time-out. What is left is read by the next request.
+_READING_SECONDS = 5
+
+Period = Annotated[str, Query(max_length=20)]
 
 
 class SourceMessage(Messages):
@@ -158,6 +175,7 @@ class _Parser(MultiPartParser):
 
 
 router = APIRouter(prefix="/api/v1", tags=["sources"])
+gaps_router = APIRouter(prefix="/api/v1", tags=["gaps"])
 _TAKEN: dict[int | str, dict[str, object]] = {409: {"model": Conflict}}
 
 
@@ -318,3 +336,36 @@ async def _work_in_child() -> bool:
         logger.warning("The sync ended with status %d. What is left in the queue is taken up again.", status)
     # A killed worker's jobs wait out their lease, or were called off, so no pause is needed.
     return status <= 0
+
+
+class NewNote(BaseModel):
+    title: Annotated[str, NOT_BLANK, Field(max_length=_MAX_NOTE_TITLE_CHARS), Storable]
+    text: Annotated[str, NOT_BLANK, Field(max_length=_MAX_NOTE_CHARS), Storable]
+
+
+@gaps_router.get("/gaps")
+def list_gaps(_: AdminCaller, since: Period = "30d") -> GapReport:
+    """For administrators: the refused and badly rated questions of the last `since`, grouped by meaning."""
+    return gap_report(open_base(), parse_duration(since), _READING_SECONDS)
+
+
+@gaps_router.delete("/gaps/{gap_id}", status_code=204)
+def dismiss_gap(_: AdminCaller, database: Store, gap_id: str, since: Period = "30d") -> None:
+    """Close a gap of the report for `since`. Its question comes back only if it is refused again."""
+    close_misses(database, _gap(gap_id, since).answer_ids)
+
+
+@gaps_router.post("/gaps/{gap_id}/answer", status_code=202)
+def answer_gap(_: AdminCaller, database: Store, gap_id: str, note: NewNote, since: Period = "30d") -> Queued:
+    """Close a gap with a note, which is ingested in the background. It replaces a note of the same title."""
+    gap = _gap(gap_id, since)
+    uri = add_note(open_base(), note.title, note.text)
+    close_misses(database, gap.answer_ids)
+    return Queued(uri=uri)
+
+
+def _gap(gap_id: str, since: str) -> Gap:
+    for gap in gap_report(open_base(), parse_duration(since), seconds=0).gaps:
+        if gap.id == gap_id:
+            return gap
+    raise NotFoundError(Code.NO_SUCH_GAP())

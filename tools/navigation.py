@@ -17,8 +17,7 @@ from istok.rag.base import KnowledgeBase, open_base
 from istok.rag.navigation import files, services
 from istok.rag.navigation import grep as patterns
 from istok.rag.navigation import history as commits
-from istok.rag.navigation.findings import Findings, Pointer
-from istok.rag.navigation.view import viewing
+from istok.rag.navigation.view import Findings, Pointer, viewing
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
 from istok.rag.understanding.message import Message
 from istok.rag.values import Evidence

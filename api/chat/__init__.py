@@ -1,1 +1,1 @@
-"""The REST routes behind the page: chats, files, the map and the gaps."""
+"""The REST routes behind the page: chats, files and the map."""

@@ -22,9 +22,8 @@ from istok.rag.answers.wording import SOURCE_LIST, WORDING
 from istok.rag.base import KnowledgeBase
 from istok.rag.chunking.roles import role_of, role_of_path
 from istok.rag.limits import MAX_CONTEXT_CHUNKS, MAX_POINTERS
-from istok.rag.navigation.findings import Pointer
 from istok.rag.navigation.services import service_map
-from istok.rag.navigation.view import View, viewing
+from istok.rag.navigation.view import Pointer, View, viewing
 from istok.rag.retrieval.context import bounded
 from istok.rag.retrieval.evidence import EMPTY_BASE, gather_evidence
 from istok.rag.store.browsing.contents import FileRow, chunks_of

@@ -9,8 +9,7 @@ from more_itertools import ilen
 from istok.rag import uris
 from istok.rag.chunking.blocks import LICENCE_HEADING
 from istok.rag.limits import MAX_POINTERS
-from istok.rag.navigation.findings import MAX_BROUGHT, Findings, Pointer
-from istok.rag.navigation.view import View, line_in
+from istok.rag.navigation.view import MAX_BROUGHT, Findings, Pointer, View, line_in
 from istok.rag.store.browsing.contents import ChunkRow, FileRow, chunks_of
 from istok.rag.store.index.map_facts import facts_in
 

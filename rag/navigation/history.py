@@ -8,8 +8,7 @@ from more_itertools import take, unique_everseen
 from pathspec import GitIgnoreSpec
 
 from istok.rag import uris
-from istok.rag.navigation.findings import MAX_BROUGHT, Findings, Pointer
-from istok.rag.navigation.view import View, typed_path
+from istok.rag.navigation.view import MAX_BROUGHT, Findings, Pointer, View, typed_path
 from istok.rag.store.access.scopes import named
 from istok.rag.store.browsing.contents import FileRow, chunk_texts, files_where
 from istok.rag.store.documents import commits

@@ -8,8 +8,7 @@ from more_itertools import interleave_longest, unique_everseen
 
 from istok.rag.facts import StoredFact
 from istok.rag.limits import MAX_POINTERS
-from istok.rag.navigation.findings import MAX_BROUGHT, Findings, Pointer
-from istok.rag.navigation.view import View
+from istok.rag.navigation.view import MAX_BROUGHT, Findings, Pointer, View
 from istok.rag.systems.listing import Row, rows_of, summary_of
 from istok.rag.systems.services import Service
 from istok.rag.systems.system_map import load_map

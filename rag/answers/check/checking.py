@@ -315,7 +315,10 @@ class Layout:
             self._write(claim, f"_{wording.step_left_out if is_step else wording.item_left_out}_")
         # A heading or a lead-in opens no answer, since all that follows it may fail.
         if self._opening is None and verdict.spans and not claim.is_title:
-            self._open(has_summary=claim.form == "sentence" and not self._opened)
+            has_summary = claim.form == "sentence" and not self._opened
+            found_in = wording.found_in.format(names=self.citations.names(self.citations.numbers))
+            summary = f"**{wording.summary}**\n\n" + ("" if has_summary else f"{found_in}\n\n")
+            self._opening = summary if self._has_sections else ""
 
     def finish(self, notices: Sequence[str]) -> str:
         blocks = [self.shown, *notices, f"**{self._wording.conclusion}**" * self._has_sections]
@@ -323,11 +326,6 @@ class Layout:
         if self._has_sections and not self._has_advice:
             blocks.append(self.citations.reading_advice(with_others=True))
         return "\n\n".join(filter(None, blocks))
-
-    def _open(self, *, has_summary: bool) -> None:
-        found_in = self._wording.found_in.format(names=self.citations.names(self.citations.numbers))
-        summary = f"**{self._wording.summary}**\n\n" + ("" if has_summary else f"{found_in}\n\n")
-        self._opening = summary if self._has_sections else ""
 
     def _sentence(self, claim: Claim, spans: Sequence[Span]) -> str:
         """A marker in mid-sentence stays there if it was right. The others go before the full stop."""
