@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from istok.rag.gaps.report import Gap
     from istok.rag.ingest.report import IngestReport
     from istok.rag.ingest.upkeep import ReindexReport, SourceState
-    from istok.rag.store.browsing.contents import Problem
+    from istok.rag.store.browsing import Problem
 
 _PROBLEMS_SHOWN = 50
 _OUTCOMES = ("added", "updated", "unchanged", "removed", "skipped", "failed")

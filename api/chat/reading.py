@@ -15,7 +15,7 @@ from istok.api.http import MAX_PAGE_SIZE, MAX_SOURCE_CHARS, Limit, Offset, Sourc
 from istok.rag.base import open_base
 from istok.rag.navigation.grep import Line, Pattern, definitions, matching_lines, uses_pattern
 from istok.rag.navigation.view import viewing
-from istok.rag.store.browsing import passages
+from istok.rag.store import browsing
 from istok.rag.store.chats.sessions import NotFoundError
 from istok.rag.systems import listing
 from istok.rag.values import Scope
@@ -51,10 +51,10 @@ Run = tuple[str, str]
 
 
 class SourceList(BaseModel):
-    sources: list[passages.SourceEntry]
+    sources: list[browsing.SourceEntry]
 
 
-class FileChunk(passages.StoredChunk):
+class FileChunk(browsing.StoredChunk):
     colours: list[list[Run]] = Field(description="For code: each line as pairs of a colour and its text.")
 
 
@@ -104,15 +104,15 @@ def list_sources(
     offset: Offset = 0,
 ) -> SourceList:
     """The sources you may read or, with `under`, what lies one level below that uri."""
-    return SourceList(sources=passages.list_sources(database, caller, under)[offset : offset + limit])
+    return SourceList(sources=browsing.list_sources(database, caller, under)[offset : offset + limit])
 
 
 @router.get("/chunks/{chunk_id}")
 def read_chunk(
     database: Store, caller: CurrentCaller, chunk_id: str, neighbours: Neighbours = 1
-) -> passages.Passage:
+) -> browsing.Passage:
     """A cited chunk, with the chunks before and after it unless it is outdated."""
-    return passages.read_passage(database, caller, chunk_id, neighbours)
+    return browsing.read_passage(database, caller, chunk_id, neighbours)
 
 
 @router.get("/files")
@@ -122,7 +122,7 @@ def read_file(caller: CurrentCaller, uri: Uri, limit: ChunkCount = _MOST_CHUNKS,
         file = next((each for each in view.at(uri) if each.document.uri == uri and each.chunk_count), None)
         if file is None:
             raise NotFoundError("There is no such file.")
-        chunks = passages.read_chunks(view.connection, file.id, offset, limit)
+        chunks = browsing.read_chunks(view.connection, file.id, offset, limit)
     document = file.document
     code = "\n".join(chunk.text for chunk in chunks if chunk.kind == "code")
     lines = coloured_lines(document.name, code)

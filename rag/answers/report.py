@@ -26,7 +26,7 @@ from istok.rag.navigation.services import service_map
 from istok.rag.navigation.view import Pointer, View, viewing
 from istok.rag.retrieval.context import bounded
 from istok.rag.retrieval.evidence import EMPTY_BASE, gather_evidence
-from istok.rag.store.browsing.contents import FileRow, chunks_of
+from istok.rag.store.browsing import FileRow, chunks_of
 from istok.rag.store.rows import is_empty
 from istok.rag.systems.listing import flowchart, list_services, rows_of
 from istok.rag.systems.system_map import Service, load_map

@@ -17,7 +17,7 @@ from istok.rag.readers.signatures import check_unpacked_size
 from istok.rag.readers.slack import Workspace
 from istok.rag.sources.listing import Entry, File, Gone, Unlisted, Withheld, check_size, size_limit
 from istok.rag.sources.local import volume_of_folder
-from istok.rag.store.browsing.contents import PRIVATE_CHAT
+from istok.rag.store.browsing import PRIVATE_CHAT
 from istok.rag.store.chats import redaction
 from istok.rag.store.documents.catalog import StoredFile
 from istok.rag.store.index.space import scrub

@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 from istok.config.errors import IstokError, SettingsError
 from istok.config.logs import redact
 from istok.rag.sources.listing import CredentialsRefused, NoSuchSource, ServerUnusable, readable
-from istok.rag.store.browsing.contents import Problem
+from istok.rag.store.browsing import Problem
 from istok.rag.store.database import DiskFull
 from istok.rag.store.documents.origins import Cause
 

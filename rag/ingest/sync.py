@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from more_itertools import side_effect
+
 from istok.config.errors import IstokError, SettingsError, SourceError, UsageError
 from istok.rag import uris
 from istok.rag.base import KnowledgeBase
@@ -250,11 +252,8 @@ class _Run:
     def _mirror(self, origin: Origin, source: Source, overlap: Overlap) -> None:
         stored = self._base.catalog.files(overlap.areas)
         known = [file.document for uri, file in stored.items() if overlap.wanted(uri)]
-        entries = []
         with progress_bar("Listing", None, "files") as bar:
-            for entry in source.entries(known, overlap.wanted):
-                entries.append(entry)
-                bar.update()
+            entries = list(side_effect(lambda _: bar.update(), source.entries(known, overlap.wanted)))
         entries = with_exports(entries, self._base.settings)
         if whole := [entry for entry in entries if isinstance(entry, Unlisted) and entry.uri == origin.root]:
             # An issue that has become confidential must not wait until the code can be fetched.

@@ -13,7 +13,7 @@ from istok.rag.ingest.uploads import follow_uploads
 from istok.rag.providers.models import chat_provider
 from istok.rag.store.access.callers import Caller
 from istok.rag.store.access.scopes import within_limit
-from istok.rag.store.browsing.contents import FileStates, Problem, count_documents, file_states
+from istok.rag.store.browsing import FileStates, Problem, count_documents, file_states
 from istok.rag.store.database import Database
 from istok.rag.store.documents.jobs import Job, Kind, Progress, read_jobs
 from istok.rag.store.documents.origins import UNFINISHED, Cause, Origin, innermost, load_origins, read_origins

@@ -10,7 +10,7 @@ from istok.rag import uris
 from istok.rag.chunking.blocks import LICENCE_HEADING
 from istok.rag.limits import MAX_POINTERS
 from istok.rag.navigation.view import MAX_BROUGHT, Findings, Pointer, View, line_in
-from istok.rag.store.browsing.contents import ChunkRow, FileRow, chunks_of
+from istok.rag.store.browsing import ChunkRow, FileRow, chunks_of
 from istok.rag.store.index.map_facts import facts_in
 
 _NEARBY = 12

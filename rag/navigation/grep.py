@@ -17,7 +17,7 @@ from istok.config.errors import UsageError
 from istok.rag.chunking.roles import is_source, role_of, role_of_path
 from istok.rag.facts import StoredFact
 from istok.rag.navigation.view import MAX_BROUGHT, Findings, Pointer, Problem, View, checked_argument
-from istok.rag.store.browsing.contents import chunk_texts, chunks_at, lines_of
+from istok.rag.store.browsing import chunk_texts, chunks_at, lines_of
 from istok.rag.store.database import batches
 from istok.rag.store.index.map_facts import facts_in, facts_named
 from istok.rag.values import Hit

@@ -10,7 +10,7 @@ from pathspec import GitIgnoreSpec
 from istok.rag import uris
 from istok.rag.navigation.view import MAX_BROUGHT, Findings, Pointer, View, typed_path
 from istok.rag.store.access.scopes import named
-from istok.rag.store.browsing.contents import FileRow, chunk_texts, files_where
+from istok.rag.store.browsing import FileRow, chunk_texts, files_where
 from istok.rag.store.documents import commits
 from istok.rag.values import Contact, Document, Hit
 

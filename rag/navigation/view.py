@@ -17,7 +17,7 @@ from istok.rag.facts import StoredFact
 from istok.rag.limits import UNSTORABLE
 from istok.rag.retrieval.labels import labelled
 from istok.rag.store.access.scopes import named, scope_condition
-from istok.rag.store.browsing.contents import FileRow, files_where, lines_of
+from istok.rag.store.browsing import FileRow, files_where, lines_of
 from istok.rag.store.rows import Condition, Connection, load_hits, uri_filter
 from istok.rag.systems.system_map import load_map
 from istok.rag.values import Evidence, Hit, Scope

@@ -32,6 +32,12 @@ def read(_kind: str, data: bytes, settings: Settings) -> Reading:
             return decode_text(_unpacked(archive, entries[path], settings)) or ""
         return ""
 
+    def member(path: str) -> Reading:
+        try:
+            return read_inner(posixpath.basename(path), _unpacked(archive, entries[path], settings), settings)
+        except ReadError as error:
+            return Reading(notes=(str(error),))
+
     wanted = _wanted(entries)
     # A channel may have the name of a folder that is skipped, such as "node_modules".
     paths = {path for path in entries if not file_skip(posixpath.basename(path))}
@@ -42,11 +48,8 @@ def read(_kind: str, data: bytes, settings: Settings) -> Reading:
         private = {path for export in exports for path in export.private()} - days
         unread = days.union(*(export.unread for export in exports))
         unread |= set() if settings.ISTOK_PRIVATE_CHATS else private
-        parts = [
-            within(_member(archive, entry, path, settings), "member", path)
-            for path, entry in entries.items()
-            if path in wanted and path not in unread
-        ]
+        wanted -= unread
+        parts = [within(member(path), "member", path) for path in entries if path in wanted]
         left_out = Reading(private_places=frozenset(locator(member=path) for path in private))
         reading = combined([read_slack(workspaces), *parts, left_out])
     return reading if reading.chunks or reading.notes or private else replace(reading, skipped="binary")
@@ -80,13 +83,6 @@ def _wanted(members: Collection[str]) -> set[str]:
         return bool(file_skip(name) or any(map(folder_skip, folders)) or above & marked)
 
     return {path for path in members if not is_skipped(path)}
-
-
-def _member(archive: ZipFile, entry: ZipInfo, path: str, settings: Settings) -> Reading:
-    try:
-        return read_inner(posixpath.basename(path), _unpacked(archive, entry, settings), settings)
-    except ReadError as error:
-        return Reading(notes=(str(error),))
 
 
 def _unpacked(archive: ZipFile, entry: ZipInfo, settings: Settings) -> bytes:

@@ -11,11 +11,10 @@ from istok.rag.retrieval.lexical import Index, Keywords, date_terms, measure_key
 from istok.rag.retrieval.meaning import meaning_of, nearest, token_counter, usable_embedder
 from istok.rag.retrieval.mentions import full_names, named_services
 from istok.rag.retrieval.query import Query
-from istok.rag.store.index.chunk_ids import Reach
 from istok.rag.store.index.embeddings import load_vectors
 from istok.rag.store.index.keywords import ChunkTerms, load_terms
 from istok.rag.store.index.vocabulary import word_vectors
-from istok.rag.store.rows import load_hits, uri_filter
+from istok.rag.store.rows import Reach, load_hits, uri_filter
 from istok.rag.systems.system_map import Service, SystemMap, load_map
 from istok.rag.text.language import Language
 from istok.rag.text.terms import terms

@@ -7,7 +7,7 @@ from itertools import chain
 
 from istok.rag.base import KnowledgeBase
 from istok.rag.store.access.scopes import named, scope_condition
-from istok.rag.store.browsing.contents import files_where
+from istok.rag.store.browsing import files_where
 from istok.rag.store.documents import commits
 from istok.rag.store.index.keywords import COMMIT_MARK, best_matches
 from istok.rag.values import Document, Hit, Scope

@@ -11,10 +11,9 @@ from istok.rag.retrieval.labels import labelled
 from istok.rag.retrieval.lexical import Index, word_coverage
 from istok.rag.retrieval.ranking import Ranking
 from istok.rag.retrieval.symbols import Symbols
-from istok.rag.store.index.chunk_ids import Reach
 from istok.rag.store.index.keywords import load_terms
 from istok.rag.store.index.map_facts import facts_in
-from istok.rag.store.rows import Condition, Connection, hits_near, load_hits, uri_filter
+from istok.rag.store.rows import Condition, Connection, Reach, hits_near, load_hits, uri_filter
 from istok.rag.text.terms import is_identifier, tokens
 from istok.rag.values import Hit
 

@@ -16,8 +16,7 @@ from istok.rag.retrieval.query import Query, checked_question, query_of
 from istok.rag.retrieval.ranking import Features, Ranking, rank, weigh
 from istok.rag.retrieval.typed import read_query
 from istok.rag.store.access.scopes import scope_condition
-from istok.rag.store.index.chunk_ids import Reach
-from istok.rag.store.rows import Condition, Connection, is_empty, load_hits
+from istok.rag.store.rows import Condition, Connection, Reach, is_empty, load_hits
 from istok.rag.values import Entry, Evidence, Hit, Scope
 
 EVERYWHERE = Scope()

@@ -9,9 +9,8 @@ from itertools import islice
 
 from istok.rag.retrieval.alternatives import Alternative, spellings_of
 from istok.rag.retrieval.query import Query
-from istok.rag.store.index.chunk_ids import Reach
 from istok.rag.store.index.keywords import COMMON_TERM_CHUNKS, ChunkTerms, best_matches, chunks_with
-from istok.rag.store.rows import Condition, Connection, count_chunks
+from istok.rag.store.rows import Condition, Connection, Reach, count_chunks
 from istok.rag.text.dates import Day
 from istok.rag.text.terms import folded, stem
 

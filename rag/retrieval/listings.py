@@ -13,7 +13,7 @@ from istok.rag.retrieval.intents import asking_terms
 from istok.rag.retrieval.mentions import spelled_out
 from istok.rag.retrieval.ranking import Ranking
 from istok.rag.retrieval.symbols import Symbols
-from istok.rag.store.browsing.contents import chunks_at
+from istok.rag.store.browsing import chunks_at
 from istok.rag.store.rows import Condition, Connection
 from istok.rag.systems.services import Link, Message, Service
 from istok.rag.text.terms import name_key, name_words, terms, token_terms, tokens

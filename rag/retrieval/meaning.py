@@ -12,9 +12,9 @@ from istok.rag.base import KnowledgeBase
 from istok.rag.encoders.loading import Embedder
 from istok.rag.encoders.local import LocalEmbedder, Vectors
 from istok.rag.processes import short_lived
-from istok.rag.store.index.chunk_ids import Reach
 from istok.rag.store.index.embeddings import embedder_conflict
 from istok.rag.store.index.vectors import ChromaError, nearest_chunks
+from istok.rag.store.rows import Reach
 
 # Some embedders give any two texts a cosine of 0.7. These show what "unrelated" looks like to each.
 _UNRELATED = (

@@ -19,7 +19,7 @@ from istok.rag.retrieval.intents import asking_terms, classify
 from istok.rag.retrieval.lexical import word_coverage
 from istok.rag.retrieval.mentions import masked, naming_words
 from istok.rag.retrieval.query import Query, names_in
-from istok.rag.store.index.chunk_ids import Reach
+from istok.rag.store.rows import Reach
 from istok.rag.text.dates import covers
 from istok.rag.text.terms import is_identifier, terms, tokens
 from istok.rag.values import Hit

@@ -9,7 +9,7 @@ from istok.rag.base import KnowledgeBase
 from istok.rag.retrieval.lexical import Index
 from istok.rag.retrieval.meaning import token_counter
 from istok.rag.retrieval.query import Query, query_of
-from istok.rag.store.index.chunk_ids import Reach
+from istok.rag.store.rows import Reach
 from istok.rag.text.sounds import in_other_layout
 from istok.rag.text.terms import STOP_WORDS, terms, token_terms
 

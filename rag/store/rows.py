@@ -1,13 +1,16 @@
-"""Stored rows as values, and the conditions that select them."""
+"""Stored rows as values, the conditions that select them, and the ids of many chunks as an array."""
 
 from collections.abc import Iterable
 from dataclasses import fields
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
+from numpy.typing import ArrayLike, NDArray
 
 from istok.rag import uris
+from istok.rag.store.database import read_revision
 from istok.rag.store.tables import IN_SEARCH, chunks, documents, one_of
 from istok.rag.values import Chunk, Document, Hit
 
@@ -18,8 +21,10 @@ Connection = sa.Connection
 # What `document_of` reads.
 DOCUMENT_COLUMNS = [documents.c[field.name] for field in fields(Document)]
 _DOCUMENT_FIELDS = attrgetter(*(column.name for column in DOCUMENT_COLUMNS))
+FILE_ROWS = sa.select(*documents.c["id", "chunk_count", "skipped", "note"], *DOCUMENT_COLUMNS)
 # The rows that `hit_of` reads; narrow it with `.where`.
 HIT_ROWS = sa.select(chunks, *DOCUMENT_COLUMNS, documents.c.chunk_count).join(documents)
+ChunkIds = NDArray[np.int64]
 
 
 def uri_filter(prefixes: Iterable[str]) -> Condition:
@@ -34,11 +39,6 @@ def uri_filter(prefixes: Iterable[str]) -> Condition:
 def all_of(*conditions: Condition | None) -> Condition:
     """None, as a scope, leaves nothing out."""
     return sa.and_(sa.true(), *(each for each in conditions if each is not None))
-
-
-def row_id(text: str) -> int:
-    """An id as a client has sent it. No row has 0, which stands for one that fits no 64-bit column."""
-    return int(text) if text.isascii() and text.isdigit() and len(text) <= 18 else 0
 
 
 def chunk_of(row: Any) -> Chunk:
@@ -88,3 +88,41 @@ def count_chunks(connection: sa.Connection, *conditions: Condition) -> int:
 def is_empty(connection: sa.Connection, *conditions: Condition) -> bool:
     """Whether `count_chunks` would give 0. Unlike a count, it stops at the first document."""
     return not connection.scalar(sa.select(sa.exists().where(documents.c.chunk_count > 0, *conditions)))
+
+
+def joined(ids: sa.ColumnElement[int]) -> sa.ColumnElement[str]:
+    """Many ids travel as one string, which is far quicker than a row for each."""
+    return sa.func.aggregate_strings(sa.cast(ids, sa.Text), " ")
+
+
+def ids_of(text: str | None) -> ChunkIds:
+    return np.fromstring(text or "", np.int64, sep=" ")
+
+
+def among(chunk_ids: ArrayLike, visible: ChunkIds | None) -> list[int]:
+    """Those that are visible, in their order. None means all."""
+    ids = np.asarray(chunk_ids, np.int64)
+    return list((ids if visible is None else ids[np.isin(ids, visible)]).tolist())
+
+
+def ids_within(connection: sa.Connection, scope: Condition) -> ChunkIds:
+    # As a subquery, the scope is tested once for a document, and not for each of its chunks.
+    inside = chunks.c.document_id.in_(sa.select(documents.c.id).where(scope))
+    return ids_of(connection.scalar(sa.select(joined(chunks.c.id)).where(inside, IN_SEARCH)))
+
+
+class Reach:
+    """A question's scope and its chunks, read once. SQL would test the scope for each keyword match."""
+
+    def __init__(self, scope: Condition | None) -> None:
+        self.scope = scope
+        self._ids: ChunkIds | None = None
+        self._revision: str | None = None
+
+    def chunk_ids(self, connection: sa.Connection) -> ChunkIds | None:
+        """None means all."""
+        # After a sync, the old ids would leave a file with neither its old chunks nor its new ones.
+        if self.scope is not None and (revision := read_revision(connection)) != self._revision:
+            self._revision = revision
+            self._ids = ids_within(connection, self.scope & (documents.c.chunk_count > 0))
+        return self._ids

@@ -9,7 +9,7 @@ from istok.rag.retrieval.intents import asking_terms, classify, likeliest
 from istok.rag.retrieval.mentions import masked, naming_words
 from istok.rag.retrieval.query import Query, names_in, query_of
 from istok.rag.retrieval.typed import read_query
-from istok.rag.store.index.chunk_ids import Reach
+from istok.rag.store.rows import Reach
 from istok.rag.systems.system_map import load_map
 from istok.rag.text.terms import terms, token_terms, tokens
 from istok.rag.understanding.routes import split_command, split_sources, without_pleasantries

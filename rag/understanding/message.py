@@ -11,8 +11,7 @@ from istok.rag.retrieval.intents import asking_terms
 from istok.rag.retrieval.query import Query, checked_question, query_of
 from istok.rag.retrieval.typed import read_query
 from istok.rag.store.access.scopes import scope_condition
-from istok.rag.store.index.chunk_ids import Reach
-from istok.rag.store.rows import is_empty
+from istok.rag.store.rows import Reach, is_empty
 from istok.rag.text.language import Language, language_of
 from istok.rag.text.terms import token_terms
 from istok.rag.understanding.contents import contents_of

@@ -31,7 +31,7 @@ from istok.rag.retrieval.gate import list_features, plausibility_features
 from istok.rag.retrieval.intents import asking_terms
 from istok.rag.retrieval.mentions import masked
 from istok.rag.retrieval.ranking import WEIGHTS_FILE, Features, Ranking, rank, weights
-from istok.rag.store.index.chunk_ids import Reach
+from istok.rag.store.rows import Reach
 from istok.rag.understanding.message import understand
 from istok.rag.values import Hit
 from scripts.bench.regression import Choice, fit, report, score, yes_or_no

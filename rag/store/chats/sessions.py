@@ -21,17 +21,7 @@ from istok.rag.store.access.scopes import FEATURE_OF_DOCUMENT, PROJECT_OF_DOCUME
 from istok.rag.store.database import Database, read_mapping
 from istok.rag.store.documents.catalog import chunk_row, document_ids, release
 from istok.rag.store.documents.origins import WITHHELD_SOURCES, with_folders
-from istok.rag.store.rows import row_id
-from istok.rag.store.tables import (
-    IN_SEARCH,
-    chunks,
-    documents,
-    message_citations,
-    messages,
-    one_of,
-    sessions,
-    unanswered,
-)
+from istok.rag.store.tables import chunks, documents, message_citations, messages, sessions, unanswered
 from istok.rag.text.terms import folded
 from istok.rag.values import Answer, Chunk, Citation, Contact, Document, Mode, Removed, Rights, Step, Turn
 
@@ -41,10 +31,10 @@ NOTHING_UNCITED: dict[str, Any] = {"removed": [], "steps": [], "contacts": []}
 _NO_CONTENT: dict[str, Any] = {"warnings": [], "notices": [], **NOTHING_UNCITED}
 ERASED_ANSWER = {"content": ERASED, "erased": True, **_NO_CONTENT}
 
+_CITED_FILE = documents.c.uri.label("file"), tables.IN_SEARCH.label("in_search")
+_CITED = message_citations.join(messages).join(chunks).join(documents)
 # The rows that `Losses.cover` reads.
-CITATIONS = sa.select(
-    message_citations, messages.c.rights_version, documents.c.uri.label("file"), IN_SEARCH.label("in_search")
-).select_from(message_citations.join(messages).join(chunks).join(documents))
+CITATIONS = sa.select(message_citations, messages.c.rights_version, *_CITED_FILE).select_from(_CITED)
 _TITLE_CHARS = 80
 _LOCK_NOT_AVAILABLE = "55P03"
 _NEW_MESSAGE = messages.insert().returning(messages.c.id)
@@ -130,6 +120,11 @@ def losses_of(connection: sa.Connection, caller: Caller) -> Losses:
     latest = max((at for uri, at in withheld.items() if overlap(caller.prefixes, [uri])), default="")
     versions = lost_rights(connection, caller.user) if isinstance(caller.allowed, Rights) else {}
     return Losses(versions, withheld, latest)
+
+
+def row_id(text: str) -> int:
+    """An id as a client has sent it. No row has 0, which stands for one that fits no 64-bit column."""
+    return int(text) if text.isascii() and text.isdigit() and len(text) <= 18 else 0
 
 
 def overlap(allowed: Sequence[str] | None, prefixes: Sequence[str]) -> bool:
@@ -373,7 +368,7 @@ def _add_pair(
         # The right by which the user reads each chunk, unless an ingest has just taken it away.
         own = message_citations.c.chunk_id == chunks.c.id, chunks.c.document_id == documents.c.id
         known = message_citations.update().values(project_id=PROJECT_OF_DOCUMENT, feature=FEATURE_OF_DOCUMENT)
-        readable = IN_SEARCH & within_limit(limit)
+        readable = tables.IN_SEARCH & within_limit(limit)
         connection.execute(known.where(message_citations.c.message_id == message_id, *own, readable))
     return Recorded(str(message_id), "erased" in reply, [] if answer.found else cited)
 
@@ -381,9 +376,9 @@ def _add_pair(
 def _hold(connection: sa.Connection, citations: Sequence[Citation]) -> bool:
     """Make the cited chunks exist until the transaction ends. False when one of them has been purged."""
     cited = {int(citation.chunk_id): citation for citation in citations}
-    locked = sa.select(chunks.c.id).where(one_of(chunks.c.id, cited)).with_for_update(read=True)
+    locked = sa.select(chunks.c.id).where(tables.one_of(chunks.c.id, cited)).with_for_update(read=True)
     missing = cited.keys() - set(connection.scalars(locked))
-    purged = tables.erased_chunks.select().where(one_of(tables.erased_chunks.c.chunk_id, cited))
+    purged = tables.erased_chunks.select().where(tables.one_of(tables.erased_chunks.c.chunk_id, cited))
     if connection.execute(purged).all():
         return False
     for chunk_id in missing:

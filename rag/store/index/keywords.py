@@ -13,8 +13,7 @@ import sqlalchemy as sa
 
 from istok.rag.progress import tracked
 from istok.rag.store.database import Database, batches, read_revision, renew_revision
-from istok.rag.store.index.chunk_ids import ChunkIds, among, ids_of, ids_within, joined
-from istok.rag.store.rows import Condition, load_hits
+from istok.rag.store.rows import ChunkIds, Condition, among, ids_of, ids_within, joined, load_hits
 from istok.rag.store.tables import IN_SEARCH, TEXTS, chunk_terms, chunks, documents, not_hidden, one_of, swaps
 from istok.rag.text.sounds import links_in_cyrillic, name_in_cyrillic
 from istok.rag.text.terms import terms

@@ -23,11 +23,10 @@ from istok.rag.progress import progress_bar, tracked
 from istok.rag.store import tables
 from istok.rag.store.database import Database, batches, read_base_id
 from istok.rag.store.index import embeddings as stored
-from istok.rag.store.index.chunk_ids import Reach, among
 from istok.rag.store.index.embeddings import Vectors, load_vectors
 from istok.rag.store.index.space import is_worth_compacting
 from istok.rag.store.index.vocabulary import drop_word_vectors, embed_words, words_to_embed
-from istok.rag.store.rows import chunk_of, documents_in
+from istok.rag.store.rows import Reach, among, chunk_of, documents_in
 from istok.rag.store.tables import IN_SEARCH, chunks, documents, embeddings, one_of, upsert, vector_queue
 
 _WAIT_SECONDS = 20

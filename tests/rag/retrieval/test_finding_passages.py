@@ -11,8 +11,7 @@ from istok.rag.retrieval.evidence import find_passages, gather_evidence
 from istok.rag.retrieval.lexical import Index
 from istok.rag.retrieval.query import query_of
 from istok.rag.retrieval.ranking import rank
-from istok.rag.store.index.chunk_ids import Reach
-from istok.rag.store.rows import load_hits, uri_filter
+from istok.rag.store.rows import Reach, load_hits, uri_filter
 from istok.rag.text.sounds import name_in_cyrillic
 from istok.rag.values import Scope
 from tests.support.asking import first_source

@@ -6,7 +6,7 @@ from istok.rag.retrieval.candidates import resolve
 from istok.rag.retrieval.evidence import find_passages, gather_evidence
 from istok.rag.retrieval.query import query_of
 from istok.rag.store.access.scopes import scope_condition
-from istok.rag.store.index.chunk_ids import Reach
+from istok.rag.store.rows import Reach
 from istok.rag.text.terms import terms
 from istok.rag.values import Scope
 from tests.support.asking import first_source

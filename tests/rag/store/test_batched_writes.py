@@ -14,7 +14,7 @@ from istok.rag.ingest.upkeep import status
 from istok.rag.retrieval.evidence import find_passages
 from istok.rag.store import database
 from istok.rag.store.access.callers import Caller
-from istok.rag.store.browsing.passages import read_passage
+from istok.rag.store.browsing import read_passage
 from istok.rag.store.chats.sessions import Chats, NotFoundError
 from istok.rag.store.database import Database, read_base_id
 from istok.rag.store.index import space

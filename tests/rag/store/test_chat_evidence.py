@@ -8,7 +8,7 @@ from istok.rag.base import open_base
 from istok.rag.ingest.forget import forget
 from istok.rag.store import tables as stored
 from istok.rag.store.access.callers import Caller
-from istok.rag.store.browsing.passages import read_passage
+from istok.rag.store.browsing import read_passage
 from istok.rag.store.chats.redaction import erase_evidence
 from istok.rag.store.chats.sessions import ERASED, Chats, NotFoundError
 from istok.rag.store.tables import chunks, documents

@@ -5,7 +5,7 @@ import pytest
 from istok.rag.base import close_bases, open_base
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.store.access.callers import Caller
-from istok.rag.store.browsing.passages import read_passage
+from istok.rag.store.browsing import read_passage
 from istok.rag.store.chats.sessions import ERASED, Chats, Feedback, NotFoundError
 from istok.rag.store.tables import metadata
 from tests.support.chat_exports import SLACK, TELEGRAM, TELEGRAM_PAGES

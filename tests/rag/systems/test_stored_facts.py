@@ -10,7 +10,7 @@ from istok.rag.base import open_base
 from istok.rag.ingest.forget import forget
 from istok.rag.ingest.sync import sync
 from istok.rag.store.access.callers import Caller
-from istok.rag.store.browsing.contents import chunks_at
+from istok.rag.store.browsing import chunks_at
 from istok.rag.store.chats.sessions import Chats
 from istok.rag.store.database import Database
 from istok.rag.store.index.map_facts import facts_in, facts_named

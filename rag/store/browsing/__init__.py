@@ -1,1 +1,0 @@
-"""Reading the stored files within a caller's limit."""
