@@ -18,13 +18,14 @@ from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from istok.api import openai, sources
 from istok.api.auth import routes as account_routes
 from istok.api.auth.access import AdminCaller, Gate, Store
 from istok.api.auth.sign_in import SignIn
 from istok.api.chat import reading, routes
 from istok.api.http import Workload, failures, problem_response
-from istok.api.mcp import Endpoint
+from istok.api.mcp.server import Endpoint
+from istok.api.openai import routes as openai
+from istok.api.sources import routes as sources
 from istok.config.errors import IstokError, StoreError
 from istok.config.metrics import REGISTRY
 from istok.rag.base import open_base

@@ -30,7 +30,7 @@ def serve(host: str, port: int, sync_every: str | None) -> None:
 @click.command()
 def mcp() -> None:
     """Offer search and answers to an MCP client on stdio."""
-    from istok.api.mcp import create_server
+    from istok.api.mcp.server import create_server
 
     create_server().run("stdio")
 

@@ -106,7 +106,9 @@ def is_hand_written(source: bytes) -> bool:
 def language(grammar: str) -> Language:
     package = import_module(f"tree_sitter_{grammar.replace('tsx', 'typescript')}")
     # Two of the packages hold several grammars.
-    return Language((getattr(package, f"language_{grammar}", None) or package.language)())
+    if grammar in ("typescript", "tsx"):
+        return Language(package.language_tsx() if grammar == "tsx" else package.language_typescript())
+    return Language(package.language_php() if grammar == "php" else package.language())
 
 
 def code_blocks(node: Node, lines: Sequence[Line], owner: str = "", depth: int = 0) -> Iterator[Block]:

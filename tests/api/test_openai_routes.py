@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from istok.api.http import MAX_CONVERSATION_BYTES
-from istok.api.openai import LinkedText
+from istok.api.openai.routes import LinkedText
 from istok.rag.answers.wording import REFUSAL
 from istok.rag.values import Answer, Citation
 from tests.support.leaving import abandoned

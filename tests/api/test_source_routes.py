@@ -28,7 +28,7 @@ SOURCES, UPLOADS, SYNC = "/api/v1/sources", "/api/v1/uploads", "/api/v1/sync"
 @pytest.fixture
 def client(setup, no_encoders, monkeypatch):
     """A service that leaves its queue to `settled`, which saves a process for each job."""
-    monkeypatch.setattr("istok.api.sources.next_jobs", lambda queued: [])
+    monkeypatch.setattr("istok.api.sources.routes.next_jobs", lambda queued: [])
     with running_service() as client:
         yield client
 
@@ -111,7 +111,7 @@ def test_only_an_administrator_changes_sources(client, write_files):
 
 
 def test_a_signed_in_administrator_gains_nothing_to_read(gitlab, no_encoders, tmp_path, monkeypatch):
-    monkeypatch.setattr("istok.api.sources.next_jobs", lambda queued: [])
+    monkeypatch.setattr("istok.api.sources.routes.next_jobs", lambda queued: [])
     gitlab.push("pay/closed", {"wages.txt": SECRET, "wages.rar": "Rar!", "wages.pdf": "%PDF-1.7"})
     with service_with_sign_in(gitlab.environment | {"ISTOK_ADMINS": "group:ops"}, monkeypatch) as service:
         admin = signed_in(service, gitlab.add_user("user1", groups=["ops"]))

@@ -23,7 +23,7 @@ NEW_SECRET = {"secret.txt": "Секретный код: 987654\n"}
 def projects(setup, no_encoders, gitlab, monkeypatch):
     for name, value in {"URL": gitlab.url, "TOKEN": TOKEN, "WEBHOOK_SECRET": HOOK_SECRET}.items():
         monkeypatch.setenv(f"GITLAB_{name}", value)
-    monkeypatch.setattr("istok.api.sources.GATHERING", timedelta(seconds=0.5))
+    monkeypatch.setattr("istok.api.sources.routes.GATHERING", timedelta(seconds=0.5))
     gitlab.push("pay/safe", {"secret.txt": SECRET})
     gitlab.push("pay/docs", {"lunch.txt": "Обед в полдень.\n"})
     ingest(open_base(), ["gitlab://pay"])
@@ -61,7 +61,7 @@ def test_the_webhook_needs_its_secret_and_no_token(projects, gitlab, monkeypatch
 def test_a_burst_is_answered_at_once_and_survives_a_restart_as_one_sync(projects, gitlab, monkeypatch):
     gitlab.push("pay/safe", NEW_SECRET)
     gitlab.push("pay/docs", {"lunch.txt": "Обед в час.\n"})
-    monkeypatch.setattr("istok.api.sources.GATHERING", timedelta(seconds=3))
+    monkeypatch.setattr("istok.api.sources.routes.GATHERING", timedelta(seconds=3))
     # No sync can even begin while this is held.
     with open_base().ingesting(), running_service() as client:
         assert {report_push(client, gitlab, "pay/safe").status_code for _ in range(20)} == {202}

@@ -1,0 +1,1 @@
+"""OpenAI's protocol, for other chat front ends."""

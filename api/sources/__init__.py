@@ -1,0 +1,1 @@
+"""Keeping the base up from the service: its sources and its gaps."""
