@@ -16,7 +16,7 @@ from istok.rag.formats.dispatch import read_file, reader_version
 from istok.rag.ingest.report import IngestReport, one_line
 from istok.rag.limits import MAX_CHUNK_CHARS
 from istok.rag.progress import tracked
-from istok.rag.readers.skips import file_skip, folder_skip
+from istok.rag.readers.signatures import file_skip, folder_skip
 from istok.rag.sources.listing import Commit, Entry, History, Skipped, readable
 from istok.rag.sources.overlap import Overlap, Prefixes
 from istok.rag.store.database import batches

@@ -12,8 +12,7 @@ from istok.config.environment import Settings
 from istok.config.errors import ReadError
 from istok.rag.readers.exports import find_exports
 from istok.rag.readers.reading import OUTERMOST, Reading, combined, decode_text, read_inner, within
-from istok.rag.readers.signatures import ENCRYPTED, check_unpacked_size
-from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
+from istok.rag.readers.signatures import ENCRYPTED, check_unpacked_size, contents_skip, file_skip, folder_skip
 from istok.rag.readers.slack import read_slack
 from istok.rag.uris import locator
 

@@ -1,18 +1,26 @@
-"""The first stage: chunks found by keyword or by meaning, each measured both ways."""
+"""The first stage: chunks found by keyword or, while the embedder and its index work, by meaning."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import combinations
 
-from istok.config.errors import ModelError, Notice
+import numpy as np
+
+from istok.config.errors import Code, ModelError, Notice
 from istok.rag.base import KnowledgeBase
+from istok.rag.encoders.loading import Embedder
+from istok.rag.encoders.local import LocalEmbedder, Vectors
+from istok.rag.processes import short_lived
 from istok.rag.retrieval.alternatives import Alternative, translations_of
 from istok.rag.retrieval.intents import asking_terms
 from istok.rag.retrieval.lexical import Index, Keywords, date_terms, measure_keywords, with_expansions
-from istok.rag.retrieval.meaning import meaning_of, nearest, token_counter, usable_embedder
 from istok.rag.retrieval.mentions import full_names, named_services
 from istok.rag.retrieval.query import Query
-from istok.rag.store.index.embeddings import load_vectors
+from istok.rag.store.index.embeddings import embedder_conflict, load_vectors
 from istok.rag.store.index.keywords import ChunkTerms, load_terms
+from istok.rag.store.index.vectors import ChromaError, nearest_chunks
 from istok.rag.store.index.vocabulary import word_vectors
 from istok.rag.store.rows import Reach, load_hits, uri_filter
 from istok.rag.systems.system_map import Service, SystemMap, load_map
@@ -26,6 +34,17 @@ _BY_DATE = 10
 _BY_SERVICE = 30
 _MOST_SERVICES = 3
 _MOST_TRANSLATED = 24
+# Some embedders give any two texts a cosine of 0.7. These show what "unrelated" looks like to each.
+_UNRELATED = (
+    "The violin needs new strings.",
+    "Налог платят раз в год.",
+    "git rebase main",
+    "Лось переплыл реку.",
+)
+# For a single question, comparing this many exactly is quicker than importing Chroma.
+_EXACT_ONCE_CHUNKS = 20_000
+# A lost index of this size is refilled within a search, in a few seconds. A larger one waits for a sync.
+_MEND_IN_SEARCH_CHUNKS = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,14 +70,14 @@ class Candidates:
     text: str
     keywords: Keywords
     system: SystemMap
-    # The services that the query names, each with how surely.
-    services: list[tuple[Service, float]]
+    # The services that the query names, the surest first.
+    services: list[Service]
     found: list[Candidate]
     warnings: tuple[Notice, ...]
 
     def terms_beside_services(self) -> list[str]:
         """The query's terms that are no part of the name of a service that it names."""
-        names = {term for each, _ in self.services for term in terms(" ".join((each.name, *each.aliases)))}
+        names = {term for each in self.services for term in terms(" ".join((each.name, *each.aliases)))}
         return [term for term, others in self.keywords.expansions.items() if names.isdisjoint(others)]
 
     def subject(self) -> tuple[str, ...]:
@@ -66,9 +85,6 @@ class Candidates:
         query = self.query
         own = {*query.words, *query.identifiers}.difference(query.borrowed, asking_terms())
         return tuple(term for term in self.terms_beside_services() if term in own)
-
-    def naming(self, service: Service | None) -> float:
-        return next((strength for each, strength in self.services if each is service), 0.0)
 
 
 def resolve(base: KnowledgeBase, query: Query, reach: Reach) -> Keywords:
@@ -87,11 +103,11 @@ def find_candidates(base: KnowledgeBase, query: Query, reach: Reach, wanted: int
     # Matches are found and loaded in one snapshot, so that a file which a sync replaces is not missed.
     with base.database.reading() as connection:
         index, system = Index(connection, reach), load_map(connection, reach.scope)
-        services = named_services(keywords.expansions.values(), system.services)[:_MOST_SERVICES]
-        if services:
+        named = named_services(keywords.expansions.values(), system.services)[:_MOST_SERVICES]
+        if services := [service for service, _ in named]:
             keywords = with_expansions(index, keywords, full_names(keywords, system.services))
         chunk_ids += _by_keyword(index, query, keywords)
-        for service, _ in services:
+        for service in services:
             chunk_ids += _of_service(index, service, keywords)
         hits = load_hits(connection, set(chunk_ids), reach.scope)
         indexed = load_terms(connection, hits)
@@ -108,18 +124,12 @@ def find_candidates(base: KnowledgeBase, query: Query, reach: Reach, wanted: int
 
 def _translations(base: KnowledgeBase, query: Query) -> dict[str, list[Alternative]]:
     russian = [word for word in query.words.values() if not word.isascii()][:_MOST_TRANSLATED]
-    with base.database.reading() as connection:
-        known = word_vectors(connection) if russian else None
+    known = base.database.read(word_vectors) if russian else None
     # An embedder that fails here fails for the whole question too, and is reported then.
-    embedder = usable_embedder(base, []) if known else None
-    try:
-        return (
-            dict(zip(russian, translations_of(embedder, russian, known), strict=True))
-            if embedder and known
-            else {}
-        )
-    except ModelError:
-        return {}
+    with suppress(ModelError):
+        if known and (embedder := usable_embedder(base, [])):
+            return dict(zip(russian, translations_of(embedder, russian, known), strict=True))
+    return {}
 
 
 def _by_keyword(index: Index, query: Query, keywords: Keywords) -> list[int]:
@@ -139,3 +149,73 @@ def _of_service(index: Index, service: Service, keywords: Keywords) -> list[int]
     if not service.folders:
         return declared
     return declared + keywords.matches(index, _BY_SERVICE, uri_filter(service.folders))
+
+
+@dataclass(frozen=True, slots=True)
+class Meaning:
+    vector: Vectors
+    floor: float
+
+    def nearness(self, vector: Vectors) -> float:
+        """A cosine, rescaled so that about 0 means unrelated."""
+        return (float(np.dot(vector, self.vector)) - self.floor) / (1 - self.floor)
+
+
+def usable_embedder(base: KnowledgeBase, warnings: list[Notice]) -> Embedder | None:
+    """The embedder, unless another one made the base's vectors."""
+    embedder = base.encoders.embedder
+    if embedder and (conflict := base.database.read(embedder_conflict, embedder)):
+        warnings.append(Code.KEYWORDS_ONLY(conflict))
+        return None
+    return embedder
+
+
+def token_counter(base: KnowledgeBase) -> Callable[[str], int] | None:
+    """A common word is one or two of the embedder's tokens, and gibberish is many."""
+    embedder = base.encoders.embedder
+    return embedder.count_tokens if isinstance(embedder, LocalEmbedder) else None
+
+
+def meaning_of(embedder: Embedder | None, text: str, warnings: list[Notice]) -> Meaning | None:
+    try:
+        return Meaning(embedder.embed_queries([text])[0], _floor(embedder)) if embedder else None
+    except ModelError as error:
+        warnings.append(Code.KEYWORDS_ONLY(f"Search runs on keywords alone. {error}"))
+        return None
+
+
+def nearest(
+    base: KnowledgeBase, vector: Vectors, reach: Reach, limit: int, warnings: list[Notice]
+) -> list[int]:
+    status = base.vectors.status()
+    if status.pending:
+        detail = (
+            "Some documents have no vectors yet and are found by keyword only; `istok sync` finishes them."
+        )
+        warnings.append(Code.PARTLY_INDEXED(detail))
+    if not status.ready:
+        return []
+    chroma = None if short_lived.is_set() and status.ready <= _EXACT_ONCE_CHUNKS else base.chroma
+    search = partial(
+        nearest_chunks, base.database, chroma, vector, reach, min(limit, status.ready), status.ready
+    )
+    try:
+        try:
+            return search()
+        except ChromaError:
+            with base.database.ingest_lock() as held:
+                if not held or status.ready > _MEND_IN_SEARCH_CHUNKS:
+                    raise
+                base.vectors.mend()
+            return search()
+    except ChromaError as error:
+        warnings.append(
+            Code.KEYWORDS_ONLY(f"Search runs on keywords alone. {error} If this lasts, run `istok sync`.")
+        )
+        return []
+
+
+@lru_cache(maxsize=4)
+def _floor(embedder: Embedder) -> float:
+    cosines = [float(np.dot(*pair)) for pair in combinations(embedder.embed_examples(_UNRELATED), 2)]
+    return min(max(sum(cosines) / len(cosines), 0.0), 0.9)

@@ -9,8 +9,8 @@ from itertools import chain, takewhile
 from istok.rag.limits import MAX_CONTEXT_CHUNKS, WHOLE_NOTE_CHUNKS
 from istok.rag.retrieval.labels import labelled
 from istok.rag.retrieval.lexical import Index, word_coverage
+from istok.rag.retrieval.listings import Symbols
 from istok.rag.retrieval.ranking import Ranking
-from istok.rag.retrieval.symbols import Symbols
 from istok.rag.store.index.keywords import load_terms
 from istok.rag.store.index.map_facts import facts_in
 from istok.rag.store.rows import Condition, Connection, Reach, hits_near, load_hits, uri_filter

@@ -11,6 +11,7 @@ from istok.rag.retrieval.context import bounded, newest_match, with_companions
 from istok.rag.retrieval.gate import chunk_features, is_plausible, list_features
 from istok.rag.retrieval.intents import asking_terms, likeliest
 from istok.rag.retrieval.labels import labelled, outdated
+from istok.rag.retrieval.lexical import Keywords
 from istok.rag.retrieval.listings import LISTS, map_list
 from istok.rag.retrieval.query import Query, checked_question, query_of
 from istok.rag.retrieval.ranking import Features, Ranking, rank, weigh
@@ -38,8 +39,7 @@ class Retrieved(Evidence):
     searched: Query = field(default_factory=lambda: query_of(""))
     # How well each kind of question fits this one, from 0 to 1.
     asks: Mapping[str, float] = field(default_factory=dict)
-    # For each of the question's terms, the terms that stand for it and what each counts for.
-    expansions: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    keywords: Keywords = field(default_factory=lambda: Keywords({}, {}, {}, {}))
     # The terms that say what the question is about, beside services and its chat's subject.
     subject: tuple[str, ...] = ()
     # The hits that may hold the answer by themselves, by chunk id, with what speaks for each.
@@ -111,7 +111,7 @@ def evidence_of(base: KnowledgeBase, ranking: Ranking, reach: Reach) -> Retrieve
         incomplete=is_list and (is_partial or len(listing) < len(entries)),
         related=tuple(each.hit for each in best[:_NEAR_MISSES]),
         listing=listing,
-        expansions=candidates.keywords.expansions,
+        keywords=candidates.keywords,
         subject=candidates.subject(),
         quotable={each.candidate.hit.chunk_id: chunk_features(ranking, each) for each in best},
         newest=newest[0].chunk_id if newest else "",

@@ -37,7 +37,8 @@ def is_plausible(ranking: Ranking) -> bool:
 def plausibility_features(ranking: Ranking) -> Features:
     best = ranking.best_first[:_CONSIDERED]
     coverage = max(word_coverage(ranking.query.terms, _matched(ranking, each)) for each in best)
-    cosine = max(_cosine(each, coverage) for each in best)
+    # With no vector, the words are all there is to tell nearness by.
+    cosine = max(0.7 * coverage if it.candidate.cosine is None else it.candidate.cosine for it in best)
     logits = [each.relevance for each in best if each.relevance is not None]
     relevance = as_relevance(max(logits, default=None), max(coverage, cosine))
     return {
@@ -95,14 +96,10 @@ def _share_of_code(ranking: Ranking) -> float:
 def _matched(ranking: Ranking, each: Ranked) -> Features:
     """A chunk is about its own service without having to say so."""
     candidates = ranking.candidates
-    is_named = candidates.naming(each.candidate.service)
-    naming = set(ranking.query.terms).difference(candidates.terms_beside_services()) if is_named else ()
+    if each.candidate.service not in candidates.services:
+        return each.candidate.matched
+    naming = set(ranking.query.terms).difference(candidates.terms_beside_services())
     return {**each.candidate.matched, **dict.fromkeys(naming, 1.0)}
-
-
-def _cosine(each: Ranked, coverage: float) -> float:
-    """With no vector, the words are all there is to tell nearness by."""
-    return 0.7 * coverage if each.candidate.cosine is None else each.candidate.cosine
 
 
 def as_relevance(logit: float | None, likeness: float) -> float:

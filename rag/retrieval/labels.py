@@ -30,8 +30,9 @@ def labelled(connection: Connection, system: SystemMap, hits: Sequence[Hit]) -> 
 
 def outdated(base: KnowledgeBase, hits: Sequence[Hit]) -> frozenset[str]:
     """The uris of those documents that say at their top that they no longer hold."""
-    with base.database.reading() as connection:
-        openings = openings_of(connection, {hit.document.uri for hit in hits if hit.chunk.kind == "prose"})
+    openings = base.database.read(
+        openings_of, {hit.document.uri for hit in hits if hit.chunk.kind == "prose"}
+    )
     return frozenset(uri for uri, opening in openings.items() if _says_outdated(base, opening))
 
 

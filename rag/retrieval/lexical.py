@@ -90,7 +90,12 @@ class Keywords:
         )
 
     def matched(self, held: Set[str]) -> dict[str, float]:
-        return matched_terms(self.expansions, held)
+        """The query's terms that are among `held`: 1 for the term itself, up to 1 for an expansion."""
+        return {
+            term: max(others[other] for other in shared)
+            for term, others in self.expansions.items()
+            if (shared := others.keys() & held)
+        }
 
     def matches(self, index: Index, limit: int = _CANDIDATES, within: Condition | None = None) -> list[int]:
         others = {other for each in self.expansions.values() for other in each}
@@ -124,15 +129,6 @@ class Keywords:
                 picking[term] = self.weight[term]
                 postings += self.frequency[term]
         return picking
-
-
-def matched_terms(expansions: Mapping[str, Mapping[str, float]], held: Set[str]) -> dict[str, float]:
-    """The query's terms that are among `held`: 1 for the term itself, up to 1 for an expansion."""
-    return {
-        term: max(others[other] for other in shared)
-        for term, others in expansions.items()
-        if (shared := others.keys() & held)
-    }
 
 
 def word_coverage(terms: Iterable[str], matched: Mapping[str, float]) -> float:

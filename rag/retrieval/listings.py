@@ -1,24 +1,27 @@
-"""Lists from the map: endpoints, their contracts, variables, tables, callers, dependencies and queues."""
+"""What the map tells of a question: a name's definition and calls, and lists such as endpoints."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import permutations
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from more_itertools import map_reduce, take, unique_everseen
+from rapidfuzz.distance import Prefix
 
+from istok.rag.chunking.roles import is_source
 from istok.rag.facts import ROLES, StoredFact
 from istok.rag.retrieval.intents import asking_terms
 from istok.rag.retrieval.mentions import spelled_out
 from istok.rag.retrieval.ranking import Ranking
-from istok.rag.retrieval.symbols import Symbols
 from istok.rag.store.browsing import chunks_at
+from istok.rag.store.index.map_facts import facts_named
 from istok.rag.store.rows import Condition, Connection
 from istok.rag.systems.services import Link, Message, Service
 from istok.rag.text.terms import name_key, name_words, terms, token_terms, tokens
 from istok.rag.values import Detail, Entry, Place
 
+_MOST_FACTS = 300
 # Far more than a context holds, and few enough to look up quickly.
 _MOST_ENTRIES = 60
 _PLACES_A_LINK = 2
@@ -27,6 +30,24 @@ _MOST_QUOTED_TABLES = 2
 _SURE_MATCH = 0.5
 _Item = TypeVar("_Item")
 _CONJUNCTION = re.compile(r"[\s,/&]*(?:and|or|и|или)?\s*")
+
+
+class Symbols(NamedTuple):
+    connection: Connection
+    scope: Condition | None
+
+    def definitions(self, names: Iterable[str], near: StoredFact) -> list[StoredFact]:
+        """For each name, the definition that lies closest to `near` in its repository."""
+        wanted = dict.fromkeys(name.rpartition(".")[2] for name in names)
+        found = facts_named(self.connection, "definition", wanted, self.scope, _MOST_FACTS)
+        found.sort(key=lambda it: (not is_source(it), -Prefix.similarity(it.document.uri, near.document.uri)))
+        best = {it.fact.name: it for it in found[::-1] if it.document.repository == near.document.repository}
+        return [best[name] for name in wanted if name in best]
+
+    def calls(self, names: Iterable[str]) -> list[StoredFact]:
+        """Calls from tests and generated code count only where there are no others."""
+        found = facts_named(self.connection, "call", names, self.scope, _MOST_FACTS)
+        return list(filter(is_source, found)) or found
 
 
 def map_list(
@@ -42,7 +63,7 @@ class _Lister:
     def __init__(self, symbols: Symbols, ranking: Ranking, label: str) -> None:
         self._symbols, self._ranking, self._candidates = symbols, ranking, ranking.candidates
         self._system = self._candidates.system
-        self._services = [service for service, _ in self._candidates.services]
+        self._services = self._candidates.services
         self._spelled_out = spelled_out(ranking.query, self._candidates.keywords, self._system.services)
         # What is left of the question without its asking and its services: «по заказам», `pets`, `GetQuote`.
         self._subject = set(self._candidates.terms_beside_services()) - asking_terms(label)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from istok.rag.base import KnowledgeBase
+from istok.rag.retrieval.candidates import token_counter
 from istok.rag.retrieval.lexical import Index
-from istok.rag.retrieval.meaning import token_counter
 from istok.rag.retrieval.query import Query, query_of
 from istok.rag.store.rows import Reach
 from istok.rag.text.sounds import in_other_layout

@@ -14,7 +14,7 @@ from pydantic import AliasPath, AwareDatetime, BaseModel, Field
 from istok.config import Settings
 from istok.config.errors import SourceError
 from istok.rag import uris
-from istok.rag.readers.skips import file_skip
+from istok.rag.readers.signatures import file_skip
 from istok.rag.sources import listing
 from istok.rag.sources.listing import IF_GONE, Entry, File, Gone, NoSuchSource, Skipped, Unlisted
 from istok.rag.sources.web import Server, basic, require

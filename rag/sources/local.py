@@ -14,7 +14,7 @@ from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
 from istok.rag import uris
-from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
+from istok.rag.readers.signatures import contents_skip, file_skip, folder_skip
 from istok.rag.sources.git import Git, find_address
 from istok.rag.sources.gitlab_api import project_pages
 from istok.rag.sources.listing import IF_GONE, Entry, File, History, Skipped, Unlisted, check_size, readable

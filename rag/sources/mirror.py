@@ -19,7 +19,7 @@ from istok.config import Settings
 from istok.config.errors import ReadError, SourceError
 from istok.rag import uris
 from istok.rag.providers.network import STALL_SECONDS, http_client
-from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
+from istok.rag.readers.signatures import contents_skip, file_skip, folder_skip
 from istok.rag.sources import listing
 from istok.rag.sources.git import Git, GitAddress, GitFailed, find_address
 from istok.rag.sources.listing import Entry, File, History, Log, NoSuchSource, ServerUnusable, Skipped

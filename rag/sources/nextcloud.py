@@ -12,7 +12,7 @@ from defusedxml.ElementTree import fromstring
 from istok.config import Settings
 from istok.config.errors import SourceError
 from istok.rag import uris
-from istok.rag.readers.skips import contents_skip, file_skip, folder_skip
+from istok.rag.readers.signatures import contents_skip, file_skip, folder_skip
 from istok.rag.sources.listing import Entry, File, ServerUnusable, Skipped, Unlisted, readable
 from istok.rag.sources.web import Server, basic, require
 from istok.rag.values import Document

@@ -26,7 +26,7 @@ from istok.rag.formats.dispatch import secrets_in
 from istok.rag.readers import secret_cues
 from istok.rag.readers.secret_values import MADE_UP
 from istok.rag.readers.secret_words import Word
-from istok.rag.readers.skips import file_skip
+from istok.rag.readers.signatures import file_skip
 
 SAMPLES = Path(__file__).with_name("masking")
 WEIGHTS_FILE = Path(secret_cues.__file__).with_name("secret_weights.json")

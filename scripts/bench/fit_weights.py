@@ -180,8 +180,8 @@ def answer_data(ranked: Ranked) -> Iterator[Choice]:
         evidence = evidence_of(case.base, ranking, Reach(None))
         if evidence.listing or not (choice := choose(evidence, case.base.encoders)):
             continue
-        pieces = [(each.excerpt.hit, "\n".join(own.text for own in each.shown)) for each in choice.options]
-        yield from case.choices([dict(each.excerpt.features) for each in choice.options], pieces)
+        pieces = [(each.hit, "\n".join(own.text for own in shown)) for each, shown in choice.options]
+        yield from case.choices([dict(each.features) for each, _ in choice.options], pieces)
         yield from case.verdict(choice.features, [(each.hit, each.text) for each in choice.quoted])
 
 

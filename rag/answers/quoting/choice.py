@@ -32,19 +32,12 @@ _ALL_QUOTES_CHARS, _SECTION_CHARS = 1400, 4500
 
 
 @dataclass(frozen=True, slots=True)
-class Option:
-    """An excerpt that may be the answer, and all that would be quoted for it."""
-
-    excerpt: Excerpt
-    shown: list[Excerpt]
-
-
-@dataclass(frozen=True, slots=True)
 class Choice:
     quoted: list[Excerpt]
     # The best excerpt's, for the gate.
     features: Features
-    options: list[Option]
+    # Each excerpt that may be the answer, with all that would be quoted for it.
+    options: list[tuple[Excerpt, list[Excerpt]]]
 
 
 def choose(evidence: Retrieved, encoders: Encoders) -> Choice | None:
@@ -64,10 +57,10 @@ def choose(evidence: Retrieved, encoders: Encoders) -> Choice | None:
         return None
     read = _best_first(_rebased([each for each in about if each]))
     of_newest = found.get(evidence.newest, [])
-    options = [Option(each, _shown(evidence, each, excerpts, of_newest)) for each in read]
+    options = [(each, _shown(evidence, each, excerpts, of_newest)) for each in read]
     odds = [math.exp(weigh("answer", each.features)) for each in read]
     chances = [own / sum(odds) for own in odds]
-    quoted = options[0].shown
+    quoted = options[0][1]
     for chance, each in list(zip(chances, read, strict=True))[1:_MOST_QUOTES]:
         has_room = sum(len(other.text) for other in (*quoted, each)) <= _ALL_QUOTES_CHARS
         if chance >= _LIKELY_TOO and has_room and all(each.text not in other.text for other in quoted):

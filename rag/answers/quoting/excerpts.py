@@ -9,7 +9,7 @@ from istok.rag.answers.citations import Span
 from istok.rag.answers.quoting.statements import Statement, code_blocks, core_of, prose_block, statements_of
 from istok.rag.retrieval.evidence import Retrieved
 from istok.rag.retrieval.gate import is_code
-from istok.rag.retrieval.lexical import matched_terms, word_coverage
+from istok.rag.retrieval.lexical import word_coverage
 from istok.rag.retrieval.query import is_label, names_in
 from istok.rag.retrieval.ranking import Features
 from istok.rag.text.dates import covers, dates_in
@@ -70,7 +70,7 @@ class HitExcerpts:
 
     def __init__(self, evidence: Retrieved, n: int) -> None:
         self._evidence, self._hit, self._query = evidence, evidence.hits[n - 1], evidence.searched
-        self._statements = statements_of(n, self._hit)
+        self._statements, self._matched = statements_of(n, self._hit), evidence.keywords.matched
         hit, document = self._hit, self._hit.document
         self._labels = frozenset(
             terms(f"{hit.chunk.heading} {document.repository}/{document.path} {hit.service}")
@@ -81,7 +81,7 @@ class HitExcerpts:
         # A word that every line has tells none of them apart.
         self._rarity = {
             term: math.log(1 + len(held) / count) / math.log(1 + len(held))
-            for term in evidence.expansions
+            for term in evidence.keywords.expansions
             if (count := sum(term in each for each in held))
         }
 
@@ -187,9 +187,6 @@ class HitExcerpts:
         new = set(terms(said)).difference(self._query.terms)
         has_name = first.form != "code" and not new.isdisjoint(terms(" ".join(names_in(said))))
         return asks["number"] * (not any(term[0].isdigit() for term in new)) + asks["person"] * (not has_name)
-
-    def _matched(self, held: Set[str]) -> dict[str, float]:
-        return matched_terms(self._evidence.expansions, held)
 
     def _rare_words(self, held: Set[str]) -> float:
         rare = {term: share * self._rarity.get(term, 0.0) for term, share in self._matched(held).items()}

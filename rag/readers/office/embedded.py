@@ -15,8 +15,7 @@ from istok.rag.readers.archives import unpacking
 from istok.rag.readers.blocks import Block, Paragraph, read_blocks
 from istok.rag.readers.pdf.ocr import Pictures
 from istok.rag.readers.reading import Reading, combined, decode_text, read_inner, within
-from istok.rag.readers.signatures import OLE_KINDS
-from istok.rag.readers.skips import file_skip
+from istok.rag.readers.signatures import OLE_KINDS, file_skip
 
 # The streams of an OLE container that are a whole file. Any Office ending leads to its true reader.
 _WRAPPED = {"Package": "docx", "package_stream": "odt", "CONTENTS": "pdf"}

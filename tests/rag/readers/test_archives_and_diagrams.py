@@ -6,7 +6,7 @@ import pytest
 
 from istok.config.errors import ReadError
 from istok.rag.formats.dispatch import read_file
-from istok.rag.readers.skips import file_skip
+from istok.rag.readers.signatures import file_skip
 from tests.support.office_files import lines_of, placed_lines, zipped
 
 MODEL = """<mxGraphModel><root><mxCell id="0"/><mxCell id="1" parent="0"/>

@@ -8,7 +8,7 @@ from istok.config.errors import ReadError, UsageError
 from istok.rag import uris
 from istok.rag.ingest.sync import ingest, sync
 from istok.rag.ingest.upkeep import status
-from istok.rag.readers.skips import file_skip
+from istok.rag.readers.signatures import file_skip
 from istok.rag.sources import local
 from tests.support.indexed import counts, indexed_hits, indexed_texts, uris_with
 
