@@ -57,7 +57,7 @@ const RUSSIAN = {
   "reading .doc needs a converter: install antiword or LibreOffice": "для чтения .doc нужен конвертер: установите antiword или LibreOffice",
   "LibreOffice could not convert it": "LibreOffice не смог его преобразовать",
   "LibreOffice, if installed, may read it": "возможно, его прочтёт LibreOffice, если его установить",
-  "it holds only pictures: save it as PDF to have their text recognised": "в нём только картинки: сохраните его как PDF, чтобы распознать текст",
+  "pictures were not read ({}): {}": "картинки не прочитаны ({}): {}",
   "this {} object cannot be read: save it as a file of its own": "встроенный объект {} не читается: сохраните его отдельным файлом",
   "an inserted file was not read": "не прочитан вставленный файл",
   "sheet {} has formulas with no saved result ({}): open the file in a spreadsheet program and save it":

@@ -110,8 +110,9 @@ def _kind_of(data: bytes, settings: Settings) -> str:
 def check_unpacked_size(size: int, settings: Settings) -> None:
     """zipfile never unpacks more than an entry declares, so the declared size can be trusted."""
     if (megabytes := size / 2**20) > (limit := settings.ISTOK_MAX_UNPACKED_MB):
-        cause = f"it unpacks to {megabytes:.0f} MB, over the limit of {limit:g} MB"
-        raise ReadError(f"{cause} (ISTOK_MAX_UNPACKED_MB)")
+        raise ReadError(
+            f"it unpacks to {megabytes:.0f} MB, over the limit of {limit:g} MB (ISTOK_MAX_UNPACKED_MB)"
+        )
 
 
 def _kind_of_zip(archive: ZipFile, settings: Settings) -> str:

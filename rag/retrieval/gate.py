@@ -82,9 +82,9 @@ def chunk_features(ranking: Ranking, each: Ranked) -> Features:
         "lead": min(best.score - next(rivals, -math.inf), _CLEAR_LEAD),
         "code": is_code,
         "exact": each.features["exact"],
-        "among_code": _share_of_code(ranking),
+        "mostly_code": _share_of_code(ranking) ** 2,
         "other_language": each.candidate.language != query.language and not is_code,
-        "question_length": min(len(query.terms), 20) / 10,
+        "question_length": min(len(query.words) + len(query.identifiers), 20) / 10,
     }
 
 

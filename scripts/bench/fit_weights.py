@@ -43,7 +43,7 @@ PLAUSIBLE_RECALL = 0.995
 # How many unanswerable questions of each of two kinds are made up for each set.
 MADE_UP = 12
 # What a wrong quotation costs, against 1 for refusing a right one. Only sets with evidence show most of them.
-COST_OF_MISLEADING = {"with evidence": 2.4, "without": 0.8}
+COST_OF_MISLEADING = {"with evidence": 2.4, "without": 0.55}
 
 
 @dataclass(frozen=True)

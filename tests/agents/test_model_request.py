@@ -97,12 +97,12 @@ def test_the_instruction_states_the_rules_and_the_layout(write_files, server):
 @pytest.mark.parametrize("style", ["engineering", "concise"])
 def test_search_results_and_quoted_answers_stay_out_of_the_history(style, write_files, server, monkeypatch):
     code = "def rotate_keys():\n    return 'zebra'\n"
-    fill(write_files({**SECRET, "vault.md": "The vault password is zebra.\n", "keys.py": code}))
+    fill(write_files({**SECRET, "vault.md": "The vault mascot is zebra.\n", "keys.py": code}))
     with monkeypatch.context() as no_model:
         no_model.setenv("ISTOK_MODEL", "none")
-        earlier = [search_knowledge_base("vault password")] + [
+        earlier = [search_knowledge_base("vault mascot")] + [
             answer(question, mode=mode, style=style).answer
-            for question in ("What is the vault password?", "Что такое vault password?", "rotate_keys")
+            for question in ("What is the vault mascot?", "Что такое vault mascot?", "rotate_keys")
             for mode in ("search", "rag")
         ]
         earlier.append(answer("Summarise this", mode="analysis", style=style).answer)

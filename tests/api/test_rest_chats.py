@@ -118,7 +118,7 @@ def test_an_ingest_during_the_answer_does_not_cost_its_evidence(client, kb, mode
 @pytest.mark.team
 def test_concurrent_messages_keep_their_pairs(client, write_files):
     ingested(
-        write_files({f"{n}.txt": f"Ключ стенда stand{n}x равен value{n}x." for n in range(32)}, "stands")
+        write_files({f"{n}.txt": f"Стенд stand{n}x стоит в стойке rack{n}x." for n in range(32)}, "stands")
     )
     chat = client.new_chat()
     with ThreadPoolExecutor(32) as pool:

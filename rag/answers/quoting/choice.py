@@ -47,15 +47,15 @@ def choose(evidence: Retrieved, encoders: Encoders) -> Choice | None:
         for n, hit in enumerate(evidence.hits, 1)
         if hit.chunk_id in evidence.quotable or hit.chunk_id == evidence.newest
     }
-    excerpts = _best_first([each for chunk_id in evidence.quotable for each in found.get(chunk_id, ())])
+    excerpts = [each for chunk_id in evidence.quotable for each in found.get(chunk_id, ())]
+    # The weight of code makes up for the reranker's low opinion of it, and that has not been asked yet.
+    excerpts.sort(key=lambda each: -weigh("answer", {**each.features, "code": 0}))
     read = _best_first(_reranked(evidence, excerpts[:_RERANKED], encoders.reranker))
+    about = [own for each in read if (own := _with_subject(evidence, each, encoders.embedder))]
     # One of many rows that fit as well is not the answer to "how many" or "which".
-    if not read or len(_rows_like(read[0], excerpts)) > _MOST_QUOTES:
+    if not about or len(_rows_like(about[0], excerpts)) > _MOST_QUOTES:
         return None
-    about = [_with_subject(evidence, each, encoders.embedder) for each in read]
-    if about[0] is None:
-        return None
-    read = _best_first(_rebased([each for each in about if each]))
+    read = _best_first(_rebased(about))
     of_newest = found.get(evidence.newest, [])
     options = [(each, _shown(evidence, each, excerpts, of_newest)) for each in read]
     odds = [math.exp(weigh("answer", each.features)) for each in read]
