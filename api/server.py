@@ -39,6 +39,8 @@ def serve(host: str, port: int, sync_every: timedelta | None = None) -> None:
 
         app = create_app(sync_every)
         _warm_up(base)
+        # An encoder that has finished should not wait 5 ms for the interpreter, with its core idle.
+        sys.setswitchinterval(0.0005)
         config = uvicorn.Config(
             app,
             log_config=None,

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cached_property
 from typing import Any, TypeVar, get_type_hints
 
@@ -14,6 +16,7 @@ from istok.config.errors import UsageError
 from istok.config.metrics import STAGE_SECONDS
 from istok.rag.answers.report import survey_sources
 from istok.rag.base import KnowledgeBase, open_base
+from istok.rag.limits import WORKERS
 from istok.rag.navigation import files, services
 from istok.rag.navigation import grep as patterns
 from istok.rag.navigation import history as commits
@@ -24,6 +27,8 @@ from istok.rag.values import Evidence
 from istok.tools.knowledge import listing
 
 T = TypeVar("T")
+# More threads would only fight over the interpreter, and some would wait for many seconds.
+_SEARCHES = ThreadPoolExecutor(WORKERS + 1, thread_name_prefix="search")
 
 # The understood message, with its scope, where no model can change it. ADK never stores a `temp:` value.
 MESSAGE = "temp:istok_message"
@@ -106,7 +111,8 @@ async def _navigate(context: ToolContext, tool: Callable[..., Findings], *argume
 async def _threaded(work: Callable[..., T], *arguments: Any) -> T:
     # On the event loop, a search would hold up every other request.
     with STAGE_SECONDS.labels("searching").time():
-        return await asyncio.to_thread(lambda: work(open_base(), *arguments))
+        searching = _SEARCHES.submit(copy_context().run, lambda: work(open_base(), *arguments))
+        return await asyncio.wrap_future(searching)
 
 
 class _Tool(FunctionTool):

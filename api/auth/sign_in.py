@@ -156,8 +156,7 @@ class SignIn:
         names = {"everyone", f"subject:{person.subject}", *(f"group:{group}" for group in person.groups)}
         held = {right for right, holders in self._holders.items() if names & holders}
         if self.provider.is_gitlab:
-            with self._database.reading() as connection:
-                wanted = stored_projects(connection, user)
+            wanted = self._database.read(stored_projects, user)
             held |= read_rights(self.provider.issuer, credentials.access_token, wanted)
         return held
 

@@ -59,12 +59,9 @@ def find_passages(
         return Evidence(warnings=(EMPTY_BASE,))
     ranking, _ = found
     hits = tuple(each.hit for each in ranking.top(top_k)) if is_plausible(ranking) else ()
-    commits = (
-        _commits(base, ranking, scope)[: (top_k + 1) // 2] if likeliest(ranking.asks) == "change" else []
-    )
-    return Retrieved(
-        (*commits, *hits)[:top_k], ranking.query.text, warnings=ranking.warnings, searched=ranking.query
-    )
+    if likeliest(ranking.asks) == "change":
+        hits = (*_commits(base, ranking, scope)[: (top_k + 1) // 2], *hits)[:top_k]
+    return Retrieved(hits, ranking.query.text, warnings=ranking.warnings, searched=ranking.query)
 
 
 def gather_evidence(base: KnowledgeBase, question: str | Query, *, scope: Scope = EVERYWHERE) -> Evidence:
@@ -134,15 +131,19 @@ def offered_list(
     return entries, is_partial
 
 
+def reach_of(base: KnowledgeBase, scope: Scope) -> Reach | None:
+    """None for an empty base, in which no source can be found."""
+    with base.database.reading() as connection:
+        return None if is_empty(connection) else Reach(scope_condition(connection, scope))
+
+
 def _ranked(
     base: KnowledgeBase, question: str | Query, scope: Scope, wanted: int
 ) -> tuple[Ranking, Reach] | None:
     """None for an empty base."""
     question = checked_question(question) if isinstance(question, str) else question
-    with base.database.reading() as connection:
-        if is_empty(connection):
-            return None
-        reach = Reach(scope_condition(connection, scope))
+    if (reach := reach_of(base, scope)) is None:
+        return None
     query = read_query(base, question, reach) if isinstance(question, str) else question
     return rank(base, query, reach, wanted), reach
 

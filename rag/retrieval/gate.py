@@ -73,9 +73,8 @@ def list_features(ranking: Ranking, entries: Sequence[Entry]) -> Features | None
 def chunk_features(ranking: Ranking, each: Ranked) -> Features:
     """What the second gate knows about an excerpt's chunk."""
     query, is_code, best = ranking.query, each.features["code"], ranking.best_first[0]
-    rivals = (
-        it.score for it in ranking.best_first if it.candidate.hit.document != best.candidate.hit.document
-    )
+    leader = best.candidate.hit.document
+    rivals = (it.score for it in ranking.best_first if it.candidate.hit.document != leader)
     return {
         "behind_best": best.score - each.score,
         # Where no document stands out, all are only somewhat like the question.

@@ -91,13 +91,14 @@ class Ranking:
 
     def top(self, count: int) -> list[Ranked]:
         """The best, varied by document, and with every identifier that was asked for and exists."""
-        varied = [replace(each, score=score) for score, each in _varied(self.best_first, _REPEAT_IN_RESULTS)]
+        varied = _varied(self.best_first, _REPEAT_IN_RESULTS)
         holders = (
             at
             for name in self.query.identifiers
-            for at in [at for at, each in enumerate(varied) if name in each.candidate.terms.all][:1]
+            for at in [at for at, (_, each) in enumerate(varied) if name in each.candidate.terms.all][:1]
         )
-        return [varied[at] for at in sorted(list(dict.fromkeys([*holders, *range(len(varied))]))[:count])]
+        chosen = sorted(list(dict.fromkeys([*holders, *range(len(varied))]))[:count])
+        return [replace(each, score=score) for score, each in (varied[at] for at in chosen)]
 
 
 def rank(base: KnowledgeBase, query: Query, reach: Reach, wanted: int) -> Ranking:

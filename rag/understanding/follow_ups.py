@@ -65,8 +65,7 @@ def _thread_of(base: KnowledgeBase, reach: Reach, history: Sequence[Turn]) -> _T
 
 class _Question:
     def __init__(self, base: KnowledgeBase, reach: Reach, query: Query) -> None:
-        with base.database.reading() as connection:
-            services = load_map(connection, reach.scope).services
+        services = base.database.read(load_map, reach.scope).services
         naming = naming_words(query, resolve(base, query, reach), services) if services else []
         self._query, self._names = query, naming or names_in(query.text)
         self._words = [token for token in dict.fromkeys(tokens(query.text)) if token_terms(token)]

@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 from istok.config.errors import Code, UsageError
 from istok.rag.base import KnowledgeBase
 from istok.rag.limits import DEFAULT_TOP_K
+from istok.rag.retrieval.evidence import reach_of
 from istok.rag.retrieval.intents import asking_terms
 from istok.rag.retrieval.query import Query, checked_question, query_of
 from istok.rag.retrieval.typed import read_query
-from istok.rag.store.access.scopes import scope_condition
-from istok.rag.store.rows import Reach, is_empty
 from istok.rag.text.language import Language, language_of
 from istok.rag.text.terms import token_terms
 from istok.rag.understanding.contents import contents_of
@@ -91,7 +90,7 @@ def understand(
 
 
 def _with_query(base: KnowledgeBase, message: Message, text: str, history: Sequence[Turn]) -> Message:
-    if (reach := _reach(base, message.scope)) is None:
+    if (reach := reach_of(base, message.scope)) is None:
         return replace(message, query=query_of(text))
     query = read_query(base, text, reach)
     # A message in the wrong layout is answered in the language that was meant.
@@ -101,7 +100,7 @@ def _with_query(base: KnowledgeBase, message: Message, text: str, history: Seque
 
 def _with_subject(base: KnowledgeBase, message: Message, topic: str, history: Sequence[Turn]) -> Message:
     """The services, folders and files that a topic names become its scope. "That" is the chat's subject."""
-    if (reach := _reach(base, message.scope)) is None:
+    if (reach := reach_of(base, message.scope)) is None:
         return replace(message, query=query_of(topic))
     sources, words = contents_of(base, message.scope).named_in(topic)
     if message.scope.sources:
@@ -115,12 +114,6 @@ def _with_subject(base: KnowledgeBase, message: Message, topic: str, history: Se
         return _with_subject(base, message, earlier, ())
     scope = replace(message.scope, sources=sources or message.scope.sources)
     return replace(message, query=query_of(subject), scope=scope)
-
-
-def _reach(base: KnowledgeBase, scope: Scope) -> Reach | None:
-    """None for an empty base, in which no source can be found."""
-    with base.database.reading() as connection:
-        return None if is_empty(connection) else Reach(scope_condition(connection, scope))
 
 
 def _is_mistaken(base: KnowledgeBase, command: str, text: str) -> bool:
