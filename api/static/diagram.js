@@ -1,4 +1,4 @@
-// A report's Mermaid block as a picture. It reads the form that rag/systems/mermaid.py writes, and no other.
+// A report's Mermaid block as a picture. It reads the form that rag/systems/listing.py writes, and no other.
 import { element } from "./dom.js";
 import { layOut } from "./map-layout.js";
 import { say } from "./texts.js";
