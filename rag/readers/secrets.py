@@ -24,7 +24,7 @@ _REPEAT = re.compile(r"""[^\s"'`=:;,@()<>]{7,}[^\s"'`=:;,@()<>.]""")
 # The other detectors judge an address or a name's value, or take ordinary words and hashes.
 _VENDORS = [
     re.compile(rf"(?:{pattern.pattern})[\w+/=.-]*(?<!\.)", pattern.flags)
-    for detector in get_mapping_from_secret_type_to_class().values()
+    for detector in dict[str, type](get_mapping_from_secret_type_to_class()).values()
     if not re.search("basic|ip_public|private_key|artifactory|twilio|ibm|cloudant|layer", detector.__module__)
     for pattern in vars(detector).get("denylist", ())
 ]
